@@ -1,0 +1,86 @@
+package sdk
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// Watcher is a Runtime that reports what the CLI is doing while it runs.
+type Watcher interface {
+	// Watch returns a function that is called with each line of one run's output, in order.
+	Watch(c Context) func(Line) []Event
+}
+
+// Event is one thing that happened in a run.
+type Event struct {
+	Type EventType
+	// Text is for EventText, EventRetry and EventNotice. apx keeps its first 64 KiB.
+	Text string
+	// SessionID is for EventSession.
+	SessionID string
+	// Tool is for EventTool.
+	Tool ToolCall
+	// Kind is for EventRetry.
+	Kind FailureKind
+}
+
+// EventType names a kind of event.
+type EventType string
+
+const (
+	// EventSession gives the CLI's own name for the session.
+	EventSession EventType = "session"
+	// EventText is something that the model said: a whole message, or whole lines of one.
+	EventText EventType = "text"
+	// EventTool is a tool call.
+	EventTool EventType = "tool"
+	// EventRetry tells that a request failed and the CLI will try again. With KindAuth, apx ends the run at once.
+	EventRetry EventType = "retry"
+	// EventNotice is a warning from the CLI.
+	EventNotice EventType = "notice"
+	// EventDone tells that the CLI has finished or is stuck for good. If it lingers, apx stops it
+	// after a short grace, and ParseResult alone decides how the run went.
+	EventDone EventType = "done"
+)
+
+// ToolCall is the model's use of one of the CLI's tools.
+type ToolCall struct {
+	Name string
+	// Detail is one line: the command, path or pattern.
+	Detail string
+	// File is the file that the call reads or changes, if any.
+	File string
+}
+
+const maxDetail = 500
+
+// NewToolCall describes a call from its JSON arguments, by the key names that coding CLIs use.
+func NewToolCall(name string, arguments json.RawMessage) ToolCall {
+	var known struct {
+		Command, Cmd, Pattern, Query, URL, Path, Description string
+
+		FilePath      string `json:"file_path"`
+		CamelFilePath string `json:"filePath"`
+		AbsolutePath  string `json:"absolute_path"`
+		NotebookPath  string `json:"notebook_path"`
+	}
+	Line{Text: arguments}.JSON(&known)
+	file := cmp.Or(known.FilePath, known.CamelFilePath, known.AbsolutePath, known.NotebookPath)
+	action := cmp.Or(known.Command, known.Cmd, known.Pattern, known.Query, known.URL)
+	if action == "" { // beside a pattern or a command, a path is a folder to work in
+		file = cmp.Or(file, known.Path)
+	}
+	detail := wire.Clip(cmp.Or(action, file, known.Description), maxDetail)
+	return ToolCall{Name: name, Detail: strings.Join(strings.Fields(detail), " "), File: file}
+}
+
+// String gives the call as one line, as in Result.Denied.
+func (t ToolCall) String() string {
+	if t.Detail == "" {
+		return t.Name
+	}
+	return t.Name + ": " + t.Detail
+}

@@ -1,0 +1,90 @@
+package sdk
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"sync"
+)
+
+// Failure says why a run did not finish well.
+type Failure struct {
+	Kind FailureKind
+	// Message is one line, in the CLI's own words. Left empty, apx uses the exit status and the end of stderr.
+	Message string
+	// Hint is what the user can do about it, such as the command that logs in.
+	Hint string
+}
+
+// FailureKind sorts failures by what can be done about them. After the first four, another runtime may do better.
+type FailureKind string
+
+const (
+	// KindNotInstalled means that the CLI is missing.
+	KindNotInstalled FailureKind = "not_installed"
+	// KindAuth means missing or rejected credentials.
+	KindAuth FailureKind = "auth"
+	// KindRateLimit means a rate limit or a spent quota.
+	KindRateLimit FailureKind = "rate_limit"
+	// KindUnavailable means that the model's service is down or out of reach.
+	KindUnavailable FailureKind = "unavailable"
+	// KindInvalidRequest means that the CLI or the service refused this request.
+	KindInvalidRequest FailureKind = "invalid_request"
+	// KindRuntime is any other failure of the CLI.
+	KindRuntime FailureKind = "runtime"
+	// KindPlugin is a failure of the plugin itself.
+	KindPlugin FailureKind = "plugin"
+)
+
+type kindPattern struct {
+	kind    FailureKind
+	pattern *regexp.Regexp
+}
+
+// Compiled on first use, which keeps them out of every plugin's start-up.
+var (
+	statusInText = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)\b(?:status|error|code|http)\W{1,4}([45]\d\d)\b`)
+	})
+	kindsInText = sync.OnceValue(func() []kindPattern {
+		return []kindPattern{
+			{KindRateLimit, regexp.MustCompile(`(?i)rate.?limit|usage limit|quota|too many requests|resource.exhausted|credit balance`)},
+			{KindAuth, regexp.MustCompile(`(?i)unauthori[sz]ed|authenticat|not logged in|api.?key|\bauth (method|type)\b`)},
+			{KindUnavailable, regexp.MustCompile(`(?i)overloaded|high demand|unavailable|internal.?server|connection.?(error|refused|reset|failed)|` +
+				`(unable to|cannot) connect|fetch failed|error sending request|stream disconnected|ECONN|ENOTFOUND|EAI_AGAIN|timed out`)},
+			{KindInvalidRequest, regexp.MustCompile(`(?i)context (window|length|is too large)|too long|bad.?request|invalid.request|unknown (option|argument)|unexpected argument`)},
+		}
+	})
+)
+
+// Classify gives the kind of a CLI's error from the HTTP status behind it (0 if unknown), else from
+// the usual wording of its message. Pass only error text, never a model's reply.
+func Classify(status int, message string) FailureKind {
+	message = message[:min(len(message), 4096)]
+	if status == 0 {
+		if match := statusInText().FindStringSubmatch(message); match != nil {
+			status, _ = strconv.Atoi(match[1])
+		}
+	}
+	switch {
+	case status == http.StatusUnauthorized:
+		return KindAuth
+	case status == http.StatusTooManyRequests || status == http.StatusPaymentRequired:
+		return KindRateLimit
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
+		return KindUnavailable
+	}
+	// Some services report a bad key or a spent quota as 400 or 403, so the words come before those.
+	for _, known := range kindsInText() {
+		if known.pattern.MatchString(message) {
+			return known.kind
+		}
+	}
+	switch {
+	case status == http.StatusForbidden:
+		return KindAuth
+	case status >= http.StatusBadRequest:
+		return KindInvalidRequest
+	}
+	return KindRuntime
+}

@@ -1,0 +1,168 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// server puts a Runtime on the wire.
+type server struct {
+	wire.UnimplementedRuntimeServer
+	runtime Runtime
+}
+
+func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeResponse, error) {
+	d := s.runtime.Describe()
+	_, watches := s.runtime.(Watcher)
+	_, transcribes := s.runtime.(Transcriber)
+	response := &wire.DescribeResponse{
+		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
+		Permissions: wire.Convert[string](d.Permissions), DefaultPermission: string(d.DefaultPermission),
+	}
+	for name, has := range map[string]bool{
+		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
+	} {
+		if has {
+			response.Capabilities = append(response.Capabilities, name)
+		}
+	}
+	return response, nil
+}
+
+func (s *server) Detect(ctx context.Context, in *wire.DetectRequest) (*wire.DetectResponse, error) {
+	d, err := s.runtime.Detect(ctx, contextOf(in.GetContext()))
+	if err != nil {
+		return nil, err
+	}
+	return &wire.DetectResponse{
+		Found: d.Found, Path: wire.Text(d.Path), Version: wire.Text(d.Version), Reason: wire.Text(d.Reason), InstallHint: d.InstallHint,
+	}, nil
+}
+
+func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wire.BuildArgsResponse, error) {
+	system, systemErr := os.ReadFile(in.GetSystemPromptFile())
+	prompt, promptErr := os.ReadFile(in.GetPromptFile())
+	if err := errors.Join(systemErr, promptErr); err != nil {
+		return nil, err
+	}
+	c, err := s.runtime.BuildArgs(ctx, contextOf(in.GetContext()), Request{
+		Mode: Mode(in.GetMode()), Permission: Permission(in.GetPermission()), ExtraArgs: in.GetExtraArgs(),
+		SystemPrompt: string(system), SystemPromptFile: in.GetSystemPromptFile(),
+		Prompt: string(prompt), PromptFile: in.GetPromptFile(),
+		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(),
+	})
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &wire.BuildArgsResponse{Args: c.Args, Stdin: c.Stdin, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State}, nil
+}
+
+func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (*wire.ParseResultResponse, error) {
+	r, err := s.runtime.ParseResult(ctx, contextOf(in.GetContext()), Outcome{
+		ExitCode: int(in.GetExitCode()), End: End(in.GetEnd()), StdoutFile: in.GetStdoutFile(), StderrFile: in.GetStderrFile(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	response := &wire.ParseResultResponse{
+		Reply: []byte(r.Reply), SessionId: wire.Text(r.SessionID), TranscriptPath: wire.Text(r.TranscriptPath),
+		InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUsd: r.CostUSD, State: r.State,
+	}
+	for _, denied := range r.Denied {
+		response.Denied = append(response.Denied, wire.Text(denied))
+	}
+	if f := r.Failure; f != nil {
+		response.Failure = &wire.Failure{Kind: string(f.Kind), Message: wire.Clip(f.Message, wire.MaxEventText), Hint: wire.Text(f.Hint)}
+	}
+	return response, nil
+}
+
+func (s *server) Events(stream wire.Runtime_EventsServer) error {
+	watcher, ok := s.runtime.(Watcher)
+	if !ok {
+		return s.UnimplementedRuntimeServer.Events(stream)
+	}
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	watch := watcher.Watch(contextOf(first.GetContext()))
+	var batch []*wire.Event
+	visit := func(line Line) {
+		for _, e := range watch(line) {
+			batch = append(batch, &wire.Event{
+				Type: string(e.Type), Text: wire.Clip(e.Text, wire.MaxEventText),
+				SessionId: wire.Text(e.SessionID), Tool: wireTool(e.Tool), Kind: string(e.Kind),
+			})
+		}
+	}
+	stdout, stderr := &lineSplitter{visit: visit}, &lineSplitter{visit: visit, stderr: true}
+	for open := true; open; batch = nil {
+		switch chunk, err := stream.Recv(); {
+		case errors.Is(err, io.EOF):
+			stdout.flush()
+			stderr.flush()
+			open = false
+		case err != nil:
+			return err
+		case chunk.GetStderr():
+			_, _ = stderr.Write(chunk.GetData())
+		default:
+			_, _ = stdout.Write(chunk.GetData())
+		}
+		if len(batch) > 0 {
+			if err := stream.Send(&wire.EventsResponse{Events: batch}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *server) LocateTranscript(ctx context.Context, in *wire.LocateTranscriptRequest) (*wire.LocateTranscriptResponse, error) {
+	transcriber, ok := s.runtime.(Transcriber)
+	if !ok {
+		return s.UnimplementedRuntimeServer.LocateTranscript(ctx, in)
+	}
+	location, err := transcriber.LocateTranscript(ctx, contextOf(in.GetContext()), in.GetSessionId())
+	if err != nil {
+		return nil, err
+	}
+	return &wire.LocateTranscriptResponse{Path: location.Path, Args: location.Args}, nil
+}
+
+func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runtime_ReadTranscriptServer) error {
+	transcriber, ok := s.runtime.(Transcriber)
+	if !ok {
+		return s.UnimplementedRuntimeServer.ReadTranscript(in, stream)
+	}
+	var sendErr error
+	err := transcriber.ReadTranscript(stream.Context(), contextOf(in.GetContext()), in.GetPath(), func(m Message) {
+		if sendErr == nil {
+			sendErr = stream.Send(&wire.ReadTranscriptResponse{Role: string(m.Role), Text: wire.Text(m.Text), Tool: wireTool(m.Tool)})
+		}
+	})
+	return errors.Join(err, sendErr)
+}
+
+func contextOf(c *wire.Context) Context {
+	return Context{
+		Binary: c.GetBinary(), Env: c.GetEnv(), Dir: c.GetDir(), Timeout: time.Duration(c.GetTimeoutMs()) * time.Millisecond,
+		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(),
+	}
+}
+
+func wireTool(t ToolCall) *wire.ToolCall {
+	if t == (ToolCall{}) {
+		return nil
+	}
+	return &wire.ToolCall{Name: wire.Clip(t.Name, maxDetail), Detail: wire.Clip(t.Detail, wire.MaxEventText), File: wire.Clip(t.File, wire.MaxEventText)}
+}
