@@ -1,0 +1,130 @@
+package apc
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+const agentsDir = ".apc/agents"
+
+// Agent is the definition in .apc/agents/<slug>.md, or in the user's vault.
+type Agent struct {
+	Slug         string   `json:"slug"`
+	Name         string   `json:"name"`
+	Role         string   `json:"role"`
+	Model        string   `json:"model"`
+	Language     string   `json:"language"`
+	Description  string   `json:"description"`
+	Skills       []string `json:"skills"`
+	Tools        []string `json:"tools"`
+	Instructions string   `json:"instructions"`
+	Path         string   `json:"path"`
+}
+
+func userFiles(h home.Home) folder { return folder{root: string(h)} }
+
+// AgentSlugs lists the project's agents in order: its own, and those that it imports from the vault.
+func (p Project) AgentSlugs(h home.Home) []string {
+	var slugs []string
+	for _, name := range p.files().list(agentsDir) {
+		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && slug != "readme" && home.IsName(slug) {
+			slugs = append(slugs, slug)
+		}
+	}
+	for _, slug := range p.Imported {
+		if slug = strings.ToLower(slug); home.IsName(slug) {
+			if _, ok := userFiles(h).find("agents/" + slug + ".md"); ok {
+				slugs = append(slugs, slug)
+			}
+		}
+	}
+	slices.Sort(slugs)
+	return slices.Compact(slugs)
+}
+
+// Agent reads one agent. An unknown slug is a fault.NotFound that lists the known ones.
+func (p Project) Agent(h home.Home, slug string) (Agent, error) {
+	slugs := p.AgentSlugs(h)
+	switch slug = strings.ToLower(slug); {
+	case p.Root == "":
+		return Agent{}, fault.NotFound.Errorf("no agent %q, because this is not inside a project; pass --project, or run `apx init`", slug)
+	case !slices.Contains(slugs, slug):
+		return Agent{}, fault.NotFound.Errorf("no agent %q in %s (agents: %s); add one with `apx agent add`", slug, p.Name, fault.Choices(slugs))
+	}
+	source := p.files()
+	name, local := source.find(agentsDir + "/" + slug + ".md")
+	if !local {
+		source = userFiles(h)
+		name, _ = source.find("agents/" + slug + ".md")
+	}
+	doc, err := source.document(name)
+	if err != nil {
+		return Agent{}, err
+	}
+	return Agent{
+		Slug: slug, Name: cmp.Or(doc.Text("name"), slug), Role: doc.Text("role"), Model: doc.Text("model"),
+		Language: doc.Text("language"), Description: doc.Text("description"), Skills: doc.List("skills"), Tools: doc.List("tools"),
+		Instructions: doc.Body, Path: filepath.Join(source.root, name),
+	}, nil
+}
+
+// AddAgent writes a new agent's file and returns its path.
+func (p Project) AddAgent(a Agent) (string, error) {
+	switch {
+	case p.Root == "":
+		return "", fault.Usage.Errorf("agents belong to a project, and this is not inside one; run `apx init` first")
+	case !home.IsName(a.Slug) || a.Slug == "readme":
+		return "", fault.Usage.Errorf("%q cannot be an agent's slug; it must be %s, and not readme", a.Slug, home.NameRule)
+	}
+	// Lists go on one line with commas, the only form that the Node APX reads.
+	header, err := yaml.Marshal(struct {
+		Name        string `yaml:"name"`
+		Role        string `yaml:"role,omitempty"`
+		Model       string `yaml:"model"`
+		Language    string `yaml:"language,omitempty"`
+		Description string `yaml:"description,omitempty"`
+		Skills      string `yaml:"skills,omitempty"`
+		Tools       string `yaml:"tools,omitempty"`
+	}{cmp.Or(a.Name, a.Slug), a.Role, cmp.Or(a.Model, "inherit"), a.Language, a.Description, strings.Join(a.Skills, ", "), strings.Join(a.Tools, ", ")})
+	if err != nil {
+		return "", err
+	}
+	name, exists := p.files().find(agentsDir + "/" + a.Slug + ".md")
+	path := filepath.Join(p.Root, cmp.Or(name, agentsDir+"/"+a.Slug+".md"))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace("---\n"+string(header)+"---\n\n"+a.Instructions) + "\n"
+	if err = files.Create(path, []byte(text), 0o644); exists || errors.Is(err, fs.ErrExist) {
+		return "", fault.Conflict.Errorf("the agent %q exists already; edit %s", a.Slug, path)
+	}
+	return path, err
+}
+
+// Agents reads all of the project's agents, with a warning for each file that is no use as one.
+func (p Project) Agents(h home.Home) (agents []Agent, warnings []string) {
+	for _, name := range p.files().list(agentsDir) {
+		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && !home.IsName(slug) && name[0] != '.' {
+			warnings = append(warnings, filepath.Join(p.Root, agentsDir, name)+" is not an agent: before .md, its name must be "+home.NameRule)
+		}
+	}
+	for _, slug := range p.AgentSlugs(h) {
+		if agent, err := p.Agent(h, slug); err == nil {
+			agents = append(agents, agent)
+		} else {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	return agents, warnings
+}

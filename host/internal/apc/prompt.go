@@ -1,0 +1,147 @@
+package apc
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// Invocation tells the model how it is being called, so that instructions can branch on it.
+type Invocation struct {
+	// Kind is "runtime", "exec" or "chat".
+	Kind    string
+	Runtime string
+}
+
+// OnRuntime is the invocation of a run.
+func OnRuntime(id string) Invocation { return Invocation{Kind: "runtime", Runtime: id} }
+
+const resultConvention = "You are running headless: nobody can answer a question, so finish the task or say what stopped you.\n" +
+	"End your reply with one line that starts with `APC_RESULT:` and gives the outcome in a few words, or the value that the task asks for."
+
+// SystemPrompt builds the system prompt for an agent, or for no agent if slug is empty.
+// It holds nothing about one run, because some CLIs keep a session's first system prompt for good.
+func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (text string, warnings []string, err error) {
+	b := promptBuilder{project: p, home: h}
+	if slug != "" {
+		agent, err := p.Agent(h, slug)
+		if err != nil {
+			return "", nil, err
+		}
+		b.profile(agent)
+		b.memory(agent)
+		b.skills(agent)
+	}
+	b.rules()
+	details := "invocation: " + invocation.Kind
+	if invocation.Runtime != "" {
+		details += "\nruntime: " + invocation.Runtime + "\n\n" + resultConvention
+	}
+	b.section("Invocation", details)
+	return strings.TrimSpace(b.text.String()), b.warnings, b.err
+}
+
+// promptBuilder keeps its first error, and adds nothing after it.
+type promptBuilder struct {
+	project  Project
+	home     home.Home
+	text     strings.Builder
+	warnings []string
+	err      error
+}
+
+func (b *promptBuilder) section(title, body string) {
+	if body = strings.TrimSpace(body); body == "" || b.err != nil {
+		return
+	}
+	fmt.Fprintf(&b.text, "# %s\n\n%s\n\n", title, body)
+	if b.text.Len() > files.MaxText {
+		b.err = fault.Usage.Errorf("the system prompt passes the limit of 8 MiB at %q; shorten that, or what comes before it", title)
+	}
+}
+
+func (b *promptBuilder) ok(err error) bool {
+	if b.err == nil {
+		b.err = err
+	}
+	return b.err == nil
+}
+
+func (b *promptBuilder) profile(a Agent) {
+	lines := []string{fmt.Sprintf("You are %s, an agent of the project %s.", a.Name, b.project.Name)}
+	for _, field := range [][2]string{{"Role", a.Role}, {"Description", a.Description}, {"Default language", a.Language}} {
+		if field[1] != "" {
+			lines = append(lines, field[0]+": "+field[1])
+		}
+	}
+	b.section("Agent: "+a.Slug, strings.Join(lines, "\n")+"\n\n"+a.Instructions)
+}
+
+func (b *promptBuilder) memory(a Agent) {
+	if name, ok := b.project.files().find(agentsDir + "/" + a.Slug + "/memory.md"); ok {
+		if curated, err := b.project.files().read(name); b.ok(err) {
+			b.section("Curated memory", strings.ReplaceAll(curated, "\r\n", "\n"))
+		}
+	}
+	if text, err := b.project.Memory(b.home, a.Slug).Read(); b.ok(err) {
+		b.section("Runtime memory", text)
+	}
+}
+
+func (b *promptBuilder) skills(a Agent) {
+	var seen []string
+	for _, skill := range a.Skills {
+		skill = strings.TrimSuffix(strings.ToLower(skill), ".md")
+		if slices.Contains(seen, skill) || b.err != nil {
+			continue
+		}
+		seen = append(seen, skill)
+		source, name, found := b.findSkill(skill)
+		if !found {
+			b.warnings = append(b.warnings, fmt.Sprintf("the skill %q of agent %s was not found, so it is left out; add .apc/skills/%s.md, or take it off the list in %s",
+				skill, a.Slug, skill, home.Abbreviate(a.Path)))
+			continue
+		}
+		if doc, err := source.document(name); b.ok(err) {
+			about := doc.Text("description")
+			if dir := filepath.Dir(name); strings.EqualFold(filepath.Base(dir), skill) && len(source.list(dir)) > 1 {
+				about += "\nFiles that this skill names are in " + filepath.Join(source.root, dir) + "."
+			}
+			b.section("Skill: "+skill, about+"\n\n"+doc.Body)
+		}
+	}
+}
+
+func (b *promptBuilder) findSkill(skill string) (source folder, name string, found bool) {
+	if strings.ContainsAny(skill, `/\`) || strings.HasPrefix(skill, ".") {
+		return folder{}, "", false
+	}
+	for _, place := range []struct {
+		source folder
+		dir    string
+	}{{b.project.files(), ".apc/skills/"}, {userFiles(b.home), "skills/"}} {
+		for _, form := range []string{"/SKILL.md", ".md"} {
+			if name, found := place.source.find(place.dir + skill + form); found {
+				return place.source, name, true
+			}
+		}
+	}
+	return folder{}, "", false
+}
+
+func (b *promptBuilder) rules() {
+	for _, name := range b.project.files().list(".apc/rules") {
+		extension := filepath.Ext(name)
+		if b.err != nil || strings.HasPrefix(name, ".") || !strings.EqualFold(extension, ".md") && !strings.EqualFold(extension, ".mdc") {
+			continue
+		}
+		if doc, err := b.project.files().document(".apc/rules/" + name); b.ok(err) && doc.Bool("alwaysApply") {
+			b.section("Rule: "+strings.TrimSuffix(name, extension), doc.Body)
+		}
+	}
+}

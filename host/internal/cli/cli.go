@@ -1,0 +1,164 @@
+// Package cli is the command line: each command parses, calls and prints.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/version"
+)
+
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitTimedOut  = 124
+	exitMissing   = 127
+	exitCancelled = 130
+)
+
+type commands struct {
+	Version  kong.VersionFlag `short:"v" help:"Print the version."`
+	LogLevel string           `enum:"off,error,warn,info,debug,trace" default:"off" env:"APX_LOG_LEVEL" placeholder:"LEVEL" help:"Log to stderr, plugins included: ${enum}."`
+
+	Run     runCmd     `cmd:"" help:"Run a prompt on a coding CLI, as one of the project's agents."`
+	Session sessionCmd `cmd:"" aliases:"sessions" help:"Read, follow and continue runs."`
+	Env     envCmd     `cmd:"" help:"See what is installed."`
+	Init    initCmd    `cmd:"" help:"Make a folder a project, and register it."`
+	Agent   agentCmd   `cmd:"" help:"Define the project's agents."`
+	Memory  memoryCmd  `cmd:"" help:"Print or change an agent's runtime memory."`
+	Project projectCmd `cmd:"" help:"Keep the registry of projects."`
+	Plugin  pluginCmd  `cmd:"" help:"Manage runtime plugins."`
+}
+
+// app is what every command gets.
+type app struct {
+	*console
+	home     home.Home
+	launcher run.Launcher
+}
+
+// exitStatus is the error of a command that has already said what went wrong.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs one command and returns its exit status.
+func Main(args []string) int {
+	c := newConsole()
+	var err error
+	if len(args) == 1 && args[0] == run.SupervisorCommand {
+		err = run.Supervise()
+	} else {
+		err = dispatch(c, args)
+	}
+	if flushErr := c.stdout.Flush(); err == nil {
+		err = flushErr
+	}
+	if status, said := errors.AsType[exitStatus](err); said || err == nil {
+		return int(status)
+	}
+	if errors.Is(err, context.Canceled) {
+		return exitCancelled
+	}
+	c.say("apx: %v", err)
+	switch fault.KindOf(err) {
+	case fault.Other:
+		return exitFailed
+	case fault.Missing:
+		return exitMissing
+	}
+	return exitUsage
+}
+
+func dispatch(c *console, args []string) error {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	var root commands
+	parser := kong.Must(&root, kong.Name("apx"), kong.Vars{"version": version.Version},
+		kong.Description("Run AI coding CLIs headlessly for a project's agents, and keep a record of every run."+example(
+			"apx init", `apx agent add reviewer --prompt "List findings, worst first."`, `git diff | apx run reviewer --runtime codex "Review this"`)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.NamedMapper("verbatim", kong.MapperFunc(verbatim)))
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return usageError(err)
+	}
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	return parsed.Run(&app{console: c, home: h, launcher: run.Launcher{Home: h, LogLevel: hclog.LevelFromString(root.LogLevel)}})
+}
+
+func usageError(err error) error {
+	command, hint := "apx", ""
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+		selected := parse.Context.Selected()
+		for node := selected; node.Parent != nil; node = node.Parent {
+			command = strings.Replace(command, "apx", "apx "+node.Name, 1)
+		}
+		if last := len(selected.Positional) - 1; last >= 0 && selected.Positional[last].IsCumulative() && strings.HasPrefix(err.Error(), "unknown flag") {
+			hint = " Put -- before text that starts with a dash."
+		}
+	}
+	return fault.Usage.Errorf("%v\nSee `%s --help`.%s", err, command, hint)
+}
+
+// example is the end of a command's help.
+func example(lines ...string) string {
+	return "\n\nExample:\n\n\t" + strings.Join(lines, "\n\t")
+}
+
+// interruptible returns a context that Ctrl-C, SIGTERM and SIGHUP cancel, for a command that has to clean up.
+func interruptible() (context.Context, context.CancelFunc) {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(context.Background(), signals...)
+}
+
+func (a *app) store() session.Store {
+	return a.launcher.Store(func(err error) { a.warn(err.Error()) })
+}
+
+// projectFlag is for the commands that act on one project.
+type projectFlag struct {
+	Project string `placeholder:"NAME|ID|PATH" help:"Use this project, not the one that holds the current folder."`
+}
+
+func (f projectFlag) project(a *app) (apc.Project, error) {
+	cwd, err := workingDir()
+	if err != nil {
+		return apc.Project{}, err
+	}
+	return apc.Select(a.home, f.Project, cwd)
+}
+
+func workingDir() (string, error) {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return "", fault.Usage.Errorf("the current folder cannot be used (%v); change to one that exists", err)
+	}
+	return cwd, nil
+}
+
+// jsonFlag is for the commands that print data.
+type jsonFlag struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"golang.org/x/term"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
+)
+
+// console is the three standard streams. Data goes to stdout, and everything else to stderr.
+type console struct {
+	stdin  *os.File
+	stdout *bufio.Writer
+	stderr *os.File
+	// onTerminal tells that stdout is one.
+	onTerminal bool
+}
+
+func newConsole() *console {
+	return &console{stdin: os.Stdin, stdout: bufio.NewWriter(os.Stdout), stderr: os.Stderr, onTerminal: isTerminal(os.Stdout)}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// say writes a line to stderr.
+func (c *console) say(format string, args ...any) {
+	c.stdout.Flush() // keeps the two streams in order on one screen
+	fmt.Fprintln(c.stderr, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+func (c *console) warn(warnings ...string) {
+	for _, warning := range warnings {
+		c.say("apx: warning: %s", warning)
+	}
+}
+
+// printf writes one of apx's own lines to stdout.
+func (c *console) printf(format string, args ...any) {
+	fmt.Fprintln(c.stdout, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// printText writes text to stdout: as it is for a program, and without control sequences for a terminal.
+func (c *console) printText(text string) {
+	if c.onTerminal {
+		text = plain.Text(text)
+	}
+	_, _ = c.stdout.WriteString(text) // Flush reports the error
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		_ = c.stdout.WriteByte('\n')
+	}
+}
+
+func (c *console) printJSON(v any) error {
+	encoder := json.NewEncoder(c.stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
+}
+
+// printTable lines up the rows. An empty cell before the last shows as a dash.
+func (c *console) printTable(rows [][]string) {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			if row[i] = plain.Line(cell, 1000); row[i] == "" && i < len(row)-1 {
+				row[i] = "-"
+			}
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	table.Flush()
+	for line := range strings.Lines(text.String()) {
+		fmt.Fprintln(c.stdout, strings.TrimRight(line, " \n"))
+	}
+}
+
+// printList prints items as a JSON array or as a table. With no items and no --json, it says empty on stderr.
+func printList[T any](c *console, asJSON bool, items []T, empty string, header []string, row func(T) []string) error {
+	if asJSON {
+		return c.printJSON(append([]T{}, items...))
+	}
+	if len(items) == 0 {
+		c.say("%s", empty)
+		return nil
+	}
+	rows := [][]string{header}
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	c.printTable(rows)
+	return nil
+}
+
+// printFields prints pairs of name and value, leaving out those with no value.
+func (c *console) printFields(pairs ...string) {
+	for i := 0; i < len(pairs); i += 2 {
+		if value := pairs[i+1]; value != "" {
+			c.printf("%-12s %s", pairs[i]+":", strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 13)))
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/internal/probe"
+)
+
+type envCmd struct {
+	Detect detectCmd `cmd:"" aliases:"list" help:"List the runtimes, engines and tools on this machine."`
+}
+
+type detectCmd struct{ jsonFlag }
+
+func (detectCmd) Help() string { return example("apx env detect") }
+
+func (cmd *detectCmd) Run(a *app) error {
+	catalog, err := a.launcher.Catalog()
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	probes := catalog.Detect(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	defer warnOfOtherAPX(a)
+	if !slices.ContainsFunc(probes, func(p plugin.Probe) bool { return p.Category == "runtime" }) {
+		a.warn("no runtime plugin was found; put the apx-runtime-* programs beside apx")
+	}
+	if cmd.JSON {
+		return a.printJSON(probes)
+	}
+	for i, p := range probes {
+		if i == 0 || p.Category != probes[i-1].Category {
+			a.printf("%s%s:", strings.Repeat("\n", min(i, 1)), strings.ToUpper(p.Category))
+		}
+		if p.Installed {
+			a.printf("✓ %-14s %-14s %s", p.ID, p.Binary, p.Version)
+		} else {
+			a.printf("· %-14s %-14s (%s)", p.ID, p.Binary, strings.Join(strings.Fields(p.Reason), " "))
+		}
+	}
+	return nil
+}
+
+func warnOfOtherAPX(a *app) {
+	self, _ := plugin.Self()
+	seen := []string{self}
+	for _, folder := range probe.Folders(os.Getenv("PATH")) {
+		path := filepath.Join(folder, "apx")
+		if target, _ := filepath.EvalSymlinks(path); probe.Executable(path) && !slices.Contains(seen, target) {
+			seen = append(seen, target)
+			a.warn("there is another apx on PATH, " + path + ", and this one is " + self + "; remove one, so that scripts get the one that you mean")
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// watchFlags choose what stdout gets from a run.
+type watchFlags struct {
+	JSON   bool `name:"json" xor:"output" help:"Print the session as JSON, not the reply."`
+	Events bool `xor:"output" help:"Print each event as a line of JSON, and the session last."`
+}
+
+func announce(a *app, project apc.Project, r session.Record) {
+	details := "id " + r.ID
+	if r.Permission != "" {
+		details = fmt.Sprintf("permission %s, %s", r.Permission, details)
+	}
+	if r.Agent == "" {
+		a.say("• no agent is in use on %s (%s)", r.Runtime, details)
+	} else {
+		a.say("• injecting %s's system prompt into %s (%s)", r.Agent, r.Runtime, details)
+	}
+	a.say("• project: %s   cwd: %s", project.Label(), home.Abbreviate(r.Cwd))
+}
+
+// attend sees a run of this process's to its end. Cancelling ctx cancels the run.
+func (f watchFlags) attend(ctx context.Context, a *app, started *run.Run) error {
+	defer context.AfterFunc(ctx, started.Cancel)()
+	f.show(a, started.Record)
+	outcome, err := started.Wait()
+	if err != nil {
+		return err
+	}
+	return f.report(a, outcome)
+}
+
+// show shows a run's events until it ends, if anyone is there to see them.
+func (f watchFlags) show(a *app, r session.Record) {
+	if f.Events {
+		a.launcher.Events(context.Background(), r, true, func(event run.Event) { a.printJSONLine(event) })
+	} else if progress := startProgress(a.stderr, r); progress != nil {
+		defer progress.stop()
+		a.launcher.Events(context.Background(), r, true, progress.show)
+	}
+}
+
+func (c *console) printJSONLine(v any) {
+	encoder := json.NewEncoder(c.stdout)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // the last Flush reports the error
+	c.stdout.Flush()
+}
+
+// endEvent closes a stream of events.
+type endEvent struct {
+	Type    string         `json:"type"`
+	ID      string         `json:"id"`
+	Session session.Record `json:"session"`
+}
+
+// report prints how a run ended, and returns the exit status for that.
+func (f watchFlags) report(a *app, outcome run.Outcome) error {
+	r := outcome.Record
+	switch {
+	case f.Events:
+		a.printJSONLine(endEvent{"end", r.ID, r})
+	case f.JSON:
+		if err := a.printJSON(r); err != nil {
+			return err
+		}
+	case r.Output != "":
+		gap := a.onTerminal && isTerminal(a.stderr)
+		if gap {
+			a.say("")
+		}
+		a.printText(r.Output)
+		if gap {
+			a.say("")
+		}
+	}
+	explain(a, outcome)
+	return statusOf(r)
+}
+
+func explain(a *app, outcome run.Outcome) {
+	const deniedShown = 5
+	r := outcome.Record
+	a.warn(outcome.Warnings...)
+	for _, denied := range r.Denied[:min(len(r.Denied), deniedShown)] {
+		a.say("apx: denied: %s", denied)
+	}
+	if more := len(r.Denied) - deniedShown; more > 0 {
+		a.say("apx: denied: %d more, which `apx session get %s` lists", more, r.ID)
+	}
+	if len(r.Denied) > 0 && r.Permission != sdk.Full {
+		a.say("apx: next: the run had the permission %s; a wider --permission allows more", r.Permission)
+	}
+	if r.Error != "" {
+		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)
+	}
+	if outcome.Hint != "" {
+		a.say("apx: next: %s", outcome.Hint)
+	}
+	end := string(r.Status)
+	if r.ExitCode != nil {
+		end = fmt.Sprintf("exit %d", *r.ExitCode)
+	}
+	a.say("# %s | %s | session: %s", r.Runtime, end, home.Abbreviate(cmp.Or(r.TranscriptPath, r.Path)))
+}
+
+// standing is a record's status with the kind of its failure.
+func standing(r session.Record) string {
+	if r.ErrorKind != "" {
+		return fmt.Sprintf("%s (%s)", r.Status, r.ErrorKind)
+	}
+	return string(r.Status)
+}
+
+func statusOf(r session.Record) error {
+	switch {
+	case r.Status == session.Completed:
+		return nil
+	case r.Status == session.TimedOut:
+		return exitStatus(exitTimedOut)
+	case r.Status == session.Cancelled:
+		return exitStatus(exitCancelled)
+	case r.ErrorKind == sdk.KindNotInstalled:
+		return exitStatus(exitMissing)
+	}
+	return exitStatus(exitFailed)
+}

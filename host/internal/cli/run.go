@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+)
+
+type runCmd struct {
+	Runtime string `short:"r" placeholder:"ID" help:"The runtime to use; see 'apx env detect'."`
+	taskArgs
+	launchFlags
+}
+
+// taskArgs say who is to do what, and where.
+type taskArgs struct {
+	Words []string `arg:"" optional:"" name:"agent-and-prompt" help:"An agent, then the prompt in quotes. With no prompt, or -, stdin is the prompt."`
+	Agent string   `short:"a" placeholder:"SLUG" help:"The agent; all the words are then the prompt."`
+	projectFlag
+	Cwd string `placeholder:"DIR" help:"Run here, not in the project's root."`
+}
+
+// limitFlags are for every command that starts a run.
+type limitFlags struct {
+	Permission home.Permission `placeholder:"LEVEL" help:"read-only, edit or full. The default depends on the runtime."`
+	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds."`
+	stdinFlag
+}
+
+// launchFlags are for the commands that start one run.
+type launchFlags struct {
+	limitFlags
+	RuntimeArg []string `type:"verbatim" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI. Repeat it for more."`
+	DryRun     bool     `help:"Show the command and the prompts, and run nothing."`
+	watchFlags
+}
+
+func (runCmd) Help() string {
+	return "The reply goes to stdout and everything else to stderr. Piped input is added after the prompt." + example(
+		`apx run reviewer --runtime claude-code "Review the diff in src/ for memory leaks"`,
+		`git diff | apx run reviewer --runtime codex --permission read-only "Review this"`)
+}
+
+func (cmd *runCmd) Run(a *app) error {
+	if cmd.Runtime == "" {
+		return missingRuntime(a)
+	}
+	request, err := cmd.request(a, cmd.stdinFlag)
+	if err != nil {
+		return err
+	}
+	request.Runtime = cmd.Runtime
+	return cmd.launch(a, request)
+}
+
+func missingRuntime(a *app) error {
+	catalog, err := a.launcher.Catalog()
+	if err != nil {
+		return err
+	}
+	return fault.Usage.Errorf("say which runtime with --runtime (runtimes: %s)", fault.Choices(catalog.RuntimeNames()))
+}
+
+func (t taskArgs) request(a *app, stdin stdinFlag) (request run.Request, err error) {
+	cwd, err := workingDir()
+	if err != nil {
+		return request, err
+	}
+	if request.Project, err = t.project(a); err != nil {
+		return request, err
+	}
+	if request.Dir, err = filepath.Abs(cmp.Or(home.Expand(t.Cwd), request.Project.Root, cwd)); err != nil {
+		return request, err
+	}
+	var words []string
+	if request.Agent, words, err = t.agentAndPrompt(a, request.Project); err != nil {
+		return request, err
+	}
+	request.Prompt, err = stdin.prompt(a.console, words)
+	return request, err
+}
+
+// agentAndPrompt tells an agent's name from the start of a prompt.
+func (t taskArgs) agentAndPrompt(a *app, project apc.Project) (slug string, prompt []string, err error) {
+	if t.Agent != "" {
+		agent, err := project.Agent(a.home, t.Agent)
+		return agent.Slug, t.Words, err
+	}
+	if len(t.Words) == 0 || !home.IsName(strings.ToLower(t.Words[0])) {
+		return "", t.Words, nil
+	}
+	agent, err := project.Agent(a.home, t.Words[0])
+	switch {
+	case fault.KindOf(err) != fault.NotFound:
+		return agent.Slug, t.Words[1:], err
+	case len(t.Words) > 1:
+		return "", nil, fault.NotFound.Errorf("%v\nTo run with no agent, put the whole prompt in one pair of quotes.", err)
+	}
+	if slugs := project.AgentSlugs(a.home); len(slugs) > 0 {
+		a.warn(plain.Quote(t.Words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is the prompt")
+	}
+	return "", t.Words, nil
+}
+
+func (f launchFlags) launch(a *app, request run.Request) error {
+	request.Permission, request.Timeout, request.Args = f.Permission.Level, f.Timeout.Duration, f.RuntimeArg
+	ctx, stop := interruptible()
+	defer stop()
+	if f.DryRun {
+		plan, err := a.launcher.DryRun(ctx, request)
+		if err != nil {
+			return err
+		}
+		return printPlan(a, plan, f.JSON)
+	}
+	started, err := a.launcher.Start(ctx, request)
+	if err != nil {
+		return err
+	}
+	a.warn(started.Warnings...)
+	announce(a, request.Project, started.Record)
+	return f.attend(ctx, a, started)
+}
+
+func printPlan(a *app, plan run.Plan, asJSON bool) error {
+	a.warn(plan.Warnings...)
+	if asJSON {
+		return a.printJSON(plan)
+	}
+	a.printf("runtime: %s\npermission: %s\ntimeout: %gs\ncwd: %s\ncommand: %s", plan.Runtime, plan.Permission, plan.TimeoutSeconds, plan.Cwd, plain.Quote(plan.Command...))
+	for _, name := range slices.Sorted(maps.Keys(plan.Env)) {
+		a.printf("env: %s=%s", name, plain.Quote(plan.Env[name]))
+	}
+	for _, name := range plan.Unset {
+		a.printf("unset: %s", name)
+	}
+	section := func(title, text string) {
+		a.printf("\n--- %s ---", title)
+		a.printText(text)
+	}
+	section("system prompt", plan.SystemPrompt)
+	section("prompt", plan.Prompt)
+	section("stdin", plan.Stdin)
+	for _, path := range slices.Sorted(maps.Keys(plan.Files)) {
+		section("file "+path, plan.Files[path])
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+// Package files reads what people save, and writes and locks files so that a crash leaves them whole.
+package files
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Private modes, for everything under the apx home.
+const (
+	PrivateFile = 0o600
+	PrivateDir  = 0o700
+)
+
+// Write replaces a file so that it is whole, old or new, even after a power cut.
+// It makes a missing folder, and writes through a link at path.
+func Write(path string, data []byte, mode os.FileMode) error {
+	return WriteWith(path, mode, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// WriteWith is Write for content that fill produces. If fill fails, the file stays as it was.
+func WriteWith(path string, mode os.FileMode, fill func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	folderMode := mode | (mode&0o444)>>2 // whoever may read the file may enter the folder
+	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
+		return err
+	}
+	err := replace(path, func(temp *os.File) error {
+		if err := fill(temp); err != nil {
+			return err
+		}
+		return errors.Join(temp.Chmod(mode), temp.Sync())
+	})
+	if err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Swap replaces a private file in one step, for one that need not outlive a power cut.
+func Swap(path string, data []byte) error {
+	return replace(path, func(temp *os.File) error {
+		_, err := temp.Write(data)
+		return err
+	})
+}
+
+func replace(path string, fill func(*os.File) error) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(fill(temp), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+	}
+	return err
+}
+
+// Create writes a file that must not exist yet; otherwise its error is fs.ErrExist.
+func Create(path string, data []byte, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}

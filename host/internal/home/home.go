@@ -1,0 +1,53 @@
+// Package home knows the layout of ~/.apx and reads the user's settings in it.
+package home
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+)
+
+// Home is the absolute path of the folder that holds all of a user's apx data.
+type Home string
+
+// Locate returns $APX_HOME, or else ~/.apx.
+func Locate() (Home, error) {
+	if moved := os.Getenv("APX_HOME"); moved != "" {
+		dir, err := filepath.Abs(Expand(moved))
+		return Home(dir), err
+	}
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fault.Usage.Errorf("neither HOME nor APX_HOME is set; set APX_HOME to a folder for apx's data")
+	}
+	dir, err := filepath.Abs(filepath.Join(user, ".apx"))
+	return Home(dir), err
+}
+
+// Path joins names to the home.
+func (h Home) Path(names ...string) string {
+	return filepath.Join(string(h), filepath.Join(names...))
+}
+
+// AgentDir holds an agent's runtime memory and its sessions in one project.
+func (h Home) AgentDir(projectID, slug string) string {
+	return h.Path("projects", projectID, "agents", slug)
+}
+
+// Expand replaces a leading ~ by the user's home folder.
+func Expand(path string) string {
+	if user, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return user + path[1:]
+	}
+	return path
+}
+
+// Abbreviate undoes Expand, for display.
+func Abbreviate(path string) string {
+	if user, err := os.UserHomeDir(); err == nil && (path == user || strings.HasPrefix(path, user+"/")) {
+		return "~" + path[len(user):]
+	}
+	return path
+}

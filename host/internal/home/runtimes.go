@@ -1,0 +1,114 @@
+package home
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Settings is runtimes.toml.
+type Settings struct {
+	Runtimes map[string]RuntimeSettings `toml:"runtime"`
+}
+
+// RuntimeSettings is the user's table for one runtime.
+type RuntimeSettings struct {
+	// Plugin makes the table a variant of that plugin's runtime.
+	Plugin     string              `toml:"plugin"`
+	Binary     string              `toml:"binary"`
+	Args       []string            `toml:"args"`
+	Env        map[string]Variable `toml:"env"`
+	Permission Permission          `toml:"permission"`
+	Timeout    Duration            `toml:"timeout"`
+}
+
+// SettingsPath is where runtimes.toml is.
+func (h Home) SettingsPath() string { return h.Path("runtimes.toml") }
+
+// Settings reads runtimes.toml, which need not exist. Runtime names come back in lower case.
+func (h Home) Settings() (Settings, error) {
+	path := h.SettingsPath()
+	text, err := files.ReadTextFile(path)
+	if err != nil || text == "" {
+		return Settings{}, err
+	}
+	var settings Settings
+	known := `a [runtime.ID] table takes plugin, binary, args (a list), env (a table), permission and timeout`
+	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
+		return Settings{}, err
+	}
+	runtimes := map[string]RuntimeSettings{}
+	for name, r := range settings.Runtimes {
+		name, r.Plugin, r.Binary = strings.ToLower(name), strings.ToLower(r.Plugin), Expand(r.Binary)
+		if _, twice := runtimes[name]; twice {
+			return Settings{}, fault.Usage.Errorf("%s: [runtime.%s] is there twice, in different letter case; keep one", path, name)
+		}
+		if !IsName(name) {
+			return Settings{}, fault.Usage.Errorf("%s: the runtime name %q must be %s", path, name, NameRule)
+		}
+		if strings.Contains(r.Binary, "/") && !filepath.IsAbs(r.Binary) {
+			return Settings{}, fault.Usage.Errorf("%s: the binary of [runtime.%s] must be a name on PATH or an absolute path, not %q", path, name, r.Binary)
+		}
+		runtimes[name] = r
+	}
+	settings.Runtimes = runtimes
+	return settings, nil
+}
+
+// NameRule says in words what IsName checks.
+const NameRule = "a lower-case letter followed by up to 63 lower-case letters, digits, - or _"
+
+// IsName tells whether s can name an agent, a runtime or a plugin, and so be part of a file name.
+func IsName(s string) bool {
+	return s != "" && len(s) <= 64 && s[0] >= 'a' && s[0] <= 'z' && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
+}
+
+// Variable is the value of an environment variable, which may be typed as a number or a boolean.
+type Variable struct{ Value string }
+
+// UnmarshalText expands a leading ~, as a shell would in an assignment.
+func (v *Variable) UnmarshalText(text []byte) error {
+	v.Value = Expand(string(text))
+	return nil
+}
+
+// Permission is a permission level as a user types it. The zero value leaves the choice to apx.
+type Permission struct{ Level sdk.Permission }
+
+// UnmarshalText refuses a level that does not exist.
+func (p *Permission) UnmarshalText(text []byte) error {
+	p.Level = sdk.Permission(strings.NewReplacer("_", "-", "readonly", "read-only").Replace(strings.ToLower(string(text))))
+	if !slices.Contains(pluginclient.Levels, p.Level) {
+		return fmt.Errorf("%q is not a permission level; use one of %s", text, fault.Choices(pluginclient.Levels))
+	}
+	return nil
+}
+
+// Duration is a length of time as a user types it: seconds, or a number with units such as 10m, 1h30m or 7d.
+type Duration struct{ time.Duration }
+
+// UnmarshalText refuses a length that is not positive.
+func (d *Duration) UnmarshalText(text []byte) error {
+	typed, unit := strings.ToLower(strings.TrimSpace(string(text))), time.Second
+	number, days := strings.CutSuffix(typed, "d")
+	if days {
+		unit = 24 * time.Hour
+	}
+	d.Duration, _ = time.ParseDuration(typed) // 0 unless it has Go's units
+	if count, err := strconv.ParseFloat(number, 64); err == nil && math.Abs(count) < float64(math.MaxInt64/unit) {
+		d.Duration = time.Duration(count * float64(unit))
+	}
+	if d.Duration <= 0 {
+		return fmt.Errorf("%q is not a length of time; give seconds (600) or a number with a unit (10m, 2h, 7d)", text)
+	}
+	return nil
+}

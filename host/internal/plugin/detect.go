@@ -1,0 +1,69 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/apx-runtimes/apx/internal/probe"
+)
+
+// Probe is what is known of one program on this machine.
+type Probe struct {
+	ID     string `json:"id"`
+	Binary string `json:"binary"`
+	// Category is "runtime", "engine" or "tool".
+	Category    string `json:"category"`
+	Installed   bool   `json:"installed"`
+	Path        string `json:"path,omitempty"`
+	Version     string `json:"version,omitempty"`
+	Reason      string `json:"reason,omitempty"`
+	InstallHint string `json:"install_hint,omitempty"`
+}
+
+// Detect probes every runtime, then the local engine and the tools that runtimes lean on, all at once.
+func (c *Catalog) Detect(ctx context.Context) []Probe {
+	var probes []Probe
+	for _, name := range c.RuntimeNames() {
+		probes = append(probes, Probe{ID: name, Category: "runtime"})
+	}
+	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
+	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)
+	defer cancel()
+	return sideBySide(probes, func(p Probe) Probe {
+		var err error
+		if p.Category == "runtime" {
+			err = c.probeRuntime(ctx, &p)
+		} else {
+			err = probeProgram(ctx, &p)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			p.Reason = "no answer in " + c.options.Deadline.String()
+		} else if err != nil {
+			p.Reason = err.Error()
+		}
+		return p
+	})
+}
+
+func (c *Catalog) probeRuntime(ctx context.Context, p *Probe) error {
+	r, err := c.Resolve(ctx, p.ID)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	found, err := r.Detect(ctx)
+	p.Binary = cmp.Or(r.Settings.Binary, r.Info.Binary)
+	p.Installed, p.Path, p.Version, p.Reason, p.InstallHint = found.Found, found.Path, found.Version, found.Reason, found.InstallHint
+	return err
+}
+
+func probeProgram(ctx context.Context, p *Probe) (err error) {
+	env := Environment()
+	p.Binary = p.ID
+	if p.Path, err = probe.Find(p.Binary, env["PATH"]); err == nil {
+		p.Version, err = probe.Version(ctx, p.Path, env)
+	}
+	p.Installed = err == nil
+	return err
+}

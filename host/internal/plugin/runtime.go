@@ -1,0 +1,132 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is a plugin with the user's settings for it. It serves one caller at a time.
+type Runtime struct {
+	// Name is the plugin's id, or the variant's name.
+	Name     string
+	Binary   Binary
+	Settings home.RuntimeSettings
+	// Info is known once the plugin has started.
+	Info pluginclient.Info
+
+	catalog *Catalog
+	client  *pluginclient.Client
+}
+
+// BrokenError means that a plugin failed a call twice.
+type BrokenError struct {
+	Binary Binary
+	Cause  error
+}
+
+func (e *BrokenError) Error() string {
+	return fmt.Sprintf("the plugin %s is not working: %v", e.Binary.Path, e.Cause)
+}
+
+// Start starts the plugin, so that Info is known.
+func (r *Runtime) Start(ctx context.Context) error {
+	return r.Call(ctx, func(*pluginclient.Client) error { return nil })
+}
+
+// Call passes a running plugin to call. If the plugin fails, a fresh one gets a second try.
+func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) error) error {
+	var err error
+	for range 2 {
+		if err = r.ensureStarted(ctx); err == nil {
+			err = call(r.client)
+		}
+		if refusal, refused := errors.AsType[pluginclient.Refusal](err); refused {
+			return fault.Usage.Errorf("%s: %s", r.Name, refusal)
+		}
+		if err == nil || fault.KindOf(err) != fault.Other {
+			return err
+		}
+		r.Close()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		r.catalog.options.Logger.Warn("plugin failed", "path", r.Binary.Path, "error", err)
+	}
+	return &BrokenError{Binary: r.Binary, Cause: err}
+}
+
+func (r *Runtime) ensureStarted(ctx context.Context) error {
+	if r.client != nil {
+		return nil
+	}
+	client, err := pluginclient.Start(ctx, r.Binary.Path, r.catalog.options)
+	if err != nil {
+		return err
+	}
+	r.client, r.Info = client, client.Info
+	if r.Info.ID != r.Binary.ID {
+		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", r.Info.ID, filePrefix, r.Info.ID)
+	}
+	for _, alias := range r.Info.Aliases {
+		if table, ok := r.catalog.settings.Runtimes[alias]; ok && table.Plugin == "" && len(r.catalog.copies(alias)) == 0 {
+			return fault.Usage.Errorf("%s: %q is only an alias; rename its table to [runtime.%s]", r.catalog.home.SettingsPath(), alias, r.Info.ID)
+		}
+	}
+	return nil
+}
+
+// Close ends the plugin's process. A later call starts another.
+func (r *Runtime) Close() {
+	if r.client != nil {
+		r.client.Close()
+		r.client = nil
+	}
+}
+
+// Environment returns this process's variables.
+func Environment() map[string]string {
+	env := map[string]string{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// Env returns the environment under the user's settings for this runtime.
+func (r *Runtime) Env() map[string]string {
+	env := Environment()
+	for name, variable := range r.Settings.Env {
+		env[name] = variable.Value
+	}
+	return env
+}
+
+// Context returns the CLI and its environment under the user's settings, and whether the CLI is there.
+// The plugin must have started.
+func (r *Runtime) Context() (c sdk.Context, found bool) {
+	c = sdk.Context{Binary: cmp.Or(r.Settings.Binary, r.Info.Binary), Env: r.Env()}
+	path, err := probe.Find(c.Binary, c.Env["PATH"])
+	c.Binary = cmp.Or(path, c.Binary)
+	return c, err == nil
+}
+
+// Detect asks the plugin whether its CLI is installed.
+func (r *Runtime) Detect(ctx context.Context) (found sdk.Detection, err error) {
+	err = r.Call(ctx, func(client *pluginclient.Client) error {
+		setting, _ := r.Context()
+		found, err = client.Detect(ctx, setting)
+		return err
+	})
+	return found, err
+}

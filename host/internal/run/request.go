@@ -1,0 +1,95 @@
+// Package run launches runs, supervises them, and recovers those whose supervisor has died.
+package run
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// The variables that tell a process which run it is inside.
+const (
+	sessionVariable    = "APX_SESSION_ID"
+	inboxVariable      = "APX_INBOX"
+	depthVariable      = "APX_RUN_DEPTH"
+	permissionVariable = "APX_RUN_PERMISSION"
+)
+
+var runVariables = []string{sessionVariable, inboxVariable, depthVariable, permissionVariable}
+
+const (
+	foregroundTimeout = 300 * time.Second
+	backgroundTimeout = 3600 * time.Second
+	maxDepth          = 8
+)
+
+// Request is a run as every surface asks for it. Empty fields take their defaults.
+type Request struct {
+	Project apc.Project
+	Agent   string
+	Runtime string
+	Prompt  string
+	// Dir is the working directory, an absolute path.
+	Dir        string
+	Permission sdk.Permission
+	// Ceiling is a level that the run must stay within.
+	Ceiling    Ceiling
+	Timeout    time.Duration
+	Args       []string
+	Background bool
+	// UUID gives the run its id, for a caller that must know that beforehand.
+	UUID string
+}
+
+// order is a request with what its supervisor cannot find out for itself.
+type order struct {
+	Request
+	Launcher Launcher
+	Depth    int
+}
+
+// order checks what can be checked without a plugin.
+func (l Launcher) order(request Request) (order, error) {
+	o := order{Request: request, Launcher: l}
+	o.Prompt = wire.Text(o.Prompt)
+	if strings.TrimSpace(o.Prompt) == "" {
+		return o, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
+	}
+	if info, err := os.Stat(o.Dir); err != nil || !info.IsDir() {
+		return o, fault.Usage.Errorf("%s is not a folder, so nothing can run there", o.Dir)
+	}
+	for _, text := range append([]string{o.Dir, string(l.Home)}, o.Args...) {
+		if !utf8.ValidString(text) {
+			return o, fault.Usage.Errorf("%q is not valid UTF-8, which plugins need; rename it", text)
+		}
+	}
+	outerDepth, _ := strconv.Atoi(os.Getenv(depthVariable))
+	if o.Depth = outerDepth + 1; o.Depth > maxDepth {
+		return o, fault.Usage.Errorf("this run would be inside %d others, and the limit is %d deep; an agent may be calling itself", outerDepth, maxDepth)
+	}
+	var outer home.Permission
+	if outer.UnmarshalText([]byte(os.Getenv(permissionVariable))) == nil {
+		o.Ceiling = o.Ceiling.lowest(Ceiling{Level: outer.Level, Source: "the run that this one is inside"})
+	}
+	return o, nil
+}
+
+// OutsideRuns returns this process's environment without the variables of the run that it may be inside.
+func OutsideRuns() []string {
+	var env []string
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(runVariables, name) {
+			env = append(env, entry)
+		}
+	}
+	return env
+}

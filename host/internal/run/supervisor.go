@@ -1,0 +1,191 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// outputReserve is disk space held for the CLI's output, so that a disk that fills up later does not cost the reply.
+const outputReserve = 4 << 20
+
+// Supervise is the whole life of a supervisor: it reads an order from stdin, and reports on descriptor 3.
+func Supervise() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the terminal that gets its log may go away
+	syscall.CloseOnExec(3)
+	launcher := os.NewFile(3, "launcher")
+	defer launcher.Close()
+	// The launcher may be gone, and the run does not depend on it.
+	tell := func(r report) { _ = json.NewEncoder(launcher).Encode(r) }
+
+	var o order
+	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
+		return fmt.Errorf("%s is for apx's own use: %w", SupervisorCommand, err)
+	}
+	process.Adopt()
+	s, err := begin(ctx, o)
+	if err != nil {
+		tell(report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
+		return nil
+	}
+	tell(report{Outcome: Outcome{Record: s.record, Warnings: s.warnings}})
+	if outcome, err := s.see(ctx); err != nil {
+		tell(report{Outcome: outcome})
+	}
+	return nil
+}
+
+// supervision is an attempt whose record exists, and whose lock this process holds.
+type supervision struct {
+	*attempt
+	lock   *os.File
+	events *eventLog
+	// cli is nil if the CLI could not be started, and then the journal has the failure.
+	cli *exec.Cmd
+}
+
+// begin records a run and starts its CLI. After an error there is neither a record nor a process.
+func begin(ctx context.Context, o order) (*supervision, error) {
+	a, err := newAttempt(ctx, o, o.Launcher.Home)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(os.MkdirAll(filepath.Dir(string(a.dir)), files.PrivateDir), os.Mkdir(string(a.dir), files.PrivateDir))
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fault.Conflict.Errorf("the run %s has been started already", a.record.ID)
+	} else if err != nil {
+		return nil, a.unwritable(err)
+	}
+	s := &supervision{attempt: a}
+	if err := s.start(ctx); err != nil {
+		a.runtime.Close()
+		_ = os.RemoveAll(string(a.dir))
+		_ = os.Remove(a.scratch.Path("threads", a.record.ID))
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *supervision) start(ctx context.Context) (err error) {
+	if s.lock, err = files.Lock(s.dir.Lock()); err != nil {
+		return s.unwritable(err)
+	}
+	err = s.plan(ctx)
+	if broken, ok := errors.AsType[*plugin.BrokenError](err); ok {
+		s.journal.Failure = pluginFailure(broken)
+	} else if err != nil {
+		return err
+	} else if !s.installed {
+		s.journal.Failure = s.notInstalled(ctx)
+	}
+	stdio, err := s.openFiles()
+	for _, file := range stdio {
+		defer file.Close()
+	}
+	if err == nil {
+		err = cmp.Or(s.dir.SaveJournal(s.journal), ctx.Err())
+	}
+	if err == nil {
+		err = s.record.Save()
+	}
+	if err != nil {
+		return s.unwritable(err)
+	}
+	if s.journal.Failure == nil {
+		s.startCLI(stdio)
+	}
+	return nil
+}
+
+// openFiles writes what the plugin asked for, and returns the CLI's stdin, stdout and stderr.
+func (s *supervision) openFiles() (stdio []*os.File, err error) {
+	for name, content := range s.command.Files {
+		if err := os.WriteFile(filepath.Join(s.setting.RunDir, name), content, files.PrivateFile); err != nil {
+			return nil, err
+		}
+	}
+	// Stdin is a file, so it is all there at once for a CLI that waits only a moment for it.
+	stdin := s.dir.Path("stdin")
+	if err := os.WriteFile(stdin, s.command.Stdin, files.PrivateFile); err != nil {
+		return nil, err
+	}
+	defer os.Remove(stdin)
+	for _, path := range []string{stdin, s.dir.Stdout(), s.dir.Stderr()} {
+		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+		if path == stdin {
+			flags = os.O_RDONLY
+		}
+		file, err := os.OpenFile(path, flags, files.PrivateFile)
+		if err != nil {
+			return stdio, err
+		}
+		stdio = append(stdio, file)
+	}
+	if s.events, err = openEventLog(s.dir, s.record.ID, s.redact); err != nil {
+		return stdio, err
+	}
+	return stdio, files.Reserve(stdio[1], outputReserve)
+}
+
+func (s *supervision) startCLI(stdio []*os.File) {
+	cli := exec.Command(s.setting.Binary, s.command.Args...)
+	cli.Dir, cli.Env = s.Dir, probe.Environ(s.environment())
+	cli.Stdin, cli.Stdout, cli.Stderr = stdio[0], stdio[1], stdio[2]
+	cli.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	switch err := cli.Start(); {
+	case errors.Is(err, syscall.E2BIG):
+		s.journal.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "the command line is longer than the system allows", Hint: "shorten the prompt or the arguments"}
+	case err != nil:
+		s.journal.Failure = &sdk.Failure{Kind: sdk.KindNotInstalled, Message: "it cannot be started: " + err.Error(), Hint: "check that it runs by hand, and reinstall it if not"}
+	default:
+		s.cli, s.journal.CLI = cli, process.Identify(cli.Process.Pid)
+		s.note()
+	}
+}
+
+// see sees the run through to its final record. An error means that the outcome could not be saved.
+func (s *supervision) see(ctx context.Context) (Outcome, error) {
+	defer s.lock.Close()
+	defer s.events.Close()
+	if s.cli == nil {
+		s.journal.End = sdk.EndExit
+		return s.conclude(sdk.Result{})
+	}
+	s.watch(ctx)
+	result := s.parse()
+	result.SessionID = cmp.Or(result.SessionID, s.record.SessionID)
+	return s.conclude(result)
+}
+
+// note saves the journal if it can. Without it, a recovery only knows less.
+func (a *attempt) note() { _ = a.dir.SaveJournal(a.journal) }
+
+func (a *attempt) tree() process.Tree {
+	return process.Tree{Root: a.journal.CLI, Mark: inboxVariable + "=" + a.dir.Inbox()}
+}
+
+// saveClosed marks the record completed if the runtime has closed its session.
+func (s *supervision) saveClosed() {
+	if result, closed := readClose(s.dir); closed && (s.record.Status == session.Running || s.cleanResult(result) != s.record.Result) {
+		s.record.Status, s.record.Completed, s.record.Result = session.Completed, new(session.Now()), s.cleanResult(result)
+		_ = s.record.Save() // the final write tries again, and reports a failure
+	}
+}

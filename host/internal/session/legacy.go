@@ -1,0 +1,107 @@
+package session
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/frontmatter"
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// legacyPatience is how long an unfinished record of the Node APX counts as running. That program
+// gives up on one after the same time, and leaves nothing else to tell by.
+const legacyPatience = 24 * time.Hour
+
+// decodeLegacy reads the header of a record that the Node APX wrote.
+func decodeLegacy(header string) (Record, error) {
+	doc, err := frontmatter.Parse(header + fence)
+	if err != nil {
+		return Record{}, err
+	}
+	r := Record{
+		Agent: doc.Text("agent"), Runtime: doc.Text("runtime"), Result: doc.Text("result"), Cwd: doc.Text("cwd"),
+		TranscriptPath: doc.Text("external_session_path"),
+	}
+	if r.Started, err = time.Parse(time.RFC3339, doc.Text("started")); err != nil {
+		return Record{}, errors.New("its start time is missing or malformed")
+	}
+	if completed, err := time.Parse(time.RFC3339, doc.Text("completed")); err == nil {
+		r.Completed = &completed
+	}
+	// A result reads "✅ exit 0: value", or is the bare value.
+	if rest, ok := strings.CutPrefix(strings.TrimLeft(r.Result, "✅⚠\uFE0F "), "exit "); ok && !strings.HasPrefix(r.Result, "exit") {
+		number, value, _ := strings.Cut(rest, ":")
+		if code, err := strconv.Atoi(number); err == nil && code >= 0 {
+			r.ExitCode = &code
+		}
+		r.Result = strings.TrimSpace(value)
+	}
+	switch status := strings.ToLower(doc.Text("status")); {
+	case strings.Contains(status, "error") && strings.Contains(r.Result, "(timeout after"):
+		r.Status, r.Error, r.Result = TimedOut, r.Result, ""
+	case strings.Contains(status, "error"):
+		r.Status, r.ErrorKind, r.Error, r.Result = Failed, sdk.KindRuntime, cmp.Or(r.Result, "closed with an error"), ""
+	case strings.Contains(status, "stale"):
+		r.Status = Interrupted
+	case strings.Contains(status, "completed") || r.Completed != nil && !strings.Contains(status, "in progress"):
+		r.Status = Completed
+	case time.Since(r.Started) > legacyPatience:
+		r.Status = Interrupted
+	default:
+		r.Status = Running
+	}
+	return r, nil
+}
+
+// legacyNotes returns what a body holds besides the title of a run.
+func legacyNotes(body string) string {
+	body = strings.TrimSpace(body)
+	if strings.HasPrefix(body, "# Runtime: ") {
+		_, body, _ = strings.Cut(body, "\n")
+	}
+	return strings.TrimSpace(body)
+}
+
+// readLedger fills in prompt, reply and native id, which the Node APX keeps in a log of messages by day.
+func (r *Record) readLedger() {
+	if r.Completed == nil {
+		return
+	}
+	file, err := os.Open(filepath.Join(r.Path, "../../../../messages", r.Completed.UTC().Format(time.DateOnly)+".jsonl"))
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	rows := bufio.NewScanner(file)
+	rows.Buffer(nil, wire.MaxLine)
+	for rows.Scan() {
+		var row struct {
+			Direction, Body string
+			Meta            struct {
+				Runtime, Agent string
+				ID             string `json:"apc_session"`
+				SessionID      string `json:"session_id"`
+			}
+		}
+		if json.Unmarshal(rows.Bytes(), &row) != nil || row.Meta.ID != r.ID || row.Meta.Runtime != r.Runtime {
+			continue
+		}
+		// With no agent, the record is filed under the runtime's name or under "apx".
+		if row.Meta.Agent != r.Agent && (row.Meta.Agent != "" || r.Agent != r.Runtime && r.Agent != "apx") {
+			continue
+		}
+		if row.Direction == "in" {
+			r.Prompt = row.Body
+		} else {
+			r.Output, r.SessionID = row.Body, row.Meta.SessionID
+		}
+	}
+}

@@ -1,0 +1,233 @@
+// Package session writes, finds and lists the records of runs.
+package session
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Format is the record format that this apx writes. The Node APX's records have none, and read as 0.
+const Format = 1
+
+// Status is how a run stands.
+type Status string
+
+// The statuses of a record.
+const (
+	Running     Status = "running"
+	Completed   Status = "completed"
+	Failed      Status = "failed"
+	TimedOut    Status = "timed_out"
+	Cancelled   Status = "cancelled"
+	Interrupted Status = "interrupted"
+)
+
+// Statuses lists them all.
+var Statuses = []Status{Running, Completed, Failed, TimedOut, Cancelled, Interrupted}
+
+// Relation is how a run continues its parent.
+type Relation string
+
+// The relations of a record.
+const (
+	FollowUp Relation = "follow_up"
+	Fallback Relation = "fallback"
+	Handoff  Relation = "handoff"
+)
+
+// Record is one run. docs/formats.md describes each key.
+type Record struct {
+	Format         int             `yaml:"format" json:"format"`
+	ID             string          `yaml:"id" json:"id"`
+	Agent          string          `yaml:"agent" json:"agent"`
+	Runtime        string          `yaml:"runtime" json:"runtime"`
+	Status         Status          `yaml:"status" json:"status"`
+	Started        time.Time       `yaml:"started" json:"started"`
+	Completed      *time.Time      `yaml:"completed" json:"completed"`
+	ExitCode       *int            `yaml:"exit_code" json:"exit_code"`
+	Result         string          `yaml:"result" json:"result"`
+	ErrorKind      sdk.FailureKind `yaml:"error_kind" json:"error_kind"`
+	Error          string          `yaml:"error" json:"error"`
+	Cwd            string          `yaml:"cwd" json:"cwd"`
+	Permission     sdk.Permission  `yaml:"permission" json:"permission"`
+	Denied         []string        `yaml:"denied" json:"denied"`
+	SessionID      string          `yaml:"session_id" json:"session_id"`
+	TranscriptPath string          `yaml:"external_session_path" json:"external_session_path"`
+	Parent         string          `yaml:"parent" json:"parent"`
+	Relation       Relation        `yaml:"relation" json:"relation"`
+	Worktree       string          `yaml:"worktree" json:"worktree"`
+	Plugin         string          `yaml:"plugin" json:"plugin"`
+	PluginVersion  string          `yaml:"plugin_version" json:"plugin_version"`
+	PluginSHA256   string          `yaml:"plugin_sha256" json:"plugin_sha256"`
+	InputTokens    *int64          `yaml:"input_tokens" json:"input_tokens"`
+	OutputTokens   *int64          `yaml:"output_tokens" json:"output_tokens"`
+	CostUSD        *float64        `yaml:"cost_usd" json:"cost_usd"`
+	// Unknown holds the keys that a person or a later apx added.
+	Unknown map[string]yaml.Node `yaml:",inline" json:"-"`
+
+	Path   string `yaml:"-" json:"path"`
+	Prompt string `yaml:"-" json:"-"`
+	Output string `yaml:"-" json:"output"`
+}
+
+const (
+	fence         = "---"
+	promptHeading = "## Prompt"
+	replyHeading  = "## Reply"
+	maxHeader     = 1 << 20
+)
+
+// Now is the time as a record keeps it.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
+
+// ProjectID is the apx_id of the project that the record belongs to.
+func (r Record) ProjectID() string {
+	return filepath.Base(filepath.Join(r.Path, "../../../.."))
+}
+
+// Name is how a user can name exactly this session. The Node APX's ids repeat across agents.
+func (r Record) Name() string {
+	if r.Format == 0 {
+		return filepath.Base(filepath.Join(r.Path, "../..")) + "/" + r.ID
+	}
+	return r.ID
+}
+
+// Save writes the record to its Path, whole or not at all.
+func (r Record) Save() error {
+	return files.WriteWith(r.Path, files.PrivateFile, r.encode)
+}
+
+// encode quotes every line of the prompt, so that the first bare reply heading is the real one.
+func (r Record) encode(file io.Writer) error {
+	header, err := yaml.Marshal(r)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(file)
+	fmt.Fprintf(w, "%s\n%s%[1]s\n\n%[3]s\n\n", fence, header, promptHeading)
+	for line := range strings.SplitSeq(r.Prompt, "\n") {
+		_, _ = w.WriteString("> " + line + "\n") // Flush reports the error
+	}
+	_, _ = w.WriteString("\n" + replyHeading + "\n\n")
+	_, _ = w.WriteString(r.Output)
+	_ = w.WriteByte('\n')
+	return w.Flush()
+}
+
+// Read reads a whole record.
+func Read(path string) (Record, error) { return read(path, true) }
+
+// ReadHeader reads a record without its prompt and reply. Such a record must not be saved.
+func ReadHeader(path string) (Record, error) { return read(path, false) }
+
+func read(path string, withBody bool) (Record, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Record{}, err
+	}
+	defer file.Close()
+	r, err := decode(file, withBody)
+	if err != nil {
+		return Record{}, fmt.Errorf("the record %s cannot be read: %w", path, err)
+	}
+	r.Path = path
+	if r.Format == 0 {
+		r.ID = strings.TrimSuffix(filepath.Base(path), ".md")
+		if withBody {
+			r.readLedger()
+		}
+	}
+	return r, nil
+}
+
+func decode(file io.Reader, withBody bool) (Record, error) {
+	limited := &io.LimitedReader{R: file, N: maxHeader}
+	reader := bufio.NewReader(limited)
+	header, err := readHeader(reader)
+	if err != nil {
+		return Record{}, err
+	}
+	var r Record
+	if strings.Contains(header, "\nformat:") {
+		r, err = decodeHeader(header)
+	} else {
+		r, err = decodeLegacy(header)
+	}
+	if r.Denied == nil {
+		r.Denied = []string{}
+	}
+	if err != nil || !withBody {
+		return r, err
+	}
+	limited.N = 1 << 30
+	var body strings.Builder
+	if _, err := io.Copy(&body, reader); err != nil {
+		return Record{}, err
+	}
+	text := body.String()
+	if strings.HasSuffix(header, "\r\n") { // an editor has converted the whole file
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	if r.Format == 0 {
+		r.Output = legacyNotes(text)
+	} else {
+		r.Prompt, r.Output = splitBody(text)
+	}
+	return r, nil
+}
+
+// readHeader returns the frontmatter with its opening fence.
+func readHeader(reader *bufio.Reader) (string, error) {
+	var header strings.Builder
+	for {
+		line, err := reader.ReadString('\n')
+		line = strings.TrimPrefix(line, "\uFEFF")
+		isFence := strings.TrimRight(line, " \r\n") == fence
+		switch {
+		case header.Len() == 0 && !isFence:
+			return "", errors.New("it does not start with frontmatter")
+		case header.Len() > 0 && isFence:
+			return header.String(), nil
+		case err != nil:
+			return "", errors.New("its frontmatter never ends")
+		}
+		header.WriteString(line)
+	}
+}
+
+func decodeHeader(header string) (Record, error) {
+	var r Record
+	err := yaml.Unmarshal([]byte(header), &r)
+	switch {
+	case r.Format > Format:
+		return Record{}, fmt.Errorf("it has format %d and this apx knows only %d; upgrade apx", r.Format, Format)
+	case err != nil:
+		return Record{}, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	case r.Format < 1 || !IsID(r.ID) || r.Status == "" || r.Started.IsZero():
+		return Record{}, errors.New("its format, id, status or start time is missing or malformed")
+	}
+	return r, nil
+}
+
+func splitBody(body string) (prompt, reply string) {
+	quoted, reply, _ := strings.Cut(body, "\n"+replyHeading+"\n")
+	var lines []string
+	for line := range strings.SplitSeq(quoted, "\n") {
+		if text, ok := strings.CutPrefix(line, ">"); ok {
+			lines = append(lines, strings.TrimPrefix(text, " "))
+		}
+	}
+	return strings.Join(lines, "\n"), strings.TrimSuffix(strings.TrimPrefix(reply, "\n"), "\n")
+}

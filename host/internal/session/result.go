@@ -1,0 +1,40 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
+)
+
+const resultMarker = "APC_RESULT"
+
+// MaxResult is the longest result that a record keeps, in bytes.
+const MaxResult = 64 << 10
+
+// ResultOf returns the value on the last line of a reply that starts with APC_RESULT:.
+// Colour, indentation, and bold or backticks around the marker or the whole line do not count.
+func ResultOf(reply string) (result string, found bool) {
+	for line := range strings.Lines(reply) {
+		if strings.Contains(line, resultMarker) {
+			if value, ok := resultOn(strings.TrimSpace(plain.Text(line))); ok {
+				result, found = value, true
+			}
+		}
+	}
+	return result, found
+}
+
+func resultOn(line string) (string, bool) {
+	bare := strings.TrimLeft(line, "*_`")
+	marks := []byte(line[:len(line)-len(bare)])
+	slices.Reverse(marks)
+	closing := string(marks)
+	for _, marker := range []string{resultMarker + closing + ":", resultMarker + ":" + closing} {
+		if value, ok := strings.CutPrefix(bare, marker); ok {
+			return strings.TrimSpace(value), true
+		}
+	}
+	value, ok := strings.CutPrefix(bare, resultMarker+":")
+	return strings.TrimSpace(strings.TrimSuffix(value, closing)), ok
+}

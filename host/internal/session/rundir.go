@@ -1,0 +1,95 @@
+package session
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const idLength = 12
+
+// IDOf returns the id of the run that is offered this UUID.
+func IDOf(uuid string) string { return strings.ReplaceAll(uuid, "-", "")[:idLength] }
+
+// IsID tells whether s has the form of a run's id.
+func IsID(s string) bool { return len(s) == idLength && strings.Trim(s, "0123456789abcdef") == "" }
+
+// RunDir is the folder that holds one run's raw files.
+type RunDir string
+
+// Dir returns the folder of a run.
+func Dir(h home.Home, id string) RunDir { return RunDir(h.Path("runs", id)) }
+
+// Path joins a name to the folder.
+func (d RunDir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Lock is held by the run's supervisor for as long as that is at work.
+func (d RunDir) Lock() string { return d.Path("lock") }
+
+// Stdout is the file that the CLI's standard output goes to.
+func (d RunDir) Stdout() string { return d.Path("stdout") }
+
+// Stderr is the file that the CLI's standard error goes to.
+func (d RunDir) Stderr() string { return d.Path("stderr") }
+
+// Events is the log of the run's events.
+func (d RunDir) Events() string { return d.Path("events.jsonl") }
+
+// Inbox is the one folder that the runtime may write to.
+func (d RunDir) Inbox() string { return d.Path("inbox") }
+
+// SystemPrompt is the file with the run's system prompt.
+func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
+
+// Supervised tells whether the run's supervisor is still at work.
+func (d RunDir) Supervised() bool { return files.Held(d.Lock()) }
+
+// Journal is what a supervisor notes for whoever has to go on from where it got to. It holds no environment.
+type Journal struct {
+	// Record is the record's path within the apx home.
+	Record string `json:"record"`
+	// Project is the project's root folder, if there is one.
+	Project string `json:"project,omitempty"`
+	// Thread names the native session: it is the id of that session's first run.
+	Thread     string        `json:"thread"`
+	Supervisor process.ID    `json:"supervisor"`
+	CLI        process.ID    `json:"cli,omitzero"`
+	Timeout    time.Duration `json:"timeout_ns"`
+	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
+	State      []byte `json:"state,omitempty"`
+	FinalState []byte `json:"final_state,omitempty"`
+	// End is set, with ExitCode and any failure that the supervisor saw itself, once no process needs stopping.
+	End      sdk.End      `json:"end,omitempty"`
+	ExitCode int          `json:"exit_code"`
+	Failure  *sdk.Failure `json:"failure,omitempty"`
+	// Finished is set once the record is final. Hint and Warnings are for whoever reports on it.
+	Finished bool     `json:"finished,omitempty"`
+	Hint     string   `json:"hint,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Journal reads the run's journal.
+func (d RunDir) Journal() (Journal, error) {
+	var journal Journal
+	data, err := os.ReadFile(d.Path("journal.json"))
+	if err == nil {
+		err = json.Unmarshal(data, &journal)
+	}
+	return journal, err
+}
+
+// SaveJournal replaces the run's journal.
+func (d RunDir) SaveJournal(journal Journal) error {
+	data, err := json.Marshal(journal)
+	if err != nil {
+		return err
+	}
+	return files.Swap(d.Path("journal.json"), data)
+}

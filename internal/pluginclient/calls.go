@@ -1,0 +1,173 @@
+package pluginclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Levels lists the permission levels from the narrowest to the widest.
+var Levels = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
+
+// Info is a plugin's description and the optional calls that it answers.
+type Info struct {
+	sdk.Description
+	Events     bool
+	Transcript bool
+}
+
+// Refusal is a plugin's answer that a request cannot be run. Any other error means that the plugin is broken.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+func (c *Client) describe(ctx context.Context) (Info, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	d, err := c.rpc.Describe(ctx, &wire.DescribeRequest{})
+	if err != nil {
+		return Info{}, c.explain("Describe", err)
+	}
+	has := func(capability string) bool { return slices.Contains(d.GetCapabilities(), capability) }
+	info := Info{Events: has(wire.HasEvents), Transcript: has(wire.HasTranscript), Description: sdk.Description{
+		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
+		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
+	}}
+	for _, level := range Levels {
+		if slices.Contains(d.GetPermissions(), string(level)) {
+			info.Permissions = append(info.Permissions, level)
+		}
+	}
+	if info.ID == "" || info.Binary == "" || !slices.Contains(info.Permissions, info.DefaultPermission) {
+		return Info{}, errors.New("its description needs an id, a binary, and a default permission that is among its levels (read-only, edit, full)")
+	}
+	return info, nil
+}
+
+// Detect asks whether the CLI is installed.
+func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	d, err := c.rpc.Detect(ctx, &wire.DetectRequest{Context: wireContext(setting)})
+	if err != nil {
+		return sdk.Detection{}, c.explain("Detect", err)
+	}
+	return sdk.Detection{Found: d.GetFound(), Path: d.GetPath(), Version: d.GetVersion(), Reason: d.GetReason(), InstallHint: d.GetInstallHint()}, nil
+}
+
+// BuildArgs asks how to start the CLI. The prompts travel as the request's two files.
+func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Request) (sdk.Command, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	b, err := c.rpc.BuildArgs(ctx, &wire.BuildArgsRequest{
+		Context: wireContext(setting), Mode: string(r.Mode), SystemPromptFile: r.SystemPromptFile, PromptFile: r.PromptFile,
+		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox,
+	})
+	if status.Code(err) == codes.InvalidArgument {
+		return sdk.Command{}, Refusal(status.Convert(err).Message())
+	} else if err != nil {
+		return sdk.Command{}, c.explain("BuildArgs", err)
+	}
+	for name := range b.GetFiles() {
+		if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
+			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
+		}
+	}
+	return sdk.Command{Args: b.GetArgs(), Stdin: b.GetStdin(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(), Files: b.GetFiles(), State: b.GetState()}, nil
+}
+
+// ParseResult asks what a run's output means.
+func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadlineToRead(o.StdoutFile, o.StderrFile))
+	defer cancel()
+	p, err := c.rpc.ParseResult(ctx, &wire.ParseResultRequest{
+		Context: wireContext(setting), ExitCode: int32(o.ExitCode), End: string(o.End), StdoutFile: o.StdoutFile, StderrFile: o.StderrFile,
+	})
+	if err != nil {
+		return sdk.Result{}, c.explain("ParseResult", err)
+	}
+	result := sdk.Result{
+		Reply: wire.Text(string(p.GetReply())), SessionID: p.GetSessionId(), TranscriptPath: p.GetTranscriptPath(),
+		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
+	}
+	if f := p.GetFailure(); f != nil {
+		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
+	}
+	return result, nil
+}
+
+// LocateTranscript asks where the CLI keeps its log of a session.
+func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sessionID string) (sdk.Location, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	l, err := c.rpc.LocateTranscript(ctx, &wire.LocateTranscriptRequest{Context: wireContext(setting), SessionId: sessionID})
+	if err != nil {
+		return sdk.Location{}, c.explain("LocateTranscript", err)
+	}
+	return sdk.Location{Path: l.GetPath(), Args: l.GetArgs()}, nil
+}
+
+// ReadTranscript calls emit with each entry of the transcript at path.
+func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path string, emit func(sdk.Message)) error {
+	ctx, cancel := context.WithTimeout(ctx, c.deadlineToRead(path))
+	defer cancel()
+	stream, err := c.rpc.ReadTranscript(ctx, &wire.ReadTranscriptRequest{Context: wireContext(setting), Path: path})
+	for err == nil {
+		var m *wire.ReadTranscriptResponse
+		if m, err = stream.Recv(); err == nil {
+			emit(sdk.Message{Role: sdk.Role(m.GetRole()), Text: m.GetText(), Tool: toolOf(m.GetTool())})
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return c.explain("ReadTranscript", err)
+}
+
+// deadlineToRead adds a second for every 2 MiB of the files.
+func (c *Client) deadlineToRead(paths ...string) time.Duration {
+	deadline := c.deadline
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			deadline += time.Duration(info.Size()>>21) * time.Second
+		}
+	}
+	return deadline
+}
+
+func (c *Client) explain(call string, err error) error {
+	switch status.Code(err) {
+	case codes.DeadlineExceeded:
+		return fmt.Errorf("%s did not answer in time", call)
+	case codes.Unavailable:
+		c.Close() // which also reads its stderr to the end
+		return c.withLastWords("it crashed in " + call)
+	}
+	return fmt.Errorf("%s failed: %s", call, status.Convert(err).Message())
+}
+
+func wireContext(c sdk.Context) *wire.Context {
+	env := make(map[string]string, len(c.Env))
+	for name, value := range c.Env {
+		env[wire.Text(name)] = wire.Text(value)
+	}
+	return &wire.Context{
+		Binary: c.Binary, Env: env, Dir: c.Dir, TimeoutMs: c.Timeout.Milliseconds(), RunDir: c.RunDir, SessionDir: c.SessionDir, State: c.State,
+	}
+}
+
+func toolOf(t *wire.ToolCall) sdk.ToolCall {
+	return sdk.ToolCall{Name: t.GetName(), Detail: t.GetDetail(), File: t.GetFile()}
+}

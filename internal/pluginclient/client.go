@@ -1,0 +1,198 @@
+// Package pluginclient is the host's end of the plugin protocol: it starts a plugin and calls it in the SDK's types.
+package pluginclient
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// Options say how to start a plugin.
+type Options struct {
+	Logger hclog.Logger
+	// Deadline bounds the start and each call.
+	Deadline time.Duration
+	// Env is added to the few variables that a plugin inherits.
+	Env []string
+}
+
+// Client is one plugin process.
+type Client struct {
+	Info Info
+
+	rpc      wire.RuntimeClient
+	deadline time.Duration
+	cmd      *exec.Cmd
+	process  *plugin.Client
+	stderr   lastWords
+	closing  sync.Once
+}
+
+// Start runs the plugin at path and asks for its description.
+func Start(ctx context.Context, path string, options Options) (*Client, error) {
+	sockets, err := socketFolder()
+	if err != nil {
+		return nil, fmt.Errorf("no folder for its socket: %w", err)
+	}
+	// The connection outlives the socket's name, so nothing is left behind even if apx is killed later.
+	defer os.RemoveAll(sockets)
+
+	// ctx can call off the start, but does not limit the plugin's life after that.
+	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abort)()
+
+	c := &Client{deadline: options.Deadline, cmd: exec.CommandContext(life, path)}
+	c.cmd.Cancel = c.killGroup
+	c.cmd.Dir = "/"
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	c.cmd.Env = append([]string{plugin.EnvUnixSocketDir + "=" + sockets}, options.Env...)
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL"} {
+		if value, ok := os.LookupEnv(name); ok {
+			c.cmd.Env = append(c.cmd.Env, name+"="+value)
+		}
+	}
+	c.process = plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig:  wire.Handshake,
+		Plugins:          plugin.PluginSet{wire.PluginName: &dispenser{}},
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		Cmd:              c.cmd,
+		SkipHostEnv:      true,
+		StartTimeout:     options.Deadline,
+		Logger:           options.Logger,
+		Stderr:           &c.stderr,
+		SyncStderr:       options.Logger.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
+	})
+	if err := c.connect(); err != nil {
+		c.Close()
+		return nil, c.explainStart(err)
+	}
+	if c.Info, err = c.describe(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// socketFolder is private to the user, and short because a socket's path ends at about 100 bytes.
+func socketFolder() (string, error) {
+	if temp := os.TempDir(); len(temp) <= 60 {
+		if folder, err := os.MkdirTemp(temp, "apx"); err == nil {
+			return folder, nil
+		}
+	}
+	return os.MkdirTemp("/tmp", "apx")
+}
+
+func (c *Client) connect() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // go-plugin panics on a certificate that it did not ask for
+			err = fmt.Errorf("its handshake is malformed: %v", cause)
+		}
+	}()
+	protocol, err := c.process.Client()
+	if err != nil {
+		return err
+	}
+	dispensed, err := protocol.Dispense(wire.PluginName)
+	if err != nil {
+		return err
+	}
+	c.rpc = dispensed.(wire.RuntimeClient)
+	return nil
+}
+
+// explainStart rewords go-plugin's errors, which are written for the authors of hosts.
+func (c *Client) explainStart(err error) error {
+	text := err.Error()
+	if match := regexp.MustCompile(`Plugin version: (\d+)`).FindStringSubmatch(text); match != nil {
+		return fmt.Errorf("it speaks plugin protocol %s and this apx speaks protocol %d; upgrade the older of the two", match[1], wire.Handshake.ProtocolVersion)
+	}
+	if strings.Contains(text, "timeout while waiting for plugin") {
+		return c.withLastWords(fmt.Sprintf("it printed no handshake in %s", c.deadline))
+	}
+	first, _, _ := strings.Cut(text, "\n")
+	if line, stray := strings.CutPrefix(first, "Unrecognized remote plugin message: "); stray && line != "" {
+		return fmt.Errorf("it printed %q before its handshake; a plugin must keep stdout for that and log to stderr", wire.Clip(line, 200))
+	} else if stray || strings.Contains(text, "exited before") || strings.Contains(text, "Failed to read any lines") {
+		return c.withLastWords("it exited before its handshake")
+	}
+	return c.withLastWords(first)
+}
+
+func (c *Client) withLastWords(message string) error {
+	if words := c.stderr.String(); words != "" {
+		message += ": " + words
+	}
+	return errors.New(message)
+}
+
+// Close ends the plugin and whatever it started. Plugins keep no state, so there is nothing to wait for.
+func (c *Client) Close() {
+	c.closing.Do(func() {
+		if c.cmd.Process == nil {
+			return
+		}
+		_ = c.killGroup()
+		released := make(chan struct{})
+		go func() {
+			c.process.Kill()
+			close(released)
+		}()
+		select {
+		case <-released:
+		case <-time.After(time.Second): // Kill waits for the pipes, which a process outside the group may hold
+		}
+	})
+}
+
+func (c *Client) killGroup() error { return syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) }
+
+type dispenser struct{ plugin.NetRPCUnsupportedPlugin }
+
+func (*dispenser) GRPCServer(*plugin.GRPCBroker, *grpc.Server) error {
+	return errors.New("a host is not a plugin")
+}
+
+func (*dispenser) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return wire.NewRuntimeClient(conn), nil
+}
+
+// lastWords keeps the line of a plugin's stderr that best explains its death.
+type lastWords struct {
+	mu       sync.Mutex
+	line     string
+	panicked bool
+}
+
+func (w *lastWords) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	line := bytes.TrimSpace(data)
+	chatter := bytes.HasPrefix(line, []byte("{")) && !bytes.Contains(line, []byte(`"@level":"error"`))
+	if len(line) > 0 && !chatter && !w.panicked {
+		w.line = wire.Clip(string(line), 300)
+		w.panicked = strings.HasPrefix(w.line, "panic: ") // a Go trace has its cause on top
+	}
+	return len(data), nil
+}
+
+func (w *lastWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.line
+}
