@@ -22,7 +22,8 @@ type runCmd struct {
 
 // taskArgs say who is to do what, and where.
 type taskArgs struct {
-	Words []string `arg:"" optional:"" name:"agent-and-prompt" help:"An agent, then the prompt in quotes. With no prompt, or -, stdin is the prompt."`
+	First *string  `arg:"" optional:"" name:"agent" help:"One of the project's agents. It can be left out."`
+	Rest  []string `arg:"" optional:"" name:"prompt" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
 	Agent string   `short:"a" placeholder:"SLUG" help:"The agent; all the words are then the prompt."`
 	projectFlag
 	Cwd string `placeholder:"DIR" help:"Run here, not in the project's root."`
@@ -90,24 +91,28 @@ func (t taskArgs) request(a *app, stdin stdinFlag) (request run.Request, err err
 
 // agentAndPrompt tells an agent's name from the start of a prompt.
 func (t taskArgs) agentAndPrompt(a *app, project apc.Project) (slug string, prompt []string, err error) {
+	words := t.Rest
+	if t.First != nil {
+		words = append([]string{*t.First}, words...)
+	}
 	if t.Agent != "" {
 		agent, err := project.Agent(a.home, t.Agent)
-		return agent.Slug, t.Words, err
+		return agent.Slug, words, err
 	}
-	if len(t.Words) == 0 || !home.IsName(strings.ToLower(t.Words[0])) {
-		return "", t.Words, nil
+	if len(words) == 0 || !home.IsName(strings.ToLower(words[0])) {
+		return "", words, nil
 	}
-	agent, err := project.Agent(a.home, t.Words[0])
+	agent, err := project.Agent(a.home, words[0])
 	switch {
 	case fault.KindOf(err) != fault.NotFound:
-		return agent.Slug, t.Words[1:], err
-	case len(t.Words) > 1:
+		return agent.Slug, words[1:], err
+	case len(words) > 1:
 		return "", nil, fault.NotFound.Errorf("%v\nTo run with no agent, put the whole prompt in one pair of quotes.", err)
 	}
 	if slugs := project.AgentSlugs(a.home); len(slugs) > 0 {
-		a.warn(plain.Quote(t.Words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is the prompt")
+		a.warn(plain.Quote(words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is the prompt")
 	}
-	return "", t.Words, nil
+	return "", words, nil
 }
 
 func (f launchFlags) launch(a *app, request run.Request) error {

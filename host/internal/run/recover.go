@@ -42,7 +42,9 @@ func (l Launcher) settle(r session.Record) (session.Record, error) {
 	if !l.unfinished(r) || dir.Supervised() {
 		return r, nil
 	}
-	failed := func(err error) error { return fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed: %w", r.ID, err) }
+	failed := func(err error) error {
+		return fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed: %w", r.ID, err)
+	}
 	lock, err := files.Lock(dir.Path("rewrite.lock"))
 	if err != nil {
 		if r.Status == session.Running {
