@@ -1,0 +1,28 @@
+// Package aider adapts aider to apx.
+package aider
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is an [sdk.Runtime], [sdk.Watcher] and [sdk.Transcriber].
+type Runtime struct{}
+
+func (Runtime) Describe() sdk.Description {
+	return sdk.Description{
+		ID:                "aider",
+		Version:           version.Version,
+		Binary:            "aider",
+		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit},
+		DefaultPermission: sdk.Edit,
+		FollowUp:          true,
+		Interactive:       true,
+	}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "python -m pip install aider-install && aider-install"), nil
+}

@@ -1,0 +1,46 @@
+package claudecode
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+
+	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	if r.Mode == sdk.ModeInteractive {
+		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
+	}
+	if err := prompt.Check(r); err != nil {
+		return sdk.Command{}, err
+	}
+	command := sdk.Command{Args: []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}}
+	if err := confine(&command, c, r); err != nil {
+		return sdk.Command{}, err
+	}
+	if command.Files[systemFile] != nil {
+		command.Args = append(command.Args, "--append-system-prompt-file", filepath.Join(c.RunDir, systemFile))
+	} else if r.SystemPrompt != "" {
+		command.Args = append(command.Args, "--append-system-prompt-file", r.SystemPromptFile)
+	}
+	if r.Mode == sdk.ModeFollowUp {
+		command.Args = append(command.Args, "--resume", r.SessionID)
+	} else {
+		command.Args = append(command.Args, "--session-id", r.UUID)
+	}
+	command.Args = append(command.Args, r.ExtraArgs...)
+
+	// client_composed keeps a leading "/" from being a command, and an @path from attaching a file.
+	var stdin bytes.Buffer
+	encoder := json.NewEncoder(&stdin)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(map[string]any{
+		"type": "user", "client_composed": true, "message": map[string]string{"role": "user", "content": r.Prompt},
+	})
+	command.Stdin = stdin.Bytes()
+	return command, err
+}

@@ -1,0 +1,105 @@
+package claudecode
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const hello = "Hello.\nAPC_RESULT: done"
+
+func TestCaptures(t *testing.T) {
+	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+		"ok":              {Reply: hello, Usage: "140/20/0.000856", Events: "session text done"},
+		"resumed":         {Reply: "Second answer.", Usage: "140/20/0.000856", Events: "session text done"},
+		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool text done"},
+		"background-task": {Reply: "shell done\n\nstub reply", Usage: "420/60/0.002568", Events: "session tool text text"},
+		"auth-error":      {Kind: sdk.KindAuth, Message: "Failed to authenticate", Events: "session retry:auth done"},
+		"no-credentials":  {Kind: sdk.KindAuth, Message: "Not logged in", Events: "session done"},
+		"rate-limit":      {Kind: sdk.KindRateLimit, Message: "429", Events: "session retry:rate_limit done"},
+		"server-error":    {Kind: sdk.KindUnavailable, Message: "500", Events: "session retry:unavailable done"},
+		"interrupted":     {Kind: sdk.KindRuntime, Events: "session done"},
+		"resume-unknown":  {Kind: sdk.KindRuntime, Message: "No conversation found", Events: "done"},
+	})
+}
+
+func TestStoppedRuns(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
+		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "session retry:auth"})
+	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "background-task").Until("task_updated", sdk.EndLost),
+		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool text"})
+	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
+		plugintest.Want{Reply: hello, Usage: "?/?/?", Kind: sdk.KindRuntime, Events: "session text"})
+}
+
+func TestALoginThatRenewsGetsOneRetry(t *testing.T) {
+	o := plugintest.Output{Stdout: `{"type":"system","subtype":"init","apiKeySource":"none"}
+{"type":"system","subtype":"api_retry","attempt":1,"error_status":401}
+{"type":"system","subtype":"api_retry","attempt":2,"error_status":401}`}
+	plugintest.Equal(t, plugintest.Events(t, Runtime{}, plugintest.Context(t), o), "notice retry:auth")
+}
+
+func TestCostFromRunningTotals(t *testing.T) {
+	c := plugintest.Context(t)
+	for _, run := range []struct{ total, want string }{
+		{"0.5", "?/?/0.5"}, {"0.75", "?/?/0.25"},
+		{"0.125", "?/?/0.125"},        // the total started afresh
+		{"", "?/?/?"}, {"2", "?/?/?"}, // a stopped run's share is unknown, and so is the next one's
+		{"3", "?/?/1"},
+	} {
+		result := plugintest.Parse(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","total_cost_usd":` + run.total + `}`})
+		plugintest.Equal(t, plugintest.Usage(result), run.want)
+		c.State = result.State
+	}
+}
+
+func TestModes(t *testing.T) {
+	c := plugintest.Context(t)
+	command := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), "--session-id "+plugintest.UUID, "--append-system-prompt-file /system.md")
+	plugintest.Equal(t, string(command.Stdin), `{"client_composed":true,"message":{"content":"--help me","role":"user"},"type":"user"}`+"\n")
+	plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "-p", "--resume "+plugintest.UUID, "--permission-mode acceptEdits")
+	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+plugintest.UUID)
+	plugintest.Refuses(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
+}
+
+func TestProjectSettingsCountOnlyForEditInATrustedFolder(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), "--setting-sources user")
+	plugintest.Write(t, c.Env["HOME"], ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, settings.RealPath(c.Dir)))
+	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Args, "--setting-sources"), false)
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--setting-sources user", "--tools Read,Glob,Grep")
+}
+
+func TestALinkedAgentsFileIsNotRead(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Must(t, os.Symlink(plugintest.Write(t, c.Env["HOME"], "secret", "secret"), filepath.Join(c.Dir, "AGENTS.md")))
+	plugintest.Equal(t, len(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Files), 0)
+}
+
+func TestFullAsRootNeedsASandbox(t *testing.T) {
+	c := plugintest.Context(t)
+	if os.Geteuid() == 0 {
+		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission edit")
+		c.Env["IS_SANDBOX"] = "1"
+	}
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission-mode bypassPermissions")
+}
+
+func TestTranscript(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Write(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", plugintest.Testdata("transcript.jsonl")+
+		`{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Read","input":{"file_path":"a.go"}}]}}`)
+	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, "id"), `user: <<say Hello.\nAPC_RESULT: done>>
+assistant: `+hello+`
+user: <<say Second answer.>>
+assistant: Second answer.
+tool: Read: a.go`)
+}

@@ -1,0 +1,30 @@
+package claudecode
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
+	return sdk.Location{Path: transcriptPath(c, sessionID)}, nil
+}
+
+func transcriptPath(c sdk.Context, sessionID string) string {
+	return settings.FindSession(settings.Home(c, "CLAUDE_CONFIG_DIR", ".claude"), sessionID, "projects/*/%s.jsonl")
+}
+
+func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	return sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Type                sdk.Role
+			IsMeta, IsSidechain bool
+			Message             struct{ Content claudestream.Content }
+		}
+		if line.JSON(&entry) && !entry.IsMeta && !entry.IsSidechain {
+			entry.Message.Content.Emit(entry.Type, emit)
+		}
+	})
+}

@@ -1,0 +1,80 @@
+package codex
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func permissionArgs(c sdk.Context, r sdk.Request) ([]string, error) {
+	switch r.Permission {
+	case sdk.Full:
+		return []string{"--sandbox", "danger-full-access"}, nil
+	case sdk.Edit:
+		args := []string{"--sandbox", "workspace-write"}
+		if r.Inbox != "" {
+			args = append(args, "--add-dir", r.Inbox)
+		}
+		return args, nil
+	}
+	servers, err := disabledServers(c)
+	if err != nil {
+		return nil, err
+	}
+	// Each of these runs outside the sandbox; so does a command that an exec-policy rule allows.
+	args := []string{"--sandbox", "read-only", "--ignore-rules"}
+	for _, override := range append([]string{
+		"notify=[]", "agents.enabled=false",
+		"features.hooks=false", "features.plugins=false", "features.apps=false", "features.memories=false",
+	}, servers...) {
+		args = append(args, "-c", override)
+	}
+	return args, nil
+}
+
+// disabledServers returns the override that turns off every configured MCP server, if there are
+// any. Overrides are merged into the files' tables, so each server has to be named.
+func disabledServers(c sdk.Context) ([]string, error) {
+	files := append(sdk.FindFiles(home(c), "*config.toml"), "/etc/codex/config.toml")
+	for _, folder := range settings.Folders(c) {
+		files = append(files, filepath.Join(folder, ".codex", "config.toml"))
+	}
+	entries := map[string]string{}
+	for _, file := range files {
+		var config struct {
+			Servers map[string]struct{ URL string } `toml:"mcp_servers"`
+		}
+		data, err := settings.Read(file)
+		if err == nil {
+			err = toml.Unmarshal(data, &config)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot tell which MCP servers %s starts; fix it: %w", file, err)
+		}
+		for name, server := range config.Servers {
+			// An entry needs a transport of its own where codex skips the file, as in an untrusted project.
+			transport := `command="true"`
+			if server.URL != "" {
+				transport = `url="http://disabled.invalid"`
+			}
+			if _, seen := entries[name]; !seen {
+				key, _ := json.Marshal(name) // a JSON string is a TOML one
+				entries[name] = fmt.Sprintf("%s={enabled=false,%s}", key, transport)
+			}
+		}
+	}
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	return []string{"mcp_servers={" + strings.Join(slices.Sorted(maps.Values(entries)), ",") + "}"}, nil
+}
+
+func home(c sdk.Context) string { return settings.Home(c, "CODEX_HOME", ".codex") }

@@ -1,0 +1,28 @@
+// Package codex adapts Codex to apx.
+package codex
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is an [sdk.Runtime], [sdk.Watcher] and [sdk.Transcriber].
+type Runtime struct{}
+
+func (Runtime) Describe() sdk.Description {
+	return sdk.Description{
+		ID:                "codex",
+		Version:           version.Version,
+		Binary:            "codex",
+		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
+		DefaultPermission: sdk.Edit,
+		FollowUp:          true,
+		Interactive:       true,
+	}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "npm install -g @openai/codex"), nil
+}

@@ -1,0 +1,84 @@
+package codex
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
+	return sdk.Location{Path: transcriptPath(c, sessionID)}, nil
+}
+
+func transcriptPath(c sdk.Context, threadID string) string {
+	return settings.FindSession(home(c), threadID, "sessions/*/*/*/rollout-*-%s.jsonl", "archived_sessions/rollout-*-%s.jsonl")
+}
+
+// threadTotals is the last count in a transcript, or nil if there is no transcript.
+func threadTotals(path string) *totals {
+	var last totals
+	err := sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Payload struct {
+				Info struct {
+					Total *totals `json:"total_token_usage"`
+				}
+			}
+		}
+		if bytes.Contains(line.Text, []byte(`"total_token_usage"`)) && line.JSON(&entry) && entry.Payload.Info.Total != nil {
+			last = *entry.Payload.Info.Total
+		}
+	})
+	if err != nil {
+		return nil
+	}
+	return &last
+}
+
+// ReadTranscript reads the completed items. The raw messages beside them include context that codex added.
+func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	return sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Payload struct {
+				Type string
+				Item transcriptItem
+			}
+		}
+		if line.JSON(&entry) && entry.Payload.Type == "item_completed" {
+			entry.Payload.Item.emit(emit)
+		}
+	})
+}
+
+type transcriptItem struct {
+	Type, Server, Tool string
+	Content            []struct{ Text string }
+	Command            []string
+	Changes            map[string]struct{}
+}
+
+func (it transcriptItem) emit(emit func(sdk.Message)) {
+	var text strings.Builder
+	for _, part := range it.Content {
+		text.WriteString(part.Text)
+	}
+	switch it.Type {
+	case "UserMessage":
+		emit(sdk.Message{Role: sdk.RoleUser, Text: text.String()})
+	case "AgentMessage":
+		emit(sdk.Message{Role: sdk.RoleAssistant, Text: text.String()})
+	case "CommandExecution":
+		emit(sdk.Message{Role: sdk.RoleTool, Tool: shellCall(strings.Join(it.Command, " "))})
+	case "McpToolCall":
+		emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.ToolCall{Name: it.Server + "." + it.Tool}})
+	case "FileChange":
+		for _, path := range slices.Sorted(maps.Keys(it.Changes)) {
+			emit(sdk.Message{Role: sdk.RoleTool, Tool: patchCall(path)})
+		}
+	}
+}

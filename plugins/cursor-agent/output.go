@@ -1,0 +1,114 @@
+package cursoragent
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const loginHint = "run `cursor-agent login`, or check CURSOR_API_KEY"
+
+func (Runtime) Watch(sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
+
+func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	var r reader
+	err := report.Replay(o, r.line)
+	result := r.Result(o.End, loginHint)
+	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	if result.Failure != nil && result.Failure.Message == untrusted {
+		result.Failure.Hint = "run `cursor-agent update`, or trust the folder by running cursor-agent in it once"
+	}
+	return result, err
+}
+
+const untrusted = "Workspace Trust Required"
+
+type event struct {
+	claudestream.Event
+	Message  struct{ Content claudestream.Content }
+	ToolCall map[string]json.RawMessage `json:"tool_call"`
+	Usage    *struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens int64 }
+}
+
+type reader struct {
+	report.Report
+	started bool
+}
+
+func (r *reader) line(line sdk.Line) []sdk.Event {
+	var e event
+	if line.Stderr || !line.JSON(&e) {
+		return r.plain(r.Stderr(line))
+	}
+	r.started = true
+	events := r.Session(e.SessionID)
+	switch e.Type {
+	case "assistant":
+		if text := e.Message.Content.Text(); text != "" {
+			r.SetReply(text)
+			return append(events, report.Text(text)...)
+		}
+	case "tool_call":
+		call, refused := toolCall(e.ToolCall)
+		if refused {
+			r.Deny(call)
+		}
+		if e.Subtype == "started" {
+			return append(events, report.Tool(call)...)
+		}
+	case "result":
+		r.result(e)
+		return append(events, report.Done()...)
+	}
+	return events
+}
+
+// plain handles the start-up errors that do not begin with "Error:".
+func (r *reader) plain(text string) []sdk.Event {
+	switch {
+	case r.started:
+	case strings.Contains(text, untrusted):
+		r.Fail(sdk.KindRuntime, untrusted)
+		return report.Done() // it may wait for an answer for ever
+	case strings.HasPrefix(text, "Cannot use this model"):
+		r.Fail(sdk.KindInvalidRequest, text)
+	}
+	return nil
+}
+
+func (r *reader) result(e event) {
+	if u := e.Usage; u != nil {
+		r.AddTokens(u.InputTokens+u.CacheReadTokens+u.CacheWriteTokens, u.OutputTokens)
+	}
+	r.Finished = !e.IsError
+	if e.IsError {
+		r.Fail(sdk.Classify(0, e.Result), e.Result)
+	} else if r.Reply() == "" { // the result runs every message together, so it is only a fallback
+		r.SetReply(e.Result)
+	}
+}
+
+// toolCall finds the call under the key that names its tool, such as shellToolCall.
+func toolCall(fields map[string]json.RawMessage) (call sdk.ToolCall, refused bool) {
+	for key, value := range fields {
+		var body struct {
+			Name, Arguments string
+			Args            json.RawMessage
+			Result          struct{ Rejected, PermissionDenied, WritePermissionDenied any }
+		}
+		name, named := strings.CutSuffix(key, "ToolCall")
+		if !named && key != "function" || !(sdk.Line{Text: value}).JSON(&body) {
+			continue
+		}
+		if !named {
+			name, body.Args = body.Name, json.RawMessage(body.Arguments)
+		}
+		result := body.Result
+		return sdk.NewToolCall(name, body.Args), result.Rejected != nil || result.PermissionDenied != nil || result.WritePermissionDenied != nil
+	}
+	return sdk.ToolCall{Name: "tool"}, false
+}

@@ -1,0 +1,29 @@
+// Package cursoragent adapts Cursor's CLI to apx.
+package cursoragent
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is an [sdk.Runtime], [sdk.Watcher] and [sdk.Transcriber].
+type Runtime struct{}
+
+func (Runtime) Describe() sdk.Description {
+	return sdk.Description{
+		ID:                "cursor-agent",
+		Aliases:           []string{"cursor"},
+		Version:           version.Version,
+		Binary:            "cursor-agent",
+		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
+		DefaultPermission: sdk.Full,
+		FollowUp:          true,
+		Interactive:       true,
+	}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "curl https://cursor.com/install -fsS | bash"), nil
+}

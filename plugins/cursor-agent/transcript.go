@@ -1,0 +1,31 @@
+package cursoragent
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
+	return sdk.Location{Path: transcriptPath(c, sessionID)}, nil
+}
+
+func transcriptPath(c sdk.Context, sessionID string) string {
+	const folder = "projects/*/agent-transcripts/"
+	return settings.FindSession(settings.Home(c, "CURSOR_DATA_DIR", ".cursor"), sessionID,
+		folder+"%[1]s/%[1]s.jsonl", folder+"%s.jsonl", folder+"%s.txt")
+}
+
+func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	return sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Role    sdk.Role
+			Message struct{ Content claudestream.Content }
+		}
+		if line.JSON(&entry) {
+			entry.Message.Content.Emit(entry.Role, emit)
+		}
+	})
+}

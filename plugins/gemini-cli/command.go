@@ -1,0 +1,44 @@
+package geminicli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	if r.Mode == sdk.ModeInteractive {
+		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
+	}
+	stdin, err := prompt.ForGeminiFamily(r)
+	if err := errors.Join(prompt.Check(r), err); err != nil {
+		return sdk.Command{}, err
+	}
+	command := sdk.Command{
+		Args:  []string{"--skip-trust", "--output-format", "stream-json"},
+		Stdin: stdin,
+		// A relaunched gemini would inherit --skip-trust as a variable, and load the repository's settings.
+		SetEnv: map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"},
+	}
+	if r.Mode == sdk.ModeFollowUp {
+		command.Args = append(command.Args, "--resume", r.SessionID)
+	} else {
+		command.Args = append(command.Args, "--session-id", r.UUID)
+	}
+	if r.Permission == sdk.Full {
+		command.Args = append(command.Args, "--approval-mode", "yolo")
+	} else if err := confine(&command, c, r.Permission); err != nil {
+		return sdk.Command{}, err
+	}
+	command.Args = append(command.Args, r.ExtraArgs...)
+	return command, nil
+}
+
+func home(c sdk.Context) string {
+	return filepath.Join(settings.Home(c, "GEMINI_CLI_HOME", ""), ".gemini")
+}

@@ -1,0 +1,163 @@
+package geminicli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const loginHint = "run `gemini` and sign in, or check GEMINI_API_KEY"
+
+const (
+	exitAuth        = 41
+	exitBadInput    = 42
+	maxPendingCalls = 256
+	maxUnshownText  = 32 << 10
+)
+
+func (Runtime) Watch(sdk.Context) func(sdk.Line) []sdk.Event { return newReader().line }
+
+func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	r := newReader()
+	err := report.Replay(o, r.line)
+	switch {
+	case r.failed:
+		r.Fail(sdk.Classify(r.httpStatus, r.lastError), r.lastError)
+	case o.ExitCode == exitAuth:
+		r.Fail(sdk.KindAuth, "")
+	case o.ExitCode == exitBadInput:
+		r.Fail(sdk.KindInvalidRequest, "")
+	}
+	result := r.Result(o.End, loginHint)
+	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	return result, err
+}
+
+type event struct {
+	Type, Role, Content, Status, Severity, Message string
+
+	SessionID  string `json:"session_id"`
+	ToolName   string `json:"tool_name"`
+	ToolID     string `json:"tool_id"`
+	Parameters json.RawMessage
+	Error      struct{ Type, Message string }
+	Stats      *struct {
+		Input  int64 `json:"input_tokens"`
+		Output int64 `json:"output_tokens"`
+	}
+}
+
+type reader struct {
+	report.Report
+	pending map[string]sdk.ToolCall
+	// unshown is the start of a line of the model's that has not ended yet.
+	unshown   string
+	afterTool bool
+	failed    bool
+	lastError string
+	// httpStatus comes from stderr: the result has only the service's words.
+	httpStatus int
+}
+
+func newReader() *reader { return &reader{pending: map[string]sdk.ToolCall{}} }
+
+func (r *reader) line(line sdk.Line) []sdk.Event {
+	if line.Stderr {
+		return r.stderr(r.Stderr(line))
+	}
+	var e event
+	if !line.JSON(&e) {
+		return nil
+	}
+	switch e.Type {
+	case "init":
+		return r.Session(e.SessionID)
+	case "message":
+		if e.Role == "assistant" {
+			return r.fragment(e.Content)
+		}
+	case "tool_use":
+		call := sdk.NewToolCall(e.ToolName, e.Parameters)
+		if len(r.pending) < maxPendingCalls {
+			r.pending[e.ToolID] = call
+		}
+		return append(r.flush(), report.Tool(call)...)
+	case "tool_result":
+		if call, known := r.pending[e.ToolID]; known && (e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered") {
+			r.Deny(call)
+		}
+		delete(r.pending, e.ToolID)
+		r.afterTool = true
+	case "error":
+		if e.Severity == "error" {
+			r.lastError = e.Message
+		}
+		return report.Notice(e.Message)
+	case "result":
+		r.result(e)
+		return append(r.flush(), report.Done()...)
+	}
+	return nil
+}
+
+func (r *reader) stderr(text string) []sdk.Event {
+	if number, found := strings.CutPrefix(text, "status: "); found {
+		if status, err := strconv.Atoi(strings.TrimSuffix(number, ",")); err == nil {
+			r.httpStatus = status
+		}
+	}
+	if strings.HasPrefix(text, "Error when talking to") { // the last error; an earlier one's status is stale
+		r.httpStatus = 0
+	}
+	if strings.HasPrefix(text, "Attempt ") && strings.Contains(text, "Retrying") {
+		kind := sdk.Classify(0, text)
+		if strings.Contains(text, "Retrying after") || strings.Contains(text, "with 429") { // its wordings for a quota
+			kind = sdk.KindRateLimit
+		}
+		return r.Retry(kind, text)
+	}
+	return nil
+}
+
+func (r *reader) fragment(text string) []sdk.Event {
+	if r.afterTool {
+		r.SetReply("")
+		r.afterTool = false
+	}
+	r.AddReply(text)
+	r.unshown += text
+	if end := strings.LastIndexByte(r.unshown, '\n'); end >= 0 {
+		lines := r.unshown[:end]
+		r.unshown = r.unshown[end+1:]
+		return report.Text(lines)
+	}
+	if len(r.unshown) > maxUnshownText {
+		return r.flush()
+	}
+	return nil
+}
+
+func (r *reader) flush() []sdk.Event {
+	text := r.unshown
+	r.unshown = ""
+	return report.Text(text)
+}
+
+func (r *reader) result(e event) {
+	if e.Stats != nil {
+		r.AddTokens(e.Stats.Input, e.Stats.Output)
+	}
+	switch {
+	case e.Status != "success":
+		r.failed, r.lastError = true, cmp.Or(e.Error.Message, r.lastError)
+	case r.Reply() == "" && !r.afterTool && (e.Stats == nil || e.Stats.Input == 0):
+		r.Fail(sdk.KindInvalidRequest, cmp.Or(r.lastError, "gemini sent nothing to the model, as it does when a prompt is over the context window"))
+	default:
+		r.Finished = true
+	}
+}

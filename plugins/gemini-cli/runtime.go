@@ -1,0 +1,29 @@
+// Package geminicli adapts Gemini CLI to apx.
+package geminicli
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is an [sdk.Runtime], [sdk.Watcher] and [sdk.Transcriber].
+type Runtime struct{}
+
+func (Runtime) Describe() sdk.Description {
+	return sdk.Description{
+		ID:                "gemini-cli",
+		Aliases:           []string{"gemini"},
+		Version:           version.Version,
+		Binary:            "gemini",
+		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
+		DefaultPermission: sdk.Full,
+		FollowUp:          true,
+		Interactive:       true,
+	}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "npm install -g @google/gemini-cli"), nil
+}

@@ -1,0 +1,90 @@
+package geminicli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
+	return sdk.Location{Path: transcriptPath(c, sessionID)}, nil
+}
+
+// transcriptPath checks each candidate's first line, because a file's name has only the start of the id.
+func transcriptPath(c sdk.Context, sessionID string) string {
+	const idInName = 8
+	if len(sessionID) < idInName {
+		return ""
+	}
+	for _, path := range sdk.FindFiles(home(c), "tmp/*/chats/session-*-"+sessionID[:idInName]+".jsonl") {
+		if sessionOf(path) == sessionID {
+			return path
+		}
+	}
+	return ""
+}
+
+func sessionOf(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	var header struct{ SessionID string }
+	_ = json.NewDecoder(file).Decode(&header) // a damaged file names no session
+	return header.SessionID
+}
+
+// ReadTranscript skips what it has emitted before: gemini writes a message again when it gains tool calls or a token count.
+func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	roles := map[string]sdk.Role{"user": sdk.RoleUser, "gemini": sdk.RoleAssistant}
+	emitted := map[string]bool{}
+	once := func(id string, message sdk.Message) {
+		if !emitted[id] {
+			emitted[id] = true
+			emit(message)
+		}
+	}
+	return sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			ID, Type  string
+			Content   json.RawMessage
+			ToolCalls []struct {
+				ID, Name string
+				Args     json.RawMessage
+			}
+		}
+		if !line.JSON(&entry) || roles[entry.Type] == "" {
+			return
+		}
+		if text := textOf(entry.Content); text != "" && !strings.HasPrefix(text, "<session_context>") {
+			once(entry.ID, sdk.Message{Role: roles[entry.Type], Text: text})
+		}
+		for _, call := range entry.ToolCalls {
+			once(call.ID, sdk.Message{Role: sdk.RoleTool, Tool: sdk.NewToolCall(call.Name, call.Args)})
+		}
+	})
+}
+
+// textOf reads content that is a string or a list of parts.
+func textOf(content json.RawMessage) string {
+	var whole string
+	if json.Unmarshal(content, &whole) == nil {
+		return whole
+	}
+	var parts []struct {
+		Text    string
+		Thought bool
+	}
+	_ = json.Unmarshal(content, &parts) // any other shape has no text
+	var text strings.Builder
+	for _, part := range parts {
+		if !part.Thought {
+			text.WriteString(part.Text)
+		}
+	}
+	return text.String()
+}

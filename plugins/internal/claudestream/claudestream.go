@@ -1,0 +1,93 @@
+// Package claudestream reads the JSON shapes of Claude Code, which Qwen Code and Cursor also print.
+package claudestream
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Event has the fields that the three CLIs share. Usage is not among them: each counts it differently.
+type Event struct {
+	Type, Subtype string
+	SessionID     string `json:"session_id"`
+	// ParentToolUseID is set on a sub-agent's messages.
+	ParentToolUseID string `json:"parent_tool_use_id"`
+	Result          string
+	IsError         bool `json:"is_error"`
+	Denials         []struct {
+		Name  string          `json:"tool_name"`
+		Input json.RawMessage `json:"tool_input"`
+	} `json:"permission_denials"`
+}
+
+// NoteDenials reports the calls that a result lists as refused.
+func (e Event) NoteDenials(r *report.Report) {
+	for _, denial := range e.Denials {
+		r.Deny(sdk.NewToolCall(denial.Name, denial.Input))
+	}
+}
+
+// Content is the body of a message.
+type Content []block
+
+type block struct {
+	Type, Text, Name string
+	Input            json.RawMessage
+}
+
+// UnmarshalJSON takes a plain string as one block of text. It never fails, because an error here
+// would cost the rest of the line.
+func (c *Content) UnmarshalJSON(data []byte) error {
+	var text string
+	if data[0] == '"' && json.Unmarshal(data, &text) == nil {
+		*c = Content{{Type: "text", Text: text}}
+	} else {
+		_ = json.Unmarshal(data, (*[]block)(c))
+	}
+	return nil
+}
+
+// Text joins the blocks of text.
+func (c Content) Text() string {
+	var texts []string
+	for _, b := range c {
+		if b.Type == "text" {
+			texts = append(texts, b.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// Events gives an assistant's message as events.
+func (c Content) Events() []sdk.Event {
+	events := report.Text(c.Text())
+	for _, call := range c.calls() {
+		events = append(events, report.Tool(call)...)
+	}
+	return events
+}
+
+// Emit gives a message as transcript entries.
+func (c Content) Emit(role sdk.Role, emit func(sdk.Message)) {
+	if role != sdk.RoleUser && role != sdk.RoleAssistant {
+		return
+	}
+	if text := c.Text(); text != "" {
+		emit(sdk.Message{Role: role, Text: text})
+	}
+	for _, call := range c.calls() {
+		emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
+	}
+}
+
+func (c Content) calls() (calls []sdk.ToolCall) {
+	for _, b := range c {
+		if b.Type == "tool_use" {
+			calls = append(calls, sdk.NewToolCall(b.Name, b.Input))
+		}
+	}
+	return calls
+}

@@ -1,0 +1,158 @@
+// Package report collects what a plugin learns from a run's output, in bounded memory.
+package report
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	maxReply   = 16<<20 + 1024 // just over what apx keeps, so that it can tell that a reply was cut
+	maxMessage = 2000
+	maxDenied  = 100
+)
+
+// Report is a run so far. Its methods return the events that go with what they note.
+type Report struct {
+	// Finished tells that the output, if it ends here, shows a run that went well.
+	Finished bool
+
+	result     sdk.Result
+	reply      strings.Builder
+	lastRetry  *sdk.Failure
+	errorLine  string
+	lastStderr string
+}
+
+// Session notes the CLI's name for the session.
+func (r *Report) Session(id string) []sdk.Event {
+	if id == "" || r.result.SessionID != "" {
+		return nil
+	}
+	r.result.SessionID = id
+	return []sdk.Event{{Type: sdk.EventSession, SessionID: id}}
+}
+
+// Reply is the reply so far.
+func (r *Report) Reply() string { return r.reply.String() }
+
+// SetReply replaces the reply.
+func (r *Report) SetReply(text string) {
+	r.reply.Reset()
+	r.AddReply(text)
+}
+
+// AddReply adds a fragment to the reply.
+func (r *Report) AddReply(text string) {
+	r.reply.WriteString(text[:min(len(text), maxReply-r.reply.Len())])
+}
+
+// AddParagraph adds a whole message to the reply.
+func (r *Report) AddParagraph(text string) {
+	if text != "" && r.reply.Len() > 0 {
+		r.AddReply("\n\n")
+	}
+	r.AddReply(text)
+}
+
+// AddTokens counts one request, or several.
+func (r *Report) AddTokens(input, output int64) {
+	add(&r.result.InputTokens, input)
+	add(&r.result.OutputTokens, output)
+}
+
+// AddCost counts dollars.
+func (r *Report) AddCost(usd float64) { add(&r.result.CostUSD, usd) }
+
+func add[T int64 | float64](sum **T, amount T) {
+	if *sum == nil {
+		*sum = new(T)
+	}
+	**sum += amount
+}
+
+// Since is a run's share of a session's running total. A total that went down was started afresh.
+func Since[T int64 | float64](before, total T) T {
+	if total < before {
+		return total
+	}
+	return total - before
+}
+
+// Deny notes an action that the permission level stopped.
+func (r *Report) Deny(call sdk.ToolCall) {
+	if line := clip(call.String()); len(r.result.Denied) < maxDenied && !slices.Contains(r.result.Denied, line) {
+		r.result.Denied = append(r.result.Denied, line)
+	}
+}
+
+// Retry notes a failed request that the CLI will send again. It explains a run that ends with no verdict.
+func (r *Report) Retry(kind sdk.FailureKind, message string) []sdk.Event {
+	if kind == sdk.KindRuntime { // a CLI retries only what it expects to pass
+		kind = sdk.KindUnavailable
+	}
+	r.lastRetry = &sdk.Failure{Kind: kind, Message: clip(message)}
+	return []sdk.Event{{Type: sdk.EventRetry, Kind: kind, Text: r.lastRetry.Message}}
+}
+
+// Recover forgets earlier errors, because the model has answered since.
+func (r *Report) Recover() { r.lastRetry, r.result.Failure = nil, nil }
+
+// Fail notes the CLI's own verdict.
+func (r *Report) Fail(kind sdk.FailureKind, message string) {
+	r.result.Failure = &sdk.Failure{Kind: kind, Message: clip(message)}
+}
+
+var ansi = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`) })
+
+// Stderr notes a line that may explain a CLI that failed to start, and returns it as plain text.
+func (r *Report) Stderr(line sdk.Line) string {
+	text := string(line.Text[:min(len(line.Text), maxMessage)])
+	if strings.Contains(text, "\x1b") {
+		text = ansi().ReplaceAllString(text, "")
+	}
+	text = strings.TrimSpace(text)
+	if r.errorLine == "" && (strings.HasPrefix(text, "Error:") || strings.HasPrefix(text, "error:")) {
+		r.errorLine = text
+	}
+	r.lastStderr = cmp.Or(text, r.lastStderr)
+	return text
+}
+
+// Result sums up. login is the hint for missing or rejected credentials.
+func (r *Report) Result(end sdk.End, login string) sdk.Result {
+	result := r.result
+	result.Reply = r.Reply()
+	if result.Failure == nil && !r.Finished {
+		result.Failure = r.unfinished(end)
+	}
+	if failure := result.Failure; failure != nil {
+		switch failure.Kind {
+		case sdk.KindAuth:
+			failure.Hint = login
+		case sdk.KindRateLimit:
+			failure.Hint = "wait for the limit to reset, or use another --runtime"
+		case sdk.KindUnavailable:
+			failure.Hint = "check the network and try again, or use another --runtime"
+		}
+	}
+	return result
+}
+
+func (r *Report) unfinished(end sdk.End) *sdk.Failure {
+	switch {
+	case r.lastRetry != nil:
+		return r.lastRetry
+	case end != sdk.EndExit: // it was stopped, so stderr is not the reason
+		return &sdk.Failure{Kind: sdk.KindRuntime}
+	}
+	return &sdk.Failure{Kind: sdk.Classify(0, cmp.Or(r.errorLine, r.lastStderr)), Message: r.errorLine}
+}
+
+// clip copies, so that the start of a huge line does not keep the rest alive.
+func clip(text string) string { return strings.Clone(text[:min(len(text), maxMessage)]) }

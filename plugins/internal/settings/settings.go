@@ -1,0 +1,132 @@
+// Package settings finds and reads the files that a CLI keeps for the user and in a repository.
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const maxFile = 64 << 20
+
+// Home is the folder that a variable names, or else the given one under the user's home.
+func Home(c sdk.Context, variable, underHome string) string {
+	return cmp.Or(c.Env[variable], filepath.Join(c.Env["HOME"], underHome))
+}
+
+// RealPath resolves symbolic links where it can, as the CLIs do before they look a folder up.
+func RealPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// Folders lists the working directory and those above it, nearest first. It leaves out the
+// user's home, whose files are the user's own.
+func Folders(c sdk.Context) (folders []string) {
+	home := RealPath(c.Env["HOME"])
+	for folder := RealPath(c.Dir); ; folder = filepath.Dir(folder) {
+		if folder != home {
+			folders = append(folders, folder)
+		}
+		if folder == filepath.Dir(folder) {
+			return folders
+		}
+	}
+}
+
+// Exists tells whether anything is at path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// PlainFile tells whether path is a file itself, not a link that could lead out of the project.
+func PlainFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// Read returns a file without its byte order mark. One that is missing, or is a folder or a device, is empty.
+func Read(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("%s is too large for a settings file; remove it", path)
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+// ReadJSON decodes a file that may have comments. A missing or empty one leaves v as it is.
+func ReadJSON(path string, v any) error {
+	data, err := Read(path)
+	if err != nil {
+		return err
+	}
+	return DecodeJSON(path, data, v)
+}
+
+// DecodeJSON is ReadJSON for text from elsewhere; source names it in an error.
+func DecodeJSON(source string, data []byte, v any) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil
+	}
+	data, err := hujson.Standardize(append(data, '\n'))
+	if err == nil {
+		err = json.Unmarshal(data, v)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot tell what %s allows; fix it: %w", source, err)
+	}
+	return nil
+}
+
+// Keys lists the names that a .env file, or a flat YAML file, sets.
+func Keys(path string) (keys []string, err error) {
+	data, err := Read(path)
+	if len(data) == 0 {
+		return nil, err
+	}
+	// As lax as the CLIs' own readers, which end a line, and see a space, in more places than Go does.
+	const lineStart, space = `(?:^|[\r\n\x{2028}\x{2029}])`, `[\s\v\p{Z}\x{feff}]`
+	assignment := regexp.MustCompile(lineStart + space + `*(?:export` + space + `+)?["']?([\w.-]+)["']?` + space + `*[=:]`)
+	for _, match := range assignment.FindAllSubmatch(data, -1) {
+		keys = append(keys, string(match[1]))
+	}
+	return keys, err
+}
+
+// FindSession returns the first file under root that matches a pattern, in which %[1]s is the session's id.
+func FindSession(root, id string, patterns ...string) string {
+	if id == "" || strings.ContainsAny(id, `*?[\/`) {
+		return ""
+	}
+	for _, pattern := range patterns {
+		if matches := sdk.FindFiles(root, fmt.Sprintf(pattern, id)); len(matches) > 0 {
+			return matches[0]
+		}
+	}
+	return ""
+}

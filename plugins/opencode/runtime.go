@@ -1,0 +1,28 @@
+// Package opencode adapts OpenCode to apx.
+package opencode
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is an [sdk.Runtime], [sdk.Watcher] and [sdk.Transcriber].
+type Runtime struct{}
+
+func (Runtime) Describe() sdk.Description {
+	return sdk.Description{
+		ID:                "opencode",
+		Version:           version.Version,
+		Binary:            "opencode",
+		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
+		DefaultPermission: sdk.Full,
+		FollowUp:          true,
+		Interactive:       true,
+	}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "npm install -g opencode-ai"), nil
+}

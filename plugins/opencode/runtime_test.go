@@ -1,0 +1,68 @@
+package opencode
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const hello = "Hello.\nAPC_RESULT: done"
+
+func TestCaptures(t *testing.T) {
+	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+		"ok":             {Reply: hello, Usage: "140/20/0.0006", Events: "session text"},
+		"tool-call":      {Reply: "shell done", Usage: "280/40/0.0012", Events: "session tool text"},
+		"denied":         {Kind: sdk.KindRuntime, Message: "needs approval", Denied: "bash: touch out2.txt", Events: "session tool"},
+		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "session"},
+		"no-credentials": {Kind: sdk.KindAuth, Message: "API key is missing", Events: "session"},
+		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "session"},
+		"server-error":   {Kind: sdk.KindUnavailable, Message: "500", Events: "session"},
+		"resume-unknown": {Kind: sdk.KindRuntime, Message: "Error: Session not found"},
+	})
+}
+
+func TestModes(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full), "--dir "+c.Dir, "--auto")
+	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "run", "--session "+plugintest.UUID, "--agent apx-edit").Stdin), "--help me")
+	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--session "+plugintest.UUID)
+}
+
+func TestReadOnlyAddsToTheUsersInlineSettings(t *testing.T) {
+	c := plugintest.Context(t)
+	c.Env[inlineConfig] = `{"permission":{"read":"deny","*":"allow"},"agent":{"mine":{}},"mcp":{"a":{"type":"local"}}}`
+	plugintest.Write(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
+	plugintest.Equal(t, plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
+		`{"agent":{"apx-read-only":{"mode":"primary","permission":`+readOnlyRules+`},"mine":{}},"formatter":false,"lsp":false,`+
+			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"}}`)
+}
+
+func TestCodeThatAlwaysLoadsIsRefused(t *testing.T) {
+	for file, stopsEdit := range map[string]bool{
+		"project/.opencode/plugins/a.ts": true, "project/opencode.json": true,
+		".config/opencode/tool/a.js": false, ".config/opencode/opencode.jsonc": false,
+	} {
+		c := plugintest.Context(t)
+		plugintest.Write(t, c.Env["HOME"], file, `{"plugin": ["a"]}`)
+		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), file)
+		if stopsEdit {
+			plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), file)
+		} else {
+			plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
+		}
+		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
+	}
+}
+
+func TestTranscript(t *testing.T) {
+	location, err := Runtime{}.LocateTranscript(t.Context(), sdk.Context{}, "ses_1")
+	plugintest.Must(t, err)
+	plugintest.Equal(t, strings.Join(location.Args, " "), "export ses_1")
+
+	const first = `user: <<say Hello.\nAPC_RESULT: done>>` + "\nassistant: " + hello
+	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/transcript.json"), first+"\nuser: <<say Second answer.>>\nassistant: Second answer.")
+	cut, _, _ := strings.Cut(plugintest.Testdata("transcript.json"), "Second answer")
+	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, plugintest.Write(t, t.TempDir(), "cut.json", cut)), first)
+}
