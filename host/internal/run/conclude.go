@@ -74,7 +74,7 @@ func (a *attempt) fillRecord(result sdk.Result) {
 	r := &a.record
 	reply := a.redact(result.Reply)
 	closedWith, closed := readClose(a.dir)
-	marked, _ := session.ResultOf(reply)
+	marked := session.ResultOf(reply)
 	r.Result = a.cleanResult(cmp.Or(marked, closedWith, r.Result))
 	a.journal.Warnings, a.journal.Hint = nil, ""
 	if len(marked) > session.MaxResult {

@@ -14,15 +14,15 @@ const MaxResult = 64 << 10
 
 // ResultOf returns the value on the last line of a reply that starts with APC_RESULT:.
 // Colour, indentation, and bold or backticks around the marker or the whole line do not count.
-func ResultOf(reply string) (result string, found bool) {
+func ResultOf(reply string) (result string) {
 	for line := range strings.Lines(reply) {
 		if strings.Contains(line, resultMarker) {
 			if value, ok := resultOn(strings.TrimSpace(plain.Text(line))); ok {
-				result, found = value, true
+				result = value
 			}
 		}
 	}
-	return result, found
+	return result
 }
 
 func resultOn(line string) (string, bool) {

@@ -1,0 +1,51 @@
+package frontmatter
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEveryWayOfTypingAHeaderReadsTheSame(t *testing.T) {
+	descriptions := []string{
+		"description: Writes code: small", "Description: Writes code: small", "DESCRIPTION :   Writes code: small  ",
+		`description: "Writes code: small"`, "description: 'Writes code: small' # why", "description: >\n  Writes code:\n  small",
+		"description: |\n  Writes code: small", "description: Writes code:\n  small", "description:\n  Writes code: small",
+	}
+	lists := []string{
+		"skills: a, b-c", "skills: a,b-c,", "Skills: [a, b-c]", `skills: ["a", 'b-c'] # two`, "skills:\n  - a\n  - b-c", "skills:\n- a # first\n- \"b-c\"",
+		"skills:\n\t* a\n\t* b-c", "skills: [\n  a,\n  b-c\n]", `skills: "a, b-c"`, "skills: a; b-c", "skills:\n  - a\n\n  # - old\n  - b-c",
+	}
+	for _, description := range descriptions {
+		for _, list := range lists {
+			for _, newline := range []string{"\n", "\r\n"} {
+				text := strings.ReplaceAll("\n--- \n"+description+"\n# a comment\n"+list+"\nalways_apply: Yes\n---\n\nBody\n---\nmore\n", "\n", newline)
+				doc, err := Parse(text)
+				if err != nil || doc.Text("description") != "Writes code: small" || !slices.Equal(doc.List("skills"), []string{"a", "b-c"}) ||
+					!doc.Bool("alwaysApply") || doc.Body != "Body\n---\nmore" {
+					t.Errorf("%q gave %q, %q, %q, %v", text, doc.Text("description"), doc.List("skills"), doc.Body, err)
+				}
+			}
+		}
+	}
+}
+
+func TestTextThatIsNotYAMLStaysAsTyped(t *testing.T) {
+	for typed, want := range map[string]string{
+		"fixes bug #12": "fixes bug #12", `"a" or "b"`: `"a" or "b"`, `"C:\dir"`: `C:\dir`, "[draft] plan": "[draft] plan", "> 5 files": "> 5 files", "@me": "@me",
+	} {
+		if doc, _ := Parse("---\nv: " + typed + "\n---"); doc.Text("v") != want {
+			t.Errorf("%s gave %q", typed, doc.Text("v"))
+		}
+	}
+}
+
+func TestAmbiguousHeadersAreRefused(t *testing.T) {
+	if _, err := Parse("---\nrole: x\nBody"); !errors.Is(err, ErrUnclosed) {
+		t.Errorf("unclosed: %v", err)
+	}
+	if _, err := Parse("---\nrole: x\nRole: y\n---"); err == nil {
+		t.Error("a repeated key was accepted")
+	}
+}

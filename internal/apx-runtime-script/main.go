@@ -1,0 +1,177 @@
+// Command apx-runtime-script is the plugin of the host's tests. Its CLI is sh and its prompt is the script,
+// so a test can make the runtime do anything. With extra arguments, sh gets those, and the prompt on stdin.
+//
+// Lines of stdout are the reply, but for these:
+//
+//	@session ID      @tool NAME DETAIL     @retry KIND TEXT     @done     @end (finished, with no event)
+//	@denied TEXT     @fail KIND TEXT       @totals IN OUT COST (running totals)     @skip ANYTHING
+//
+// SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
+// The plugin takes its id from its file's name.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func main() { sdk.Serve(script{}) }
+
+type script struct{}
+
+func (script) Describe() sdk.Description {
+	id := strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-")
+	return sdk.Description{
+		ID: id, Aliases: []string{id + "-alias"}, Version: "1.0.0", Binary: "sh", FollowUp: true, Interactive: true,
+		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
+	}
+}
+
+func misbehave(c sdk.Context, call string) {
+	how, when, _ := strings.Cut(c.Env["SCRIPT_FAULT"], ":")
+	if when != call || c.Env["SCRIPT_FAULT_ONCE"] != "" && os.Mkdir(c.Env["SCRIPT_FAULT_ONCE"], 0o700) != nil {
+		return
+	}
+	if how == "crash" {
+		os.Exit(3)
+	}
+	select {}
+}
+
+func (script) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	misbehave(c, "Detect")
+	return sdk.DetectVersion(ctx, c, "get a shell"), nil
+}
+
+func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	misbehave(c, "BuildArgs")
+	if r.Prompt == "refuse" {
+		return sdk.Command{}, errors.New("this prompt is refused; send another")
+	}
+	command := sdk.Command{Args: []string{r.PromptFile}, UnsetEnv: []string{"SCRIPT_UNSET"}, Files: map[string][]byte{"note": []byte("from the plugin\n")}}
+	command.SetEnv = map[string]string{
+		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
+		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
+	}
+	if r.Mode == sdk.ModeInteractive {
+		command.Args = []string{"-c", c.Env["SCRIPT_INTERACTIVE"]}
+	} else if len(r.ExtraArgs) > 0 {
+		command.Args, command.Stdin = r.ExtraArgs, []byte(r.InlinePrompt())
+	}
+	return command, nil
+}
+
+func directive(line sdk.Line) (verb, first, rest string) {
+	if line.Stderr || !bytes.HasPrefix(line.Text, []byte("@")) {
+		return "", "", ""
+	}
+	verb, rest, _ = strings.Cut(string(line.Text[:min(len(line.Text), 1000)]), " ")
+	first, rest, _ = strings.Cut(rest, " ")
+	return verb, first, rest
+}
+
+func (script) Watch(c sdk.Context) func(sdk.Line) []sdk.Event {
+	return func(line sdk.Line) []sdk.Event {
+		switch verb, first, rest := directive(line); verb {
+		case "@session":
+			return []sdk.Event{{Type: sdk.EventSession, SessionID: first}}
+		case "@tool":
+			return []sdk.Event{{Type: sdk.EventTool, Tool: toolCall(first, rest)}}
+		case "@retry":
+			return []sdk.Event{{Type: sdk.EventRetry, Kind: sdk.FailureKind(first), Text: rest}}
+		case "@done":
+			misbehave(c, "Events")
+			return []sdk.Event{{Type: sdk.EventDone}}
+		case "":
+			return []sdk.Event{{Type: sdk.EventText, Text: string(line.Text[:min(len(line.Text), 1000)])}}
+		}
+		return nil
+	}
+}
+
+func toolCall(name, detail string) sdk.ToolCall {
+	if name == "edit" {
+		return sdk.ToolCall{Name: name, Detail: detail, File: detail}
+	}
+	return sdk.ToolCall{Name: name, Detail: detail}
+}
+
+func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	misbehave(c, "ParseResult")
+	var result sdk.Result
+	var reply strings.Builder
+	finished := o.End == sdk.EndExit
+	err := sdk.ReadLines(o.StdoutFile, func(line sdk.Line) {
+		switch verb, first, rest := directive(line); verb {
+		case "@session":
+			result.SessionID = first
+		case "@denied":
+			result.Denied = append(result.Denied, first+" "+rest)
+		case "@fail":
+			result.Failure = &sdk.Failure{Kind: sdk.FailureKind(first), Message: rest}
+		case "@totals":
+			now, before := parseTotals(first+" "+rest), parseTotals(string(c.State))
+			result.InputTokens, result.OutputTokens, result.CostUSD = new(now.in-before.in), new(now.out-before.out), new(now.cost-before.cost)
+			result.State = []byte(first + " " + rest)
+		case "@done", "@end":
+			finished = true
+		case "":
+			if reply.Len() <= 16<<20 {
+				reply.Write(line.Text)
+				reply.WriteByte('\n')
+			}
+		}
+	})
+	result.Reply = strings.TrimSuffix(reply.String(), "\n")
+	if _, err := os.Stat(transcriptPath(c)); err == nil && c.Env["SCRIPT_EXPORT"] == "" {
+		result.TranscriptPath = transcriptPath(c)
+	}
+	if !finished && result.Failure == nil {
+		result.Failure = &sdk.Failure{Kind: sdk.KindRuntime}
+	}
+	return result, err
+}
+
+type totals struct {
+	in, out int64
+	cost    float64
+}
+
+func parseTotals(text string) (t totals) {
+	_, _ = fmt.Sscan(text, &t.in, &t.out, &t.cost)
+	return t
+}
+
+// transcriptPath is a file that a script may write, with lines of "@user TEXT", "@tool NAME DETAIL" or the model's words.
+func transcriptPath(c sdk.Context) string { return filepath.Join(c.SessionDir, "transcript") }
+
+func (script) LocateTranscript(_ context.Context, c sdk.Context, _ string) (sdk.Location, error) {
+	if export := c.Env["SCRIPT_EXPORT"]; export != "" {
+		return sdk.Location{Args: []string{"-c", export}}, nil
+	}
+	if _, err := os.Stat(transcriptPath(c)); err == nil {
+		return sdk.Location{Path: transcriptPath(c)}, nil
+	}
+	return sdk.Location{}, nil
+}
+
+func (script) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	return sdk.ReadLines(path, func(line sdk.Line) {
+		switch verb, first, rest := directive(line); verb {
+		case "@user":
+			emit(sdk.Message{Role: sdk.RoleUser, Text: strings.TrimSpace(first + " " + rest)})
+		case "@tool":
+			emit(sdk.Message{Role: sdk.RoleTool, Tool: toolCall(first, rest)})
+		default:
+			emit(sdk.Message{Role: sdk.RoleAssistant, Text: string(line.Text)})
+		}
+	})
+}
