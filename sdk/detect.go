@@ -12,7 +12,7 @@ func DetectVersion(ctx context.Context, c Context, installHint string) Detection
 	if err != nil {
 		return Detection{Reason: err.Error(), InstallHint: installHint}
 	}
-	version, err := probe.Version(ctx, path, c.Env)
+	version, err := probe.Version(ctx, path, c.Env, false)
 	if err != nil {
 		return Detection{Path: path, Reason: err.Error(), InstallHint: installHint}
 	}

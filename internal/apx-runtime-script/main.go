@@ -153,7 +153,7 @@ func parseTotals(text string) (t totals) {
 // transcriptPath is a file that a script may write, with lines of "@user TEXT", "@tool NAME DETAIL" or the model's words.
 func transcriptPath(c sdk.Context) string { return filepath.Join(c.SessionDir, "transcript") }
 
-func (script) LocateTranscript(_ context.Context, c sdk.Context, _ string) (sdk.Location, error) {
+func (script) LocateTranscript(_ context.Context, c sdk.Context, _ string) (sdk.Location, error) { //nolint:unparam // the interface has it
 	if export := c.Env["SCRIPT_EXPORT"]; export != "" {
 		return sdk.Location{Args: []string{"-c", export}}, nil
 	}

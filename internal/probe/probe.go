@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -61,9 +62,14 @@ func Environ(env map[string]string) []string {
 }
 
 // Version runs `path --version` and returns the version number that it prints, or else its first line.
-func Version(ctx context.Context, path string, env map[string]string) (string, error) {
+// With ownGroup, its children end with ctx too. A plugin does without, because apx ends the plugin's whole group.
+func Version(ctx context.Context, path string, env map[string]string, ownGroup bool) (string, error) {
 	var stdout, stderr head
 	cmd := exec.CommandContext(ctx, path, "--version")
+	if ownGroup {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	}
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = Environ(env), "/", &stdout, &stderr
 	cmd.WaitDelay = 100 * time.Millisecond // a child may hold the pipes
 	err := cmd.Run()

@@ -62,14 +62,23 @@ func (f folder) read(name string) (string, error) {
 	} else if err != nil {
 		return "", fault.Usage.Errorf("%s cannot be read: %v", path, err)
 	}
-	// .git is no part of what was cloned, and its config can hold credentials.
-	if inside, ok := strings.CutPrefix(target, strings.TrimSuffix(f.root, "/")+"/"); f.confined && (!ok || strings.HasPrefix(inside, ".git/")) {
-		return "", fault.Usage.Errorf("%s leads outside the project's files, to %s; copy the text in, or keep a skill of your own in ~/.apx/skills", path, target)
+	if f.confined && !f.isPromptText(target) {
+		return "", fault.Usage.Errorf("%s leads outside the project's Markdown files, to %s; copy the text in, or keep a skill of your own in ~/.apx/skills", path, target)
 	}
 	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
 		return "", fault.Usage.Errorf("%s is not a regular file; replace or remove it", path)
 	}
 	return files.ReadTextFile(target)
+}
+
+// isPromptText keeps out what is in the project's folder without having been cloned, such as .env and .git/config.
+func (f folder) isPromptText(path string) bool {
+	name, inside := strings.CutPrefix(path, strings.TrimSuffix(f.root, "/")+"/")
+	return inside && (name == manifestPath || isMarkdown(name))
+}
+
+func isMarkdown(name string) bool {
+	return strings.EqualFold(filepath.Ext(name), ".md") || strings.EqualFold(filepath.Ext(name), ".mdc")
 }
 
 func (f folder) document(name string) (frontmatter.Document, error) {

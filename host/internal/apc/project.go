@@ -40,6 +40,10 @@ func Default() Project { return Project{Name: defaultID, ID: defaultID} }
 
 // Enclosing returns the project that holds dir, or the default project.
 func Enclosing(dir string) (Project, error) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return Project{}, fault.NotFound.Errorf("no project there: %v", err)
+	}
 	for ; ; dir = filepath.Dir(dir) {
 		if isProject(dir) {
 			return Open(dir)

@@ -136,12 +136,13 @@ func (b *promptBuilder) findSkill(skill string) (source folder, name string, fou
 
 func (b *promptBuilder) rules() {
 	for _, name := range b.project.files().list(".apc/rules") {
-		extension := filepath.Ext(name)
-		if b.err != nil || strings.HasPrefix(name, ".") || !strings.EqualFold(extension, ".md") && !strings.EqualFold(extension, ".mdc") {
+		if b.err != nil || strings.HasPrefix(name, ".") || !isMarkdown(name) {
 			continue
 		}
-		if doc, err := b.project.files().document(".apc/rules/" + name); b.ok(err) && doc.Bool("alwaysApply") {
-			b.section("Rule: "+strings.TrimSuffix(name, extension), doc.Body)
+		if doc, err := b.project.files().document(".apc/rules/" + name); err != nil {
+			b.warnings = append(b.warnings, "a rule is left out: "+err.Error())
+		} else if doc.Bool("alwaysApply") {
+			b.section("Rule: "+strings.TrimSuffix(name, filepath.Ext(name)), doc.Body)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package apc
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -54,10 +55,14 @@ func Registered(h home.Home) ([]Entry, error) {
 // Select returns the project that ref names: by number, path, name, or a part of a registered name or path.
 // An empty ref is the project that holds cwd.
 func Select(h home.Home, ref, cwd string) (Project, error) {
-	if ref == "" {
-		project, err := Enclosing(cwd)
+	if ref == "" || isPath(ref) {
+		dir := cmp.Or(home.Expand(ref), cwd)
+		project, err := Enclosing(dir)
 		if err != nil {
 			return Project{}, err
+		}
+		if ref != "" && project.Root == "" {
+			return Open(dir) // which says what is missing
 		}
 		return numbered(h, project)
 	}
@@ -82,7 +87,7 @@ func Lookup(h home.Home, ref string) (Entry, error) {
 	path, _ := realPath(home.Expand(ref))
 	_, notNumber := strconv.Atoi(strings.TrimPrefix(ref, "#"))
 	// A number or a project's folder means exactly that, and is never tried as a part of a name.
-	loose := notNumber != nil && (path == "" || !isProject(path))
+	loose := notNumber != nil && !isPath(ref) && (path == "" || !isProject(path))
 	for _, matches := range []func(Entry) bool{
 		func(e Entry) bool { return strconv.Itoa(e.Number) == strings.TrimPrefix(ref, "#") },
 		func(e Entry) bool { return e.Root == path || e.Root == ref },
@@ -103,6 +108,11 @@ func Lookup(h home.Home, ref string) (Entry, error) {
 		}
 	}
 	return Entry{}, fault.NotFound.Errorf("no project matches %q (registered: %s); add one with `apx project add PATH`", ref, labels(entries))
+}
+
+func isPath(ref string) bool {
+	first, _, _ := strings.Cut(ref, "/")
+	return first == "" || first == "." || first == ".." || first == "~"
 }
 
 func labels(entries []Entry) string {

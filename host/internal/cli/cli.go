@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
@@ -70,7 +71,7 @@ func Main(args []string) int {
 	if status, said := errors.AsType[exitStatus](err); said || err == nil {
 		return int(status)
 	}
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
 		return exitCancelled
 	}
 	c.say("apx: %v", err)
@@ -124,13 +125,16 @@ func example(lines ...string) string {
 	return "\n\nExample:\n\n\t" + strings.Join(lines, "\n\t")
 }
 
-// interruptible returns a context that Ctrl-C, SIGTERM and SIGHUP cancel, for a command that has to clean up.
+// interruptible returns a context that Ctrl-C, SIGTERM, SIGHUP and a closed stdout cancel, for a command that has to clean up.
 func interruptible() (context.Context, context.CancelFunc) {
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
-	return signal.NotifyContext(context.Background(), signals...)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	// A second later Ctrl-C works as usual again, for a user who will not wait for the clean-up.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
+	return ctx, stop
 }
 
 func (a *app) store() session.Store {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -51,6 +52,7 @@ func (f stdinFlag) prompt(c *console, words []string) (string, error) {
 		c.warn("stdin was silent for 3s, so it is not part of the prompt; pass --no-stdin to skip the wait, or - as the prompt to wait for it")
 		return typed, nil
 	}
+	defer time.AfterFunc(stdinPatience, func() { fmt.Fprintln(c.stderr, "apx: waiting for stdin to end; --no-stdin leaves it out") }).Stop()
 	piped, err := files.ReadText(c.stdin, "the input on stdin")
 	if strings.TrimSpace(piped) == "" {
 		return typed, err

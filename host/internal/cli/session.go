@@ -26,7 +26,7 @@ type sessionArg struct {
 
 func (arg sessionArg) find(a *app) (session.Record, error) {
 	project, err := arg.project(a)
-	if err != nil {
+	if err != nil && !session.IsID(arg.ID) { // an id needs no project
 		return session.Record{}, err
 	}
 	return a.store().Find(arg.ID, project.ID)
@@ -36,6 +36,7 @@ func (arg sessionArg) find(a *app) (session.Record, error) {
 type sessionFilter struct {
 	Agent string `arg:"" optional:"" help:"Only this agent's sessions."`
 	projectFlag
+	All bool `aliases:"all-projects" help:"Take in every project."`
 }
 
 func (f sessionFilter) query(a *app) (session.Query, error) {
@@ -44,6 +45,9 @@ func (f sessionFilter) query(a *app) (session.Query, error) {
 		return session.Query{}, err
 	}
 	q := session.Query{Project: project.ID, Agent: strings.ToLower(f.Agent)}
+	if f.All {
+		q.Project = ""
+	}
 	// An agent that has been deleted keeps its sessions.
 	if f.Agent != "" && !a.store().HasAgent(q) {
 		if _, err := project.Agent(a.home, f.Agent); fault.KindOf(err) == fault.NotFound {

@@ -62,7 +62,7 @@ func probeProgram(ctx context.Context, p *Probe) (err error) {
 	env := Environment()
 	p.Binary = p.ID
 	if p.Path, err = probe.Find(p.Binary, env["PATH"]); err == nil {
-		p.Version, err = probe.Version(ctx, p.Path, env)
+		p.Version, err = probe.Version(ctx, p.Path, env, true)
 	}
 	p.Installed = err == nil
 	return err

@@ -60,6 +60,7 @@ func (a *attempt) conclude(result sdk.Result) (Outcome, error) {
 	a.journal.FinalState = result.State
 	a.note() // for a reader that sees the record at once
 	files.Unreserve(a.dir.Stdout())
+	_ = os.Remove(a.dir.Prompt()) // the record has it, with secrets blanked
 	err := a.record.Save()
 	if err != nil {
 		a.journal.Warnings = append(a.journal.Warnings, fmt.Sprintf("the record could not be saved: %v; once it can, any `apx session` command completes it", err))
@@ -97,6 +98,9 @@ func (a *attempt) fillRecord(result sdk.Result) {
 	}
 	status, failure := a.verdict(result.Failure)
 	if closed || r.Status == session.Completed {
+		if status != session.Completed {
+			a.journal.Warnings = append(a.journal.Warnings, "the session had been closed, so it counts as completed, but: "+plain.Line(a.redact(failure.Message), maxMessage))
+		}
 		status, failure = session.Completed, sdk.Failure{}
 	}
 	r.Status, r.Completed = status, new(session.Now())
@@ -121,7 +125,12 @@ func (a *attempt) verdict(read *sdk.Failure) (session.Status, sdk.Failure) {
 	seen := a.journal.Failure
 	switch a.journal.End {
 	case sdk.EndTimeout:
-		return session.TimedOut, sdk.Failure{Message: fmt.Sprintf("it did not finish in %s", a.journal.Timeout), Hint: "give it longer with --timeout"}
+		late := sdk.Failure{Message: fmt.Sprintf("it did not finish in %s", a.journal.Timeout), Hint: "give it longer with --timeout"}
+		if seen != nil {
+			late.Message += fmt.Sprintf(", and was still retrying (%s): %s", seen.Kind, seen.Message)
+			late.Hint = a.usualHint(seen.Kind)
+		}
+		return session.TimedOut, late
 	case sdk.EndCancel:
 		return session.Cancelled, sdk.Failure{Message: "it was cancelled"}
 	case sdk.EndLost:

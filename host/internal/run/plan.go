@@ -93,7 +93,7 @@ func (a *attempt) plan(ctx context.Context) error {
 	a.record.Permission, a.record.PluginVersion = level, plain.Line(a.runtime.Info.Version, 100)
 	a.loadSetting()
 	request := sdk.Request{
-		Mode: sdk.ModeNew, SystemPromptFile: a.dir.SystemPrompt(), PromptFile: a.dir.Path("prompt.md"), Permission: level,
+		Mode: sdk.ModeNew, SystemPromptFile: a.dir.SystemPrompt(), PromptFile: a.dir.Prompt(), Permission: level,
 		ExtraArgs: slices.Concat(a.runtime.Settings.Args, a.Args), UUID: a.UUID, Inbox: a.dir.Inbox(),
 	}
 	err = cmp.Or(

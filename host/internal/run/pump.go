@@ -18,7 +18,7 @@ const chunkSize = 64 << 10
 // pump carries a run's output from its files to the plugin, and the plugin's events to the log.
 type pump struct {
 	run *supervision
-	// steering gets the events that bear on when the run ends.
+	// steering gets retries, the first progress after one, and done.
 	steering chan sdk.Event
 	// overlong is closed when a line passes the limit.
 	overlong chan struct{}
@@ -28,6 +28,7 @@ type pump struct {
 	more, complete, stopped chan struct{}
 	cancel                  context.CancelFunc
 	logged                  int
+	retrying                bool
 }
 
 func (s *supervision) startPump() *pump {
@@ -90,11 +91,20 @@ func (p *pump) take(events []sdk.Event) {
 		case sdk.EventSession:
 			p.sessionID = event.SessionID
 		case sdk.EventRetry, sdk.EventDone:
-			select {
-			case p.steering <- event:
-			case <-p.complete:
+			p.steer(event)
+		case sdk.EventText, sdk.EventTool:
+			if p.retrying {
+				p.steer(event)
 			}
 		}
+	}
+}
+
+func (p *pump) steer(event sdk.Event) {
+	p.retrying = event.Type == sdk.EventRetry
+	select {
+	case p.steering <- event:
+	case <-p.complete:
 	}
 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -75,7 +76,7 @@ func (l Launcher) recover(r session.Record, dir session.RunDir) (Outcome, error)
 	}
 	if a.journal.End == "" {
 		a.tree().Stop(killGrace)
-		a.journal.End = sdk.EndLost
+		a.journal.End = cmp.Or(a.journal.Stopping, sdk.EndLost)
 	}
 	if a.runtime, err = l.reopen(context.Background(), r); err != nil {
 		return a.conclude(a.unparsed(err))

@@ -39,6 +39,8 @@ func (s *supervision) watch(ctx context.Context) {
 	ended := s.await(ctx, exited, pump)
 	patience := time.Duration(0)
 	if ended.end != sdk.EndExit {
+		s.journal.Stopping, s.journal.Failure = ended.end, ended.failure
+		s.note()
 		tree := s.tree()
 		tree.Adopted = true
 		tree.Stop(killGrace)
@@ -66,12 +68,13 @@ func (s *supervision) await(ctx context.Context, exited <-chan struct{}, pump *p
 	signal.Notify(children, syscall.SIGCHLD)
 	defer signal.Stop(children)
 	timeout := time.After(s.journal.Timeout)
+	var retrying *sdk.Failure
 	var lingering, reap <-chan time.Time
 	stopped := func(end sdk.End) ending {
 		if lingering != nil { // the work was done, and only the process is left
-			end = sdk.EndDone
+			return ending{end: sdk.EndDone}
 		}
-		return ending{end: end}
+		return ending{end, retrying}
 	}
 	for {
 		select {
@@ -88,10 +91,13 @@ func (s *supervision) await(ctx context.Context, exited <-chan struct{}, pump *p
 			s.saveClosed()
 		case <-pump.overlong:
 		case event := <-pump.steering:
-			if event.Type == sdk.EventRetry && event.Kind == sdk.KindAuth {
-				return ending{sdk.EndDone, &sdk.Failure{Kind: sdk.KindAuth, Message: event.Text}}
-			}
-			if event.Type == sdk.EventDone && lingering == nil {
+			retrying = nil
+			if event.Type == sdk.EventRetry {
+				retrying = &sdk.Failure{Kind: event.Kind, Message: event.Text}
+				if event.Kind == sdk.KindAuth {
+					return ending{sdk.EndDone, retrying}
+				}
+			} else if event.Type == sdk.EventDone && lingering == nil {
 				lingering = time.After(doneGrace)
 			}
 		case <-children:

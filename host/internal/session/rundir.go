@@ -48,6 +48,9 @@ func (d RunDir) Inbox() string { return d.Path("inbox") }
 // SystemPrompt is the file with the run's system prompt.
 func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
 
+// Prompt is the file with the run's prompt, for as long as the run lasts.
+func (d RunDir) Prompt() string { return d.Path("prompt.md") }
+
 // Supervised tells whether the run's supervisor is still at work.
 func (d RunDir) Supervised() bool { return files.Held(d.Lock()) }
 
@@ -65,6 +68,8 @@ type Journal struct {
 	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
 	State      []byte `json:"state,omitempty"`
 	FinalState []byte `json:"final_state,omitempty"`
+	// Stopping is why the supervisor has begun to stop the CLI.
+	Stopping sdk.End `json:"stopping,omitempty"`
 	// End is set, with ExitCode and any failure that the supervisor saw itself, once no process needs stopping.
 	End      sdk.End      `json:"end,omitempty"`
 	ExitCode int          `json:"exit_code"`
