@@ -125,9 +125,9 @@ func example(lines ...string) string {
 	return "\n\nExample:\n\n\t" + strings.Join(lines, "\n\t")
 }
 
-// interruptible returns a context that Ctrl-C, SIGTERM, SIGHUP and a closed stdout cancel, for a command that has to clean up.
+// interruptible returns a context that Ctrl-C, SIGTERM and SIGHUP cancel, for a command that has to clean up.
 func interruptible() (context.Context, context.CancelFunc) {
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE}
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}

@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -35,7 +38,10 @@ func announce(a *app, project apc.Project, r session.Record) {
 // attend sees a run of this process's to its end. Cancelling ctx cancels the run.
 func (f watchFlags) attend(ctx context.Context, a *app, started *run.Run) error {
 	defer context.AfterFunc(ctx, started.Cancel)()
-	f.show(a, started.Record)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // makes a closed stdout an error, not the end of this process
+	if f.show(a, started.Record) != nil {
+		started.Cancel()
+	}
 	outcome, err := started.Wait()
 	if err != nil {
 		return err
@@ -43,21 +49,27 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *run.Run) error 
 	return f.report(a, outcome)
 }
 
-// show shows a run's events until it ends, if anyone is there to see them.
-func (f watchFlags) show(a *app, r session.Record) {
+// show shows a run's events until it ends, if anyone is there to see them. An error means that stdout is closed.
+func (f watchFlags) show(a *app, r session.Record) error {
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
 	if f.Events {
-		a.launcher.Events(context.Background(), r, true, func(event run.Event) { a.printJSONLine(event) })
+		a.launcher.Events(ctx, r, true, func(event run.Event) {
+			if err := a.printJSONLine(event); err != nil {
+				stop(err)
+			}
+		})
 	} else if progress := startProgress(a.stderr, r); progress != nil {
 		defer progress.stop()
-		a.launcher.Events(context.Background(), r, true, progress.show)
+		a.launcher.Events(ctx, r, true, progress.show)
 	}
+	return context.Cause(ctx)
 }
 
-func (c *console) printJSONLine(v any) {
+func (c *console) printJSONLine(v any) error {
 	encoder := json.NewEncoder(c.stdout)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // the last Flush reports the error
-	c.stdout.Flush()
+	return cmp.Or(encoder.Encode(v), c.stdout.Flush())
 }
 
 // endEvent closes a stream of events.
@@ -72,7 +84,9 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 	r := outcome.Record
 	switch {
 	case f.Events:
-		a.printJSONLine(endEvent{"end", r.ID, r})
+		if err := a.printJSONLine(endEvent{"end", r.ID, r}); err != nil {
+			return err
+		}
 	case f.JSON:
 		if err := a.printJSON(r); err != nil {
 			return err
