@@ -64,6 +64,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	if !line.JSON(&e) {
 		return nil
 	}
+	e.Message.Content.NoteRefusals(&r.Report, "is disabled for this session") // the result does not list these
 	switch e.Type {
 	case "system":
 		return r.system(e)

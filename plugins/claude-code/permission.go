@@ -2,7 +2,6 @@ package claudecode
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -48,11 +47,12 @@ func trusted(c sdk.Context) bool {
 func skipProjectSettings(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	command.Args = append(command.Args, "--setting-sources", "user", "--add-dir", c.Dir)
 	command.SetEnv = map[string]string{"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
-	agents := filepath.Join(c.Dir, "AGENTS.md")
-	if settings.Exists(filepath.Join(c.Dir, "CLAUDE.md")) || !settings.PlainFile(agents) {
+	if settings.Exists(filepath.Join(c.Dir, "CLAUDE.md")) {
 		return nil
 	}
-	text, err := settings.Read(agents)
-	command.Files = map[string][]byte{systemFile: fmt.Appendf(nil, "%s\n\n# AGENTS.md\n\n%s", r.SystemPrompt, text)}
+	instructions, err := prompt.Instructions(c, "AGENTS.md")
+	if instructions != "" {
+		command.Files = map[string][]byte{systemFile: []byte(r.SystemPrompt + instructions)}
+	}
 	return err
 }

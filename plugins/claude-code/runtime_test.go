@@ -103,3 +103,9 @@ user: <<say Second answer.>>
 assistant: Second answer.
 tool: Read: a.go`)
 }
+
+func TestAWithheldToolIsDenied(t *testing.T) {
+	o := plugintest.Output{Stdout: `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"make"}}]}}
+{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"Bash is disabled for this session"}]}}`}
+	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "Bash: make")
+}

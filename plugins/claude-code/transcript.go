@@ -19,11 +19,11 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
 	return sdk.ReadLines(path, func(line sdk.Line) {
 		var entry struct {
-			Type                sdk.Role
-			IsMeta, IsSidechain bool
-			Message             struct{ Content claudestream.Content }
+			Type                                   sdk.Role
+			IsMeta, IsSidechain, IsAPIErrorMessage bool
+			Message                                struct{ Content claudestream.Content }
 		}
-		if line.JSON(&entry) && !entry.IsMeta && !entry.IsSidechain {
+		if line.JSON(&entry) && !entry.IsMeta && !entry.IsSidechain && !entry.IsAPIErrorMessage {
 			entry.Message.Content.Emit(entry.Type, emit)
 		}
 	})

@@ -14,16 +14,15 @@ import (
 const loginHint = "run `gemini` and sign in, or check GEMINI_API_KEY"
 
 const (
-	exitAuth        = 41
-	exitBadInput    = 42
-	maxPendingCalls = 256
-	maxUnshownText  = 32 << 10
+	exitAuth       = 41
+	exitBadInput   = 42
+	maxUnshownText = 32 << 10
 )
 
-func (Runtime) Watch(sdk.Context) func(sdk.Line) []sdk.Event { return newReader().line }
+func (Runtime) Watch(sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
-	r := newReader()
+	var r reader
 	err := report.Replay(o, r.line)
 	switch {
 	case r.failed:
@@ -54,7 +53,6 @@ type event struct {
 
 type reader struct {
 	report.Report
-	pending map[string]sdk.ToolCall
 	// unshown is the start of a line of the model's that has not ended yet.
 	unshown   string
 	afterTool bool
@@ -63,8 +61,6 @@ type reader struct {
 	// httpStatus comes from stderr: the result has only the service's words.
 	httpStatus int
 }
-
-func newReader() *reader { return &reader{pending: map[string]sdk.ToolCall{}} }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
@@ -83,15 +79,10 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		}
 	case "tool_use":
 		call := sdk.NewToolCall(e.ToolName, e.Parameters)
-		if len(r.pending) < maxPendingCalls {
-			r.pending[e.ToolID] = call
-		}
+		r.Await(e.ToolID, call)
 		return append(r.flush(), report.Tool(call)...)
 	case "tool_result":
-		if call, known := r.pending[e.ToolID]; known && (e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered") {
-			r.Deny(call)
-		}
-		delete(r.pending, e.ToolID)
+		r.Settle(e.ToolID, e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered")
 		r.afterTool = true
 	case "error":
 		if e.Severity == "error" {

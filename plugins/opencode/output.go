@@ -41,6 +41,15 @@ type part struct {
 	}
 }
 
+// call also tells whether the tool was withheld, which OpenCode records as a call of the tool "invalid".
+func (p part) call() (call sdk.ToolCall, withheld bool) {
+	var attempt struct{ Tool, Error string }
+	if p.Tool == "invalid" && (sdk.Line{Text: p.State.Input}).JSON(&attempt) {
+		return sdk.ToolCall{Name: attempt.Tool}, strings.Contains(attempt.Error, "unavailable tool")
+	}
+	return sdk.NewToolCall(p.Tool, p.State.Input), false
+}
+
 type reader struct {
 	report.Report
 	stepHasText bool
@@ -95,12 +104,12 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 }
 
 func (r *reader) tool(p part) []sdk.Event {
-	call := sdk.NewToolCall(p.Tool, p.State.Input)
+	call, withheld := p.call()
 	switch reason := p.State.Error; {
 	case strings.Contains(reason, "rejected permission"):
 		r.rejected = call.String()
 		r.Deny(call)
-	case strings.Contains(reason, "rule which prevents you"), strings.Contains(reason, "unavailable tool"):
+	case withheld, strings.Contains(reason, "rule which prevents you"):
 		r.Deny(call)
 	}
 	return report.Tool(call)

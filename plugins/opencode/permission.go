@@ -5,20 +5,19 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 const inlineConfig = "OPENCODE_CONFIG_CONTENT"
 
-// An agent's rules come after the user's, and the last match wins, so order matters in these.
+// An agent's rules come after the user's, and the last match wins.
 // They only deny, which leaves the user's own limits on reading and editing in force.
 // Sub-agents ("task") have rules of their own; "*_*" is every MCP tool, and paths outside the project.
 const (
 	readOnlyRules = `{"edit":"deny","bash":"deny","task":"deny","*_*":"deny"}`
-	editRules     = `{"task":"deny","external_directory":"deny","bash":{"*":"deny","` +
-		prompt.CloseCommand + ` *":"allow","*>*":"deny","*$(*":"deny","*` + "`" + `*":"deny"}}`
+	// No rule for apx session close: once the shell is offered at all, a redirection can write any file.
+	editRules = `{"bash":"deny","task":"deny","external_directory":"deny"}`
 )
 
 // config keeps values raw, because decoding would reorder the user's rules.

@@ -66,3 +66,8 @@ func TestTranscript(t *testing.T) {
 	cut, _, _ := strings.Cut(plugintest.Testdata("transcript.json"), "Second answer")
 	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, plugintest.Write(t, t.TempDir(), "cut.json", cut)), first)
 }
+
+func TestAWithheldToolIsDenied(t *testing.T) {
+	o := plugintest.Output{Stdout: `{"type":"tool_use","part":{"tool":"invalid","state":{"input":{"tool":"write","error":"Model tried to call unavailable tool 'write'."}}}}`}
+	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "write")
+}

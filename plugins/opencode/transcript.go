@@ -40,7 +40,8 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 		sdk.Line{Text: raw}.JSON(&message)
 		for _, p := range message.Parts {
 			if p.Type == "tool" {
-				emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.NewToolCall(p.Tool, p.State.Input)})
+				call, _ := p.call()
+				emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
 			} else if p.Type == "text" && !p.Synthetic {
 				emit(sdk.Message{Role: message.Info.Role, Text: p.Text})
 			}

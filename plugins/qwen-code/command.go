@@ -20,6 +20,13 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if r.Mode != sdk.ModeNew {
 		command = sdk.Command{Args: []string{"--resume", r.SessionID}, State: []byte(resumed)}
 	}
+	if r.Mode != sdk.ModeInteractive && r.Permission != sdk.Full {
+		instructions, err := prompt.Instructions(c, "QWEN.md", "AGENTS.md")
+		if err != nil {
+			return sdk.Command{}, err
+		}
+		r.SystemPrompt += instructions
+	}
 	// The flag is not stored, so every turn repeats it. It has no file form: text that
 	// cannot be an argument goes in front of the first prompt, and stays in the history.
 	if flag := "--append-system-prompt=" + r.SystemPrompt; r.SystemPrompt != "" && len(flag) <= maxArgument && !strings.Contains(flag, "\x00") {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -26,7 +25,8 @@ func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
 	// An untrusted folder is held to the default mode, so edit is granted by rules.
 	command.Args = append(command.Args, "--approval-mode", "default", "--exclude-tools="+unasked)
 	if level == sdk.Edit {
-		command.Args = append(command.Args, "--allowed-tools=edit(./**),write_file(./**),run_shell_command("+prompt.CloseCommand+" *)")
+		// No rule for apx session close: qwen would let it carry $(any command), and redirect to any file.
+		command.Args = append(command.Args, "--allowed-tools=edit(./**),write_file(./**)")
 	} else {
 		if err := refuseOldSettings(c); err != nil {
 			return err

@@ -2,6 +2,7 @@
 package claudestream
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -34,8 +35,10 @@ func (e Event) NoteDenials(r *report.Report) {
 type Content []block
 
 type block struct {
-	Type, Text, Name string
-	Input            json.RawMessage
+	Type, Text, ID, Name string
+	Input, Content       json.RawMessage
+	ToolUseID            string `json:"tool_use_id"`
+	IsError              bool   `json:"is_error"`
 }
 
 // UnmarshalJSON takes a plain string as one block of text. It never fails, because an error here
@@ -68,6 +71,18 @@ func (c Content) Events() []sdk.Event {
 		events = append(events, report.Tool(call)...)
 	}
 	return events
+}
+
+// NoteRefusals follows calls to their results, and reports those that failed with the given words.
+func (c Content) NoteRefusals(r *report.Report, words string) {
+	for _, b := range c {
+		switch b.Type {
+		case "tool_use":
+			r.Await(b.ID, sdk.NewToolCall(b.Name, b.Input))
+		case "tool_result":
+			r.Settle(b.ToolUseID, b.IsError && bytes.Contains(b.Content, []byte(words)))
+		}
+	}
 }
 
 // Emit gives a message as transcript entries.

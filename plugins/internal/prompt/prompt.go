@@ -4,8 +4,10 @@ package prompt
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -18,6 +20,22 @@ func Check(r sdk.Request) error {
 		return errors.New("the prompt is empty; say what to do")
 	}
 	return nil
+}
+
+// Instructions returns a project's instruction files as text to add to the system prompt, for a CLI
+// that skips them along with the project's settings. It passes over links, which could lead anywhere.
+func Instructions(c sdk.Context, names ...string) (string, error) {
+	var text strings.Builder
+	for _, name := range names {
+		if path := filepath.Join(c.Dir, name); settings.PlainFile(path) {
+			content, err := settings.Read(path)
+			if err != nil {
+				return "", err
+			}
+			fmt.Fprintf(&text, "\n\n# %s\n\n%s", name, content)
+		}
+	}
+	return text.String(), nil
 }
 
 // ForGeminiFamily is the standard input of Gemini CLI and its fork Qwen Code. Both attach the file

@@ -15,6 +15,7 @@ const (
 	maxReply   = 16<<20 + 1024 // just over what apx keeps, so that it can tell that a reply was cut
 	maxMessage = 2000
 	maxDenied  = 100
+	maxPending = 256
 )
 
 // Report is a run so far. Its methods return the events that go with what they note.
@@ -24,6 +25,7 @@ type Report struct {
 
 	result     sdk.Result
 	reply      strings.Builder
+	pending    map[string]sdk.ToolCall
 	lastRetry  *sdk.Failure
 	errorLine  string
 	lastStderr string
@@ -89,6 +91,24 @@ func (r *Report) Deny(call sdk.ToolCall) {
 	if line := clip(call.String()); len(r.result.Denied) < maxDenied && !slices.Contains(r.result.Denied, line) {
 		r.result.Denied = append(r.result.Denied, line)
 	}
+}
+
+// Await remembers a call for a CLI that reports a refusal by the call's id alone.
+func (r *Report) Await(id string, call sdk.ToolCall) {
+	if r.pending == nil {
+		r.pending = map[string]sdk.ToolCall{}
+	}
+	if len(r.pending) < maxPending {
+		r.pending[id] = call
+	}
+}
+
+// Settle ends an awaited call.
+func (r *Report) Settle(id string, refused bool) {
+	if call, known := r.pending[id]; known && refused {
+		r.Deny(call)
+	}
+	delete(r.pending, id)
 }
 
 // Retry notes a failed request that the CLI will send again. It explains a run that ends with no verdict.
