@@ -1,0 +1,45 @@
+//go:build real
+
+package real
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apx-runtimes/apx/internal/modelserver"
+)
+
+func TestRejectedKeyIsAnAuthFailure(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		w.model.Force(c.protocol, http.StatusUnauthorized)
+		r := w.run(c, "hello")
+		if r.exit != 1 || r.Status != "failed" || r.ErrorKind != "auth" || !strings.Contains(r.Error, "401") {
+			t.Errorf("exit %d, status %s, kind %s: %s", r.exit, r.Status, r.ErrorKind, r.Error)
+		}
+	})
+}
+
+func TestHangingModelTimesOutAndLeavesNoProcess(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		w.write("linger.sh", "setsid sleep 600 </dev/null >/dev/null 2>&1 &\ntouch lingering\n")
+		hanging := func(r modelserver.Request) bool { return len(r.ToolResults) > 0 }
+		// On a busy machine the time can run out before the model hangs, which would prove less.
+		for _, timeout := range []string{"12", "40", "120"} {
+			r := w.run(c, "<<shell sh linger.sh>><<hang>>", "--permission", "full", "--timeout", timeout)
+			if r.exit != 124 || r.Status != "timed_out" {
+				t.Fatalf("exit %d, status %s: %s", r.exit, r.Status, r.Error)
+			}
+			if !eventually(func() bool { return len(w.processes()) == 0 }) {
+				t.Fatalf("still running: %q", w.processes())
+			}
+			if slices.ContainsFunc(w.model.Requests(), hanging) {
+				break
+			}
+		}
+		if !w.exists("lingering") {
+			t.Errorf("the shell tool never started its child: %q", w.lastRequest().ToolResults)
+		}
+	})
+}
