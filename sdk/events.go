@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 // Watcher is a Runtime that reports what the CLI is doing while it runs.
 type Watcher interface {
 	// Watch returns a function that is called with each line of one run's output, in order.
-	Watch(c Context) func(Line) []Event
+	Watch(ctx context.Context, c Context) func(Line) []Event
 }
 
 // Event is one thing that happened in a run.

@@ -169,6 +169,9 @@ type Outcome struct {
 	StderrFile string
 }
 
+// MaxReply is the most of a reply that apx keeps, in bytes. A plugin can stop collecting once it has more than that.
+const MaxReply = 16 << 20
+
 // Result is a run as the plugin understands it.
 type Result struct {
 	// Reply is the CLI's final answer, or what there is of it.

@@ -94,7 +94,7 @@ func (s *server) Events(stream wire.Runtime_EventsServer) error {
 	if err != nil {
 		return err
 	}
-	watch := watcher.Watch(contextOf(first.GetContext()))
+	watch := watcher.Watch(stream.Context(), contextOf(first.GetContext()))
 	var batch []*wire.Event
 	visit := func(line Line) {
 		for _, e := range watch(line) {

@@ -78,7 +78,7 @@ func directive(line sdk.Line) (verb, first, rest string) {
 	return verb, first, rest
 }
 
-func (script) Watch(c sdk.Context) func(sdk.Line) []sdk.Event {
+func (script) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	return func(line sdk.Line) []sdk.Event {
 		switch verb, first, rest := directive(line); verb {
 		case "@session":
@@ -124,7 +124,7 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 		case "@done", "@end":
 			finished = true
 		case "":
-			if reply.Len() <= 16<<20 {
+			if reply.Len() <= sdk.MaxReply {
 				reply.Write(line.Text)
 				reply.WriteByte('\n')
 			}

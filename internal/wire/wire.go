@@ -25,8 +25,6 @@ const (
 const (
 	// MaxLine is the longest line of output, in bytes.
 	MaxLine = 64 << 20
-	// MaxReply is the longest reply that a record keeps, in bytes.
-	MaxReply = 16 << 20
 	// MaxEventText is the most text that one event carries, in bytes.
 	MaxEventText = 64 << 10
 )

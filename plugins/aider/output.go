@@ -17,7 +17,7 @@ import (
 
 const loginHint = "set the API key of aider's model, such as ANTHROPIC_API_KEY or OPENAI_API_KEY"
 
-func (Runtime) Watch(c sdk.Context) func(sdk.Line) []sdk.Event {
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	return (&reader{sessionID: string(c.State)}).line
 }
 

@@ -81,7 +81,7 @@ func (a *attempt) fillRecord(result sdk.Result) {
 	if len(marked) > session.MaxResult {
 		a.journal.Warnings = append(a.journal.Warnings, "the result is over the limit of 64 KiB and was cut; the reply has all of it")
 	}
-	if r.Output = wire.Clip(reply, wire.MaxReply); len(reply) > wire.MaxReply {
+	if r.Output = wire.Clip(reply, sdk.MaxReply); len(reply) > sdk.MaxReply {
 		a.journal.Warnings = append(a.journal.Warnings, "the reply is over the limit of 16 MiB and was cut; all of it is in "+home.Abbreviate(a.dir.Stdout()))
 	}
 	r.SessionID, r.TranscriptPath = plain.Line(result.SessionID, maxMessage), wire.Clip(result.TranscriptPath, 4096)

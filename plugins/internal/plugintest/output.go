@@ -52,7 +52,7 @@ func Parse(t *testing.T, p Plugin, c sdk.Context, o Output) sdk.Result {
 func Events(t *testing.T, p Plugin, c sdk.Context, o Output) string {
 	t.Helper()
 	var names []string
-	watch := p.Watch(c)
+	watch := p.Watch(t.Context(), c)
 	Must(t, o.outcome(t).Lines(func(line sdk.Line) {
 		for _, e := range watch(line) {
 			names = append(names, strings.TrimSuffix(string(e.Type)+":"+string(e.Kind), ":"))

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxReply   = 16<<20 + 1024 // just over what apx keeps, so that it can tell that a reply was cut
+	maxReply   = sdk.MaxReply + 1024 // just over what apx keeps, so that it can tell that a reply was cut
 	maxMessage = 2000
 	maxDenied  = 100
 	maxPending = 256

@@ -43,7 +43,7 @@ func (echo) BuildArgs(ctx context.Context, _ sdk.Context, r sdk.Request) (sdk.Co
 func (echo) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var reply strings.Builder
 	err := sdk.ReadLines(o.StdoutFile, func(line sdk.Line) {
-		if reply.Len() <= 16<<20 { // apx keeps no more than this
+		if reply.Len() <= sdk.MaxReply {
 			reply.Write(line.Text)
 			reply.WriteByte('\n')
 		}
@@ -56,7 +56,7 @@ func (echo) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk.Re
 }
 
 // Watch is optional. With it, apx shows each line as cat prints it.
-func (echo) Watch(sdk.Context) func(sdk.Line) []sdk.Event {
+func (echo) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 	return func(line sdk.Line) []sdk.Event {
 		if line.Stderr {
 			return []sdk.Event{{Type: sdk.EventNotice, Text: string(line.Text)}}
