@@ -46,6 +46,15 @@ func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (
 	return strings.TrimSpace(b.text.String()), b.warnings, b.err
 }
 
+// WithoutSystemPrompt returns a user's message without the system prompt that a plugin put in front of it.
+func WithoutSystemPrompt(message string) string {
+	_, rest, found := strings.Cut(message, resultConvention)
+	if _, prompt, inline := strings.Cut(rest, "\n\n---\n\n"); found && inline {
+		return prompt
+	}
+	return message
+}
+
 // promptBuilder keeps its first error, and adds nothing after it.
 type promptBuilder struct {
 	project  Project

@@ -36,6 +36,7 @@ type commands struct {
 
 	Run     runCmd     `cmd:"" help:"Run a prompt on a coding CLI, as one of the project's agents."`
 	Session sessionCmd `cmd:"" aliases:"sessions" help:"Read, follow and continue runs."`
+	Usage   usageCmd   `cmd:"" help:"Add up runs, tokens and cost."`
 	Env     envCmd     `cmd:"" help:"See what is installed."`
 	Init    initCmd    `cmd:"" help:"Make a folder a project, and register it."`
 	Agent   agentCmd   `cmd:"" help:"Define the project's agents."`

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -105,4 +108,28 @@ func (c *console) printFields(pairs ...string) {
 			c.printf("%-12s %s", pairs[i]+":", strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", 13)))
 		}
 	}
+}
+
+// printStream is printText for a file of any size, which it closes.
+func (c *console) printStream(file io.ReadCloser) error {
+	defer file.Close()
+	if !c.onTerminal {
+		_, err := io.Copy(c.stdout, file)
+		return err
+	}
+	for lines := bufio.NewReaderSize(file, 1<<20); ; {
+		line, err := lines.ReadSlice('\n')
+		_, _ = c.stdout.WriteString(plain.Text(string(line)))
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+}
+
+func (c *console) printJSONLine(v any) error {
+	encoder := json.NewEncoder(c.stdout)
+	encoder.SetEscapeHTML(false)
+	return cmp.Or(encoder.Encode(v), c.stdout.Flush())
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/signal"
@@ -27,7 +26,9 @@ func announce(a *app, project apc.Project, r session.Record) {
 	if r.Permission != "" {
 		details = fmt.Sprintf("permission %s, %s", r.Permission, details)
 	}
-	if r.Agent == "" {
+	if r.Relation == session.FollowUp {
+		a.say("• following up %s on %s (%s)", r.Parent, r.Runtime, details)
+	} else if r.Agent == "" {
 		a.say("• no agent is in use on %s (%s)", r.Runtime, details)
 	} else {
 		a.say("• injecting %s's system prompt into %s (%s)", r.Agent, r.Runtime, details)
@@ -64,12 +65,6 @@ func (f watchFlags) show(a *app, r session.Record) error {
 		a.launcher.Events(ctx, r, true, progress.show)
 	}
 	return context.Cause(ctx)
-}
-
-func (c *console) printJSONLine(v any) error {
-	encoder := json.NewEncoder(c.stdout)
-	encoder.SetEscapeHTML(false)
-	return cmp.Or(encoder.Encode(v), c.stdout.Flush())
 }
 
 // endEvent closes a stream of events.

@@ -32,7 +32,7 @@ type taskArgs struct {
 // limitFlags are for every command that starts a run.
 type limitFlags struct {
 	Permission home.Permission `placeholder:"LEVEL" help:"read-only, edit or full. The default depends on the runtime."`
-	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds."`
+	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background."`
 	stdinFlag
 }
 
@@ -40,6 +40,7 @@ type limitFlags struct {
 type launchFlags struct {
 	limitFlags
 	RuntimeArg []string `type:"verbatim" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI. Repeat it for more."`
+	Background bool     `short:"b" help:"Print the run's id and return at once."`
 	DryRun     bool     `help:"Show the command and the prompts, and run nothing."`
 	watchFlags
 }
@@ -116,7 +117,11 @@ func (t taskArgs) agentAndPrompt(a *app, project apc.Project) (slug string, prom
 }
 
 func (f launchFlags) launch(a *app, request run.Request) error {
-	request.Permission, request.Timeout, request.Args = f.Permission.Level, f.Timeout.Duration, f.RuntimeArg
+	if f.Background && f.Events {
+		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
+	}
+	request.Permission = cmp.Or(f.Permission.Level, request.Permission)
+	request.Timeout, request.Args, request.Background = f.Timeout.Duration, f.RuntimeArg, f.Background
 	ctx, stop := interruptible()
 	defer stop()
 	if f.DryRun {
@@ -132,7 +137,15 @@ func (f launchFlags) launch(a *app, request run.Request) error {
 	}
 	a.warn(started.Warnings...)
 	announce(a, request.Project, started.Record)
-	return f.attend(ctx, a, started)
+	if !f.Background || started.Stillborn {
+		return f.attend(ctx, a, started)
+	}
+	started.Release()
+	if f.JSON {
+		return a.printJSON(started.Record)
+	}
+	a.printf("%s", started.Record.ID)
+	return nil
 }
 
 func printPlan(a *app, plan run.Plan, asJSON bool) error {

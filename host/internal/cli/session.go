@@ -7,15 +7,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 type sessionCmd struct {
-	List sessionListCmd `cmd:"" aliases:"ls" help:"List sessions, newest first."`
-	Get  sessionGetCmd  `cmd:"" aliases:"show" help:"Show one session."`
+	List   sessionListCmd   `cmd:"" aliases:"ls" help:"List sessions, newest first."`
+	Get    sessionGetCmd    `cmd:"" aliases:"show" help:"Show one session."`
+	Logs   sessionLogsCmd   `cmd:"" help:"Show what a run has done, or follow it."`
+	Wait   sessionWaitCmd   `cmd:"" help:"Wait for a run to end, and print its reply."`
+	Cancel sessionCancelCmd `cmd:"" help:"Stop a run."`
+	Close  sessionCloseCmd  `cmd:"" help:"Mark a session completed, with a result."`
+	Resume sessionResumeCmd `cmd:"" help:"Sum a session up, or open it in its CLI."`
+	Send   sessionSendCmd   `cmd:"" help:"Send a session a follow-up."`
+	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`
 }
 
 // sessionArg is for the commands that act on one session.
@@ -32,73 +38,55 @@ func (arg sessionArg) find(a *app) (session.Record, error) {
 	return a.store().Find(arg.ID, project.ID)
 }
 
-// sessionFilter is for the commands that act on many sessions.
-type sessionFilter struct {
-	Agent string `arg:"" optional:"" help:"Only this agent's sessions."`
-	projectFlag
-	All bool `aliases:"all-projects" help:"Take in every project."`
-}
-
-func (f sessionFilter) query(a *app) (session.Query, error) {
-	project, err := f.project(a)
-	if err != nil {
-		return session.Query{}, err
-	}
-	q := session.Query{Project: project.ID, Agent: strings.ToLower(f.Agent)}
-	if f.All {
-		q.Project = ""
-	}
-	// An agent that has been deleted keeps its sessions.
-	if f.Agent != "" && !a.store().HasAgent(q) {
-		if _, err := project.Agent(a.home, f.Agent); fault.KindOf(err) == fault.NotFound {
-			return q, err
-		}
-	}
-	return q, nil
-}
-
-type sessionListCmd struct {
-	sessionFilter
-	Last uint `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list; 0 lists all."`
-	jsonFlag
-}
-
-func (sessionListCmd) Help() string { return example("apx session list reviewer --last 5") }
-
-func (cmd *sessionListCmd) Run(a *app) error {
-	q, err := cmd.query(a)
-	if err != nil {
-		return err
-	}
-	records := a.store().List(q, int(cmd.Last))
-	if cmd.JSON {
-		session.LoadBodies(records)
-	}
-	return printList(a.console, cmd.JSON, records, "No sessions.",
-		[]string{"ID", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "RESULT"}, func(r session.Record) []string {
-			return []string{
-				r.Name(), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r), plain.Line(cmp.Or(r.Result, r.Error), 60),
-			}
-		})
-}
-
 type sessionGetCmd struct {
 	sessionArg
+	Full bool `aliases:"body" help:"Print the CLI's raw transcript; with --json, its messages and tool calls."`
 	jsonFlag
 }
 
-func (sessionGetCmd) Help() string { return example("apx session get last") }
+func (sessionGetCmd) Help() string {
+	return example("apx session get last", "apx session get last --full")
+}
 
 func (cmd *sessionGetCmd) Run(a *app) error {
 	r, err := cmd.find(a)
 	if err != nil {
 		return err
 	}
-	if cmd.JSON {
+	switch {
+	case cmd.Full:
+		return printTranscript(a, r, cmd.JSON)
+	case cmd.JSON:
 		return a.printJSON(r)
 	}
 	printRecord(a, r)
 	return nil
+}
+
+func printTranscript(a *app, r session.Record, asJSON bool) error {
+	ctx, stop := interruptible()
+	defer stop()
+	if !asJSON {
+		file, err := a.launcher.RawTranscript(ctx, r, a.warn)
+		if stop(); err != nil {
+			return err
+		}
+		return a.printStream(file)
+	}
+	type message struct {
+		Role sdk.Role `json:"role"`
+		Text string   `json:"text"`
+		Tool string   `json:"tool,omitempty"`
+		File string   `json:"file,omitempty"`
+	}
+	messages := []message{}
+	err := a.launcher.Messages(ctx, r, a.warn, func(m sdk.Message) {
+		messages = append(messages, message{m.Role, m.Text + m.Tool.Detail, m.Tool.Name, m.Tool.File})
+	})
+	if err != nil {
+		return err
+	}
+	return a.printJSON(messages)
 }
 
 func printRecord(a *app, r session.Record) {

@@ -94,7 +94,11 @@ func (p *Permission) UnmarshalText(text []byte) error {
 }
 
 // Duration is a length of time as a user types it: seconds, or a number with units such as 10m, 1h30m or 7d.
-type Duration struct{ time.Duration }
+type Duration struct {
+	time.Duration
+	// Bare tells that it was typed with no unit.
+	Bare bool
+}
 
 // UnmarshalText refuses a length that is not positive.
 func (d *Duration) UnmarshalText(text []byte) error {
@@ -105,7 +109,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	d.Duration, _ = time.ParseDuration(typed) // 0 unless it has Go's units
 	if count, err := strconv.ParseFloat(number, 64); err == nil && math.Abs(count) < float64(math.MaxInt64/unit) {
-		d.Duration = time.Duration(count * float64(unit))
+		d.Duration, d.Bare = time.Duration(count*float64(unit)), !days
 	}
 	if d.Duration <= 0 {
 		return fmt.Errorf("%q is not a length of time; give seconds (600) or a number with a unit (10m, 2h, 7d)", text)

@@ -74,9 +74,9 @@ func (a *attempt) conclude(result sdk.Result) (Outcome, error) {
 func (a *attempt) fillRecord(result sdk.Result) {
 	r := &a.record
 	reply := a.redact(result.Reply)
-	closedWith, closed := readClose(a.dir)
+	closedWith, closed := readClose(a.dir.Inbox())
 	marked := session.ResultOf(reply)
-	r.Result = a.cleanResult(cmp.Or(marked, closedWith, r.Result))
+	r.Result = cleanResult(cmp.Or(marked, a.redact(closedWith), r.Result))
 	a.journal.Warnings, a.journal.Hint = nil, ""
 	if len(marked) > session.MaxResult {
 		a.journal.Warnings = append(a.journal.Warnings, "the result is over the limit of 64 KiB and was cut; the reply has all of it")
@@ -84,11 +84,8 @@ func (a *attempt) fillRecord(result sdk.Result) {
 	if r.Output = wire.Clip(reply, sdk.MaxReply); len(reply) > sdk.MaxReply {
 		a.journal.Warnings = append(a.journal.Warnings, "the reply is over the limit of 16 MiB and was cut; all of it is in "+home.Abbreviate(a.dir.Stdout()))
 	}
-	r.SessionID, r.TranscriptPath = plain.Line(result.SessionID, maxMessage), wire.Clip(result.TranscriptPath, 4096)
-	r.InputTokens, r.OutputTokens, r.CostUSD = known(result.InputTokens), known(result.OutputTokens), known(result.CostUSD)
-	if r.CostUSD != nil { // drops the noise that subtracting totals leaves
-		r.CostUSD = known(new(math.Round(*r.CostUSD*1e9) / 1e9))
-	}
+	r.SessionID, r.TranscriptPath = plain.Line(cmp.Or(result.SessionID, r.SessionID), maxMessage), wire.Clip(result.TranscriptPath, 4096)
+	r.InputTokens, r.OutputTokens, r.CostUSD = known(result.InputTokens), known(result.OutputTokens), known(session.RoundCost(result.CostUSD))
 	r.Denied = []string{}
 	for _, denied := range result.Denied[:min(len(result.Denied), maxDenied)] {
 		r.Denied = append(r.Denied, plain.Line(a.redact(denied), maxMessage))
@@ -108,8 +105,8 @@ func (a *attempt) fillRecord(result sdk.Result) {
 	a.journal.Hint = plain.Line(a.redact(failure.Hint), maxMessage)
 }
 
-func (a *attempt) cleanResult(result string) string {
-	return wire.Clip(strings.TrimSpace(strings.ReplaceAll(plain.Text(a.redact(result)), "\n", " ")), session.MaxResult)
+func cleanResult(result string) string {
+	return wire.Clip(strings.TrimSpace(strings.ReplaceAll(plain.Text(result), "\n", " ")), session.MaxResult)
 }
 
 // known drops a number that cannot be true, and that JSON could not hold.

@@ -5,8 +5,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -29,31 +27,25 @@ type Plan struct {
 }
 
 // DryRun works out a request's command, and leaves nothing on disk.
-func (l Launcher) DryRun(ctx context.Context, request Request) (Plan, error) {
-	o, err := l.order(request)
+func (l Launcher) DryRun(ctx context.Context, request Request) (plan Plan, err error) {
+	o, err := l.order(request, false)
 	if err != nil {
 		return Plan{}, err
 	}
-	scratch, err := os.MkdirTemp("", "apx-dry-run")
-	if err != nil {
-		return Plan{}, err
-	}
-	defer os.RemoveAll(scratch)
-	a, err := newAttempt(ctx, o, home.Home(scratch))
-	if err != nil {
-		return Plan{}, err
-	}
-	defer a.runtime.Close()
-	if err := os.MkdirAll(string(a.dir), files.PrivateDir); err != nil {
-		return Plan{}, err
-	}
-	if err := a.plan(ctx); err != nil {
-		return Plan{}, err
-	}
+	err = withScratchPlan(ctx, o, func(a *attempt) error {
+		plan = a.describe(ctx)
+		return nil
+	})
+	return plan, err
+}
+
+func (a *attempt) describe(ctx context.Context) Plan {
 	if !a.installed {
 		a.warnings = append(a.warnings, a.notInstalled(ctx).Message)
 	}
-	show := func(text string) string { return a.redact(strings.ReplaceAll(text, scratch, string(l.Home))) }
+	show := func(text string) string {
+		return a.redact(strings.ReplaceAll(text, string(a.scratch), string(a.Launcher.Home)))
+	}
 	plan := Plan{
 		Runtime: a.runtime.Name, Cwd: a.Dir, Permission: a.record.Permission, TimeoutSeconds: a.journal.Timeout.Seconds(),
 		Command: []string{a.setting.Binary}, Env: map[string]string{}, Unset: append([]string{}, a.command.UnsetEnv...),
@@ -73,5 +65,5 @@ func (l Launcher) DryRun(ctx context.Context, request Request) (Plan, error) {
 	for name, content := range a.command.Files {
 		plan.Files[show(a.setting.RunDir+"/"+name)] = show(string(content))
 	}
-	return plan, nil
+	return plan
 }

@@ -58,14 +58,17 @@ type Outcome struct {
 // report is what a supervisor tells its launcher: first that the run has started or why not,
 // and later the outcome, but only if that could not be saved.
 type report struct {
-	Outcome Outcome
-	Error   *fault.Error
+	Outcome   Outcome
+	Stillborn bool
+	Error     *fault.Error
 }
 
 // Run is a run that this process started.
 type Run struct {
 	// Outcome is how the run stood when it started.
 	Outcome
+	// Stillborn tells that the CLI could not be started, so that Wait will not have to wait.
+	Stillborn bool
 
 	launcher   Launcher
 	supervisor *os.Process
@@ -77,7 +80,7 @@ type Run struct {
 // Cancelling ctx calls off the start; after that the run goes on whatever becomes of this process.
 // The caller must call Wait or Release.
 func (l Launcher) Start(ctx context.Context, request Request) (*Run, error) {
-	o, err := l.order(request)
+	o, err := l.order(request, false)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +92,7 @@ func (l Launcher) Start(ctx context.Context, request Request) (*Run, error) {
 	var first report
 	switch err = r.reports.Decode(&first); {
 	case err == nil && first.Error == nil:
-		r.Outcome = first.Outcome
+		r.Outcome, r.Stillborn = first.Outcome, first.Stillborn
 		return r, nil
 	case ctx.Err() != nil:
 		err = ctx.Err()

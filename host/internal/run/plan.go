@@ -35,6 +35,8 @@ type attempt struct {
 	record   session.Record
 	journal  session.Journal
 	warnings []string
+	// thread is set when the attempt goes on with a native session.
+	thread *thread
 
 	system    string
 	setting   sdk.Context
@@ -43,7 +45,7 @@ type attempt struct {
 	redact    func(string) string
 }
 
-// newAttempt resolves names and builds the system prompt. It writes nothing.
+// newAttempt resolves names and builds the system prompt. The caller must release it.
 func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, error) {
 	catalog, err := o.Launcher.Catalog()
 	if err != nil {
@@ -58,12 +60,6 @@ func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, erro
 	}
 	id := session.IDOf(o.UUID)
 	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: plain.Redactor(runtime.Env())}
-	if a.system, a.warnings, err = o.Project.SystemPrompt(o.Launcher.Home, o.Agent, apc.OnRuntime(runtime.Binary.ID)); err != nil {
-		return nil, err
-	}
-	if size := len(a.system) + len(o.Prompt); size > files.MaxText {
-		return nil, fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
-	}
 	a.record = session.Record{
 		Format: session.Format, ID: id, Agent: o.Agent, Runtime: runtime.Name, Status: session.Running, Started: session.Now(),
 		Cwd: o.Dir, Denied: []string{}, Plugin: runtime.Binary.ID, Prompt: a.redact(o.Prompt),
@@ -77,8 +73,63 @@ func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, erro
 		Project: o.Project.Root, Thread: id, Supervisor: process.Identify(os.Getpid()), ExitCode: -1,
 		Timeout: cmp.Or(o.Timeout, runtime.Settings.Timeout.Duration, fallbackTimeout),
 	}
-	a.journal.Record, err = filepath.Rel(string(o.Launcher.Home), a.record.Path)
-	return a, err
+	a.journal.Record, _ = filepath.Rel(string(o.Launcher.Home), a.record.Path)
+	if o.Parent != "" {
+		if err := a.continueParent(); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.buildSystemPrompt(); err != nil {
+		a.release()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *attempt) continueParent() error {
+	parent, err := session.Read(a.Parent)
+	if err != nil {
+		return err
+	}
+	if a.thread, err = a.Launcher.claimThread(parent); err != nil {
+		return err
+	}
+	a.record.Parent, a.record.Relation, a.record.SessionID = parent.Name(), session.FollowUp, a.thread.nativeID
+	a.journal.Thread, a.journal.State, a.system = a.thread.Name(), a.thread.state, a.thread.system
+	return nil
+}
+
+func (a *attempt) buildSystemPrompt() (err error) {
+	if a.system == "" {
+		a.system, a.warnings, err = a.Project.SystemPrompt(a.Launcher.Home, a.Agent, apc.OnRuntime(a.runtime.Binary.ID))
+	}
+	if size := len(a.system) + len(a.Prompt); size > files.MaxText {
+		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
+	}
+	return err
+}
+
+// release ends the plugin and frees the native session.
+func (a *attempt) release() {
+	if a.runtime != nil {
+		a.runtime.Close()
+	}
+	if a.thread != nil {
+		a.thread.lock.Close()
+	}
+}
+
+// mode is how the CLI is to be started. The plugin must have started.
+func (a *attempt) mode() (sdk.Mode, error) {
+	switch {
+	case a.thread == nil:
+		return sdk.ModeNew, nil
+	case a.Interactive && a.runtime.Info.Interactive:
+		return sdk.ModeInteractive, nil
+	case !a.Interactive && a.runtime.Info.FollowUp:
+		return sdk.ModeFollowUp, nil
+	}
+	return "", fault.Usage.Errorf("%s cannot go on with a session in this way; start a new run", a.runtime.Name)
 }
 
 // plan fills the run's folder and asks the plugin for the command.
@@ -90,10 +141,14 @@ func (a *attempt) plan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	mode, err := a.mode()
+	if err != nil {
+		return err
+	}
 	a.record.Permission, a.record.PluginVersion = level, plain.Line(a.runtime.Info.Version, 100)
 	a.loadSetting()
 	request := sdk.Request{
-		Mode: sdk.ModeNew, SystemPromptFile: a.dir.SystemPrompt(), PromptFile: a.dir.Prompt(), Permission: level,
+		Mode: mode, SessionID: a.record.SessionID, SystemPromptFile: a.dir.SystemPrompt(), PromptFile: a.dir.Prompt(), Permission: level,
 		ExtraArgs: slices.Concat(a.runtime.Settings.Args, a.Args), UUID: a.UUID, Inbox: a.dir.Inbox(),
 	}
 	err = cmp.Or(
@@ -102,7 +157,7 @@ func (a *attempt) plan(ctx context.Context) error {
 		a.addRunVariables(),
 	)
 	if err != nil {
-		return a.unwritable(err)
+		return unwritable(a.scratch, err)
 	}
 	err = a.runtime.Call(ctx, func(c *pluginclient.Client) (err error) {
 		a.command, err = c.BuildArgs(ctx, a.setting, request)
@@ -118,7 +173,10 @@ func (a *attempt) plan(ctx context.Context) error {
 func (a *attempt) loadSetting() {
 	a.setting, a.installed = a.runtime.Context()
 	a.setting.Dir, a.setting.Timeout, a.setting.State = a.record.Cwd, a.journal.Timeout, a.journal.State
-	a.setting.RunDir, a.setting.SessionDir = a.dir.Path("plugin"), a.scratch.Path("threads", a.journal.Thread)
+	a.setting.RunDir, a.setting.SessionDir = a.dir.Path("plugin"), string(session.ThreadOf(a.scratch, a.journal.Thread))
+	if a.thread != nil {
+		a.setting.SessionDir = string(a.thread.Thread)
+	}
 }
 
 func (a *attempt) addRunVariables() error {
@@ -127,7 +185,10 @@ func (a *attempt) addRunVariables() error {
 	if env["APX_HOME"] != "" {
 		env["APX_HOME"] = string(a.Launcher.Home) // which may have been relative
 	}
-	env["PWD"], env[sessionVariable], env[inboxVariable] = a.Dir, a.record.ID, a.dir.Inbox()
+	if env["PWD"] = a.Dir; a.Interactive {
+		return nil
+	}
+	env[sessionVariable], env[inboxVariable] = a.record.ID, a.dir.Inbox()
 	env[depthVariable], env[permissionVariable] = strconv.Itoa(a.Depth), string(a.record.Permission)
 
 	self, err := plugin.Self()
@@ -152,17 +213,28 @@ func (a *attempt) environment() map[string]string {
 	}
 	maps.Copy(env, a.command.SetEnv)
 	for _, name := range runVariables {
-		env[name] = a.setting.Env[name]
+		if value, set := a.setting.Env[name]; set {
+			env[name] = value
+		}
 	}
 	return env
 }
 
-func (a *attempt) unwritable(cause error) error {
+func (a *attempt) writePluginFiles() error {
+	for name, content := range a.command.Files {
+		if err := os.WriteFile(filepath.Join(a.setting.RunDir, name), content, files.PrivateFile); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unwritable(h home.Home, cause error) error {
 	if path, ok := errors.AsType[*os.PathError](cause); ok {
 		cause = path.Err
 	}
 	return fault.Other.Errorf("the run was not started, because %s cannot be written to: %v; free some space or mend its permissions, or set APX_HOME to another folder",
-		home.Abbreviate(string(a.scratch)), cause)
+		home.Abbreviate(string(h)), cause)
 }
 
 // notInstalled is the failure of a run whose CLI is missing.

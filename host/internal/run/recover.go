@@ -14,14 +14,16 @@ import (
 
 // Wait returns a run's outcome once its supervisor is gone.
 func (l Launcher) Wait(r session.Record) (Outcome, error) {
-	dir := session.Dir(l.Home, r.ID)
-	files.AwaitRelease(dir.Lock())
+	if r.Format == 0 && r.Status == session.Running {
+		return Outcome{}, notOurs(r)
+	}
+	files.AwaitRelease(session.Dir(l.Home, r.ID).Lock())
 	r, err := session.Read(r.Path)
 	if err != nil {
 		return Outcome{}, err
 	}
 	r, unsaved := l.settle(r)
-	journal, _ := dir.Journal() // without one there is just nothing to add
+	journal := l.journalOf(r)
 	if unsaved != nil {
 		journal.Warnings = append(journal.Warnings, unsaved.Error())
 	}
@@ -46,7 +48,7 @@ func (l Launcher) settle(r session.Record) (session.Record, error) {
 	failed := func(err error) error {
 		return fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed: %w", r.ID, err)
 	}
-	lock, err := files.Lock(dir.Path("rewrite.lock"))
+	lock, err := files.Lock(dir.RewriteLock())
 	if err != nil {
 		if r.Status == session.Running {
 			r.Status = session.Interrupted
@@ -61,44 +63,45 @@ func (l Launcher) settle(r session.Record) (session.Record, error) {
 	} else if !l.unfinished(current) {
 		return current, nil
 	}
-	outcome, err := l.recover(current, dir)
+	outcome, err := l.recover(current)
 	if err != nil {
 		err = failed(err)
 	}
 	return outcome.Record, err
 }
 
-func (l Launcher) recover(r session.Record, dir session.RunDir) (Outcome, error) {
-	a := &attempt{scratch: l.Home, dir: dir, record: r, redact: plain.Redactor(plugin.Environment())}
-	var err error
-	if a.journal, err = dir.Journal(); err != nil { // a power cut can take it
-		a.journal = session.Journal{Thread: r.ID, ExitCode: -1}
-	}
+func (l Launcher) recover(r session.Record) (Outcome, error) {
+	a := l.revisit(r)
 	if a.journal.End == "" {
 		a.tree().Stop(killGrace)
 		a.journal.End = cmp.Or(a.journal.Stopping, sdk.EndLost)
 	}
-	if a.runtime, err = l.reopen(context.Background(), r); err != nil {
+	if err := a.reopen(context.Background()); err != nil {
 		return a.conclude(a.unparsed(err))
 	}
-	a.redact = plain.Redactor(a.runtime.Env())
-	a.loadSetting()
 	return a.conclude(a.parse())
 }
 
-// reopen starts the plugin of the runtime that made a record.
-func (l Launcher) reopen(ctx context.Context, r session.Record) (*plugin.Runtime, error) {
-	catalog, err := l.Catalog()
+// revisit returns the attempt that made a record, as far as the files tell.
+func (l Launcher) revisit(r session.Record) *attempt {
+	a := &attempt{scratch: l.Home, dir: session.Dir(l.Home, r.ID), record: r, journal: l.journalOf(r), redact: plain.Redactor(plugin.Environment())}
+	a.Launcher = l
+	return a
+}
+
+// reopen starts the plugin of a revisited attempt, with this process's environment in place of the run's.
+func (a *attempt) reopen(ctx context.Context) error {
+	catalog, err := a.Launcher.Catalog()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	runtime, err := catalog.Resolve(ctx, r.Runtime)
-	if err != nil {
-		return nil, err
+	if a.runtime, err = catalog.Resolve(ctx, a.record.Runtime); err != nil {
+		return err
 	}
-	if err := runtime.Start(ctx); err != nil {
-		runtime.Close()
-		return nil, err
+	if err := a.runtime.Start(ctx); err != nil {
+		return err
 	}
-	return runtime, nil
+	a.redact = plain.Redactor(a.runtime.Env())
+	a.loadSetting()
+	return nil
 }

@@ -46,6 +46,8 @@ type Request struct {
 	Timeout    time.Duration
 	Args       []string
 	Background bool
+	// Parent is the path of the record to go on from; see Launcher.Continuing.
+	Parent string
 	// UUID gives the run its id, for a caller that must know that beforehand.
 	UUID string
 }
@@ -55,13 +57,18 @@ type order struct {
 	Request
 	Launcher Launcher
 	Depth    int
+	// Interactive asks for the CLI's own interface in place of a run.
+	Interactive bool
 }
 
 // order checks what can be checked without a plugin.
-func (l Launcher) order(request Request) (order, error) {
-	o := order{Request: request, Launcher: l}
+func (l Launcher) order(request Request, interactive bool) (order, error) {
+	o := order{Request: request, Launcher: l, Interactive: interactive}
 	o.Prompt = wire.Text(o.Prompt)
-	if strings.TrimSpace(o.Prompt) == "" {
+	if o.Runtime == "" {
+		return o, fault.Usage.Errorf("no runtime is named, and no earlier run to take one from")
+	}
+	if strings.TrimSpace(o.Prompt) == "" && !interactive {
 		return o, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
 	}
 	if info, err := os.Stat(o.Dir); err != nil || !info.IsDir() {

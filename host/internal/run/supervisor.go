@@ -46,7 +46,7 @@ func Supervise() error {
 		tell(report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
 		return nil
 	}
-	tell(report{Outcome: Outcome{Record: s.record, Warnings: s.warnings}})
+	tell(report{Outcome: Outcome{Record: s.record, Warnings: s.warnings}, Stillborn: s.cli == nil})
 	if outcome, err := s.see(ctx); err != nil {
 		tell(report{Outcome: outcome})
 	}
@@ -72,13 +72,13 @@ func begin(ctx context.Context, o order) (*supervision, error) {
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fault.Conflict.Errorf("the run %s has been started already", a.record.ID)
 	} else if err != nil {
-		return nil, a.unwritable(err)
+		return nil, unwritable(a.scratch, err)
 	}
 	s := &supervision{attempt: a}
 	if err := s.start(ctx); err != nil {
-		a.runtime.Close()
+		a.release()
 		_ = os.RemoveAll(string(a.dir))
-		_ = os.Remove(a.scratch.Path("threads", a.record.ID))
+		session.ThreadOf(a.scratch, a.record.ID).Remove()
 		return nil, err
 	}
 	return s, nil
@@ -86,7 +86,7 @@ func begin(ctx context.Context, o order) (*supervision, error) {
 
 func (s *supervision) start(ctx context.Context) (err error) {
 	if s.lock, err = files.Lock(s.dir.Lock()); err != nil {
-		return s.unwritable(err)
+		return unwritable(s.scratch, err)
 	}
 	err = s.plan(ctx)
 	if broken, ok := errors.AsType[*plugin.BrokenError](err); ok {
@@ -107,7 +107,12 @@ func (s *supervision) start(ctx context.Context) (err error) {
 		err = s.record.Save()
 	}
 	if err != nil {
-		return s.unwritable(err)
+		return unwritable(s.scratch, err)
+	}
+	if s.thread != nil {
+		if err := s.thread.SetLatest(s.record.ID); err != nil {
+			s.journal.Failure = &sdk.Failure{Kind: sdk.KindRuntime, Message: unwritable(s.scratch, err).Error()}
+		}
 	}
 	if s.journal.Failure == nil {
 		s.startCLI(stdio)
@@ -117,14 +122,9 @@ func (s *supervision) start(ctx context.Context) (err error) {
 
 // openFiles writes what the plugin asked for, and returns the CLI's stdin, stdout and stderr.
 func (s *supervision) openFiles() (stdio []*os.File, err error) {
-	for name, content := range s.command.Files {
-		if err := os.WriteFile(filepath.Join(s.setting.RunDir, name), content, files.PrivateFile); err != nil {
-			return nil, err
-		}
-	}
 	// Stdin is a file, so it is all there at once for a CLI that waits only a moment for it.
 	stdin := s.dir.Path("stdin")
-	if err := os.WriteFile(stdin, s.command.Stdin, files.PrivateFile); err != nil {
+	if err := cmp.Or(s.writePluginFiles(), os.WriteFile(stdin, s.command.Stdin, files.PrivateFile)); err != nil {
 		return nil, err
 	}
 	defer os.Remove(stdin)
@@ -165,14 +165,13 @@ func (s *supervision) startCLI(stdio []*os.File) {
 func (s *supervision) see(ctx context.Context) (Outcome, error) {
 	defer s.lock.Close()
 	defer s.events.Close()
+	defer s.release()
 	if s.cli == nil {
 		s.journal.End = sdk.EndExit
 		return s.conclude(sdk.Result{})
 	}
 	s.watch(ctx)
-	result := s.parse()
-	result.SessionID = cmp.Or(result.SessionID, s.record.SessionID)
-	return s.conclude(result)
+	return s.conclude(s.parse())
 }
 
 // note saves the journal if it can. Without it, a recovery only knows less.
@@ -184,8 +183,9 @@ func (a *attempt) tree() process.Tree {
 
 // saveClosed marks the record completed if the runtime has closed its session.
 func (s *supervision) saveClosed() {
-	if result, closed := readClose(s.dir); closed && (s.record.Status == session.Running || s.cleanResult(result) != s.record.Result) {
-		s.record.Status, s.record.Completed, s.record.Result = session.Completed, new(session.Now()), s.cleanResult(result)
+	result, closed := readClose(s.dir.Inbox())
+	if result = cleanResult(s.redact(result)); closed && (s.record.Status == session.Running || result != s.record.Result) {
+		s.record.Status, s.record.Completed, s.record.Result = session.Completed, new(session.Now()), result
 		_ = s.record.Save() // the final write tries again, and reports a failure
 	}
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -54,7 +55,7 @@ func (s *supervision) watch(ctx context.Context) {
 	s.journal.End, s.journal.Failure = ended.end, ended.failure
 	s.note()
 	pump.finish(ctx, patience)
-	s.record.SessionID = pump.sessionID
+	s.record.SessionID = cmp.Or(pump.sessionID, s.record.SessionID)
 	if over := s.overLimit(pump); over != nil && ended.end == sdk.EndExit {
 		s.journal.End, s.journal.Failure = sdk.EndLimit, over
 	}

@@ -1,13 +1,13 @@
 package session
 
 import (
-	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
 // Find returns the whole record that a user names: by id, a unique start of one, native id, file stem,
@@ -24,6 +24,18 @@ func (s Store) Find(name, projectID string) (Record, error) {
 	return s.Settle(r), nil
 }
 
+// ByID reads the header of the record with exactly this id, through its run's folder and without a search.
+func ByID(h home.Home, id string) (Record, error) {
+	if !IsID(id) {
+		return Record{}, fs.ErrNotExist
+	}
+	journal, err := Dir(h, id).Journal()
+	if err != nil {
+		return Record{}, err
+	}
+	return ReadHeader(h.Path(journal.Record))
+}
+
 func (s Store) locate(name, projectID string) (string, error) {
 	lower := strings.TrimSuffix(strings.ToLower(name), ".md")
 	if lower == "last" {
@@ -32,12 +44,8 @@ func (s Store) locate(name, projectID string) (string, error) {
 		}
 		return "", fault.NotFound.Errorf("this project has no sessions yet; `apx session list --all` shows those of other projects")
 	}
-	if IsID(lower) {
-		if journal, err := Dir(s.Home, lower).Journal(); err == nil {
-			if _, err := ReadHeader(s.Home.Path(journal.Record)); !errors.Is(err, fs.ErrNotExist) {
-				return s.Home.Path(journal.Record), nil
-			}
-		}
+	if r, err := ByID(s.Home, lower); err == nil {
+		return r.Path, nil
 	}
 	all := s.files("", "")
 	switch found := s.named(all, lower, projectID); len(found) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/frontmatter"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
@@ -104,4 +105,40 @@ func (r *Record) readLedger() {
 			r.Output, r.SessionID = row.Body, row.Meta.SessionID
 		}
 	}
+}
+
+// CloseLegacy closes one of the Node APX's records as that program would, changing only the lines concerned.
+// One that has ended keeps its status.
+func CloseLegacy(r Record, result string) (Record, error) {
+	data, err := os.ReadFile(r.Path)
+	if err != nil {
+		return r, err
+	}
+	text := string(data)
+	if r.Completed == nil {
+		text = setLine(setLine(text, "status", "✅ Completed"), "completed", time.Now().UTC().Format(time.RFC3339))
+	}
+	if result != "" {
+		text = setLine(text, "result", result)
+	}
+	if err := files.Write(r.Path, []byte(text), files.PrivateFile); err != nil {
+		return r, err
+	}
+	return Read(r.Path)
+}
+
+// setLine sets a key in a header of one-line values.
+func setLine(text, key, value string) string {
+	lines := strings.SplitAfter(text, "\n")
+	line := key + ": " + value + lines[0][len(strings.TrimRight(lines[0], "\r\n")):]
+	for i := 1; i < len(lines); i++ {
+		if strings.HasPrefix(lines[i], key+":") {
+			lines[i] = line
+			break
+		} else if strings.TrimSpace(lines[i]) == fence {
+			lines[i] = line + lines[i]
+			break
+		}
+	}
+	return strings.Join(lines, "")
 }

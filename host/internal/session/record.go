@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -33,8 +35,15 @@ const (
 	Interrupted Status = "interrupted"
 )
 
-// Statuses lists them all.
-var Statuses = []Status{Running, Completed, Failed, TimedOut, Cancelled, Interrupted}
+// ParseStatus reads a status as a user types it. Empty text gives the empty Status.
+func ParseStatus(typed string) (Status, error) {
+	all := []Status{Running, Completed, Failed, TimedOut, Cancelled, Interrupted}
+	status := Status(strings.NewReplacer("-", "_", " ", "_", "canceled", "cancelled").Replace(strings.ToLower(typed)))
+	if status != "" && !slices.Contains(all, status) {
+		return "", fault.Usage.Errorf("%q is not a status; use one of %s", typed, fault.Choices(all))
+	}
+	return status, nil
+}
 
 // Relation is how a run continues its parent.
 type Relation string

@@ -33,6 +33,9 @@ func (d RunDir) Path(name string) string { return filepath.Join(string(d), name)
 // Lock is held by the run's supervisor for as long as that is at work.
 func (d RunDir) Lock() string { return d.Path("lock") }
 
+// RewriteLock is held by whoever changes the record after its supervisor has gone.
+func (d RunDir) RewriteLock() string { return d.Path("rewrite.lock") }
+
 // Stdout is the file that the CLI's standard output goes to.
 func (d RunDir) Stdout() string { return d.Path("stdout") }
 
@@ -78,6 +81,14 @@ type Journal struct {
 	Finished bool     `json:"finished,omitempty"`
 	Hint     string   `json:"hint,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// LatestState is the state that a follow-up starts from.
+func (j Journal) LatestState() []byte {
+	if len(j.FinalState) > 0 {
+		return j.FinalState
+	}
+	return j.State
 }
 
 // Journal reads the run's journal.

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+type sessionLogsCmd struct {
+	sessionArg
+	Follow bool `short:"f" help:"Go on until the run ends. Ctrl-C stops watching, not the run."`
+	JSON   bool `name:"json" aliases:"events" help:"Print each event as a line of JSON."`
+}
+
+func (sessionLogsCmd) Help() string { return example("apx session logs last -f") }
+
+func (cmd *sessionLogsCmd) Run(a *app) error {
+	r, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	if r.Format == 0 {
+		return fault.Usage.Errorf("%s was recorded by the Node APX, which keeps no log of events; try `apx session get %[1]s`", r.Name())
+	}
+	events := 0
+	a.launcher.Events(context.Background(), r, cmd.Follow, func(event run.Event) {
+		if events++; cmd.JSON {
+			_ = a.printJSONLine(event) // the last Flush reports the error
+			return
+		}
+		a.printf("%s %s", event.Time.Local().Format("15:04:05"), describe(event))
+		if cmd.Follow {
+			a.stdout.Flush()
+		}
+	})
+	if events == 0 && !cmd.JSON { // its plugin gives no events, or the CLI failed as it started
+		dir := session.Dir(a.home, r.ID)
+		for _, path := range []string{dir.Stdout(), dir.Stderr()} {
+			if file, err := os.Open(path); err == nil {
+				_ = a.printStream(file)
+			}
+		}
+	}
+	if r, err = a.store().Find(r.ID, ""); err != nil {
+		return err
+	}
+	a.say("# %s | %s", r.Runtime, standing(r))
+	return nil
+}
+
+type sessionWaitCmd struct {
+	sessionArg
+	watchFlags
+}
+
+func (sessionWaitCmd) Help() string {
+	return "It prints and exits as `apx run` would have. Ctrl-C stops waiting, not the run." +
+		example(`id=$(apx run reviewer --runtime codex --background "Review src/")`, `apx session wait "$id"`)
+}
+
+func (cmd *sessionWaitCmd) Run(a *app) error {
+	r, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	if err := cmd.show(a, r); err != nil {
+		return err
+	}
+	outcome, err := a.launcher.Wait(r)
+	if err != nil {
+		return err
+	}
+	return cmd.report(a, outcome)
+}
+
+type sessionCancelCmd struct {
+	sessionArg
+	jsonFlag
+}
+
+func (sessionCancelCmd) Help() string { return example("apx session cancel last") }
+
+func (cmd *sessionCancelCmd) Run(a *app) error {
+	r, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	asked, err := a.launcher.Cancel(r)
+	if err != nil {
+		return err
+	}
+	outcome, err := a.launcher.Wait(r)
+	if err != nil {
+		return err
+	}
+	if !asked {
+		a.say("%s had ended already.", r.Name())
+	}
+	return printStanding(a, outcome.Record, cmd.JSON)
+}
+
+func printStanding(a *app, r session.Record, asJSON bool) error {
+	if asJSON {
+		return a.printJSON(r)
+	}
+	a.printf("%s %s", r.Name(), standing(r))
+	return nil
+}
+
+type sessionCloseCmd struct {
+	ID     string `arg:"" optional:"" help:"The session. Inside a run it is that run, and can be left out."`
+	Result string `type:"verbatim" placeholder:"TEXT" help:"The result to store. An APC_RESULT line in the reply wins over it."`
+	projectFlag
+	jsonFlag
+}
+
+func (sessionCloseCmd) Help() string {
+	return "The record says completed at once; the process may go on until its timeout." + example(`apx session close --result "3 files changed"`)
+}
+
+func (cmd *sessionCloseCmd) Run(a *app) error {
+	if id := run.Enclosing(); id != "" {
+		if err := run.CloseEnclosing(cmd.ID, cmd.Result); err != nil {
+			return err
+		}
+		if cmd.JSON { // a sandbox may hide the record
+			return a.printJSON(map[string]any{"id": id, "status": session.Completed, "result": cmd.Result})
+		}
+		return printStanding(a, session.Record{Format: session.Format, ID: id, Status: session.Completed}, false)
+	}
+	if cmd.ID == "" {
+		return fault.Usage.Errorf("this is not inside a run, so say which session to close; `apx session list` shows them")
+	}
+	r, err := sessionArg{ID: cmd.ID, projectFlag: cmd.projectFlag}.find(a)
+	if err != nil {
+		return err
+	}
+	if r, err = a.launcher.Close(context.Background(), r, cmd.Result); err != nil {
+		return err
+	}
+	if r.Status != session.Completed {
+		a.say("%s had ended already, so it keeps its status.", r.Name())
+	}
+	return printStanding(a, r, cmd.JSON)
+}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// sessionFilter is for the commands that act on many sessions.
+type sessionFilter struct {
+	Of      string `arg:"" optional:"" name:"agent" help:"Only this agent's sessions."`
+	Agent   string `short:"a" placeholder:"SLUG" help:"The same, as a flag."`
+	Runtime string `short:"r" placeholder:"ID" help:"Only those on this runtime."`
+	Status  string `placeholder:"STATUS" help:"Only those that are running, completed, failed, timed_out, cancelled or interrupted."`
+	projectFlag
+	All bool `aliases:"all-projects" help:"Take in every project."`
+}
+
+func (f sessionFilter) query(a *app) (session.Query, error) {
+	project, err := f.project(a)
+	if err != nil {
+		return session.Query{}, err
+	}
+	q := session.Query{Project: project.ID, Agent: strings.ToLower(cmp.Or(f.Agent, f.Of)), Runtime: strings.ToLower(f.Runtime)}
+	if f.All {
+		q.Project = ""
+	}
+	if q.Status, err = session.ParseStatus(f.Status); err != nil {
+		return q, err
+	}
+	// An agent that has been deleted keeps its sessions.
+	if q.Agent != "" && !a.store().HasAgent(q) {
+		if _, err := project.Agent(a.home, q.Agent); fault.KindOf(err) == fault.NotFound {
+			return q, err
+		}
+	}
+	if catalog, err := a.launcher.Catalog(); err == nil && q.Runtime != "" {
+		if runtime, err := catalog.Resolve(context.Background(), q.Runtime); err == nil {
+			q.Runtime = runtime.Name
+		} else { // it may have been removed since its sessions ran
+			a.warn(err.Error())
+		}
+	}
+	return q, nil
+}
+
+// recentFilter is a sessionFilter with an age.
+type recentFilter struct {
+	sessionFilter
+	Since home.Duration `placeholder:"2h|7d" help:"Only those that started within this time."`
+}
+
+func (f recentFilter) query(a *app) (session.Query, error) {
+	q, err := f.sessionFilter.query(a)
+	if f.Since.Duration > 0 {
+		q.Since = time.Now().Add(-f.Since.Duration)
+	}
+	return q, err
+}
+
+type sessionListCmd struct {
+	recentFilter
+	Last uint `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list, 20 by default; 0 lists all."`
+	jsonFlag
+}
+
+func (sessionListCmd) Help() string {
+	return example("apx session list reviewer --last 5", "apx session list --all --status failed --since 2d")
+}
+
+func (cmd *sessionListCmd) Run(a *app) error {
+	q, err := cmd.query(a)
+	if err != nil {
+		return err
+	}
+	records := a.store().List(q, int(cmd.Last))
+	if cmd.JSON {
+		session.LoadBodies(records)
+	}
+	return printSessions(a, records, cmd.JSON, cmd.All, "No sessions.")
+}
+
+func printSessions(a *app, records []session.Record, asJSON, withProject bool, empty string) error {
+	header := []string{"ID", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "RESULT"}
+	var names map[string]string
+	if withProject {
+		header, names = slices.Insert(header, 2, "PROJECT"), apc.Names(a.home)
+	}
+	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
+		row := []string{r.Name(), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r), plain.Line(cmp.Or(r.Result, r.Error), 60)}
+		if withProject {
+			row = slices.Insert(row, 2, cmp.Or(names[r.ProjectID()], r.ProjectID()))
+		}
+		return row
+	})
+}
+
+type sessionPruneCmd struct {
+	sessionFilter
+	OlderThan home.Duration `required:"" placeholder:"30d" help:"Delete the sessions that ended longer ago than this."`
+	DryRun    bool          `help:"List them, and delete nothing."`
+	jsonFlag
+}
+
+func (sessionPruneCmd) Help() string {
+	return "It never deletes a session that is running or that a chat is waiting for." + example("apx session prune --older-than 30d --dry-run")
+}
+
+func (cmd *sessionPruneCmd) Run(a *app) error {
+	q, err := cmd.query(a)
+	if err != nil {
+		return err
+	}
+	if cmd.OlderThan.Bare { // "30" would be seconds, where days are more likely meant
+		return fault.Usage.Errorf("--older-than needs a unit, such as 30d or 12h")
+	}
+	pruned, pruneErr := a.launcher.Prune(run.Pruning{Query: q, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun}, a.warn)
+	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {
+		return cmp.Or(pruneErr, err)
+	}
+	if cmd.DryRun {
+		a.say("Would delete %d; leave out --dry-run to do so.", len(pruned))
+	} else {
+		a.say("Deleted %d.", len(pruned))
+	}
+	return pruneErr
+}
+
+type usageCmd struct {
+	recentFilter
+	By string `enum:"runtime,agent,day" default:"runtime" help:"Group by runtime, agent or day."`
+	jsonFlag
+}
+
+func (usageCmd) Help() string { return example("apx usage --by day --since 7d --all") }
+
+func (cmd *usageCmd) Run(a *app) error {
+	q, err := cmd.query(a)
+	if err != nil {
+		return err
+	}
+	groups, total := session.Tally(a.store().All(q), session.Groupings[cmd.By])
+	if total.Group = "total"; len(groups) > 1 && !cmd.JSON {
+		groups = append(groups, total)
+	}
+	return printList(a.console, cmd.JSON, groups, "No runs.", []string{strings.ToUpper(cmd.By), "RUNS", "TOKENS IN", "TOKENS OUT", "COST"}, func(u session.Usage) []string {
+		partly := func(sum string, without int) string {
+			if without == 0 || without == u.Runs {
+				return sum
+			}
+			return fmt.Sprintf("%s + %d unknown", sum, without)
+		}
+		return []string{
+			cmp.Or(u.Group, "(none)"), strconv.Itoa(u.Runs),
+			partly(number(u.InputTokens), u.RunsWithoutTokens), partly(number(u.OutputTokens), u.RunsWithoutTokens), partly(dollars(u.CostUSD), u.RunsWithoutCost),
+		}
+	})
+}

@@ -1,0 +1,41 @@
+package session
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// Thread is the folder that a plugin has for one native session. It is named by that session's first run.
+type Thread string
+
+// ThreadOf returns the thread with this name.
+func ThreadOf(h home.Home, name string) Thread { return Thread(h.Path("threads", name)) }
+
+// Name is the thread's name.
+func (t Thread) Name() string { return filepath.Base(string(t)) }
+
+// Lock is held during a follow-up or an interactive session.
+func (t Thread) Lock() string { return string(t) + ".lock" }
+
+func (t Thread) latestFile() string { return string(t) + ".latest" }
+
+// Latest returns the id of the thread's newest run.
+func (t Thread) Latest() string {
+	if id, _ := os.ReadFile(t.latestFile()); IsID(string(id)) {
+		return string(id)
+	}
+	return t.Name()
+}
+
+// SetLatest notes a follow-up. The caller holds the lock.
+func (t Thread) SetLatest(id string) error { return files.Swap(t.latestFile(), []byte(id)) }
+
+// Remove deletes all that belongs to the thread.
+func (t Thread) Remove() {
+	for _, path := range []string{string(t), t.latestFile(), t.Lock()} {
+		_ = os.RemoveAll(path) // what stays behind is a few bytes that nothing reads
+	}
+}
