@@ -25,6 +25,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository)
 			return os.MkdirAll(home, 0o700)
 		},
+		Condition: func(name string) (bool, error) { return name == "mount" && canMount(), nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill,
 		},
