@@ -13,7 +13,9 @@ import (
 
 const loginHint = "run `claude auth login`, or check ANTHROPIC_API_KEY"
 
-func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event { return newReader(c).line }
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	return newReader(c).line
+}
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	r := newReader(c)

@@ -12,7 +12,9 @@ import (
 
 const loginHint = "run `cursor-agent login`, or check CURSOR_API_KEY"
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
+func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
+	return new(reader).line
+}
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader

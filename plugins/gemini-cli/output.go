@@ -19,7 +19,9 @@ const (
 	maxUnshownText = 32 << 10
 )
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
+func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
+	return new(reader).line
+}
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader

@@ -13,7 +13,9 @@ import (
 const loginHint = "run `opencode auth login`, or check the API key of its model provider"
 
 // Watch never reports done: no event marks the end, and OpenCode can go on after an error or a final step.
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
+func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
+	return new(reader).line
+}
 
 func (Runtime) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader

@@ -11,7 +11,9 @@ import (
 
 const loginHint = "run `qwen` and use /auth, or check the API key of its model provider"
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event { return new(reader).line }
+func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
+	return new(reader).line
+}
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader

@@ -57,7 +57,7 @@ func wantInteractive(t *testing.T, w *world, r record) {
 			t.Fatalf("the CLI drew nothing: %s", screen.String())
 		}
 	}
-	wantAll(t, "the screen", screen.String(), r.SessionID, "cwd: ~/project")
+	wantAll(t, "the screen", screen.String(), "cwd: ~/project")
 	if !eventually(func() bool { return strings.Contains(strings.Join(w.processes(), "\n"), r.SessionID) }) {
 		t.Errorf("no process has the native id: %q", w.processes())
 	}

@@ -46,6 +46,11 @@ func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (
 	return strings.TrimSpace(b.text.String()), b.warnings, b.err
 }
 
+// ForPerson takes out of a run's system prompt what does not hold when someone is at the terminal.
+func ForPerson(system string) string {
+	return strings.TrimSpace(strings.TrimSuffix(system, resultConvention))
+}
+
 // WithoutSystemPrompt returns a user's message without the system prompt that a plugin put in front of it.
 func WithoutSystemPrompt(message string) string {
 	_, rest, found := strings.Cut(message, resultConvention)

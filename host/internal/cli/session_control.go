@@ -48,6 +48,9 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 		return err
 	}
 	a.say("# %s | %s", r.Runtime, standing(r))
+	if cmd.JSON && r.Status != session.Running {
+		return a.printJSONLine(endEvent{"end", r.ID, r})
+	}
 	return nil
 }
 
@@ -65,6 +68,9 @@ func (cmd *sessionWaitCmd) Run(a *app) error {
 	r, err := cmd.find(a)
 	if err != nil {
 		return err
+	}
+	if r.ID == run.Enclosing() {
+		return fault.Usage.Errorf("%s is the run that this command is inside, so it would wait for itself", r.ID)
 	}
 	if err := cmd.show(a, r); err != nil {
 		return err

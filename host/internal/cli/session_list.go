@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -58,7 +61,7 @@ func (f sessionFilter) query(a *app) (session.Query, error) {
 // recentFilter is a sessionFilter with an age.
 type recentFilter struct {
 	sessionFilter
-	Since home.Duration `placeholder:"2h|7d" help:"Only those that started within this time."`
+	Since home.Age `placeholder:"2h|7d" help:"Only those that started within this time."`
 }
 
 func (f recentFilter) query(a *app) (session.Query, error) {
@@ -108,8 +111,8 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 
 type sessionPruneCmd struct {
 	sessionFilter
-	OlderThan home.Duration `required:"" placeholder:"30d" help:"Delete the sessions that ended longer ago than this."`
-	DryRun    bool          `help:"List them, and delete nothing."`
+	OlderThan home.Age `required:"" placeholder:"30d" help:"Delete the sessions that ended longer ago than this."`
+	DryRun    bool     `help:"List them, and delete nothing."`
 	jsonFlag
 }
 
@@ -117,13 +120,18 @@ func (sessionPruneCmd) Help() string {
 	return "It never deletes a session that is running or that a chat is waiting for." + example("apx session prune --older-than 30d --dry-run")
 }
 
+// Validate refuses an empty filter, which is what an unset shell variable gives, and which would select everything.
+func (cmd *sessionPruneCmd) Validate(parsed *kong.Context) error {
+	if slices.Contains(parsed.Args, "") || slices.ContainsFunc(parsed.Args, func(arg string) bool { return strings.HasSuffix(arg, "=") }) {
+		return errors.New("a filter is empty; give it a value or leave it out")
+	}
+	return nil
+}
+
 func (cmd *sessionPruneCmd) Run(a *app) error {
 	q, err := cmd.query(a)
 	if err != nil {
 		return err
-	}
-	if cmd.OlderThan.Bare { // "30" would be seconds, where days are more likely meant
-		return fault.Usage.Errorf("--older-than needs a unit, such as 30d or 12h")
 	}
 	pruned, pruneErr := a.launcher.Prune(run.Pruning{Query: q, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun}, a.warn)
 	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {

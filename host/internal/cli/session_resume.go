@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -58,7 +59,9 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	if cmd.Continue {
+	if cmd.Continue && !isTerminal(a.stdin) {
+		return fault.Usage.Errorf("--continue needs a terminal; from a script, use `apx session send %s PROMPT`", r.Name())
+	} else if cmd.Continue {
 		return a.launcher.Interact(ctx, r, func(cli *exec.Cmd) error { return handOver(a, cli) })
 	}
 	summary, err := a.launcher.Summarize(ctx, r, a.warn)
@@ -77,7 +80,8 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 
 // handOver gives the CLI the terminal, and ends as it does.
 func handOver(a *app, cli *exec.Cmd) error {
-	a.say("• %s   cwd: %s", plain.Quote(cli.Args...), home.Abbreviate(cli.Dir))
+	a.say("• %s   cwd: %s", plain.Line(plain.Quote(cli.Args...), 300), home.Abbreviate(cli.Dir))
+	a.say("• the CLI's own permission prompts apply")
 	cli.Stdin, cli.Stdout, cli.Stderr = a.stdin, os.Stdout, a.stderr
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)

@@ -94,11 +94,7 @@ func (p *Permission) UnmarshalText(text []byte) error {
 }
 
 // Duration is a length of time as a user types it: seconds, or a number with units such as 10m, 1h30m or 7d.
-type Duration struct {
-	time.Duration
-	// Bare tells that it was typed with no unit.
-	Bare bool
-}
+type Duration struct{ time.Duration }
 
 // UnmarshalText refuses a length that is not positive.
 func (d *Duration) UnmarshalText(text []byte) error {
@@ -109,10 +105,21 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	d.Duration, _ = time.ParseDuration(typed) // 0 unless it has Go's units
 	if count, err := strconv.ParseFloat(number, 64); err == nil && math.Abs(count) < float64(math.MaxInt64/unit) {
-		d.Duration, d.Bare = time.Duration(count*float64(unit)), !days
+		d.Duration = time.Duration(count * float64(unit))
 	}
 	if d.Duration <= 0 {
 		return fmt.Errorf("%q is not a length of time; give seconds (600) or a number with a unit (10m, 2h, 7d)", text)
 	}
 	return nil
+}
+
+// Age is a Duration that must have a unit, because a bare 30 is more likely meant as days than as seconds.
+type Age struct{ time.Duration }
+
+// UnmarshalText refuses a bare number.
+func (a *Age) UnmarshalText(text []byte) error {
+	if _, err := strconv.ParseFloat(string(text), 64); err == nil {
+		return fmt.Errorf("%s needs a unit, such as %[1]sd or %[1]sh", text)
+	}
+	return (*Duration)(a).UnmarshalText(text)
 }

@@ -58,6 +58,9 @@ func (a *attempt) conclude(result sdk.Result) (Outcome, error) {
 	}
 	a.fillRecord(result)
 	a.journal.FinalState = result.State
+	if thread := session.ThreadOf(a.scratch, a.journal.Thread); a.record.Relation == session.FollowUp && thread.Latest() == a.record.ID {
+		thread.SetState(a.journal.LatestState())
+	}
 	a.note() // for a reader that sees the record at once
 	files.Unreserve(a.dir.Stdout())
 	_ = os.Remove(a.dir.Prompt()) // the record has it, with secrets blanked

@@ -30,7 +30,7 @@ func Enclosing() string {
 // CloseEnclosing closes the run that this process is inside. name, if given, must mean that run.
 // It touches nothing but the inbox, which is all that a sandbox opens.
 func CloseEnclosing(name, result string) error {
-	if id := Enclosing(); name != "last" && !strings.HasPrefix(id, name) && !strings.HasSuffix(name, "-"+id) {
+	if id := Enclosing(); !strings.HasPrefix(id, name) && !strings.HasSuffix(name, "-"+id) {
 		return fault.Usage.Errorf("inside a run, only that run (%s) can be closed; leave the id out", id)
 	}
 	if len(result) > session.MaxResult {

@@ -70,7 +70,7 @@ func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, erro
 		fallbackTimeout = backgroundTimeout
 	}
 	a.journal = session.Journal{
-		Project: o.Project.Root, Thread: id, Supervisor: process.Identify(os.Getpid()), ExitCode: -1,
+		Project: o.Project.Root, Thread: id, Supervisor: process.Identify(os.Getpid()), ExitCode: -1, HadArgs: len(o.Args) > 0,
 		Timeout: cmp.Or(o.Timeout, runtime.Settings.Timeout.Duration, fallbackTimeout),
 	}
 	a.journal.Record, _ = filepath.Rel(string(o.Launcher.Home), a.record.Path)
@@ -95,13 +95,21 @@ func (a *attempt) continueParent() error {
 		return err
 	}
 	a.record.Parent, a.record.Relation, a.record.SessionID = parent.Name(), session.FollowUp, a.thread.nativeID
+	if a.Launcher.journalOf(parent).HadArgs && len(a.Args) == 0 {
+		a.warnings = append(a.warnings, parent.Name()+" ran with --runtime-arg, which is not remembered; pass it again, or set args in runtimes.toml")
+	}
 	a.journal.Thread, a.journal.State, a.system = a.thread.Name(), a.thread.state, a.thread.system
 	return nil
 }
 
 func (a *attempt) buildSystemPrompt() (err error) {
 	if a.system == "" {
-		a.system, a.warnings, err = a.Project.SystemPrompt(a.Launcher.Home, a.Agent, apc.OnRuntime(a.runtime.Binary.ID))
+		var warnings []string
+		a.system, warnings, err = a.Project.SystemPrompt(a.Launcher.Home, a.Agent, apc.OnRuntime(a.runtime.Binary.ID))
+		a.warnings = append(a.warnings, warnings...)
+	}
+	if a.Interactive {
+		a.system = apc.ForPerson(a.system)
 	}
 	if size := len(a.system) + len(a.Prompt); size > files.MaxText {
 		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)

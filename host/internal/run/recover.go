@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
@@ -30,9 +31,11 @@ func (l Launcher) Wait(r session.Record) (Outcome, error) {
 	return Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings}, nil
 }
 
-// unfinished tells whether a record still lacks its final write. One that the runtime closed says completed before that.
+// unfinished tells whether a record still lacks its final write. One that the runtime closed says completed before that,
+// and one that a reader without its plugin recovered waits for a reader that has it.
 func (l Launcher) unfinished(r session.Record) bool {
-	if r.Format == 0 || r.Status != session.Running && (r.Status != session.Completed || r.ExitCode != nil) {
+	provisional := r.Status == session.Completed && r.ExitCode == nil || r.ErrorKind == sdk.KindPlugin
+	if r.Format == 0 || r.Status != session.Running && !provisional {
 		return false
 	}
 	journal, err := session.Dir(l.Home, r.ID).Journal()
@@ -76,10 +79,20 @@ func (l Launcher) recover(r session.Record) (Outcome, error) {
 		a.tree().Stop(killGrace)
 		a.journal.End = cmp.Or(a.journal.Stopping, sdk.EndLost)
 	}
-	if err := a.reopen(context.Background()); err != nil {
+	err := a.reopen(context.Background())
+	switch {
+	case err == nil:
+		return a.conclude(a.parse())
+	case fault.KindOf(err) == fault.Other:
 		return a.conclude(a.unparsed(err))
+	case r.ErrorKind == sdk.KindPlugin:
+		return Outcome{Record: r}, nil
 	}
-	return a.conclude(a.parse())
+	// This reader has not got the plugin, which another may have.
+	a.release()
+	a.fillRecord(a.unparsed(err))
+	a.note()
+	return Outcome{Record: a.record}, a.record.Save()
 }
 
 // revisit returns the attempt that made a record, as far as the files tell.

@@ -89,7 +89,9 @@ func (l Launcher) claimThread(r session.Record) (*thread, error) {
 		t.lock.Close()
 		return nil, err
 	}
-	t.state = l.journalOf(latest).LatestState()
+	if t.state = l.journalOf(latest).LatestState(); latest.ID != t.Latest() && len(t.State()) > 0 {
+		t.state = t.State()
+	}
 	if latest.Format > 0 {
 		system, _ := os.ReadFile(session.Dir(l.Home, latest.ID).SystemPrompt()) // without it, it is built again
 		t.system = string(system)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
@@ -36,8 +37,13 @@ func (l Launcher) RawTranscript(ctx context.Context, r session.Record, warn func
 		return file, cmp.Or(ctx.Err(), err)
 	}
 	if r.Format > 0 {
-		if captured, openErr := os.Open(session.Dir(l.Home, r.ID).Stdout()); openErr == nil {
-			warn(fmt.Sprintf("%v, so this is the output that apx captured", err))
+		dir := session.Dir(l.Home, r.ID)
+		path := dir.Stdout()
+		if sizeOf(path) == 0 {
+			path = dir.Stderr()
+		}
+		if captured, openErr := os.Open(path); openErr == nil {
+			warn(fmt.Sprintf("%v, so this is the output that apx captured, %s", err, home.Abbreviate(path)))
 			return captured, nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/frontmatter"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -48,6 +49,8 @@ func decodeLegacy(header string) (Record, error) {
 	switch status := strings.ToLower(doc.Text("status")); {
 	case strings.Contains(status, "error") && strings.Contains(r.Result, "(timeout after"):
 		r.Status, r.Error, r.Result = TimedOut, r.Result, ""
+	case strings.Contains(status, "error") && r.Runtime != "" && r.Result == doc.Text("result") && !strings.HasPrefix(r.Result, "failed"):
+		r.Status, r.Error = TimedOut, "it was killed at its timeout" // the one failure that `apx run` gave no exit status
 	case strings.Contains(status, "error"):
 		r.Status, r.ErrorKind, r.Error, r.Result = Failed, sdk.KindRuntime, cmp.Or(r.Result, "closed with an error"), ""
 	case strings.Contains(status, "stale"):
@@ -110,6 +113,9 @@ func (r *Record) readLedger() {
 // CloseLegacy closes one of the Node APX's records as that program would, changing only the lines concerned.
 // One that has ended keeps its status.
 func CloseLegacy(r Record, result string) (Record, error) {
+	if r.Completed != nil && (r.ExitCode != nil || r.Status != Completed) && result != "" { // its one result line also says how it ended
+		return r, fault.Conflict.Errorf("%s has ended with a result of its own, which stands", r.Name())
+	}
 	data, err := os.ReadFile(r.Path)
 	if err != nil {
 		return r, err

@@ -68,6 +68,8 @@ type Journal struct {
 	Supervisor process.ID    `json:"supervisor"`
 	CLI        process.ID    `json:"cli,omitzero"`
 	Timeout    time.Duration `json:"timeout_ns"`
+	// HadArgs tells that the user gave extra arguments, which are not kept because they may hold secrets.
+	HadArgs bool `json:"had_args,omitempty"`
 	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
 	State      []byte `json:"state,omitempty"`
 	FinalState []byte `json:"final_state,omitempty"`

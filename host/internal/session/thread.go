@@ -33,9 +33,20 @@ func (t Thread) Latest() string {
 // SetLatest notes a follow-up. The caller holds the lock.
 func (t Thread) SetLatest(id string) error { return files.Swap(t.latestFile(), []byte(id)) }
 
+func (t Thread) stateFile() string { return string(t) + ".state" }
+
+// State is the plugin's state after the latest follow-up, which outlives that follow-up's pruning.
+func (t Thread) State() []byte {
+	state, _ := os.ReadFile(t.stateFile())
+	return state
+}
+
+// SetState stores it if it can. The run's journal has it too.
+func (t Thread) SetState(state []byte) { _ = files.Swap(t.stateFile(), state) }
+
 // Remove deletes all that belongs to the thread.
 func (t Thread) Remove() {
-	for _, path := range []string{string(t), t.latestFile(), t.Lock()} {
+	for _, path := range []string{string(t), t.latestFile(), t.stateFile(), t.Lock()} {
 		_ = os.RemoveAll(path) // what stays behind is a few bytes that nothing reads
 	}
 }
