@@ -1,6 +1,8 @@
 RUNTIME ?= echo
 
-.PHONY: build demo test test-real lint proto
+VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --match "v*" 2>/dev/null),0.0.0-g$(shell git rev-parse --short HEAD)))
+
+.PHONY: build demo test test-real test-dist lint proto dist
 
 # apx and its plugins, side by side in bin/.
 build:
@@ -19,11 +21,20 @@ test:
 test-real:
 	test/real/run $(ARGS)
 
+test-dist: dist
+	test/dist $(VERSION)
+
+# Needs golangci-lint and buf.
 lint:
 	go vet -tags real ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
 	golangci-lint run --build-tags real
+	test/proto-compatible
 
 # Needs buf.
 proto:
 	buf generate
+
+# Release archives and checksums.txt in dist/. Needs goreleaser.
+dist:
+	VERSION=$(VERSION) goreleaser release --snapshot --clean

@@ -21,6 +21,11 @@ import (
 // Levels lists the permission levels from the narrowest to the widest.
 var Levels = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
 
+// FailureKinds lists the kinds of failure.
+var FailureKinds = []sdk.FailureKind{
+	sdk.KindNotInstalled, sdk.KindAuth, sdk.KindRateLimit, sdk.KindUnavailable, sdk.KindInvalidRequest, sdk.KindRuntime, sdk.KindPlugin,
+}
+
 // Info is a plugin's description and the optional calls that it answers.
 type Info struct {
 	sdk.Description

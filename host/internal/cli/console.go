@@ -18,7 +18,9 @@ import (
 
 // console is the three standard streams. Data goes to stdout, and everything else to stderr.
 type console struct {
-	stdin  *os.File
+	stdin *os.File
+	// lines reads stdin for the commands that hold a dialogue.
+	lines  *bufio.Reader
 	stdout *bufio.Writer
 	stderr *os.File
 	// onTerminal tells that stdout is one.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,17 +15,18 @@ type envCmd struct {
 	Detect detectCmd `cmd:"" aliases:"list" help:"List the runtimes, engines and tools on this machine."`
 }
 
-type detectCmd struct{ jsonFlag }
+type detectCmd struct {
+	projectFlag
+	jsonFlag
+}
 
 func (detectCmd) Help() string { return example("apx env detect") }
 
 func (cmd *detectCmd) Run(a *app) error {
-	catalog, err := a.launcher.Catalog()
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible()
-	defer stop()
+	return cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) error { return cmd.detect(ctx, a, catalog) })
+}
+
+func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalog) error {
 	probes := catalog.Detect(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()

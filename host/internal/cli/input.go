@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 const stdinPatience = 3 * time.Second
@@ -69,4 +72,32 @@ func readable(file *os.File, patience time.Duration) bool {
 		}
 	}
 	return false
+}
+
+// ask puts a question on the terminal. Anything but yes is no.
+func (c *console) ask(ctx context.Context, question string) bool {
+	c.stdout.Flush()
+	fmt.Fprint(c.stderr, plain.Text(question)+" [y/N] ")
+	answer, _ := c.readLine(ctx)
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
+// readLine reads a line from stdin, without its surrounding space.
+func (c *console) readLine(ctx context.Context) (string, error) {
+	if c.lines == nil {
+		c.lines = bufio.NewReader(c.stdin)
+	}
+	var line string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = c.lines.ReadString('\n')
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return strings.TrimSpace(line), err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
 }

@@ -64,7 +64,7 @@ func (cmd *runCmd) Run(a *app) error {
 }
 
 func missingRuntime(a *app) error {
-	catalog, err := a.launcher.Catalog()
+	catalog, err := a.launcher.Catalog("")
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,10 @@ func (f sessionFilter) query(a *app) (session.Query, error) {
 			return q, err
 		}
 	}
-	if catalog, err := a.launcher.Catalog(); err == nil && q.Runtime != "" {
+	if q.Runtime == "" {
+		return q, nil
+	}
+	if catalog, err := a.launcher.Catalog(project.Root); err == nil {
 		if runtime, err := catalog.Resolve(context.Background(), q.Runtime); err == nil {
 			q.Runtime = runtime.Name
 		} else { // it may have been removed since its sessions ran

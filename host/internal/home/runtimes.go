@@ -17,13 +17,17 @@ import (
 
 // Settings is runtimes.toml.
 type Settings struct {
-	Runtimes map[string]RuntimeSettings `toml:"runtime"`
+	// PluginMirror is a folder that stands in for every download of a plugin.
+	PluginMirror string                     `toml:"plugin_mirror"`
+	Runtimes     map[string]RuntimeSettings `toml:"runtime"`
 }
 
 // RuntimeSettings is the user's table for one runtime.
 type RuntimeSettings struct {
 	// Plugin makes the table a variant of that plugin's runtime.
-	Plugin     string              `toml:"plugin"`
+	Plugin string `toml:"plugin"`
+	// DevPlugin is an author's own build of the plugin, used whatever the pins say.
+	DevPlugin  string              `toml:"dev_plugin"`
 	Binary     string              `toml:"binary"`
 	Args       []string            `toml:"args"`
 	Env        map[string]Variable `toml:"env"`
@@ -42,7 +46,7 @@ func (h Home) Settings() (Settings, error) {
 		return Settings{}, err
 	}
 	var settings Settings
-	known := `a [runtime.ID] table takes plugin, binary, args (a list), env (a table), permission and timeout`
+	known := `the file takes plugin_mirror, and [runtime.ID] tables with plugin, dev_plugin, binary, args (a list), env (a table), permission and timeout`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
 		return Settings{}, err
 	}
@@ -58,7 +62,13 @@ func (h Home) Settings() (Settings, error) {
 		if strings.Contains(r.Binary, "/") && !filepath.IsAbs(r.Binary) {
 			return Settings{}, fault.Usage.Errorf("%s: the binary of [runtime.%s] must be a name on PATH or an absolute path, not %q", path, name, r.Binary)
 		}
+		if r.DevPlugin = Expand(r.DevPlugin); r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
+			return Settings{}, fault.Usage.Errorf("%s: the dev_plugin of [runtime.%s] must be an absolute path", path, name)
+		}
 		runtimes[name] = r
+	}
+	if settings.PluginMirror = Expand(settings.PluginMirror); settings.PluginMirror != "" && !filepath.IsAbs(settings.PluginMirror) {
+		return Settings{}, fault.Usage.Errorf("%s: plugin_mirror must be the absolute path of a folder", path)
 	}
 	settings.Runtimes = runtimes
 	return settings, nil

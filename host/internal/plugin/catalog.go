@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/pin"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 )
@@ -24,12 +26,17 @@ const defaultDeadline = 15 * time.Second
 type Catalog struct {
 	home     home.Home
 	settings home.Settings
+	locks    pin.Set
 	options  pluginclient.Options
 }
 
-// Load reads the user's settings. It starts no plugin.
-func Load(h home.Home, logger hclog.Logger) (*Catalog, error) {
+// Load reads the user's settings and the locks that bind in a project, whose root may be empty. It starts no plugin.
+func Load(h home.Home, projectRoot string, logger hclog.Logger) (*Catalog, error) {
 	settings, err := h.Settings()
+	if err != nil {
+		return nil, err
+	}
+	locks, err := pin.Load(h, projectRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -39,47 +46,79 @@ func Load(h home.Home, logger hclog.Logger) (*Catalog, error) {
 			return nil, fault.Usage.Errorf("APX_PLUGIN_TIMEOUT: %v", err)
 		}
 	}
-	return &Catalog{home: h, settings: settings, options: pluginclient.Options{Logger: logger, Deadline: deadline.Duration, Env: []string{process.Spare}}}, nil
+	return &Catalog{home: h, settings: settings, locks: locks, options: pluginclient.Options{Logger: logger, Deadline: deadline.Duration, Env: []string{process.Spare}}}, nil
 }
 
 // Resolve returns the runtime that a plugin's id, one of its aliases or a variant names.
 // Its plugin starts with the first call.
 func (c *Catalog) Resolve(ctx context.Context, name string) (*Runtime, error) {
 	name = strings.ToLower(strings.TrimSpace(name))
-	variant := c.settings.Runtimes[name]
-	id := cmp.Or(variant.Plugin, name)
-	var copies []Binary
-	if home.IsName(id) {
-		if copies = c.copies(id); len(copies) == 0 {
-			copies = c.byAlias(ctx, id)
+	variant := c.settings.Runtimes[name].Plugin
+	id := cmp.Or(variant, name)
+	if !c.knows(id) {
+		var err error
+		if id, err = c.byAlias(ctx, id); err != nil && variant != "" {
+			return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %v", c.home.SettingsPath(), name, err)
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	if len(copies) == 0 {
-		if variant.Plugin != "" {
-			return nil, fault.Missing.Errorf("%s: [runtime.%s] names the plugin %q, which is not installed (plugins: %s)",
-				c.home.SettingsPath(), name, id, fault.Choices(c.PluginIDs()))
-		}
-		return nil, fault.Missing.Errorf("no runtime %q (runtimes: %s); to add one, put its plugin, %sID, beside apx", name, fault.Choices(c.RuntimeNames()), filePrefix)
+	if variant == "" {
+		name = id
 	}
-	r := c.runtime(copies[0])
-	if variant.Plugin != "" {
-		r.Name, r.Settings = name, overlay(r.Settings, variant)
+	binary, err := c.choose(id, c.settingsOf(name, id).DevPlugin)
+	if err != nil {
+		return nil, err
 	}
-	return r, nil
+	return c.runtime(name, binary), nil
 }
 
-func (c *Catalog) runtime(binary Binary) *Runtime {
-	return &Runtime{Name: binary.ID, Binary: binary, Settings: c.settings.Runtimes[binary.ID], catalog: c}
+func (c *Catalog) runtime(name string, binary Binary) *Runtime {
+	return &Runtime{Name: name, Binary: binary, Settings: c.settingsOf(name, binary.ID), catalog: c, checked: true}
+}
+
+func (c *Catalog) settingsOf(name, id string) home.RuntimeSettings {
+	return overlay(c.settings.Runtimes[id], c.settings.Runtimes[name])
 }
 
 // byAlias asks every plugin, which only a name that is no plugin's id has to pay for.
-func (c *Catalog) byAlias(ctx context.Context, alias string) []Binary {
+func (c *Catalog) byAlias(ctx context.Context, alias string) (id string, err error) {
+	var silent []string
 	for _, listed := range c.List(ctx) {
 		if slices.Contains(listed.Aliases, alias) {
-			return c.copies(listed.ID)
+			return listed.ID, nil
+		} else if listed.Error != "" {
+			silent = append(silent, listed.ID)
 		}
 	}
-	return nil
+	next := "to add one, run `apx plugin install`"
+	if len(silent) > 0 {
+		next = "it may be an alias of " + fault.Choices(silent) + ", which cannot be asked; `apx plugin list` says why"
+	}
+	return "", fault.Missing.Errorf("no runtime %q (runtimes: %s); %s", alias, fault.Choices(c.RuntimeNames()), next)
+}
+
+// CheckPin tells why a plugin that is pinned cannot be run, if it cannot.
+func (c *Catalog) CheckPin(id string) error {
+	if len(c.locks.Naming(id)) == 0 {
+		return nil
+	}
+	_, err := c.choose(id, "")
+	return err
+}
+
+// WhyUnused explains why a binary that was just installed is not the one that would run, if it is not.
+func (c *Catalog) WhyUnused(installed Change) string {
+	binary, err := c.choose(installed.ID, c.settings.Runtimes[installed.ID].DevPlugin)
+	switch {
+	case err == nil && sameFile(binary.Path, installed.Path):
+		return ""
+	case len(c.locks.Naming(installed.ID)) > 0:
+		return fmt.Sprintf("%s is pinned to another binary; to use this one, run `apx plugin pin %[1]s@%s`", installed.ID, installed.Version)
+	case err != nil:
+		return err.Error()
+	}
+	return fmt.Sprintf("%s comes first (%s), so that is the one that runs", binary.Path, binary.Origin)
 }
 
 // overlay gives a variant what it does not set from its plugin's own table.
@@ -88,6 +127,7 @@ func overlay(base, variant home.RuntimeSettings) home.RuntimeSettings {
 	maps.Copy(env, base.Env)
 	maps.Copy(env, variant.Env)
 	variant.Env = env
+	variant.DevPlugin = cmp.Or(variant.DevPlugin, base.DevPlugin)
 	variant.Binary = cmp.Or(variant.Binary, base.Binary)
 	variant.Permission = cmp.Or(variant.Permission, base.Permission)
 	variant.Timeout = cmp.Or(variant.Timeout, base.Timeout)

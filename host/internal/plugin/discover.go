@@ -2,23 +2,32 @@
 package plugin
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/pin"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
 const filePrefix = "apx-runtime-"
 
+const (
+	originInstalled = "installed"
+	originDev       = "dev_plugin"
+)
+
 // Binary is one copy of a plugin.
 type Binary struct {
-	ID   string `json:"id"`
-	Path string `json:"path"`
-	// Origin is where discovery found it: APX_PLUGIN_PATH, installed, bundled or PATH.
-	Origin string `json:"origin"`
+	ID   string
+	Path string
+	// Origin is where it was found: APX_PLUGIN_PATH, installed, bundled, PATH or dev_plugin.
+	Origin string
+	// Sum is set if it was chosen by a pin.
+	Sum pin.Sum
 }
 
 type place struct{ dir, origin string }
@@ -30,7 +39,7 @@ func (c *Catalog) places() []place {
 			places = append(places, place{dir, "APX_PLUGIN_PATH"})
 		}
 	}
-	places = append(places, place{c.home.Path("plugins"), "installed"})
+	places = append(places, place{c.home.Path("plugins"), originInstalled})
 	if self, err := Self(); err == nil {
 		places = append(places, place{filepath.Dir(self), "bundled"})
 	}
@@ -49,25 +58,39 @@ func Self() (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// copies returns every distinct copy of a plugin, in the order of discovery.
-func (c *Catalog) copies(id string) []Binary {
-	var found []Binary
-	for _, place := range c.places() {
-		path := filepath.Join(place.dir, filePrefix+id)
-		if !probe.Executable(path) {
-			continue
-		}
-		path, err := filepath.EvalSymlinks(path)
-		if err == nil && !slices.ContainsFunc(found, func(b Binary) bool { return b.Path == path }) {
-			found = append(found, Binary{ID: id, Path: path, Origin: place.origin})
+// copies yields the copies of a plugin in the order of discovery. Links are resolved, so that a run keeps its version through an upgrade.
+func (c *Catalog) copies(id string) iter.Seq[Binary] {
+	return func(yield func(Binary) bool) {
+		for _, place := range c.places() {
+			if path := filepath.Join(place.dir, filePrefix+id); probe.Executable(path) {
+				if path, err := filepath.EvalSymlinks(path); err == nil && !yield(Binary{ID: id, Path: path, Origin: place.origin}) {
+					return
+				}
+			}
 		}
 	}
-	return found
 }
 
-// PluginIDs lists the plugins on this machine in order, without starting any.
+// knows tells whether id names a plugin that is installed, pinned or being developed.
+func (c *Catalog) knows(id string) bool {
+	if !home.IsName(id) {
+		return false
+	}
+	for range c.copies(id) {
+		return true
+	}
+	return len(c.locks.Naming(id)) > 0 || slices.Contains(c.overridden(), id)
+}
+
+func sameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+// PluginIDs lists the plugins that are installed, pinned or being developed, in order, without starting any.
 func (c *Catalog) PluginIDs() []string {
-	var ids []string
+	ids := append(c.locks.IDs(), c.overridden()...)
 	for _, place := range c.places() {
 		entries, _ := os.ReadDir(place.dir)
 		for _, entry := range entries {

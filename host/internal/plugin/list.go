@@ -2,38 +2,73 @@ package plugin
 
 import (
 	"context"
+	"slices"
 
+	"github.com/apx-runtimes/apx/host/internal/pin"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Listed is a plugin as `apx plugin list` shows it. Error says why it cannot be used, if it cannot.
+// Listed is a plugin as `apx plugin list` shows it.
 type Listed struct {
-	Binary
-	Version           string           `json:"version"`
+	ID      string `json:"id"`
+	Version string `json:"version"`
+	Path    string `json:"path"`
+	Origin  string `json:"origin"`
+	// Pin is pinned, unpinned, dev (a dev_plugin is in use) or refused (by a lock).
+	Pin    string `json:"pin"`
+	SHA256 string `json:"sha256"`
+	// Shadowed has the paths of the copies that are not used, in the store too.
+	Shadowed          []string         `json:"shadowed"`
 	Aliases           []string         `json:"aliases"`
 	CLI               string           `json:"binary"`
 	Permissions       []sdk.Permission `json:"permissions"`
 	DefaultPermission sdk.Permission   `json:"default_permission"`
-	Error             string           `json:"error"`
+	// Error says why it cannot be used, if it cannot.
+	Error string `json:"error"`
 }
 
 // List describes every plugin. A broken one has an Error and hides no other.
 func (c *Catalog) List(ctx context.Context) []Listed {
 	return sideBySide(c.PluginIDs(), func(id string) Listed {
-		listed := Listed{Binary: Binary{ID: id}, Aliases: []string{}, Permissions: []sdk.Permission{}}
-		copies := c.copies(id)
-		if len(copies) == 0 {
-			listed.Error = "it was removed a moment ago"
-			return listed
+		listed := Listed{ID: id, Pin: "refused", Shadowed: []string{}, Aliases: []string{}, Permissions: []sdk.Permission{}}
+		binary, err := c.choose(id, c.settings.Runtimes[id].DevPlugin)
+		if err == nil {
+			r := c.runtime(id, binary)
+			defer r.Close()
+			err = r.Start(ctx)
+			listed.describe(r)
 		}
-		r := c.runtime(copies[0])
-		defer r.Close()
-		if err := r.Start(ctx); err != nil {
+		if err != nil {
 			listed.Error = err.Error()
 		}
-		listed.Binary, listed.Version, listed.CLI, listed.DefaultPermission = r.Binary, r.Info.Version, r.Info.Binary, r.Info.DefaultPermission
-		listed.Aliases = append(listed.Aliases, r.Info.Aliases...)
-		listed.Permissions = append(listed.Permissions, r.Info.Permissions...)
+		c.addShadowed(&listed)
 		return listed
 	})
+}
+
+func (l *Listed) describe(r *Runtime) {
+	l.Path, l.Origin, l.SHA256, l.Pin = r.Binary.Path, r.Binary.Origin, r.Binary.Sum.Hex, "unpinned"
+	if l.Origin == originDev {
+		l.Pin = "dev"
+	} else if l.SHA256 != "" {
+		l.Pin = "pinned"
+	}
+	l.Version, l.CLI, l.DefaultPermission = r.Info.Version, r.Info.Binary, r.Info.DefaultPermission
+	l.Aliases, l.Permissions = append(l.Aliases, r.Info.Aliases...), append(l.Permissions, r.Info.Permissions...)
+}
+
+func (c *Catalog) addShadowed(l *Listed) {
+	add := func(path string) {
+		if !sameFile(path, l.Path) && !slices.ContainsFunc(l.Shadowed, func(other string) bool { return sameFile(path, other) }) {
+			l.Shadowed = append(l.Shadowed, path)
+		}
+	}
+	for binary := range c.copies(l.ID) {
+		add(binary.Path)
+	}
+	for _, e := range c.store().entries(l.ID) {
+		if e.Platform == pin.Here {
+			add(e.Path)
+		}
+	}
 }

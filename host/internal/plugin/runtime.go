@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/pin"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
@@ -26,6 +27,8 @@ type Runtime struct {
 
 	catalog *Catalog
 	client  *pluginclient.Client
+	// checked tells that a pinned binary's checksum was read a moment ago, in choosing it.
+	checked bool
 }
 
 // BrokenError means that a plugin failed a call twice.
@@ -36,6 +39,14 @@ type BrokenError struct {
 
 func (e *BrokenError) Error() string {
 	return fmt.Sprintf("the plugin %s is not working: %v", e.Binary.Path, e.Cause)
+}
+
+// Warnings are what a user must be told on every run.
+func (r *Runtime) Warnings() []string {
+	if r.Binary.Origin != originDev {
+		return nil
+	}
+	return []string{fmt.Sprintf("the dev_plugin %s is in use, whatever the pins say; take it out of %s when you are done", r.Binary.Path, r.catalog.home.SettingsPath())}
 }
 
 // Start starts the plugin, so that Info is known.
@@ -69,6 +80,12 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 	if r.client != nil {
 		return nil
 	}
+	if r.Binary.Sum != (pin.Sum{}) && !r.checked {
+		if err := altered(r.Binary.Path, r.Binary.Sum); err != nil {
+			return err
+		}
+	}
+	r.checked = false
 	client, err := pluginclient.Start(ctx, r.Binary.Path, r.catalog.options)
 	if err != nil {
 		return err
@@ -78,7 +95,12 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", r.Info.ID, filePrefix, r.Info.ID)
 	}
 	for _, alias := range r.Info.Aliases {
-		if table, ok := r.catalog.settings.Runtimes[alias]; ok && table.Plugin == "" && len(r.catalog.copies(alias)) == 0 {
+		if locks := r.catalog.locks.Naming(alias); len(locks) > 0 && r.catalog.CheckPin(alias) != nil {
+			r.Close()
+			return fault.Usage.Errorf("%s pins %q, which is only an alias; rename its tables to [[plugin.%s]]", locks[0].Path, alias, r.Info.ID)
+		}
+		if table, ok := r.catalog.settings.Runtimes[alias]; ok && table.Plugin == "" && !r.catalog.knows(alias) {
+			r.Close()
 			return fault.Usage.Errorf("%s: %q is only an alias; rename its table to [runtime.%s]", r.catalog.home.SettingsPath(), alias, r.Info.ID)
 		}
 	}

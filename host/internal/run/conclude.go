@@ -23,10 +23,6 @@ const (
 	maxDenied  = 100
 )
 
-var failureKinds = []sdk.FailureKind{
-	sdk.KindNotInstalled, sdk.KindAuth, sdk.KindRateLimit, sdk.KindUnavailable, sdk.KindInvalidRequest, sdk.KindRuntime, sdk.KindPlugin,
-}
-
 func pluginFailure(err error) *sdk.Failure {
 	return &sdk.Failure{Kind: sdk.KindPlugin, Message: err.Error(), Hint: "--log-level debug shows the plugin's own log"}
 }
@@ -150,7 +146,7 @@ func (a *attempt) verdict(read *sdk.Failure) (session.Status, sdk.Failure) {
 		return session.Completed, sdk.Failure{}
 	}
 	explained := *cmp.Or(failure, &sdk.Failure{})
-	if !slices.Contains(failureKinds, explained.Kind) {
+	if !slices.Contains(pluginclient.FailureKinds, explained.Kind) {
 		explained.Kind = sdk.KindRuntime
 	}
 	if strings.TrimSpace(explained.Message) == "" {

@@ -33,8 +33,10 @@ func (l Launcher) Logger() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{Name: "apx", Level: l.LogLevel, Output: os.Stderr})
 }
 
-// Catalog returns the runtimes that the launcher can use.
-func (l Launcher) Catalog() (*plugin.Catalog, error) { return plugin.Load(l.Home, l.Logger()) }
+// Catalog returns the runtimes that the launcher can use in a project, whose root may be empty.
+func (l Launcher) Catalog(projectRoot string) (*plugin.Catalog, error) {
+	return plugin.Load(l.Home, projectRoot, l.Logger())
+}
 
 // Store returns the launcher's records. Reading one recovers its run if need be.
 func (l Launcher) Store(warn func(error)) session.Store {

@@ -47,7 +47,7 @@ type attempt struct {
 
 // newAttempt resolves names and builds the system prompt. The caller must release it.
 func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, error) {
-	catalog, err := o.Launcher.Catalog()
+	catalog, err := o.Launcher.Catalog(o.Project.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -59,10 +59,10 @@ func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, erro
 		o.UUID = uuid.NewString()
 	}
 	id := session.IDOf(o.UUID)
-	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: plain.Redactor(runtime.Env())}
+	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: plain.Redactor(runtime.Env()), warnings: runtime.Warnings()}
 	a.record = session.Record{
 		Format: session.Format, ID: id, Agent: o.Agent, Runtime: runtime.Name, Status: session.Running, Started: session.Now(),
-		Cwd: o.Dir, Denied: []string{}, Plugin: runtime.Binary.ID, Prompt: a.redact(o.Prompt),
+		Cwd: o.Dir, Denied: []string{}, Plugin: runtime.Binary.ID, PluginSHA256: runtime.Binary.Sum.Hex, Prompt: a.redact(o.Prompt),
 	}
 	a.record.Path = session.PathFor(o.Launcher.Home, o.Project.ID, a.record)
 	fallbackTimeout := foregroundTimeout
@@ -143,6 +143,9 @@ func (a *attempt) mode() (sdk.Mode, error) {
 // plan fills the run's folder and asks the plugin for the command.
 func (a *attempt) plan(ctx context.Context) error {
 	if err := a.runtime.Start(ctx); err != nil {
+		return err
+	}
+	if err := a.runtime.CheckCLI(ctx); err != nil {
 		return err
 	}
 	level, err := permissionFor(a.runtime, a.Permission, a.Ceiling)

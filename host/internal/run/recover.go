@@ -104,7 +104,7 @@ func (l Launcher) revisit(r session.Record) *attempt {
 
 // reopen starts the plugin of a revisited attempt, with this process's environment in place of the run's.
 func (a *attempt) reopen(ctx context.Context) error {
-	catalog, err := a.Launcher.Catalog()
+	catalog, err := a.Launcher.Catalog(a.Launcher.ProjectOf(a.record).Root)
 	if err != nil {
 		return err
 	}

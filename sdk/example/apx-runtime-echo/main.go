@@ -11,6 +11,9 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+// version can be set when building: -ldflags "-X main.version=1.2.0".
+var version = "1.0.0"
+
 func main() { sdk.Serve(echo{}) }
 
 type echo struct{}
@@ -18,7 +21,7 @@ type echo struct{}
 func (echo) Describe() sdk.Description {
 	return sdk.Description{
 		ID:      "echo",
-		Version: "1.0.0",
+		Version: version,
 		Binary:  "cat",
 		// cat changes nothing, so that is the one level that it can promise.
 		Permissions:       []sdk.Permission{sdk.ReadOnly},

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/pin"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+)
+
+// lockArg is for the commands that change one plugin in one lock.
+type lockArg struct {
+	pluginArg
+	Global bool `short:"g" help:"Use your own lock in the apx home, not the project's."`
+}
+
+func (arg lockArg) lock(a *app) (pin.Scope, string, error) {
+	if arg.Global {
+		return pin.User, pin.PathOf(pin.User, a.home, ""), nil
+	}
+	project, err := arg.project(a)
+	if err == nil && project.Root == "" {
+		err = fault.Usage.Errorf("this is not inside a project; pass --global for your own lock, or --project")
+	}
+	return pin.Project, pin.PathOf(pin.Project, a.home, project.Root), err
+}
+
+type pluginPinCmd struct {
+	lockArg
+	CLI  *pin.Range `name:"cli" placeholder:"RANGE" help:"The versions of the CLI to allow, such as '>= 2.1, < 3'; empty allows all."`
+	From string     `placeholder:"MANIFEST" help:"A release's checksums.txt, as a file or an https URL, to pin every platform from."`
+	Add  bool       `help:"Keep the versions that the lock approves already."`
+}
+
+func (pluginPinCmd) Help() string {
+	return "With no version it pins the binary in use. To roll back, pin the older version." +
+		example("apx plugin pin codex --from dist/checksums.txt --cli '>= 0.177'", "apx plugin pin codex@1.1.0")
+}
+
+func (cmd *pluginPinCmd) Run(a *app) error {
+	id, version, err := cmd.parse()
+	if err != nil {
+		return err
+	}
+	scope, path, err := cmd.lock(a)
+	if err != nil {
+		return err
+	}
+	var release pin.Release
+	err = cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) (err error) {
+		if cmd.From != "" {
+			release, err = catalog.ManifestRelease(ctx, cmd.From, id, version, path)
+		} else {
+			release, err = catalog.LocalRelease(ctx, id, version)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = pin.Edit(a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
+		releases := plugin.Repin(old, release, cmd.CLI, cmd.Add)
+		release = releases[len(releases)-1]
+		return releases, nil
+	})
+	if err != nil {
+		return err
+	}
+	a.printf("pinned %s %s for %s in %s", id, release.Version, fault.Choices(slices.Sorted(maps.Keys(release.SHA256))), home.Abbreviate(path))
+	if len(release.Source) == 0 {
+		a.warn("this pins one local binary, and a local build matches only itself; to share the lock, pin a release with --from")
+	}
+	return cmd.withCatalog(a, func(_ context.Context, catalog *plugin.Catalog) error {
+		warnIfUnusable(a, catalog, id)
+		return nil
+	})
+}
+
+type pluginUnpinCmd struct{ lockArg }
+
+func (pluginUnpinCmd) Help() string { return example("apx plugin unpin codex") }
+
+func (cmd *pluginUnpinCmd) Run(a *app) error {
+	id, version, err := cmd.parse()
+	if err != nil {
+		return err
+	}
+	scope, path, err := cmd.lock(a)
+	if err != nil {
+		return err
+	}
+	err = pin.Edit(a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
+		kept := slices.DeleteFunc(old, func(r pin.Release) bool { return version == "" || r.Version == version })
+		if len(kept) == len(old) {
+			return nil, fault.NotFound.Errorf("%s does not pin %s; --global chooses between your lock and the project's", path, cmd.Plugin)
+		}
+		return kept, nil
+	})
+	if err == nil {
+		a.printf("unpinned %s in %s", cmd.Plugin, home.Abbreviate(path))
+	}
+	return err
+}
+
+type pluginVerifyCmd struct {
+	projectFlag
+	jsonFlag
+}
+
+func (pluginVerifyCmd) Help() string {
+	return "It reports every difference, and exits 1 if there is any." + example("apx plugin verify")
+}
+
+func (cmd *pluginVerifyCmd) Run(a *app) error {
+	return cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) error {
+		findings := catalog.Verify(ctx)
+		if cmd.JSON {
+			if err := a.printJSON(append([]plugin.Finding{}, findings...)); err != nil {
+				return err
+			}
+		} else {
+			printFindings(a, findings)
+		}
+		if slices.ContainsFunc(findings, func(f plugin.Finding) bool { return len(f.Problems) > 0 }) {
+			return exitStatus(exitFailed)
+		}
+		return nil
+	})
+}
+
+func printFindings(a *app, findings []plugin.Finding) {
+	if len(findings) == 0 {
+		a.say("No plugin is pinned, so there is nothing to compare.")
+	}
+	for _, f := range findings {
+		if len(f.Problems) == 0 {
+			a.printf("✓ %s %s (sha256 %s)", f.ID, f.Version, f.SHA256)
+		}
+		for _, problem := range f.Problems {
+			a.printf("✗ %s: %s", f.ID, problem)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package pin
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// Edit replaces a plugin's releases in a lock by what change makes of them; none removes the pin.
+// The rest of the file stays as it was typed, comments included.
+func Edit(h home.Home, scope Scope, path, id string, change func([]Release) ([]Release, error)) error {
+	guard, err := files.Lock(h.Path("plugins", ".pins.lock"))
+	if err != nil {
+		return err
+	}
+	defer guard.Close()
+	lock, err := read(scope, path)
+	if err != nil {
+		return err
+	}
+	releases, err := change(slices.Clone(lock.Plugins[id]))
+	if err != nil {
+		return err
+	}
+	text := splice(lock.text, id, render(id, releases))
+	if lock.Plugins[id] = releases; len(releases) == 0 {
+		delete(lock.Plugins, id)
+	}
+	if edited, err := parse(scope, path, text); err != nil || !reflect.DeepEqual(rendered(edited), rendered(lock)) {
+		return fault.Usage.Errorf("%s does not have %s as [[plugin.%[2]s]] tables, so apx cannot rewrite it; edit it by hand", path, id)
+	}
+	return files.Write(path, []byte(text), 0o644)
+}
+
+func rendered(lock Lock) map[string]string {
+	tables := map[string]string{}
+	for id, releases := range lock.Plugins {
+		tables[id] = render(id, releases)
+	}
+	return tables
+}
+
+func render(id string, releases []Release) string {
+	var tables []string
+	for _, release := range releases {
+		table := "[[plugin." + id + "]]\n" + assignment("version", release.Version)
+		if release.CLI.Text != "" {
+			table += assignment("cli", release.CLI.Text)
+		}
+		for _, platform := range slices.Sorted(maps.Keys(release.SHA256)) {
+			table += assignment("sha256."+platform, release.SHA256[platform].Hex)
+		}
+		for _, platform := range slices.Sorted(maps.Keys(release.Source)) {
+			table += assignment("source."+platform, release.Source[platform])
+		}
+		tables = append(tables, table)
+	}
+	return strings.Join(tables, "\n")
+}
+
+// assignment relies on a JSON string being a TOML string too.
+func assignment(key, value string) string {
+	var line strings.Builder
+	line.WriteString(key + " = ")
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // a string always encodes
+	return line.String()
+}
+
+// splice puts tables where the plugin's first table was, or else at the end.
+func splice(text, id, tables string) string {
+	if strings.TrimSpace(text) == "" {
+		text = fmt.Sprintf("format = %d\n", format)
+	}
+	var out strings.Builder
+	inside, placed := false, false
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
+		code := strings.TrimSpace(line)
+		if strings.HasPrefix(code, "[") {
+			header := strings.ToLower(strings.NewReplacer("[", "", "]", ".", " ", "", `"`, "", "'", "").Replace(code))
+			if inside = strings.HasPrefix(header, "plugin."+id+"."); inside && !placed {
+				out.WriteString(tables)
+				placed = true
+			}
+		}
+		if !inside || strings.HasPrefix(code, "#") || code == "" && !strings.HasSuffix(out.String(), "\n\n") {
+			out.WriteString(line)
+		}
+	}
+	result := strings.TrimRight(out.String(), "\n") + "\n"
+	if !placed && tables != "" {
+		result += "\n" + tables
+	}
+	if strings.Contains(text, "\r\n") {
+		return strings.ReplaceAll(result, "\n", "\r\n")
+	}
+	return result
+}

@@ -1,0 +1,116 @@
+package plugin
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/pin"
+)
+
+// LocalRelease describes a binary on this machine for a lock: that version of the plugin, or else the one in use.
+// If the locks refuse every copy, that is the first one found.
+func (c *Catalog) LocalRelease(ctx context.Context, id, version string) (pin.Release, error) {
+	candidates := slices.Collect(c.copies(id))
+	if inUse, err := c.choose(id, ""); err == nil {
+		candidates = slices.Insert(candidates, 0, inUse)
+	}
+	var versions []string
+	for _, e := range c.store().entries(id) {
+		if e.Platform != pin.Here {
+			continue
+		}
+		if versions = append(versions, e.Version); e.Version == version {
+			candidates = append(candidates, Binary{Path: e.Path})
+		}
+	}
+	for _, binary := range candidates {
+		e, err := c.describeLocal(ctx, id, binary.Path, version)
+		if err != nil {
+			return pin.Release{}, err
+		}
+		if versions = append(versions, e.Version); version == "" || e.Version == version {
+			return pin.Release{Version: e.Version, SHA256: map[string]pin.Sum{pin.Here: e.Sum}}, nil
+		}
+	}
+	if len(versions) == 0 {
+		return pin.Release{}, fault.Missing.Errorf("no plugin %q (plugins: %s); install it first, or pin a release with --from", id, fault.Choices(c.PluginIDs()))
+	}
+	slices.Sort(versions)
+	return pin.Release{}, fault.Missing.Errorf("name a version of %s that is on this machine (%s) as %[1]s@VERSION, or pin a release with --from", id, fault.Choices(slices.Compact(versions)))
+}
+
+// describeLocal runs a binary only if neither the store nor a lock can tell its version.
+func (c *Catalog) describeLocal(ctx context.Context, id, path, version string) (e entry, err error) {
+	for _, stored := range c.store().entries(id) {
+		if sameFile(stored.Path, path) {
+			if version != "" && stored.Version != version {
+				return stored, nil
+			}
+			return stored, stored.check()
+		}
+	}
+	e.Path = path
+	if e.Sum, err = pin.SumOf(path); err != nil || c.identifyByLock(&e) {
+		return e, err
+	}
+	if err := c.identify(ctx, &e, path); err != nil {
+		return e, err
+	}
+	if e.ID != id {
+		return e, fault.Usage.Errorf("%s calls itself %q, not %q", path, e.ID, id)
+	}
+	return e, nil
+}
+
+// ManifestRelease describes every platform of a release for the lock at lockPath. The manifest is a file or an https URL.
+func (c *Catalog) ManifestRelease(ctx context.Context, manifest, id, version, lockPath string) (pin.Release, error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadDeadline)
+	defer cancel()
+	content, err := c.open(ctx, manifest)
+	if err != nil {
+		return pin.Release{}, err
+	}
+	defer content.Close()
+	text, err := files.ReadText(content, Shown(manifest))
+	if err != nil {
+		return pin.Release{}, err
+	}
+	return pin.FromManifest(Shown(manifest), text, id, version, func(file string) string {
+		if base, err := url.Parse(Shown(manifest)); err == nil && isURL(manifest) {
+			return base.ResolveReference(&url.URL{Path: file}).String()
+		}
+		// A release kept inside the project stays reachable from any clone.
+		path, _ := filepath.Abs(filepath.Join(filepath.Dir(manifest), file))
+		if inside, err := filepath.Rel(filepath.Join(lockPath, "../.."), path); err == nil && filepath.IsLocal(inside) {
+			path, _ = filepath.Rel(filepath.Dir(lockPath), path)
+		}
+		return path
+	})
+}
+
+// Repin returns a plugin's releases with release as the only one or, with add, as one more.
+// It keeps the CLI's range unless a new one is given, and what is known of the other platforms of the same release.
+func Repin(old []pin.Release, release pin.Release, cli *pin.Range, add bool) []pin.Release {
+	same := slices.IndexFunc(old, func(r pin.Release) bool { return r.Version == release.Version })
+	if same >= 0 && release.Source == nil {
+		if sum, here := old[same].SHA256[pin.Here]; !here || sum == release.SHA256[pin.Here] {
+			local := release.SHA256
+			release.SHA256, release.Source = maps.Clone(old[same].SHA256), old[same].Source
+			maps.Copy(release.SHA256, local)
+		}
+	}
+	if cli != nil {
+		release.CLI = *cli
+	} else if len(old) > 0 {
+		release.CLI = old[max(same, 0)].CLI
+	}
+	if !add {
+		return []pin.Release{release}
+	}
+	return append(slices.DeleteFunc(old, func(r pin.Release) bool { return r.Version == release.Version }), release)
+}
