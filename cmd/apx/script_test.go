@@ -1,12 +1,17 @@
 package main
 
 import (
+	"encoding/pem"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -18,16 +23,24 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// For the script that builds a plugin, from the caches and with no network.
+	places, err := exec.Command("go", "env", "GOROOT", "GOCACHE", "GOMODCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines := strings.Split(string(places), "\n")
+	goEnvironment := []string{"GOBINDIR=" + filepath.Join(lines[0], "bin"), "GOCACHE=" + lines[1], "GOMODCACHE=" + lines[2], "GOPROXY=off", "GOFLAGS=-buildvcs=false"}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
-			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository)
+			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository, "PLATFORM="+runtime.GOOS+"_"+runtime.GOARCH)
+			env.Vars = append(env.Vars, goEnvironment...)
 			return os.MkdirAll(home, 0o700)
 		},
-		Condition: func(name string) (bool, error) { return name == "mount" && canMount(), nil },
+		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill,
+			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill, "serve": serve,
 		},
 	})
 }
@@ -85,4 +98,25 @@ func sigkill(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ts.Check(syscall.Kill(pid, syscall.SIGKILL))
 	eventually(func() bool { return !alive(pid) })
+}
+
+// serve DIR serves a folder over https at $URL, with a certificate that apx trusts.
+func serve(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewTLSServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
+	ts.Defer(server.Close)
+	certificate := ts.MkAbs("certificate.pem")
+	ts.Check(os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	ts.Setenv("URL", server.URL)
+	ts.Setenv("SSL_CERT_FILE", certificate)
+}
+
+// condition tells whether the machine has what a script needs.
+func condition(name string) (bool, error) {
+	switch name {
+	case "mount":
+		return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
+	case "grpcio": // which CI installs, so there its absence must fail
+		return os.Getenv("CI") != "" || exec.Command("sh", "-c", "protoc --version && /usr/bin/python3 -c 'import grpc, google.protobuf'").Run() == nil, nil
+	}
+	return false, errors.New("unknown condition")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"io"
 	"os"
-	"os/exec"
 	"testing"
 )
 
@@ -27,9 +26,4 @@ func TestContinueHandsOverTheTerminal(t *testing.T) {
 	if _ = term.wait(); term.cmd.ProcessState.ExitCode() != 7 {
 		t.Errorf("exit %d, want the CLI's", term.cmd.ProcessState.ExitCode())
 	}
-}
-
-// canMount tells whether a test can have a small file system of its own.
-func canMount() bool {
-	return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil
 }

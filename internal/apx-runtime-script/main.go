@@ -7,7 +7,8 @@
 //	@denied TEXT     @fail KIND TEXT       @totals IN OUT COST (running totals)     @skip ANYTHING
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
-// The plugin takes its id from its file's name.
+// In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
+// SCRIPT_VERSION sets its version, and SCRIPT_FLAW (flag, permission or panic) breaks the contract.
 package main
 
 import (
@@ -28,9 +29,9 @@ func main() { sdk.Serve(script{}) }
 type script struct{}
 
 func (script) Describe() sdk.Description {
-	id := strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-")
+	id := cmp.Or(os.Getenv("SCRIPT_ID"), strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-"))
 	return sdk.Description{
-		ID: id, Aliases: []string{id + "-alias"}, Version: "1.0.0", Binary: "sh", FollowUp: true, Interactive: true,
+		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
 		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
 	}
 }
@@ -60,6 +61,12 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
+	}
+	switch os.Getenv("SCRIPT_FLAW") {
+	case "flag":
+		command.Args = []string{r.Prompt}
+	case "permission":
+		delete(command.SetEnv, "SCRIPT_PERMISSION")
 	}
 	if r.Mode == sdk.ModeInteractive {
 		command.Args = []string{"-c", c.Env["SCRIPT_INTERACTIVE"]}
@@ -130,6 +137,9 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 			}
 		}
 	})
+	if reply.Len() == 0 && os.Getenv("SCRIPT_FLAW") == "panic" {
+		panic("no first line")
+	}
 	result.Reply = strings.TrimSuffix(reply.String(), "\n")
 	if _, err := os.Stat(transcriptPath(c)); err == nil && c.Env["SCRIPT_EXPORT"] == "" {
 		result.TranscriptPath = transcriptPath(c)

@@ -8,6 +8,7 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const reply = "Fixed.\n\nAPC_RESULT: done"
@@ -77,3 +78,5 @@ func TestStandInThroughApx(t *testing.T) {
 		plugintest.Equal(t, s.Run(prompt), plugintest.Record{Status: "failed", ErrorKind: "auth", Exit: 1})
 	}
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }

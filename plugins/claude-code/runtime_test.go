@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const hello = "Hello.\nAPC_RESULT: done"
@@ -109,3 +110,5 @@ func TestAWithheldToolIsDenied(t *testing.T) {
 {"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"Bash is disabled for this session"}]}}`}
 	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "Bash: make")
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-claude-code") }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const (
@@ -87,3 +88,5 @@ assistant: Second answer.
 tool: shell: /bin/bash -c ls
 tool: apply_patch: /p/a.go`)
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-codex") }

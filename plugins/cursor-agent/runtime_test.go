@@ -8,6 +8,7 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const reply = "One file.\nAPC_RESULT: 1"
@@ -53,3 +54,5 @@ func TestStandInThroughApx(t *testing.T) {
 
 	plugintest.Equal(t, s.Run("be signed out"), plugintest.Record{Status: "failed", ErrorKind: "auth", Exit: 1})
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-cursor-agent") }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const hello = "Hello.\nAPC_RESULT: done"
@@ -74,3 +75,5 @@ assistant: Hello again.
 assistant: Looking.
 tool: read_file: a.go`)
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-gemini-cli") }

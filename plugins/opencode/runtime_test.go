@@ -6,6 +6,7 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const hello = "Hello.\nAPC_RESULT: done"
@@ -71,3 +72,5 @@ func TestAWithheldToolIsDenied(t *testing.T) {
 	o := plugintest.Output{Stdout: `{"type":"tool_use","part":{"tool":"invalid","state":{"input":{"tool":"write","error":"Model tried to call unavailable tool 'write'."}}}}`}
 	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "write")
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-opencode") }

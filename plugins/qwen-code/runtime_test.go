@@ -6,6 +6,7 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const hello = "Hello.\nAPC_RESULT: done"
@@ -67,3 +68,5 @@ user: And again. <<say Hello again.>>
 assistant: Hello again.
 tool: read_file: a.go`)
 }
+
+func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-qwen-code") }
