@@ -48,6 +48,9 @@ func Enclosing(dir string) (Project, error) {
 		if isProject(dir) {
 			return Open(dir)
 		}
+		if _, err := os.Lstat(filepath.Join(dir, ".apc/plugins.lock")); err == nil {
+			return Project{}, fault.Usage.Errorf("%s has .apc/plugins.lock but no %s, so its pins would not bind; run `apx init` there", dir, manifestPath)
+		}
 		if dir == filepath.Dir(dir) {
 			return Default(), nil
 		}

@@ -16,6 +16,7 @@ type envCmd struct {
 }
 
 type detectCmd struct {
+	Refresh bool `help:"Ask every CLI for its version again."`
 	projectFlag
 	jsonFlag
 }
@@ -27,7 +28,7 @@ func (cmd *detectCmd) Run(a *app) error {
 }
 
 func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalog) error {
-	probes := catalog.Detect(ctx)
+	probes := catalog.Detect(ctx, cmd.Refresh)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

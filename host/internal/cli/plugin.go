@@ -86,7 +86,7 @@ func (cmd *pluginListCmd) Run(a *app) error {
 // shortPath cuts the checksum in a path of the store.
 func shortPath(path string) string {
 	if before, after, found := strings.Cut(path, "/"+pin.Here+"-"); found && strings.IndexByte(after, '/') == 64 {
-		path = before + "/…" + after[64:]
+		path = before + "/…" + after[:8] + "…" + after[64:]
 	}
 	return home.Abbreviate(path)
 }
@@ -177,7 +177,7 @@ func (cmd *pluginSyncCmd) Run(a *app) error {
 				return err
 			}
 		}
-		return errors.Join(disagreement, meetNeeds(a, needs, cmd.JSON, func(need plugin.Need) (plugin.Change, error) { return catalog.Sync(ctx, need, mirror) }))
+		return meetNeeds(a, needs, disagreement, cmd.JSON, func(need plugin.Need) (plugin.Change, error) { return catalog.Sync(ctx, need, mirror) })
 	})
 }
 
@@ -199,12 +199,12 @@ func (cmd *pluginSyncCmd) confirm(ctx context.Context, a *app, fetches []plugin.
 }
 
 // meetNeeds goes on after a failure, so that one command reports them all.
-func meetNeeds(a *app, needs []plugin.Need, asJSON bool, meet func(plugin.Need) (plugin.Change, error)) error {
-	if len(needs) == 0 {
+func meetNeeds(a *app, needs []plugin.Need, disagreement error, asJSON bool, meet func(plugin.Need) (plugin.Change, error)) error {
+	if len(needs) == 0 && disagreement == nil {
 		a.say("No lock names a binary; pin one with `apx plugin pin`.")
 	}
 	var changes []plugin.Change
-	var failures []error
+	failures := []error{disagreement}
 	for _, need := range needs {
 		if change, err := meet(need); err != nil {
 			failures = append(failures, err)
@@ -228,6 +228,6 @@ func (pluginMirrorCmd) Help() string {
 func (cmd *pluginMirrorCmd) Run(a *app) error {
 	return cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) error {
 		needs, err := catalog.Needs(true)
-		return errors.Join(err, meetNeeds(a, needs, cmd.JSON, func(need plugin.Need) (plugin.Change, error) { return catalog.FillMirror(ctx, need, cmd.Dir) }))
+		return meetNeeds(a, needs, err, cmd.JSON, func(need plugin.Need) (plugin.Change, error) { return catalog.FillMirror(ctx, need, cmd.Dir) })
 	})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -23,7 +24,7 @@ func (arg lockArg) lock(a *app) (pin.Scope, string, error) {
 	}
 	project, err := arg.project(a)
 	if err == nil && project.Root == "" {
-		err = fault.Usage.Errorf("this is not inside a project; pass --global for your own lock, or --project")
+		err = fault.Usage.Errorf("this is not inside a project; run `apx init`, or pass --global for your own lock")
 	}
 	return pin.Project, pin.PathOf(pin.Project, a.home, project.Root), err
 }
@@ -49,12 +50,17 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	if cmd.CLI != nil && version == "" && cmd.From == "" {
+		if err := cmd.limitCLI(a, scope, path, id); !errors.Is(err, errNotPinned) {
+			return err
+		}
+	}
 	var release pin.Release
 	err = cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) (err error) {
 		if cmd.From != "" {
 			release, err = catalog.ManifestRelease(ctx, cmd.From, id, version, path)
 		} else {
-			release, err = catalog.LocalRelease(ctx, id, version)
+			release, err = catalog.LocalRelease(ctx, scope, id, version)
 		}
 		return err
 	})
@@ -71,12 +77,36 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	}
 	a.printf("pinned %s %s for %s in %s", id, release.Version, fault.Choices(slices.Sorted(maps.Keys(release.SHA256))), home.Abbreviate(path))
 	if len(release.Source) == 0 {
+		a.printf("sha256 %s", release.SHA256[pin.Here])
 		a.warn("this pins one local binary, and a local build matches only itself; to share the lock, pin a release with --from")
 	}
 	return cmd.withCatalog(a, func(_ context.Context, catalog *plugin.Catalog) error {
-		warnIfUnusable(a, catalog, id)
+		if cmd.From != "" && catalog.CheckPin(id) != nil {
+			a.say("Next: apx plugin sync")
+		} else {
+			warnIfUnusable(a, catalog, id)
+		}
 		return nil
 	})
+}
+
+var errNotPinned = errors.New("not pinned")
+
+// limitCLI changes only the range of a pin that is there, so that this can never approve another binary.
+func (cmd *pluginPinCmd) limitCLI(a *app, scope pin.Scope, path, id string) error {
+	err := pin.Edit(a.home, scope, path, id, func(releases []pin.Release) ([]pin.Release, error) {
+		if len(releases) == 0 {
+			return nil, errNotPinned
+		}
+		for i := range releases {
+			releases[i].CLI = *cmd.CLI
+		}
+		return releases, nil
+	})
+	if err == nil {
+		a.printf("the CLI of %s is limited to %q in %s", id, cmd.CLI.Text, home.Abbreviate(path))
+	}
+	return err
 }
 
 type pluginUnpinCmd struct{ lockArg }

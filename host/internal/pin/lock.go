@@ -105,7 +105,7 @@ func read(scope Scope, path string) (Lock, error) {
 func parse(scope Scope, path, text string) (Lock, error) {
 	var typed Lock
 	if text != "" {
-		known := "a lock takes require_pins, and [[plugin.ID]] tables with version, cli, sha256.PLATFORM and source.PLATFORM"
+		known := "a lock takes require_pins at its top, and then [[plugin.ID]] tables with version, cli, sha256.PLATFORM and source.PLATFORM"
 		if err := files.DecodeTOML(path, text, &typed, known); typed.Format > format {
 			return Lock{}, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", path, typed.Format, format)
 		} else if err != nil {

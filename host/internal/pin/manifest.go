@@ -45,6 +45,9 @@ func FromManifest(name, text, id, wanted string, locate func(file string) string
 		releases[version].SHA256[platform], releases[version].Source[platform] = sum, locate(source)
 	}
 	versions := slices.Sorted(maps.Keys(releases))
+	if len(versions) == 0 {
+		return Release{}, fault.Usage.Errorf("%s has no checksum of a bare binary, named like apx-runtime-%s_1.0.0_%s; a pin needs those, not only the archives'", name, id, Here)
+	}
 	if wanted == "" && len(versions) == 1 {
 		wanted = versions[0]
 	}

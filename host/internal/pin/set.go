@@ -71,10 +71,7 @@ func (s Set) Approving(id, platform string, sum Sum) []Release {
 
 // Approved lists, newest first, the releases of a plugin that all its locks agree on for this machine.
 func (s Set) Approved(id string) []Release {
-	var approved []Release
-	for _, lock := range s.Naming(id)[:1] {
-		approved = slices.DeleteFunc(slices.Clone(lock.Plugins[id]), func(r Release) bool { return s.Approving(id, Here, r.SHA256[Here]) == nil })
-	}
+	approved := slices.DeleteFunc(slices.Clone(s.Naming(id)[0].Plugins[id]), func(r Release) bool { return s.Approving(id, Here, r.SHA256[Here]) == nil })
 	slices.SortStableFunc(approved, func(a, b Release) int { return CompareVersions(b.Version, a.Version) })
 	return approved
 }

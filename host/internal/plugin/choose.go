@@ -26,6 +26,9 @@ func (c *Catalog) choose(id, override string) (Binary, error) {
 		return c.choosePinned(id)
 	}
 	for binary := range c.copies(id) {
+		if e, stored := entryAt(binary.Path); stored {
+			return binary, e.check()
+		}
 		return binary, nil
 	}
 	return Binary{}, fault.Missing.Errorf("the plugin %s is not installed", id)
@@ -54,7 +57,7 @@ func (c *Catalog) choosePinned(id string) (Binary, error) {
 		}
 		if mismatch == nil {
 			mismatch = fault.Usage.Errorf("%s is not the %s %s that %s pins, so it was not run\n  pinned: %s\n  found:  %s\n"+
-				"Run `apx plugin sync` to get the pinned one, or `apx plugin pin %[2]s` if you trust this one.",
+				"Run `apx plugin sync` to get the pinned one, or pin this one if you trust it.",
 				binary.Path, id, approved[0].Version, locks, approved[0].SHA256[pin.Here], foundOr(sum, err))
 		}
 	}

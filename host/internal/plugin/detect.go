@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Probe is what is known of one program on this machine.
@@ -22,7 +23,8 @@ type Probe struct {
 }
 
 // Detect probes every runtime, then the local engine and the tools that runtimes lean on, all at once.
-func (c *Catalog) Detect(ctx context.Context) []Probe {
+// Unless refresh is set, a CLI that has not changed is not asked for its version again.
+func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
 	var probes []Probe
 	for _, name := range c.RuntimeNames() {
 		probes = append(probes, Probe{ID: name, Category: "runtime"})
@@ -33,7 +35,7 @@ func (c *Catalog) Detect(ctx context.Context) []Probe {
 	return sideBySide(probes, func(p Probe) Probe {
 		var err error
 		if p.Category == "runtime" {
-			err = c.probeRuntime(ctx, &p)
+			err = c.probeRuntime(ctx, &p, refresh)
 		} else {
 			err = probeProgram(ctx, &p)
 		}
@@ -46,13 +48,20 @@ func (c *Catalog) Detect(ctx context.Context) []Probe {
 	})
 }
 
-func (c *Catalog) probeRuntime(ctx context.Context, p *Probe) error {
+func (c *Catalog) probeRuntime(ctx context.Context, p *Probe, refresh bool) error {
 	r, err := c.Resolve(ctx, p.ID)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	found, err := r.Detect(ctx)
+	if err := r.Start(ctx); err != nil {
+		return err
+	}
+	found, err := r.detectCached(ctx, refresh)
+	if err == nil {
+		err = r.checkCLI(ctx, func(context.Context) (sdk.Detection, error) { return found, nil })
+		found.Found = found.Found && err == nil
+	}
 	p.Binary = cmp.Or(r.Settings.Binary, r.Info.Binary)
 	p.Installed, p.Path, p.Version, p.Reason, p.InstallHint = found.Found, found.Path, found.Version, found.Reason, found.InstallHint
 	return err

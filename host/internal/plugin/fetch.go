@@ -42,7 +42,7 @@ func Shown(source string) string {
 type staging string
 
 func (c *Catalog) stage() (staging, error) {
-	if err := os.MkdirAll(c.home.Path("plugins"), 0o700); err != nil {
+	if err := c.makeStore(); err != nil {
 		return "", err
 	}
 	dir, err := os.MkdirTemp(c.home.Path("plugins"), ".staging")

@@ -33,12 +33,15 @@ func (c *Catalog) Install(ctx context.Context, source string, want pin.Sum) ([]C
 		return nil, err
 	}
 	var ready []entry
+	forProject := map[string]bool{} // a project's lock may vouch for a download, but only for itself
 	for _, e := range found {
-		locked := c.identifyByLock(&e)
-		if needsLock && !locked {
+		switch {
+		case identifyBy(c.locks[:pin.Project], &e):
+		case needsLock && identifyBy(c.locks, &e):
+			forProject[e.ID] = true
+		case needsLock:
 			continue
-		}
-		if !locked {
+		default:
 			if err := c.identify(ctx, &e, Shown(source)); err != nil {
 				return nil, err
 			}
@@ -55,7 +58,7 @@ func (c *Catalog) Install(ctx context.Context, source string, want pin.Sum) ([]C
 	defer lock.Close()
 	var changes []Change
 	for _, e := range ready {
-		if e, err = c.store().put(e); err == nil {
+		if e, err = c.store().put(e); err == nil && !forProject[e.ID] {
 			err = c.activate(e)
 		}
 		if err != nil {
@@ -99,7 +102,7 @@ func (c *Catalog) gather(ctx context.Context, staged staging, source string, wan
 	}
 	switch {
 	case len(sums) == 0:
-		return nil, fault.Usage.Errorf("%s holds no plugin for %s", source, pin.Here)
+		return nil, fault.Usage.Errorf("%s holds no plugin binary for %s; to install an archive in it, name that file", source, pin.Here)
 	case len(all) == 0:
 		return nil, fault.Usage.Errorf("%s does not have the checksum that was given, so nothing was installed\n  given: %s\n  found: %s", Shown(source), want, strings.Join(sums, ", "))
 	}
@@ -123,10 +126,10 @@ func (c *Catalog) filesOf(source string) []entry {
 	return found
 }
 
-// identifyByLock fills in the id and version of a binary that the locks approve, which then need not be run.
-func (c *Catalog) identifyByLock(e *entry) bool {
-	for _, id := range c.locks.IDs() {
-		if releases := c.locks.Approving(id, pin.Here, e.Sum); releases != nil {
+// identifyBy fills in the id and version of a binary that the locks approve, which then need not be run.
+func identifyBy(locks pin.Set, e *entry) bool {
+	for _, id := range locks.IDs() {
+		if releases := locks.Approving(id, pin.Here, e.Sum); releases != nil {
 			e.ID, e.Version = id, releases[0].Version
 			return true
 		}

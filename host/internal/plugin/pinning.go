@@ -14,9 +14,9 @@ import (
 
 // LocalRelease describes a binary on this machine for a lock: that version of the plugin, or else the one in use.
 // If the locks refuse every copy, that is the first one found.
-func (c *Catalog) LocalRelease(ctx context.Context, id, version string) (pin.Release, error) {
+func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version string) (pin.Release, error) {
 	candidates := slices.Collect(c.copies(id))
-	if inUse, err := c.choose(id, ""); err == nil {
+	if inUse, err := c.choose(id, ""); err == nil && version == "" {
 		candidates = slices.Insert(candidates, 0, inUse)
 	}
 	var versions []string
@@ -29,7 +29,7 @@ func (c *Catalog) LocalRelease(ctx context.Context, id, version string) (pin.Rel
 		}
 	}
 	for _, binary := range candidates {
-		e, err := c.describeLocal(ctx, id, binary.Path, version)
+		e, err := c.describeLocal(ctx, scope, id, binary.Path, version)
 		if err != nil {
 			return pin.Release{}, err
 		}
@@ -44,19 +44,19 @@ func (c *Catalog) LocalRelease(ctx context.Context, id, version string) (pin.Rel
 	return pin.Release{}, fault.Missing.Errorf("name a version of %s that is on this machine (%s) as %[1]s@VERSION, or pin a release with --from", id, fault.Choices(slices.Compact(versions)))
 }
 
-// describeLocal runs a binary only if neither the store nor a lock can tell its version.
-func (c *Catalog) describeLocal(ctx context.Context, id, path, version string) (e entry, err error) {
-	for _, stored := range c.store().entries(id) {
-		if sameFile(stored.Path, path) {
-			if version != "" && stored.Version != version {
-				return stored, nil
-			}
-			return stored, stored.check()
-		}
+// describeLocal runs a binary only if neither the store nor a lock can tell its version, and no more trusted lock refuses it.
+func (c *Catalog) describeLocal(ctx context.Context, scope pin.Scope, id, path, version string) (e entry, err error) {
+	if stored, ok := entryAt(path); ok && version != "" && stored.Version != version {
+		return stored, nil
+	} else if ok {
+		return stored, stored.check()
 	}
-	e.Path = path
-	if e.Sum, err = pin.SumOf(path); err != nil || c.identifyByLock(&e) {
+	e = entry{Path: path}
+	if e.Sum, err = pin.SumOf(path); err != nil || identifyBy(c.locks, &e) {
 		return e, err
+	}
+	if above := c.locks[:scope].Naming(id); len(above) > 0 && above.Approving(id, pin.Here, e.Sum) == nil {
+		return e, fault.Usage.Errorf("%s (sha256 %s) is not approved by %s, so it was not run; change that lock first", path, e.Sum, fault.Choices(above.Paths()))
 	}
 	if err := c.identify(ctx, &e, path); err != nil {
 		return e, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -42,11 +43,17 @@ func (e *BrokenError) Error() string {
 }
 
 // Warnings are what a user must be told on every run.
-func (r *Runtime) Warnings() []string {
-	if r.Binary.Origin != originDev {
-		return nil
+func (r *Runtime) Warnings() (warnings []string) {
+	c := r.catalog
+	if r.Binary.Origin == originDev {
+		return []string{fmt.Sprintf("the dev_plugin %s is in use, whatever the pins say; take it out of %s when you are done", r.Binary.Path, c.home.SettingsPath())}
 	}
-	return []string{fmt.Sprintf("the dev_plugin %s is in use, whatever the pins say; take it out of %s when you are done", r.Binary.Path, r.catalog.home.SettingsPath())}
+	for _, id := range c.locks.IDs() { // the id may be this plugin's, misspelt
+		if r.Binary.Sum == (pin.Sum{}) && len(slices.Collect(c.copies(id))) == 0 && len(c.store().entries(id)) == 0 {
+			warnings = append(warnings, fmt.Sprintf("%s runs unpinned, and %s pins %q, which is not installed; check its spelling, or run `apx plugin sync`", r.Binary.ID, c.locks.Naming(id)[0].Path, id))
+		}
+	}
+	return warnings
 }
 
 // Start starts the plugin, so that Info is known.

@@ -36,15 +36,20 @@ func (e entry) check() error { return altered(e.Path, e.Sum) }
 // installedMark is beside a binary that a user installed, as opposed to one that only serves a lock.
 func (e entry) installedMark() string { return filepath.Join(filepath.Dir(e.Path), "installed") }
 
+// entryAt tells whether a path has the form of one on a shelf.
+func entryAt(path string) (entry, bool) {
+	parts := strings.Split("///"+path, "/")
+	parts = parts[len(parts)-4:]
+	platform, sum, _ := strings.Cut(parts[2], "-")
+	e := entry{ID: parts[0], Version: parts[1], Platform: platform, Path: path}
+	return e, home.IsName(e.ID) && parts[3] == filePrefix+e.ID && pin.IsVersion(e.Version) && e.Sum.UnmarshalText([]byte(sum)) == nil
+}
+
 // entries lists a plugin's binaries, newest first. An id of * lists every plugin's.
 func (s shelf) entries(id string) []entry {
 	var found []entry
 	for _, path := range sdk.FindFiles(string(s), id+"/*/*/"+filePrefix+"*") {
-		parts := strings.Split(path, "/")
-		parts = parts[len(parts)-4:]
-		platform, sum, _ := strings.Cut(parts[2], "-")
-		e := entry{ID: parts[0], Version: parts[1], Platform: platform, Path: path}
-		if home.IsName(e.ID) && parts[3] == filePrefix+e.ID && pin.IsVersion(e.Version) && e.Sum.UnmarshalText([]byte(sum)) == nil {
+		if e, ok := entryAt(path); ok {
 			found = append(found, e)
 		}
 	}
@@ -74,7 +79,10 @@ func (s shelf) put(e entry) (entry, error) {
 	})
 }
 
-// lockStore serializes changes to the store. It also makes the folder, private whatever the mode of the binaries in it.
+// makeStore makes the folder private, which writing a binary into it would not.
+func (c *Catalog) makeStore() error { return os.MkdirAll(string(c.store()), files.PrivateDir) }
+
+// lockStore serializes changes to the links.
 func (c *Catalog) lockStore() (*os.File, error) {
 	return files.Lock(c.home.Path("plugins", ".store.lock"))
 }
@@ -94,7 +102,7 @@ func (c *Catalog) activate(e entry) error {
 	return os.Rename(temp, link)
 }
 
-// Remove deletes a plugin from the store: one version, or all if version is empty. Runs in flight are not disturbed.
+// Remove deletes a plugin from the store: one version, or all if version is empty.
 func (c *Catalog) Remove(id, version string) (removed []Change, err error) {
 	lock, err := c.lockStore()
 	if err != nil {

@@ -29,9 +29,6 @@ func (n Need) entry(path string) entry {
 // Needs lists what all the locks agree on, for this machine or for every platform. Those already here have a Path.
 func (c *Catalog) Needs(allPlatforms bool) (needs []Need, err error) {
 	for _, id := range c.locks.IDs() {
-		if len(c.locks.Approved(id)) == 0 && !allPlatforms {
-			err = errors.Join(err, c.noAgreement(id))
-		}
 		locks := c.locks.Naming(id)
 		for _, release := range locks[0].Plugins[id] {
 			for _, platform := range slices.Sorted(maps.Keys(release.SHA256)) {
@@ -47,6 +44,9 @@ func (c *Catalog) Needs(allPlatforms bool) (needs []Need, err error) {
 				}
 				needs = append(needs, need)
 			}
+		}
+		if len(needs) == 0 || needs[len(needs)-1].ID != id {
+			err = errors.Join(err, c.noAgreement(id))
 		}
 	}
 	return needs, err
@@ -89,17 +89,15 @@ func (c *Catalog) Sync(ctx context.Context, need Need, mirror string) (Change, e
 	if need.Path != "" {
 		return need.Change, nil
 	}
-	lock, err := c.lockStore()
-	if err != nil {
+	if err := c.makeStore(); err != nil {
 		return Change{}, err
 	}
-	defer lock.Close()
 	path := c.discovered(need.ID, pin.Sum{Hex: need.SHA256})
 	if path == "" && mirror != "" {
 		mirrored := shelf(mirror).entries(need.ID)
 		i := slices.IndexFunc(mirrored, func(e entry) bool { return e.Sum.Hex == need.SHA256 })
 		if i < 0 {
-			return Change{}, fault.Missing.Errorf("the mirror %s has no %s %s for %s; fill it with `apx plugin mirror`", mirror, need.ID, need.Version, need.Platform)
+			return Change{}, fault.Usage.Errorf("the mirror %s has no %s %s for %s; fill it with `apx plugin mirror`", mirror, need.ID, need.Version, need.Platform)
 		}
 		path = mirrored[i].Path
 	}
@@ -110,12 +108,12 @@ func (c *Catalog) Sync(ctx context.Context, need Need, mirror string) (Change, e
 // FillMirror copies a needed binary into a mirror. It leaves a project's sources to Sync, which asks first.
 func (c *Catalog) FillMirror(ctx context.Context, need Need, mirror string) (Change, error) {
 	for _, e := range shelf(mirror).entries(need.ID) {
-		if e.Sum.Hex == need.SHA256 && e.check() == nil {
+		if e.Sum.Hex == need.SHA256 && e.Platform == need.Platform && e.check() == nil {
 			return changeOf(e, "present"), nil
 		}
 	}
 	if need.Path == "" && need.fromProject {
-		return Change{}, fault.Missing.Errorf("%s %s for %s is not on this machine; fetch it with `apx plugin sync --all-platforms`", need.ID, need.Version, need.Platform)
+		return Change{}, fault.Usage.Errorf("%s %s for %s is not on this machine; fetch it with `apx plugin sync --all-platforms`", need.ID, need.Version, need.Platform)
 	}
 	mirrored, err := c.shelve(ctx, need, need.Path, shelf(mirror))
 	return changeOf(mirrored, "mirrored"), err
@@ -127,7 +125,7 @@ func (c *Catalog) shelve(ctx context.Context, need Need, path string, to shelf) 
 		return to.put(need.entry(path))
 	}
 	if need.Source == "" {
-		return entry{}, fault.Missing.Errorf("no lock says where to get %s %s for %s; install it by hand, or pin it again with --from", need.ID, need.Version, need.Platform)
+		return entry{}, fault.Usage.Errorf("no lock says where to get %s %s for %s; install it by hand, or pin it again with --from", need.ID, need.Version, need.Platform)
 	}
 	staged, err := c.stage()
 	if err != nil {

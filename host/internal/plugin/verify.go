@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/pin"
@@ -25,7 +26,9 @@ func (c *Catalog) Verify(ctx context.Context) []Finding {
 	for _, e := range c.store().entries("*") {
 		ids = append(ids, e.ID)
 	}
-	if _, strict := c.locks.Strict(); strict {
+	if _, strict := c.locks.Strict(); strict && len(c.locks.IDs()) == 0 { // nothing can run at all
+		ids = c.PluginIDs()
+	} else if strict {
 		ids = append(ids, c.overridden()...)
 	}
 	slices.Sort(ids)
@@ -49,7 +52,7 @@ func (c *Catalog) verify(ctx context.Context, id string) Finding {
 	if (pinned || strict) && slices.Contains(c.overridden(), id) {
 		note(fault.Usage.Errorf("%s has a dev_plugin for it, which is not pinned", c.home.SettingsPath()))
 	}
-	if !pinned {
+	if !pinned && (!strict || len(c.locks.IDs()) > 0) {
 		return f
 	}
 	binary, err := c.choose(id, "")
@@ -60,6 +63,9 @@ func (c *Catalog) verify(ctx context.Context, id string) Finding {
 	for _, name := range c.RuntimeNames() {
 		if name == id || c.settings.Runtimes[name].Plugin == id {
 			r := c.runtime(name, binary)
+			if note(r.Start(ctx)); r.Info.ID != "" && strings.TrimPrefix(r.Info.Version, "v") != f.Version {
+				note(fault.Usage.Errorf("the lock calls it %s, but it calls itself %s; pin it again", f.Version, r.Info.Version))
+			}
 			note(r.checkCLI(ctx, r.Detect))
 			r.Close()
 		}
