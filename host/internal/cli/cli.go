@@ -36,6 +36,8 @@ type commands struct {
 
 	Run     runCmd     `cmd:"" help:"Run a prompt on a coding CLI, as one of the project's agents."`
 	Session sessionCmd `cmd:"" aliases:"sessions" help:"Read, follow and continue runs."`
+	Exec    execCmd    `cmd:"" help:"Ask a model directly: as an agent, or as the super-agent."`
+	Chat    chatCmd    `cmd:"" help:"Talk with an agent or the super-agent."`
 	Usage   usageCmd   `cmd:"" help:"Add up runs, tokens and cost."`
 	Env     envCmd     `cmd:"" help:"See what is installed."`
 	Init    initCmd    `cmd:"" help:"Make a folder a project, and register it."`
@@ -43,6 +45,8 @@ type commands struct {
 	Memory  memoryCmd  `cmd:"" help:"Print or change an agent's runtime memory."`
 	Project projectCmd `cmd:"" help:"Keep the registry of projects."`
 	Plugin  pluginCmd  `cmd:"" help:"Manage runtime plugins."`
+	Daemon  daemonCmd  `cmd:"" help:"Serve Telegram and HTTP, and deliver background results."`
+	MCP     mcpCmd     `cmd:"" name:"mcp" help:"Offer the super-agent's tools to another program, on stdio."`
 }
 
 // app is what every command gets.
@@ -99,6 +103,9 @@ func dispatch(c *console, args []string) error {
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		return usageError(err)
+	}
+	if parsed.Command() == "mcp" { // before APX_HOME is read
+		run.RejoinRun()
 	}
 	h, err := home.Locate()
 	if err != nil {

@@ -67,19 +67,12 @@ func (f watchFlags) show(a *app, r session.Record) error {
 	return context.Cause(ctx)
 }
 
-// endEvent closes a stream of events.
-type endEvent struct {
-	Type    string         `json:"type"`
-	ID      string         `json:"id"`
-	Session session.Record `json:"session"`
-}
-
 // report prints how a run ended, and returns the exit status for that.
 func (f watchFlags) report(a *app, outcome run.Outcome) error {
 	r := outcome.Record
 	switch {
 	case f.Events:
-		if err := a.printJSONLine(endEvent{"end", r.ID, r}); err != nil {
+		if err := a.printJSONLine(run.End(r)); err != nil {
 			return err
 		}
 	case f.JSON:

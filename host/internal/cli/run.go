@@ -20,11 +20,23 @@ type runCmd struct {
 	launchFlags
 }
 
-// taskArgs say who is to do what, and where.
-type taskArgs struct {
+// agentAndWords say who is to do what.
+type agentAndWords struct {
 	First *string  `arg:"" optional:"" name:"agent" help:"One of the project's agents. It can be left out."`
 	Rest  []string `arg:"" optional:"" name:"prompt" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
 	Agent string   `short:"a" placeholder:"SLUG" help:"The agent; all the words are then the prompt."`
+}
+
+func (t agentAndWords) words() []string {
+	if t.First == nil {
+		return t.Rest
+	}
+	return append([]string{*t.First}, t.Rest...)
+}
+
+// taskArgs add where.
+type taskArgs struct {
+	agentAndWords
 	projectFlag
 	Cwd string `placeholder:"DIR" help:"Run here, not in the project's root."`
 }
@@ -91,11 +103,8 @@ func (t taskArgs) request(a *app, stdin stdinFlag) (request run.Request, err err
 }
 
 // agentAndPrompt tells an agent's name from the start of a prompt.
-func (t taskArgs) agentAndPrompt(a *app, project apc.Project) (slug string, prompt []string, err error) {
-	words := t.Rest
-	if t.First != nil {
-		words = append([]string{*t.First}, words...)
-	}
+func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string, prompt []string, err error) {
+	words := t.words()
 	if t.Agent != "" {
 		agent, err := project.Agent(a.home, t.Agent)
 		return agent.Slug, words, err

@@ -49,7 +49,7 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 	}
 	a.say("# %s | %s", r.Runtime, standing(r))
 	if cmd.JSON && r.Status != session.Running {
-		return a.printJSONLine(endEvent{"end", r.ID, r})
+		return a.printJSONLine(run.End(r))
 	}
 	return nil
 }
@@ -94,15 +94,11 @@ func (cmd *sessionCancelCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	asked, err := a.launcher.Cancel(r)
+	outcome, wasLive, err := a.launcher.Stop(r)
 	if err != nil {
 		return err
 	}
-	outcome, err := a.launcher.Wait(r)
-	if err != nil {
-		return err
-	}
-	if !asked {
+	if !wasLive {
 		a.say("%s had ended already.", r.Name())
 	}
 	return printStanding(a, outcome.Record, cmd.JSON)

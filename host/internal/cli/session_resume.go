@@ -17,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/superagent"
 )
 
 type sessionSendCmd struct {
@@ -45,6 +46,7 @@ type sessionResumeCmd struct {
 	sessionArg
 	Summary  bool `aliases:"summarize" xor:"action" help:"Say what was asked and done. This is the default."`
 	Continue bool `xor:"action,json" help:"Open the CLI's own interactive session."`
+	NoModel  bool `help:"Do not send the summary to super_agent.model for one in its own words."`
 	JSON     bool `name:"json" xor:"json" help:"Print the summary as JSON."`
 }
 
@@ -67,6 +69,11 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 	summary, err := a.launcher.Summarize(ctx, r, a.warn)
 	if err != nil {
 		return err
+	}
+	if !cmd.NoModel {
+		if summary.ByModel, err = superagent.Summarize(ctx, a.launcher, r, summary); err != nil {
+			a.warn("there is no summary by a model: " + err.Error())
+		}
 	}
 	if cmd.JSON {
 		return a.printJSON(summary)
@@ -108,6 +115,9 @@ func handOver(a *app, cli *exec.Cmd) error {
 
 func printSummary(a *app, r session.Record, s run.Summary) {
 	a.printFields("session", s.ID, "agent", r.Agent, "runtime", r.Runtime, "outcome", standing(r), "error", s.Error, "result", s.Result)
+	if s.ByModel != "" {
+		a.printf("\n%s", s.ByModel)
+	}
 	list := func(title string, items []string, most int) {
 		if len(items) > 0 {
 			a.printf("\n%s", title)

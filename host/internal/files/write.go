@@ -4,6 +4,7 @@ package files
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -41,6 +42,18 @@ func WriteWith(path string, mode os.FileMode, fill func(io.Writer) error) error 
 	if err != nil {
 		return err
 	}
+	return syncFolderOf(path)
+}
+
+// Remove deletes a file so that a power cut cannot bring it back. One that is not there is no error.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return syncFolderOf(path)
+}
+
+func syncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ const shortestSecret = 12
 
 // IsSecret tells whether a variable's or a flag's name says that it holds a credential.
 func IsSecret(name string) bool {
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '-' })
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '-' || r == '.' })
 	return len(words) > 0 && slices.Contains([]string{"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PAT"}, words[len(words)-1])
 }
 

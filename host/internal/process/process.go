@@ -2,6 +2,7 @@
 package process
 
 import (
+	"iter"
 	"os"
 	"slices"
 	"syscall"
@@ -127,6 +128,17 @@ func ReapOrphans(keep int) {
 	for _, p := range all() {
 		if p.zombie && p.parent == os.Getpid() && p.PID != keep {
 			_, _ = syscall.Wait4(p.PID, nil, syscall.WNOHANG, nil)
+		}
+	}
+}
+
+// AncestorEnvironments yields the environment of this process's parent, then of that one's, up to one that is spared.
+func AncestorEnvironments() iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for p, ok := inspect(os.Getppid()); ok && p.PID > 1; p, ok = inspect(p.parent) {
+			if env := environment(p.PID); slices.Contains(env, Spare) || !yield(env) {
+				return
+			}
 		}
 	}
 }

@@ -172,13 +172,22 @@ func (a *attempt) lastWords() string {
 	if a.journal.ExitCode > 0 {
 		message = fmt.Sprintf("exit status %d", a.journal.ExitCode)
 	}
-	stderr, err := os.Open(a.dir.Stderr())
+	lines := strings.Split(strings.TrimSpace(stderrTail(a.dir, a.redact)), "\n")
+	return strings.TrimSuffix(message+": "+strings.Join(lines[max(0, len(lines)-3):], " "), ": ")
+}
+
+// StderrTail returns the last 4 KiB that a run's CLI wrote to stderr.
+func (l Launcher) StderrTail(r session.Record) string {
+	return stderrTail(session.Dir(l.Home, r.ID), l.Redactor())
+}
+
+func stderrTail(dir session.RunDir, redact func(string) string) string {
+	stderr, err := os.Open(dir.Stderr())
 	if err != nil {
-		return message
+		return ""
 	}
 	defer stderr.Close()
 	end := make([]byte, 4096)
 	n, _ := stderr.ReadAt(end, max(0, sizeOf(stderr.Name())-int64(len(end))))
-	lines := strings.Split(strings.TrimSpace(plain.Text(a.redact(wire.Text(string(end[:n]))))), "\n")
-	return strings.TrimSuffix(message+": "+strings.Join(lines[max(0, len(lines)-3):], " "), ": ")
+	return plain.Text(redact(wire.Text(string(end[:n]))))
 }

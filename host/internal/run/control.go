@@ -9,7 +9,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -17,18 +16,15 @@ func notOurs(r session.Record) error {
 	return fault.Conflict.Errorf("%s was started by the Node APX, which this apx cannot follow or stop; `apx session close %[1]s` marks it done", r.Name())
 }
 
-// Cancel asks a run's supervisor to stop it, and tells whether there was one to ask.
-func (l Launcher) Cancel(r session.Record) (asked bool, err error) {
-	if r.Format == 0 && r.Status == session.Running {
-		return false, notOurs(r)
+// Stop cancels a run and waits until nothing of it is left. wasLive tells whether it had not ended by itself.
+func (l Launcher) Stop(r session.Record) (outcome Outcome, wasLive bool, err error) {
+	if wasLive = l.supervised(r); wasLive {
+		if err := l.journalOf(r).Supervisor.Signal(syscall.SIGTERM); err != nil && l.supervised(r) {
+			return Outcome{}, true, fault.Other.Errorf("the supervisor of %s cannot be signalled from here (%v); cancel it from outside any sandbox or container", r.ID, err)
+		}
 	}
-	if !l.supervised(r) {
-		return false, nil
-	}
-	if err := l.journalOf(r).Supervisor.Signal(syscall.SIGTERM); err != nil && l.supervised(r) {
-		return false, fault.Other.Errorf("the supervisor of %s cannot be signalled from here (%v); cancel it from outside any sandbox or container", r.ID, err)
-	}
-	return true, nil
+	outcome, err = l.Wait(r)
+	return outcome, wasLive, err
 }
 
 // Close marks a session completed from outside its run, and stores result unless that is empty.
@@ -37,7 +33,7 @@ func (l Launcher) Close(ctx context.Context, r session.Record, result string) (s
 	if len(result) > session.MaxResult {
 		return r, errLongResult
 	}
-	result = cleanResult(plain.Redactor(plugin.Environment())(result))
+	result = cleanResult(l.Redactor()(result))
 	if r.Format == 0 {
 		return session.CloseLegacy(r, result)
 	}

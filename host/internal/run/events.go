@@ -28,6 +28,16 @@ type Event struct {
 	Kind      sdk.FailureKind `json:"kind,omitempty"`
 }
 
+// EndEvent closes a stream of events.
+type EndEvent struct {
+	Type    string         `json:"type"`
+	ID      string         `json:"id"`
+	Session session.Record `json:"session"`
+}
+
+// End returns the last event of a run.
+func End(r session.Record) EndEvent { return EndEvent{"end", r.ID, r} }
+
 var pluginEvents = []sdk.EventType{sdk.EventSession, sdk.EventText, sdk.EventTool, sdk.EventRetry, sdk.EventNotice, sdk.EventDone}
 
 type eventLog struct {

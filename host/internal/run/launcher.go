@@ -152,3 +152,6 @@ func (r *Run) Wait() (Outcome, error) {
 	}
 	return r.launcher.Wait(r.Record)
 }
+
+// Await is Wait that gives up when ctx is done, and leaves the run going.
+func (r *Run) Await(ctx context.Context) (Outcome, error) { return untilDone(ctx, r.Wait) }

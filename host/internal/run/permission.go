@@ -21,7 +21,8 @@ func (c Ceiling) allows(level sdk.Permission) bool {
 	return c.Level == "" || slices.Index(pluginclient.Levels, level) <= slices.Index(pluginclient.Levels, c.Level)
 }
 
-func (c Ceiling) lowest(other Ceiling) Ceiling {
+// Lowest returns the narrower of the two.
+func (c Ceiling) Lowest(other Ceiling) Ceiling {
 	if other.Level != "" && c.allows(other.Level) {
 		return other
 	}

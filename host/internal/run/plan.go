@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,7 +58,7 @@ func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, erro
 		o.UUID = uuid.NewString()
 	}
 	id := session.IDOf(o.UUID)
-	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: plain.Redactor(runtime.Env()), warnings: runtime.Warnings()}
+	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: o.Launcher.redactor(runtime.Env()), warnings: runtime.Warnings()}
 	a.record = session.Record{
 		Format: session.Format, ID: id, Agent: o.Agent, Runtime: runtime.Name, Status: session.Running, Started: session.Now(),
 		Cwd: o.Dir, Denied: []string{}, Plugin: runtime.Binary.ID, PluginSHA256: runtime.Binary.Sum.Hex, Prompt: a.redact(o.Prompt),
@@ -214,21 +213,6 @@ func (a *attempt) addRunVariables() error {
 	bin := a.dir.Path("bin")
 	env["PATH"] = bin + string(filepath.ListSeparator) + cmp.Or(env["PATH"], "/usr/bin:/bin")
 	return cmp.Or(os.Mkdir(bin, files.PrivateDir), os.Symlink(self, filepath.Join(bin, "apx")))
-}
-
-// environment is what the CLI starts with.
-func (a *attempt) environment() map[string]string {
-	env := maps.Clone(a.setting.Env)
-	for _, name := range a.command.UnsetEnv {
-		delete(env, name)
-	}
-	maps.Copy(env, a.command.SetEnv)
-	for _, name := range runVariables {
-		if value, set := a.setting.Env[name]; set {
-			env[name] = value
-		}
-	}
-	return env
 }
 
 func (a *attempt) writePluginFiles() error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/callback"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -22,9 +23,13 @@ type Pruning struct {
 // Prune deletes old records with their raw files, and returns them. The CLIs' own transcripts stay.
 // warn is told of each old session that is kept, and why.
 func (l Launcher) Prune(p Pruning, warn func(...string)) ([]session.Record, error) {
-	owed, err := session.Owed(l.Home)
+	debts, err := callback.In(l.Home).Owed()
 	if err != nil {
 		return nil, err
+	}
+	owed := map[string]bool{}
+	for _, r := range debts {
+		owed[r.Path] = true
 	}
 	var pruned []session.Record
 	kept := map[string]bool{} // threads
@@ -59,7 +64,7 @@ func (l Launcher) reasonToKeep(r session.Record, thread session.Thread, owed map
 	switch {
 	case r.Status == session.Running || l.supervised(r) || files.Held(thread.Lock()):
 		return "it is in use"
-	case owed[r.Key()]:
+	case owed[r.Path]:
 		return "a chat is waiting for its result"
 	}
 	return ""

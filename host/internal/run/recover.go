@@ -7,8 +7,6 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -19,6 +17,32 @@ func (l Launcher) Wait(r session.Record) (Outcome, error) {
 		return Outcome{}, notOurs(r)
 	}
 	files.AwaitRelease(session.Dir(l.Home, r.ID).Lock())
+	return l.Standing(r)
+}
+
+// Await is Wait that gives up when ctx is done, and leaves the run going.
+func (l Launcher) Await(ctx context.Context, r session.Record) (Outcome, error) {
+	return untilDone(ctx, func() (Outcome, error) { return l.Wait(r) })
+}
+
+func untilDone(ctx context.Context, wait func() (Outcome, error)) (Outcome, error) {
+	var outcome Outcome
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		outcome, err = wait()
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return outcome, err
+	case <-ctx.Done():
+		return Outcome{}, ctx.Err()
+	}
+}
+
+// Standing returns a run's whole record as it stands now.
+func (l Launcher) Standing(r session.Record) (Outcome, error) {
 	r, err := session.Read(r.Path)
 	if err != nil {
 		return Outcome{}, err
@@ -97,7 +121,7 @@ func (l Launcher) recover(r session.Record) (Outcome, error) {
 
 // revisit returns the attempt that made a record, as far as the files tell.
 func (l Launcher) revisit(r session.Record) *attempt {
-	a := &attempt{scratch: l.Home, dir: session.Dir(l.Home, r.ID), record: r, journal: l.journalOf(r), redact: plain.Redactor(plugin.Environment())}
+	a := &attempt{scratch: l.Home, dir: session.Dir(l.Home, r.ID), record: r, journal: l.journalOf(r), redact: l.Redactor()}
 	a.Launcher = l
 	return a
 }
@@ -114,7 +138,7 @@ func (a *attempt) reopen(ctx context.Context) error {
 	if err := a.runtime.Start(ctx); err != nil {
 		return err
 	}
-	a.redact = plain.Redactor(a.runtime.Env())
+	a.redact = a.Launcher.redactor(a.runtime.Env())
 	a.loadSetting()
 	return nil
 }

@@ -3,7 +3,6 @@ package run
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,16 +14,6 @@ import (
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
-
-// The variables that tell a process which run it is inside.
-const (
-	sessionVariable    = "APX_SESSION_ID"
-	inboxVariable      = "APX_INBOX"
-	depthVariable      = "APX_RUN_DEPTH"
-	permissionVariable = "APX_RUN_PERMISSION"
-)
-
-var runVariables = []string{sessionVariable, inboxVariable, depthVariable, permissionVariable}
 
 const (
 	foregroundTimeout = 300 * time.Second
@@ -66,7 +55,7 @@ func (l Launcher) order(request Request, interactive bool) (order, error) {
 	o := order{Request: request, Launcher: l, Interactive: interactive}
 	o.Prompt = wire.Text(o.Prompt)
 	if o.Runtime == "" {
-		return o, fault.Usage.Errorf("no runtime is named, and no earlier run to take one from")
+		return o, fault.Usage.Errorf("no runtime is named; say which one to use")
 	}
 	if strings.TrimSpace(o.Prompt) == "" && !interactive {
 		return o, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
@@ -85,18 +74,7 @@ func (l Launcher) order(request Request, interactive bool) (order, error) {
 	}
 	var outer home.Permission
 	if outer.UnmarshalText([]byte(os.Getenv(permissionVariable))) == nil {
-		o.Ceiling = o.Ceiling.lowest(Ceiling{Level: outer.Level, Source: "the run that this one is inside"})
+		o.Ceiling = o.Ceiling.Lowest(Ceiling{Level: outer.Level, Source: "the run that this one is inside"})
 	}
 	return o, nil
-}
-
-// OutsideRuns returns this process's environment without the variables of the run that it may be inside.
-func OutsideRuns() []string {
-	var env []string
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(runVariables, name) {
-			env = append(env, entry)
-		}
-	}
-	return env
 }

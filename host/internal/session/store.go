@@ -78,6 +78,9 @@ func (f file) path() string { return f.dir + "/" + f.name }
 
 // files lists the records of a project and an agent; an empty one means all.
 func (s Store) files(projectID, agent string) []file {
+	if agent != "" && !home.IsName(agent) {
+		return nil
+	}
 	var found []file
 	for _, project := range s.namesOr(projectID, s.Home.Path("projects")) {
 		for _, slug := range s.namesOr(agent, s.Home.Path("projects", project, "agents")) {
@@ -165,7 +168,15 @@ func byLastWrite(all []file) []writtenFile {
 
 // HasAgent tells whether the query's agent has any records.
 func (s Store) HasAgent(q Query) bool {
-	return home.IsName(q.Agent) && len(s.files(q.Project, q.Agent)) > 0
+	return len(s.files(q.Project, q.Agent)) > 0
+}
+
+// Count returns how many records match, or -1 if that cannot be told from the files' names.
+func (s Store) Count(q Query) int {
+	if q != (Query{Project: q.Project, Agent: q.Agent}) {
+		return -1
+	}
+	return len(s.files(q.Project, q.Agent))
 }
 
 // LoadBodies adds prompt and reply to listed records.

@@ -1,0 +1,291 @@
+openapi: 3.1.0
+info:
+  title: apx daemon
+  version: "1"
+  description: Later releases add routes and keys, and take none away. Ignore keys that you do not know.
+servers:
+  - url: http://127.0.0.1:7430
+security:
+  - token: []
+paths:
+  /api/health:
+    get:
+      summary: Tell that the daemon is up
+      security: []
+      responses:
+        "200":
+          description: home_id is the first 16 hex digits of the SHA-256 of the apx home's path.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, version, uptime_s, home_id]
+                properties: {status: {const: ok}, version: {type: string}, uptime_s: {type: integer}, home_id: {type: string}}
+  /api/runtimes:
+    get:
+      summary: List the runtimes' names
+      responses:
+        "200":
+          description: Plugins and variants, whether or not their CLI is installed.
+          content:
+            application/json:
+              schema: {type: object, required: [runtimes], properties: {runtimes: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/env/detect:
+    get:
+      summary: See what is installed
+      parameters:
+        - {name: refresh, in: query, schema: {type: boolean}, description: Ask every CLI for its version again.}
+      responses:
+        "200":
+          description: As `apx env detect --json`.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [id, binary, category, installed]
+                  properties:
+                    id: {type: string}
+                    binary: {type: string}
+                    category: {enum: [runtime, engine, tool]}
+                    installed: {type: boolean}
+                    path: {type: string}
+                    version: {type: string}
+                    reason: {type: string}
+                    install_hint: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects:
+    get:
+      summary: List the registered projects
+      responses:
+        "200":
+          description: As `apx project list --json`.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Project"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Register a project
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [path], properties: {path: {type: string, description: Absolute.}}}
+      responses:
+        "201":
+          description: The project, also if it was registered before.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Project"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/agents:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    get:
+      summary: List a project's agents
+      responses:
+        "200":
+          description: As `apx agent list --json`.
+          content:
+            application/json:
+              schema: {type: array, items: {type: object, required: [slug, name, role, description, skills, instructions]}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/runtime:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    post: &run
+      summary: Start a run
+      description: It waits for the run, unless background is true. runtime is required.
+      requestBody: {$ref: "#/components/requestBodies/Run"}
+      responses: &runResponses
+        "200": {$ref: "#/components/responses/Run"}
+        "202": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/agents/{slug}/runtime:
+    parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/slug"}]
+    post: *run
+  /api/runtime-sessions:
+    get: &list
+      summary: List sessions, newest first and without their replies
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 500}}
+        - {name: offset, in: query, schema: {type: integer, default: 0}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: runtime, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: With a filter on runtime or status, total and pageCount are null before the last page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [meta, data]
+                properties:
+                  meta: {type: object, required: [total, offset, limit, pageSize, page, pageCount, has_more]}
+                  data: {type: array, items: {$ref: "#/components/schemas/Listed"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/runtime-sessions:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    get: *list
+  /api/runtime-sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get: &get
+      summary: Read a session
+      responses:
+        "200":
+          description: body is the same as output.
+          content:
+            application/json:
+              schema: {allOf: [{$ref: "#/components/schemas/Listed"}, {required: [prompt, body]}]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/runtime-sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/id"}]
+    get: *get
+  /api/runtime-sessions/{id}/continue:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post: &continue
+      summary: Send a session a follow-up
+      description: It goes to the background, unless background is false.
+      requestBody: {$ref: "#/components/requestBodies/Run"}
+      responses: *runResponses
+  /api/projects/{pid}/runtime-sessions/{id}/continue:
+    parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/id"}]
+    post: *continue
+  /api/runtime-sessions/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      summary: Stop a run
+      responses:
+        "200":
+          description: The session, once nothing of it is running.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Listed"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: Follow a run
+      parameters:
+        - {name: Last-Event-ID, in: header, schema: {type: integer}, description: Leave out the events up to this one.}
+      responses:
+        "200":
+          description: Server-sent events whose data are the lines of `apx run --events`. The stream closes after the one of type end.
+          content: {text/event-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/agents/{slug}/exec:
+    parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/slug"}]
+    post:
+      summary: Ask an agent, with one model call
+      requestBody: {$ref: "#/components/requestBodies/Prompt"}
+      responses: &answerResponses
+        "200":
+          description: As `apx exec --json`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Answer"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/super-agent/chat:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    post:
+      summary: Ask the super-agent
+      requestBody: {$ref: "#/components/requestBodies/Prompt"}
+      responses: *answerResponses
+  /api/projects/{pid}/super-agent/chat/stream:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    post:
+      summary: Ask the super-agent, and watch it answer
+      requestBody: {$ref: "#/components/requestBodies/Prompt"}
+      responses:
+        "200":
+          description: >
+            One JSON object a line, by type: text (text), tool_start (tool, args), session (apc_session, runtime),
+            tool_result (tool, result), and last final (result, an Answer) or error (error, conversation).
+          content: {application/x-ndjson: {}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: The content of daemon.token in the apx home.}
+  parameters:
+    pid: {name: pid, in: path, required: true, schema: {type: integer}, description: "A project's number, or 0 for the default project."}
+    slug: {name: slug, in: path, required: true, schema: {type: string}}
+    id: {name: id, in: path, required: true, schema: {type: string}, description: "Any name of a session, URL-encoded."}
+  requestBodies:
+    Run:
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [prompt]
+            properties:
+              prompt: {type: string}
+              runtime: {type: string}
+              permission: {enum: [read-only, edit, full]}
+              timeoutMs: {type: integer}
+              background: {type: boolean}
+    Prompt:
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [prompt]
+            properties:
+              prompt: {type: string}
+              model: {type: string}
+              conversation: {type: string, description: "The id of one to go on with, or last."}
+              temperature: {type: number}
+              maxTokens: {type: integer}
+  responses:
+    Run:
+      description: 200 for a run that has ended, well or not. 202, with the status launched, for one in the background.
+      content:
+        application/json:
+          schema: {allOf: [{$ref: "#/components/schemas/Session"}, {required: [apc_session, background, stderr, hint, warnings]}]}
+    Error:
+      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use, 413 body too large, 500 other.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {type: string}}}
+  schemas:
+    Project:
+      type: object
+      required: [id, name, path, apx_id]
+      properties:
+        id: {type: integer}
+        name: {type: string}
+        path: {type: string}
+        apx_id: {type: string}
+        agents: {type: integer}
+        missing: {type: boolean}
+        missing_reason: {type: string}
+    Session:
+      description: A record; formats.md says what each key means.
+      type: object
+      required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
+        session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
+        input_tokens, output_tokens, cost_usd, path, output]
+      properties:
+        id: {type: string}
+        status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
+        started: {type: string, format: date-time}
+        completed: {type: [string, "null"], format: date-time}
+        exit_code: {type: [integer, "null"]}
+        denied: {type: array, items: {type: string}}
+        input_tokens: {type: [integer, "null"]}
+        output_tokens: {type: [integer, "null"]}
+        cost_usd: {type: [number, "null"]}
+    Listed:
+      allOf:
+        - $ref: "#/components/schemas/Session"
+        - required: [name, done, failed, project_id, project_name]
+          properties:
+            name: {type: string, description: What to put in a URL for exactly this session.}
+            project_id: {type: [integer, "null"], description: Null if the project is not registered.}
+    Answer:
+      type: object
+      required: [text, name, engine, usage, trace, conversation, warnings]
+      properties:
+        text: {type: string}
+        usage: {type: object, required: [input_tokens, output_tokens]}
+        trace: {type: array, items: {type: object, required: [tool, args, result]}}
+        conversation: {type: object, required: [id, path]}

@@ -1,0 +1,180 @@
+// Package api is the daemon's HTTP surface. docs/openapi.yaml describes it, and a test holds the two together.
+package api
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run"
+)
+
+const maxBody = 2 << 20
+
+type server struct {
+	launcher run.Launcher
+	token    string
+	log      hclog.Logger
+	started  time.Time
+}
+
+// handler returns what to send as JSON, or nil if it has written the response itself.
+type handler func(*call) (any, error)
+
+// call is one request.
+type call struct {
+	*server
+	*http.Request
+	w      http.ResponseWriter
+	status int
+}
+
+func routes() map[string]handler {
+	return map[string]handler{
+		"GET /api/health":     (*call).health,
+		"GET /api/runtimes":   (*call).runtimes,
+		"GET /api/env/detect": (*call).detect,
+
+		"GET /api/projects":              (*call).projects,
+		"POST /api/projects":             (*call).addProject,
+		"GET /api/projects/{pid}/agents": (*call).agents,
+
+		"POST /api/projects/{pid}/runtime":               (*call).run,
+		"POST /api/projects/{pid}/agents/{slug}/runtime": (*call).run,
+
+		"GET /api/runtime-sessions":                               (*call).sessions,
+		"GET /api/runtime-sessions/{id}":                          (*call).session,
+		"GET /api/runtime-sessions/{id}/events":                   (*call).events,
+		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
+		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
+		"GET /api/projects/{pid}/runtime-sessions":                (*call).sessions,
+		"GET /api/projects/{pid}/runtime-sessions/{id}":           (*call).session,
+		"POST /api/projects/{pid}/runtime-sessions/{id}/continue": (*call).followUp,
+
+		"POST /api/projects/{pid}/agents/{slug}/exec":      (*call).ask,
+		"POST /api/projects/{pid}/super-agent/chat":        (*call).ask,
+		"POST /api/projects/{pid}/super-agent/chat/stream": (*call).askStreaming,
+	}
+}
+
+// New returns the API of one apx home.
+func New(launcher run.Launcher, token string, log hclog.Logger) http.Handler {
+	s := &server{launcher: launcher, token: token, log: log, started: time.Now()}
+	mux := http.NewServeMux()
+	for pattern, handle := range routes() {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handle) })
+	}
+	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
+		s.serve(w, r, func(*call) (any, error) {
+			return nil, fault.NotFound.Errorf("no route for %s %s", r.Method, r.URL.Path)
+		})
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if problem := foreign(r); problem != "" {
+			writeError(w, http.StatusForbidden, problem)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// foreign keeps out pages of other sites, and names that have been pointed at this machine.
+func foreign(r *http.Request) (problem string) {
+	if host := (&url.URL{Host: r.Host}).Hostname(); !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, strings.ToLower(host)) {
+		return "the Host header must name this machine: 127.0.0.1 or localhost"
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host {
+		return "requests from another origin are refused"
+	}
+	return ""
+}
+
+func (s *server) authorized(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1
+}
+
+func (s *server) serve(w http.ResponseWriter, r *http.Request, handle handler) {
+	if r.Pattern != "GET /api/health" && !s.authorized(r) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		writeError(w, http.StatusUnauthorized, "unauthorized")
+		return
+	}
+	c := &call{server: s, Request: r, w: w, status: http.StatusOK}
+	body, err := handle(c)
+	if err != nil {
+		status := statusOf(err)
+		if status == http.StatusInternalServerError {
+			s.log.Error("request failed", "route", r.Pattern, "error", err)
+		}
+		writeError(w, status, err.Error())
+	} else if body != nil {
+		writeJSON(w, c.status, body)
+	}
+}
+
+func statusOf(err error) int {
+	if _, tooBig := errors.AsType[*http.MaxBytesError](err); tooBig {
+		return http.StatusRequestEntityTooLarge
+	} else if errors.Is(err, context.Canceled) {
+		return http.StatusServiceUnavailable
+	}
+	switch fault.KindOf(err) {
+	case fault.Usage, fault.Missing:
+		return http.StatusBadRequest
+	case fault.NotFound:
+		return http.StatusNotFound
+	case fault.Conflict:
+		return http.StatusConflict
+	}
+	return http.StatusInternalServerError
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}
+
+func writeError(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, map[string]string{"error": message})
+}
+
+// decode reads the JSON body. Keys that it does not know are ignored, as the Node APX's clients send some.
+func (c *call) decode(v any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, maxBody))
+	if err != nil {
+		return fmt.Errorf("the body, which may be 2 MiB, cannot be read: %w", err)
+	}
+	return files.DecodeJSON("body", string(body), v)
+}
+
+// stream starts a response that is sent in pieces, and returns the function that sends one.
+func (c *call) stream(contentType string) func(format string, args ...any) {
+	c.w.Header().Set("Content-Type", contentType)
+	flush := http.NewResponseController(c.w).Flush
+	_ = flush() // a client that has gone cancels the request's context
+	return func(format string, args ...any) {
+		fmt.Fprintf(c.w, format, args...)
+		_ = flush()
+	}
+}
+
+func oneLine(v any) []byte {
+	line, _ := json.Marshal(v) // these are plain data
+	return line
+}

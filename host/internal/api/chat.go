@@ -1,0 +1,70 @@
+package api
+
+import (
+	"github.com/apx-runtimes/apx/host/internal/conversation"
+	"github.com/apx-runtimes/apx/host/internal/engine"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/superagent"
+)
+
+// turn reads a request to an agent or, on a route with no slug, to the super-agent.
+func (c *call) turn(onStart func(run.Outcome)) (superagent.Turn, error) {
+	project, slug, err := c.agent()
+	if err != nil {
+		return superagent.Turn{}, err
+	}
+	var body struct {
+		Prompt, Model, Conversation string
+		engine.Tuning
+	}
+	if err := c.decode(&body); err != nil {
+		return superagent.Turn{}, err
+	}
+	turn := superagent.Turn{
+		Scope: superagent.Scope{Launcher: c.launcher, Project: project, Start: superagent.Blocking(c.launcher, false, onStart)},
+		Agent: slug, Invocation: "exec", Model: body.Model, Tuning: body.Tuning, Prompt: body.Prompt,
+	}
+	if slug == "" {
+		turn.Invocation = "chat"
+	}
+	turn.Conversation, err = conversation.With(c.launcher.Home, project.ID, slug).Open(body.Conversation)
+	return turn, err
+}
+
+func (c *call) ask() (any, error) {
+	turn, err := c.turn(func(run.Outcome) {})
+	if err != nil {
+		return nil, err
+	}
+	return turn.Take(c.Context())
+}
+
+// askStreaming sends lines of JSON, and last one of type final or error.
+func (c *call) askStreaming() (any, error) {
+	var send func(map[string]any)
+	turn, err := c.turn(func(started run.Outcome) {
+		send(map[string]any{"type": "session", "apc_session": started.Record.ID, "runtime": started.Record.Runtime})
+	})
+	if err == nil {
+		err = turn.Check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	write := c.stream("application/x-ndjson")
+	send = func(line map[string]any) { write("%s\n", oneLine(line)) }
+	turn.OnText = func(text string) { send(map[string]any{"type": "text", "text": text}) }
+	turn.OnTool = func(step superagent.Step) {
+		if step.Result == nil {
+			send(map[string]any{"type": "tool_start", "tool": step.Tool, "args": step.Arguments})
+		} else {
+			send(map[string]any{"type": "tool_result", "tool": step.Tool, "result": step.Result})
+		}
+	}
+	if answer, err := turn.Take(c.Context()); err != nil {
+		send(map[string]any{"type": "error", "error": err.Error(), "conversation": turn.Conversation})
+	} else {
+		send(map[string]any{"type": "final", "result": answer})
+	}
+	return nil, nil
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/internal/version"
+)
+
+func (c *call) health() (any, error) {
+	home := sha256.Sum256([]byte(c.launcher.Home))
+	return map[string]any{"status": "ok", "version": version.Version, "uptime_s": int(time.Since(c.started).Seconds()), "home_id": hex.EncodeToString(home[:8])}, nil
+}
+
+func (c *call) runtimes() (any, error) {
+	catalog, err := c.launcher.Catalog("")
+	if err != nil {
+		return nil, err
+	}
+	return map[string]any{"runtimes": append([]string{}, catalog.RuntimeNames()...)}, nil
+}
+
+func (c *call) detect() (any, error) {
+	catalog, err := c.launcher.Catalog("")
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Detect(c.Context(), c.FormValue("refresh") == "true"), nil
+}
+
+func (c *call) projects() (any, error) { return apc.Registered(c.launcher.Home) }
+
+func (c *call) addProject() (any, error) {
+	var body struct{ Path string }
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	if !filepath.IsAbs(body.Path) {
+		return nil, fault.Usage.Errorf("path must be the absolute path of a project")
+	}
+	project, err := apc.Open(body.Path)
+	if err != nil {
+		return nil, err
+	}
+	c.status = http.StatusCreated
+	return apc.Register(c.launcher.Home, project)
+}
+
+// project takes only a number, so that a URL can never name a folder.
+func (c *call) project() (apc.Project, error) {
+	pid := c.PathValue("pid")
+	if _, err := strconv.ParseUint(pid, 10, 31); err != nil {
+		return apc.Project{}, fault.NotFound.Errorf("%q is not a project's number; GET /api/projects lists them", pid)
+	}
+	return apc.Select(c.launcher.Home, pid, "")
+}
+
+func (c *call) agents() (any, error) {
+	project, err := c.project()
+	if err != nil {
+		return nil, err
+	}
+	agents, _ := project.Agents(c.launcher.Home)
+	return append([]apc.Agent{}, agents...), nil
+}
+
+// agent returns the project and, if the route has one, the slug of an agent that exists.
+func (c *call) agent() (apc.Project, string, error) {
+	project, err := c.project()
+	if slug := c.PathValue("slug"); err == nil && slug != "" {
+		agent, err := project.Agent(c.launcher.Home, slug)
+		return project, agent.Slug, err
+	}
+	return project, "", err
+}

@@ -1,0 +1,150 @@
+// Package conversation stores what was said to a model, one turn a line.
+package conversation
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/engine"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	format    = 1
+	extension = ".jsonl"
+	// window is how much of the end of a conversation the model gets, in bytes.
+	window = 256 << 10
+	// superAgent is the folder of the super-agent's conversations. No slug can start with an underscore.
+	superAgent = "_super"
+)
+
+// Turn is a prompt and all that followed from it. Being one line, it is stored whole or not at all.
+type Turn struct {
+	Format   int              `json:"format"`
+	Time     time.Time        `json:"time"`
+	Engine   string           `json:"engine"`
+	Messages []engine.Message `json:"messages"`
+}
+
+// Conversation names a stored conversation, which has no file until its first turn.
+type Conversation struct {
+	ID   string `json:"id"`
+	Path string `json:"path"`
+}
+
+// Folder holds the conversations with one agent.
+type Folder string
+
+// With returns the folder of an agent in a project, or of the super-agent there if slug is empty.
+func With(h home.Home, projectID, slug string) Folder {
+	return Folder(filepath.Join(h.AgentDir(projectID, cmp.Or(slug, superAgent)), "conversations"))
+}
+
+// Named returns the conversation with an id that apx chose.
+func (f Folder) Named(id string) Conversation {
+	return Conversation{ID: id, Path: filepath.Join(string(f), id+extension)}
+}
+
+// Open returns the conversation that a user names: by id or as "last". An empty name starts a new one.
+func (f Folder) Open(name string) (Conversation, error) {
+	if name == "" {
+		return f.Named(time.Now().UTC().Format(time.DateOnly) + "-" + strings.ToLower(rand.Text()[:8])), nil
+	}
+	var ids []string
+	for _, c := range f.newestFirst() {
+		if c.ID == name || name == "last" && !strings.HasPrefix(c.ID, "chat-") {
+			return c, nil
+		}
+		ids = append(ids, c.ID)
+	}
+	return Conversation{}, fault.NotFound.Errorf("no conversation %q with this agent in this project (the newest: %s)", name, fault.Choices(ids[:min(len(ids), 5)]))
+}
+
+// OfChat returns the one conversation that a chat of a messaging service has.
+func (f Folder) OfChat(key string) Conversation { return f.Named("chat-" + key) }
+
+func (f Folder) newestFirst() []Conversation {
+	var all []Conversation
+	written := map[string]time.Time{}
+	for _, path := range sdk.FindFiles(string(f), "*"+extension) {
+		if info, err := os.Stat(path); err == nil {
+			all, written[path] = append(all, f.Named(strings.TrimSuffix(filepath.Base(path), extension))), info.ModTime()
+		}
+	}
+	slices.SortFunc(all, func(a, b Conversation) int { return written[b.Path].Compare(written[a.Path]) })
+	return all
+}
+
+// Archive moves the conversation aside, so that its id starts afresh.
+func (c Conversation) Archive() error {
+	aside := strings.TrimSuffix(c.Path, extension) + time.Now().UTC().Format("-20060102T150405.000") + extension
+	if err := os.Rename(c.Path, aside); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Log is a conversation that is open for one more turn.
+type Log struct{ file *os.File }
+
+// Begin claims the conversation, and returns its latest messages.
+func (c Conversation) Begin() (*Log, []engine.Message, error) {
+	file, err := files.TryLock(c.Path)
+	if errors.Is(err, files.ErrLocked) {
+		return nil, nil, fault.Conflict.Errorf("the conversation %s is in the middle of a turn; wait for its answer", c.ID)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	text, err := io.ReadAll(file)
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	var history []engine.Message
+	size := 0
+	for _, line := range slices.Backward(bytes.Split(text, []byte("\n"))) {
+		if size += len(line); size > window && len(history) > 0 {
+			break
+		}
+		var turn Turn
+		if json.Unmarshal(line, &turn) != nil { // blank, or torn by a crash
+			continue
+		}
+		if turn.Format > format {
+			file.Close()
+			return nil, nil, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", c.Path, turn.Format, format)
+		}
+		history = append(turn.Messages, history...)
+	}
+	if len(text) > 0 && text[len(text)-1] != '\n' {
+		_, _ = file.WriteString("\n") // Add reports a file that cannot be written
+	}
+	return &Log{file}, history, nil
+}
+
+// Add stores a turn.
+func (l *Log) Add(engineName string, messages []engine.Message) error {
+	encoder := json.NewEncoder(l.file)
+	encoder.SetEscapeHTML(false)
+	return cmp.Or(encoder.Encode(Turn{Format: format, Time: time.Now().UTC().Truncate(time.Second), Engine: engineName, Messages: messages}), l.file.Sync())
+}
+
+// Close frees the conversation, and leaves no file for one that has no turn.
+func (l *Log) Close() {
+	if info, err := l.file.Stat(); err == nil && info.Size() == 0 {
+		_ = os.Remove(l.file.Name())
+	}
+	l.file.Close()
+}

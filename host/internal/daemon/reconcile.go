@@ -1,0 +1,49 @@
+package daemon
+
+import (
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// reconcile delivers what no live path has: at once, and then at every interval, until the daemon stops.
+func (c *courier) reconcile() {
+	ticks := time.Tick(c.interval)
+	for first := true; ; first = false {
+		for _, id := range c.debts.IDs() {
+			if c.tryClaim(id) == nil {
+				c.work.Go(func() {
+					defer c.release(id)
+					c.review(id, first)
+				})
+			}
+		}
+		select {
+		case <-ticks:
+		case <-c.life.Done():
+			return
+		}
+	}
+}
+
+// review gives a chat that has refused one more try at each start, in case that has been mended.
+func (c *courier) review(id string, starting bool) {
+	debt, err := c.debts.Read(id)
+	if err != nil || debt.Channel != callback.Telegram || debt.Undeliverable && !starting {
+		return
+	}
+	if outcome, err := c.standing(debt); err == nil {
+		c.mu.Lock()
+		live := c.watched[id]
+		c.mu.Unlock()
+		switch r := outcome.Record; {
+		case r.Status == session.Running:
+			c.watch(id, r, false)
+			return
+		case live && r.Completed != nil && time.Since(*r.Completed) < c.interval:
+			return
+		}
+	}
+	c.deliver(id, false)
+}

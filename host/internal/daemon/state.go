@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/process"
+)
+
+func lockPath(h home.Home) string  { return h.Path("daemon.lock") }
+func statePath(h home.Home) string { return h.Path("daemon.json") }
+func tokenPath(h home.Home) string { return h.Path("daemon.token") }
+
+// LogPath is where a daemon in the background logs.
+func LogPath(h home.Home) string { return h.Path("daemon.log") }
+
+// Token reads the bearer token of the HTTP API.
+func Token(h home.Home) (string, error) {
+	text, err := os.ReadFile(tokenPath(h))
+	return strings.TrimSpace(string(text)), err
+}
+
+// State is what a running daemon says of itself.
+type State struct {
+	Process process.ID `json:"process"`
+	URL     string     `json:"url"`
+	Version string     `json:"version"`
+	Started time.Time  `json:"started"`
+	// Channels has each bot's current problem, or "".
+	Channels map[string]string `json:"channels"`
+}
+
+// Running returns the state of the home's daemon, once that is ready.
+func Running(h home.Home) (state State, running bool) {
+	data, err := os.ReadFile(statePath(h))
+	if err != nil || json.Unmarshal(data, &state) != nil || !files.Held(lockPath(h)) || process.Identify(state.Process.PID) != state.Process {
+		return State{}, false
+	}
+	return state, true
+}
+
+type publisher struct {
+	home home.Home
+	log  hclog.Logger
+	mu   sync.Mutex
+	State
+}
+
+func (p *publisher) publish() error {
+	data, err := json.Marshal(p.State)
+	if err != nil {
+		return err
+	}
+	return files.Swap(statePath(p.home), data)
+}
+
+// setProblem logs only a change, because a poll that fails does so every few seconds.
+func (p *publisher) setProblem(channel, problem string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Channels[channel] == problem {
+		return
+	}
+	if p.Channels[channel] = problem; problem == "" {
+		p.log.Info("Telegram answers again", "channel", channel)
+	} else {
+		p.log.Warn("Telegram cannot be polled", "channel", channel, "error", problem)
+	}
+	_ = p.publish() // the log has it
+}
+
+// Pending is a result that a chat has not had yet.
+type Pending struct {
+	ID            string          `json:"id"`
+	Runtime       string          `json:"runtime"`
+	Chat          callback.ChatID `json:"chat_id"`
+	Undeliverable bool            `json:"undeliverable"`
+	Problem       string          `json:"problem"`
+}
+
+// Status is what `apx daemon status` shows.
+type Status struct {
+	Running bool       `json:"running"`
+	PID     int        `json:"pid,omitempty"`
+	URL     string     `json:"url,omitempty"`
+	Version string     `json:"version,omitempty"`
+	Started *time.Time `json:"started,omitempty"`
+	// Channels has each bot's current problem, or "".
+	Channels map[string]string `json:"channels"`
+	Pending  []Pending         `json:"pending"`
+}
+
+// StatusOf reads the files; it does not ask the daemon.
+func StatusOf(h home.Home) Status {
+	status := Status{Channels: map[string]string{}, Pending: []Pending{}}
+	if state, running := Running(h); running {
+		status = Status{Running: true, PID: state.Process.PID, URL: state.URL, Version: state.Version, Started: &state.Started, Channels: state.Channels, Pending: status.Pending}
+	}
+	debts := callback.In(h)
+	for _, id := range debts.IDs() {
+		debt, err := debts.Read(id)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			debt.Undeliverable, debt.Problem = true, err.Error()
+		} else if debt.Channel != callback.Telegram {
+			debt.Problem = "apx does not deliver to the channel " + debt.Channel
+		}
+		status.Pending = append(status.Pending, Pending{id, debt.Runtime, debt.Chat, debt.Undeliverable, debt.Problem})
+	}
+	return status
+}
+
+// refuseBesideNodeAPX goes by daemon.pid, which only the Node APX writes.
+func refuseBesideNodeAPX(h home.Home) error {
+	path := h.Path("daemon.pid")
+	text, _ := os.ReadFile(path)
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && process.Identify(pid).PID != 0 {
+		return fault.Conflict.Errorf("the Node APX's daemon is running for this home (pid %d), and two daemons would take each other's messages and callbacks; "+
+			"stop it with its own `apx daemon stop`, or delete %s if that process is something else", pid, path)
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package superagent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/engine"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// Tool is something that a model can ask apx to do.
+type Tool struct {
+	engine.Tool
+	// Acts tells that it starts or stops a run.
+	Acts bool
+	Call func(context.Context, Scope, json.RawMessage) (any, error)
+}
+
+// parameter is one property of a tool's arguments.
+type parameter struct {
+	name, kind, description string
+	required                bool
+}
+
+func tool[Arguments any](name, description string, acts bool, call func(Scope, context.Context, Arguments) (any, error), parameters ...parameter) Tool {
+	properties, required := map[string]any{}, []string{}
+	for _, p := range parameters {
+		if properties[p.name] = map[string]any{"type": p.kind, "description": p.description}; p.required {
+			required = append(required, p.name)
+		}
+	}
+	schema := map[string]any{"type": "object", "properties": properties, "required": required}
+	return Tool{Tool: engine.Tool{Name: name, Description: description, Schema: schema}, Acts: acts,
+		Call: func(ctx context.Context, s Scope, raw json.RawMessage) (any, error) {
+			var arguments Arguments
+			decoder := json.NewDecoder(bytes.NewReader(raw))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&arguments); err != nil && len(raw) > 0 {
+				return nil, fault.Usage.Errorf("the arguments do not fit the schema of %s: %v", name, err)
+			}
+			return call(s, ctx, arguments)
+		}}
+}
+
+// Tools lists them all.
+func Tools() []Tool {
+	project := parameter{"project", "string", "A registered project's name, number or path. By default, the current one.", false}
+	id := parameter{"session", "string", "The session's id, as in apc_session.", true}
+	prompt := parameter{"prompt", "string", "The whole task. The runtime sees nothing of this conversation.", true}
+	timeout := parameter{"timeout_s", "integer", "Seconds until it is stopped: 300 by default, or 3600 in the background.", false}
+	background := parameter{"background", "boolean", "False waits for the result. True returns at once, in a chat that can be sent the result later, where it is the default.", false}
+	return []Tool{
+		tool("call_runtime", "Run a task on a coding CLI, which can read and change a project's files.", true, Scope.callRuntime,
+			parameter{"runtime", "string", "The runtime's id, from list_runtimes.", true}, prompt, project,
+			parameter{"agent", "string", "One of the project's agents, whose instructions the runtime gets.", false},
+			parameter{"cwd", "string", "A folder inside the project. By default, its root.", false},
+			parameter{"permission", "string", "read-only or edit, to allow less than the configuration does.", false}, timeout, background),
+		tool("send_to_session", "Send a follow-up to a session that has ended. The runtime remembers that session.", true, Scope.sendToSession, id,
+			parameter{"prompt", "string", "What to do next.", true}, timeout, background),
+		tool("cancel_session", "Stop a session that is running.", true, Scope.cancelSession, id),
+		tool("get_session", "Read a session's status, prompt and reply.", false, Scope.getSession, id,
+			parameter{"offset", "integer", "Where to go on reading a reply that was truncated.", false}),
+		tool("list_sessions", "List the newest sessions.", false, Scope.listSessions,
+			parameter{"project", "string", "Only this project's.", false}, parameter{"agent", "string", "Only this agent's.", false},
+			parameter{"status", "string", "Only those that are running, completed, failed, timed_out, cancelled or interrupted.", false},
+			parameter{"limit", "integer", "How many: 10 by default, and 50 at most.", false}),
+		tool("list_projects", "List the projects that runs can be in.", false, Scope.listProjects),
+		tool("list_agents", "List a project's agents.", false, Scope.listAgents, project),
+		tool("list_runtimes", "List the coding CLIs, and whether each is installed.", false, Scope.listRuntimes),
+	}
+}
+
+func (s Scope) listProjects(context.Context, struct{}) (any, error) { return s.projects() }
+
+func (s Scope) listAgents(_ context.Context, in struct{ Project home.Loose }) (any, error) {
+	project, err := s.ProjectNamed(string(in.Project))
+	if err != nil {
+		return nil, err
+	}
+	agents, _ := project.Agents(s.Launcher.Home)
+	listed := []map[string]string{}
+	for _, agent := range agents {
+		listed = append(listed, map[string]string{"agent": agent.Slug, "role": agent.Role, "description": plain.Line(agent.Description, 500)})
+	}
+	return listed, nil
+}
+
+func (s Scope) listRuntimes(ctx context.Context, _ struct{}) (any, error) {
+	catalog, err := s.Launcher.Catalog(s.Project.Root)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(catalog.Detect(ctx, false), func(p plugin.Probe) bool { return p.Category != "runtime" }), nil
+}
+
+// SessionFilter selects sessions for Recent.
+type SessionFilter struct {
+	Project       home.Loose
+	Agent, Status string
+	Limit         int
+}
+
+// Recent lists the newest sessions of the projects in scope.
+func (s Scope) Recent(in SessionFilter) ([]session.Record, error) {
+	projects, err := s.projects()
+	if in.Project != "" && err == nil {
+		projects = make([]apc.Project, 1)
+		projects[0], err = s.ProjectNamed(string(in.Project))
+	}
+	status, statusErr := session.ParseStatus(in.Status)
+	if err = cmp.Or(err, statusErr); err != nil {
+		return nil, err
+	}
+	limit := min(max(cmp.Or(in.Limit, 10), 1), 50)
+	var records []session.Record
+	for _, project := range projects {
+		records = append(records, s.store().List(session.Query{Project: project.ID, Agent: strings.ToLower(in.Agent), Status: status}, limit)...)
+	}
+	slices.SortFunc(records, func(a, b session.Record) int {
+		return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.Path, b.Path))
+	})
+	records = slices.CompactFunc(records, func(a, b session.Record) bool { return a.Path == b.Path }) // clones share a store
+	return records[:min(len(records), limit)], nil
+}
+
+func (s Scope) listSessions(_ context.Context, in SessionFilter) (any, error) {
+	records, err := s.Recent(in)
+	listed := []map[string]any{}
+	for _, r := range records {
+		listed = append(listed, map[string]any{
+			"apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "status": r.Status, "started": r.Started, "cwd": r.Cwd,
+			"result": plain.Line(cmp.Or(r.Result, r.Error), 200),
+		})
+	}
+	return listed, err
+}
+
+func (s Scope) getSession(_ context.Context, in struct {
+	Session string
+	Offset  int
+}) (any, error) {
+	r, err := s.Find(in.Session)
+	if err != nil {
+		return nil, err
+	}
+	offset := min(max(in.Offset, 0), len(r.Output))
+	r.Output = r.Output[offset:]
+	result := resultOf(run.Outcome{Record: r})
+	if result["prompt"] = wire.Clip(r.Prompt, 2000); len(r.Output) > maxOutput {
+		result["next_step"] = fmt.Sprintf("get_session with offset %d has more of the reply", offset+maxOutput)
+	}
+	return result, nil
+}
+
+func (s Scope) cancelSession(_ context.Context, in struct{ Session string }) (any, error) {
+	r, err := s.Find(in.Session)
+	if err != nil {
+		return nil, err
+	}
+	outcome, _, err := s.Launcher.Stop(r)
+	return map[string]any{"apc_session": r.Name(), "status": outcome.Record.Status}, err
+}

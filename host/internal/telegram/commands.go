@@ -1,0 +1,133 @@
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/superagent"
+)
+
+const runUsage = "/run RUNTIME [agent=SLUG] [project=NAME] [permission=LEVEL] PROMPT"
+
+const help = "Write to me, and I will hand work to a coding CLI and tell you how it went. These need no model:\n\n" +
+	runUsage + "\n/sessions lists the newest runs\n/cancel ID stops one\n/new forgets this conversation"
+
+var commands = map[string]func(v *visit, ctx context.Context, scope superagent.Scope, rest string) (string, error){
+	"run": (*visit).run, "sessions": (*visit).sessions, "cancel": (*visit).cancel, "new": (*visit).forget,
+}
+
+// nextWord splits off the first word, and leaves the rest as it was typed.
+func nextWord(text string) (word, rest string) {
+	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
+		return text[:i], strings.TrimSpace(text[i:])
+	}
+	return text, ""
+}
+
+// parseCommand reads "/name@bot …".
+func parseCommand(text string) (name, addressee string) {
+	word, _ := nextWord(text)
+	if word, ok := strings.CutPrefix(word, "/"); ok {
+		name, addressee, _ = strings.Cut(strings.ToLower(word), "@")
+	}
+	return name, addressee
+}
+
+func (c *Channel) command(ctx context.Context, v *visit, text string) (string, error) {
+	name, addressee := parseCommand(text)
+	switch {
+	case strings.ContainsAny(name, "/."): // a path, not a command
+		return c.converse(ctx, v, text)
+	case addressee != "" && !c.isCalled(ctx, addressee):
+		return "", nil
+	case commands[name] == nil:
+		return help, nil
+	}
+	scope, err := v.scope()
+	if err != nil {
+		return "", err
+	}
+	_, rest := nextWord(text)
+	return commands[name](v, ctx, scope, rest)
+}
+
+// isCalled tells whether a command in a group is for this bot.
+func (c *Channel) isCalled(ctx context.Context, name string) bool {
+	c.mu.Lock()
+	username := c.username
+	c.mu.Unlock()
+	if username == "" {
+		me, err := c.api.GetMe(ctx)
+		if err != nil {
+			return true
+		}
+		c.mu.Lock()
+		c.username, username = me.Username, me.Username
+		c.mu.Unlock()
+	}
+	return strings.EqualFold(name, username)
+}
+
+func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
+	var task superagent.Task
+	task.Runtime, task.Prompt = nextWord(rest)
+	var project string
+	options := map[string]*string{"agent": &task.Agent, "project": &project, "permission": &task.Permission}
+	for {
+		word, after := nextWord(task.Prompt)
+		name, value, found := strings.Cut(word, "=")
+		option := options[strings.ToLower(name)]
+		if !found || option == nil {
+			break
+		}
+		*option, task.Prompt = value, after
+	}
+	if task.Project = home.Loose(project); task.Prompt == "" {
+		return "", errors.New("write it as " + runUsage)
+	}
+	v.debt.Direct = true
+	started, err := scope.Delegate(ctx, task)
+	if err != nil {
+		return "", err
+	}
+	if !started.Later {
+		return Direct(started.Outcome), nil
+	}
+	return fmt.Sprintf("Started %s as session %s. The result will come here.", started.Record.Runtime, started.Record.ID), nil
+}
+
+func (*visit) sessions(_ context.Context, scope superagent.Scope, rest string) (string, error) {
+	records, err := scope.Recent(superagent.SessionFilter{Project: home.Loose(rest)})
+	var lines []string
+	for _, r := range records {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s", r.Name(), who(r), r.Status, plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "No sessions yet."), err
+}
+
+func (v *visit) cancel(_ context.Context, scope superagent.Scope, rest string) (string, error) {
+	if rest == "" {
+		running, err := scope.Recent(superagent.SessionFilter{Status: string(session.Running), Limit: 2})
+		if err != nil || len(running) != 1 {
+			return "Write /cancel ID; /sessions shows what is running.", err
+		}
+		rest = running[0].Name()
+	}
+	r, err := scope.Find(rest)
+	if err != nil {
+		return "", err
+	}
+	outcome, _, err := v.launcher.Stop(r)
+	return fmt.Sprintf("Session %s is %s.", r.Name(), outcome.Record.Status), err
+}
+
+func (v *visit) forget(context.Context, superagent.Scope, string) (string, error) {
+	return "This conversation starts afresh.", v.conversation().Archive()
+}

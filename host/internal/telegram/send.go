@@ -1,0 +1,171 @@
+package telegram
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/go-telegram/bot"
+	"github.com/go-telegram/bot/models"
+
+	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+)
+
+const (
+	// maxPart is in UTF-16 units, the stricter reading of Telegram's limit.
+	maxPart      = 4096
+	sendDeadline = 30 * time.Second
+	sendTries    = 6
+	// answerPatience is how long a question waits before it counts as a no.
+	answerPatience = 5 * time.Minute
+)
+
+// Split cuts text into messages that Telegram takes, at line ends where it can.
+func Split(text string) []string {
+	var parts []string
+	for text = plain.Text(text); text != ""; {
+		end, units := len(text), 0
+		for i, r := range text {
+			if units += utf16.RuneLen(r); units > maxPart {
+				end = i
+				if cut := strings.LastIndexByte(text[:i], '\n'); cut > i/2 {
+					end = cut + 1
+				}
+				break
+			}
+		}
+		if strings.TrimSpace(text[:end]) != "" {
+			parts = append(parts, text[:end])
+		}
+		text = text[end:]
+	}
+	return parts
+}
+
+// Send sends one part, as plain text. It waits out a rate limit, and tries again a few times after a passing failure.
+func (c *Channel) Send(ctx context.Context, to callback.Address, part string) error {
+	return c.send(ctx, to, part, nil)
+}
+
+func (c *Channel) send(ctx context.Context, to callback.Address, part string, buttons models.ReplyMarkup) error {
+	// One at a time for a chat, so that they share one wait after a 429.
+	leave, err := c.chat(callback.Address{Chat: to.Chat}).sending.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	for failures := 0; ; {
+		// A request that has gone out is seen to its end, or a stop would leave it unknown whether it arrived.
+		request, cancel := context.WithTimeout(context.WithoutCancel(ctx), sendDeadline)
+		_, err := c.api.SendMessage(request, &bot.SendMessageParams{
+			ChatID: int64(c.currentID(to.Chat)), MessageThreadID: to.Topic, Text: part, ReplyMarkup: buttons,
+			LinkPreviewOptions: &models.LinkPreviewOptions{IsDisabled: new(true)}, // a preview would fetch whatever address a runtime printed
+		})
+		cancel()
+		var pause time.Duration
+		limited, isLimited := errors.AsType[*bot.TooManyRequestsError](err)
+		migrated, isMigrated := errors.AsType[*bot.MigrateError](err)
+		switch {
+		case err == nil:
+			return nil
+		case isLimited:
+			pause = time.Duration(max(limited.RetryAfter, 1)) * time.Second
+		case isMigrated && c.currentID(to.Chat) != callback.ChatID(migrated.MigrateToChatID):
+			c.mu.Lock()
+			c.moved[to.Chat] = callback.ChatID(migrated.MigrateToChatID)
+			c.mu.Unlock()
+		case to.Topic != 0 && errors.Is(err, bot.ErrorBadRequest): // the topic may be closed or deleted
+			to.Topic = 0
+		case errors.Is(err, bot.ErrorForbidden), errors.Is(err, bot.ErrorBadRequest):
+			return fmt.Errorf("%w: %s", callback.ErrUndeliverable, c.blank(err))
+		case errors.Is(err, bot.ErrorUnauthorized), failures == sendTries-1:
+			return errors.New(c.blank(err))
+		default:
+			pause = 100 * time.Millisecond << failures
+			failures++
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// currentID follows a group that has become a supergroup.
+func (c *Channel) currentID(id callback.ChatID) callback.ChatID {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cmp.Or(c.moved[id], id)
+}
+
+// say sends text of any length, and tells whether it all went.
+func (c *Channel) say(ctx context.Context, to callback.Address, text string) bool {
+	for _, part := range Split(c.launcher.Redactor()(text)) {
+		if err := c.Send(ctx, to, part); err != nil {
+			c.log.Warn("a reply was not sent", "chat_id", to.Chat, "error", err)
+			return false
+		}
+	}
+	return true
+}
+
+// typing shows the indicator until stop is called. It lasts five seconds at a time.
+func (c *Channel) typing(ctx context.Context, to callback.Address) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for ticks := time.Tick(4 * time.Second); ; {
+			_, _ = c.api.SendChatAction(ctx, &bot.SendChatActionParams{ChatID: int64(c.currentID(to.Chat)), MessageThreadID: to.Topic, Action: models.ChatActionTyping})
+			select {
+			case <-ticks:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return stop
+}
+
+// confirm asks a question with two buttons.
+func (c *Channel) confirm(ctx context.Context, to callback.Address, question string) bool {
+	id, answer := rand.Text(), make(chan bool, 1)
+	c.mu.Lock()
+	c.questions[id] = answer
+	c.mu.Unlock()
+	defer c.takeQuestion(id)
+	parts := Split(question)
+	buttons := models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{{{Text: "Allow", CallbackData: "y" + id}, {Text: "Refuse", CallbackData: "n" + id}}}}
+	if !c.say(ctx, to, strings.Join(parts[:len(parts)-1], "")) || c.send(ctx, to, parts[len(parts)-1], buttons) != nil {
+		return false
+	}
+	select {
+	case allowed := <-answer:
+		return allowed
+	case <-time.After(answerPatience):
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (c *Channel) takeQuestion(id string) chan bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer delete(c.questions, id)
+	return c.questions[id]
+}
+
+func (c *Channel) takeAnswer(ctx context.Context, press *models.CallbackQuery) {
+	note := "This question is no longer open."
+	if answer := c.takeQuestion(press.Data[min(1, len(press.Data)):]); answer != nil {
+		allowed := press.Data[0] == 'y'
+		answer <- allowed
+		note = map[bool]string{true: "Allowed.", false: "Refused."}[allowed]
+	}
+	_, _ = c.api.AnswerCallbackQuery(ctx, &bot.AnswerCallbackQueryParams{CallbackQueryID: press.ID, Text: note}) // it only stops the button's spinner
+}
