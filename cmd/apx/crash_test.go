@@ -5,19 +5,24 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/apx-runtimes/apx/internal/botserver"
 )
 
 var (
-	crashRounds = flag.Int("crash-rounds", 30, "rounds of the test that kills parts of a run")
-	seed        = flag.Uint64("seed", 1, "seed of the tests that kill at random moments")
+	crashRounds  = flag.Int("crash-rounds", 30, "rounds of the test that kills parts of a run")
+	daemonRounds = flag.Int("daemon-rounds", 10, "rounds of the test that kills the daemon")
+	seed         = flag.Uint64("seed", 1, "seed of the tests that kill at random moments")
 )
 
 // childrenOf lists the live children of a process whose command line holds text.
@@ -103,4 +108,58 @@ func checkLateStart(u *user, victim string) (string, error) {
 		return "", errors.New("a record cannot be read")
 	}
 	return checkAftermath(u, victim)
+}
+
+func TestKillingTheDaemonLosesAndDoublesNothing(t *testing.T) {
+	s := newStation(t)
+	random, flaky := rand.New(rand.NewPCG(*seed, 1)), rand.New(rand.NewPCG(*seed, 2))
+	s.bot.Refuse(func(string, botserver.Message) *botserver.Refusal {
+		if flaky.IntN(4) == 0 {
+			return &botserver.Refusal{Code: http.StatusBadGateway, Description: "Bad Gateway"}
+		}
+		return nil
+	})
+	// Both the direct message and the super-agent's report hold "Result N.".
+	task := func(n int) string {
+		script := fmt.Sprintf("echo %d >>starts; sleep 0.0%d; echo '<<say Result %[1]d.>>'", n, random.IntN(10))
+		return []string{"/run script " + script, delegation(script)}[n%2]
+	}
+	pid, began := s.startDaemon().PID, time.Now()
+	s.bot.Write(owner, task(0))
+	s.message("Result 0.")
+	span, tasks := 2*time.Since(began), 1
+	var kills []time.Time
+	for range *daemonRounds {
+		for range 2 {
+			s.bot.Write(owner, task(tasks))
+			tasks++
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(span)))) // the random moment
+		s.check(syscall.Kill(pid, syscall.SIGKILL))
+		s.await("the daemon's death", func() bool { return !alive(pid) })
+		kills = append(kills, time.Now())
+		pid = s.startDaemon().PID
+	}
+	for n := range tasks {
+		s.message(fmt.Sprintf("Result %d.", n))
+	}
+	s.awaitDelivery()
+
+	starts, all, repeats := strings.Fields(s.read("starts")), s.bot.Sent(""), 0
+	if slices.Sort(starts); len(starts) != tasks || len(slices.Compact(starts)) != tasks {
+		t.Errorf("%d tasks started %d times", tasks, len(starts))
+	}
+	for n := range tasks {
+		copies := s.bot.Sent(fmt.Sprintf("Result %d.", n))
+		for i, first := range copies[:len(copies)-1] {
+			// The one window: the same message again, after a kill between its sending and the note of that.
+			kill := slices.IndexFunc(kills, first.Time.Before)
+			if repeats++; kill < 0 || kills[kill].After(copies[i+1].Time) || first.Text != copies[i+1].Text {
+				t.Errorf("result %d came twice: %+v", n, copies)
+			}
+		}
+	}
+	if t.Logf("%d tasks, %d messages, %d repeated", tasks, len(all), repeats); repeats > len(kills)/5+1 {
+		t.Errorf("%d repeats in %d kills are more than that window explains", repeats, len(kills))
+	}
 }

@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/apx-runtimes/apx/internal/modelserver"
 )
 
 func TestScripts(t *testing.T) {
@@ -36,11 +38,13 @@ func TestScripts(t *testing.T) {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository, "PLATFORM="+runtime.GOOS+"_"+runtime.GOARCH)
 			env.Vars = append(env.Vars, goEnvironment...)
-			return os.MkdirAll(home, 0o700)
+			env.Values["model"] = new(modelserver.Server)
+			return os.MkdirAll(filepath.Join(home, ".apx"), 0o700)
 		},
 		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill, "serve": serve,
+			"model": model, "request": request,
 		},
 	})
 }
@@ -119,4 +123,20 @@ func condition(name string) (bool, error) {
 		return os.Getenv("CI") != "" || exec.Command("sh", "-c", "protoc --version && /usr/bin/python3 -c 'import grpc, google.protobuf'").Run() == nil, nil
 	}
 	return false, errors.New("unknown condition")
+}
+
+// model JSON writes a config.json with that super_agent, and with the scripted model as the engine "scripted".
+func model(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(ts.Value("model").(*modelserver.Server))
+	ts.Defer(server.Close)
+	config := `{"engines": {"scripted": {"base_url": "` + server.URL + `"}}, "super_agent": ` + args[0] + "}"
+	ts.Check(os.WriteFile(filepath.Join(ts.Getenv("HOME"), ".apx", "config.json"), []byte(config), 0o600))
+}
+
+// request PATTERN checks the body of the model's latest request.
+func request(ts *testscript.TestScript, negated bool, args []string) {
+	requests := ts.Value("model").(*modelserver.Server).Requests()
+	if body := requests[len(requests)-1].Body; regexp.MustCompile(args[0]).Match(body) == negated {
+		ts.Fatalf("matching %s is %t for %s", args[0], negated, body)
+	}
 }

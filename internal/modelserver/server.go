@@ -48,6 +48,7 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	forced   map[Protocol]int
+	rewrite  func(string) string
 }
 
 // Requests returns the requests for an answer so far, oldest first.
@@ -65,6 +66,22 @@ func (s *Server) Force(protocol Protocol, status int) {
 		s.forced = map[Protocol]int{}
 	}
 	s.forced[protocol] = status
+}
+
+// Rewrite passes each later prompt through rewrite before its directives are read.
+func (s *Server) Rewrite(rewrite func(prompt string) string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rewrite = rewrite
+}
+
+func (s *Server) script(prompt string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.rewrite == nil {
+		return prompt
+	}
+	return s.rewrite(prompt)
 }
 
 // dialect is one protocol's way to read a request and write an answer.
@@ -104,7 +121,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := newRequest(d, r, body)
-	next := nextStep(request.Prompt, len(request.ToolResults))
+	next := nextStep(s.script(request.Prompt), len(request.ToolResults))
 	if status := s.record(request); status != 0 {
 		next = step{status: status}
 	}
