@@ -220,3 +220,42 @@ func TestAHundredBackgroundRunsAreAllDelivered(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyOutlastsAnOutage(t *testing.T) {
+	s := newStation(t)
+	failures := 0
+	s.bot.Refuse(func(method string, _ botserver.Message) *botserver.Refusal {
+		if method == "sendMessage" && failures < 8 {
+			failures++
+			return &botserver.Refusal{Code: http.StatusBadGateway, Description: "Bad Gateway"}
+		}
+		return nil
+	})
+	s.startDaemon()
+	s.bot.Write(owner, "<<say Still here.>>")
+	s.message("Still here.")
+}
+
+func TestAReplayedTurnIsToldWhatItHadStarted(t *testing.T) {
+	s := newStation(t)
+	s.model.Rewrite(func(string) string { return delegation("echo A; "+waitsForGo) + "<<hang>>" })
+	s.startDaemon()
+	s.bot.Write(owner, "do A and B")
+	s.await("the first launch", func() bool { return len(s.model.Requests()) == 2 })
+	s.model.Rewrite(func(string) string { return delegation("echo B") + delegation("echo B") })
+	s.apx("daemon", "restart")
+	s.await("the second launch", func() bool { return len(s.model.Requests()) >= 5 })
+	s.model.Rewrite(nil)
+	results := s.model.Requests()[4].ToolResults
+	s.want(results[0], "this call was not run", "echo A")
+	s.want(results[1], `"status":"launched"`)
+	s.write("go", "")
+	s.message("✅")
+}
+
+func TestAResultDoesNotWaitForEverBehindATurn(t *testing.T) {
+	s := newStation(t)
+	s.startDaemon()
+	s.bot.Write(owner, delegation("echo ready")+"<<hang>>")
+	s.want(s.message("✅").Text, "ready")
+}

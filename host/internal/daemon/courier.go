@@ -21,7 +21,7 @@ import (
 // recipient is a bot, as far as delivery is concerned.
 type recipient interface {
 	Send(ctx context.Context, to callback.Address, part string) error
-	Report(ctx context.Context, debt callback.Callback, outcome run.Outcome) (string, error)
+	Report(ctx context.Context, debt callback.Callback, outcome run.Outcome, patience time.Duration) (string, error)
 }
 
 // courier gets each run's result to the chat that is owed it.
@@ -86,6 +86,9 @@ func (c *courier) startedBefore(id string) (superagent.Started, bool) {
 	// A supervisor that outlived the last daemon may be just starting.
 	for dir := session.Dir(c.launcher.Home, id); ; time.Sleep(20 * time.Millisecond) {
 		if r, err := session.ByID(c.launcher.Home, id); err == nil {
+			if whole, err := session.Read(r.Path); err == nil {
+				r = whole
+			}
 			return superagent.Started{Outcome: run.Outcome{Record: r}, Later: true}, true
 		}
 		if info, err := os.Stat(string(dir)); err != nil || !dir.Supervised() && time.Since(info.ModTime()) > 5*time.Second {
@@ -201,12 +204,16 @@ func (c *courier) compose(debt callback.Callback, to recipient, report bool) str
 	const startPatience = 10 * time.Minute
 	outcome, err := c.standing(debt)
 	switch {
-	case err != nil && time.Since(debt.Created) > startPatience:
-		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone or damaged.", debt.Runtime, debt.ID)
+	case errors.Is(err, fs.ErrNotExist) && time.Since(debt.Created) > startPatience && !session.Dir(c.launcher.Home, debt.ID).Supervised():
+		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", debt.Runtime, debt.ID)
+	case err != nil && !errors.Is(err, fs.ErrNotExist) && err.Error() != debt.Problem:
+		debt.Problem = err.Error()
+		c.note(debt)
+		return ""
 	case err != nil || outcome.Record.Status == session.Running:
 		return ""
 	case report:
-		text, err := to.Report(c.life, debt, outcome)
+		text, err := to.Report(c.life, debt, outcome, max(4*c.interval, 10*time.Second))
 		if err == nil {
 			return text + "\n\n· session " + outcome.Record.Name()
 		}

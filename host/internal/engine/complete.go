@@ -142,7 +142,7 @@ func (e *Engine) explain(err error) error {
 	for failed, ok := errors.AsType[*url.Error](err); ok; failed, ok = errors.AsType[*url.Error](failed.Err) {
 		message, unreachable = failed.Err.Error(), true // the URL may hold a password
 	}
-	next := "try again later, or pass another --model"
+	next := "try again later, or use another model"
 	switch kind := sdk.Classify(status, message); {
 	case unreachable:
 		next = "check the network, and engines." + e.provider + ".base_url in config.json"

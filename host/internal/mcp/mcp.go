@@ -13,8 +13,12 @@ import (
 
 // Serve answers one client until it leaves or ctx is done.
 func Serve(ctx context.Context, scope superagent.Scope, in io.ReadCloser, out io.WriteCloser) error {
+	tools, err := superagent.Listed(scope.Launcher.Home)
+	if err != nil {
+		return err
+	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "apx", Version: version.Version}, nil)
-	for _, tool := range superagent.Tools() {
+	for _, tool := range tools {
 		described := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: !tool.Acts}}
 		server.AddTool(described, func(call context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			call, cancel := context.WithCancel(call)

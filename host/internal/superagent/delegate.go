@@ -107,7 +107,7 @@ func (s Scope) start(ctx context.Context, request run.Request, errand Errand) (S
 	if err != nil {
 		return Started{}, err
 	}
-	if errand.TimeoutSeconds < 0 || errand.TimeoutSeconds > maxTimeout.Seconds() {
+	if errand.TimeoutSeconds != 0 && errand.TimeoutSeconds < 1 || errand.TimeoutSeconds > maxTimeout.Seconds() {
 		return Started{}, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
 	}
 	request.Prompt, request.Ceiling = errand.Prompt, request.Ceiling.Lowest(configured)

@@ -38,6 +38,13 @@ func policyOf(h home.Home, config home.SuperAgentConfig) (policy, error) {
 	return p, nil
 }
 
+// Listed returns the tools that allowed_tools leaves, for a client that does its own asking.
+func Listed(h home.Home) ([]Tool, error) {
+	services, err := h.Services()
+	p := policy{mode: strings.ToLower(services.SuperAgent.PermissionMode), allowed: services.SuperAgent.AllowedTools}
+	return slices.DeleteFunc(Tools(), func(tool Tool) bool { return !p.offers(tool) }), err
+}
+
 func (p policy) lists(tool Tool) bool {
 	return slices.ContainsFunc(p.allowed, func(name string) bool { return name == "*" || strings.EqualFold(name, tool.Name) })
 }
@@ -54,7 +61,7 @@ func (p policy) permit(ctx context.Context, tool Tool, arguments json.RawMessage
 	case mustAsk && confirm == nil:
 		return fmt.Errorf("super_agent.permission_mode is %q, so %s needs the user's confirmation, which cannot be asked for here; it was refused, so tell the user", p.mode, tool.Name)
 	case mustAsk && !confirm(ctx, question(tool, arguments)):
-		return errors.New("the user did not confirm this call; do not try it again")
+		return errors.New("the user refused this call, or did not answer in time; do not try it again unasked")
 	}
 	return nil
 }

@@ -93,7 +93,8 @@ func (t Turn) Take(ctx context.Context) (Answer, error) {
 	defer log.Close()
 	d.history, d.said = history, []engine.Message{{Role: engine.User, Content: t.Prompt}}
 	err = d.loop(ctx)
-	if len(d.said) > 1 { // what a failed turn set going must be remembered too
+	// What a failed turn set going must be remembered too, but a chat takes an interrupted turn again from its start.
+	if len(d.said) > 1 && (ctx.Err() == nil || !t.HasChat) {
 		if saveErr := log.Add(d.Engine, d.redacted()); saveErr != nil {
 			d.Warnings = append(d.Warnings, "the conversation could not be saved: "+saveErr.Error())
 		}
@@ -168,7 +169,7 @@ func (d *dialogue) loop(ctx context.Context) error {
 
 func (d *dialogue) finish(reply engine.Reply) error {
 	if strings.TrimSpace(reply.Content) == "" {
-		return fmt.Errorf("%s gave an empty answer; try again, or pass another --model", d.Engine)
+		return fmt.Errorf("%s gave an empty answer; try again, or use another model", d.Engine)
 	}
 	if reply.Cut {
 		d.Warnings = append(d.Warnings, "the answer stopped at the limit on tokens; raise it with --max-tokens")

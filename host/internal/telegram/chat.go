@@ -1,12 +1,14 @@
 package telegram
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 // maxChain is how many runs in a row reports may start without a word from the user.
@@ -39,6 +42,12 @@ type queue struct {
 	last chan struct{}
 }
 
+var nobody = func() chan struct{} {
+	gone := make(chan struct{})
+	close(gone)
+	return gone
+}()
+
 // join takes a place now. The function that it returns waits for that place's turn.
 func (q *queue) join() func(context.Context) (leave func(), err error) {
 	q.mu.Lock()
@@ -46,11 +55,15 @@ func (q *queue) join() func(context.Context) (leave func(), err error) {
 	ahead, mine := q.last, make(chan struct{})
 	q.last = mine
 	return func(ctx context.Context) (func(), error) {
-		if ahead != nil {
-			<-ahead // whoever is ahead has the same ctx, and so gives up when this one would
+		select {
+		case <-cmp.Or(ahead, nobody):
+		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			close(mine)
+			go func() {
+				<-cmp.Or(ahead, nobody)
+				close(mine)
+			}()
 			return nil, ctx.Err()
 		}
 		return func() { close(mine) }, nil
@@ -76,7 +89,7 @@ func (c *Channel) dispatch(ctx context.Context, m message) {
 		}
 		defer leave()
 		if slices.Contains(c.allowed, m.User) { // the list may have changed since it was stored
-			v := &visit{Channel: c, key: m.Key, debt: callback.New(m.From)}
+			v := &visit{Channel: c, key: m.Key, received: m.Received, debt: callback.New(m.From)}
 			text, err := answer(ctx, v, m.Text)
 			if err != nil && ctx.Err() == nil {
 				text = "⚠️ " + err.Error()
@@ -97,6 +110,7 @@ type visit struct {
 	*Channel
 	// key is the same if the message is handled again, and gives its runs their ids, so that none starts twice.
 	key      string
+	received time.Time
 	debt     callback.Callback
 	launched int
 	// awaited are the runs whose result is in this visit's answer.
@@ -119,16 +133,21 @@ func (v *visit) start(ctx context.Context, request run.Request) (superagent.Star
 	if v.debt.Depth > maxChain || v.debt.Depth > 0 && v.launched > 0 {
 		return superagent.Started{}, fmt.Errorf("a report can start one run, and only %d reports in a row can; tell the user what is left to do", maxChain)
 	}
+	request.Background = request.Background || v.debt.Depth > 0 // a report's answer is no safe place for a result
 	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s/%s/%d", v.botID(), v.key, v.launched))
 	id[6] = id[6]&0x0f | 0x40 // a CLI may insist on version 4
 	request.UUID = id.String()
 	started, err := v.courier.Launch(ctx, v.debt, request)
-	if err == nil {
-		if v.launched++; !started.Later {
-			v.awaited = append(v.awaited, session.IDOf(request.UUID))
-		}
+	if err != nil {
+		return started, err
 	}
-	return started, err
+	if v.launched++; !started.Later {
+		v.awaited = append(v.awaited, session.IDOf(request.UUID))
+	} else if r := started.Record; r.Prompt != "" && r.Prompt != v.launcher.Redactor()(request.Prompt) {
+		return started, fmt.Errorf("this call was not run: before a restart, this same message started session %s on %s, whose result will come here, with the prompt %q; "+
+			"call again only if yours is a different task", r.ID, r.Runtime, wire.Clip(r.Prompt, 2000))
+	}
+	return started, nil
 }
 
 func (v *visit) settle(told bool) {
@@ -166,10 +185,13 @@ func (c *Channel) converse(ctx context.Context, v *visit, text string) (string, 
 }
 
 // Report has the super-agent put a run's outcome in its own words, as a new turn of the chat that is owed it.
-func (c *Channel) Report(ctx context.Context, debt callback.Callback, outcome run.Outcome) (string, error) {
-	leave, err := c.chat(debt.Address).turns.enter(ctx)
+// It waits for that turn no longer than patience.
+func (c *Channel) Report(ctx context.Context, debt callback.Callback, outcome run.Outcome, patience time.Duration) (string, error) {
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	leave, err := c.chat(debt.Address).turns.enter(waiting)
 	if err != nil {
-		return "", err
+		return "", errors.New("the chat is busy with another turn")
 	}
 	defer leave()
 	v := &visit{Channel: c, key: "report/" + debt.ID, debt: callback.New(debt.Address)}

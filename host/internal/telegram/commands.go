@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -100,7 +101,8 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 	if !started.Later {
 		return Direct(started.Outcome), nil
 	}
-	return fmt.Sprintf("Started %s as session %s. The result will come here.", started.Record.Runtime, started.Record.ID), nil
+	r := started.Record
+	return fmt.Sprintf("Started %s as session %s, with the permission %s. The result will come here.", r.Runtime, r.ID, r.Permission), nil
 }
 
 func (*visit) sessions(_ context.Context, scope superagent.Scope, rest string) (string, error) {
@@ -115,7 +117,7 @@ func (*visit) sessions(_ context.Context, scope superagent.Scope, rest string) (
 func (v *visit) cancel(_ context.Context, scope superagent.Scope, rest string) (string, error) {
 	if rest == "" {
 		running, err := scope.Recent(superagent.SessionFilter{Status: string(session.Running), Limit: 2})
-		if err != nil || len(running) != 1 {
+		if err != nil || len(running) != 1 || running[0].Started.After(v.received.Add(time.Second)) { // handled again after a crash, it must not stop a later run
 			return "Write /cancel ID; /sessions shows what is running.", err
 		}
 		rest = running[0].Name()

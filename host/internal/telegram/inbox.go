@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/callback"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -18,10 +19,11 @@ const remembered = 300
 
 // message is what a user wrote. Key is the same each time that Telegram sends it.
 type message struct {
-	Key  string           `json:"key"`
-	From callback.Address `json:"from"`
-	User int64            `json:"user_id"`
-	Text string           `json:"text"`
+	Key      string           `json:"key"`
+	From     callback.Address `json:"from"`
+	User     int64            `json:"user_id"`
+	Text     string           `json:"text"`
+	Received time.Time        `json:"received"`
 }
 
 // inbox keeps each message on disk from before Telegram is told that it arrived until it has been answered.

@@ -90,11 +90,19 @@ func (c *Channel) send(ctx context.Context, to callback.Address, part string, bu
 			pause = 100 * time.Millisecond << failures
 			failures++
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return ctx.Err()
 		}
+	}
+}
+
+// sleep tells whether it slept to the end.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -105,12 +113,14 @@ func (c *Channel) currentID(id callback.ChatID) callback.ChatID {
 	return cmp.Or(c.moved[id], id)
 }
 
-// say sends text of any length, and tells whether it all went.
+// say sends text of any length, and tells whether it all went. It gives up only on a chat that refuses for good.
 func (c *Channel) say(ctx context.Context, to callback.Address, text string) bool {
 	for _, part := range Split(c.launcher.Redactor()(text)) {
-		if err := c.Send(ctx, to, part); err != nil {
+		for err := c.Send(ctx, to, part); err != nil; err = c.Send(ctx, to, part) {
 			c.log.Warn("a reply was not sent", "chat_id", to.Chat, "error", err)
-			return false
+			if errors.Is(err, callback.ErrUndeliverable) || !sleep(ctx, 5*time.Second) {
+				return false
+			}
 		}
 	}
 	return true
@@ -139,7 +149,7 @@ func (c *Channel) confirm(ctx context.Context, to callback.Address, question str
 	c.questions[id] = answer
 	c.mu.Unlock()
 	defer c.takeQuestion(id)
-	parts := Split(question)
+	parts := Split(c.launcher.Redactor()(question))
 	buttons := models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{{{Text: "Allow", CallbackData: "y" + id}, {Text: "Refuse", CallbackData: "n" + id}}}}
 	if !c.say(ctx, to, strings.Join(parts[:len(parts)-1], "")) || c.send(ctx, to, parts[len(parts)-1], buttons) != nil {
 		return false
@@ -148,6 +158,7 @@ func (c *Channel) confirm(ctx context.Context, to callback.Address, question str
 	case allowed := <-answer:
 		return allowed
 	case <-time.After(answerPatience):
+		c.say(ctx, to, "There was no answer in five minutes, which counts as a no.")
 	case <-ctx.Done():
 	}
 	return false
