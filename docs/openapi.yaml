@@ -219,7 +219,8 @@ components:
             required: [prompt]
             properties:
               prompt: {type: string}
-              runtime: {type: string}
+              runtime: {type: string, description: "One, or a list with commas to fall back along. In a follow-up, another one makes a hand-off."}
+              worktree: {type: boolean}
               permission: {enum: [read-only, edit, full]}
               timeoutMs: {type: integer}
               background: {type: boolean}

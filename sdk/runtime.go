@@ -147,7 +147,7 @@ type End string
 const (
 	// EndExit means that the CLI ended by itself.
 	EndExit End = "exit"
-	// EndDone means that apx stopped it after an EventDone, or an EventRetry of KindAuth.
+	// EndDone means that apx stopped it after an EventDone, or because of an EventRetry.
 	EndDone End = "done"
 	// EndTimeout means that its time ran out.
 	EndTimeout End = "timeout"

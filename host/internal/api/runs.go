@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +22,7 @@ type runBody struct {
 	Runtime, Prompt, Permission string
 	TimeoutMs                   uint32
 	Background                  *bool
+	Worktree                    bool
 }
 
 // runReply is a session with the keys that the Node APX's clients read.
@@ -72,6 +74,7 @@ func (c *call) launch(request run.Request, background bool) (any, error) {
 		request.Permission = level.Level
 	}
 	request.Runtime, request.Prompt = cmp.Or(body.Runtime, request.Runtime), body.Prompt
+	request.Worktree = body.Worktree && request.Parent == ""
 	request.Timeout, request.Background = time.Duration(body.TimeoutMs)*time.Millisecond, *cmp.Or(body.Background, &background)
 	started, err := c.launcher.Start(context.WithoutCancel(c.Context()), request)
 	if err != nil {
@@ -89,7 +92,7 @@ func (c *call) launch(request run.Request, background bool) (any, error) {
 	r := outcome.Record
 	return runReply{
 		Record: r, Status: string(r.Status), APCSession: r.ID, Stderr: c.launcher.StderrTail(r), Hint: outcome.Hint,
-		Warnings: append(append([]string{}, started.Warnings...), outcome.Warnings...),
+		Warnings: append([]string{}, slices.Concat(started.Warnings, outcome.Switches(), outcome.Warnings)...),
 	}, nil
 }
 

@@ -36,6 +36,7 @@ type commands struct {
 
 	Run     runCmd     `cmd:"" help:"Run a prompt on a coding CLI, as one of the project's agents."`
 	Session sessionCmd `cmd:"" aliases:"sessions" help:"Read, follow and continue runs."`
+	Compare compareCmd `cmd:"" help:"Run one task on several runtimes, each in its own worktree."`
 	Exec    execCmd    `cmd:"" help:"Ask a model directly: as an agent, or as the super-agent."`
 	Chat    chatCmd    `cmd:"" help:"Talk with an agent or the super-agent."`
 	Usage   usageCmd   `cmd:"" help:"Add up runs, tokens and cost."`

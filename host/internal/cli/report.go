@@ -28,6 +28,8 @@ func announce(a *app, project apc.Project, r session.Record) {
 	}
 	if r.Relation == session.FollowUp {
 		a.say("• following up %s on %s (%s)", r.Parent, r.Runtime, details)
+	} else if r.Relation == session.Handoff {
+		a.say("• handing %s to %s (%s)", r.Parent, r.Runtime, details)
 	} else if r.Agent == "" {
 		a.say("• no agent is in use on %s (%s)", r.Runtime, details)
 	} else {
@@ -96,6 +98,9 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 func explain(a *app, outcome run.Outcome) {
 	const deniedShown = 5
 	r := outcome.Record
+	for _, reason := range outcome.Switches() {
+		a.say("apx: %s", reason)
+	}
 	a.warn(outcome.Warnings...)
 	for _, denied := range r.Denied[:min(len(r.Denied), deniedShown)] {
 		a.say("apx: denied: %s", denied)
@@ -111,6 +116,9 @@ func explain(a *app, outcome run.Outcome) {
 	}
 	if outcome.Hint != "" {
 		a.say("apx: next: %s", outcome.Hint)
+	}
+	if r.Worktree != "" {
+		a.say("apx: your files are unchanged; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
 	end := string(r.Status)
 	if r.ExitCode != nil {

@@ -15,7 +15,8 @@ import (
 )
 
 type runCmd struct {
-	Runtime string `short:"r" placeholder:"ID" help:"The runtime to use; see 'apx env detect'."`
+	Runtime  string `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'."`
+	Worktree bool   `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
 	taskArgs
 	launchFlags
 }
@@ -71,7 +72,7 @@ func (cmd *runCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	request.Runtime = cmd.Runtime
+	request.Runtime, request.Worktree = cmd.Runtime, cmd.Worktree
 	return cmd.launch(a, request)
 }
 
@@ -129,7 +130,7 @@ func (f launchFlags) launch(a *app, request run.Request) error {
 	if f.Background && f.Events {
 		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
 	}
-	request.Permission = cmp.Or(f.Permission.Level, request.Permission)
+	request.Permission = f.Permission.Level
 	request.Timeout, request.Args, request.Background = f.Timeout.Duration, f.RuntimeArg, f.Background
 	ctx, stop := interruptible()
 	defer stop()

@@ -21,6 +21,8 @@ type sessionCmd struct {
 	Close  sessionCloseCmd  `cmd:"" help:"Mark a session completed, with a result."`
 	Resume sessionResumeCmd `cmd:"" help:"Sum a session up, or open it in its CLI."`
 	Send   sessionSendCmd   `cmd:"" help:"Send a session a follow-up."`
+	Diff   sessionDiffCmd   `cmd:"" help:"Show what a run changed in its worktree."`
+	Apply  sessionApplyCmd  `cmd:"" help:"Bring that change into your files."`
 	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`
 }
 
@@ -90,7 +92,10 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 }
 
 func printRecord(a *app, r session.Record) {
-	var tokens, cost, parent string
+	var tokens, cost, parent, fallback string
+	if latest, _ := a.launcher.Latest(r); latest.ID != r.ID {
+		fallback = latest.ID + " (" + latest.Runtime + ")"
+	}
 	if r.InputTokens != nil || r.OutputTokens != nil {
 		tokens = number(r.InputTokens) + " in, " + number(r.OutputTokens) + " out"
 	}
@@ -106,8 +111,8 @@ func printRecord(a *app, r session.Record) {
 	}
 	a.printFields("id", r.Name(), "agent", r.Agent, "runtime", r.Runtime, "status", status, "error", r.Error, "result", r.Result,
 		"started", r.Started.Local().Format("2006-01-02 15:04:05 MST"), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
-		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "tokens", tokens, "cost", cost, "parent", parent,
-		"native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
+		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "tokens", tokens, "cost", cost, "parent", parent, "fallback", fallback,
+		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))
 	if r.Prompt != "" {
 		a.printText("\n## Prompt\n\n> " + strings.ReplaceAll(strings.TrimSpace(r.Prompt), "\n", "\n> "))

@@ -44,9 +44,11 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 			}
 		}
 	}
-	if r, err = a.store().Find(r.ID, ""); err != nil {
+	outcome, err := a.launcher.Standing(r)
+	if err != nil {
 		return err
 	}
+	r = outcome.Record
 	a.say("# %s | %s", r.Runtime, standing(r))
 	if cmd.JSON && r.Status != session.Running {
 		return a.printJSONLine(run.End(r))

@@ -115,6 +115,7 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 type sessionPruneCmd struct {
 	sessionFilter
 	OlderThan home.Age `required:"" placeholder:"30d" help:"Delete the sessions that ended longer ago than this."`
+	Force     bool     `help:"Also delete worktrees whose changes were never applied."`
 	DryRun    bool     `help:"List them, and delete nothing."`
 	jsonFlag
 }
@@ -136,7 +137,7 @@ func (cmd *sessionPruneCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	pruned, pruneErr := a.launcher.Prune(run.Pruning{Query: q, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun}, a.warn)
+	pruned, pruneErr := a.launcher.Prune(run.Pruning{Query: q, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}, a.warn)
 	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {
 		return cmp.Or(pruneErr, err)
 	}

@@ -22,12 +22,13 @@ import (
 
 type sessionSendCmd struct {
 	sessionArg
-	Prompt []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
+	Prompt  []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
+	Runtime string   `short:"r" placeholder:"ID[,ID…]" help:"Hand the session to another runtime, with a brief of what was done."`
 	launchFlags
 }
 
 func (sessionSendCmd) Help() string {
-	return "It runs in the same native session, folder and permission, and makes a new record." + example(`apx session send last "Now add tests"`)
+	return "It runs in the same native session, folder and permission, and makes a new record." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
 }
 
 func (cmd *sessionSendCmd) Run(a *app) error {
@@ -36,6 +37,7 @@ func (cmd *sessionSendCmd) Run(a *app) error {
 		return err
 	}
 	request := a.launcher.Continuing(r)
+	request.Runtime = cmp.Or(cmd.Runtime, request.Runtime)
 	if request.Prompt, err = cmd.prompt(a.console, cmd.Prompt); err != nil {
 		return err
 	}

@@ -47,13 +47,8 @@ func (a *attempt) unparsed(cause error) sdk.Result {
 	return sdk.Result{Failure: failure}
 }
 
-// conclude writes the final record. An error means that it could not, and the outcome then warns of that.
-func (a *attempt) conclude(result sdk.Result) (Outcome, error) {
-	if a.runtime != nil {
-		a.runtime.Close()
-	}
-	a.fillRecord(result)
-	a.journal.FinalState = result.State
+// saveFinal writes the final record. An error means that it could not, and the outcome then warns of that.
+func (a *attempt) saveFinal() (Outcome, error) {
 	if thread := session.ThreadOf(a.scratch, a.journal.Thread); a.record.Relation == session.FollowUp && thread.Latest() == a.record.ID {
 		thread.SetState(a.journal.LatestState())
 	}
@@ -70,13 +65,18 @@ func (a *attempt) conclude(result sdk.Result) (Outcome, error) {
 	return Outcome{Record: a.record, Hint: a.journal.Hint, Warnings: a.journal.Warnings}, err
 }
 
+// fillRecord completes the record in memory, and ends the plugin, which has nothing more to do.
 func (a *attempt) fillRecord(result sdk.Result) {
+	if a.runtime != nil {
+		a.runtime.Close()
+	}
+	a.journal.FinalState = result.State
 	r := &a.record
 	reply := a.redact(result.Reply)
 	closedWith, closed := readClose(a.dir.Inbox())
 	marked := session.ResultOf(reply)
 	r.Result = cleanResult(cmp.Or(marked, a.redact(closedWith), r.Result))
-	a.journal.Warnings, a.journal.Hint = nil, ""
+	a.journal.Warnings, a.journal.Hint = a.carried, ""
 	if len(marked) > session.MaxResult {
 		a.journal.Warnings = append(a.journal.Warnings, "the result is over the limit of 64 KiB and was cut; the reply has all of it")
 	}

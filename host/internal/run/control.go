@@ -18,8 +18,17 @@ func notOurs(r session.Record) error {
 
 // Stop cancels a run and waits until nothing of it is left. wasLive tells whether it had not ended by itself.
 func (l Launcher) Stop(r session.Record) (outcome Outcome, wasLive bool, err error) {
-	if wasLive = l.supervised(r); wasLive {
-		if err := l.journalOf(r).Supervisor.Signal(syscall.SIGTERM); err != nil && l.supervised(r) {
+	// In this order, because an attempt takes its lock before the one that it takes over from lets go.
+	live := func() bool {
+		for next := range l.attempts(r) {
+			if l.supervised(next) {
+				return true
+			}
+		}
+		return false
+	}
+	if wasLive = live(); wasLive {
+		if err := l.journalOf(r).Supervisor.Signal(syscall.SIGTERM); err != nil && live() {
 			return Outcome{}, true, fault.Other.Errorf("the supervisor of %s cannot be signalled from here (%v); cancel it from outside any sandbox or container", r.ID, err)
 		}
 	}
@@ -37,6 +46,7 @@ func (l Launcher) Close(ctx context.Context, r session.Record, result string) (s
 	if r.Format == 0 {
 		return session.CloseLegacy(r, result)
 	}
+	r, _ = l.Latest(r)
 	dir := session.Dir(l.Home, r.ID)
 	if dir.Supervised() {
 		if err := writeClose(dir.Inbox(), result); err != nil {

@@ -49,7 +49,7 @@ func (a *attempt) describe(ctx context.Context) Plan {
 	plan := Plan{
 		Runtime: a.runtime.Name, Cwd: a.Dir, Permission: a.record.Permission, TimeoutSeconds: a.journal.Timeout.Seconds(),
 		Command: []string{a.setting.Binary}, Env: map[string]string{}, Unset: append([]string{}, a.command.UnsetEnv...),
-		Stdin: show(string(a.command.Stdin)), Files: map[string]string{}, SystemPrompt: show(a.system), Prompt: show(a.Prompt), Warnings: a.warnings,
+		Stdin: show(string(a.command.Stdin)), Files: map[string]string{}, SystemPrompt: show(a.system), Prompt: show(a.fullPrompt()), Warnings: a.warnings,
 	}
 	for _, arg := range a.command.Args {
 		plan.Command = append(plan.Command, show(arg))

@@ -67,8 +67,14 @@ func (l *eventLog) add(events ...sdk.Event) {
 	_, _ = l.Write(lines.Bytes()) // a full disk may cost events, but must not cost the run
 }
 
-// Events passes a run's events to emit. With follow it goes on until the run has ended or ctx is done.
+// Events passes emit the events of a run and of those that it falls back to. With follow it goes on until the last has ended or ctx is done.
 func (l Launcher) Events(ctx context.Context, r session.Record, follow bool, emit func(Event)) {
+	for attempt := range l.attempts(r) {
+		l.ownEvents(ctx, attempt, follow, emit)
+	}
+}
+
+func (l Launcher) ownEvents(ctx context.Context, r session.Record, follow bool, emit func(Event)) {
 	if r.Format == 0 {
 		return
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/google/uuid"
+
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -39,7 +41,13 @@ func withScratchPlan(ctx context.Context, o order, use func(*attempt) error) err
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	a, err := newAttempt(ctx, o, home.Home(scratch))
+	o, c, err := o.split(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.leaveWorktree("")
+	o.UUID = uuid.NewString()
+	a, err := newAttempt(ctx, o, c, home.Home(scratch))
 	if err != nil {
 		return err
 	}

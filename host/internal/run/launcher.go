@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 
 	"github.com/hashicorp/go-hclog"
@@ -52,9 +53,20 @@ func (l Launcher) Store(warn func(error)) session.Store {
 // Outcome is a record with what a person should be told about it.
 type Outcome struct {
 	Record session.Record
+	// Earlier has the attempts that failed before this one took over.
+	Earlier []session.Record
 	// Hint is what to do about a failure.
 	Hint     string
 	Warnings []string
+}
+
+// Switches says why each earlier attempt gave way to the next.
+func (o Outcome) Switches() (reasons []string) {
+	attempts := append(slices.Clone(o.Earlier), o.Record)
+	for i, failed := range o.Earlier {
+		reasons = append(reasons, fmt.Sprintf("%s failed (%s), so %s took over as %s: %s", failed.Runtime, failed.ErrorKind, attempts[i+1].Runtime, attempts[i+1].ID, failed.Error))
+	}
+	return reasons
 }
 
 // report is what a supervisor tells its launcher: first that the run has started or why not,

@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/uuid"
-
-	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -23,108 +20,6 @@ import (
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
-
-// attempt is one run on one runtime, from its plan to its final record.
-type attempt struct {
-	order
-	runtime *plugin.Runtime
-	// scratch holds the run's folders: the apx home, or a temporary one in a dry run.
-	scratch  home.Home
-	dir      session.RunDir
-	record   session.Record
-	journal  session.Journal
-	warnings []string
-	// thread is set when the attempt goes on with a native session.
-	thread *thread
-
-	system    string
-	setting   sdk.Context
-	installed bool
-	command   sdk.Command
-	redact    func(string) string
-}
-
-// newAttempt resolves names and builds the system prompt. The caller must release it.
-func newAttempt(ctx context.Context, o order, scratch home.Home) (*attempt, error) {
-	catalog, err := o.Launcher.Catalog(o.Project.Root)
-	if err != nil {
-		return nil, err
-	}
-	runtime, err := catalog.Resolve(ctx, o.Runtime)
-	if err != nil {
-		return nil, err
-	}
-	if o.UUID == "" {
-		o.UUID = uuid.NewString()
-	}
-	id := session.IDOf(o.UUID)
-	a := &attempt{order: o, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: o.Launcher.redactor(runtime.Env()), warnings: runtime.Warnings()}
-	a.record = session.Record{
-		Format: session.Format, ID: id, Agent: o.Agent, Runtime: runtime.Name, Status: session.Running, Started: session.Now(),
-		Cwd: o.Dir, Denied: []string{}, Plugin: runtime.Binary.ID, PluginSHA256: runtime.Binary.Sum.Hex, Prompt: a.redact(o.Prompt),
-	}
-	a.record.Path = session.PathFor(o.Launcher.Home, o.Project.ID, a.record)
-	fallbackTimeout := foregroundTimeout
-	if o.Background {
-		fallbackTimeout = backgroundTimeout
-	}
-	a.journal = session.Journal{
-		Project: o.Project.Root, Thread: id, Supervisor: process.Identify(os.Getpid()), ExitCode: -1, HadArgs: len(o.Args) > 0,
-		Timeout: cmp.Or(o.Timeout, runtime.Settings.Timeout.Duration, fallbackTimeout),
-	}
-	a.journal.Record, _ = filepath.Rel(string(o.Launcher.Home), a.record.Path)
-	if o.Parent != "" {
-		if err := a.continueParent(); err != nil {
-			return nil, err
-		}
-	}
-	if err := a.buildSystemPrompt(); err != nil {
-		a.release()
-		return nil, err
-	}
-	return a, nil
-}
-
-func (a *attempt) continueParent() error {
-	parent, err := session.Read(a.Parent)
-	if err != nil {
-		return err
-	}
-	if a.thread, err = a.Launcher.claimThread(parent); err != nil {
-		return err
-	}
-	a.record.Parent, a.record.Relation, a.record.SessionID = parent.Name(), session.FollowUp, a.thread.nativeID
-	if a.Launcher.journalOf(parent).HadArgs && len(a.Args) == 0 {
-		a.warnings = append(a.warnings, parent.Name()+" ran with --runtime-arg, which is not remembered; pass it again, or set args in runtimes.toml")
-	}
-	a.journal.Thread, a.journal.State, a.system = a.thread.Name(), a.thread.state, a.thread.system
-	return nil
-}
-
-func (a *attempt) buildSystemPrompt() (err error) {
-	if a.system == "" {
-		var warnings []string
-		a.system, warnings, err = a.Project.SystemPrompt(a.Launcher.Home, a.Agent, apc.OnRuntime(a.runtime.Binary.ID))
-		a.warnings = append(a.warnings, warnings...)
-	}
-	if a.Interactive {
-		a.system = apc.ForPerson(a.system)
-	}
-	if size := len(a.system) + len(a.Prompt); size > files.MaxText {
-		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
-	}
-	return err
-}
-
-// release ends the plugin and frees the native session.
-func (a *attempt) release() {
-	if a.runtime != nil {
-		a.runtime.Close()
-	}
-	if a.thread != nil {
-		a.thread.lock.Close()
-	}
-}
 
 // mode is how the CLI is to be started. The plugin must have started.
 func (a *attempt) mode() (sdk.Mode, error) {
@@ -147,7 +42,7 @@ func (a *attempt) plan(ctx context.Context) error {
 	if err := a.runtime.CheckCLI(ctx); err != nil {
 		return err
 	}
-	level, err := permissionFor(a.runtime, a.Permission, a.Ceiling)
+	level, err := permissionFor(a.runtime, cmp.Or(a.Permission, a.Inherited), a.Ceiling)
 	if err != nil {
 		return err
 	}
@@ -163,7 +58,7 @@ func (a *attempt) plan(ctx context.Context) error {
 	}
 	err = cmp.Or(
 		os.MkdirAll(a.setting.RunDir, files.PrivateDir), os.MkdirAll(a.setting.SessionDir, files.PrivateDir), os.Mkdir(request.Inbox, files.PrivateDir),
-		os.WriteFile(request.SystemPromptFile, []byte(a.system), files.PrivateFile), os.WriteFile(request.PromptFile, []byte(a.Prompt), files.PrivateFile),
+		os.WriteFile(request.SystemPromptFile, []byte(a.system), files.PrivateFile), os.WriteFile(request.PromptFile, []byte(a.fullPrompt()), files.PrivateFile),
 		a.addRunVariables(),
 	)
 	if err != nil {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -18,6 +20,8 @@ type Pruning struct {
 	// Before is the time by which they must have ended.
 	Before time.Time
 	DryRun bool
+	// Force deletes worktrees whose changes have not been applied.
+	Force bool
 }
 
 // Prune deletes old records with their raw files, and returns them. The CLIs' own transcripts stay.
@@ -29,7 +33,9 @@ func (l Launcher) Prune(p Pruning, warn func(...string)) ([]session.Record, erro
 	}
 	owed := map[string]bool{}
 	for _, r := range debts {
-		owed[r.Path] = true
+		for attempt := range l.attempts(r) {
+			owed[attempt.Path] = true
+		}
 	}
 	var pruned []session.Record
 	kept := map[string]bool{} // threads
@@ -37,7 +43,11 @@ func (l Launcher) Prune(p Pruning, warn func(...string)) ([]session.Record, erro
 	for r := range store.All(p.Query) {
 		thread := session.ThreadOf(l.Home, l.journalOf(r).Thread)
 		old := cmp.Or(r.Completed, &r.Started).Before(p.Before)
-		if reason := l.reasonToKeep(r, thread, owed); !old || reason != "" {
+		var reason string
+		if old {
+			reason = cmp.Or(l.reasonToKeep(r, thread, owed), l.reasonToKeepWorktree(r, p.Force))
+		}
+		if !old || reason != "" {
 			if kept[thread.Name()] = true; old {
 				warn(r.Name() + " is kept: " + reason)
 			}
@@ -70,6 +80,25 @@ func (l Launcher) reasonToKeep(r session.Record, thread session.Thread, owed map
 	return ""
 }
 
+func (l Launcher) reasonToKeepWorktree(r session.Record, force bool) string {
+	w, claim, err := l.claimWorktree(r)
+	if fault.KindOf(err) == fault.Conflict {
+		return "its worktree is in use"
+	} else if err != nil {
+		return ""
+	}
+	defer claim.Close()
+	if force {
+		return ""
+	}
+	if unapplied, err := w.Unapplied(); err != nil {
+		return "its worktree cannot be read, so it takes --force: " + err.Error()
+	} else if unapplied {
+		return "its worktree has changes that were never applied; apply them, or pass --force"
+	}
+	return ""
+}
+
 // remove deletes the record first: a folder without a record is a stray, whereas a record without its folder looks damaged.
 func (l Launcher) remove(r session.Record) error {
 	if err := os.Remove(r.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -77,6 +106,14 @@ func (l Launcher) remove(r session.Record) error {
 	}
 	if r.Format == 0 {
 		return nil
+	}
+	if w, claim, err := l.claimWorktree(r); err == nil {
+		defer claim.Close()
+		if !slices.ContainsFunc(w.Runs, l.exists) {
+			if err := w.Remove(); err != nil {
+				return err
+			}
+		}
 	}
 	return os.RemoveAll(string(session.Dir(l.Home, r.ID)))
 }

@@ -11,12 +11,14 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Wait returns a run's outcome once its supervisor is gone.
+// Wait returns the outcome of a run, or of the last that it falls back to, once its supervisor is gone.
 func (l Launcher) Wait(r session.Record) (Outcome, error) {
 	if r.Format == 0 && r.Status == session.Running {
 		return Outcome{}, notOurs(r)
 	}
-	files.AwaitRelease(session.Dir(l.Home, r.ID).Lock())
+	for next := range l.attempts(r) {
+		files.AwaitRelease(session.Dir(l.Home, next.ID).Lock())
+	}
 	return l.Standing(r)
 }
 
@@ -41,18 +43,22 @@ func untilDone(ctx context.Context, wait func() (Outcome, error)) (Outcome, erro
 	}
 }
 
-// Standing returns a run's whole record as it stands now.
-func (l Launcher) Standing(r session.Record) (Outcome, error) {
+// Standing returns the whole record of a run, or of the last that it fell back to, as it stands now.
+func (l Launcher) Standing(first session.Record) (Outcome, error) {
+	r, earlier := l.Latest(first)
 	r, err := session.Read(r.Path)
 	if err != nil {
 		return Outcome{}, err
+	}
+	if latest, _ := l.Latest(r); latest.ID != r.ID { // it fell back between the two reads
+		return l.Standing(first)
 	}
 	r, unsaved := l.settle(r)
 	journal := l.journalOf(r)
 	if unsaved != nil {
 		journal.Warnings = append(journal.Warnings, unsaved.Error())
 	}
-	return Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings}, nil
+	return Outcome{Record: r, Earlier: earlier, Hint: journal.Hint, Warnings: journal.Warnings}, nil
 }
 
 // unfinished tells whether a record still lacks its final write. One that the runtime closed says completed before that,
@@ -106,14 +112,15 @@ func (l Launcher) recover(r session.Record) (Outcome, error) {
 	err := a.reopen(context.Background())
 	switch {
 	case err == nil:
-		return a.conclude(a.parse())
+		a.fillRecord(a.parse())
+		return a.saveFinal()
 	case fault.KindOf(err) == fault.Other:
-		return a.conclude(a.unparsed(err))
+		a.fillRecord(a.unparsed(err))
+		return a.saveFinal()
 	case r.ErrorKind == sdk.KindPlugin:
 		return Outcome{Record: r}, nil
 	}
 	// This reader has not got the plugin, which another may have.
-	a.release()
 	a.fillRecord(a.unparsed(err))
 	a.note()
 	return Outcome{Record: a.record}, a.record.Save()

@@ -1,9 +1,7 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,44 +56,6 @@ func (l Launcher) Summarize(ctx context.Context, r session.Record, warn func(...
 		}
 	})
 	return s, err
-}
-
-// briefSize bounds a Brief, in bytes.
-const briefSize = 24 << 10
-
-// Brief is the summary as text for a model. It says what it leaves out.
-func (s Summary) Brief() string {
-	var text strings.Builder
-	list := func(title string, items []string, budget int) {
-		if len(items) == 0 {
-			return
-		}
-		// The first item says most about the task, and the latest ones about where it stands.
-		first, from := wire.Clip(items[0], budget/2), len(items)
-		for left := budget - len(first); from > 1 && left > len(items[from-1])+3; from-- {
-			left -= len(items[from-1]) + 3
-		}
-		fmt.Fprintf(&text, "## %s\n\n- %s\n", title, first)
-		if from > 1 {
-			fmt.Fprintf(&text, "- (%d left out here)\n", from-1)
-		}
-		for _, item := range items[from:] {
-			text.WriteString("- " + item + "\n")
-		}
-		text.WriteString("\n")
-	}
-	list("What was asked", s.Asked, briefSize/2)
-	list("Tool calls", s.Steps, briefSize/6)
-	list("Files read or changed", s.Files, briefSize/12)
-	if s.LastReply != "" {
-		text.WriteString("## Last reply\n\n" + s.LastReply + "\n\n")
-	}
-	fmt.Fprintf(&text, "## Outcome\n\n%s\n\n", strings.TrimSuffix(string(s.Status)+": "+wire.Clip(cmp.Or(s.Error, s.Result), 1000), ": "))
-	text.WriteString("Left out: the output of tools, the replies before the last, and the end of any text that stops with an ellipsis.")
-	if s.Omitted > 0 {
-		fmt.Fprintf(&text, " So are %d older prompts and tool calls.", s.Omitted)
-	}
-	return text.String()
 }
 
 // keepLatest adds an item, and drops the oldest after the first few if the list is full.

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/google/uuid"
+
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
@@ -41,14 +43,22 @@ func Supervise() error {
 		return fmt.Errorf("%s is for apx's own use: %w", SupervisorCommand, err)
 	}
 	process.Adopt()
-	s, err := begin(ctx, o)
+	o, c, err := o.split(ctx)
+	var s *supervision
+	if o.UUID = cmp.Or(o.UUID, uuid.NewString()); err == nil {
+		s, err = begin(ctx, o, c)
+	}
 	if err != nil {
+		c.leaveWorktree(session.IDOf(o.UUID))
 		tell(report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
 		return nil
 	}
-	tell(report{Outcome: Outcome{Record: s.record, Warnings: s.warnings}, Stillborn: s.cli == nil})
-	if outcome, err := s.see(ctx); err != nil {
-		tell(report{Outcome: outcome})
+	tell(report{Outcome: Outcome{Record: s.record, Warnings: s.warnings}, Stillborn: s.cli == nil && len(c.spares) == 0})
+	for s != nil {
+		var unsaved *Outcome
+		if s, unsaved = s.see(ctx); s == nil && unsaved != nil {
+			tell(report{Outcome: *unsaved})
+		}
 	}
 	return nil
 }
@@ -63,8 +73,8 @@ type supervision struct {
 }
 
 // begin records a run and starts its CLI. After an error there is neither a record nor a process.
-func begin(ctx context.Context, o order) (*supervision, error) {
-	a, err := newAttempt(ctx, o, o.Launcher.Home)
+func begin(ctx context.Context, o order, c *chain) (*supervision, error) {
+	a, err := newAttempt(ctx, o, c, o.Launcher.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -161,17 +171,26 @@ func (s *supervision) startCLI(stdio []*os.File) {
 	}
 }
 
-// see sees the run through to its final record. An error means that the outcome could not be saved.
-func (s *supervision) see(ctx context.Context) (Outcome, error) {
+// see sees the run through to its final record. It returns the run that it fell back to, if any, and the outcome if that could not be saved.
+func (s *supervision) see(ctx context.Context) (next *supervision, unsaved *Outcome) {
 	defer s.lock.Close()
 	defer s.events.Close()
 	defer s.release()
-	if s.cli == nil {
+	var result sdk.Result
+	if timeLeft := s.timeLeft(s.journal.Timeout); s.cli == nil {
 		s.journal.End = sdk.EndExit
-		return s.conclude(sdk.Result{})
+	} else {
+		s.watch(ctx, timeLeft)
+		result = s.parse()
 	}
-	s.watch(ctx)
-	return s.conclude(s.parse())
+	s.fillRecord(result)
+	if next = s.fallBack(ctx); next == nil {
+		defer s.leaveWorktree("")
+	}
+	if outcome, err := s.saveFinal(); err != nil {
+		unsaved = &outcome
+	}
+	return next, unsaved
 }
 
 // note saves the journal if it can. Without it, a recovery only knows less.

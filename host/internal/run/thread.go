@@ -14,9 +14,11 @@ import (
 )
 
 // Continuing returns the request that goes on from a record: the same project, agent, runtime, folder and permission.
+// After a fallback, it goes on from the last attempt.
 func (l Launcher) Continuing(r session.Record) Request {
+	r, _ = l.Latest(r)
 	project := l.ProjectOf(r)
-	request := Request{Project: project, Agent: r.Agent, Runtime: r.Runtime, Dir: cmp.Or(r.Cwd, project.Root), Permission: r.Permission, Parent: r.Path}
+	request := Request{Project: project, Agent: r.Agent, Runtime: r.Runtime, Dir: cmp.Or(r.Cwd, project.Root), Inherited: r.Permission, Parent: r.Path}
 	if _, err := project.Agent(l.Home, r.Agent); r.Format == 0 && err != nil { // the Node APX names a stand-in where there was no agent
 		request.Agent = ""
 	}
@@ -83,7 +85,7 @@ func (l Launcher) claimThread(r session.Record) (*thread, error) {
 	case latest.Status == session.Running || l.supervised(latest):
 		err = busy
 	case t.nativeID == "":
-		err = fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run", r.Name(), r.Runtime)
+		err = fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run, or hand it to another --runtime", r.Name(), r.Runtime)
 	}
 	if err != nil {
 		t.lock.Close()

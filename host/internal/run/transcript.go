@@ -62,7 +62,7 @@ func (l Launcher) Messages(ctx context.Context, r session.Record, warn func(...s
 					return
 				}
 				if emitted++; m.Role == sdk.RoleUser {
-					m.Text = apc.WithoutSystemPrompt(m.Text)
+					m.Text = withoutNotes(apc.WithoutSystemPrompt(m.Text))
 				}
 				m.Text, m.Tool.Detail = a.redact(m.Text), a.redact(m.Tool.Detail)
 				emit(m)
@@ -76,7 +76,7 @@ func (l Launcher) Messages(ctx context.Context, r session.Record, warn func(...s
 	if r.Prompt != "" {
 		emit(sdk.Message{Role: sdk.RoleUser, Text: r.Prompt})
 	}
-	l.Events(ctx, r, false, func(e Event) {
+	l.ownEvents(ctx, r, false, func(e Event) {
 		if e.Type == sdk.EventTool {
 			emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.ToolCall{Name: e.Tool, Detail: e.Text, File: e.File}})
 		}
@@ -132,7 +132,7 @@ func (l Launcher) withTranscript(ctx context.Context, r session.Record, use func
 func (l Launcher) nativeID(ctx context.Context, r session.Record) string {
 	id := r.SessionID
 	if id == "" && l.supervised(r) {
-		l.Events(ctx, r, false, func(e Event) { id = cmp.Or(id, e.SessionID) })
+		l.ownEvents(ctx, r, false, func(e Event) { id = cmp.Or(id, e.SessionID) })
 	}
 	return id
 }

@@ -30,14 +30,14 @@ type ending struct {
 }
 
 // watch waits for the CLI to end, stopping it if need be, and notes the end in the journal.
-func (s *supervision) watch(ctx context.Context) {
+func (s *supervision) watch(ctx context.Context, timeLeft time.Duration) {
 	exited := make(chan struct{})
 	go func() {
 		_ = s.cli.Wait() // the status is in ProcessState
 		close(exited)
 	}()
 	pump := s.startPump()
-	ended := s.await(ctx, exited, pump)
+	ended := s.await(ctx, timeLeft, exited, pump)
 	patience := time.Duration(0)
 	if ended.end != sdk.EndExit {
 		s.journal.Stopping, s.journal.Failure = ended.end, ended.failure
@@ -61,16 +61,16 @@ func (s *supervision) watch(ctx context.Context) {
 	}
 }
 
-func (s *supervision) await(ctx context.Context, exited <-chan struct{}, pump *pump) ending {
+func (s *supervision) await(ctx context.Context, timeLeft time.Duration, exited <-chan struct{}, pump *pump) ending {
 	watching, stopWatching := context.WithCancel(context.Background())
 	defer stopWatching()
 	changes := watchFiles(watching, s.dir.Stdout(), s.dir.Stderr(), s.dir.Inbox())
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	defer signal.Stop(children)
-	timeout := time.After(s.journal.Timeout)
+	timeout := time.After(timeLeft)
 	var retrying *sdk.Failure
-	var lingering, reap <-chan time.Time
+	var lingering, impatient, reap <-chan time.Time
 	stopped := func(end sdk.End) ending {
 		if lingering != nil { // the work was done, and only the process is left
 			return ending{end: sdk.EndDone}
@@ -87,6 +87,8 @@ func (s *supervision) await(ctx context.Context, exited <-chan struct{}, pump *p
 			return stopped(sdk.EndTimeout)
 		case <-lingering:
 			return ending{end: sdk.EndDone}
+		case <-impatient:
+			return ending{sdk.EndDone, retrying}
 		case <-changes:
 			pump.wake()
 			s.saveClosed()
@@ -100,6 +102,11 @@ func (s *supervision) await(ctx context.Context, exited <-chan struct{}, pump *p
 				}
 			} else if event.Type == sdk.EventDone && lingering == nil {
 				lingering = time.After(doneGrace)
+			}
+			if retrying == nil || !movable(retrying.Kind) || len(s.spares) == 0 {
+				impatient = nil
+			} else if impatient == nil {
+				impatient = time.After(retryPatience)
 			}
 		case <-children:
 			if reap == nil {

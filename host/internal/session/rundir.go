@@ -79,6 +79,8 @@ type Journal struct {
 	End      sdk.End      `json:"end,omitempty"`
 	ExitCode int          `json:"exit_code"`
 	Failure  *sdk.Failure `json:"failure,omitempty"`
+	// Next is the id of the run that this one falls back to. It counts only if that run has a record.
+	Next string `json:"next,omitempty"`
 	// Finished is set once the record is final. Hint and Warnings are for whoever reports on it.
 	Finished bool     `json:"finished,omitempty"`
 	Hint     string   `json:"hint,omitempty"`

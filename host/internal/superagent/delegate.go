@@ -64,7 +64,7 @@ func (s Scope) Delegate(ctx context.Context, task Task) (Started, error) {
 }
 
 func (s Scope) sendToSession(ctx context.Context, in struct {
-	Session string
+	Session, Runtime string
 	Errand
 }) (any, error) {
 	r, err := s.Find(in.Session)
@@ -72,17 +72,22 @@ func (s Scope) sendToSession(ctx context.Context, in struct {
 		return nil, err
 	}
 	request := s.Launcher.Continuing(r)
-	request.Permission, request.Ceiling = "", run.Ceiling{Level: r.Permission, Source: "that session"}
+	request.Ceiling, request.Inherited = run.Ceiling{Level: request.Inherited, Source: "that session"}, ""
+	request.Runtime = cmp.Or(in.Runtime, request.Runtime)
+	dir := request.Dir
+	if w, err := s.Launcher.WorktreeOf(r); err == nil {
+		dir = w.UserDir()
+	}
 	projects, err := s.projects()
 	if err != nil {
 		return nil, err
 	}
 	// The user may have run it anywhere, with --cwd.
 	if !slices.ContainsFunc(projects, func(p apc.Project) bool {
-		_, err := confine(cmp.Or(p.Root, s.Dir), request.Dir)
+		_, err := confine(cmp.Or(p.Root, s.Dir), dir)
 		return err == nil
 	}) {
-		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), request.Dir)
+		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
 	}
 	started, err := s.start(ctx, request, in.Errand)
 	return s.describe(started, in.Errand), err
@@ -137,6 +142,9 @@ func resultOf(outcome run.Outcome) map[string]any {
 		"status": r.Status, "background": false, "apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
 		"exit_code": r.ExitCode, "result": wire.Clip(r.Result, maxOutput), "output": wire.Clip(r.Output, maxOutput), "truncated": len(r.Output) > maxOutput,
 		"session_id": r.SessionID, "external_session_path": r.TranscriptPath,
+	}
+	if failures := outcome.Switches(); len(failures) > 0 {
+		result["fell_back"] = failures
 	}
 	if len(r.Denied) > 0 {
 		result["denied"] = r.Denied[:min(len(r.Denied), 10)]

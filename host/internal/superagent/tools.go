@@ -15,7 +15,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
-	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -63,12 +62,13 @@ func Tools() []Tool {
 	background := parameter{"background", "boolean", "False waits for the result. True returns at once, in a chat that can be sent the result later, where it is the default.", false}
 	return []Tool{
 		tool("call_runtime", "Run a task on a coding CLI, which can read and change a project's files.", true, Scope.callRuntime,
-			parameter{"runtime", "string", "The runtime's id, from list_runtimes.", true}, prompt, project,
+			parameter{"runtime", "string", "The runtime's id, from list_runtimes. With several, as a,b, the next takes over if one is missing, logged out or out of quota.", true}, prompt, project,
 			parameter{"agent", "string", "One of the project's agents, whose instructions the runtime gets.", false},
 			parameter{"cwd", "string", "A folder inside the project. By default, its root.", false},
 			parameter{"permission", "string", "read-only or edit, to allow less than the configuration does.", false}, timeout, background),
 		tool("send_to_session", "Send a follow-up to a session that has ended. The runtime remembers that session.", true, Scope.sendToSession, id,
-			parameter{"prompt", "string", "What to do next.", true}, timeout, background),
+			parameter{"prompt", "string", "What to do next.", true},
+			parameter{"runtime", "string", "Another runtime to hand the session to, which gets a brief of it.", false}, timeout, background),
 		tool("cancel_session", "Stop a session that is running.", true, Scope.cancelSession, id),
 		tool("get_session", "Read a session's status, prompt and reply.", false, Scope.getSession, id,
 			parameter{"offset", "integer", "Where to go on reading a reply that was truncated.", false}),
@@ -155,10 +155,15 @@ func (s Scope) getSession(_ context.Context, in struct {
 	if err != nil {
 		return nil, err
 	}
+	outcome, err := s.Launcher.Standing(r)
+	if err != nil {
+		return nil, err
+	}
+	r = outcome.Record
 	offset := min(max(in.Offset, 0), len(r.Output))
-	r.Output = r.Output[offset:]
-	result := resultOf(run.Outcome{Record: r})
-	if result["prompt"] = wire.Clip(r.Prompt, 2000); len(r.Output) > maxOutput {
+	outcome.Record.Output = r.Output[offset:]
+	result := resultOf(outcome)
+	if result["prompt"] = wire.Clip(r.Prompt, 2000); len(r.Output) > offset+maxOutput {
 		result["next_step"] = fmt.Sprintf("get_session with offset %d has more of the reply", offset+maxOutput)
 	}
 	return result, nil

@@ -20,7 +20,7 @@ func Direct(outcome run.Outcome) string {
 	if r.Status != session.Completed {
 		heading = fmt.Sprintf("⚠️ %s %s · session %s", who(r), strings.ReplaceAll(string(r.Status), "_", " "), r.Name())
 	}
-	sections := []string{heading, r.Error, outcome.Hint}
+	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint}
 	if len(r.Output) > maxDirect || session.ResultOf(r.Output) == "" {
 		sections = append(sections, wire.Clip(r.Result, maxDirect))
 	}

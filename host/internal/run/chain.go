@@ -1,0 +1,148 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// retryPatience is how long a CLI may go on retrying while another runtime could take over.
+const retryPatience = 20 * time.Second
+
+// movable tells whether a failure is of a kind that another runtime may not have.
+func movable(kind sdk.FailureKind) bool {
+	return slices.Contains([]sdk.FailureKind{sdk.KindNotInstalled, sdk.KindAuth, sdk.KindRateLimit, sdk.KindUnavailable}, kind)
+}
+
+// chain is what the attempts of one supervisor share.
+type chain struct {
+	// spares are the runtimes that are left to fall back to.
+	spares   []string
+	deadline time.Time
+	timeout  time.Duration
+	// failed is the attempt that the next one falls back from, and notes tell what earlier attempts did.
+	failed *session.Record
+	notes  string
+
+	worktree *worktree.Worktree
+	claim    *os.File
+}
+
+// SplitRuntimes reads a list such as "a, b".
+func SplitRuntimes(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// fallBack starts the next runtime that will take the job, if this attempt has failed in a way that calls for one.
+// It does so before this attempt's final write, so that no reader takes that failure for the end of the chain.
+func (s *supervision) fallBack(ctx context.Context) *supervision {
+	r := s.record
+	if len(s.spares) == 0 || r.Status != session.Failed || !movable(r.ErrorKind) {
+		return nil
+	}
+	s.failed = &r
+	if summary, err := s.Launcher.Summarize(ctx, r, func(...string) {}); err == nil {
+		s.notes += summary.handover(r)
+	}
+	o := s.order
+	o.Ceiling, o.Inherited, o.Parent = s.ceilingAfter(r), "", ""
+	for len(s.spares) > 0 && ctx.Err() == nil && time.Now().Before(s.deadline) {
+		o.Runtime, o.UUID, s.spares = s.spares[0], uuid.NewString(), s.spares[1:]
+		s.journal.Next = session.IDOf(o.UUID)
+		s.note()
+		next, err := begin(ctx, o, s.chain)
+		if err == nil {
+			s.events.add(sdk.Event{Type: sdk.EventNotice, Text: fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, next.record.Runtime, r.Error)})
+			next.carried = append(s.journal.Warnings, slices.DeleteFunc(next.warnings, func(w string) bool { return slices.Contains(s.warnings, w) })...)
+			return next
+		}
+		s.journal.Warnings = append(s.journal.Warnings, fmt.Sprintf("%s could not take over: %v", o.Runtime, err))
+	}
+	s.journal.Next = ""
+	return nil
+}
+
+// ceilingAfter keeps a run that takes over from having a wider level than the one before, unless the user named a level.
+func (o order) ceilingAfter(r session.Record) Ceiling {
+	if o.Permission != "" {
+		return o.Ceiling
+	}
+	return o.Ceiling.Lowest(Ceiling{Level: r.Permission, Source: "the run on " + r.Runtime})
+}
+
+// attempts yields a record and then each that it falls back to. It looks for the next only when asked, so it sees a chain grow.
+func (l Launcher) attempts(r session.Record) iter.Seq[session.Record] {
+	return func(yield func(session.Record) bool) {
+		for err := error(nil); err == nil && yield(r); {
+			r, err = session.ByID(l.Home, l.journalOf(r).Next)
+		}
+	}
+}
+
+// Latest returns the header of the last attempt in the chain that a record is in, and those from the record up to it.
+func (l Launcher) Latest(r session.Record) (latest session.Record, earlier []session.Record) {
+	all := slices.Collect(l.attempts(r))
+	for _, attempt := range all[:len(all)-1] {
+		if final, err := session.ReadHeader(attempt.Path); err == nil {
+			earlier = append(earlier, final)
+		}
+	}
+	return all[len(all)-1], earlier
+}
+
+// enterWorktree gives the attempt the chain's worktree: that of its parent, a new one, or none.
+func (a *attempt) enterWorktree(inherited string) (err error) {
+	switch {
+	case a.worktree != nil:
+	case inherited != "":
+		a.worktree, err = worktree.Open(a.Launcher.Home, inherited)
+	case a.Worktree && a.scratch == a.Launcher.Home:
+		a.worktree, err = worktree.Create(a.Launcher.Home, a.record.ID, a.Dir)
+	case a.Worktree:
+		a.warnings = append(a.warnings, "a real run would be in a new worktree, which a dry run does not make")
+	}
+	if err != nil || a.worktree == nil {
+		return err
+	}
+	if a.claim == nil {
+		if a.claim, err = a.worktree.Claim(); err != nil {
+			return err
+		}
+	}
+	a.Dir = a.worktree.RunDir()
+	a.record.Cwd, a.record.Worktree = a.Dir, a.worktree.Path()
+	if a.scratch != a.Launcher.Home {
+		return nil
+	}
+	return a.worktree.AddRun(a.record.ID)
+}
+
+// leaveWorktree ends the chain's claim. A worktree that was made for a run that never started goes too.
+func (c *chain) leaveWorktree(unstarted string) {
+	if c.worktree != nil && c.worktree.Name == unstarted {
+		_ = c.worktree.Remove() // it holds nothing of the user's that is not in the checkout
+	}
+	if c.claim != nil {
+		c.claim.Close()
+	}
+}
+
+// timeLeft starts the clock, which then runs for the whole chain.
+func (c *chain) timeLeft(timeout time.Duration) time.Duration {
+	c.timeout = cmp.Or(c.timeout, timeout)
+	if c.deadline.IsZero() {
+		c.deadline = time.Now().Add(c.timeout)
+	}
+	return time.Until(c.deadline)
+}
