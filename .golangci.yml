@@ -1,6 +1,9 @@
 version: "2"
 linters:
   enable: [copyloopvar, errorlint, misspell, modernize, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    misspell:
+      ignore-rules: [automatico]
   exclusions:
     presets: [std-error-handling, comments]
 formatters:

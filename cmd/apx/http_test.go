@@ -77,7 +77,7 @@ func TestHTTPRunsAndSessions(t *testing.T) {
 	c.want(c.call(200, "POST /api/projects/{pid}/agents/{slug}/runtime", object{"runtime": "script", "prompt": "echo @session n1; echo oops >&2; exit 3"}, "1", "cody"),
 		`"status":"failed"`, `"exit_code":3`, `"stderr":"oops\n"`)
 	c.want(c.call(202, "POST /api/projects/{pid}/runtime-sessions/{id}/continue", object{"prompt": "echo @tool shell ls; " + waitsForGo}, "1", "n1"), `"status":"launched"`)
-	c.pid("pid")
+	c.pid()
 	c.call(409, "POST /api/runtime-sessions/{id}/continue", object{"prompt": "true"}, "n1")
 	c.want(c.call(200, "GET /api/runtime-sessions?status=running", nil), `"total":1`, `"done":false`, `"project_name":"Shop"`)
 	c.want(c.call(200, "POST /api/runtime-sessions/{id}/cancel", nil, "last"), `"status":"cancelled"`)

@@ -133,10 +133,10 @@ func (u *user) await(what string, condition func() bool) {
 	}
 }
 
-// pid waits for a script to write a pid to a file.
-func (u *user) pid(name string) (pid int) {
+// pid waits for a script to write its pid to the file "pid".
+func (u *user) pid() (pid int) {
 	u.Helper()
-	u.await(name, func() bool { pid = readPID(u.path(name)); return pid > 0 })
+	u.await("a pid", func() bool { pid = readPID(u.path("pid")); return pid > 0 })
 	return pid
 }
 

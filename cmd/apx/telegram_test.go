@@ -259,3 +259,17 @@ func TestAResultDoesNotWaitForEverBehindATurn(t *testing.T) {
 	s.bot.Write(owner, delegation("echo ready")+"<<hang>>")
 	s.want(s.message("✅").Text, "ready")
 }
+
+func TestAChatGetsTheEndOfAChainOnce(t *testing.T) {
+	s := newStation(t)
+	s.write(".apx/runtimes.toml", "[runtime.gone]\nplugin = 'script'\nbinary = '/opt/gone'\n")
+	s.startDaemon()
+	s.bot.Write(owner, "/run gone,script "+waitsForGo+"echo rescued")
+	s.pid()
+	s.apx("daemon", "restart")
+	s.write("go", "")
+	s.want(s.message("✅ script").Text, "gone failed (not_installed)", "rescued")
+	if s.awaitDelivery(); len(s.bot.Sent("⚠️")) > 0 {
+		t.Errorf("%+v", s.bot.Sent(""))
+	}
+}

@@ -48,21 +48,20 @@ func rendered(lock Lock) map[string]string {
 }
 
 func render(id string, releases []Release) string {
-	var tables []string
+	var tables strings.Builder
 	for _, release := range releases {
-		table := "[[plugin." + id + "]]\n" + assignment("version", release.Version)
+		tables.WriteString("\n[[plugin." + id + "]]\n" + assignment("version", release.Version))
 		if release.CLI.Text != "" {
-			table += assignment("cli", release.CLI.Text)
+			tables.WriteString(assignment("cli", release.CLI.Text))
 		}
 		for _, platform := range slices.Sorted(maps.Keys(release.SHA256)) {
-			table += assignment("sha256."+platform, release.SHA256[platform].Hex)
+			tables.WriteString(assignment("sha256."+platform, release.SHA256[platform].Hex))
 		}
 		for _, platform := range slices.Sorted(maps.Keys(release.Source)) {
-			table += assignment("source."+platform, release.Source[platform])
+			tables.WriteString(assignment("source."+platform, release.Source[platform]))
 		}
-		tables = append(tables, table)
 	}
-	return strings.Join(tables, "\n")
+	return strings.TrimPrefix(tables.String(), "\n")
 }
 
 // assignment relies on a JSON string being a TOML string too.

@@ -39,7 +39,7 @@ func TestALockReadsTheSameHoweverItIsTyped(t *testing.T) {
 
 func TestAMistakeInALockIsAnErrorWithItsLine(t *testing.T) {
 	for _, mistake := range [][3]string{
-		{"[[plugin.", "[[plugins.", ":1:"}, {"version", "verison", ":2:"}, {">= 2", "latest", ":3:"}, {"sha256", "sha265", ":4:"},
+		{"[[plugin.", "[[plugins.", ":1:"}, {"version", "vers", ":2:"}, {">= 2", "latest", ":3:"}, {"sha256", "sha265", ":4:"},
 		{"amd64", "amd46", ":4:"}, {sum, "abc", ":4:"}, {"[[", "require_pin = true\n[[", ":1:"}, {"version = \"1.0.0\"", "", ":1:"},
 		{"[[", "format = 2\nlater = 1\n[[", "upgrade apx"},
 	} {

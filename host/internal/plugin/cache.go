@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,13 +22,13 @@ const cacheLife = 24 * time.Hour
 
 // identity changes whenever one of the files is replaced or written to.
 func identity(paths ...string) string {
-	var text string
+	var text strings.Builder
 	for _, path := range paths {
 		var stat unix.Stat_t
 		_ = unix.Stat(path, &stat) // a missing file is all zeros
-		text += fmt.Sprintln(path, stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim)
+		fmt.Fprintln(&text, path, stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim)
 	}
-	return text
+	return text.String()
 }
 
 // cached returns what compute gave for name when the files last had this identity. Only answers that compute says to keep are kept.

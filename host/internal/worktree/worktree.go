@@ -43,7 +43,7 @@ func (w *Worktree) UserDir() string { return filepath.Join(w.User.Dir, w.Prefix)
 func (w *Worktree) branch() string { return "apx/" + w.Name }
 
 // applied is a ref to the worktree's files as they were last brought into the checkout; at first it is Base.
-func (w *Worktree) applied() string { return "refs/apx/" + w.Name }
+func (w *Worktree) applied() string { return "refs/apx-applied/" + w.Name }
 
 func (w *Worktree) file(extension string) string { return w.home.Path("worktrees", w.Name+extension) }
 
