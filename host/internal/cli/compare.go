@@ -90,6 +90,7 @@ func (cmd *compareCmd) enter(ctx context.Context, l run.Launcher, request run.Re
 	var outcome run.Outcome
 	if err == nil {
 		defer context.AfterFunc(ctx, started.Cancel)()
+		e.Record = started.Record
 		lane.begin(started.Record)
 		if lane.live() {
 			l.Events(context.Background(), started.Record, true, func(event run.Event) { lane.show(describe(event)) })
@@ -97,7 +98,9 @@ func (cmd *compareCmd) enter(ctx context.Context, l run.Launcher, request run.Re
 		outcome, err = started.Wait()
 	}
 	if err != nil {
-		e.Status, e.ErrorKind, e.Error = session.Failed, sdk.KindInvalidRequest, err.Error()
+		if e.Status, e.Error = session.Failed, err.Error(); fault.KindOf(err) == fault.Usage {
+			e.ErrorKind = sdk.KindInvalidRequest
+		}
 		return e
 	}
 	e.Record, e.notes = outcome.Record, slices.Concat(started.Warnings, outcome.Warnings)
@@ -107,7 +110,7 @@ func (cmd *compareCmd) enter(ctx context.Context, l run.Launcher, request run.Re
 		if ctx.Err() == nil {
 			e.CheckPassed = &passed
 		}
-		if !passed && ctx.Err() == nil {
+		if (!passed || err != nil) && ctx.Err() == nil {
 			e.notes = append(e.notes, fmt.Sprintf("%s: %v; its output is in %s", e.Runtime, cmp.Or(err, errors.New("the check failed")), home.Abbreviate(l.CheckLog(e.Record))))
 		}
 	}

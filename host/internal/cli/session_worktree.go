@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
@@ -71,7 +70,7 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 	}
 	applied, err := a.launcher.Apply(r)
 	if _, conflict := errors.AsType[*worktree.ConflictError](err); conflict {
-		return fmt.Errorf("%w\nSet your own changes to those files aside and apply again, or merge by hand from %s", err, home.Abbreviate(r.Worktree))
+		return fmt.Errorf("%w\nSet your own changes to those files aside and apply again, or get conflict markers with `apx session diff %s | git apply --3way`", err, r.ID)
 	} else if err != nil {
 		return err
 	}

@@ -54,6 +54,8 @@ func (s *supervision) fallBack(ctx context.Context) *supervision {
 	s.failed = &r
 	if summary, err := s.Launcher.Summarize(ctx, r, func(...string) {}); err == nil {
 		s.notes += summary.handover(r)
+	} else {
+		s.journal.Warnings = append(s.journal.Warnings, fmt.Sprintf("what %s had done could not be passed on: %v", r.Runtime, err))
 	}
 	o := s.order
 	o.Ceiling, o.Inherited, o.Parent = s.ceilingAfter(r), "", ""

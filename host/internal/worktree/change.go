@@ -1,9 +1,8 @@
 package worktree
 
 import (
-	"errors"
+	"cmp"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,81 +56,24 @@ func (c Change) Files() ([]File, error) {
 	return changed, err
 }
 
-// Unapplied tells whether the worktree has changes that Apply has not brought into the checkout.
+// Unapplied tells whether deleting the worktree and its branch would lose work that Apply has not brought into the checkout.
 func (w *Worktree) Unapplied() (bool, error) {
+	tip, err := w.User.git("rev-parse", "--verify", "--quiet", "refs/heads/"+w.branch())
+	committed := err == nil && tip != w.Base
 	if !w.Exists() {
-		return false, nil
+		return committed, nil
+	}
+	if _, err := w.Own.git("merge-base", "--is-ancestor", tip, "HEAD"); committed && err != nil {
+		return true, nil
 	}
 	change, err := w.Change()
 	if err != nil {
 		return true, err
 	}
+	// Of a submodule's work, only the pointer can be applied.
+	raw, rawErr := w.Own.git("diff-tree", "-r", change.from, change.to)
 	applied, err := w.Own.git("rev-parse", w.applied()+"^{tree}")
-	return applied != change.to, err
-}
-
-// ConflictError means that a change does not fit the checkout, which is as it was.
-type ConflictError struct{ Details []string }
-
-func (e *ConflictError) Error() string {
-	return "nothing was applied, because the change conflicts with your files:\n  " + strings.Join(e.Details, "\n  ")
-}
-
-// Apply merges what has not been applied yet into the user's files, and returns those that it changed.
-// It stages nothing. The caller has the claim.
-func (w *Worktree) Apply() ([]File, error) {
-	change, err := w.Change()
-	if err != nil {
-		return nil, err
-	}
-	current, err := w.User.snapshot(w.realHome())
-	if err != nil {
-		return nil, err
-	}
-	// As children of the last applied state, the two have that as their merge base.
-	theirs, theirsErr := w.User.commit(change.to, w.applied(), "Files of apx run "+w.Name)
-	ours, oursErr := w.User.commit(current, w.applied(), "The checkout")
-	if err := errors.Join(theirsErr, oursErr); err != nil {
-		return nil, err
-	}
-	output, err := w.User.git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-	merged := splitNUL(output)
-	if failed, ok := errors.AsType[*gitError](err); ok && failed.status == 1 && len(merged) > 0 {
-		return nil, &ConflictError{merged[1:]}
-	} else if ok {
-		return nil, errors.Join(err, errors.New("applying needs git 2.38 or later"))
-	} else if err != nil {
-		return nil, err
-	}
-	needed := Change{in: w.User, from: current, to: merged[0]}
-	if needed.from != needed.to {
-		if err := needed.write(); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := w.User.git("update-ref", w.applied(), theirs); err != nil {
-		return nil, err
-	}
-	return needed.Files()
-}
-
-// write uses git apply, which checks every file before it writes any, and overwrites no ignored one.
-func (c Change) write() error {
-	patch, err := os.CreateTemp("", "apx-patch")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(patch.Name())
-	defer patch.Close()
-	if err := c.Patch(patch, true); err != nil {
-		return err
-	}
-	if _, err := c.in.git("apply", "--whitespace=nowarn", "--check", patch.Name()); err != nil {
-		_, reasons, _ := strings.Cut(err.Error(), "error: ")
-		return &ConflictError{strings.Split(reasons, " error: ")}
-	}
-	_, err = c.in.git("apply", "--whitespace=nowarn", patch.Name())
-	return err
+	return applied != change.to || strings.Contains(raw, " 160000 "), cmp.Or(rawErr, err)
 }
 
 // Preserving calls do, and then undoes whatever that did to the files that count as the change.
@@ -141,10 +83,14 @@ func (w *Worktree) Preserving(do func()) error {
 		return err
 	}
 	do()
-	return w.Own.withFilesIndexed("", func(c checkout, after string) error {
-		if after != before {
-			_, err = c.git("read-tree", "-u", "--reset", before)
-		}
-		return err
-	})
+	// Putting a .gitignore back can bring more files to light.
+	for passes, after := 0, ""; after != before && err == nil && passes < 5; passes++ {
+		err = w.Own.withFilesIndexed("", func(c checkout, tree string) (err error) {
+			if after = tree; after != before {
+				_, err = c.git("read-tree", "-u", "--reset", before)
+			}
+			return err
+		})
+	}
+	return err
 }

@@ -8,12 +8,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
@@ -66,49 +64,6 @@ func (c checkout) git(args ...string) (string, error) {
 	var stdout strings.Builder
 	err := c.pipe(nil, &stdout, args...)
 	return strings.TrimSuffix(stdout.String(), "\n"), err
-}
-
-// withFilesIndexed calls use with a throwaway index that holds the files as they are now, and with their tree.
-// Ignored files are left out, and so is skip, if that is inside the checkout.
-func (c checkout) withFilesIndexed(skip string, use func(c checkout, tree string) error) error {
-	scratch, err := os.MkdirTemp("", "apx-index")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	c.index = filepath.Join(scratch, "index")
-	// A copy of the real one spares reading unchanged files, and has those that are tracked though ignored.
-	// Git goes by its age to tell which entries it cannot trust.
-	own := filepath.Join(c.GitDir, "index")
-	if info, err := os.Stat(own); err == nil {
-		content, err := os.ReadFile(own)
-		if err := cmp.Or(err, os.WriteFile(c.index, content, files.PrivateFile), os.Chtimes(c.index, info.ModTime(), info.ModTime())); err != nil {
-			return err
-		}
-	}
-	add := []string{"add", "--all", "--", "."}
-	if inside, err := filepath.Rel(c.Dir, skip); err == nil && skip != "" && filepath.IsLocal(inside) {
-		if _, err := c.git("check-ignore", "--quiet", "--", inside); err != nil { // git refuses to hear of an ignored path
-			add = append(add, ":(exclude,literal)"+inside)
-		}
-	}
-	if _, err := c.git(add...); err != nil {
-		return err
-	}
-	tree, err := c.git("write-tree")
-	if err != nil {
-		return err
-	}
-	return use(c, tree)
-}
-
-// snapshot returns the tree of the files as they are now, without touching the checkout or its index.
-func (c checkout) snapshot(skip string) (tree string, err error) {
-	err = c.withFilesIndexed(skip, func(_ checkout, indexed string) error {
-		tree = indexed
-		return nil
-	})
-	return tree, err
 }
 
 func (c checkout) commit(tree, parent, message string) (string, error) {

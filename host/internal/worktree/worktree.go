@@ -71,6 +71,9 @@ func locate(dir string) (user checkout, prefix string, err error) {
 	if _, err := user.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}"); err != nil {
 		return user, "", fault.Usage.Errorf("a worktree needs a commit to start from, and the repository %s has none; make one first", user.Dir)
 	}
+	if _, err := user.git("check-ignore", "--quiet", "--", "./"+lines[2]); err == nil && lines[2] != "" {
+		return user, "", fault.Usage.Errorf("git ignores %s, so a worktree would not have its files; run without one", dir)
+	}
 	return user, lines[2], nil
 }
 
