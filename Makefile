@@ -24,12 +24,17 @@ test-real:
 test-dist: dist
 	test/dist $(VERSION)
 
-# Needs golangci-lint and buf.
+# .ci/run lists the tools that this needs.
 lint:
 	go vet -tags real ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
 	golangci-lint run --build-tags real
 	test/proto-compatible
+	biome lint --error-on-warnings host/internal/web/page
+	tsc --noEmit --strict --checkJs --allowJs --target es2023 --moduleResolution bundler --module es2022 host/internal/web/page/app.js
+	ruff check --no-cache examples
+	mypy --cache-dir /dev/null --strict --ignore-missing-imports examples
+	shellcheck $$(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go')
 
 # Needs buf.
 proto:

@@ -7,6 +7,7 @@ servers:
   - url: http://127.0.0.1:7430
 security:
   - token: []
+  - {cookie: [], key: []}
 paths:
   /api/health:
     get:
@@ -35,6 +36,7 @@ paths:
     get:
       summary: See what is installed
       parameters:
+        - {$ref: "#/components/parameters/project"}
         - {name: refresh, in: query, schema: {type: boolean}, description: Ask every CLI for its version again.}
       responses:
         "200":
@@ -49,12 +51,65 @@ paths:
                   properties:
                     id: {type: string}
                     binary: {type: string}
+                    plugin: {type: string}
                     category: {enum: [runtime, engine, tool]}
                     installed: {type: boolean}
                     path: {type: string}
                     version: {type: string}
                     reason: {type: string}
                     install_hint: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /api/plugins:
+    get:
+      summary: List the plugins, with their versions and pins
+      parameters: [{$ref: "#/components/parameters/project"}]
+      responses:
+        "200":
+          description: As `apx plugin list --json`.
+          content:
+            application/json:
+              schema: {type: array, items: {type: object, required: [id, version, pin, origin, error]}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/usage:
+    get:
+      summary: Add up every project's runs by day and runtime
+      parameters: [{name: days, in: query, schema: {type: integer, default: 14, maximum: 366}}]
+      responses:
+        "200":
+          description: runtimes is as `apx usage --json`, for the whole period and within each of days.
+          content:
+            application/json:
+              schema: {type: object, required: [days, runtimes]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/web/link:
+    post:
+      summary: Make a link that signs a browser in, once
+      security: [token: []]
+      responses:
+        "200": {description: It lasts five minutes., content: {application/json: {schema: {type: object, required: [url]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/web/sign-in:
+    post:
+      summary: Spend a link's code
+      security: []
+      requestBody: {content: {application/json: {schema: {type: object, required: [code]}}}}
+      responses:
+        "200": {description: It sets the cookie., content: {application/json: {schema: {type: object, required: [key]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/web/markdown:
+    post:
+      summary: Render untrusted Markdown
+      requestBody: {content: {application/json: {schema: {type: object, required: [text]}}}}
+      responses:
+        "200": {description: HTML that runs and loads nothing., content: {application/json: {schema: {type: object, required: [html]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/confirmations/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Answer a confirm line of a streamed chat, within five minutes
+      requestBody: {content: {application/json: {schema: {type: object, properties: {allow: {type: boolean}}}}}}
+      responses:
+        "200": {description: The answer., content: {application/json: {schema: {type: object, required: [allow]}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/projects:
     get:
@@ -133,10 +188,10 @@ paths:
       summary: Read a session
       responses:
         "200":
-          description: body is the same as output.
+          description: body is the same as output. live tells that its process is still there, and hint what to do about a failure.
           content:
             application/json:
-              schema: {allOf: [{$ref: "#/components/schemas/Listed"}, {required: [prompt, body]}]}
+              schema: {allOf: [{$ref: "#/components/schemas/Listed"}, {required: [prompt, body, live, hint]}]}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/runtime-sessions/{id}:
     parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/id"}]
@@ -161,6 +216,28 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Listed"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/chain:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: List a session with its follow-ups, hand-offs and fallbacks, oldest first
+      responses:
+        "200":
+          description: It always has the session itself.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Listed"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/diff:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: Show what was changed in a session's worktree
+      responses:
+        "200":
+          description: patch is for reading, and stops at 512 KiB.
+          content:
+            application/json:
+              schema: {type: object, required: [files, patch, truncated]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/events:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -200,13 +277,16 @@ paths:
         "200":
           description: >
             One JSON object a line, by type: text (text), tool_start (tool, args), session (apc_session, runtime),
-            tool_result (tool, result), and last final (result, an Answer) or error (error, conversation).
+            confirm (id, question), tool_result (tool, result), and last final (result, an Answer) or error (error, conversation).
           content: {application/x-ndjson: {}}
         default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: The content of daemon.token in the apx home.}
+    cookie: {type: apiKey, in: cookie, name: apx7430, description: Its name ends with the port.}
+    key: {type: apiKey, in: header, name: X-Apx-Key}
   parameters:
+    project: {name: project, in: query, schema: {type: integer}, description: The number of the project whose lock is to bind too.}
     pid: {name: pid, in: path, required: true, schema: {type: integer}, description: "A project's number, or 0 for the default project."}
     slug: {name: slug, in: path, required: true, schema: {type: string}}
     id: {name: id, in: path, required: true, schema: {type: string}, description: "Any name of a session, URL-encoded."}
@@ -234,6 +314,7 @@ components:
               prompt: {type: string}
               model: {type: string}
               conversation: {type: string, description: "The id of one to go on with, or last."}
+              confirm: {type: boolean, description: "In a stream, ask where permission_mode wants that, and do not refuse."}
               temperature: {type: number}
               maxTokens: {type: integer}
   responses:

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -19,6 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/web"
 )
 
 const maxBody = 2 << 20
@@ -28,6 +30,9 @@ type server struct {
 	token    string
 	log      hclog.Logger
 	started  time.Time
+	gate     *web.Gate
+	// questions has a channel for each open confirmation, by id.
+	questions sync.Map
 }
 
 // handler returns what to send as JSON, or nil if it has written the response itself.
@@ -47,6 +52,14 @@ func routes() map[string]handler {
 		"GET /api/runtimes":   (*call).runtimes,
 		"GET /api/env/detect": (*call).detect,
 
+		"GET /api/plugins": (*call).plugins,
+		"GET /api/usage":   (*call).usage,
+
+		"POST /api/web/link":           (*call).link,
+		"POST /api/web/sign-in":        (*call).signIn,
+		"POST /api/web/markdown":       (*call).markdown,
+		"POST /api/confirmations/{id}": (*call).answer,
+
 		"GET /api/projects":              (*call).projects,
 		"POST /api/projects":             (*call).addProject,
 		"GET /api/projects/{pid}/agents": (*call).agents,
@@ -57,6 +70,8 @@ func routes() map[string]handler {
 		"GET /api/runtime-sessions":                               (*call).sessions,
 		"GET /api/runtime-sessions/{id}":                          (*call).session,
 		"GET /api/runtime-sessions/{id}/events":                   (*call).events,
+		"GET /api/runtime-sessions/{id}/chain":                    (*call).chain,
+		"GET /api/runtime-sessions/{id}/diff":                     (*call).diff,
 		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
 		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
 		"GET /api/projects/{pid}/runtime-sessions":                (*call).sessions,
@@ -71,11 +86,12 @@ func routes() map[string]handler {
 
 // New returns the API of one apx home.
 func New(launcher run.Launcher, token string, log hclog.Logger) http.Handler {
-	s := &server{launcher: launcher, token: token, log: log, started: time.Now()}
+	s := &server{launcher: launcher, token: token, log: log, started: time.Now(), gate: web.NewGate(token)}
 	mux := http.NewServeMux()
 	for pattern, handle := range routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handle) })
 	}
+	mux.Handle("/", web.Page())
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		s.serve(w, r, func(*call) (any, error) {
 			return nil, fault.NotFound.Errorf("no route for %s %s", r.Method, r.URL.Path)
@@ -83,6 +99,7 @@ func New(launcher run.Launcher, token string, log hclog.Logger) http.Handler {
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
 		if problem := foreign(r); problem != "" {
 			writeError(w, http.StatusForbidden, problem)
@@ -104,12 +121,16 @@ func foreign(r *http.Request) (problem string) {
 }
 
 func (s *server) authorized(r *http.Request) bool {
+	// A sign-in cannot renew itself.
+	if r.Pattern == "GET /api/health" || r.Pattern == "POST /api/web/sign-in" || r.Pattern != "POST /api/web/link" && s.gate.Admits(r) {
+		return true
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request, handle handler) {
-	if r.Pattern != "GET /api/health" && !s.authorized(r) {
+	if !s.authorized(r) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeError(w, http.StatusUnauthorized, "unauthorized")
 		return

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+
 	"github.com/apx-runtimes/apx/host/internal/conversation"
 	"github.com/apx-runtimes/apx/host/internal/engine"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -8,13 +10,14 @@ import (
 )
 
 // turn reads a request to an agent or, on a route with no slug, to the super-agent.
-func (c *call) turn(onStart func(run.Outcome)) (superagent.Turn, error) {
+func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, string) bool) (superagent.Turn, error) {
 	project, slug, err := c.agent()
 	if err != nil {
 		return superagent.Turn{}, err
 	}
 	var body struct {
 		Prompt, Model, Conversation string
+		Confirm                     bool
 		engine.Tuning
 	}
 	if err := c.decode(&body); err != nil {
@@ -24,6 +27,9 @@ func (c *call) turn(onStart func(run.Outcome)) (superagent.Turn, error) {
 		Scope: superagent.Scope{Launcher: c.launcher, Project: project, Start: superagent.Blocking(c.launcher, false, onStart)},
 		Agent: slug, Invocation: "exec", Model: body.Model, Tuning: body.Tuning, Prompt: body.Prompt,
 	}
+	if body.Confirm {
+		turn.Confirm = confirm
+	}
 	if slug == "" {
 		turn.Invocation = "chat"
 	}
@@ -32,7 +38,7 @@ func (c *call) turn(onStart func(run.Outcome)) (superagent.Turn, error) {
 }
 
 func (c *call) ask() (any, error) {
-	turn, err := c.turn(func(run.Outcome) {})
+	turn, err := c.turn(func(run.Outcome) {}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +50,7 @@ func (c *call) askStreaming() (any, error) {
 	var send func(map[string]any)
 	turn, err := c.turn(func(started run.Outcome) {
 		send(map[string]any{"type": "session", "apc_session": started.Record.ID, "runtime": started.Record.Runtime})
-	})
+	}, func(ctx context.Context, question string) bool { return c.confirm(ctx, send, question) })
 	if err == nil {
 		err = turn.Check()
 	}
@@ -62,7 +68,7 @@ func (c *call) askStreaming() (any, error) {
 		}
 	}
 	if answer, err := turn.Take(c.Context()); err != nil {
-		send(map[string]any{"type": "error", "error": err.Error(), "conversation": turn.Conversation})
+		send(map[string]any{"type": "error", "error": err.Error(), "conversation": turn.Conversation.Stored()})
 	} else {
 		send(map[string]any{"type": "final", "result": answer})
 	}

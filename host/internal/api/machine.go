@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/internal/version"
 )
 
@@ -18,8 +20,25 @@ func (c *call) health() (any, error) {
 	return map[string]any{"status": "ok", "version": version.Version, "uptime_s": int(time.Since(c.started).Seconds()), "home_id": hex.EncodeToString(home[:8])}, nil
 }
 
+// catalog is under the locks of the project in the query, if there is one.
+func (c *call) catalog() (*plugin.Catalog, error) {
+	project, err := c.numbered(cmp.Or(c.FormValue("project"), "0"))
+	if err != nil {
+		return nil, err
+	}
+	return c.launcher.Catalog(project.Root)
+}
+
+func (c *call) plugins() (any, error) {
+	catalog, err := c.catalog()
+	if err != nil {
+		return nil, err
+	}
+	return catalog.List(c.Context()), nil
+}
+
 func (c *call) runtimes() (any, error) {
-	catalog, err := c.launcher.Catalog("")
+	catalog, err := c.catalog()
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +46,7 @@ func (c *call) runtimes() (any, error) {
 }
 
 func (c *call) detect() (any, error) {
-	catalog, err := c.launcher.Catalog("")
+	catalog, err := c.catalog()
 	if err != nil {
 		return nil, err
 	}
@@ -52,9 +71,10 @@ func (c *call) addProject() (any, error) {
 	return apc.Register(c.launcher.Home, project)
 }
 
-// project takes only a number, so that a URL can never name a folder.
-func (c *call) project() (apc.Project, error) {
-	pid := c.PathValue("pid")
+func (c *call) project() (apc.Project, error) { return c.numbered(c.PathValue("pid")) }
+
+// numbered takes only a number, so that a URL can never name a folder.
+func (c *call) numbered(pid string) (apc.Project, error) {
 	if _, err := strconv.ParseUint(pid, 10, 31); err != nil {
 		return apc.Project{}, fault.NotFound.Errorf("%q is not a project's number; GET /api/projects lists them", pid)
 	}

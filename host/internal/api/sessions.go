@@ -72,11 +72,20 @@ func (c *call) session() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	live, hint := c.launcher.Remarks(r)
+	if !live && r.Status == session.Running { // it may have ended since it was read
+		if r, err = c.record(); err != nil {
+			return nil, err
+		}
+	}
 	return struct {
 		view
 		Prompt string `json:"prompt"`
 		Body   string `json:"body"`
-	}{c.views()(r), r.Prompt, r.Output}, nil
+		// Live tells that its process is still there, as it can be after a close.
+		Live bool   `json:"live"`
+		Hint string `json:"hint"`
+	}{c.views()(r), r.Prompt, r.Output, live, hint}, nil
 }
 
 func (c *call) count(name string, fallback int) (int, error) {

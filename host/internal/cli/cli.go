@@ -47,6 +47,7 @@ type commands struct {
 	Project projectCmd `cmd:"" help:"Keep the registry of projects."`
 	Plugin  pluginCmd  `cmd:"" help:"Manage runtime plugins."`
 	Daemon  daemonCmd  `cmd:"" help:"Serve Telegram and HTTP, and deliver background results."`
+	Web     webCmd     `cmd:"" help:"Watch, read and steer runs in a browser."`
 	MCP     mcpCmd     `cmd:"" name:"mcp" help:"Offer the super-agent's tools to another program, on stdio."`
 }
 

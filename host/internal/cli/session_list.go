@@ -162,9 +162,13 @@ func (cmd *usageCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	groups, total := session.Tally(a.store().All(q), session.Groupings[cmd.By])
-	if total.Group = "total"; len(groups) > 1 && !cmd.JSON {
-		groups = append(groups, total)
+	var grouped, total session.Tallies
+	for r := range a.store().All(q) {
+		grouped, total = grouped.Add(session.Groupings[cmd.By](r), r), total.Add("total", r)
+	}
+	groups := grouped.Sorted()
+	if len(groups) > 1 && !cmd.JSON {
+		groups = append(groups, total.Sorted()...)
 	}
 	return printList(a.console, cmd.JSON, groups, "No runs.", []string{strings.ToUpper(cmd.By), "RUNS", "TOKENS IN", "TOKENS OUT", "COST"}, func(u session.Usage) []string {
 		partly := func(sum string, without int) string {

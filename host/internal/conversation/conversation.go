@@ -87,6 +87,14 @@ func (f Folder) newestFirst() []Conversation {
 	return all
 }
 
+// Stored returns the conversation, or the zero one if it has no turn yet and so cannot be named.
+func (c Conversation) Stored() Conversation {
+	if _, err := os.Stat(c.Path); err != nil {
+		return Conversation{}
+	}
+	return c
+}
+
 // Archive moves the conversation aside, so that its id starts afresh.
 func (c Conversation) Archive() error {
 	aside := strings.TrimSuffix(c.Path, extension) + time.Now().UTC().Format("-20060102T150405.000") + extension

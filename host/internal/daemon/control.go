@@ -1,9 +1,11 @@
 package daemon
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -107,4 +109,27 @@ func Stop(h home.Home) (wasRunning bool, err error) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	return true, nil
+}
+
+// SignInLink asks a running daemon for a one-time link to its page.
+func SignInLink(h home.Home, state State) (string, error) {
+	token, err := Token(h)
+	if err != nil {
+		return "", fmt.Errorf("%w; `apx daemon restart` makes a new token", err)
+	}
+	request, err := http.NewRequest(http.MethodPost, state.URL+"/api/web/link", nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var body struct{ URL string }
+	if json.NewDecoder(response.Body).Decode(&body) != nil || body.URL == "" {
+		return "", fmt.Errorf("the daemon answered %s; try again after `apx daemon restart`", response.Status)
+	}
+	return body.URL, nil
 }

@@ -13,6 +13,8 @@ import (
 type Probe struct {
 	ID     string `json:"id"`
 	Binary string `json:"binary"`
+	// Plugin is the id of a runtime's plugin, which differs from ID for a variant.
+	Plugin string `json:"plugin,omitempty"`
 	// Category is "runtime", "engine" or "tool".
 	Category    string `json:"category"`
 	Installed   bool   `json:"installed"`
@@ -27,7 +29,7 @@ type Probe struct {
 func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
 	var probes []Probe
 	for _, name := range c.RuntimeNames() {
-		probes = append(probes, Probe{ID: name, Category: "runtime"})
+		probes = append(probes, Probe{ID: name, Plugin: cmp.Or(c.settings.Runtimes[name].Plugin, name), Category: "runtime"})
 	}
 	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
 	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)

@@ -103,41 +103,27 @@ func (l Launcher) Latest(r session.Record) (latest session.Record, earlier []ses
 	return all[len(all)-1], earlier
 }
 
-// enterWorktree gives the attempt the chain's worktree: that of its parent, a new one, or none.
-func (a *attempt) enterWorktree(inherited string) (err error) {
-	switch {
-	case a.worktree != nil:
-	case inherited != "":
-		a.worktree, err = worktree.Open(a.Launcher.Home, inherited)
-	case a.Worktree && a.scratch == a.Launcher.Home:
-		a.worktree, err = worktree.Create(a.Launcher.Home, a.record.ID, a.Dir)
-	case a.Worktree:
-		a.warnings = append(a.warnings, "a real run would be in a new worktree, which a dry run does not make")
-	}
-	if err != nil || a.worktree == nil {
-		return err
-	}
-	if a.claim == nil {
-		if a.claim, err = a.worktree.Claim(); err != nil {
-			return err
+// Family returns the headers of all the runs that a record is linked to by parent, oldest first.
+func (l Launcher) Family(r session.Record) []session.Record {
+	family := []session.Record{r}
+	for i := 0; i < len(family); i++ {
+		for _, id := range append(session.Dir(l.Home, family[i].ID).Children(), family[i].Parent) {
+			if slices.ContainsFunc(family, func(known session.Record) bool { return known.ID == id }) {
+				continue
+			}
+			if relative, err := session.ByID(l.Home, id); err == nil {
+				relative, _ = l.settle(relative) // at worst it is as it was
+				family = append(family, relative)
+			}
 		}
 	}
-	a.Dir = a.worktree.RunDir()
-	a.record.Cwd, a.record.Worktree = a.Dir, a.worktree.Path()
-	if a.scratch != a.Launcher.Home {
-		return nil
-	}
-	return a.worktree.AddRun(a.record.ID)
+	slices.SortFunc(family, func(a, b session.Record) int { return a.Started.Compare(b.Started) })
+	return family
 }
 
-// leaveWorktree ends the chain's claim. A worktree that was made for a run that never started goes too.
-func (c *chain) leaveWorktree(unstarted string) {
-	if c.worktree != nil && c.worktree.Name == unstarted {
-		_ = c.worktree.Remove() // it holds nothing of the user's that is not in the checkout
-	}
-	if c.claim != nil {
-		c.claim.Close()
-	}
+// Remarks tells whether a run's process is still there, and what to do about its failure.
+func (l Launcher) Remarks(r session.Record) (live bool, hint string) {
+	return l.supervised(r), l.journalOf(r).Hint
 }
 
 // timeLeft starts the clock, which then runs for the whole chain.

@@ -119,6 +119,9 @@ func (s *supervision) start(ctx context.Context) (err error) {
 	if err != nil {
 		return unwritable(s.scratch, err)
 	}
+	if session.IsID(s.record.Parent) {
+		session.Dir(s.scratch, s.record.Parent).AddChild(s.record.ID)
+	}
 	if s.thread != nil {
 		if err := s.thread.SetLatest(s.record.ID); err != nil {
 			s.journal.Failure = &sdk.Failure{Kind: sdk.KindRuntime, Message: unwritable(s.scratch, err).Error()}

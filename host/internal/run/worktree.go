@@ -18,6 +18,43 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+// enterWorktree gives the attempt the chain's worktree: that of its parent, a new one, or none.
+func (a *attempt) enterWorktree(inherited string) (err error) {
+	switch {
+	case a.worktree != nil:
+	case inherited != "":
+		a.worktree, err = worktree.Open(a.Launcher.Home, inherited)
+	case a.Worktree && a.scratch == a.Launcher.Home:
+		a.worktree, err = worktree.Create(a.Launcher.Home, a.record.ID, a.Dir)
+	case a.Worktree:
+		a.warnings = append(a.warnings, "a real run would be in a new worktree, which a dry run does not make")
+	}
+	if err != nil || a.worktree == nil {
+		return err
+	}
+	if a.claim == nil {
+		if a.claim, err = a.worktree.Claim(); err != nil {
+			return err
+		}
+	}
+	a.Dir = a.worktree.RunDir()
+	a.record.Cwd, a.record.Worktree = a.Dir, a.worktree.Path()
+	if a.scratch != a.Launcher.Home {
+		return nil
+	}
+	return a.worktree.AddRun(a.record.ID)
+}
+
+// leaveWorktree ends the chain's claim. A worktree that was made for a run that never started goes too.
+func (c *chain) leaveWorktree(unstarted string) {
+	if c.worktree != nil && c.worktree.Name == unstarted {
+		_ = c.worktree.Remove() // it holds nothing of the user's that is not in the checkout
+	}
+	if c.claim != nil {
+		c.claim.Close()
+	}
+}
+
 // WorktreeOf returns the worktree that a session ran in.
 func (l Launcher) WorktreeOf(r session.Record) (*worktree.Worktree, error) {
 	if r.Worktree == "" {

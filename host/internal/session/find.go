@@ -57,7 +57,7 @@ func (s Store) locate(name, projectID string) (string, error) {
 	}
 	quiet := s
 	quiet.Warn = func(error) {}
-	for r := range quiet.newestFirst(all) {
+	for r := range quiet.newestFirst(all, func(header string) bool { return strings.Contains(header, name) }) {
 		if name != "" && (r.SessionID == name || r.Format == 0 && strings.Contains(r.TranscriptPath, "/"+name+".")) {
 			return r.Path, nil
 		}

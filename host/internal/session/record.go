@@ -136,18 +136,21 @@ func (r Record) encode(file io.Writer) error {
 }
 
 // Read reads a whole record.
-func Read(path string) (Record, error) { return read(path, true) }
+func Read(path string) (Record, error) { return read(path, true, nil) }
 
 // ReadHeader reads a record without its prompt and reply. Such a record must not be saved.
-func ReadHeader(path string) (Record, error) { return read(path, false) }
+func ReadHeader(path string) (Record, error) { return read(path, false, nil) }
 
-func read(path string, withBody bool) (Record, error) {
+// errUnwanted is for a record whose header's text was enough to rule it out.
+var errUnwanted = errors.New("unwanted")
+
+func read(path string, withBody bool, wanted func(header string) bool) (Record, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Record{}, err
 	}
 	defer file.Close()
-	r, err := decode(file, withBody)
+	r, err := decode(file, withBody, wanted)
 	if err != nil {
 		return Record{}, fmt.Errorf("the record %s cannot be read: %w", path, err)
 	}
@@ -161,12 +164,15 @@ func read(path string, withBody bool) (Record, error) {
 	return r, nil
 }
 
-func decode(file io.Reader, withBody bool) (Record, error) {
+func decode(file io.Reader, withBody bool, wanted func(header string) bool) (Record, error) {
 	limited := &io.LimitedReader{R: file, N: maxHeader}
 	reader := bufio.NewReader(limited)
 	header, err := readHeader(reader)
 	if err != nil {
 		return Record{}, err
+	}
+	if wanted != nil && !wanted(header) {
+		return Record{}, errUnwanted
 	}
 	var r Record
 	if strings.Contains(header, "\nformat:") {

@@ -36,7 +36,7 @@ func TestAnyTextSurvivesARecord(t *testing.T) {
 		if err := want.encode(&file); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := decode(strings.NewReader(file.String()), true); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := decode(strings.NewReader(file.String()), true, nil); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%v\nwrote %#v\n read %#v\n%s", err, want, got, file.String())
 		}
 	}

@@ -57,6 +57,20 @@ func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 // Supervised tells whether the run's supervisor is still at work.
 func (d RunDir) Supervised() bool { return files.Held(d.Lock()) }
 
+// AddChild notes a run that goes on from this one, if it can. The child's record says so too.
+func (d RunDir) AddChild(id string) {
+	if file, err := os.OpenFile(d.Path("children"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile); err == nil {
+		_, _ = file.WriteString(id + "\n")
+		file.Close()
+	}
+}
+
+// Children lists the ids of the runs that go on from this one, which spares a search of all records.
+func (d RunDir) Children() []string {
+	ids, _ := os.ReadFile(d.Path("children"))
+	return strings.Fields(string(ids))
+}
+
 // Journal is what a supervisor notes for whoever has to go on from where it got to. It holds no environment.
 type Journal struct {
 	// Record is the record's path within the apx home.

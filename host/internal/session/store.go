@@ -43,6 +43,14 @@ type Query struct {
 	Since   time.Time
 }
 
+// mayMatch rules most records out by their text, which costs far less than parsing it.
+// One that is running or waits for its plugin may have any status once it is settled.
+func (q Query) mayMatch(header string) bool {
+	has := func(text string) bool { return strings.Contains(header, text) }
+	settled := has("\nformat:") && !has(string(Running)) && !has("error_kind: plugin")
+	return has(q.Runtime) && (q.Status == "" || !settled || has("status: "+string(q.Status)) || has(`status: "`) || has("status: '"))
+}
+
 // List returns the newest records that match, without prompt and reply. A limit of 0 gives them all.
 func (s Store) List(q Query, limit int) []Record {
 	records := []Record{}
@@ -57,7 +65,7 @@ func (s Store) List(q Query, limit int) []Record {
 // All yields the records that match, newest first and without prompt and reply. It reads no more files than it must.
 func (s Store) All(q Query) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		for r := range s.newestFirst(s.files(q.Project, q.Agent)) {
+		for r := range s.newestFirst(s.files(q.Project, q.Agent), q.mayMatch) {
 			if r.Started.Before(q.Since) {
 				return
 			}
@@ -116,7 +124,7 @@ func (s Store) namesOr(only, dir string) []string {
 
 // newestFirst orders by start time. Names give the day. Within a day, no run started after its file was last
 // written, so files are read in that order until no unread one can be newer than the next to yield.
-func (s Store) newestFirst(all []file) iter.Seq[Record] {
+func (s Store) newestFirst(all []file, wanted func(header string) bool) iter.Seq[Record] {
 	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
 	return func(yield func(Record) bool) {
 		days := map[string][]file{}
@@ -135,9 +143,9 @@ func (s Store) newestFirst(all []file) iter.Seq[Record] {
 						return
 					}
 				}
-				if r, err := ReadHeader(f.path()); err == nil {
+				if r, err := read(f.path(), false, wanted); err == nil {
 					waiting.add(r)
-				} else if !errors.Is(err, fs.ErrNotExist) {
+				} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errUnwanted) {
 					s.Warn(err)
 				}
 			}

@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -27,18 +26,26 @@ var Groupings = map[string]func(Record) string{
 	"day":     func(r Record) string { return r.Started.Local().Format(time.DateOnly) },
 }
 
-// Tally adds up records by group, in the groups' order, and all together.
-func Tally(records iter.Seq[Record], groupOf func(Record) string) (groups []Usage, total Usage) {
-	byName := map[string]Usage{}
-	for r := range records {
-		if r.Runtime == "" { // a note that the Node APX kept as a session
-			continue
-		}
-		group := byName[groupOf(r)]
-		group.Group = groupOf(r)
-		byName[group.Group], total = group.plus(r), total.plus(r)
+// Tallies add up runs by group. The nil value is empty.
+type Tallies map[string]Usage
+
+// Add counts a record in a group. It passes over a note that the Node APX kept as a session.
+func (t Tallies) Add(group string, r Record) Tallies {
+	if t == nil {
+		t = Tallies{}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b Usage) int { return cmp.Compare(a.Group, b.Group) }), total
+	if usage := t[group]; r.Runtime != "" {
+		usage.Group = group
+		t[group] = usage.plus(r)
+	}
+	return t
+}
+
+// Sorted lists the groups by name.
+func (t Tallies) Sorted() []Usage {
+	groups := slices.AppendSeq([]Usage{}, maps.Values(t))
+	slices.SortFunc(groups, func(a, b Usage) int { return cmp.Compare(a.Group, b.Group) })
+	return groups
 }
 
 func (u Usage) plus(r Record) Usage {

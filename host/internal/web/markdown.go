@@ -1,0 +1,60 @@
+package web
+
+import (
+	"fmt"
+	escape "html"
+	"io"
+	"net/url"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/renderer"
+	"github.com/yuin/goldmark/v2/renderer/html"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
+)
+
+// maxMarkdown bounds the time that contrived Markdown can take. Longer text is shown as it is.
+const maxMarkdown = 128 << 10
+
+// Markdown renders untrusted text. HTML in it shows as text, an image as its address, and only web links can be followed.
+func Markdown(text string) string {
+	text = plain.Text(text)
+	asText := "<pre>" + escape.EscapeString(text) + "</pre>"
+	if len(text) > maxMarkdown {
+		return asText
+	}
+	source := []byte(text)
+	var out strings.Builder
+	untrusted := html.NodeRendererFunc(renderUntrusted)
+	err := html.New(html.WithHardWraps(), html.WithExtensions(extension.GFMHTMLRenderer), html.WithNodeRenderers(map[ast.NodeKind]html.NodeRenderer{
+		ast.KindRawHTML: untrusted, ast.KindHTMLBlock: untrusted, ast.KindImage: untrusted, ast.KindLink: untrusted,
+	})).Render(&out, source, parser.New(parser.WithExtensions(extension.GFMParser)).Parse(source))
+	if err != nil {
+		return asText
+	}
+	return out.String()
+}
+
+func renderUntrusted(w io.Writer, source []byte, node ast.Node, entering bool, _ renderer.Context) (ast.WalkStatus, error) {
+	var opening, closing string
+	switch n := node.(type) {
+	case *ast.RawHTML:
+		opening = escape.EscapeString(n.Value.Str(source))
+	case *ast.HTMLBlock:
+		opening = "<pre>" + escape.EscapeString(n.Value.Str(source)) + "</pre>"
+	case *ast.Image:
+		opening, closing = "[image: ", " "+escape.EscapeString(n.Destination.Value(source))+"]"
+	case *ast.Link:
+		target := n.Destination.Value(source)
+		if address, err := url.Parse(target); err == nil && (address.Scheme == "https" || address.Scheme == "http") {
+			opening, closing = fmt.Sprintf(`<a href="%s" title="%[1]s" target="_blank" rel="noreferrer">`, escape.EscapeString(target)), "</a>"
+		} else {
+			closing = " (<code>" + escape.EscapeString(target) + "</code>)"
+		}
+	}
+	_, err := io.WriteString(w, map[bool]string{true: opening, false: closing}[entering])
+	return ast.WalkContinue, err
+}

@@ -1,0 +1,45 @@
+import { get, post } from "./api.js";
+import { empty, field, fill, form, h, projectOptions, select } from "./ui.js";
+
+/** @typedef {import("./api.js").Json} Json */
+
+/** The form that starts a run. @param {import("./ui.js").Visit} visit */
+export async function newRun({ signal }) {
+  const [projects, probes] = await Promise.all([get("/projects", signal), get("/env/detect", signal)]);
+  const title = h("h1", {}, "New run");
+  const installed = /** @type {Json[]} */ (probes).filter((p) => p.category === "runtime" && p.installed).map((p) => p.id);
+  if (projectOptions(projects).length === 0) {
+    return [title, empty("No project is registered. Run `apx init` in your project's folder, and reload this page.")];
+  }
+  if (installed.length === 0) {
+    return [title, empty("No coding CLI is installed. ", h("a", { href: "#/runtimes" }, "See how to install one"), ".")];
+  }
+
+  const project = select("project", projectOptions(projects));
+  const agent = select("agent", []);
+  async function loadAgents() {
+    const agents = /** @type {Json[]} */ (await get(`/projects/${project.value}/agents`, signal));
+    fill(agent, [...select("", [...agents.map((a) => a.slug), ["", "No agent"]]).children]);
+    agent.selectedIndex = 0;
+  }
+  project.onchange = loadAgents;
+  await loadAgents();
+
+  /** @param {Record<string, string>} values */
+  async function start({ project, agent, runtime, permission, prompt, worktree }) {
+    const path = `/projects/${project}${agent && `/agents/${agent}`}/runtime`;
+    const started = await post(path, { runtime, permission, prompt, worktree: Boolean(worktree), background: true });
+    location.hash = `/sessions/${started.apc_session}`;
+  }
+  const choices = h(
+    "div",
+    { className: "filters" },
+    field("Project", project),
+    field("Agent", agent),
+    field("Runtime", select("runtime", installed)),
+    field("Permission", select("permission", [["", "The runtime's default"], "read-only", "edit", "full"])),
+  );
+  const prompt = field("Prompt", h("textarea", { name: "prompt", rows: 8, required: true, autofocus: true }));
+  const worktree = h("label", { className: "check" }, h("input", { type: "checkbox", name: "worktree" }), "Work on a copy of my files, in a git worktree");
+  return [title, form("Start run", start, choices, prompt, worktree)];
+}

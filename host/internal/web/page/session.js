@@ -1,0 +1,139 @@
+import { get, post, sessionPath, stream } from "./api.js";
+import { badge, count, dollars, empty, field, fill, form, h, markdown, problem, section, select, sessionLink, sleep, took, when } from "./ui.js";
+
+/** @typedef {import("./api.js").Json} Json */
+
+const timelineLength = 500;
+/** @type {Record<string, string>} */
+const relations = { follow_up: "follow-up", fallback: "fallback", handoff: "hand-off" };
+
+/** One session, followed for as long as it runs. @param {import("./ui.js").Visit} visit */
+export async function session({ signal, name }) {
+  const first = await get(sessionPath(name), signal);
+  const path = sessionPath(first.name);
+  const { runtimes } = await get("/runtimes", signal);
+  const [heading, outcome, closing, related, notice] = [h("div"), h("div"), h("div"), h("div"), h("div")];
+  const timeline = h("ol", { className: "timeline" });
+
+  /** @param {Json} s */
+  async function draw(s) {
+    fill(heading, h("h1", {}, `Session ${s.name}`, badge(s.status), s.live && cancelButton(path, notice)), facts(s));
+    fill(outcome, outcomeOf(s));
+    fill(closing, s.worktree && !s.live && (await changes(path, s, signal)), s.runtime && !s.live && followUp(path, s, runtimes));
+    fill(related, chainOf(await get(`${path}/chain`, signal), s));
+  }
+
+  async function follow() {
+    for (let seen = 0; !signal.aborted; await sleep(2000)) {
+      try {
+        let number = 0;
+        for await (const event of stream(`${path}/events`, { signal })) {
+          fill(notice);
+          if (event.type === "end" || event.id !== first.id) {
+            const latest = await get(path, signal);
+            return first.live && (await draw(latest));
+          }
+          if (++number <= seen) continue;
+          seen = number;
+          if (event.text) timeline.append(entry(event));
+          if (timeline.childElementCount > timelineLength) timeline.firstChild?.remove();
+        }
+      } catch (error) {
+        fill(notice, problem(error));
+      }
+    }
+  }
+
+  await draw(first);
+  follow();
+  const prompt = first.prompt && section("Prompt", h("pre", { className: "bare scroll", tabIndex: 0 }, first.prompt));
+  const aside = h("aside", {}, related, section("Timeline", timeline));
+  return [heading, notice, h("div", { className: "columns" }, h("div", {}, prompt, outcome, closing), aside)];
+}
+
+/** @param {Json} s */
+function facts(s) {
+  const time = h("span", {}, took(s));
+  const clock = setInterval(() => (time.isConnected && s.live ? fill(time, took(s)) : clearInterval(clock)), 1000);
+  const tokens = s.input_tokens === null ? "unknown" : `${count(s.input_tokens)} in, ${count(s.output_tokens)} out`;
+  const pairs = {
+    Project: s.project_id !== 0 && s.project_name,
+    Agent: s.agent,
+    Runtime: s.runtime,
+    Permission: s.permission,
+    Started: when(s.started),
+    Time: time,
+    Tokens: !s.live && tokens,
+    Cost: !s.live && dollars(s.cost_usd),
+  };
+  const known = Object.entries(pairs).filter(([, value]) => value);
+  return h(
+    "dl",
+    { className: "facts" },
+    known.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))),
+  );
+}
+
+/** @param {Json} s */
+function outcomeOf(s) {
+  const denied = s.denied.map((/** @type {string} */ action) => h("li", {}, h("code", {}, action)));
+  return [
+    s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, s.hint && h("small", {}, `Next: ${s.hint}`)),
+    s.result && section("Result", h("p", { className: "result" }, s.result)),
+    section("Reply", s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.")),
+    denied.length > 0 && section(`Denied under ${s.permission}`, h("ul", {}, denied)),
+  ];
+}
+
+/** @param {Json} event */
+function entry(event) {
+  const label = { tool: event.tool, retry: `retry (${event.kind})`, notice: "notice" }[/** @type {string} */ (event.type)];
+  const time = new Date(event.time).toLocaleTimeString([], { hour12: false });
+  return h("li", { className: event.type }, h("time", {}, time), h("div", {}, label && h("b", {}, label), h("span", {}, event.text.slice(0, 400))));
+}
+
+/** @param {string} path @param {HTMLElement} notice */
+function cancelButton(path, notice) {
+  const button = h("button", { className: "danger" }, "Cancel run");
+  button.onclick = async () => {
+    button.disabled = true;
+    await post(`${path}/cancel`, {}).catch((error) => fill(notice, problem(error)));
+    button.disabled = false;
+  };
+  return button;
+}
+
+/** @param {string} path @param {Json} s @param {string[]} runtimes */
+function followUp(path, s, runtimes) {
+  /** @type {[string, string][]} */
+  const options = runtimes.map((id) => [id, id === s.runtime ? `${id} (same session)` : `${id} (hand off)`]);
+  /** @param {Record<string, string>} values */
+  const submit = async (values) => {
+    location.hash = `/sessions/${(await post(`${path}/continue`, values)).apc_session}`;
+  };
+  const prompt = field("Message", h("textarea", { name: "prompt", rows: 3, required: true }));
+  return section("Follow up", form("Send", submit, prompt, field("Runtime", select("runtime", options, s.runtime))));
+}
+
+/** @param {Json[]} chain @param {Json} current */
+function chainOf(chain, current) {
+  const items = chain.map((s) => {
+    const name = s.name === current.name ? h("b", { className: "id" }, s.name) : sessionLink(s.name);
+    return h("li", {}, name, badge(s.status), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`));
+  });
+  return chain.length > 1 && section("Chain", h("ol", { className: "chain" }, items));
+}
+
+/** @param {string} path @param {Json} s @param {AbortSignal} signal */
+async function changes(path, s, signal) {
+  const diff = await get(`${path}/diff`, signal).catch((error) => ({ error }));
+  if (diff.error || diff.files.length === 0) {
+    return section("Diff", diff.error ? problem(diff.error) : empty("The run changed nothing."));
+  }
+  /** @type {Record<string, string>} */
+  const kinds = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
+  const lines = /** @type {string} */ (diff.patch).split(/^/m).filter((line) => !/^(index |\+\+\+ [b/]|--- [a/])/.test(line));
+  const shown = lines.map((line) => h("span", { className: kinds[line[0]] ?? "" }, line));
+  const rest = diff.truncated ? `This is the start; \`apx session diff ${s.id}\` has all of it. ` : "";
+  return section("Diff", h("pre", { className: "diff scroll", tabIndex: 0 }, shown), empty(`${rest}Bring it into your files with \`apx session apply ${s.id}\`.`));
+}
