@@ -276,8 +276,8 @@ paths:
       responses:
         "200":
           description: >
-            One JSON object a line, by type: text (text), tool_start (tool, args), session (apc_session, runtime),
-            confirm (id, question), tool_result (tool, result), and last final (result, an Answer) or error (error, conversation).
+            One JSON object a line, by type: start (conversation), text (text), tool_start (tool, args), session (apc_session, runtime),
+            confirm (id, question), tool_result (tool, result), and last final (result, an Answer) or error (error).
           content: {application/x-ndjson: {}}
         default: {$ref: "#/components/responses/Error"}
 components:

@@ -119,11 +119,20 @@ func TestThePageStartsWatchesFollowsUpAndCancels(t *testing.T) {
 	v.sees("The daemon does not answer")
 }
 
+func TestThePageFollowsAFallbackToItsEnd(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", "[runtime.spent]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit spent']\n")
+	v.open("/sessions/" + strings.TrimSpace(v.apx("run", "--background", "--runtime", "spent,script", "sleep 300")))
+	v.sees("script took over as", "running")
+	v.press("Cancel run")
+	v.sees("cancelled")
+}
+
 func TestThePageChatsAndLinksToTheSession(t *testing.T) {
 	v := newVisitor(t)
 	v.configure(object{"super_agent": object{}})
 	v.press("Chat")
-	v.sees("New conversation")
+	v.sees("Start over")
 	v.submit(delegation("echo APC_RESULT: delegated") + "<<say All *done*.>>")
 	v.sees("no model is configured")
 	v.configure(object{"super_agent": object{"model": "scripted:m", "permission_mode": "automatico"}})
@@ -133,11 +142,15 @@ func TestThePageChatsAndLinksToTheSession(t *testing.T) {
 	v.press(v.sessions()[0].ID)
 	v.sees("RESULT\n\ndelegated")
 	v.press("Chat")
-	v.sees("New conversation")
+	v.sees("Start over")
 	v.submit("<<say Again.>>")
 	v.page.MustElementR(".theirs .markdown", "Again.")
 	requests := v.model.Requests()
 	v.want(requests[len(requests)-1].Text(), "All *done*.")
+	v.await("the turn to end", func() bool { return !strings.Contains(v.text(), "Stop") })
+	v.submit("<<hang>>")
+	v.press("Stop")
+	v.sees("Stopped.")
 }
 
 func TestThePageShowsHostileOutputAsText(t *testing.T) {
@@ -148,14 +161,14 @@ func TestThePageShowsHostileOutputAsText(t *testing.T) {
 	v.write("hostile", strings.ReplaceAll(`@tool <i>x</i> <img src=URL onerror="owned=1">
 <script>owned=1</script>
 
-Text <img src="URL" onerror="owned=1"> ![pixel](URL/p.png) [click](javascript:owned=1) <javascript:owned=1> [ok](URL/"onmouseover="owned=1)
+Text <img src="URL" onerror="owned=1"> ![pixel](URL/p.png) [click](javascript:owned=1) <javascript:owned=1> <vscode://file/x> [ok](URL/"onmouseover="owned=1)
 
 APC_RESULT: <b>bold</b>
 `, "URL", elsewhere.URL))
 	v.start("cat hostile # <svg onload=owned=1>")
 	v.sees("<svg onload=owned=1>", "<b>bold</b>", "<i>x</i>", "[image: pixel")
 	v.want(v.page.MustElement(".markdown").MustText(), "<script>owned=1</script>", `Text <img src=`)
-	live := v.page.MustEval(`() => [...document.querySelectorAll("main :is(script, img, svg, [onmouseover], a[href^=javascript])")].map(e => e.outerHTML).join() + (window.owned ?? "")`)
+	live := v.page.MustEval(`() => [...document.querySelectorAll("main :is(script, img, svg, [onmouseover], .markdown a:not([href^=http]))")].map(e => e.outerHTML).join() + (window.owned ?? "")`)
 	if live.Str() != "" || fetched.Load() > 0 {
 		t.Errorf("%s; %d requests", live, fetched.Load())
 	}
@@ -225,19 +238,19 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 	v.write("reply", "@session n1\n@tool read cart.js\n@tool shell npm test -- cart\n@tool edit cart.js\n@tool shell npm test\n@totals 18400 620 0.0712\n"+
 		"`total` returned **NaN** for every cart, because `sum` started as `undefined`.\n\n- It now starts at 0, which also covers the empty cart.\n- All 14 tests pass.\n\nAPC_RESULT: fixed total in cart.js\n")
 	v.write(".apx/runtimes.toml", detectable+"[runtime.work]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit usage limit reached']\n"+
-		"[runtime.personal]\nplugin = 'script'\nargs = ['-c', 'sed -i.old \"s/sum;$/sum = 0;/;s/return sum = 0/return sum/\" cart.js; cat ~/reply']\n[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
+		"[runtime.personal]\nplugin = 'script'\nargs = ['-c', 'sed -i.old \"s/sum;$/sum = 0;/;s/return sum = 0/return sum/\" cart.js; rm *.old; cat ~/reply']\n[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
 	git := exec.Command("sh", "-c", "git init -q && git add cart.js && git -c user.name=t -c user.email=t@example.com commit -qm start")
 	git.Dir, git.Env = v.home, v.env
 	v.check(git.Run())
 	v.writeRecords("shop", 120, 13*24*time.Hour)
 	v.apx("run", "cody", "--runtime", "work,personal", "--worktree", "The cart's total shows NaN at checkout. Find out why, and fix it.")
 	v.press("Chat")
-	v.sees("New conversation")
+	v.sees("Start over")
 	v.submit(toolCall("call_runtime", object{"runtime": "echo", "prompt": strings.Repeat("long", 60)}) + "<<say It is **done**.>>")
 	v.sees("It is done.")
 
 	for _, view := range [][3]string{
-		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "Bring it into your files"}, {"failed", "/sessions/" + v.sessions()[2].ID, "Next:"},
+		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "Bring it into your files"}, {"failed", "/sessions/" + v.sessions()[2].ID, "personal took over as"},
 		{"new", "/new", "Start run"}, {"chat", "/chat", "It is done."}, {"runtimes", "/runtimes", "unpinned"}, {"usage", "/usage", "TOTALS"},
 	} {
 		v.open(view[1])

@@ -59,6 +59,7 @@ func (c *call) askStreaming() (any, error) {
 	}
 	write := c.stream("application/x-ndjson")
 	send = func(line map[string]any) { write("%s\n", oneLine(line)) }
+	turn.OnStart = func() { send(map[string]any{"type": "start", "conversation": turn.Conversation}) }
 	turn.OnText = func(text string) { send(map[string]any{"type": "text", "text": text}) }
 	turn.OnTool = func(step superagent.Step) {
 		if step.Result == nil {
@@ -68,7 +69,7 @@ func (c *call) askStreaming() (any, error) {
 		}
 	}
 	if answer, err := turn.Take(c.Context()); err != nil {
-		send(map[string]any{"type": "error", "error": err.Error(), "conversation": turn.Conversation.Stored()})
+		send(map[string]any{"type": "error", "error": err.Error()})
 	} else {
 		send(map[string]any{"type": "final", "result": answer})
 	}

@@ -87,14 +87,6 @@ func (f Folder) newestFirst() []Conversation {
 	return all
 }
 
-// Stored returns the conversation, or the zero one if it has no turn yet and so cannot be named.
-func (c Conversation) Stored() Conversation {
-	if _, err := os.Stat(c.Path); err != nil {
-		return Conversation{}
-	}
-	return c
-}
-
 // Archive moves the conversation aside, so that its id starts afresh.
 func (c Conversation) Archive() error {
 	aside := strings.TrimSuffix(c.Path, extension) + time.Now().UTC().Format("-20060102T150405.000") + extension
@@ -105,7 +97,13 @@ func (c Conversation) Archive() error {
 }
 
 // Log is a conversation that is open for one more turn.
-type Log struct{ file *os.File }
+type Log struct {
+	file *os.File
+	kept bool
+}
+
+// Keep leaves the conversation's file even if it gets no turn, for one whose id has been given out.
+func (l *Log) Keep() { l.kept = true }
 
 // Begin claims the conversation, and returns its latest messages.
 func (c Conversation) Begin() (*Log, []engine.Message, error) {
@@ -139,7 +137,7 @@ func (c Conversation) Begin() (*Log, []engine.Message, error) {
 	if len(text) > 0 && text[len(text)-1] != '\n' {
 		_, _ = file.WriteString("\n") // Add reports a file that cannot be written
 	}
-	return &Log{file}, history, nil
+	return &Log{file: file}, history, nil
 }
 
 // Add stores a turn.
@@ -151,7 +149,7 @@ func (l *Log) Add(engineName string, messages []engine.Message) error {
 
 // Close frees the conversation, and leaves no file for one that has no turn.
 func (l *Log) Close() {
-	if info, err := l.file.Stat(); err == nil && info.Size() == 0 {
+	if info, err := l.file.Stat(); err == nil && info.Size() == 0 && !l.kept {
 		_ = os.Remove(l.file.Name())
 	}
 	l.file.Close()

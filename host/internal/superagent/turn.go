@@ -35,9 +35,10 @@ type Turn struct {
 
 	// Confirm asks the user. If it is nil, a tool that needs confirmation is refused.
 	Confirm func(ctx context.Context, question string) bool
-	// OnText and OnTool, if set, are told of the answer's text and of each tool call as they happen.
-	OnText func(string)
-	OnTool func(Step)
+	// These, if set, are told that the conversation is stored, of the answer's text, and of each tool call as they happen.
+	OnStart func()
+	OnText  func(string)
+	OnTool  func(Step)
 }
 
 // Step is one tool call. Result is nil until it has ended.
@@ -91,6 +92,10 @@ func (t Turn) Take(ctx context.Context) (Answer, error) {
 		return Answer{}, err
 	}
 	defer log.Close()
+	if t.OnStart != nil {
+		t.OnStart()
+		log.Keep()
+	}
 	d.history, d.said = history, []engine.Message{{Role: engine.User, Content: t.Prompt}}
 	err = d.loop(ctx)
 	// What a failed turn set going must be remembered too, but a chat takes an interrupted turn again from its start.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	escape "html"
 	"io"
@@ -30,7 +31,7 @@ func Markdown(text string) string {
 	var out strings.Builder
 	untrusted := html.NodeRendererFunc(renderUntrusted)
 	err := html.New(html.WithHardWraps(), html.WithExtensions(extension.GFMHTMLRenderer), html.WithNodeRenderers(map[ast.NodeKind]html.NodeRenderer{
-		ast.KindRawHTML: untrusted, ast.KindHTMLBlock: untrusted, ast.KindImage: untrusted, ast.KindLink: untrusted,
+		ast.KindRawHTML: untrusted, ast.KindHTMLBlock: untrusted, ast.KindImage: untrusted, ast.KindLink: untrusted, ast.KindAutoLink: untrusted,
 	})).Render(&out, source, parser.New(parser.WithExtensions(extension.GFMParser)).Parse(source))
 	if err != nil {
 		return asText
@@ -48,13 +49,20 @@ func renderUntrusted(w io.Writer, source []byte, node ast.Node, entering bool, _
 	case *ast.Image:
 		opening, closing = "[image: ", " "+escape.EscapeString(n.Destination.Value(source))+"]"
 	case *ast.Link:
-		target := n.Destination.Value(source)
-		if address, err := url.Parse(target); err == nil && (address.Scheme == "https" || address.Scheme == "http") {
-			opening, closing = fmt.Sprintf(`<a href="%s" title="%[1]s" target="_blank" rel="noreferrer">`, escape.EscapeString(target)), "</a>"
-		} else {
-			closing = " (<code>" + escape.EscapeString(target) + "</code>)"
-		}
+		opening, closing = anchor(n.Destination.Value(source))
+		closing = cmp.Or(closing, " (<code>"+escape.EscapeString(n.Destination.Value(source))+"</code>)")
+	case *ast.AutoLink:
+		opening, closing = anchor(n.Destination.Value(source))
+		opening += escape.EscapeString(n.Label.Value(source))
 	}
 	_, err := io.WriteString(w, map[bool]string{true: opening, false: closing}[entering])
 	return ast.WalkContinue, err
+}
+
+// anchor returns the two tags of a link to the web, and none for any other kind of address.
+func anchor(target string) (opening, closing string) {
+	if address, err := url.Parse(target); err != nil || address.Scheme != "https" && address.Scheme != "http" {
+		return "", ""
+	}
+	return fmt.Sprintf(`<a href="%s" title="%[1]s" target="_blank" rel="noreferrer">`, escape.EscapeString(target)), "</a>"
 }

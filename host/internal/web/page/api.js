@@ -38,7 +38,11 @@ export async function* stream(path, options) {
   const { body } = await send(path, options);
   const reader = /** @type {ReadableStream} */ (body).pipeThrough(new TextDecoderStream()).getReader();
   let pending = "";
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+  const read = () =>
+    reader.read().catch((error) => {
+      throw options.signal.aborted ? error : new Error("The connection to the daemon broke. `apx daemon status` tells whether it is running.");
+    });
+  for (let piece = await read(); !piece.done; piece = await read()) {
     const lines = piece.value.split("\n");
     lines[0] = pending + lines[0];
     pending = lines.pop() ?? "";

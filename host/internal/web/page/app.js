@@ -1,6 +1,6 @@
 // Shows the view that the address names.
 
-import { signIn } from "./api.js";
+import { get, signIn } from "./api.js";
 import { chat } from "./chat.js";
 import { newRun } from "./new.js";
 import { runtimes } from "./runtimes.js";
@@ -27,7 +27,7 @@ async function show() {
   try {
     if (place === "sign-in") {
       history.replaceState(null, "", "#/sessions");
-      await signIn(name);
+      await signIn(name).catch((error) => get("/runtimes").catch(() => Promise.reject(error))); // an earlier sign-in will do
       return show();
     }
     const view = place === "sessions" && name ? session : Object.hasOwn(views, place) ? views[place] : sessions;
@@ -42,4 +42,7 @@ async function show() {
 }
 
 addEventListener("hashchange", show);
+document.querySelector("nav")?.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.hash === location.hash) show();
+});
 show();

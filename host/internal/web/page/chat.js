@@ -21,6 +21,7 @@ async function build() {
   const message = h("textarea", { name: "prompt", rows: 3, required: true, autofocus: true });
   let conversation = "";
   let turn = new AbortController();
+  const stop = h("button", { type: "button", hidden: true, onclick: () => turn.abort() }, "Stop");
 
   function reset() {
     turn.abort();
@@ -35,27 +36,32 @@ async function build() {
     const answer = h("div", { className: "theirs" });
     const show = narrator(answer);
     const body = { prompt, conversation, confirm: true };
+    stop.hidden = false;
     try {
       for await (const line of stream(`/projects/${project.value}/super-agent/chat/stream`, { body, signal })) {
-        if (!answer.isConnected && !log.contains(answer)) {
+        const atEnd = log.isConnected && innerHeight + scrollY >= document.body.scrollHeight - 80;
+        if (line.type === "start") {
           log.querySelector(":scope > .empty")?.remove();
           log.append(h("div", { className: "mine" }, prompt), answer);
-          message.value = "";
+          [message.value, conversation] = ["", line.conversation.id];
         }
         show(line);
-        if (line.type === "final") conversation = line.result.conversation.id;
-        if (line.type === "error") conversation = line.conversation.id;
-        if (log.isConnected) message.scrollIntoView({ block: "nearest" });
+        if (atEnd) scrollTo(0, document.body.scrollHeight);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
+      answer.append(empty("Stopped. A run that it had started goes on."));
+    } finally {
+      stop.hidden = true;
     }
   }
 
   project.onchange = reset;
   reset();
-  const controls = h("div", { className: "filters" }, field("Project", project), h("button", { onclick: reset }, "New conversation"));
-  return [h("h1", {}, "Chat"), controls, log, form("Send", send, field("Message", message))];
+  const controls = h("div", { className: "filters" }, field("Project", project), h("button", { onclick: reset }, "Start over"));
+  const composer = form("Send", send, field("Message", message));
+  composer.querySelector(".actions")?.append(stop);
+  return [h("h1", {}, "Chat"), controls, log, composer];
 }
 
 /** Returns the function that adds each line of a turn's stream to the answer. @param {HTMLElement} answer */

@@ -1,5 +1,5 @@
 import { get, post } from "./api.js";
-import { empty, field, fill, form, h, projectOptions, select } from "./ui.js";
+import { empty, field, form, h, loader, projectOptions, select } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -16,18 +16,17 @@ export async function newRun({ signal }) {
   }
 
   const project = select("project", projectOptions(projects));
-  const agent = select("agent", []);
-  async function loadAgents() {
-    const agents = /** @type {Json[]} */ (await get(`/projects/${project.value}/agents`, signal));
-    fill(agent, [...select("", [...agents.map((a) => a.slug), ["", "No agent"]]).children]);
-    agent.selectedIndex = 0;
-  }
+  const agent = h("div");
+  const show = loader(agent);
+  /** @param {Json[]} agents */
+  const choice = (agents) => field("Agent", select("agent", [...agents.map((a) => a.slug), ["", "No agent"]]));
+  const loadAgents = () => show(get(`/projects/${project.value}/agents`, signal).then(choice));
   project.onchange = loadAgents;
   await loadAgents();
 
   /** @param {Record<string, string>} values */
   async function start({ project, agent, runtime, permission, prompt, worktree }) {
-    const path = `/projects/${project}${agent && `/agents/${agent}`}/runtime`;
+    const path = `/projects/${project}${agent ? `/agents/${agent}` : ""}/runtime`;
     const started = await post(path, { runtime, permission, prompt, worktree: Boolean(worktree), background: true });
     location.hash = `/sessions/${started.apc_session}`;
   }
@@ -35,9 +34,9 @@ export async function newRun({ signal }) {
     "div",
     { className: "filters" },
     field("Project", project),
-    field("Agent", agent),
+    agent,
     field("Runtime", select("runtime", installed)),
-    field("Permission", select("permission", [["", "The runtime's default"], "read-only", "edit", "full"])),
+    field("Permission", select("permission", [["", "Default"], "read-only", "edit", "full"])),
   );
   const prompt = field("Prompt", h("textarea", { name: "prompt", rows: 8, required: true, autofocus: true }));
   const worktree = h("label", { className: "check" }, h("input", { type: "checkbox", name: "worktree" }), "Work on a copy of my files, in a git worktree");

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { badge, empty, field, fill, h, problem, projectOptions, select, table } from "./ui.js";
+import { badge, empty, field, fill, h, loader, projectOptions, select, table } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -7,15 +7,13 @@ import { badge, empty, field, fill, h, problem, projectOptions, select, table } 
 export async function runtimes({ signal }) {
   const project = select("project", [...projectOptions(await get("/projects", signal)), ["0", "No project"]]);
   const list = h("div");
+  const show = loader(list);
 
   /** @param {boolean} refresh */
   async function load(refresh) {
     fill(list, empty("Asking each CLI for its version…"));
     const query = `?project=${project.value}&refresh=${refresh}`;
-    await Promise.all([get(`/env/detect${query}`, signal), get(`/plugins${query}`, signal)]).then(
-      ([probes, plugins]) => fill(list, rows(probes, plugins)),
-      (error) => fill(list, problem(error)),
-    );
+    await show(Promise.all([get(`/env/detect${query}`, signal), get(`/plugins${query}`, signal)]).then((both) => rows(...both)));
   }
 
   project.onchange = () => load(false);
@@ -29,13 +27,13 @@ function rows(probes, plugins) {
   const found = probes.filter((p) => p.category === "runtime");
   if (found.length === 0) return empty("No plugin was found. Put the `apx-runtime-*` programs beside `apx`.");
   return table(
-    ["Runtime", "CLI", "Version", "Plugin", "Pin", "Default level", "Note"],
+    ["Runtime", "CLI", "Version", "Plugin", "Pin", "Note"],
     found.map((probe) => {
       const plugin = plugins.find((p) => p.id === probe.plugin);
       const missing = probe.reason === "not found";
       const note = missing && probe.install_hint ? h("code", {}, probe.install_hint) : probe.reason;
       const state = probe.installed ? "installed" : missing ? "missing" : "unusable";
-      return [h("b", {}, probe.id), badge(state), probe.version, plugin?.version, badge(plugin?.pin ?? "refused"), plugin?.default_permission, note];
+      return [h("b", {}, probe.id), badge(state), probe.version, plugin?.version, badge(plugin?.pin ?? "refused"), note];
     }),
   );
 }

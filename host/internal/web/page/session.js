@@ -12,42 +12,80 @@ export async function session({ signal, name }) {
   const first = await get(sessionPath(name), signal);
   const path = sessionPath(first.name);
   const { runtimes } = await get("/runtimes", signal);
-  const [heading, outcome, closing, related, notice] = [h("div"), h("div"), h("div"), h("div"), h("div")];
-  const timeline = h("ol", { className: "timeline" });
+  const [heading, outcome, closing, related, notice, earlier] = Array.from({ length: 6 }, () => h("div"));
+  const timeline = h("ol", { className: "timeline", tabIndex: 0 });
+  let settled = false;
+  let drawn = "";
 
   /** @param {Json} s */
   async function draw(s) {
-    fill(heading, h("h1", {}, `Session ${s.name}`, badge(s.status), s.live && cancelButton(path, notice)), facts(s));
-    fill(outcome, outcomeOf(s));
-    fill(closing, s.worktree && !s.live && (await changes(path, s, signal)), s.runtime && !s.live && followUp(path, s, runtimes));
-    fill(related, chainOf(await get(`${path}/chain`, signal), s));
+    const chain = /** @type {Json[]} */ (await get(`${path}/chain`, signal));
+    const state = JSON.stringify([s.status, s.result, s.live, chain]);
+    if (settled || state === drawn) return;
+    drawn = state;
+    const successor = chain.find((other) => other.parent === s.id && other.relation === "fallback");
+    settled = !s.live && !(successor && chain.some((other) => other.status === "running"));
+    fill(heading, h("h1", {}, `Session ${s.name}`, badge(s.status), !settled && cancelButton(path, notice)), facts(s));
+    fill(outcome, outcomeOf(s, successor));
+    fill(related, chainOf(chain, s));
+    const last = !s.live && !successor;
+    fill(closing, last && s.worktree && (await changes(path, s, signal)), last && s.runtime && followUp(path, s, runtimes));
   }
 
+  /** @type {Json[]} */
+  let waiting = [];
+  let entries = 0;
+  /** Adds what has arrived in one go, so that a long history costs only its tail. */
+  function flush() {
+    const atEnd = timeline.scrollTop + timeline.clientHeight >= timeline.scrollHeight - 8;
+    timeline.append(...waiting.slice(-timelineLength).map(entry));
+    entries += waiting.length;
+    waiting = [];
+    while (timeline.childElementCount > timelineLength) timeline.firstChild?.remove();
+    if (entries > timelineLength) fill(earlier, empty(`\`apx session logs ${first.id}\` has the ${count(entries - timelineLength)} before these.`));
+    if (atEnd) timeline.scrollTop = timeline.scrollHeight;
+  }
+
+  let seen = 0;
+  /** Reads the events of the run and of those that it falls back to, and tells whether the last has ended. @param {AbortSignal} signal */
+  async function read(signal) {
+    let number = 0;
+    for await (const event of stream(`${path}/events`, { signal })) {
+      if (number++ === 0) fill(notice);
+      if (!settled && event.type === "end") await draw(await get(path, signal));
+      if (event.type === "end") return true;
+      if (number > seen && event.id === first.id && event.text && waiting.push(event) === 1) setTimeout(flush, 30);
+      seen = Math.max(seen, number);
+    }
+    return false;
+  }
+
+  // A browser allows six connections to one host, so a tab that is out of sight lets go of its own.
   async function follow() {
-    for (let seen = 0; !signal.aborted; await sleep(2000)) {
-      try {
-        let number = 0;
-        for await (const event of stream(`${path}/events`, { signal })) {
-          fill(notice);
-          if (event.type === "end" || event.id !== first.id) {
-            const latest = await get(path, signal);
-            return first.live && (await draw(latest));
-          }
-          if (++number <= seen) continue;
-          seen = number;
-          if (event.text) timeline.append(entry(event));
-          if (timeline.childElementCount > timelineLength) timeline.firstChild?.remove();
-        }
-      } catch (error) {
-        fill(notice, problem(error));
-      }
+    for (let ended = false; !ended && !signal.aborted; await sleep(1000)) {
+      if (document.hidden) continue;
+      const hidden = new AbortController();
+      const either = AbortSignal.any([signal, hidden.signal]);
+      document.addEventListener("visibilitychange", () => hidden.abort(), { signal: either });
+      ended = await read(either).catch((error) => {
+        if (!either.aborted) fill(notice, problem(error));
+        return false;
+      });
+    }
+  }
+
+  // A close or a fallback changes the record with no event to say so. follow() reports a daemon that does not answer.
+  async function poll() {
+    for (await sleep(1500); !settled && !signal.aborted; await sleep(1500)) {
+      if (!document.hidden) await get(path, signal).then(draw).catch(() => {});
     }
   }
 
   await draw(first);
   follow();
+  poll();
   const prompt = first.prompt && section("Prompt", h("pre", { className: "bare scroll", tabIndex: 0 }, first.prompt));
-  const aside = h("aside", {}, related, section("Timeline", timeline));
+  const aside = h("aside", {}, related, section("Timeline", earlier, timeline));
   return [heading, notice, h("div", { className: "columns" }, h("div", {}, prompt, outcome, closing), aside)];
 }
 
@@ -74,11 +112,12 @@ function facts(s) {
   );
 }
 
-/** @param {Json} s */
-function outcomeOf(s) {
+/** @param {Json} s @param {Json} [successor] */
+function outcomeOf(s, successor) {
+  const next = successor ? [`${successor.runtime} took over as `, sessionLink(successor.name)] : s.hint && `Next: ${s.hint}`;
   const denied = s.denied.map((/** @type {string} */ action) => h("li", {}, h("code", {}, action)));
   return [
-    s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, s.hint && h("small", {}, `Next: ${s.hint}`)),
+    s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, next && h("small", {}, next)),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
     section("Reply", s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.")),
     denied.length > 0 && section(`Denied under ${s.permission}`, h("ul", {}, denied)),
@@ -132,7 +171,7 @@ async function changes(path, s, signal) {
   }
   /** @type {Record<string, string>} */
   const kinds = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
-  const lines = /** @type {string} */ (diff.patch).split(/^/m).filter((line) => !/^(index |\+\+\+ [b/]|--- [a/])/.test(line));
+  const lines = /** @type {string} */ (diff.patch).replace(/^index .*\n--- .*\n\+\+\+ .*\n/gm, "").split(/(?<=\n)/);
   const shown = lines.map((line) => h("span", { className: kinds[line[0]] ?? "" }, line));
   const rest = diff.truncated ? `This is the start; \`apx session diff ${s.id}\` has all of it. ` : "";
   return section("Diff", h("pre", { className: "diff scroll", tabIndex: 0 }, shown), empty(`${rest}Bring it into your files with \`apx session apply ${s.id}\`.`));

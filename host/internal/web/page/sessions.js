@@ -18,7 +18,7 @@ export async function sessions({ signal, query }) {
     field("Agent", h("input", { name: "agent", value: query.get("agent") ?? "", placeholder: "Any" })),
   );
   const list = h("div");
-  let offset = 0;
+  let offset = Number(query.get("offset")) || 0;
   let shown = "";
   let latest = 0;
 
@@ -29,14 +29,15 @@ export async function sessions({ signal, query }) {
     const path = `${project ? `/projects/${project}` : ""}/runtime-sessions?${chosen}&limit=${pageSize}&offset=${offset}`;
     const page = await get(path, signal).catch((error) => ({ error: error.message }));
     if (ticket !== latest || signal.aborted) return;
-    history.replaceState(null, "", `#/sessions${chosen.size ? `?${chosen}` : ""}`);
+    const place = new URLSearchParams(offset ? [...chosen, ["offset", String(offset)]] : chosen);
+    history.replaceState(null, "", `#/sessions${place.size ? `?${place}` : ""}`);
     const state = JSON.stringify([page, page.data?.map(took)]);
     if (state === shown) return;
     shown = state;
     const focused = list.contains(document.activeElement) && document.activeElement?.textContent;
     fill(list, page.error ? problem(page.error) : page.data.length ? [rows(page.data), pager(page.meta)] : nothing(chosen));
-    const controls = /** @type {NodeListOf<HTMLElement>} */ (list.querySelectorAll("a, button"));
-    [...controls].find((control) => control.textContent === focused)?.focus({ preventScroll: true });
+    const controls = [.../** @type {NodeListOf<HTMLElement>} */ (list.querySelectorAll("a, button:enabled"))];
+    if (focused) (controls.find((control) => control.textContent === focused) ?? controls.at(-1))?.focus({ preventScroll: true });
   }
 
   /** @param {Json} meta */

@@ -88,7 +88,7 @@ export function table(titles, rows) {
 /**
  * A form that shows its own errors, cannot be sent twice at once, and is sent by Ctrl-Enter too.
  * @param {string} action the button's label
- * @param {(values: Record<string, string>, form: HTMLFormElement) => Promise<void>} submit
+ * @param {(values: Record<string, string>) => Promise<void>} submit
  * @param {Child[]} children
  * @returns {HTMLFormElement}
  */
@@ -105,7 +105,7 @@ export function form(action, submit, ...children) {
     button.disabled = true;
     fill(status);
     const values = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(element)));
-    await submit(values, element).catch((error) => fill(status, problem(error)));
+    await submit(values).catch((error) => fill(status, problem(error)));
     button.disabled = false;
   };
   return element;
@@ -121,9 +121,22 @@ export function markdown(text) {
   return element;
 }
 
-/** @param {string} name @param {Child} [label] @returns {HTMLElement} */
-export const sessionLink = (name, label) =>
-  h("a", { href: `#/sessions/${encodeURIComponent(name)}`, className: "id" }, label ?? name);
+/** @param {string} name @returns {HTMLElement} */
+export const sessionLink = (name) => h("a", { href: `#/sessions/${encodeURIComponent(name)}`, className: "id" }, name);
+
+/**
+ * Returns a function that fills an element with what it loads, or with the error, unless a later load has begun.
+ * @param {HTMLElement} element
+ * @returns {(content: Promise<Child | Child[]>) => Promise<void>}
+ */
+export function loader(element) {
+  let latest = 0;
+  return async (content) => {
+    const ticket = ++latest;
+    const loaded = await content.catch(problem);
+    if (ticket === latest) fill(element, loaded);
+  };
+}
 
 /** @param {number | null} n @returns {string} */
 export const count = (n) => (n === null ? "unknown" : n.toLocaleString("en"));

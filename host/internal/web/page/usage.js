@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { count, dollars, empty, field, fill, h, problem, section, select, table } from "./ui.js";
+import { count, dollars, empty, field, h, loader, section, select, table } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -18,12 +18,11 @@ export async function usage({ signal }) {
   const period = select("days", periods, "14");
   const content = h("div");
 
-  async function load() {
-    await get(`/usage?days=${period.value}`, signal).then(
-      (data) => fill(content, data.runtimes.length ? [chart(data, measure.value), totals(data.runtimes)] : empty("There were no runs in this period. Choose a longer one, or start a run.")),
-      (error) => fill(content, problem(error)),
-    );
-  }
+  const show = loader(content);
+  /** @param {Json} data */
+  const draw = (data) =>
+    data.runtimes.length ? [chart(data, measure.value), totals(data.runtimes)] : empty("There were no runs in this period. Choose a longer one, or start a run.");
+  const load = () => show(get(`/usage?days=${period.value}`, signal).then(draw));
 
   await load();
   return [h("h1", {}, "Usage"), h("div", { className: "filters", onchange: load }, field("Show", measure), field("Period", period)), content];
