@@ -2,11 +2,11 @@ RUNTIME ?= echo
 
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --match "v*" 2>/dev/null),0.0.0-g$(shell git rev-parse --short HEAD)))
 
-.PHONY: build demo test test-real test-dist lint proto dist
+.PHONY: build demo test test-real test-dist bench fuzz lint proto dist
 
-# apx and its plugins, side by side in bin/.
+# apx and its plugins, side by side in bin/. Smaller binaries start sooner, and a pinned one is hashed on every run.
 build:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/... ./plugins/... ./sdk/example/...
+	CGO_ENABLED=0 go build -tags grpcnotrace -ldflags=-s -o bin/ ./cmd/... ./plugins/... ./sdk/example/...
 
 demo: build
 	@examples/demo/run bin/apx $(RUNTIME)
@@ -23,6 +23,13 @@ test-real:
 
 test-dist: dist
 	test/dist $(VERSION)
+
+# Built as a release is.
+bench:
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -tags=grpcnotrace -ldflags=-s" go test ./cmd/apx -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 2s -timeout 30m
+
+fuzz:
+	test/fuzz $(or $(FUZZTIME),2m)
 
 # .ci/run lists the tools that this needs.
 lint:

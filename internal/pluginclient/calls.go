@@ -157,7 +157,7 @@ func (c *Client) explain(call string, err error) error {
 	case codes.DeadlineExceeded:
 		return fmt.Errorf("%s did not answer in time", call)
 	case codes.Unavailable:
-		c.Close() // which also reads its stderr to the end
+		c.drain()
 		return c.withLastWords("it crashed in " + call)
 	}
 	return fmt.Errorf("%s failed: %s", call, status.Convert(err).Message())

@@ -39,7 +39,9 @@ type Client struct {
 	cmd      *exec.Cmd
 	process  *plugin.Client
 	stderr   lastWords
+	logging  bool
 	closing  sync.Once
+	released chan struct{}
 }
 
 // Start runs the plugin at path and asks for its description.
@@ -55,7 +57,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, abort)()
 
-	c := &Client{deadline: options.Deadline, cmd: exec.CommandContext(life, path)}
+	c := &Client{deadline: options.Deadline, cmd: exec.CommandContext(life, path), logging: options.Logger.IsError(), released: make(chan struct{})}
 	c.cmd.Cancel = c.killGroup
 	c.cmd.Dir = "/"
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -78,7 +80,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 		GRPCDialOptions:  []grpc.DialOption{grpc.WithIdleTimeout(0)},
 	})
 	if err := c.connect(); err != nil {
-		c.Close()
+		c.drain()
 		return nil, c.explainStart(err)
 	}
 	if c.Info, err = c.describe(ctx); err != nil {
@@ -141,23 +143,32 @@ func (c *Client) withLastWords(message string) error {
 	return errors.New(message)
 }
 
-// Close ends the plugin and whatever it started. Plugins keep no state, so there is nothing to wait for.
+// Close ends the plugin and whatever it started. Plugins keep no state, so only a log is worth waiting for.
 func (c *Client) Close() {
+	if c.end(); c.logging {
+		c.drain()
+	}
+}
+
+func (c *Client) end() {
 	c.closing.Do(func() {
-		if c.cmd.Process == nil {
-			return
+		if c.cmd.Process != nil {
+			_ = c.killGroup()
 		}
-		_ = c.killGroup()
-		released := make(chan struct{})
 		go func() {
 			c.process.Kill()
-			close(released)
+			close(c.released)
 		}()
-		select {
-		case <-released:
-		case <-time.After(time.Second): // Kill waits for the pipes, which a process outside the group may hold
-		}
 	})
+}
+
+// drain ends the plugin, and reads its stderr to the end.
+func (c *Client) drain() {
+	c.end()
+	select {
+	case <-c.released:
+	case <-time.After(time.Second): // a process outside the group may hold the pipe
+	}
 }
 
 func (c *Client) killGroup() error { return syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL) }

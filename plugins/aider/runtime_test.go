@@ -80,3 +80,5 @@ func TestStandInThroughApx(t *testing.T) {
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

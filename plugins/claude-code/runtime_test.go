@@ -112,3 +112,5 @@ func TestAWithheldToolIsDenied(t *testing.T) {
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-claude-code") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

@@ -90,3 +90,5 @@ tool: apply_patch: /p/a.go`)
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-codex") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

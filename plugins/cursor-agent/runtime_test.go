@@ -56,3 +56,5 @@ func TestStandInThroughApx(t *testing.T) {
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-cursor-agent") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

@@ -3,8 +3,10 @@ package geminicli
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -25,5 +27,23 @@ func (Runtime) Describe() sdk.Description {
 }
 
 func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
-	return sdk.DetectVersion(ctx, c, "npm install -g @google/gemini-cli"), nil
+	if found, ok := detectByPackage(c); ok {
+		return found, nil
+	}
+	return sdk.DetectVersion(ctx, c, "npm install -g "+npmPackage), nil
+}
+
+const npmPackage = "@google/gemini-cli"
+
+// detectByPackage reads the version that npm installed, because the CLI takes seconds to print it.
+func detectByPackage(c sdk.Context) (sdk.Detection, bool) {
+	if !filepath.IsAbs(c.Binary) {
+		return sdk.Detection{}, false
+	}
+	script, err := filepath.EvalSymlinks(c.Binary)
+	var manifest struct{ Name, Version string }
+	if err != nil || settings.ReadJSON(filepath.Join(script, "../../package.json"), &manifest) != nil {
+		return sdk.Detection{}, false
+	}
+	return sdk.Detection{Found: true, Path: c.Binary, Version: manifest.Version}, manifest.Name == npmPackage && manifest.Version != ""
 }

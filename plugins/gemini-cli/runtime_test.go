@@ -77,3 +77,14 @@ tool: read_file: a.go`)
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-gemini-cli") }
+
+func TestDetectReadsTheVersionOfAnNpmInstall(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Write(t, c.Dir, "package.json", `{"name": "@google/gemini-cli", "version": "0.72.0"}`)
+	c.Binary = plugintest.Write(t, c.Dir, "bundle/gemini.js", "")
+	found, err := Runtime{}.Detect(t.Context(), c)
+	plugintest.Must(t, err)
+	plugintest.Equal(t, found, sdk.Detection{Found: true, Path: c.Binary, Version: "0.72.0"})
+}
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

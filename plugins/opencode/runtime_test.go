@@ -74,3 +74,5 @@ func TestAWithheldToolIsDenied(t *testing.T) {
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-opencode") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

@@ -70,3 +70,5 @@ tool: read_file: a.go`)
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-qwen-code") }
+
+func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }

@@ -18,6 +18,10 @@ type agentCmd struct {
 	Prompt agentPromptCmd `cmd:"" help:"Print the system prompt that an agent gets."`
 }
 
+func (agentCmd) Help() string {
+	return example(`apx agent add reviewer --prompt "List findings, worst first."`, "apx agent prompt reviewer")
+}
+
 // agentArg is for the commands that act on one agent.
 type agentArg struct {
 	Agent string `arg:"" help:"The agent's slug."`

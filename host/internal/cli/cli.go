@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,25 +31,58 @@ const (
 	exitCancelled = 130
 )
 
-type commands struct {
+type globalFlags struct {
 	Version  kong.VersionFlag `short:"v" help:"Print the version."`
-	LogLevel string           `enum:"off,error,warn,info,debug,trace" default:"off" env:"APX_LOG_LEVEL" placeholder:"LEVEL" help:"Log to stderr, plugins included: ${enum}."`
+	LogLevel string           `enum:"off,error,warn,info,debug,trace" default:"off" env:"APX_LOG_LEVEL" placeholder:"LEVEL" help:"Log to stderr, plugins included: off, error, warn, info, debug or trace."`
+}
 
-	Run     runCmd     `cmd:"" help:"Run a prompt on a coding CLI, as one of the project's agents."`
-	Session sessionCmd `cmd:"" aliases:"sessions" help:"Read, follow and continue runs."`
-	Compare compareCmd `cmd:"" help:"Run one task on several runtimes, each in its own worktree."`
-	Exec    execCmd    `cmd:"" help:"Ask a model directly: as an agent, or as the super-agent."`
-	Chat    chatCmd    `cmd:"" help:"Talk with an agent or the super-agent."`
-	Usage   usageCmd   `cmd:"" help:"Add up runs, tokens and cost."`
-	Env     envCmd     `cmd:"" help:"See what is installed."`
-	Init    initCmd    `cmd:"" help:"Make a folder a project, and register it."`
-	Agent   agentCmd   `cmd:"" help:"Define the project's agents."`
-	Memory  memoryCmd  `cmd:"" help:"Print or change an agent's runtime memory."`
-	Project projectCmd `cmd:"" help:"Keep the registry of projects."`
-	Plugin  pluginCmd  `cmd:"" help:"Manage runtime plugins."`
-	Daemon  daemonCmd  `cmd:"" help:"Serve Telegram and HTTP, and deliver background results."`
-	Web     webCmd     `cmd:"" help:"Watch, read and steer runs in a browser."`
-	MCP     mcpCmd     `cmd:"" name:"mcp" help:"Offer the super-agent's tools to another program, on stdio."`
+type command struct {
+	name, alias string
+	grammar     any
+	help        string
+}
+
+func commands() []command {
+	return []command{
+		{"run", "", &runCmd{}, "Run a prompt on a coding CLI, as one of the project's agents."},
+		{"session", "sessions", &sessionCmd{}, "Read, follow and continue runs."},
+		{"compare", "", &compareCmd{}, "Run one task on several runtimes, each in its own worktree."},
+		{"usage", "", &usageCmd{}, "Add up runs, tokens and cost."},
+		{"exec", "", &execCmd{}, "Ask a model directly: as an agent, or as the super-agent."},
+		{"chat", "", &chatCmd{}, "Talk with an agent or the super-agent."},
+		{"env", "", &envCmd{}, "See what is installed."},
+		{"init", "", &initCmd{}, "Make a folder a project, and register it."},
+		{"agent", "", &agentCmd{}, "Define the project's agents."},
+		{"memory", "", &memoryCmd{}, "Print or change an agent's runtime memory."},
+		{"project", "", &projectCmd{}, "Keep the registry of projects."},
+		{"plugin", "", &pluginCmd{}, "Install, pin and write runtime plugins."},
+		{"daemon", "", &daemonCmd{}, "Serve Telegram and HTTP, and deliver background results."},
+		{"web", "", &webCmd{}, "Watch, read and steer runs in a browser."},
+		{"mcp", "", &mcpCmd{}, "Offer the super-agent's tools to another program, on stdio."},
+		{"completion", "", &completionCmd{}, "Print the script that completes apx's words in a shell."},
+	}
+}
+
+// newParser builds only the command that first names, if it names one. Building them all would double the time that apx takes to start.
+func newParser(flags *globalFlags, first string) *kong.Kong {
+	options := []kong.Option{
+		kong.Name("apx"), kong.Vars{"version": version.Version}, kong.NamedMapper("verbatim", kong.MapperFunc(verbatim)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Description("Run AI coding CLIs headlessly for a project's agents, and keep a record of every run." + example(
+			"apx init", `apx agent add reviewer --prompt "List findings, worst first."`, `git diff | apx run reviewer --runtime codex "Review this"`)),
+	}
+	wanted := commands()
+	if i := slices.IndexFunc(wanted, func(c command) bool { return c.name == first }); i >= 0 {
+		wanted = wanted[i : i+1]
+	}
+	for _, c := range wanted {
+		var tags []string
+		if c.alias != "" {
+			tags = []string{`aliases:"` + c.alias + `"`}
+		}
+		options = append(options, kong.DynamicCommand(c.name, c.help, "", c.grammar, tags...))
+	}
+	return kong.Must(flags, options...)
 }
 
 // app is what every command gets.
@@ -69,6 +103,8 @@ func Main(args []string) int {
 	var err error
 	if len(args) == 1 && args[0] == run.SupervisorCommand {
 		err = run.Supervise()
+	} else if len(args) > 1 && args[0] == completeCommand {
+		complete(c, args[1:])
 	} else {
 		err = dispatch(c, args)
 	}
@@ -97,12 +133,8 @@ func dispatch(c *console, args []string) error {
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
-	var root commands
-	parser := kong.Must(&root, kong.Name("apx"), kong.Vars{"version": version.Version},
-		kong.Description("Run AI coding CLIs headlessly for a project's agents, and keep a record of every run."+example(
-			"apx init", `apx agent add reviewer --prompt "List findings, worst first."`, `git diff | apx run reviewer --runtime codex "Review this"`)),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.NamedMapper("verbatim", kong.MapperFunc(verbatim)))
-	parsed, err := parser.Parse(args)
+	var root globalFlags
+	parsed, err := newParser(&root, args[0]).Parse(args)
 	if err != nil {
 		return usageError(err)
 	}

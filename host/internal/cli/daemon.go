@@ -26,6 +26,8 @@ type daemonCmd struct {
 	Logs    daemonLogsCmd    `cmd:"" help:"Show its log."`
 }
 
+func (daemonCmd) Help() string { return example("apx daemon start", "apx daemon status") }
+
 // daemonLogLevel is info, unless more is asked for.
 func (a *app) daemonLogLevel() hclog.Level { return min(a.launcher.LogLevel, hclog.Info) }
 

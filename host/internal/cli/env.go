@@ -15,6 +15,8 @@ type envCmd struct {
 	Detect detectCmd `cmd:"" aliases:"list" help:"List the runtimes, engines and tools on this machine."`
 }
 
+func (envCmd) Help() string { return example("apx env detect") }
+
 type detectCmd struct {
 	Refresh bool `help:"Ask every CLI for its version again."`
 	projectFlag

@@ -26,6 +26,8 @@ type pluginCmd struct {
 	Test    pluginTestCmd    `cmd:"" help:"Check that a plugin, in any language, keeps the contract."`
 }
 
+func (pluginCmd) Help() string { return example("apx plugin list", "apx plugin pin codex") }
+
 // withCatalog gives use the runtimes under the project's locks, and a context that Ctrl-C cancels.
 func (f projectFlag) withCatalog(a *app, use func(context.Context, *plugin.Catalog) error) error {
 	project, err := f.project(a)

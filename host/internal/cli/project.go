@@ -41,6 +41,8 @@ type projectCmd struct {
 	Remove projectRemoveCmd `cmd:"" aliases:"rm" help:"Take a project out of the registry. Its files and sessions stay."`
 }
 
+func (projectCmd) Help() string { return example("apx project list") }
+
 type projectAddCmd struct {
 	Path string `arg:"" optional:"" help:"The project's root; by default the current project's."`
 }

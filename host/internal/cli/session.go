@@ -26,6 +26,10 @@ type sessionCmd struct {
 	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`
 }
 
+func (sessionCmd) Help() string {
+	return example("apx session list", `apx session send last "Now add tests"`)
+}
+
 // sessionArg is for the commands that act on one session.
 type sessionArg struct {
 	ID string `arg:"" help:"The session: its id or the start of it, its native id, its file's name, or 'last'."`

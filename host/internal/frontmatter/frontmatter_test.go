@@ -49,3 +49,19 @@ func TestAmbiguousHeadersAreRefused(t *testing.T) {
 		t.Error("a repeated key was accepted")
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("---\nskills: [a, 'b'] # c\ndescription: >\n  a: b\n---\nBody")
+	f.Add("\n  ---\n  Description: \"a\n  skills:\n  - a\n  ...\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ReplaceAll(text, "\r", "")
+		doc, err := Parse(text)
+		dos, dosErr := Parse(strings.ReplaceAll(text, "\n", "\r\n"))
+		if (err == nil) != (dosErr == nil) || doc.Body != dos.Body || doc.Text("description") != dos.Text("description") || !slices.Equal(doc.List("skills"), dos.List("skills")) {
+			t.Errorf("CRLF reads differently: %+v, %+v", doc, dos)
+		}
+		if !strings.Contains(text, doc.Body) || slices.Contains(doc.List("skills"), "") {
+			t.Errorf("body %q, skills %q", doc.Body, doc.List("skills"))
+		}
+	})
+}

@@ -75,3 +75,22 @@ func TestRange(t *testing.T) {
 		}
 	}
 }
+
+// FuzzLock checks that a lock that reads at all can be written out and read back, and that no name in it can leave a folder.
+func FuzzLock(f *testing.F) {
+	f.Add("require_pins = true\n" + clean + "source.linux_amd64 = 'https://example.com/a?b=\"c\"'\n")
+	f.Add("plugin = {a = [{version = 'v1', sha256 = {'darwin/arm64' = '" + sum + "'}}]}")
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = FromManifest("m", text, "tool", "", func(file string) string { return file })
+		lock, err := parse(User, "lock", text)
+		if err != nil {
+			return
+		}
+		for id, releases := range lock.Plugins {
+			again, err := parse(User, "lock", splice("", id, render(id, releases)))
+			if err != nil || render(id, again.Plugins[id]) != render(id, releases) || !filepath.IsLocal(id+"/"+releases[0].Version) {
+				t.Errorf("%v\n%s", err, render(id, releases))
+			}
+		}
+	})
+}

@@ -3,6 +3,7 @@ package session
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -35,12 +37,14 @@ const (
 	Interrupted Status = "interrupted"
 )
 
+// Statuses lists them all.
+var Statuses = []Status{Running, Completed, Failed, TimedOut, Cancelled, Interrupted}
+
 // ParseStatus reads a status as a user types it. Empty text gives the empty Status.
 func ParseStatus(typed string) (Status, error) {
-	all := []Status{Running, Completed, Failed, TimedOut, Cancelled, Interrupted}
 	status := Status(strings.NewReplacer("-", "_", " ", "_", "canceled", "cancelled").Replace(strings.ToLower(typed)))
-	if status != "" && !slices.Contains(all, status) {
-		return "", fault.Usage.Errorf("%q is not a status; use one of %s", typed, fault.Choices(all))
+	if status != "" && !slices.Contains(Statuses, status) {
+		return "", fault.Usage.Errorf("%q is not a status; use one of %s", typed, fault.Choices(Statuses))
 	}
 	return status, nil
 }
@@ -145,13 +149,17 @@ func ReadHeader(path string) (Record, error) { return read(path, false, nil) }
 var errUnwanted = errors.New("unwanted")
 
 func read(path string, withBody bool, wanted func(header string) bool) (Record, error) {
-	file, err := os.Open(path)
+	// os.Open would spend four system calls on finding out that a file cannot be polled.
+	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return Record{}, err
+		return Record{}, &os.PathError{Op: "open", Path: path, Err: err}
 	}
+	file := os.NewFile(uintptr(descriptor), path)
 	defer file.Close()
 	r, err := decode(file, withBody, wanted)
-	if err != nil {
+	if errors.Is(err, errUnwanted) {
+		return Record{}, err
+	} else if err != nil {
 		return Record{}, fmt.Errorf("the record %s cannot be read: %w", path, err)
 	}
 	r.Path = path
@@ -166,7 +174,7 @@ func read(path string, withBody bool, wanted func(header string) bool) (Record, 
 
 func decode(file io.Reader, withBody bool, wanted func(header string) bool) (Record, error) {
 	limited := &io.LimitedReader{R: file, N: maxHeader}
-	reader := bufio.NewReader(limited)
+	reader := bufio.NewReaderSize(limited, 1024)
 	header, err := readHeader(reader)
 	if err != nil {
 		return Record{}, err
@@ -232,6 +240,10 @@ func decodeHeader(header string) (Record, error) {
 		return Record{}, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 	case r.Format < 1 || !IsID(r.ID) || r.Status == "" || r.Started.IsZero():
 		return Record{}, errors.New("its format, id, status or start time is missing or malformed")
+	}
+	// One record that JSON cannot hold must not break a list of them.
+	if _, err := json.Marshal([]any{r.Started, r.Completed, r.CostUSD}); err != nil {
+		return Record{}, errors.New("its times or its cost are out of range")
 	}
 	return r, nil
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -102,4 +103,41 @@ func TestResultOf(t *testing.T) {
 			t.Errorf("%q gave %q, want %q", reply, got, want)
 		}
 	}
+}
+
+func FuzzResultOf(f *testing.F) {
+	f.Add("text\n  \x1b[1m**`APC_RESULT:`** ok\r\n")
+	f.Fuzz(func(t *testing.T, reply string) {
+		if result := ResultOf(reply); strings.ContainsAny(result, "\n\r\x1b") || result != strings.TrimSpace(result) || result != "" && !strings.Contains(reply, "APC_RESULT") {
+			t.Errorf("result %q", result)
+		}
+		if result := ResultOf(reply + "\nAPC_RESULT: last"); result != "last" {
+			t.Errorf("the last line gave %q", result)
+		}
+	})
+}
+
+// FuzzRecord checks that whatever reads as a record can be shown as JSON, and reads the same after a rewrite.
+func FuzzRecord(f *testing.F) {
+	f.Add("---\nformat: 1\nid: 0123456789ab\nstatus: completed\nstarted: 2026-01-02T03:04:05Z\ncost_usd: 0.5\nresult: 'a'\nmine: [1]\n---\n\n## Prompt\n\n> a\n\n## Reply\n\nb\n")
+	f.Add("---\nid: 1\nstatus: ⚠️ Closed with error\nstarted: 2026-01-02T03:04:05Z\nresult: ⚠️ exit 2: x\n---\n# Runtime: a")
+	f.Add("---\nformat: 1\nid: 0123456789ab\nstatus: completed\nstarted: 2026-01-02\ncost_usd: .nan\n---\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		r, err := decode(strings.NewReader(text), true, nil)
+		if err != nil {
+			return
+		}
+		shown, err := json.Marshal(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var file strings.Builder
+		if r.Format == 0 || r.encode(&file) != nil { // neither is ever rewritten
+			return
+		}
+		again, err := decode(strings.NewReader(file.String()), true, nil)
+		if shownAgain, _ := json.Marshal(again); err != nil || string(shown) != string(shownAgain) || again.Prompt != r.Prompt {
+			t.Errorf("%v\n%s\n%s", err, shown, shownAgain)
+		}
+	})
 }

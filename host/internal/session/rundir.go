@@ -1,9 +1,14 @@
 package session
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,12 +63,7 @@ func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 func (d RunDir) Supervised() bool { return files.Held(d.Lock()) }
 
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.
-func (d RunDir) AddChild(id string) {
-	if file, err := os.OpenFile(d.Path("children"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile); err == nil {
-		_, _ = file.WriteString(id + "\n")
-		file.Close()
-	}
-}
+func (d RunDir) AddChild(id string) { _ = appendLine(d.Path("children"), id) }
 
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
 func (d RunDir) Children() []string {
@@ -109,21 +109,35 @@ func (j Journal) LatestState() []byte {
 	return j.State
 }
 
-// Journal reads the run's journal.
+func (d RunDir) journal() string { return d.Path("journal.jsonl") }
+
+// Journal reads the last whole entry of the run's journal.
 func (d RunDir) Journal() (Journal, error) {
-	var journal Journal
-	data, err := os.ReadFile(d.Path("journal.json"))
-	if err == nil {
-		err = json.Unmarshal(data, &journal)
+	data, err := os.ReadFile(d.journal())
+	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
+		var journal Journal
+		if json.Unmarshal(line, &journal) == nil {
+			return journal, nil
+		}
 	}
-	return journal, err
+	return Journal{}, cmp.Or(err, fs.ErrNotExist)
 }
 
-// SaveJournal replaces the run's journal.
+// SaveJournal adds an entry. Replacing the file each time would make some file systems flush it.
 func (d RunDir) SaveJournal(journal Journal) error {
 	data, err := json.Marshal(journal)
 	if err != nil {
 		return err
 	}
-	return files.Swap(d.Path("journal.json"), data)
+	return appendLine(d.journal(), string(data))
+}
+
+// appendLine starts with the line break, so that a line torn by a full disk spoils no other.
+func appendLine(path, line string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n" + line)
+	return errors.Join(err, file.Close())
 }

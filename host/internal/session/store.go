@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
@@ -163,12 +165,19 @@ type writtenFile struct {
 	written time.Time
 }
 
+// byLastWrite asks relative to each open folder, which spares the kernel most of the path.
 func byLastWrite(all []file) []writtenFile {
 	written := make([]writtenFile, 0, len(all))
-	for _, f := range all {
-		if info, err := os.Stat(f.path()); err == nil {
-			written = append(written, writtenFile{f, info.ModTime()})
+	for len(all) > 0 {
+		dir := all[0].dir
+		folder, _ := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		for ; len(all) > 0 && all[0].dir == dir; all = all[1:] {
+			var stat unix.Stat_t
+			if unix.Fstatat(folder, all[0].name, &stat, 0) == nil {
+				written = append(written, writtenFile{all[0], time.Unix(stat.Mtim.Unix())})
+			}
 		}
+		_ = unix.Close(folder)
 	}
 	slices.SortFunc(written, func(a, b writtenFile) int { return b.written.Compare(a.written) })
 	return written
