@@ -8,9 +8,7 @@ import (
 
 func TestMCPDelegatesWithinTheScope(t *testing.T) {
 	s := newStation(t)
-	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: s.command("mcp")}, nil)
-	s.check(err)
-	defer client.Close()
+	client := s.connectMCP(t)
 	call := func(wantError bool, name string, arguments object) string {
 		t.Helper()
 		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments})
@@ -32,4 +30,20 @@ func TestMCPDelegatesWithinTheScope(t *testing.T) {
 	s.want(call(false, "list_runtimes", nil), `"id":"script"`)
 	s.want(call(true, "call_runtime", object{"runtime": "script", "prompt": "exit 1"}), `"next_step"`)
 	s.want(call(true, "call_runtime", object{"runtime": "script", "prompt": "true", "args": "-x"}), "do not fit the schema")
+}
+
+func TestMCPOffersOnlyTheAllowedTools(t *testing.T) {
+	s := newStation(t)
+	s.configure(object{"super_agent": object{"permission_mode": "permiso", "allowed_tools": []string{"list_projects"}}})
+	listed, err := s.connectMCP(t).ListTools(t.Context(), nil)
+	if s.check(err); len(listed.Tools) != 1 || listed.Tools[0].Name != "list_projects" {
+		t.Errorf("%+v", listed.Tools)
+	}
+}
+
+func (s *station) connectMCP(t *testing.T) *mcp.ClientSession {
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: s.command("mcp")}, nil)
+	s.check(err)
+	t.Cleanup(func() { client.Close() })
+	return client
 }

@@ -27,7 +27,6 @@ type Agent struct {
 	Language     string   `json:"language"`
 	Description  string   `json:"description"`
 	Skills       []string `json:"skills"`
-	Tools        []string `json:"tools"`
 	Instructions string   `json:"instructions"`
 	Path         string   `json:"path"`
 }
@@ -74,7 +73,7 @@ func (p Project) Agent(h home.Home, slug string) (Agent, error) {
 	}
 	return Agent{
 		Slug: slug, Name: cmp.Or(doc.Text("name"), slug), Role: doc.Text("role"), Model: doc.Text("model"),
-		Language: doc.Text("language"), Description: doc.Text("description"), Skills: doc.List("skills"), Tools: doc.List("tools"),
+		Language: doc.Text("language"), Description: doc.Text("description"), Skills: doc.List("skills"),
 		Instructions: doc.Body, Path: filepath.Join(source.root, name),
 	}, nil
 }
@@ -95,8 +94,7 @@ func (p Project) AddAgent(a Agent) (string, error) {
 		Language    string `yaml:"language,omitempty"`
 		Description string `yaml:"description,omitempty"`
 		Skills      string `yaml:"skills,omitempty"`
-		Tools       string `yaml:"tools,omitempty"`
-	}{cmp.Or(a.Name, a.Slug), a.Role, cmp.Or(a.Model, "inherit"), a.Language, a.Description, strings.Join(a.Skills, ", "), strings.Join(a.Tools, ", ")})
+	}{cmp.Or(a.Name, a.Slug), a.Role, cmp.Or(a.Model, "inherit"), a.Language, a.Description, strings.Join(a.Skills, ", ")})
 	if err != nil {
 		return "", err
 	}

@@ -34,12 +34,12 @@ func startBoard(a *app, names []string) *board {
 	stop := animate(func(frame rune) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		lines := backUp
+		var lines strings.Builder
 		for i, name := range names {
 			mark := map[bool]rune{true: frame, false: '·'}[b.took[i] == 0]
-			lines += terminal.line(fmt.Sprintf("%c %s %s %s", mark, name, cmp.Or(b.took[i], time.Since(b.began)).Truncate(time.Second), cmp.Or(b.latest[i], "starting"))) + "\n"
+			fmt.Fprintln(&lines, terminal.line(fmt.Sprintf("%c %s %s %s", mark, name, cmp.Or(b.took[i], time.Since(b.began)).Truncate(time.Second), cmp.Or(b.latest[i], "starting"))))
 		}
-		fmt.Fprint(terminal, lines)
+		fmt.Fprint(terminal, backUp+lines.String())
 	})
 	b.stop = func() {
 		stop()

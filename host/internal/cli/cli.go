@@ -130,6 +130,8 @@ func Main(args []string) int {
 func dispatch(c *console, args []string) error {
 	if len(args) == 0 {
 		args = []string{"--help"}
+	} else if args[0] == "version" {
+		args = []string{"--version"}
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}

@@ -29,7 +29,7 @@ type compareCmd struct {
 
 func (compareCmd) Help() string {
 	return "Each runtime gets its own worktree, so your files stay as they are. It exits 0 if any run completes and passes the check." +
-		example(`apx compare cody --runtime claude-code,codex "Fix the flaky test" --check "go test ./..."`)
+		example(`apx compare --runtime claude-code,codex "Fix the flaky test" --check "go test ./..."`)
 }
 
 // entrant is one runtime's run in a comparison.

@@ -25,7 +25,7 @@ const completeCommand = "__complete"
 var completionScripts embed.FS
 
 type completionCmd struct {
-	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+	Shell string `arg:"" name:"bash|zsh|fish" enum:"bash,zsh,fish" help:"The shell."`
 }
 
 func (completionCmd) Help() string {
@@ -85,6 +85,8 @@ func (p *position) advance(word string) {
 	case p.awaited != nil:
 		if p.awaited.Name == "project" {
 			p.project.Project = word
+		} else if p.awaited.Name == "agent" { // which takes the place of the first word
+			p.positionals++
 		}
 		p.awaited = nil
 	case flag != nil && !flag.IsBool():

@@ -31,7 +31,7 @@ func announce(a *app, project apc.Project, r session.Record) {
 	} else if r.Relation == session.Handoff {
 		a.say("• handing %s to %s (%s)", r.Parent, r.Runtime, details)
 	} else if r.Agent == "" {
-		a.say("• no agent is in use on %s (%s)", r.Runtime, details)
+		a.say("• running on %s; no agent is in use (%s)", r.Runtime, details)
 	} else {
 		a.say("• injecting %s's system prompt into %s (%s)", r.Agent, r.Runtime, details)
 	}

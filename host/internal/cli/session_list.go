@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +91,7 @@ func (cmd *sessionListCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(400) // the names of all the records stay live, so a collection would free little
 	records := a.store().List(q, int(cmd.Last))
 	if cmd.JSON {
 		session.LoadBodies(records)

@@ -69,6 +69,9 @@ func (f Folder) Open(name string) (Conversation, error) {
 		}
 		ids = append(ids, c.ID)
 	}
+	if len(ids) == 0 {
+		return Conversation{}, fault.NotFound.Errorf("there is no conversation with this agent in this project yet; start one without naming it")
+	}
 	return Conversation{}, fault.NotFound.Errorf("no conversation %q with this agent in this project (the newest: %s)", name, fault.Choices(ids[:min(len(ids), 5)]))
 }
 

@@ -27,7 +27,7 @@ var ErrUnclosed = errors.New("the frontmatter that opens with --- is never close
 
 // Parse splits text into fields and body. Text without a header is all body.
 func Parse(text string) (Document, error) {
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	doc := Document{Body: strings.TrimSpace(text), fields: map[string]*field{}}
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n"), "\n")
 	if !isFence(first) {
@@ -82,9 +82,6 @@ func bullet(line string) string {
 	}
 	return ""
 }
-
-// Has tells whether the header has the key.
-func (d Document) Has(key string) bool { return d.fields[normal(key)] != nil }
 
 // Text returns a key's value. In an unquoted one, ": " and " #" are ordinary text.
 func (d Document) Text(key string) string {

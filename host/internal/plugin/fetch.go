@@ -87,7 +87,7 @@ func (c *Catalog) fetch(ctx context.Context, s staging, source string) (string, 
 func (c *Catalog) open(ctx context.Context, source string) (io.ReadCloser, error) {
 	if !isURL(source) {
 		if info, err := os.Stat(source); err != nil || !info.Mode().IsRegular() {
-			return nil, fault.Usage.Errorf("%s is not a file; give a plugin, an archive, a folder or an https URL", source)
+			return nil, fault.Usage.Errorf("%s is not a file or an https URL; check its spelling", source)
 		} else if info.Size() > maxSource {
 			return nil, fault.Usage.Errorf("%s: %v", source, errTooBig)
 		}

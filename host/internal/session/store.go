@@ -129,17 +129,17 @@ func (s Store) namesOr(only, dir string) []string {
 func (s Store) newestFirst(all []file, wanted func(header string) bool) iter.Seq[Record] {
 	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
 	return func(yield func(Record) bool) {
-		days := map[string][]file{}
-		for _, f := range all {
+		days := map[string][]int32{} // places in all, which are far smaller than its entries
+		for i, f := range all {
 			day := ""
 			if f.name[0] >= '0' && f.name[0] <= '9' {
 				day = f.name[:min(len(f.name), len(time.DateOnly))]
 			}
-			days[day] = append(days[day], f)
+			days[day] = append(days[day], int32(i))
 		}
 		for _, day := range slices.Backward(slices.Sorted(maps.Keys(days))) {
 			var waiting byStart
-			for _, f := range byLastWrite(days[day]) {
+			for _, f := range byLastWrite(all, days[day]) {
 				for waiting.newerThan(f.written.Add(clockSlack)) {
 					if !yield(waiting.take()) {
 						return
@@ -166,15 +166,15 @@ type writtenFile struct {
 }
 
 // byLastWrite asks relative to each open folder, which spares the kernel most of the path.
-func byLastWrite(all []file) []writtenFile {
-	written := make([]writtenFile, 0, len(all))
-	for len(all) > 0 {
-		dir := all[0].dir
+func byLastWrite(all []file, places []int32) []writtenFile {
+	written := make([]writtenFile, 0, len(places))
+	for len(places) > 0 {
+		dir := all[places[0]].dir
 		folder, _ := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		for ; len(all) > 0 && all[0].dir == dir; all = all[1:] {
+		for ; len(places) > 0 && all[places[0]].dir == dir; places = places[1:] {
 			var stat unix.Stat_t
-			if unix.Fstatat(folder, all[0].name, &stat, 0) == nil {
-				written = append(written, writtenFile{all[0], time.Unix(stat.Mtim.Unix())})
+			if f := all[places[0]]; unix.Fstatat(folder, f.name, &stat, 0) == nil {
+				written = append(written, writtenFile{f, time.Unix(stat.Mtim.Unix())})
 			}
 		}
 		_ = unix.Close(folder)

@@ -41,7 +41,7 @@ func policyOf(h home.Home, config home.SuperAgentConfig) (policy, error) {
 // Listed returns the tools that allowed_tools leaves, for a client that does its own asking.
 func Listed(h home.Home) ([]Tool, error) {
 	services, err := h.Services()
-	p := policy{mode: strings.ToLower(services.SuperAgent.PermissionMode), allowed: services.SuperAgent.AllowedTools}
+	p := policy{allowed: services.SuperAgent.AllowedTools}
 	return slices.DeleteFunc(Tools(), func(tool Tool) bool { return !p.offers(tool) }), err
 }
 

@@ -30,9 +30,9 @@ func Markdown(text string) string {
 	source := []byte(text)
 	var out strings.Builder
 	untrusted := html.NodeRendererFunc(renderUntrusted)
-	err := html.New(html.WithHardWraps(), html.WithExtensions(extension.GFMHTMLRenderer), html.WithNodeRenderers(map[ast.NodeKind]html.NodeRenderer{
+	err := html.New(html.WithHardWraps(), html.WithExtensions(extension.NewGFMHTMLRenderer()), html.WithNodeRenderers(map[ast.NodeKind]html.NodeRenderer{
 		ast.KindRawHTML: untrusted, ast.KindHTMLBlock: untrusted, ast.KindImage: untrusted, ast.KindLink: untrusted, ast.KindAutoLink: untrusted,
-	})).Render(&out, source, parser.New(parser.WithExtensions(extension.GFMParser)).Parse(source))
+	})).Render(&out, source, parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(source))
 	if err != nil {
 		return asText
 	}
