@@ -83,9 +83,10 @@ func (p *position) advance(word string) {
 	child := slices.IndexFunc(p.node.Children, func(n *kong.Node) bool { return n.Name == word || slices.Contains(n.Aliases, word) })
 	switch {
 	case p.awaited != nil:
-		if p.awaited.Name == "project" {
+		switch p.awaited.Name {
+		case "project":
 			p.project.Project = word
-		} else if p.awaited.Name == "agent" { // which takes the place of the first word
+		case "agent": // which takes the place of the first word
 			p.positionals++
 		}
 		p.awaited = nil
