@@ -61,7 +61,11 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}, nil
 }
 
-func isRepository(folder string) bool { return settings.Exists(filepath.Join(folder, ".git")) }
+// isRepository wants more than a .git folder, since a sandbox can leave an empty one. In a worktree .git is a file.
+func isRepository(folder string) bool {
+	git := filepath.Join(folder, ".git")
+	return settings.PlainFile(git) || settings.Exists(filepath.Join(git, "HEAD"))
+}
 
 // refuseOneShotSettings looks for the settings that make aider run a command or commit, and that no flag undoes.
 func refuseOneShotSettings(c sdk.Context) error {

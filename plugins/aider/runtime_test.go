@@ -45,6 +45,7 @@ func TestFailures(t *testing.T) {
 
 func TestModes(t *testing.T) {
 	c := plugintest.Context(t)
+	plugintest.Write(t, c.Dir, ".git/not-a-repository", "")
 	history := "--chat-history-file " + filepath.Join(c.SessionDir, "aider-"+plugintest.UUID+".md")
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), history, "--chat-mode ask --dry-run", "--no-git")
 	plugintest.Refuses(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "history")
