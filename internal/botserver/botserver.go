@@ -54,7 +54,10 @@ func (s *Server) Write(user int64, text string) { s.WriteIn(user, 0, user, text)
 
 // WriteIn is a user's message in any chat, and in one of its topics unless that is 0.
 func (s *Server) WriteIn(chat int64, topic int, user int64, text string) {
-	kind := map[bool]string{true: "private", false: "supergroup"}[chat == user]
+	kind := "supergroup"
+	if chat == user {
+		kind = "private"
+	}
 	s.add("message", map[string]any{
 		"date": time.Now().Unix(), "text": text, "from": map[string]any{"id": user}, "chat": map[string]any{"id": chat, "type": kind},
 		"message_thread_id": topic, "is_topic_message": topic != 0,

@@ -36,7 +36,10 @@ func startBoard(a *app, names []string) *board {
 		defer b.mu.Unlock()
 		var lines strings.Builder
 		for i, name := range names {
-			mark := map[bool]rune{true: frame, false: '·'}[b.took[i] == 0]
+			mark := '·'
+			if b.took[i] == 0 {
+				mark = frame
+			}
 			fmt.Fprintln(&lines, terminal.line(fmt.Sprintf("%c %s %s %s", mark, name, cmp.Or(b.took[i], time.Since(b.began)).Truncate(time.Second), cmp.Or(b.latest[i], "starting"))))
 		}
 		fmt.Fprint(terminal, backUp+lines.String())

@@ -146,7 +146,10 @@ func (cmd *compareCmd) print(a *app, entrants []entrant) error {
 	err := printList(a.console, cmd.JSON, entrants, "", header, func(e entrant) []string {
 		var check, tokens string
 		if e.CheckPassed != nil {
-			check = map[bool]string{true: "passed", false: "failed"}[*e.CheckPassed]
+			check = "failed"
+			if *e.CheckPassed {
+				check = "passed"
+			}
 		}
 		if tokens = number(e.InputTokens); e.InputTokens != nil {
 			tokens += "/" + number(e.OutputTokens)

@@ -47,7 +47,11 @@ func (cmd *daemonStartCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	a.printf("The daemon %s at %s (pid %d).", map[bool]string{true: "is running already", false: "has started"}[already], state.URL, state.Process.PID)
+	outcome := "has started"
+	if already {
+		outcome = "is running already"
+	}
+	a.printf("The daemon %s at %s (pid %d).", outcome, state.URL, state.Process.PID)
 	return nil
 }
 
@@ -58,7 +62,11 @@ func (daemonStopCmd) Help() string { return example("apx daemon stop") }
 func (daemonStopCmd) Run(a *app) error {
 	wasRunning, err := daemon.Stop(a.home)
 	if err == nil {
-		a.printf("The daemon %s.", map[bool]string{true: "has stopped", false: "was not running"}[wasRunning])
+		outcome := "was not running"
+		if wasRunning {
+			outcome = "has stopped"
+		}
+		a.printf("The daemon %s.", outcome)
 	}
 	return err
 }
@@ -111,7 +119,11 @@ func printDaemonStatus(a *app, status daemon.Status) {
 		a.printf("telegram %s: %s", name, cmp.Or(status.Channels[name], "polling"))
 	}
 	for _, p := range status.Pending {
-		a.printf("%s: session %s (%s) for chat %d%s", map[bool]string{true: "undeliverable", false: "pending"}[p.Undeliverable], p.ID, p.Runtime, p.Chat, strings.TrimSuffix(": "+p.Problem, ": "))
+		standing := "pending"
+		if p.Undeliverable {
+			standing = "undeliverable"
+		}
+		a.printf("%s: session %s (%s) for chat %d%s", standing, p.ID, p.Runtime, p.Chat, strings.TrimSuffix(": "+p.Problem, ": "))
 	}
 }
 

@@ -176,7 +176,10 @@ func (c *Channel) takeAnswer(ctx context.Context, press *models.CallbackQuery) {
 	if answer := c.takeQuestion(press.Data[min(1, len(press.Data)):]); answer != nil {
 		allowed := press.Data[0] == 'y'
 		answer <- allowed
-		note = map[bool]string{true: "Allowed.", false: "Refused."}[allowed]
+		note = "Refused."
+		if allowed {
+			note = "Allowed."
+		}
 	}
 	_, _ = c.api.AnswerCallbackQuery(ctx, &bot.AnswerCallbackQueryParams{CallbackQueryID: press.ID, Text: note}) // it only stops the button's spinner
 }

@@ -55,7 +55,11 @@ func renderUntrusted(w io.Writer, source []byte, node ast.Node, entering bool, _
 		opening, closing = anchor(n.Destination.Value(source))
 		opening += escape.EscapeString(n.Label.Value(source))
 	}
-	_, err := io.WriteString(w, map[bool]string{true: opening, false: closing}[entering])
+	markup := closing
+	if entering {
+		markup = opening
+	}
+	_, err := io.WriteString(w, markup)
 	return ast.WalkContinue, err
 }
 
