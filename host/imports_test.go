@@ -16,7 +16,7 @@ const module = "github.com/apx-runtimes/apx/"
 
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
-	{"fault", "plain", "process", "frontmatter"}, {"files"}, {"home"},
+	{"fault", "plain", "process", "frontmatter", "install"}, {"files", "executor"}, {"home"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "callback", "conversation"},
 	{"run"}, {"superagent"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
 }

@@ -60,7 +60,7 @@ func (f folder) read(name string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fault.Usage.Errorf("%s is a link to a file that does not exist; mend or remove it", path)
 	} else if err != nil {
-		return "", fault.Usage.Errorf("%s cannot be read: %v", path, err)
+		return "", fault.Usage.Errorf("%s cannot be read: %w", path, err)
 	}
 	if f.confined && !f.isPromptText(target) {
 		return "", fault.Usage.Errorf("%s leads outside the project's Markdown files, to %s; copy the text in, or keep a skill of your own in ~/.apx/skills", path, target)
@@ -88,7 +88,7 @@ func (f folder) document(name string) (frontmatter.Document, error) {
 	}
 	doc, err := frontmatter.Parse(text)
 	if err != nil {
-		return doc, fault.Usage.Errorf("%s: %v", filepath.Join(f.root, name), err)
+		return doc, fault.Usage.Errorf("%s: %w", filepath.Join(f.root, name), err)
 	}
 	return doc, nil
 }

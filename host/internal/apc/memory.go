@@ -1,6 +1,7 @@
 package apc
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,14 +28,14 @@ func (m Memory) Read() (string, error) {
 }
 
 // Replace makes text the whole memory.
-func (m Memory) Replace(text string) error {
-	return m.edit(func() (string, error) { return text, nil })
+func (m Memory) Replace(ctx context.Context, text string) error {
+	return m.edit(ctx, func() (string, error) { return text, nil })
 }
 
 // Append puts a dated note at the top of the last "Recent context" section, which it adds if need be.
-func (m Memory) Append(note string, now time.Time) error {
+func (m Memory) Append(ctx context.Context, note string, now time.Time) error {
 	entry := "- " + now.Format(time.DateOnly) + ": " + strings.ReplaceAll(strings.TrimSpace(note), "\n", "\n  ")
-	return m.edit(func() (string, error) {
+	return m.edit(ctx, func() (string, error) {
 		text, err := m.Read()
 		text = strings.TrimRight(text, "\n")
 		lines := strings.Split(text, "\n")
@@ -47,8 +48,8 @@ func (m Memory) Append(note string, now time.Time) error {
 	})
 }
 
-func (m Memory) edit(next func() (string, error)) error {
-	lock, err := files.Lock(filepath.Join(filepath.Dir(string(m)), ".memory.lock"))
+func (m Memory) edit(ctx context.Context, next func() (string, error)) error {
+	lock, err := files.Lock(ctx, filepath.Join(filepath.Dir(string(m)), ".memory.lock"))
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func Default() Project { return Project{Name: defaultID, ID: defaultID} }
 func Enclosing(dir string) (Project, error) {
 	dir, err := realPath(dir)
 	if err != nil {
-		return Project{}, fault.NotFound.Errorf("no project there: %v", err)
+		return Project{}, fault.NotFound.Errorf("no project there: %w", err)
 	}
 	for ; ; dir = filepath.Dir(dir) {
 		if isProject(dir) {

@@ -2,6 +2,7 @@ package apc
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -21,14 +22,14 @@ type Entry struct {
 }
 
 // Register adds a project to the registry and returns it with its number.
-func Register(h home.Home, p Project) (Project, error) {
+func Register(ctx context.Context, h home.Home, p Project) (Project, error) {
 	if err := p.storeID(); err != nil {
 		return Project{}, err
 	}
 	if known, err := numbered(h, p); err != nil || known.Number != 0 {
 		return known, err
 	}
-	number, err := h.Register(p.Root)
+	number, err := h.Register(ctx, p.Root)
 	p.Number = number
 	return p, err
 }

@@ -68,7 +68,7 @@ func (c *call) addProject() (any, error) {
 		return nil, err
 	}
 	c.status = http.StatusCreated
-	return apc.Register(c.launcher.Home, project)
+	return apc.Register(c.Context(), c.launcher.Home, project)
 }
 
 func (c *call) project() (apc.Project, error) { return c.numbered(c.PathValue("pid")) }

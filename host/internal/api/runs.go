@@ -69,7 +69,7 @@ func (c *call) launch(request run.Request, background bool) (any, error) {
 	if body.Permission != "" {
 		var level home.Permission
 		if err := level.UnmarshalText([]byte(body.Permission)); err != nil {
-			return nil, fault.Usage.Errorf("permission: %v", err)
+			return nil, fault.Usage.Errorf("permission: %w", err)
 		}
 		request.Permission = level.Level
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -93,7 +92,7 @@ func (f Folder) IDs() []string {
 // Read gives fs.ErrNotExist for a callback that has been delivered.
 func (f Folder) Read(id string) (Callback, error) {
 	var c Callback
-	data, err := os.ReadFile(f.path(id))
+	data, err := files.Read(f.path(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, err
 	}
@@ -104,7 +103,7 @@ func (f Folder) Read(id string) (Callback, error) {
 		err = fmt.Errorf("it has format %d, from a later apx", c.Format)
 	}
 	if c.ID = id; err != nil {
-		return c, fault.Usage.Errorf("%s cannot be read (%v); mend or delete it", f.path(id), err)
+		return c, fault.Usage.Errorf("%s cannot be read (%w); mend or delete it", f.path(id), err)
 	}
 	return c, nil
 }

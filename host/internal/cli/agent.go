@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"strings"
 	"time"
@@ -82,7 +83,7 @@ func (cmd *agentAddCmd) instructions(a *app) (string, error) {
 	}
 	file, err := os.Open(cmd.PromptFile)
 	if err != nil {
-		return "", fault.Usage.Errorf("--prompt-file: %v", err)
+		return "", fault.Usage.Errorf("--prompt-file: %w", err)
 	}
 	defer file.Close()
 	return files.ReadText(file, cmd.PromptFile)
@@ -198,7 +199,7 @@ func (cmd *memoryCmd) Run(a *app) error {
 
 func (cmd *memoryCmd) edit(a *app, memory apc.Memory) error {
 	if cmd.Append != "" {
-		return memory.Append(cmd.Append, time.Now())
+		return memory.Append(context.Background(), cmd.Append, time.Now())
 	} else if !cmd.Replace {
 		return nil
 	}
@@ -209,5 +210,5 @@ func (cmd *memoryCmd) edit(a *app, memory apc.Memory) error {
 	if text == "" { // more often a failed pipe than a wish to forget everything
 		return fault.Usage.Errorf("stdin was empty, so the memory is unchanged; to clear it, pipe in a blank line")
 	}
-	return memory.Replace(text)
+	return memory.Replace(context.Background(), text)
 }

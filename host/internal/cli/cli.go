@@ -161,7 +161,7 @@ func usageError(err error) error {
 			hint = " Put -- before text that starts with a dash."
 		}
 	}
-	return fault.Usage.Errorf("%v\nSee `%s --help`.%s", err, command, hint)
+	return fault.Usage.Errorf("%w\nSee `%s --help`.%s", err, command, hint)
 }
 
 // example is the end of a command's help.
@@ -201,7 +201,7 @@ func (f projectFlag) project(a *app) (apc.Project, error) {
 func workingDir() (string, error) {
 	cwd, err := os.Getwd()
 	if err != nil {
-		return "", fault.Usage.Errorf("the current folder cannot be used (%v); change to one that exists", err)
+		return "", fault.Usage.Errorf("the current folder cannot be used (%w); change to one that exists", err)
 	}
 	return cwd, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -43,7 +44,7 @@ func (cmd *daemonStartCmd) Run(a *app) error {
 		defer stop()
 		return daemon.Serve(ctx, a.home, hclog.New(&hclog.LoggerOptions{Level: a.daemonLogLevel(), Output: a.stderr}))
 	}
-	state, already, err := daemon.Start(a.home, a.daemonLogLevel())
+	state, already, err := daemon.Start(context.Background(), a.home, a.daemonLogLevel())
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ type daemonStopCmd struct{}
 func (daemonStopCmd) Help() string { return example("apx daemon stop") }
 
 func (daemonStopCmd) Run(a *app) error {
-	wasRunning, err := daemon.Stop(a.home)
+	wasRunning, err := daemon.Stop(context.Background(), a.home)
 	if err == nil {
 		outcome := "was not running"
 		if wasRunning {
@@ -81,7 +82,7 @@ func (daemonRestartCmd) Run(a *app) error {
 	if err := daemon.Check(a.home); err != nil {
 		return err
 	}
-	if _, err := daemon.Stop(a.home); err != nil {
+	if _, err := daemon.Stop(context.Background(), a.home); err != nil {
 		return err
 	}
 	return (&daemonStartCmd{}).Run(a)
@@ -94,7 +95,10 @@ func (daemonStatusCmd) Help() string {
 }
 
 func (cmd *daemonStatusCmd) Run(a *app) error {
-	status := daemon.StatusOf(a.home)
+	status, err := daemon.StatusOf(a.home)
+	if err != nil {
+		return err
+	}
 	if !cmd.JSON {
 		printDaemonStatus(a, status)
 	} else if err := a.printJSON(status); err != nil {

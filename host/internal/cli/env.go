@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
@@ -55,13 +56,13 @@ func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalo
 }
 
 func warnOfOtherAPX(a *app) {
-	self, _ := plugin.Self()
-	seen := []string{self}
+	self, _ := install.Current()
+	seen := []string{self.Path}
 	for _, folder := range probe.Folders(os.Getenv("PATH")) {
 		path := filepath.Join(folder, "apx")
 		if target, _ := filepath.EvalSymlinks(path); probe.Executable(path) && !slices.Contains(seen, target) {
 			seen = append(seen, target)
-			a.warn("there is another apx on PATH, " + path + ", and this one is " + self + "; remove one, so that scripts get the one that you mean")
+			a.warn("there is another apx on PATH, " + path + ", and this one is " + self.Path + "; remove one, so that scripts get the one that you mean")
 		}
 	}
 }

@@ -142,7 +142,7 @@ func (cmd *pluginRemoveCmd) Run(a *app) error {
 		return err
 	}
 	return cmd.withCatalog(a, func(_ context.Context, catalog *plugin.Catalog) error {
-		removed, err := catalog.Remove(id, version)
+		removed, err := catalog.Remove(context.Background(), id, version)
 		if err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 		return err
 	}
 	if cmd.CLI != nil && version == "" && cmd.From == "" {
-		if err := cmd.limitCLI(a, scope, path, id); !errors.Is(err, errNotPinned) {
+		if err := cmd.limitCLI(context.Background(), a, scope, path, id); !errors.Is(err, errNotPinned) {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	err = pin.Edit(a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
+	err = pin.Edit(context.Background(), a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
 		releases := plugin.Repin(old, release, cmd.CLI, cmd.Add)
 		release = releases[len(releases)-1]
 		return releases, nil
@@ -93,8 +93,8 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 var errNotPinned = errors.New("not pinned")
 
 // limitCLI changes only the range of a pin that is there, so that this can never approve another binary.
-func (cmd *pluginPinCmd) limitCLI(a *app, scope pin.Scope, path, id string) error {
-	err := pin.Edit(a.home, scope, path, id, func(releases []pin.Release) ([]pin.Release, error) {
+func (cmd *pluginPinCmd) limitCLI(ctx context.Context, a *app, scope pin.Scope, path, id string) error {
+	err := pin.Edit(ctx, a.home, scope, path, id, func(releases []pin.Release) ([]pin.Release, error) {
 		if len(releases) == 0 {
 			return nil, errNotPinned
 		}
@@ -122,7 +122,7 @@ func (cmd *pluginUnpinCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	err = pin.Edit(a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
+	err = pin.Edit(context.Background(), a.home, scope, path, id, func(old []pin.Release) ([]pin.Release, error) {
 		kept := slices.DeleteFunc(old, func(r pin.Release) bool { return version == "" || r.Version == version })
 		if len(kept) == len(old) {
 			return nil, fault.NotFound.Errorf("%s does not pin %s; --global chooses between your lock and the project's", path, cmd.Plugin)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
@@ -23,7 +24,7 @@ func (cmd *initCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	if project, err = apc.Register(a.home, project); err != nil {
+	if project, err = apc.Register(context.Background(), a.home, project); err != nil {
 		return err
 	}
 	if !created {
@@ -55,7 +56,7 @@ func (cmd *projectAddCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	if project, err = apc.Register(a.home, project); err != nil {
+	if project, err = apc.Register(context.Background(), a.home, project); err != nil {
 		return err
 	}
 	a.printf("Registered #%d: %s", project.Number, project.Root)
@@ -96,7 +97,7 @@ func (cmd *projectRemoveCmd) Run(a *app) error {
 	if project.Number == 0 {
 		return fault.Usage.Errorf("the default project is not in the registry, so it cannot be removed")
 	}
-	if err := a.home.Unregister(project.Number); err != nil {
+	if err := a.home.Unregister(context.Background(), project.Number); err != nil {
 		return err
 	}
 	a.printf("Removed #%d: %s", project.Number, project.Root)

@@ -118,7 +118,7 @@ func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string,
 	case fault.KindOf(err) != fault.NotFound:
 		return agent.Slug, words[1:], err
 	case len(words) > 1:
-		return "", nil, fault.NotFound.Errorf("%v\nTo run with no agent, put the whole prompt in one pair of quotes.", err)
+		return "", nil, fault.NotFound.Errorf("%w\nTo run with no agent, put the whole prompt in one pair of quotes.", err)
 	}
 	if slugs := project.AgentSlugs(a.home); len(slugs) > 0 {
 		a.warn(plain.Quote(words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is the prompt")

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"context"
 	"os"
-	"os/exec"
 	"runtime"
-	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/daemon"
+	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
@@ -19,11 +19,11 @@ func (webCmd) Help() string {
 }
 
 func (cmd *webCmd) Run(a *app) error {
-	state, _, err := daemon.Start(a.home, a.daemonLogLevel())
+	state, _, err := daemon.Start(context.Background(), a.home, a.daemonLogLevel())
 	if err != nil {
 		return err
 	}
-	link, err := daemon.SignInLink(a.home, state)
+	link, err := daemon.SignInLink(context.Background(), a.home, state)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,6 @@ func openInBrowser(link string) bool {
 	if err != nil {
 		return false
 	}
-	cmd := exec.Command(path, link)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return cmd.Start() == nil
+	_, err = executor.Start(executor.Command{Path: path, Args: []string{link}})
+	return err == nil
 }

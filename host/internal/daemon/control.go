@@ -1,23 +1,23 @@
 package daemon
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
 )
@@ -31,44 +31,50 @@ func Check(h home.Home) error {
 }
 
 // Start starts the daemon in the background, unless it is running, and returns once it answers.
-func Start(h home.Home, level hclog.Level) (state State, already bool, err error) {
-	turn, err := files.Lock(h.Path("daemon.start.lock"))
+func Start(ctx context.Context, h home.Home, level hclog.Level) (state State, already bool, err error) {
+	turn, err := files.Lock(ctx, h.Path("daemon.start.lock"))
 	if err != nil {
 		return State{}, false, err
 	}
 	defer turn.Close()
-	if state, running := Running(h); running {
-		return state, true, nil
+	state, running, err := Running(h)
+	if err != nil || running {
+		return state, running, err
 	}
 	if err := Check(h); err != nil {
 		return State{}, false, err
 	}
-	exited, logged, err := spawn(h, level)
+	daemon, logStart, err := spawn(h, level)
 	if err != nil {
-		return State{}, false, err
+		return State{}, false, fmt.Errorf("the daemon did not start: %w", err)
 	}
-	for deadline := time.After(time.Minute); ; {
-		if state, running := Running(h); running {
-			return state, false, nil
-		}
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the daemon did not answer in a minute; see `apx daemon logs`"))
+	defer cancel()
+	err = files.Poll(ctx, func() (bool, error) {
 		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-deadline:
-			return State{}, false, errors.New("the daemon did not answer in a minute; see `apx daemon logs`")
-		case <-exited:
-			log, _ := os.ReadFile(LogPath(h))
-			return State{}, false, fault.Usage.Errorf("the daemon did not start: %s", strings.TrimPrefix(strings.TrimSpace(string(log[min(logged, int64(len(log))):])), "apx: "))
+		case <-daemon.Ended():
+			return false, fault.Usage.Errorf("the daemon did not start: %s", loggedSince(h, logStart))
+		default:
 		}
-	}
+		state, running, err = Running(h)
+		return running, err
+	})
+	return state, false, err
+}
+
+func loggedSince(h home.Home, offset int64) string {
+	log, _ := files.Read(LogPath(h)) // without it, the message only lacks the cause
+	text := string(log[min(offset, int64(len(log))):])
+	return strings.TrimPrefix(strings.TrimSpace(text), "apx: ")
 }
 
 // spawn also returns the size of the log before this daemon's first line.
-func spawn(h home.Home, level hclog.Level) (exited chan struct{}, logged int64, err error) {
-	self, err := plugin.Self()
+func spawn(h home.Home, level hclog.Level) (daemon *executor.Child, logStart int64, err error) {
+	self, err := install.Current()
 	if err != nil {
 		return nil, 0, err
 	}
-	if info, err := os.Stat(LogPath(h)); err == nil && info.Size() > maxLog {
+	if files.Size(LogPath(h)) > maxLog {
 		_ = os.Rename(LogPath(h), LogPath(h)+".1") // else it grows on
 	}
 	log, err := os.OpenFile(LogPath(h), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
@@ -76,48 +82,55 @@ func spawn(h home.Home, level hclog.Level) (exited chan struct{}, logged int64, 
 		return nil, 0, err
 	}
 	defer log.Close()
-	logged, _ = log.Seek(0, io.SeekEnd)
-	cmd := exec.Command(self, "daemon", "start", "--foreground", "--log-level", level.String())
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
-	cmd.Env = append(run.OutsideRuns(), process.Spare, "APX_HOME="+string(h))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return nil, 0, err
-	}
-	exited = make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the log says why
-		close(exited)
-	}()
-	return exited, logged, nil
+	logStart = files.Size(LogPath(h))
+	daemon, err = executor.Start(executor.Command{
+		Path:   self.Path,
+		Name:   self.Link,
+		Args:   []string{"daemon", "start", "--foreground", "--log-level", level.String()},
+		Dir:    "/",
+		Env:    append(run.OutsideRuns(), process.Spare, "APX_HOME="+string(h)),
+		Stdout: log,
+		Stderr: log,
+	})
+	return daemon, logStart, err
 }
 
 // Stop ends the daemon and nothing else, and tells whether one was running.
-func Stop(h home.Home) (wasRunning bool, err error) {
-	state, running := Running(h)
-	if !running {
-		if files.Held(lockPath(h)) {
-			return false, fault.Conflict.Errorf("the daemon is still starting, or cannot be seen from this sandbox or container; try again, from outside")
-		}
-		return false, nil
+func Stop(ctx context.Context, h home.Home) (wasRunning bool, err error) {
+	state, running, err := Running(h)
+	if err != nil {
+		return false, err
 	}
-	if err := state.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
+	if !running {
+		return false, refuseUnseen(h)
+	}
+	if err := state.Process.Terminate(); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return true, fmt.Errorf("the daemon (pid %d) cannot be stopped: %w", state.Process.PID, err)
 	}
-	defer time.AfterFunc(stopPatience+2*time.Second, func() { _ = state.Process.Signal(syscall.SIGKILL) }).Stop()
-	for current := state; running && current.Process == state.Process || !running && files.Held(lockPath(h)); current, running = Running(h) {
-		time.Sleep(5 * time.Millisecond)
+	kill := time.AfterFunc(stopPatience+2*time.Second, func() { _ = state.Process.Signal(syscall.SIGKILL) })
+	defer kill.Stop()
+	return true, files.Poll(ctx, func() (bool, error) {
+		alive, err := state.Process.Alive()
+		return !alive, err
+	})
+}
+
+// refuseUnseen is an error if a daemon has the lock though Running does not find it.
+func refuseUnseen(h home.Home) error {
+	held, err := files.Held(lockPath(h))
+	if err != nil || !held {
+		return err
 	}
-	return true, nil
+	return fault.Conflict.Errorf("the daemon is still starting, or cannot be seen from this sandbox or container; try again, from outside")
 }
 
 // SignInLink asks a running daemon for a one-time link to its page.
-func SignInLink(h home.Home, state State) (string, error) {
+func SignInLink(ctx context.Context, h home.Home, state State) (string, error) {
 	token, err := Token(h)
 	if err != nil {
 		return "", fmt.Errorf("%w; `apx daemon restart` makes a new token", err)
 	}
-	request, err := http.NewRequest(http.MethodPost, state.URL+"/api/web/link", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, state.URL+"/api/web/link", nil)
 	if err != nil {
 		return "", err
 	}

@@ -70,7 +70,14 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	if err != nil {
 		return err
 	}
-	lock, err := takeLock(h)
+	self, err := process.Identify(os.Getpid())
+	if err != nil {
+		return err
+	}
+	lock, err := files.TryLock(lockPath(h))
+	if errors.Is(err, files.ErrLocked) {
+		return fault.Conflict.Errorf("a daemon is running for %s already; see `apx daemon status`", home.Abbreviate(string(h)))
+	}
 	if err != nil {
 		return err
 	}
@@ -81,10 +88,10 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(s.port)))
 	if err != nil {
-		return fault.Usage.Errorf("%v; stop what has that port, or set \"port\" in %s", err, h.ConfigPath())
+		return fault.Usage.Errorf("%w; stop what has that port, or set \"port\" in %s", err, h.ConfigPath())
 	}
 	state := &publisher{home: h, log: log, State: State{
-		Process: process.Identify(os.Getpid()), URL: "http://" + listener.Addr().String(), Version: version.Version, Started: time.Now().UTC().Truncate(time.Second), Channels: map[string]string{},
+		Process: self, URL: "http://" + listener.Addr().String(), Version: version.Version, Started: time.Now().UTC().Truncate(time.Second), Channels: map[string]string{},
 	}}
 	for _, channel := range s.channels {
 		state.Channels[channel.Name] = ""
@@ -126,17 +133,6 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	<-patience.Done()
 	log.Info("daemon stopped")
 	return nil
-}
-
-// takeLock tries for a moment, because a command that asks whether a daemon is running holds the lock briefly.
-func takeLock(h home.Home) (lock *os.File, err error) {
-	for range 20 {
-		if lock, err = files.TryLock(lockPath(h)); !errors.Is(err, files.ErrLocked) {
-			return lock, err
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-	return nil, fault.Conflict.Errorf("a daemon is running for %s already; see `apx daemon status`", home.Abbreviate(string(h)))
 }
 
 // recipient takes the first bot for a callback that names none.

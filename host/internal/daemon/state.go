@@ -28,7 +28,7 @@ func LogPath(h home.Home) string { return h.Path("daemon.log") }
 
 // Token reads the bearer token of the HTTP API.
 func Token(h home.Home) (string, error) {
-	text, err := os.ReadFile(tokenPath(h))
+	text, err := files.Read(tokenPath(h))
 	return strings.TrimSpace(string(text)), err
 }
 
@@ -43,12 +43,26 @@ type State struct {
 }
 
 // Running returns the state of the home's daemon, once that is ready.
-func Running(h home.Home) (state State, running bool) {
-	data, err := os.ReadFile(statePath(h))
-	if err != nil || json.Unmarshal(data, &state) != nil || !files.Held(lockPath(h)) || process.Identify(state.Process.PID) != state.Process {
-		return State{}, false
+func Running(h home.Home) (state State, running bool, err error) {
+	held, err := files.Held(lockPath(h))
+	if err != nil || !held {
+		return State{}, false, err
 	}
-	return state, true
+	data, err := files.Read(statePath(h))
+	if errors.Is(err, fs.ErrNotExist) {
+		return State{}, false, nil
+	}
+	if err != nil {
+		return State{}, false, err
+	}
+	if json.Unmarshal(data, &state) != nil { // left by a power cut, and about to be replaced
+		return State{}, false, nil
+	}
+	alive, err := state.Process.Alive()
+	if err != nil || !alive {
+		return State{}, false, err
+	}
+	return state, true, nil
 }
 
 type publisher struct {
@@ -103,9 +117,13 @@ type Status struct {
 }
 
 // StatusOf reads the files; it does not ask the daemon.
-func StatusOf(h home.Home) Status {
+func StatusOf(h home.Home) (Status, error) {
+	state, running, err := Running(h)
+	if err != nil {
+		return Status{}, err
+	}
 	status := Status{Channels: map[string]string{}, Pending: []Pending{}}
-	if state, running := Running(h); running {
+	if running {
 		status = Status{Running: true, PID: state.Process.PID, URL: state.URL, Version: state.Version, Started: &state.Started, Channels: state.Channels, Pending: status.Pending}
 	}
 	debts := callback.In(h)
@@ -120,16 +138,24 @@ func StatusOf(h home.Home) Status {
 		}
 		status.Pending = append(status.Pending, Pending{id, debt.Runtime, debt.Chat, debt.Undeliverable, debt.Problem})
 	}
-	return status
+	return status, nil
 }
 
 // refuseBesideNodeAPX goes by daemon.pid, which only the Node APX writes.
 func refuseBesideNodeAPX(h home.Home) error {
 	path := h.Path("daemon.pid")
-	text, _ := os.ReadFile(path)
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && process.Identify(pid).PID != 0 {
-		return fault.Conflict.Errorf("the Node APX's daemon is running for this home (pid %d), and two daemons would take each other's messages and callbacks; "+
-			"stop it with its own `apx daemon stop`, or delete %s if that process is something else", pid, path)
+	text, _ := files.Read(path)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return nil
 	}
-	return nil
+	_, err = process.Identify(pid)
+	if errors.Is(err, os.ErrProcessDone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return fault.Conflict.Errorf("the Node APX's daemon is running for this home (pid %d), and two daemons would take each other's messages and callbacks; "+
+		"stop it with its own `apx daemon stop`, or delete %s if that process is something else", pid, path)
 }

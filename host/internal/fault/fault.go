@@ -21,19 +21,26 @@ const (
 	Conflict Kind = "conflict"
 	// Missing is a runtime that has no plugin, or whose CLI is not installed.
 	Missing Kind = "missing"
+	// TimedOut is a run whose time ran out before it could start.
+	TimedOut Kind = "timed_out"
 )
 
-// Error has plain fields so that it can cross from one apx process to another.
+// Error can cross from one apx process to another, though its cause stays behind.
 type Error struct {
-	Kind    Kind
-	Message string
+	Kind    Kind   `json:"kind"`
+	Message string `json:"message"`
+
+	cause error
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf makes an error of this kind.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Errorf makes an error of this kind. As in fmt.Errorf, %w wraps a cause.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &Error{Kind: k, Message: fmt.Sprintf(format, args...)}
+	cause := fmt.Errorf(format, args...)
+	return &Error{Kind: k, Message: cause.Error(), cause: cause}
 }
 
 // KindOf returns the kind of err, or Other.

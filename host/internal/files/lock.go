@@ -1,58 +1,143 @@
 package files
 
 import (
+	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // ErrLocked means that another holder has the lock.
 var ErrLocked = errors.New("locked")
 
 // Lock waits for the lock at path. It lasts until the file is closed or the process ends; no child inherits it.
-func Lock(path string) (*os.File, error) { return exclusive(path, 0) }
+// A holder may delete the file.
+func Lock(ctx context.Context, path string) (*os.File, error) {
+	var lock *os.File
+	err := Poll(ctx, func() (bool, error) {
+		var err error
+		lock, err = TryLock(path)
+		if errors.Is(err, ErrLocked) {
+			return false, nil
+		}
+		return true, err
+	})
+	return lock, err
+}
 
 // TryLock is Lock that gives ErrLocked in place of waiting.
-func TryLock(path string) (*os.File, error) { return exclusive(path, syscall.LOCK_NB) }
-
-func exclusive(path string, flags int) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), PrivateDir); err != nil {
-		return nil, err
-	}
-	return lock(path, os.O_CREATE|os.O_RDWR, syscall.LOCK_EX|flags)
-}
-
-// Held tells whether someone has the lock at path. Those who ask do not hinder each other.
-func Held(path string) bool {
-	file, err := lock(path, os.O_RDONLY, syscall.LOCK_SH|syscall.LOCK_NB)
-	if err == nil {
+func TryLock(path string) (*os.File, error) {
+	for {
+		if err := os.MkdirAll(filepath.Dir(path), PrivateDir); err != nil {
+			return nil, err
+		}
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, PrivateFile)
+		if err != nil {
+			return nil, err
+		}
+		if err := lockExclusively(file); err != nil {
+			file.Close()
+			return nil, err
+		}
+		deleted, err := isDeleted(file)
+		if err != nil {
+			file.Close()
+			return nil, err
+		}
+		if !deleted {
+			return file, nil
+		}
+		// The last holder deleted it, so this lock would exclude nobody.
 		file.Close()
 	}
-	return errors.Is(err, ErrLocked)
 }
 
-// AwaitRelease returns once nobody has the lock at path.
-func AwaitRelease(path string) {
-	if file, err := lock(path, os.O_RDONLY, syscall.LOCK_SH); err == nil {
-		file.Close()
+// lockExclusively waits out those who only ask whether the lock is held, as each shares it for an instant.
+func lockExclusively(file *os.File) error {
+	const tries = 1000
+	for range tries {
+		err := flock(file, syscall.LOCK_EX)
+		if !errors.Is(err, ErrLocked) {
+			return err
+		}
+		held, err := isHeld(file)
+		if err != nil {
+			return err
+		}
+		if held {
+			break
+		}
+		time.Sleep(time.Millisecond)
 	}
+	return ErrLocked
 }
 
-func lock(path string, openFlags, how int) (*os.File, error) {
-	file, err := os.OpenFile(path, openFlags, PrivateFile)
+func isDeleted(file *os.File) (bool, error) {
+	opened, err := file.Stat()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), how)
+	current, err := os.Stat(file.Name())
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
 	}
-	if err == nil {
-		return file, nil
+	if err != nil {
+		return false, err
 	}
-	file.Close()
+	return !os.SameFile(opened, current), nil
+}
+
+// Held tells whether someone has the lock at path. An error means that this cannot be told: never take it for a no.
+func Held(path string) (bool, error) {
+	file, err := Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	return isHeld(file)
+}
+
+func isHeld(file *os.File) (bool, error) {
+	err := flock(file, syscall.LOCK_SH)
+	if errors.Is(err, ErrLocked) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return false, flock(file, syscall.LOCK_UN)
+}
+
+func flock(file *os.File, how int) error {
+	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, ErrLocked
+		return ErrLocked
 	}
-	return nil, &os.PathError{Op: "lock", Path: path, Err: err}
+	if err != nil {
+		return &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
+	}
+	return nil
+}
+
+// Poll calls done, less and less often, until it says so or fails, or ctx is done. It always calls it once.
+// Locks are polled because nothing can call off a wait in the kernel for one.
+func Poll(ctx context.Context, done func() (bool, error)) error {
+	const longestPause = 50 * time.Millisecond
+	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
+		finished, err := done()
+		if finished || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"reflect"
 	"strings"
 
@@ -32,11 +31,14 @@ func ReadText(r io.Reader, name string) (string, error) {
 
 // ReadTextFile is ReadText for a file. One that does not exist is empty.
 func ReadTextFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	file, err := Open(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return "", nil
-	} else if err != nil {
-		return "", fault.Usage.Errorf("%v", err)
+	case Exhausted(err):
+		return "", err
+	case err != nil:
+		return "", fault.Usage.Errorf("%w", err)
 	}
 	defer file.Close()
 	return ReadText(file, path)
@@ -52,7 +54,7 @@ func DecodeJSON(path, text string, v any) error {
 	}
 	err := json.Unmarshal([]byte(text), v)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fault.Usage.Errorf("%s:%d: not valid JSON: %v; correct that line", path, line(syntax.Offset), syntax)
+		return fault.Usage.Errorf("%s:%d: not valid JSON: %w; correct that line", path, line(syntax.Offset), syntax)
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		subject := "the file"
@@ -62,7 +64,7 @@ func DecodeJSON(path, text string, v any) error {
 		return fault.Usage.Errorf("%s:%d: %s must hold %s, but has a JSON %s", path, line(wrong.Offset), subject, jsonName(wrong.Type), wrong.Value)
 	}
 	if err != nil {
-		return fault.Usage.Errorf("%s: %v", path, err)
+		return fault.Usage.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

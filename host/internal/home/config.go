@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -51,8 +52,8 @@ func (h Home) parseConfig(text string) (Config, error) {
 }
 
 // Register adds a project's folder to the registry, unless it is there, and returns its number.
-func (h Home) Register(path string) (number int, err error) {
-	err = h.editRegistry(func(c *Config) {
+func (h Home) Register(ctx context.Context, path string) (number int, err error) {
+	err = h.editRegistry(ctx, func(c *Config) {
 		if i := slices.IndexFunc(c.Projects, func(p Registration) bool { return p.Path == path }); i >= 0 {
 			number = c.Projects[i].Number
 			return
@@ -65,15 +66,15 @@ func (h Home) Register(path string) (number int, err error) {
 }
 
 // Unregister takes a project out of the registry.
-func (h Home) Unregister(number int) error {
-	return h.editRegistry(func(c *Config) {
+func (h Home) Unregister(ctx context.Context, number int) error {
+	return h.editRegistry(ctx, func(c *Config) {
 		c.Projects = slices.DeleteFunc(c.Projects, func(p Registration) bool { return p.Number == number })
 	})
 }
 
 // editRegistry rewrites config.json, keeping every key that apx does not know.
-func (h Home) editRegistry(edit func(*Config)) error {
-	lock, err := files.Lock(h.Path("config.lock"))
+func (h Home) editRegistry(ctx context.Context, edit func(*Config)) error {
+	lock, err := files.Lock(ctx, h.Path("config.lock"))
 	if err != nil {
 		return err
 	}

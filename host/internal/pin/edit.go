@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,8 +16,8 @@ import (
 
 // Edit replaces a plugin's releases in a lock by what change makes of them; none removes the pin.
 // The rest of the file stays as it was typed, comments included.
-func Edit(h home.Home, scope Scope, path, id string, change func([]Release) ([]Release, error)) error {
-	guard, err := files.Lock(h.Path("plugins", ".pins.lock"))
+func Edit(ctx context.Context, h home.Home, scope Scope, path, id string, change func([]Release) ([]Release, error)) error {
+	guard, err := files.Lock(ctx, h.Path("plugins", ".pins.lock"))
 	if err != nil {
 		return err
 	}

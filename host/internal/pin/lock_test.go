@@ -53,7 +53,7 @@ func TestEditingKeepsTheRestOfALock(t *testing.T) {
 	other := strings.Replace(clean, "tool", "tool-two", 1)
 	typed := strings.ReplaceAll("# Ours.\n"+clean+"\n# Why this one.\n"+other, "\n", "\r\n")
 	lock, _ := readText(t, typed)
-	err := Edit(home.Home(t.TempDir()), Project, lock.Path, "tool", func(old []Release) ([]Release, error) {
+	err := Edit(t.Context(), home.Home(t.TempDir()), Project, lock.Path, "tool", func(old []Release) ([]Release, error) {
 		old[0].Version = "2.0.0"
 		return old, nil
 	})

@@ -40,7 +40,7 @@ func cached[T any](c *Catalog, name, identity string, refresh bool, compute func
 		Time     time.Time
 		Value    T
 	}
-	data, err := os.ReadFile(path)
+	data, err := files.Read(path)
 	if !refresh && err == nil && json.Unmarshal(data, &stored) == nil && stored.Identity == identity && time.Since(stored.Time).Abs() < cacheLife {
 		return stored.Value
 	}

@@ -43,7 +43,7 @@ func Load(h home.Home, projectRoot string, logger hclog.Logger) (*Catalog, error
 	deadline := home.Duration{Duration: defaultDeadline}
 	if typed := os.Getenv("APX_PLUGIN_TIMEOUT"); typed != "" {
 		if err := deadline.UnmarshalText([]byte(typed)); err != nil {
-			return nil, fault.Usage.Errorf("APX_PLUGIN_TIMEOUT: %v", err)
+			return nil, fault.Usage.Errorf("APX_PLUGIN_TIMEOUT: %w", err)
 		}
 	}
 	return &Catalog{home: h, settings: settings, locks: locks, options: pluginclient.Options{Logger: logger, Deadline: deadline.Duration, Env: []string{process.Spare}}}, nil
@@ -58,7 +58,7 @@ func (c *Catalog) Resolve(ctx context.Context, name string) (*Runtime, error) {
 	if !c.knows(id) {
 		var err error
 		if id, err = c.byAlias(ctx, id); err != nil && variant != "" {
-			return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %v", c.home.SettingsPath(), name, err)
+			return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %w", c.home.SettingsPath(), name, err)
 		} else if err != nil {
 			return nil, err
 		}

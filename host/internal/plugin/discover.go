@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/pin"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
@@ -40,22 +41,13 @@ func (c *Catalog) places() []place {
 		}
 	}
 	places = append(places, place{c.home.Path("plugins"), originInstalled})
-	if self, err := Self(); err == nil {
-		places = append(places, place{filepath.Dir(self), "bundled"})
+	if self, err := install.Current(); err == nil {
+		places = append(places, place{filepath.Dir(self.Path), "bundled"})
 	}
 	for _, dir := range probe.Folders(os.Getenv("PATH")) {
 		places = append(places, place{dir, "PATH"})
 	}
 	return places
-}
-
-// Self is the real path of the running apx.
-func Self() (string, error) {
-	path, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 // copies yields the copies of a plugin in the order of discovery. Links are resolved, so that a run keeps its version through an upgrade.

@@ -79,7 +79,7 @@ func (c *Catalog) fetch(ctx context.Context, s staging, source string) (string, 
 	defer content.Close()
 	staged, err := s.add(Shown(source), content)
 	if err != nil {
-		return "", fault.Usage.Errorf("%s: %v", Shown(source), err)
+		return "", fault.Usage.Errorf("%s: %w", Shown(source), err)
 	}
 	return staged, nil
 }
@@ -89,7 +89,7 @@ func (c *Catalog) open(ctx context.Context, source string) (io.ReadCloser, error
 		if info, err := os.Stat(source); err != nil || !info.Mode().IsRegular() {
 			return nil, fault.Usage.Errorf("%s is not a file or an https URL; check its spelling", source)
 		} else if info.Size() > maxSource {
-			return nil, fault.Usage.Errorf("%s: %v", source, errTooBig)
+			return nil, fault.Usage.Errorf("%s: %w", source, errTooBig)
 		}
 		return os.Open(source)
 	}
@@ -149,7 +149,7 @@ func (s staging) unpack(file string) (binaries []string, err error) {
 		err = errors.New("it holds no file named " + filePrefix + "ID")
 	}
 	if err != nil {
-		return nil, fault.Usage.Errorf("the archive %s cannot be used: %v", filepath.Base(file), err)
+		return nil, fault.Usage.Errorf("the archive %s cannot be used: %w", filepath.Base(file), err)
 	}
 	return binaries, nil
 }

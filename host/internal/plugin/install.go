@@ -51,7 +51,7 @@ func (c *Catalog) Install(ctx context.Context, source string, want pin.Sum) ([]C
 	if len(ready) == 0 {
 		return nil, unchecked
 	}
-	lock, err := c.lockStore()
+	lock, err := c.lockStore(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (c *Catalog) identify(ctx context.Context, e *entry, name string) error {
 	}
 	client, err := pluginclient.Start(ctx, e.Path, c.options)
 	if err != nil {
-		return fault.Usage.Errorf("%s is not a plugin that works on %s: %v", name, pin.Here, err)
+		return fault.Usage.Errorf("%s is not a plugin that works on %s: %w", name, pin.Here, err)
 	}
 	client.Close()
 	e.ID, e.Version = client.Info.ID, strings.TrimPrefix(client.Info.Version, "v")

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -83,8 +84,8 @@ func (s shelf) put(e entry) (entry, error) {
 func (c *Catalog) makeStore() error { return os.MkdirAll(string(c.store()), files.PrivateDir) }
 
 // lockStore serializes changes to the links.
-func (c *Catalog) lockStore() (*os.File, error) {
-	return files.Lock(c.home.Path("plugins", ".store.lock"))
+func (c *Catalog) lockStore(ctx context.Context) (*os.File, error) {
+	return files.Lock(ctx, c.home.Path("plugins", ".store.lock"))
 }
 
 // activate makes a stored binary the one that discovery finds. The caller holds the store's lock.
@@ -103,8 +104,8 @@ func (c *Catalog) activate(e entry) error {
 }
 
 // Remove deletes a plugin from the store: one version, or all if version is empty.
-func (c *Catalog) Remove(id, version string) (removed []Change, err error) {
-	lock, err := c.lockStore()
+func (c *Catalog) Remove(ctx context.Context, id, version string) (removed []Change, err error) {
+	lock, err := c.lockStore(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,14 @@
 // Package process finds and ends the processes of a run.
+//
+// An error other than os.ErrProcessDone means that something could not be told. Never take it for "ended".
 package process
 
 import (
+	"errors"
 	"iter"
 	"os"
 	"slices"
 	"syscall"
-	"time"
 )
 
 // Spare is the environment entry that keeps a process and its descendants out of every Tree.
@@ -22,110 +24,76 @@ type ID struct {
 	Start string `json:"start"`
 }
 
+// entry is a row of the system's process table.
 type entry struct {
 	ID
-	parent int
-	zombie bool
+	parent  int
+	session int
+	zombie  bool
+	paused  bool
 }
 
-// Identify returns the ID of the process that has this pid now, or the zero ID.
-func Identify(pid int) ID {
-	found, _ := inspect(pid)
-	return found.ID
+// Identify returns the ID of the process that has this pid now, or os.ErrProcessDone.
+func Identify(pid int) (ID, error) {
+	found, err := inspect(pid)
+	return found.ID, err
 }
 
-// Signal signals the process if it still exists, and otherwise gives os.ErrProcessDone.
+// find gives os.ErrProcessDone also for a zombie, and if the pid has gone to another process.
+func (id ID) find() (entry, error) {
+	if id.PID <= 0 {
+		return entry{}, os.ErrProcessDone
+	}
+	found, err := inspect(id.PID)
+	if err != nil {
+		return entry{}, err
+	}
+	if found.ID != id || found.zombie {
+		return entry{}, os.ErrProcessDone
+	}
+	return found, nil
+}
+
+// Alive tells whether the process is still there.
+func (id ID) Alive() (bool, error) {
+	_, err := id.find()
+	if errors.Is(err, os.ErrProcessDone) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Paused tells whether the process is known to have been stopped by a signal or a debugger.
+func (id ID) Paused() bool {
+	found, err := id.find()
+	return err == nil && found.paused
+}
+
+// Signal signals the process if it is still there, and otherwise gives os.ErrProcessDone.
 func (id ID) Signal(signal syscall.Signal) error {
-	if id.PID <= 0 || Identify(id.PID) != id {
+	if _, err := id.find(); err != nil {
+		return err
+	}
+	err := syscall.Kill(id.PID, signal)
+	if errors.Is(err, syscall.ESRCH) {
 		return os.ErrProcessDone
 	}
-	return syscall.Kill(id.PID, signal)
+	return err
 }
 
-// Tree is a process with all that it started.
-type Tree struct {
-	Root ID
-	// Mark is an environment entry that the members inherit. It finds those that have lost their parent.
-	Mark string
-	// Adopted adds this process's own children, for a caller of Adopt.
-	Adopted bool
-}
-
-// Stop sends SIGTERM to every member, and SIGKILL to those that are left after grace.
-func (t Tree) Stop(grace time.Duration) {
-	search := search{Tree: t, known: map[ID]bool{t.Root: true}, traits: map[ID]traits{}}
-	warned := map[ID]bool{}
-	killAt := time.Now().Add(grace)
-	giveUpAt := killAt.Add(2 * time.Second) // on a process that is stuck in the kernel
-	for pause := time.Millisecond; time.Now().Before(giveUpAt); pause = min(2*pause, 50*time.Millisecond) {
-		left := 0
-		for _, member := range search.members() {
-			signal := syscall.Signal(0)
-			if time.Now().After(killAt) {
-				signal = syscall.SIGKILL
-			} else if !warned[member] {
-				signal, warned[member] = syscall.SIGTERM, true
-			}
-			if member.Signal(signal) != syscall.EPERM { //nolint:errorlint // Kill returns a bare Errno
-				left++
-			}
-		}
-		if left == 0 {
-			return
-		}
-		time.Sleep(pause)
+// Terminate sends SIGTERM, and wakes the process in case it is paused and could not act on that.
+func (id ID) Terminate() error {
+	if err := id.Signal(syscall.SIGTERM); err != nil {
+		return err
 	}
-}
-
-type traits struct{ marked, spared bool }
-
-// search remembers members between passes, because ending a parent hides whose its children were.
-type search struct {
-	Tree
-	known  map[ID]bool
-	traits map[ID]traits
-}
-
-func (s search) members() []ID {
-	self := os.Getpid()
-	children := map[int][]entry{}
-	var queue []entry
-	for _, p := range all() {
-		if p.zombie || p.PID == self {
-			continue
-		}
-		children[p.parent] = append(children[p.parent], p)
-		if s.known[p.ID] || s.Adopted && p.parent == self || s.traitsOf(p.ID).marked {
-			queue = append(queue, p)
-		}
-	}
-	var members []ID
-	visited := map[ID]bool{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		if p := queue[0]; !visited[p.ID] && !s.traitsOf(p.ID).spared {
-			visited[p.ID], s.known[p.ID] = true, true
-			members = append(members, p.ID)
-			queue = append(queue, children[p.PID]...)
-		}
-	}
-	return members
-}
-
-func (s search) traitsOf(id ID) traits {
-	found, ok := s.traits[id]
-	if !ok {
-		env := environment(id.PID)
-		found = traits{marked: slices.Contains(env, s.Mark), spared: slices.Contains(env, Spare)}
-		if len(env) > 1 { // it reads as empty in the middle of an exec
-			s.traits[id] = found
-		}
-	}
-	return found
+	_ = id.Signal(syscall.SIGCONT) // it may have ended already
+	return nil
 }
 
 // ReapOrphans collects the adopted processes that have ended, but not the child whose pid is keep.
 func ReapOrphans(keep int) {
-	for _, p := range all() {
+	table, _ := list(nil) // the next call collects them
+	for _, p := range table {
 		if p.zombie && p.parent == os.Getpid() && p.PID != keep {
 			_, _ = syscall.Wait4(p.PID, nil, syscall.WNOHANG, nil)
 		}
@@ -135,10 +103,19 @@ func ReapOrphans(keep int) {
 // AncestorEnvironments yields the environment of this process's parent, then of that one's, up to one that is spared.
 func AncestorEnvironments() iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
-		for p, ok := inspect(os.Getppid()); ok && p.PID > 1; p, ok = inspect(p.parent) {
-			if env := environment(p.PID); slices.Contains(env, Spare) || !yield(env) {
+		for pid := os.Getppid(); pid > 1; {
+			ancestor, err := inspect(pid)
+			if err != nil {
 				return
 			}
+			env, err := environment(pid)
+			if err != nil || slices.Contains(env, Spare) {
+				return
+			}
+			if !yield(env) {
+				return
+			}
+			pid = ancestor.parent
 		}
 	}
 }

@@ -1,40 +1,76 @@
 package process
 
 import (
+	"fmt"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Adopt does nothing: macOS has no subreapers, so Tree.Mark finds the orphans.
+// macOS has no subreapers, so Tree.Mark and the session id find the orphans.
+const canAdopt = false
+
+// Adopt does nothing here.
 func Adopt() {}
 
 func entryOf(p *unix.KinfoProc) entry {
-	const zombie = 5 // SZOMB
-	start := strconv.FormatInt(p.Proc.P_starttime.Nano(), 10)
-	return entry{ID: ID{PID: int(p.Proc.P_pid), Start: start}, parent: int(p.Eproc.Ppid), zombie: p.Proc.P_stat == zombie}
+	const stopped, zombie = 4, 5 // SSTOP and SZOMB
+	pid := int(p.Proc.P_pid)
+	session, _ := unix.Getsid(pid) // -1 for one that has just ended
+	return entry{
+		ID:      ID{PID: pid, Start: strconv.FormatInt(p.Proc.P_starttime.Nano(), 10)},
+		parent:  int(p.Eproc.Ppid),
+		session: session,
+		zombie:  p.Proc.P_stat == zombie,
+		paused:  p.Proc.P_stat == stopped,
+	}
 }
 
-func inspect(pid int) (entry, bool) {
-	p, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+func inspect(pid int) (entry, error) {
+	// As a list, because the call for a single process gives the same error for "none" as for a failure.
+	found, err := unix.SysctlKinfoProcSlice("kern.proc.pid", pid)
 	if err != nil {
-		return entry{}, false
+		return entry{}, fmt.Errorf("process %d cannot be looked at: %w", pid, err)
 	}
-	return entryOf(p), true
+	if len(found) == 0 {
+		return entry{}, os.ErrProcessDone
+	}
+	return entryOf(&found[0]), nil
 }
 
-func all() []entry {
-	table, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
-	entries := make([]entry, len(table))
-	for i := range table {
-		entries[i] = entryOf(&table[i])
+// list returns every process but those whose pid is in skip.
+func list(skip map[int]bool) ([]entry, error) {
+	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+	if err != nil {
+		return nil, err
 	}
-	return entries
+	var table []entry
+	for i := range all {
+		if !skip[int(all[i].Proc.P_pid)] {
+			table = append(table, entryOf(&all[i]))
+		}
+	}
+	return table, nil
 }
 
-// environment returns the arguments too, which the kernel gives in the same block.
-func environment(pid int) []string {
-	block, _ := unix.SysctlRaw("kern.procargs2", pid)
-	return strings.Split(string(block), "\x00")
+// environment returns the arguments too, which the kernel gives in the same block. The system's own shells hide theirs.
+func environment(pid int) ([]string, error) {
+	block, _ := unix.SysctlRaw("kern.procargs2", pid) // it has ended, or is another user's
+	return strings.Split(string(block), "\x00"), nil
+}
+
+// startedAfter tells how long after first the second process started.
+func startedAfter(first, second ID) (time.Duration, bool) {
+	from, err := strconv.ParseInt(first.Start, 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	to, err := strconv.ParseInt(second.Start, 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	return time.Duration(to - from), true
 }

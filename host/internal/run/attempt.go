@@ -49,6 +49,10 @@ func newAttempt(ctx context.Context, o order, c *chain, scratch home.Home) (*att
 	if err != nil {
 		return nil, err
 	}
+	self, err := process.Identify(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
 	id := session.IDOf(o.UUID)
 	a := &attempt{order: o, chain: c, runtime: runtime, scratch: scratch, dir: session.Dir(scratch, id), redact: o.Launcher.redactor(runtime.Env()), warnings: runtime.Warnings()}
 	a.record = session.Record{
@@ -61,7 +65,7 @@ func newAttempt(ctx context.Context, o order, c *chain, scratch home.Home) (*att
 		defaultTimeout = backgroundTimeout
 	}
 	a.journal = session.Journal{
-		Project: o.Project.Root, Thread: id, Supervisor: process.Identify(os.Getpid()), ExitCode: -1, HadArgs: len(o.Args) > 0,
+		Project: o.Project.Root, Thread: id, Supervisor: self, ExitCode: -1, HadArgs: len(o.Args) > 0,
 		Timeout: cmp.Or(c.timeout, o.Timeout, runtime.Settings.Timeout.Duration, defaultTimeout),
 	}
 	a.journal.Record, _ = filepath.Rel(string(o.Launcher.Home), a.record.Path)

@@ -77,7 +77,7 @@ func storeResult(dir session.RunDir, r session.Record, result string) (session.R
 	if session.ResultOf(r.Output) != "" {
 		return r, fault.Conflict.Errorf("%s has ended with a result of its own, which stands: %s", r.ID, plain.Line(r.Result, 200))
 	}
-	lock, err := files.Lock(dir.RewriteLock())
+	lock, err := files.Lock(context.Background(), dir.RewriteLock())
 	if err != nil {
 		return r, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -120,7 +121,7 @@ func (l Launcher) Start(ctx context.Context, request Request) (*Run, error) {
 }
 
 func (l Launcher) spawn(o order) (*Run, error) {
-	self, err := plugin.Self()
+	self, err := install.Current()
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (l Launcher) spawn(o order) (*Run, error) {
 		return nil, err
 	}
 	defer supervisorsEnd.Close()
-	cmd := exec.Command(self, SupervisorCommand)
+	cmd := exec.Command(self.Path, SupervisorCommand)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.ExtraFiles = "/", OutsideRuns(), bytes.NewReader(encoded), []*os.File{supervisorsEnd}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if o.Background {

@@ -12,8 +12,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
@@ -96,18 +96,18 @@ func (a *attempt) addRunVariables() error {
 	env[sessionVariable], env[inboxVariable] = a.record.ID, a.dir.Inbox()
 	env[depthVariable], env[permissionVariable] = strconv.Itoa(a.Depth), string(a.record.Permission)
 
-	self, err := plugin.Self()
+	self, err := install.Current()
 	if err != nil {
 		return err
 	}
 	first, _ := probe.Find("apx", env["PATH"])
-	if first, _ = filepath.EvalSymlinks(first); first == self {
+	if first, _ = filepath.EvalSymlinks(first); first == self.Path {
 		return nil
 	}
 	// A folder of its own, because apx's may hold programs that would shadow the user's.
 	bin := a.dir.Path("bin")
 	env["PATH"] = bin + string(filepath.ListSeparator) + cmp.Or(env["PATH"], "/usr/bin:/bin")
-	return cmp.Or(os.Mkdir(bin, files.PrivateDir), os.Symlink(self, filepath.Join(bin, "apx")))
+	return cmp.Or(os.Mkdir(bin, files.PrivateDir), os.Symlink(self.Link, filepath.Join(bin, "apx")))
 }
 
 func (a *attempt) writePluginFiles() error {

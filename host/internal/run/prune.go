@@ -72,7 +72,7 @@ func (l Launcher) Prune(p Pruning, warn func(...string)) ([]session.Record, erro
 
 func (l Launcher) reasonToKeep(r session.Record, thread session.Thread, owed map[string]bool) string {
 	switch {
-	case r.Status == session.Running || l.supervised(r) || files.Held(thread.Lock()):
+	case r.Status == session.Running || l.supervised(r) || held(thread.Lock()):
 		return "it is in use"
 	case owed[r.Path]:
 		return "a chat is waiting for its result"
@@ -141,8 +141,13 @@ func (l Launcher) removeStrays(before time.Time) {
 	}
 	threads, _ := os.ReadDir(l.Home.Path("threads"))
 	for _, entry := range threads {
-		if t := session.ThreadOf(l.Home, entry.Name()); stale(entry) && !files.Held(t.Lock()) && !l.exists(t.Name()) && !l.exists(t.Latest()) {
+		if t := session.ThreadOf(l.Home, entry.Name()); stale(entry) && !held(t.Lock()) && !l.exists(t.Name()) && !l.exists(t.Latest()) {
 			t.Remove()
 		}
 	}
+}
+
+func held(path string) bool {
+	held, err := files.Held(path)
+	return held || err != nil
 }

@@ -17,7 +17,7 @@ func (l Launcher) Wait(r session.Record) (Outcome, error) {
 		return Outcome{}, notOurs(r)
 	}
 	for next := range l.attempts(r) {
-		files.AwaitRelease(session.Dir(l.Home, next.ID).Lock())
+		_ = files.Poll(context.Background(), func() (bool, error) { return !l.supervised(next), nil })
 	}
 	return l.Standing(r)
 }
@@ -81,7 +81,7 @@ func (l Launcher) settle(r session.Record) (session.Record, error) {
 	failed := func(err error) error {
 		return fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed: %w", r.ID, err)
 	}
-	lock, err := files.Lock(dir.RewriteLock())
+	lock, err := files.Lock(context.Background(), dir.RewriteLock())
 	if err != nil {
 		if r.Status == session.Running {
 			r.Status = session.Interrupted
@@ -106,7 +106,7 @@ func (l Launcher) settle(r session.Record) (session.Record, error) {
 func (l Launcher) recover(r session.Record) (Outcome, error) {
 	a := l.revisit(r)
 	if a.journal.End == "" {
-		a.tree().Stop(killGrace)
+		_ = a.tree().Stop(killGrace)
 		a.journal.End = cmp.Or(a.journal.Stopping, sdk.EndLost)
 	}
 	err := a.reopen(context.Background())

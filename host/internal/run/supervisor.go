@@ -95,7 +95,7 @@ func begin(ctx context.Context, o order, c *chain) (*supervision, error) {
 }
 
 func (s *supervision) start(ctx context.Context) (err error) {
-	if s.lock, err = files.Lock(s.dir.Lock()); err != nil {
+	if s.lock, err = files.Lock(context.Background(), s.dir.Lock()); err != nil {
 		return unwritable(s.scratch, err)
 	}
 	err = s.plan(ctx)
@@ -169,7 +169,8 @@ func (s *supervision) startCLI(stdio []*os.File) {
 	case err != nil:
 		s.journal.Failure = &sdk.Failure{Kind: sdk.KindNotInstalled, Message: "it cannot be started: " + err.Error(), Hint: "check that it runs by hand, and reinstall it if not"}
 	default:
-		s.cli, s.journal.CLI = cli, process.Identify(cli.Process.Pid)
+		s.cli = cli
+		s.journal.CLI, _ = process.Identify(cli.Process.Pid)
 		s.note()
 	}
 }

@@ -44,7 +44,7 @@ func (s *supervision) watch(ctx context.Context, timeLeft time.Duration) {
 		s.note()
 		tree := s.tree()
 		tree.Adopted = true
-		tree.Stop(killGrace)
+		_ = tree.Stop(killGrace)
 		patience = time.Second // nobody should wait for the events of a backlog after Ctrl-C
 	} else {
 		s.journal.ExitCode = s.cli.ProcessState.ExitCode()

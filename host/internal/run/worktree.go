@@ -127,7 +127,7 @@ func (l Launcher) Check(ctx context.Context, r session.Record, command string) (
 	var failure error
 	err = w.Preserving(func() {
 		failure = cmd.Run()
-		tree.Stop(time.Second)
+		_ = tree.Stop(time.Second)
 	})
 	if _, ran := errors.AsType[*exec.ExitError](failure); ran && ctx.Err() == nil || failure == nil {
 		return failure == nil, err

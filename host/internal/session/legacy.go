@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -79,7 +78,7 @@ func (r *Record) readLedger() {
 	if r.Completed == nil {
 		return
 	}
-	file, err := os.Open(filepath.Join(r.Path, "../../../../messages", r.Completed.UTC().Format(time.DateOnly)+".jsonl"))
+	file, err := files.Open(filepath.Join(r.Path, "../../../../messages", r.Completed.UTC().Format(time.DateOnly)+".jsonl"))
 	if err != nil {
 		return
 	}
@@ -116,7 +115,7 @@ func CloseLegacy(r Record, result string) (Record, error) {
 	if r.Completed != nil && (r.ExitCode != nil || r.Status != Completed) && result != "" { // its one result line also says how it ended
 		return r, fault.Conflict.Errorf("%s has ended with a result of its own, which stands", r.Name())
 	}
-	data, err := os.ReadFile(r.Path)
+	data, err := files.Read(r.Path)
 	if err != nil {
 		return r, err
 	}

@@ -60,14 +60,17 @@ func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
 func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 
 // Supervised tells whether the run's supervisor is still at work.
-func (d RunDir) Supervised() bool { return files.Held(d.Lock()) }
+func (d RunDir) Supervised() bool {
+	held, err := files.Held(d.Lock())
+	return held || err != nil
+}
 
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.
 func (d RunDir) AddChild(id string) { _ = appendLine(d.Path("children"), id) }
 
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
 func (d RunDir) Children() []string {
-	ids, _ := os.ReadFile(d.Path("children"))
+	ids, _ := files.Read(d.Path("children"))
 	return strings.Fields(string(ids))
 }
 
@@ -113,7 +116,7 @@ func (d RunDir) journal() string { return d.Path("journal.jsonl") }
 
 // Journal reads the last whole entry of the run's journal.
 func (d RunDir) Journal() (Journal, error) {
-	data, err := os.ReadFile(d.journal())
+	data, err := files.Read(d.journal())
 	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
 		var journal Journal
 		if json.Unmarshal(line, &journal) == nil {

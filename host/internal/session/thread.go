@@ -24,7 +24,7 @@ func (t Thread) latestFile() string { return string(t) + ".latest" }
 
 // Latest returns the id of the thread's newest run.
 func (t Thread) Latest() string {
-	if id, _ := os.ReadFile(t.latestFile()); IsID(string(id)) {
+	if id, _ := files.Read(t.latestFile()); IsID(string(id)) {
 		return string(id)
 	}
 	return t.Name()
@@ -37,7 +37,7 @@ func (t Thread) stateFile() string { return string(t) + ".state" }
 
 // State is the plugin's state after the latest follow-up, which outlives that follow-up's pruning.
 func (t Thread) State() []byte {
-	state, _ := os.ReadFile(t.stateFile())
+	state, _ := files.Read(t.stateFile())
 	return state
 }
 

@@ -98,7 +98,7 @@ func ceilingOf(level, source string) (run.Ceiling, error) {
 	if level == "" {
 		return run.Ceiling{}, nil
 	} else if err := parsed.UnmarshalText([]byte(level)); err != nil {
-		return run.Ceiling{}, fault.Usage.Errorf("%s: %v", source, err)
+		return run.Ceiling{}, fault.Usage.Errorf("%s: %w", source, err)
 	}
 	return run.Ceiling{Level: parsed.Level, Source: source}, nil
 }

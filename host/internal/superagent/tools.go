@@ -47,7 +47,7 @@ func tool[Arguments any](name, description string, acts bool, call func(Scope, c
 			decoder := json.NewDecoder(bytes.NewReader(raw))
 			decoder.DisallowUnknownFields()
 			if err := decoder.Decode(&arguments); err != nil && len(raw) > 0 {
-				return nil, fault.Usage.Errorf("the arguments do not fit the schema of %s: %v", name, err)
+				return nil, fault.Usage.Errorf("the arguments do not fit the schema of %s: %w", name, err)
 			}
 			return call(s, ctx, arguments)
 		}}

@@ -76,7 +76,7 @@ func Channels(config home.TelegramConfig, launcher run.Launcher, log hclog.Logge
 			err = cmp.Or(err, errors.New("its name or its bot is that of an earlier channel; give each its own"))
 		}
 		if err != nil {
-			return nil, fault.Usage.Errorf("%s: telegram.channels[%d]: %v", launcher.Home.ConfigPath(), i, err)
+			return nil, fault.Usage.Errorf("%s: telegram.channels[%d]: %w", launcher.Home.ConfigPath(), i, err)
 		}
 		channels = append(channels, c)
 	}

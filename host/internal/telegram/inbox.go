@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -40,7 +39,7 @@ type inboxFile struct {
 
 func openInbox(path string) (*inbox, error) {
 	box := &inbox{path: path}
-	data, err := os.ReadFile(path)
+	data, err := files.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return box, nil
 	}

@@ -3,6 +3,7 @@ package worktree
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -63,7 +64,7 @@ func locate(dir string) (user checkout, prefix string, err error) {
 	places, err := checkout{Dir: dir}.git("rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix")
 	lines := strings.Split(places, "\n")
 	if _, failed := errors.AsType[*gitError](err); failed || err == nil && len(lines) != 3 {
-		return user, "", fault.Usage.Errorf("a worktree needs a git repository, and %s is not in one that git will use; run `git init` and commit (%v)", dir, err)
+		return user, "", fault.Usage.Errorf("a worktree needs a git repository, and %s is not in one that git will use; run `git init` and commit (%w)", dir, err)
 	} else if err != nil {
 		return user, "", err
 	}
@@ -84,7 +85,7 @@ func Create(h home.Home, name, dir string) (w *Worktree, err error) {
 		return nil, err
 	}
 	// Two `git worktree add` at once can each trip over the other's half-made folder.
-	lock, err := files.Lock(h.Path("worktrees", ".lock"))
+	lock, err := files.Lock(context.Background(), h.Path("worktrees", ".lock"))
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func Open(h home.Home, path string) (*Worktree, error) {
 		err = json.Unmarshal(data, w)
 	}
 	if err != nil {
-		return nil, fault.NotFound.Errorf("the worktree %s is gone or damaged: %v", path, err)
+		return nil, fault.NotFound.Errorf("the worktree %s is gone or damaged: %w", path, err)
 	}
 	return w, nil
 }
