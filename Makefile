@@ -2,7 +2,7 @@ RUNTIME ?= echo
 
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --match "v*" 2>/dev/null),0.0.0-g$(shell git rev-parse --short HEAD)))
 
-.PHONY: build demo test test-real test-dist bench fuzz lint proto dist
+.PHONY: build demo test test-real test-released test-dist bench fuzz lint proto dist
 
 # apx and its plugins, side by side in bin/. Smaller binaries start sooner, and a pinned one is hashed on every run.
 build:
@@ -21,6 +21,10 @@ test:
 test-real:
 	test/real/run $(ARGS)
 
+# Needs the git history, from which it builds each release.
+test-released:
+	go test -tags released -count=1 -timeout 20m ./test/released $(ARGS)
+
 test-dist: dist
 	test/dist $(VERSION)
 
@@ -33,9 +37,9 @@ fuzz:
 
 # .ci/run lists the tools that this needs.
 lint:
-	go vet -tags real ./...
+	go vet -tags real,released ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
-	golangci-lint run --build-tags real
+	golangci-lint run --build-tags real,released
 	test/proto-compatible
 	biome lint --error-on-warnings host/internal/web/page
 	tsc --noEmit --strict --checkJs --allowJs --target es2023 --moduleResolution bundler --module es2022 host/internal/web/page/app.js
