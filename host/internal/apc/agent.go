@@ -31,19 +31,19 @@ type Agent struct {
 	Path         string   `json:"path"`
 }
 
-func userFiles(h home.Home) folder { return folder{root: string(h)} }
-
 // AgentSlugs lists the project's agents in order: its own, and those that it imports from the vault.
-func (p Project) AgentSlugs(h home.Home) []string {
+func (p Project) AgentSlugs(h home.Home) []string { return p.agentSlugs(p.files(), userFiles(h)) }
+
+func (p Project) agentSlugs(own, vault folder) []string {
 	var slugs []string
-	for _, name := range p.files().list(agentsDir) {
+	for _, name := range own.list(agentsDir) {
 		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && slug != "readme" && home.IsName(slug) {
 			slugs = append(slugs, slug)
 		}
 	}
 	for _, slug := range p.Imported {
 		if slug = strings.ToLower(slug); home.IsName(slug) {
-			if _, ok := userFiles(h).find("agents/" + slug + ".md"); ok {
+			if _, ok := vault.find("agents/" + slug + ".md"); ok {
 				slugs = append(slugs, slug)
 			}
 		}
@@ -54,17 +54,25 @@ func (p Project) AgentSlugs(h home.Home) []string {
 
 // Agent reads one agent. An unknown slug is a fault.NotFound that lists the known ones.
 func (p Project) Agent(h home.Home, slug string) (Agent, error) {
-	slugs := p.AgentSlugs(h)
-	switch slug = strings.ToLower(slug); {
+	own := p.files()
+	vault := userFiles(h)
+	slugs := p.agentSlugs(own, vault)
+	slug = strings.ToLower(slug)
+	switch {
 	case p.Root == "":
 		return Agent{}, fault.NotFound.Errorf("no agent %q, because this is not inside a project; pass --project, or run `apx init`", slug)
 	case !slices.Contains(slugs, slug):
 		return Agent{}, fault.NotFound.Errorf("no agent %q in %s (agents: %s); add one with `apx agent add`", slug, p.Name, fault.Choices(slugs))
 	}
-	source := p.files()
+	return readAgent(own, vault, slug)
+}
+
+// readAgent reads an agent that is known to exist. The project's own file wins over the vault's.
+func readAgent(own, vault folder, slug string) (Agent, error) {
+	source := own
 	name, local := source.find(agentsDir + "/" + slug + ".md")
 	if !local {
-		source = userFiles(h)
+		source = vault
 		name, _ = source.find("agents/" + slug + ".md")
 	}
 	doc, err := source.document(name)
@@ -112,13 +120,15 @@ func (p Project) AddAgent(a Agent) (string, error) {
 
 // Agents reads all of the project's agents, with a warning for each file that is no use as one.
 func (p Project) Agents(h home.Home) (agents []Agent, warnings []string) {
-	for _, name := range p.files().list(agentsDir) {
+	own := p.files()
+	vault := userFiles(h)
+	for _, name := range own.list(agentsDir) {
 		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && !home.IsName(slug) && name[0] != '.' {
 			warnings = append(warnings, filepath.Join(p.Root, agentsDir, name)+" is not an agent: before .md, its name must be "+home.NameRule)
 		}
 	}
-	for _, slug := range p.AgentSlugs(h) {
-		if agent, err := p.Agent(h, slug); err == nil {
+	for _, slug := range p.agentSlugs(own, vault) {
+		if agent, err := readAgent(own, vault, slug); err == nil {
 			agents = append(agents, agent)
 		} else {
 			warnings = append(warnings, err.Error())

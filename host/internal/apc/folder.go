@@ -5,21 +5,39 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/frontmatter"
+	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
 // folder is a place that prompt text comes from: a project, or the apx home.
+// It lists each directory once, so keep one for a whole task, and no longer. It serves one goroutine.
 type folder struct {
 	root string
 	// confined refuses links that lead out of root, by which a cloned repository could put any file into a prompt.
 	confined bool
+	// listings is by real path, because many links may lead to one directory.
+	listings map[string]listing
 }
 
-func (p Project) files() folder { return folder{root: p.Root, confined: true} }
+// listing is the names in a directory.
+type listing struct {
+	sorted []string
+	// spelling gives the first name that has each folded form.
+	spelling map[string]string
+}
+
+func (p Project) files() folder {
+	return folder{root: p.Root, confined: true, listings: map[string]listing{}}
+}
+
+func userFiles(h home.Home) folder {
+	return folder{root: string(h), listings: map[string]listing{}}
+}
 
 // find returns name as it is spelt on disk, so that a project made on a case-blind file system works on any.
 func (f folder) find(name string) (string, bool) {
@@ -29,28 +47,46 @@ func (f folder) find(name string) (string, bool) {
 	if _, err := os.Lstat(filepath.Join(f.root, name)); err == nil {
 		return name, true
 	}
-	if parent := filepath.Dir(name); parent != "." {
-		if parent, ok := f.find(parent); ok {
-			for _, entry := range f.list(parent) {
-				if strings.EqualFold(entry, filepath.Base(name)) {
-					return filepath.Join(parent, entry), true
-				}
-			}
-		}
+	if filepath.Dir(name) == "." {
+		return "", false
 	}
-	return "", false
+	parent, found := f.find(filepath.Dir(name))
+	if !found {
+		return "", false
+	}
+	base, found := f.listing(parent).spelling[foldCase(filepath.Base(name))]
+	if !found {
+		return "", false
+	}
+	return filepath.Join(parent, base), true
 }
 
+// foldCase goes through upper case, because some letters have two lower-case forms.
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
 // list returns the sorted names in a folder, if there is one.
-func (f folder) list(dir string) []string {
+func (f folder) list(dir string) []string { return f.listing(dir).sorted }
+
+func (f folder) listing(dir string) listing {
 	if f.root == "" {
-		return nil
+		return listing{}
 	}
-	entries, _ := os.ReadDir(filepath.Join(f.root, dir))
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	path, err := filepath.EvalSymlinks(filepath.Join(f.root, dir))
+	if err != nil {
+		return listing{}
 	}
+	if known, ok := f.listings[path]; ok {
+		return known
+	}
+	entries, _ := os.ReadDir(path) // what is not a directory holds no names
+	names := listing{spelling: map[string]string{}}
+	for _, entry := range entries {
+		names.sorted = append(names.sorted, entry.Name())
+	}
+	for _, name := range slices.Backward(names.sorted) {
+		names.spelling[foldCase(name)] = name
+	}
+	f.listings[path] = names
 	return names
 }
 

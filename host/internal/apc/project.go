@@ -68,7 +68,7 @@ func Open(dir string) (Project, error) {
 	if err != nil || !isProject(root) {
 		return Project{}, fault.NotFound.Errorf("%s has no %s; run `apx init` there", dir, manifestPath)
 	}
-	text, err := folder{root: root, confined: true}.read(manifestPath)
+	text, err := Project{Root: root}.files().read(manifestPath)
 	if err != nil {
 		return Project{}, err
 	}

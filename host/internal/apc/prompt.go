@@ -3,7 +3,6 @@ package apc
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -27,7 +26,7 @@ const resultConvention = "You are running headless: nobody can answer a question
 // SystemPrompt builds the system prompt for an agent, or for no agent if slug is empty.
 // It holds nothing about one run, because some CLIs keep a session's first system prompt for good.
 func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (text string, warnings []string, err error) {
-	b := promptBuilder{project: p, home: h}
+	b := promptBuilder{project: p, home: h, own: p.files(), vault: userFiles(h)}
 	if slug != "" {
 		agent, err := p.Agent(h, slug)
 		if err != nil {
@@ -64,6 +63,8 @@ func WithoutSystemPrompt(message string) string {
 type promptBuilder struct {
 	project  Project
 	home     home.Home
+	own      folder
+	vault    folder
 	text     strings.Builder
 	warnings []string
 	err      error
@@ -97,8 +98,8 @@ func (b *promptBuilder) profile(a Agent) {
 }
 
 func (b *promptBuilder) memory(a Agent) {
-	if name, ok := b.project.files().find(agentsDir + "/" + a.Slug + "/memory.md"); ok {
-		if curated, err := b.project.files().read(name); b.ok(err) {
+	if name, ok := b.own.find(agentsDir + "/" + a.Slug + "/memory.md"); ok {
+		if curated, err := b.own.read(name); b.ok(err) {
 			b.section("Curated memory", strings.ReplaceAll(curated, "\r\n", "\n"))
 		}
 	}
@@ -108,13 +109,13 @@ func (b *promptBuilder) memory(a Agent) {
 }
 
 func (b *promptBuilder) skills(a Agent) {
-	var seen []string
+	seen := map[string]bool{}
 	for _, skill := range a.Skills {
 		skill = strings.TrimSuffix(strings.ToLower(skill), ".md")
-		if slices.Contains(seen, skill) || b.err != nil {
+		if seen[skill] || b.err != nil {
 			continue
 		}
-		seen = append(seen, skill)
+		seen[skill] = true
 		source, name, found := b.findSkill(skill)
 		if !found {
 			b.warnings = append(b.warnings, fmt.Sprintf("the skill %q of agent %s was not found, so it is left out; add .apc/skills/%s.md, or take it off the list in %s",
@@ -138,7 +139,7 @@ func (b *promptBuilder) findSkill(skill string) (source folder, name string, fou
 	for _, place := range []struct {
 		source folder
 		dir    string
-	}{{b.project.files(), ".apc/skills/"}, {userFiles(b.home), "skills/"}} {
+	}{{b.own, ".apc/skills/"}, {b.vault, "skills/"}} {
 		for _, form := range []string{"/SKILL.md", ".md"} {
 			if name, found := place.source.find(place.dir + skill + form); found {
 				return place.source, name, true
@@ -149,11 +150,11 @@ func (b *promptBuilder) findSkill(skill string) (source folder, name string, fou
 }
 
 func (b *promptBuilder) rules() {
-	for _, name := range b.project.files().list(".apc/rules") {
+	for _, name := range b.own.list(".apc/rules") {
 		if b.err != nil || strings.HasPrefix(name, ".") || !isMarkdown(name) {
 			continue
 		}
-		if doc, err := b.project.files().document(".apc/rules/" + name); err != nil {
+		if doc, err := b.own.document(".apc/rules/" + name); err != nil {
 			b.warnings = append(b.warnings, "a rule is left out: "+err.Error())
 		} else if doc.Bool("alwaysApply") {
 			b.section("Rule: "+strings.TrimSuffix(name, filepath.Ext(name)), doc.Body)

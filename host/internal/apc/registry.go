@@ -40,6 +40,7 @@ func Registered(h home.Home) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	vault := userFiles(h)
 	entries := make([]Entry, len(config.Projects))
 	for i, registration := range config.Projects {
 		project, err := Open(home.Expand(registration.Path))
@@ -48,7 +49,8 @@ func Registered(h home.Home) ([]Entry, error) {
 			entries[i].Missing, entries[i].Problem = true, err.Error()
 		}
 		project.Number = registration.Number
-		entries[i].Project, entries[i].Agents = project, len(project.AgentSlugs(h))
+		entries[i].Project = project
+		entries[i].Agents = len(project.agentSlugs(project.files(), vault))
 	}
 	return entries, nil
 }

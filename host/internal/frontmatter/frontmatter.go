@@ -90,9 +90,8 @@ func (d Document) Text(key string) string {
 		return ""
 	}
 	if f.value != "" && strings.ContainsRune(`"'|>`, rune(f.value[0])) {
-		var parsed struct{ V string }
-		if yaml.Unmarshal([]byte("v: "+f.value+"\n"+strings.Join(f.more, "\n")), &parsed) == nil {
-			return strings.TrimSpace(parsed.V)
+		if text, ok := f.asYAML(); ok {
+			return strings.TrimSpace(text)
 		}
 	}
 	words := []string{f.value}
@@ -106,6 +105,17 @@ func (d Document) Text(key string) string {
 		return ""
 	}
 	return unquote(text)
+}
+
+// asYAML reads a quoted value or a block, if it is valid YAML. It parses but does not decode:
+// the lines after the value may be keys, and the decoder compares each key with every other.
+func (f *field) asYAML() (text string, ok bool) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte("v: "+f.value+"\n"+strings.Join(f.more, "\n")), &document); err != nil {
+		return "", false
+	}
+	value := document.Content[0].Content[1]
+	return value.Value, value.Kind == yaml.ScalarNode
 }
 
 // List returns a key's items, whether they are a YAML list in either style or separated by commas or semicolons.

@@ -65,3 +65,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// In YAML, "? k" is a key, and a decoder compares each key with every other.
+func TestLinesAfterAQuotedValueCostNoMoreThanTheirLength(t *testing.T) {
+	allocations := func(lines int) float64 {
+		doc, err := Parse("---\nname: 'x'\n" + strings.Repeat("? k\n", lines) + "---\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return testing.AllocsPerRun(1, func() { doc.Text("name") })
+	}
+	few := allocations(50)
+	many := allocations(400)
+	if many > 10*few {
+		t.Errorf("eight times the lines took %.0f allocations in place of %.0f", many, few)
+	}
+}
