@@ -107,11 +107,20 @@ func (p Project) AddAgent(a Agent) (string, error) {
 		return "", err
 	}
 	name, exists := p.files().find(agentsDir + "/" + a.Slug + ".md")
-	path := filepath.Join(p.Root, cmp.Or(name, agentsDir+"/"+a.Slug+".md"))
+	if !exists {
+		name = agentsDir + "/" + a.Slug + ".md"
+	}
+	path := filepath.Join(p.Root, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
+	if err := p.files().checkNew(name); err != nil {
+		return "", err
+	}
 	text := strings.TrimSpace("---\n"+string(header)+"---\n\n"+a.Instructions) + "\n"
+	if err := files.CheckText(path, text, "shorten the instructions"); err != nil {
+		return "", err
+	}
 	if err = files.Create(path, []byte(text), 0o644); exists || errors.Is(err, fs.ErrExist) {
 		return "", fault.Conflict.Errorf("the agent %q exists already; edit %s", a.Slug, path)
 	}

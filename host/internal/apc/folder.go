@@ -107,6 +107,19 @@ func (f folder) read(name string) (string, error) {
 	return files.ReadTextFile(target)
 }
 
+// checkNew refuses a name whose file, once written, read would refuse. Its directory must exist.
+func (f folder) checkNew(name string) error {
+	dir := filepath.Join(f.root, filepath.Dir(name))
+	target, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return fault.Usage.Errorf("%s cannot be used: %w", dir, err)
+	}
+	if f.confined && !f.isPromptText(filepath.Join(target, filepath.Base(name))) {
+		return fault.Usage.Errorf("%s leads outside the project's own files, to %s, so apx would not read %s there; replace the link by a folder", dir, target, filepath.Base(name))
+	}
+	return nil
+}
+
 // isPromptText keeps out what is in the project's folder without having been cloned, such as .env and .git/config.
 func (f folder) isPromptText(path string) bool {
 	name, inside := strings.CutPrefix(path, strings.TrimSuffix(f.root, "/")+"/")

@@ -58,5 +58,8 @@ func (m Memory) edit(ctx context.Context, next func() (string, error)) error {
 	if err != nil {
 		return err
 	}
+	if err := files.CheckText(string(m), text, "shorten the memory, in that file or with --replace"); err != nil {
+		return err
+	}
 	return files.Write(string(m), []byte(text), files.PrivateFile)
 }

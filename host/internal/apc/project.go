@@ -110,6 +110,9 @@ func Init(dir, name string) (project Project, created bool, err error) {
 	if dir, err = realPath(dir); err != nil {
 		return Project{}, false, err
 	}
+	if err := (Project{Root: dir}).files().checkNew(manifestPath); err != nil {
+		return Project{}, false, err
+	}
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // documented never to fail
 	name = cmp.Or(name, filepath.Base(dir))
@@ -145,7 +148,7 @@ func (p Project) storeID() error {
 	if string(manifest["apx_id"]) == `"`+p.ID+`"` {
 		return nil
 	}
-	data, err := files.EncodeJSON(manifest.With("apx_id", p.ID))
+	data, err := files.EncodeJSONFile(path, manifest.With("apx_id", p.ID))
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"reflect"
@@ -45,6 +46,19 @@ func ReadTextFile(path string) (string, error) {
 	}
 	defer file.Close()
 	return ReadText(file, path)
+}
+
+// CheckText refuses text for the file at path if [ReadText] would then refuse that file. The message ends with next.
+func CheckText(path, text, next string) error {
+	// Decoding can make text longer, so its length does not tell.
+	if _, err := ReadText(strings.NewReader(text), path); err != nil {
+		return wouldBeTooLong(path, next)
+	}
+	return nil
+}
+
+func wouldBeTooLong(path, next string) error {
+	return fault.Usage.Errorf("%s would be over the limit of 8 MiB, so it was not written; %s", path, next)
 }
 
 // DecodeJSON decodes the text of the file at path, and names the line of an error. Blank text changes nothing.
@@ -96,6 +110,50 @@ func EncodeJSON(v any) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
+// EncodeJSONFile is [EncodeJSON] for the file at path, and refuses what apx could not read back.
+func EncodeJSONFile(path string, v any) ([]byte, error) {
+	const next = "take out the keys that you do not need"
+	compact, err := json.Marshal(v)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", path, err)
+	}
+	if indentsPastLimit(compact) {
+		return nil, wouldBeTooLong(path, next)
+	}
+	data, err := EncodeJSON(v)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", path, err)
+	}
+	if err := CheckText(path, string(data), next); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// indentsPastLimit tells whether valid JSON is sure to be too long once it is indented, without indenting it:
+// the spaces grow with the square of its depth, and could fill the memory.
+func indentsPastLimit(compact []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(compact))
+	decoder.UseNumber()
+	depth := 0
+	spaces := 0
+	for spaces <= MaxText {
+		token, err := decoder.Token()
+		if err != nil { // the end
+			return false
+		}
+		// A line has at least two spaces for each level, and at most three tokens: a key and two brackets.
+		spaces += 2 * depth / 3
+		switch token {
+		case json.Delim('['), json.Delim('{'):
+			depth++
+		case json.Delim(']'), json.Delim('}'):
+			depth--
+		}
+	}
+	return true
+}
+
 // The limits of a TOML file. The decoder compares each key with those before it, so its time grows with their square.
 const (
 	maxTOMLSize = 1 << 20
@@ -106,14 +164,11 @@ const (
 // DecodeTOML decodes the text of the file at path, and names the line of an error.
 // An unknown key is an error too, and its message ends with known.
 func DecodeTOML(path, text string, v any, known string) error {
-	if len(text) > maxTOMLSize {
-		return fault.Usage.Errorf("%s is over the limit of 1 MiB; take out what is no longer used", path)
+	keys, err := surveyTOML(path, text, reflect.TypeOf(v).Elem())
+	if err != nil {
+		return err
 	}
-	keys := surveyTOML(text, reflect.TypeOf(v).Elem())
-	if keys.count > maxTOMLKeys {
-		return fault.Usage.Errorf("%s has more than %d keys and list items, which is the limit; take out what is no longer used", path, maxTOMLKeys)
-	}
-	err := toml.Unmarshal([]byte(text), v)
+	err = toml.Unmarshal([]byte(text), v)
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
 		cause := strings.TrimPrefix(bad.Error(), "toml: ")
@@ -147,8 +202,17 @@ type tomlPlace struct {
 	into reflect.Type
 }
 
-// surveyTOML stops at a syntax error, and leaves it to the decoder to report.
-func surveyTOML(text string, into reflect.Type) tomlKeys {
+// CheckTOML refuses text that is over the limits of [DecodeTOML].
+func CheckTOML(path, text string) error {
+	_, err := surveyTOML(path, text, nil)
+	return err
+}
+
+// surveyTOML fails only for text that is over a limit. It stops at a syntax error, and leaves that to the decoder.
+func surveyTOML(path, text string, into reflect.Type) (tomlKeys, error) {
+	if len(text) > maxTOMLSize {
+		return tomlKeys{}, fault.Usage.Errorf("%s is over the limit of 1 MiB; take out what is no longer used", path)
+	}
 	var keys tomlKeys
 	var parser unstable.Parser
 	parser.Reset([]byte(text))
@@ -162,7 +226,10 @@ func surveyTOML(text string, into reflect.Type) tomlKeys {
 			table = keys.follow(node, top)
 		}
 	}
-	return keys
+	if keys.count > maxTOMLKeys {
+		return tomlKeys{}, fault.Usage.Errorf("%s has more than %d keys and list items, which is the limit; take out what is no longer used", path, maxTOMLKeys)
+	}
+	return keys, nil
 }
 
 func (k *tomlKeys) visit(node *unstable.Node, place tomlPlace) {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -73,4 +74,15 @@ func FuzzUnknownTOMLKeys(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDeepJSONIsRefusedBeforeItIsIndented(t *testing.T) {
+	deep := json.RawMessage(strings.Repeat("[", 9000) + strings.Repeat("]", 9000))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := EncodeJSONFile("f", Object{"x": deep})
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; err == nil || allocated > MaxText {
+		t.Errorf("%d bytes were allocated; %v", allocated, err)
+	}
 }

@@ -103,7 +103,7 @@ func (h Home) editRegistry(ctx context.Context, edit func(*Config)) error {
 	for _, p := range config.Projects {
 		list = append(list, entries[p.Number].With("id", p.Number).With("path", p.Path))
 	}
-	data, err := files.EncodeJSON(whole.With("projects", list).With("next_project_id", config.NextProject))
+	data, err := files.EncodeJSONFile(h.ConfigPath(), whole.With("projects", list).With("next_project_id", config.NextProject))
 	if err != nil {
 		return err
 	}

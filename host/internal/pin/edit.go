@@ -34,6 +34,9 @@ func Edit(ctx context.Context, h home.Home, scope Scope, path, id string, change
 	if lock.Plugins[id] = releases; len(releases) == 0 {
 		delete(lock.Plugins, id)
 	}
+	if err := files.CheckTOML(path, text); err != nil {
+		return fmt.Errorf("the lock was not changed, because with this pin %w", err)
+	}
 	if edited, err := parse(scope, path, text); err != nil || !reflect.DeepEqual(rendered(edited), rendered(lock)) {
 		return fault.Usage.Errorf("%s does not have %s as [[plugin.%[2]s]] tables, so apx cannot rewrite it; edit it by hand", path, id)
 	}

@@ -2,10 +2,12 @@ package pin
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
 // numbered repeats a format that takes one number.
@@ -43,5 +45,23 @@ func TestALockWithHundredsOfReleasesIsRead(t *testing.T) {
 	lock, err := readText(t, numbered(release.String(), 450))
 	if err != nil || len(lock.Plugins["tool"]) != 450 {
 		t.Errorf("%d releases, %v", len(lock.Plugins["tool"]), err)
+	}
+}
+
+func TestAnEditThatWouldPassALimitIsRefused(t *testing.T) {
+	full := clean + "#" + strings.Repeat("x", 1<<20-len(clean)-2) + "\n"
+	lock, err := readText(t, full)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = Edit(t.Context(), home.Home(t.TempDir()), Project, lock.Path, "other", func([]Release) ([]Release, error) {
+		return lock.Plugins["tool"], nil
+	})
+	if fault.KindOf(err) != fault.Usage || !strings.Contains(err.Error(), "limit of 1 MiB") {
+		t.Error(err)
+	}
+	after, err := os.ReadFile(lock.Path)
+	if err != nil || string(after) != full {
+		t.Errorf("the lock has changed (%v)", err)
 	}
 }
