@@ -6,7 +6,6 @@ import (
 	escape "html"
 	"io"
 	"net/url"
-	"strings"
 
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/extension"
@@ -17,9 +16,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
-// maxMarkdown bounds the time that contrived Markdown can take. Longer text is shown as it is.
-const maxMarkdown = 128 << 10
-
 // Markdown renders untrusted text. HTML in it shows as text, an image as its address, and only web links can be followed.
 func Markdown(text string) string {
 	text = plain.Text(text)
@@ -28,15 +24,21 @@ func Markdown(text string) string {
 		return asText
 	}
 	source := []byte(text)
-	var out strings.Builder
+	var limits parseLimits
+	options := append(limits.options(), parser.WithExtensions(extension.NewGFMParser()))
+	document := parser.New(options...).Parse(source)
+	if limits.passed {
+		return asText
+	}
+	out := limitedWriter{limit: maxHTML(len(source))}
 	untrusted := html.NodeRendererFunc(renderUntrusted)
 	err := html.New(html.WithHardWraps(), html.WithExtensions(extension.NewGFMHTMLRenderer()), html.WithNodeRenderers(map[ast.NodeKind]html.NodeRenderer{
 		ast.KindRawHTML: untrusted, ast.KindHTMLBlock: untrusted, ast.KindImage: untrusted, ast.KindLink: untrusted, ast.KindAutoLink: untrusted,
-	})).Render(&out, source, parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(source))
+	})).Render(&out, source, document)
 	if err != nil {
 		return asText
 	}
-	return out.String()
+	return string(out.written)
 }
 
 func renderUntrusted(w io.Writer, source []byte, node ast.Node, entering bool, _ renderer.Context) (ast.WalkStatus, error) {
