@@ -17,8 +17,9 @@ const module = "github.com/apx-runtimes/apx/"
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "install"}, {"files", "executor"}, {"home"},
-	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "callback", "conversation"},
-	{"run"}, {"superagent"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
+	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation"},
+	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter"}, {"transcript", "run/conclude"}, {"run/plan", "run/recovery", "run/launch"},
+	{"run/supervisor", "service"}, {"superagent"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
 }
 
 func layerOf(path string) int {
@@ -38,6 +39,9 @@ func TestImportsPointOneWay(t *testing.T) {
 			t.Errorf("%s is in no layer", from)
 		}
 		for _, imported := range fields[1:] {
+			if imported == "os/exec" && under(from, "host") && from != "host/internal/executor" {
+				t.Errorf("%s starts programs itself, and not through the executor", from)
+			}
 			to, ours := strings.CutPrefix(imported, module)
 			if ours && (under(to, "host") && !under(from, "host") && from != "cmd/apx" ||
 				under(to, "plugins") && !under(from, "plugins") ||
@@ -52,6 +56,8 @@ func TestImportsPointOneWay(t *testing.T) {
 func TestTheHostNamesNoCLI(t *testing.T) {
 	names := []string{"claude", "claude-code", "codex", "opencode", "aider", "cursor-agent", "gemini-cli", "qwen", "qwen-code"}
 	sources, _ := filepath.Glob("internal/*/*.go")
+	deeper, _ := filepath.Glob("internal/*/*/*.go")
+	sources = append(sources, deeper...)
 	if len(sources) == 0 {
 		t.Fatal("no sources")
 	}

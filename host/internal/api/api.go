@@ -2,6 +2,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -19,18 +20,18 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/web"
 )
 
 const maxBody = 2 << 20
 
 type server struct {
-	launcher run.Launcher
-	token    string
-	log      hclog.Logger
-	started  time.Time
-	gate     *web.Gate
+	service service.Service
+	token   string
+	log     hclog.Logger
+	started time.Time
+	gate    *web.Gate
 	// questions has a channel for each open confirmation, by id.
 	questions sync.Map
 }
@@ -85,8 +86,8 @@ func routes() map[string]handler {
 }
 
 // New returns the API of one apx home.
-func New(launcher run.Launcher, token string, log hclog.Logger) http.Handler {
-	s := &server{launcher: launcher, token: token, log: log, started: time.Now(), gate: web.NewGate(token)}
+func New(svc service.Service, token string, log hclog.Logger) http.Handler {
+	s := &server{service: svc, token: token, log: log, started: time.Now(), gate: web.NewGate(token)}
 	mux := http.NewServeMux()
 	for pattern, handle := range routes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handle) })
@@ -161,6 +162,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case fault.Conflict:
 		return http.StatusConflict
+	case fault.TimedOut:
+		return http.StatusGatewayTimeout
 	}
 	return http.StatusInternalServerError
 }
@@ -175,13 +178,22 @@ func writeError(w http.ResponseWriter, status int, message string) {
 	writeJSON(w, status, map[string]string{"error": message})
 }
 
-// decode reads the JSON body. Keys that it does not know are ignored, as the Node APX's clients send some.
+// decode reads the JSON body. It refuses a key that v has no field for, because a misspelt limit must not be ignored.
 func (c *call) decode(v any) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, maxBody))
 	if err != nil {
 		return fmt.Errorf("the body, which may be 2 MiB, cannot be read: %w", err)
 	}
-	return files.DecodeJSON("body", string(body), v)
+	if err := files.DecodeJSON("body", string(body), v); err != nil {
+		return err
+	}
+	// The first pass explains bad syntax and types, so only an unknown key is left to fail here.
+	strict := json.NewDecoder(bytes.NewReader(body))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(v); err != nil && !errors.Is(err, io.EOF) {
+		return fault.Usage.Errorf("body: %w; correct it or leave it out (docs/openapi.yaml lists the keys)", err)
+	}
+	return nil
 }
 
 // stream starts a response that is sent in pieces, and returns the function that sends one.

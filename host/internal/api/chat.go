@@ -24,7 +24,7 @@ func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, str
 		return superagent.Turn{}, err
 	}
 	turn := superagent.Turn{
-		Scope: superagent.Scope{Launcher: c.launcher, Project: project, Start: superagent.Blocking(c.launcher, false, onStart)},
+		Scope: superagent.Scope{Service: c.service, Project: project, Start: superagent.Blocking(c.service, false, onStart)},
 		Agent: slug, Invocation: "exec", Model: body.Model, Tuning: body.Tuning, Prompt: body.Prompt,
 	}
 	if body.Confirm {
@@ -33,7 +33,7 @@ func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, str
 	if slug == "" {
 		turn.Invocation = "chat"
 	}
-	turn.Conversation, err = conversation.With(c.launcher.Home, project.ID, slug).Open(body.Conversation)
+	turn.Conversation, err = conversation.With(c.service.Home, project.ID, slug).Open(body.Conversation)
 	return turn, err
 }
 

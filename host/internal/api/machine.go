@@ -16,7 +16,7 @@ import (
 )
 
 func (c *call) health() (any, error) {
-	home := sha256.Sum256([]byte(c.launcher.Home))
+	home := sha256.Sum256([]byte(c.service.Home))
 	return map[string]any{"status": "ok", "version": version.Version, "uptime_s": int(time.Since(c.started).Seconds()), "home_id": hex.EncodeToString(home[:8])}, nil
 }
 
@@ -26,7 +26,7 @@ func (c *call) catalog() (*plugin.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.launcher.Catalog(project.Root)
+	return c.service.Catalog(project.Root)
 }
 
 func (c *call) plugins() (any, error) {
@@ -53,7 +53,7 @@ func (c *call) detect() (any, error) {
 	return catalog.Detect(c.Context(), c.FormValue("refresh") == "true"), nil
 }
 
-func (c *call) projects() (any, error) { return apc.Registered(c.launcher.Home) }
+func (c *call) projects() (any, error) { return apc.Registered(c.service.Home) }
 
 func (c *call) addProject() (any, error) {
 	var body struct{ Path string }
@@ -68,7 +68,7 @@ func (c *call) addProject() (any, error) {
 		return nil, err
 	}
 	c.status = http.StatusCreated
-	return apc.Register(c.Context(), c.launcher.Home, project)
+	return apc.Register(c.Context(), c.service.Home, project)
 }
 
 func (c *call) project() (apc.Project, error) { return c.numbered(c.PathValue("pid")) }
@@ -78,7 +78,7 @@ func (c *call) numbered(pid string) (apc.Project, error) {
 	if _, err := strconv.ParseUint(pid, 10, 31); err != nil {
 		return apc.Project{}, fault.NotFound.Errorf("%q is not a project's number; GET /api/projects lists them", pid)
 	}
-	return apc.Select(c.launcher.Home, pid, "")
+	return apc.Select(c.service.Home, pid, "")
 }
 
 func (c *call) agents() (any, error) {
@@ -86,7 +86,7 @@ func (c *call) agents() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	agents, _ := project.Agents(c.launcher.Home)
+	agents, _ := project.Agents(c.service.Home)
 	return append([]apc.Agent{}, agents...), nil
 }
 
@@ -94,7 +94,7 @@ func (c *call) agents() (any, error) {
 func (c *call) agent() (apc.Project, string, error) {
 	project, err := c.project()
 	if slug := c.PathValue("slug"); err == nil && slug != "" {
-		agent, err := project.Agent(c.launcher.Home, slug)
+		agent, err := project.Agent(c.service.Home, slug)
 		return project, agent.Slug, err
 	}
 	return project, "", err

@@ -3,12 +3,11 @@ package api
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/web"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -47,12 +46,11 @@ func (c *call) chain() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var chain []view
-	viewOf := c.views()
-	for _, related := range c.launcher.Family(r) {
-		chain = append(chain, viewOf(related))
+	family, err := c.service.Family(c.Context(), r)
+	if err != nil {
+		return nil, err
 	}
-	return chain, nil
+	return c.views(family)
 }
 
 func (c *call) diff() (any, error) {
@@ -60,17 +58,23 @@ func (c *call) diff() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	change, err := c.launcher.ChangeOf(r)
+	change, err := c.service.Change(c.Context(), r)
 	if err != nil {
 		return nil, err
 	}
-	changed, filesErr := change.Files()
+	changed, err := change.Files(c.Context())
+	if err != nil {
+		return nil, err
+	}
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError(change.Patch(writer, false)) }()
+	go func() { writer.CloseWithError(change.Patch(c.Context(), writer, false)) }()
 	patch, err := io.ReadAll(io.LimitReader(reader, maxPatch+1))
-	text := c.launcher.Redactor()(wire.Clip(string(patch), maxPatch))
-	return map[string]any{"files": changed, "patch": text, "truncated": len(patch) > maxPatch}, errors.Join(filesErr, err)
+	if err != nil {
+		return nil, err
+	}
+	text := c.service.Redactor()(wire.Clip(string(patch), maxPatch))
+	return map[string]any{"files": changed, "patch": text, "truncated": len(patch) > maxPatch, "warnings": append([]string{}, change.Notes...)}, nil
 }
 
 func (c *call) usage() (any, error) {
@@ -80,17 +84,15 @@ func (c *call) usage() (any, error) {
 	}
 	year, month, today := time.Now().Date()
 	first := time.Date(year, month, today+1-min(max(count, 1), maxDays), 0, 0, 0, 0, time.Local)
-	byRuntime, byDay := session.Groupings["runtime"], session.Groupings["day"]
-	var total session.Tallies
-	daily := map[string]session.Tallies{}
-	for r := range c.store().All(session.Query{Since: first}) {
-		total, daily[byDay(r)] = total.Add(byRuntime(r), r), daily[byDay(r)].Add(byRuntime(r), r)
+	ledger, err := c.service.Usage(c.Context(), service.Filter{AllProjects: true, Since: first})
+	if err != nil {
+		return nil, err
 	}
 	var days []map[string]any
 	for day := first; day.Before(time.Now()); day = day.AddDate(0, 0, 1) {
-		days = append(days, map[string]any{"day": day.Format(time.DateOnly), "runtimes": daily[day.Format(time.DateOnly)].Sorted()})
+		days = append(days, map[string]any{"day": day.Format(time.DateOnly), "runtimes": ledger.On(day).By("runtime")})
 	}
-	return map[string]any{"days": days, "runtimes": total.Sorted()}, nil
+	return map[string]any{"days": days, "runtimes": ledger.By("runtime")}, nil
 }
 
 // confirm puts a question in a turn's stream, and waits for the request that answers it.

@@ -1,19 +1,17 @@
 package api
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -23,6 +21,28 @@ type runBody struct {
 	TimeoutMs                   uint32
 	Background                  *bool
 	Worktree                    bool
+	// The Node APX's clients send these two, which change nothing about a run.
+	Title   json.RawMessage
+	TaskRef json.RawMessage `json:"task_ref"`
+}
+
+func (b runBody) addTo(request *service.Request) error {
+	request.Runtime = b.Runtime
+	request.Prompt = b.Prompt
+	request.Worktree = b.Worktree
+	request.Timeout = time.Duration(b.TimeoutMs) * time.Millisecond
+	if b.Background != nil {
+		request.Background = *b.Background
+	}
+	if b.Permission == "" {
+		return nil
+	}
+	var typed home.Permission
+	if err := typed.UnmarshalText([]byte(b.Permission)); err != nil {
+		return fault.Usage.Errorf("permission: %w", err)
+	}
+	request.Permission = typed.Level
+	return nil
 }
 
 // runReply is a session with the keys that the Node APX's clients read.
@@ -38,18 +58,11 @@ type runReply struct {
 }
 
 func (c *call) run() (any, error) {
-	project, slug, err := c.agent()
+	project, err := c.project()
 	if err != nil {
 		return nil, err
 	}
-	request := run.Request{Project: project, Agent: slug, Dir: project.Root}
-	if project.Root == "" { // the daemon has no current folder to offer
-		request.Dir = c.launcher.Home.Path("projects", project.ID, "workspace")
-		if err := os.MkdirAll(request.Dir, files.PrivateDir); err != nil {
-			return nil, err
-		}
-	}
-	return c.launch(request, false)
+	return c.launch(service.Request{Project: project, Agent: c.PathValue("slug")})
 }
 
 func (c *call) followUp() (any, error) {
@@ -57,43 +70,36 @@ func (c *call) followUp() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.launch(c.launcher.Continuing(r), true)
+	return c.launch(service.Request{From: &r, Background: true})
 }
 
 // launch never ties a run to its request: a client that leaves, or a daemon that stops, ends only the waiting.
-func (c *call) launch(request run.Request, background bool) (any, error) {
+func (c *call) launch(request service.Request) (any, error) {
 	var body runBody
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	if body.Permission != "" {
-		var level home.Permission
-		if err := level.UnmarshalText([]byte(body.Permission)); err != nil {
-			return nil, fault.Usage.Errorf("permission: %w", err)
-		}
-		request.Permission = level.Level
+	if err := body.addTo(&request); err != nil {
+		return nil, err
 	}
-	request.Runtime, request.Prompt = cmp.Or(body.Runtime, request.Runtime), body.Prompt
-	request.Worktree = body.Worktree && request.Parent == ""
-	request.Timeout, request.Background = time.Duration(body.TimeoutMs)*time.Millisecond, *cmp.Or(body.Background, &background)
-	started, err := c.launcher.Start(context.WithoutCancel(c.Context()), request)
+	started, err := c.service.Start(context.WithoutCancel(c.Context()), request)
 	if err != nil {
 		return nil, err
 	}
-	if request.Background && !started.Stillborn {
+	warnings := append([]string{}, started.Warnings...)
+	if request.Background && !started.FailedToStart {
 		started.Release()
 		c.status = http.StatusAccepted
-		return runReply{Record: started.Record, Status: "launched", APCSession: started.Record.ID, Background: true, Warnings: append([]string{}, started.Warnings...)}, nil
+		return runReply{Record: started.Record, Status: "launched", APCSession: started.Record.ID, Background: true, Warnings: warnings}, nil
 	}
-	outcome, err := started.Await(c.Context())
+	outcome, err := started.Wait(c.Context())
 	if err != nil {
 		return nil, fmt.Errorf("the run %s goes on, but the wait for it has ended: %w", started.Record.ID, err)
 	}
+	warnings = append(warnings, outcome.Switches()...)
+	warnings = append(warnings, outcome.Warnings...)
 	r := outcome.Record
-	return runReply{
-		Record: r, Status: string(r.Status), APCSession: r.ID, Stderr: c.launcher.StderrTail(r), Hint: outcome.Hint,
-		Warnings: append([]string{}, slices.Concat(started.Warnings, outcome.Switches(), outcome.Warnings)...),
-	}, nil
+	return runReply{Record: r, Status: string(r.Status), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
 }
 
 func (c *call) cancel() (any, error) {
@@ -101,24 +107,34 @@ func (c *call) cancel() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome, _, err := c.launcher.Stop(r)
-	return c.views()(outcome.Record), err
+	outcome, _, err := c.service.Cancel(c.Context(), r)
+	if err != nil {
+		return nil, err
+	}
+	return c.viewer().view(outcome.Record, outcome.Record), nil
 }
 
 // events sends a run's events from the start, or after Last-Event-ID, and last the session.
+// If it cannot go on, the stream closes with no end, and the client asks again.
 func (c *call) events() (any, error) {
 	r, err := c.record()
 	if err != nil {
 		return nil, err
 	}
 	seen, _ := strconv.Atoi(c.Header.Get("Last-Event-ID"))
-	send, number := c.stream("text/event-stream"), 0
-	c.launcher.Events(c.Context(), r, true, func(event run.Event) {
-		if number++; number > seen {
+	send := c.stream("text/event-stream")
+	number := 0
+	err = c.service.Events(c.Context(), r, true, func(event run.Event) {
+		number++
+		if number > seen {
 			send("id: %d\ndata: %s\n\n", number, oneLine(event))
 		}
 	})
-	if outcome, err := c.launcher.Standing(r); err == nil && c.Context().Err() == nil {
+	if err != nil {
+		return nil, nil
+	}
+	outcome, err := c.service.Outcome(c.Context(), r)
+	if err == nil && (outcome.Record.Status != session.Running || r.Format == 0) { // the Node APX's runs cannot be followed
 		send("data: %s\n\n", oneLine(run.End(outcome.Record)))
 	}
 	return nil, nil

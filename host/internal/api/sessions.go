@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -17,32 +17,52 @@ const defaultPage, maxPage = 100, 500
 type view struct {
 	session.Record
 	// Name is what goes in a URL.
-	Name        string `json:"name"`
+	Name string `json:"name"`
+	// Done and Failed are about the whole chain. Fallback names its latest attempt, if that is not this one.
 	Done        bool   `json:"done"`
 	Failed      bool   `json:"failed"`
+	Fallback    string `json:"fallback"`
 	ProjectID   *int   `json:"project_id"`
 	ProjectName string `json:"project_name"`
 }
 
-// views reads the registry once, for any number of records.
-func (c *call) views() func(session.Record) view {
-	projects := map[string]apc.Project{apc.Default().ID: apc.Default()}
-	entries, _ := apc.Registered(c.launcher.Home) // without it, a project is just its apx_id
+// viewer has the registry's projects by apx_id, so that it is read once for any number of records.
+type viewer map[string]apc.Project
+
+func (c *call) viewer() viewer {
+	projects := viewer{apc.Default().ID: apc.Default()}
+	entries, _ := apc.Registered(c.service.Home) // without it, a project is just its apx_id
 	for _, entry := range slices.Backward(entries) {
 		projects[entry.ID] = entry.Project
 	}
-	return func(r session.Record) view {
-		done := r.Status != session.Running
-		v := view{Record: r, Name: r.Name(), Done: done, Failed: done && r.Status != session.Completed, ProjectName: r.ProjectID()}
-		if project, known := projects[r.ProjectID()]; known {
-			v.ProjectID, v.ProjectName = &project.Number, project.Name
-		}
-		return v
-	}
+	return projects
 }
 
-func (c *call) store() session.Store {
-	return c.launcher.Store(func(err error) { c.log.Debug("a record was passed over", "error", err) })
+// view takes a record and the latest attempt of its chain.
+func (projects viewer) view(r, latest session.Record) view {
+	done := latest.Status != session.Running
+	v := view{Record: r, Name: r.Name(), Done: done, Failed: done && latest.Status != session.Completed, ProjectName: r.ProjectID()}
+	if latest.ID != r.ID {
+		v.Fallback = latest.Name()
+	}
+	if project, known := projects[r.ProjectID()]; known {
+		v.ProjectID = &project.Number
+		v.ProjectName = project.Name
+	}
+	return v
+}
+
+func (c *call) views(records []session.Record) ([]view, error) {
+	projects := c.viewer()
+	views := []view{}
+	for _, r := range records {
+		latest, err := c.service.Latest(c.Context(), r)
+		if err != nil {
+			return nil, err
+		}
+		views = append(views, projects.view(r, latest))
+	}
+	return views, nil
 }
 
 // projectID is "" on a route with no project.
@@ -60,32 +80,40 @@ func (c *call) record() (session.Record, error) {
 	if err != nil {
 		return session.Record{}, err
 	}
-	r, err := c.store().Find(c.PathValue("id"), projectID)
+	r, err := c.service.Get(c.Context(), c.PathValue("id"), projectID)
 	if err == nil && projectID != "" && r.ProjectID() != projectID {
 		return r, fault.NotFound.Errorf("%s is a session of another project", r.Name())
 	}
 	return r, err
 }
 
+// wholeView is a view with what only one session's route has.
+type wholeView struct {
+	view
+	Prompt string `json:"prompt"`
+	Body   string `json:"body"`
+	// Live tells that the attempt's own process is still there, as it can be after a close.
+	Live bool   `json:"live"`
+	Hint string `json:"hint"`
+	// Latest is the whole record that Fallback names.
+	Latest *session.Record `json:"latest,omitempty"`
+}
+
 func (c *call) session() (any, error) {
-	r, err := c.record()
+	found, err := c.record()
 	if err != nil {
 		return nil, err
 	}
-	live, hint := c.launcher.Remarks(r)
-	if !live && r.Status == session.Running { // it may have ended since it was read
-		if r, err = c.record(); err != nil {
-			return nil, err
-		}
+	outcome, err := c.service.Outcome(c.Context(), found)
+	if err != nil {
+		return nil, err
 	}
-	return struct {
-		view
-		Prompt string `json:"prompt"`
-		Body   string `json:"body"`
-		// Live tells that its process is still there, as it can be after a close.
-		Live bool   `json:"live"`
-		Hint string `json:"hint"`
-	}{c.views()(r), r.Prompt, r.Output, live, hint}, nil
+	latest := outcome.Record
+	if len(outcome.Earlier) == 0 {
+		return wholeView{view: c.viewer().view(latest, latest), Prompt: latest.Prompt, Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
+	}
+	r := outcome.Earlier[0]
+	return wholeView{view: c.viewer().view(r, latest), Prompt: r.Prompt, Body: r.Output, Hint: outcome.Hint, Latest: &latest}, nil
 }
 
 func (c *call) count(name string, fallback int) (int, error) {
@@ -96,34 +124,61 @@ func (c *call) count(name string, fallback int) (int, error) {
 	return int(number), nil
 }
 
-func (c *call) query() (q session.Query, err error) {
-	q = session.Query{Agent: strings.ToLower(c.FormValue("agent")), Runtime: strings.ToLower(c.FormValue("runtime"))}
-	if q.Project, err = c.projectID(); err == nil {
-		q.Status, err = session.ParseStatus(c.FormValue("status"))
+func (c *call) filter() (service.Filter, error) {
+	filter := service.Filter{Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status")}
+	if c.PathValue("pid") == "" {
+		filter.AllProjects = true
+		return filter, nil
 	}
-	return q, err
+	var err error
+	filter.Project, err = c.project()
+	return filter, err
+}
+
+// pageMeta says where a page is in the list. Total and PageCount are nil if it would take reading every record to tell.
+type pageMeta struct {
+	Offset    int  `json:"offset"`
+	Limit     int  `json:"limit"`
+	PageSize  int  `json:"pageSize"`
+	Page      int  `json:"page"`
+	HasMore   bool `json:"has_more"`
+	Total     *int `json:"total"`
+	PageCount *int `json:"pageCount"`
 }
 
 func (c *call) sessions() (any, error) {
-	q, queryErr := c.query()
-	limit, limitErr := c.count("limit", defaultPage)
-	offset, offsetErr := c.count("offset", 0)
-	if err := cmp.Or(queryErr, limitErr, offsetErr); err != nil {
+	filter, err := c.filter()
+	if err != nil {
+		return nil, err
+	}
+	limit, err := c.count("limit", defaultPage)
+	if err != nil {
+		return nil, err
+	}
+	offset, err := c.count("offset", 0)
+	if err != nil {
 		return nil, err
 	}
 	limit = min(cmp.Or(limit, defaultPage), maxPage)
-	records := c.store().List(q, offset+limit+1)
-	meta := map[string]any{"offset": offset, "limit": limit, "pageSize": limit, "page": offset/limit + 1, "has_more": len(records) > offset+limit, "total": nil, "pageCount": nil}
+	end := offset + limit
+	records, err := c.service.List(c.Context(), filter, end+1)
+	if err != nil {
+		return nil, err
+	}
+	meta := pageMeta{Offset: offset, Limit: limit, PageSize: limit, Page: offset/limit + 1, HasMore: len(records) > end}
 	total := len(records)
-	if total > offset+limit {
-		total = c.store().Count(q)
+	if meta.HasMore {
+		if total, err = c.service.Count(c.Context(), filter); err != nil {
+			return nil, err
+		}
 	}
 	if total >= 0 {
-		meta["total"], meta["pageCount"] = total, (total+limit-1)/limit
+		meta.Total = &total
+		meta.PageCount = new((total + limit - 1) / limit)
 	}
-	data, viewOf := []view{}, c.views()
-	for _, r := range records[min(offset, len(records)):min(offset+limit, len(records))] {
-		data = append(data, viewOf(r))
+	data, err := c.views(records[min(offset, len(records)):min(end, len(records))])
+	if err != nil {
+		return nil, err
 	}
 	return map[string]any{"meta": meta, "data": data}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -26,7 +27,8 @@ type board struct {
 func startBoard(a *app, names []string) *board {
 	b := &board{console: a.console, names: names, began: time.Now(), stop: func() {}, latest: make([]string, len(names)), took: make([]time.Duration, len(names))}
 	terminal, live := liveScreen(a.stderr)
-	if b.live = live; !live {
+	b.live = live
+	if !live {
 		return b
 	}
 	backUp := fmt.Sprintf("\x1b[%dA", len(names))
@@ -51,30 +53,31 @@ func startBoard(a *app, names []string) *board {
 	return b
 }
 
-// lane is one run's line.
-type lane struct {
-	board *board
-	index int
+// Started implements service.Spectator, as the next three do.
+func (b *board) Started(place int, r session.Record) {
+	b.milestone(place, fmt.Sprintf("running (permission %s, id %s)", r.Permission, r.ID))
 }
 
-func (b *board) lane(index int) lane { return lane{b, index} }
+func (b *board) WantsEvents() bool { return b.live }
 
-func (l lane) live() bool { return l.board.live }
-
-func (l lane) begin(r session.Record) {
-	l.update(fmt.Sprintf("running (permission %s, id %s)", r.Permission, r.ID), true, false)
-}
-func (l lane) show(text string) { l.update(text, false, false) }
-func (l lane) end(text string)  { l.update(text, true, true) }
-
-func (l lane) update(text string, milestone, ended bool) {
-	b := l.board
+func (b *board) Event(place int, event run.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.latest[l.index] = text; ended {
-		b.took[l.index] = time.Since(b.began)
-	}
-	if milestone && !b.live {
-		b.console.say("• %s: %s", b.names[l.index], text)
+	b.latest[place] = describe(event)
+}
+
+func (b *board) Ended(place int, r session.Record) {
+	b.milestone(place, standing(r))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.took[place] = time.Since(b.began)
+}
+
+func (b *board) milestone(place int, text string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.latest[place] = text
+	if !b.live {
+		b.console.say("• %s: %s", b.names[place], text)
 	}
 }

@@ -32,7 +32,7 @@ type modelFlags struct {
 // localScope lets tools act where the user has started apx.
 func localScope(a *app, project apc.Project, onStart func(run.Outcome)) (superagent.Scope, error) {
 	cwd, err := workingDir()
-	return superagent.Scope{Launcher: a.launcher, Project: project, Dir: cwd, Start: superagent.Blocking(a.launcher, true, onStart)}, err
+	return superagent.Scope{Service: a.service, Project: project, Dir: cwd, Start: superagent.Blocking(a.service, true, onStart)}, err
 }
 
 func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (turn superagent.Turn, err error) {

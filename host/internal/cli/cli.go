@@ -19,7 +19,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/internal/version"
 )
 
@@ -89,7 +91,8 @@ func newParser(flags *globalFlags, first string) *kong.Kong {
 type app struct {
 	*console
 	home     home.Home
-	launcher run.Launcher
+	logLevel hclog.Level
+	service  service.Service
 }
 
 // exitStatus is the error of a command that has already said what went wrong.
@@ -102,7 +105,7 @@ func Main(args []string) int {
 	c := newConsole()
 	var err error
 	if len(args) == 1 && args[0] == run.SupervisorCommand {
-		err = run.Supervise()
+		err = supervisor.Main()
 	} else if len(args) > 1 && args[0] == completeCommand {
 		complete(c, args[1:])
 	} else {
@@ -123,6 +126,8 @@ func Main(args []string) int {
 		return exitFailed
 	case fault.Missing:
 		return exitMissing
+	case fault.TimedOut:
+		return exitTimedOut
 	}
 	return exitUsage
 }
@@ -141,13 +146,15 @@ func dispatch(c *console, args []string) error {
 		return usageError(err)
 	}
 	if parsed.Command() == "mcp" { // before APX_HOME is read
-		run.RejoinRun()
+		enclosing.Rejoin()
 	}
 	h, err := home.Locate()
 	if err != nil {
 		return err
 	}
-	return parsed.Run(&app{console: c, home: h, launcher: run.Launcher{Home: h, LogLevel: hclog.LevelFromString(root.LogLevel)}})
+	level := hclog.LevelFromString(root.LogLevel)
+	warn := func(warning string) { c.warn(warning) }
+	return parsed.Run(&app{console: c, home: h, logLevel: level, service: service.New(h, level, warn)})
 }
 
 func usageError(err error) error {
@@ -179,10 +186,6 @@ func interruptible() (context.Context, context.CancelFunc) {
 	// A second later Ctrl-C works as usual again, for a user who will not wait for the clean-up.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	return ctx, stop
-}
-
-func (a *app) store() session.Store {
-	return a.launcher.Store(func(err error) { a.warn(err.Error()) })
 }
 
 // projectFlag is for the commands that act on one project.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"embed"
 	"maps"
 	"slices"
@@ -137,11 +138,21 @@ func (p *position) values(value *kong.Value) (names []string) {
 	case name == "project":
 		return slices.Sorted(maps.Values(apc.Names(h)))
 	case name == "id" && p.node.Parent.Name == "session":
-		store := session.Store{Home: h, Settle: func(r session.Record) session.Record { return r }, Warn: func(error) {}}
-		for _, r := range store.List(session.Query{Project: project.ID}, 100) {
-			names = append(names, r.Name())
-		}
+		names = newestSessions(h, project.ID)
 		return append(names, "last")
 	}
 	return nil
+}
+
+// newestSessions reads the store and not the service, which might recover a run.
+func newestSessions(h home.Home, projectID string) (names []string) {
+	const most = 100
+	store := session.Store{Home: h, Warn: func(error) {}}
+	for r, err := range store.All(context.Background(), session.Query{Project: projectID}) {
+		if err != nil || len(names) == most {
+			break
+		}
+		names = append(names, r.Name())
+	}
+	return names
 }

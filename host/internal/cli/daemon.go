@@ -30,7 +30,7 @@ type daemonCmd struct {
 func (daemonCmd) Help() string { return example("apx daemon start", "apx daemon status") }
 
 // daemonLogLevel is info, unless more is asked for.
-func (a *app) daemonLogLevel() hclog.Level { return min(a.launcher.LogLevel, hclog.Info) }
+func (a *app) daemonLogLevel() hclog.Level { return min(a.logLevel, hclog.Info) }
 
 type daemonStartCmd struct {
 	Foreground bool `help:"Stay in the foreground and log to stderr, for systemd and launchd."`

@@ -34,7 +34,7 @@ func (f projectFlag) withCatalog(a *app, use func(context.Context, *plugin.Catal
 	if err != nil {
 		return err
 	}
-	catalog, err := a.launcher.Catalog(project.Root)
+	catalog, err := a.service.Catalog(project.Root)
 	if err != nil {
 		return err
 	}

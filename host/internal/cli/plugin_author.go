@@ -52,7 +52,7 @@ func (cmd *pluginTestCmd) Run(a *app) error {
 	defer os.RemoveAll(scratch)
 	ctx, stop := interruptible()
 	defer stop()
-	results := conformance.Check(ctx, path, scratch, a.launcher.Logger())
+	results := conformance.Check(ctx, path, scratch, a.service.Log)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -38,14 +39,15 @@ func announce(a *app, project apc.Project, r session.Record) {
 	a.say("• project: %s   cwd: %s", project.Label(), home.Abbreviate(r.Cwd))
 }
 
-// attend sees a run of this process's to its end. Cancelling ctx cancels the run.
-func (f watchFlags) attend(ctx context.Context, a *app, started *run.Run) error {
-	defer context.AfterFunc(ctx, started.Cancel)()
+// attend sees a run of this process's to its end. When ctx is done, the run is cancelled.
+func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) error {
+	stopWatching := context.AfterFunc(ctx, started.Cancel)
+	defer stopWatching()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // makes a closed stdout an error, not the end of this process
 	if f.show(a, started.Record) != nil {
 		started.Cancel()
 	}
-	outcome, err := started.Wait()
+	outcome, err := started.Attend(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,15 +58,19 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *run.Run) error 
 func (f watchFlags) show(a *app, r session.Record) error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
+	var err error
 	if f.Events {
-		a.launcher.Events(ctx, r, true, func(event run.Event) {
+		err = a.service.Events(ctx, r, true, func(event run.Event) {
 			if err := a.printJSONLine(event); err != nil {
 				stop(err)
 			}
 		})
 	} else if progress := startProgress(a.stderr, r); progress != nil {
-		defer progress.stop()
-		a.launcher.Events(ctx, r, true, progress.show)
+		err = a.service.Events(ctx, r, true, progress.show)
+		progress.stop()
+	}
+	if err != nil && ctx.Err() == nil {
+		a.warn("the run goes on, but its events cannot be read: " + err.Error())
 	}
 	return context.Cause(ctx)
 }
@@ -118,7 +124,7 @@ func explain(a *app, outcome run.Outcome) {
 		a.say("apx: next: %s", outcome.Hint)
 	}
 	if r.Worktree != "" {
-		a.say("apx: your files are unchanged; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
+		a.say("apx: it ran in a worktree; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
 	end := string(r.Status)
 	if r.ExitCode != nil {

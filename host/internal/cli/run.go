@@ -11,7 +11,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
 type runCmd struct {
@@ -72,19 +73,20 @@ func (cmd *runCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	request.Runtime, request.Worktree = cmd.Runtime, cmd.Worktree
+	request.Runtime = cmd.Runtime
+	request.Worktree = cmd.Worktree
 	return cmd.launch(a, request)
 }
 
 func missingRuntime(a *app) error {
-	catalog, err := a.launcher.Catalog("")
+	catalog, err := a.service.Catalog("")
 	if err != nil {
 		return err
 	}
 	return fault.Usage.Errorf("say which runtime with --runtime (runtimes: %s)", fault.Choices(catalog.RuntimeNames()))
 }
 
-func (t taskArgs) request(a *app, stdin stdinFlag) (request run.Request, err error) {
+func (t taskArgs) request(a *app, stdin stdinFlag) (request service.Request, err error) {
 	cwd, err := workingDir()
 	if err != nil {
 		return request, err
@@ -126,28 +128,34 @@ func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string,
 	return "", words, nil
 }
 
-func (f launchFlags) launch(a *app, request run.Request) error {
+func (f limitFlags) addTo(request *service.Request) {
+	request.Permission = f.Permission.Level
+	request.Timeout = f.Timeout.Duration
+}
+
+func (f launchFlags) launch(a *app, request service.Request) error {
 	if f.Background && f.Events {
 		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
 	}
-	request.Permission = f.Permission.Level
-	request.Timeout, request.Args, request.Background = f.Timeout.Duration, f.RuntimeArg, f.Background
+	f.addTo(&request)
+	request.Args = f.RuntimeArg
+	request.Background = f.Background
 	ctx, stop := interruptible()
 	defer stop()
 	if f.DryRun {
-		plan, err := a.launcher.DryRun(ctx, request)
+		preview, err := a.service.Preview(ctx, request)
 		if err != nil {
 			return err
 		}
-		return printPlan(a, plan, f.JSON)
+		return printPreview(a, preview, f.JSON)
 	}
-	started, err := a.launcher.Start(ctx, request)
+	started, err := a.service.Start(ctx, request)
 	if err != nil {
 		return err
 	}
 	a.warn(started.Warnings...)
-	announce(a, request.Project, started.Record)
-	if !f.Background || started.Stillborn {
+	announce(a, started.Project, started.Record)
+	if !f.Background || started.FailedToStart || ctx.Err() != nil {
 		return f.attend(ctx, a, started)
 	}
 	started.Release()
@@ -158,27 +166,27 @@ func (f launchFlags) launch(a *app, request run.Request) error {
 	return nil
 }
 
-func printPlan(a *app, plan run.Plan, asJSON bool) error {
-	a.warn(plan.Warnings...)
+func printPreview(a *app, preview plan.Preview, asJSON bool) error {
+	a.warn(preview.Warnings...)
 	if asJSON {
-		return a.printJSON(plan)
+		return a.printJSON(preview)
 	}
-	a.printf("runtime: %s\npermission: %s\ntimeout: %gs\ncwd: %s\ncommand: %s", plan.Runtime, plan.Permission, plan.TimeoutSeconds, plan.Cwd, plain.Quote(plan.Command...))
-	for _, name := range slices.Sorted(maps.Keys(plan.Env)) {
-		a.printf("env: %s=%s", name, plain.Quote(plan.Env[name]))
+	a.printf("runtime: %s\npermission: %s\ntimeout: %gs\ncwd: %s\ncommand: %s", preview.Runtime, preview.Permission, preview.TimeoutSeconds, preview.Cwd, plain.Quote(preview.Command...))
+	for _, name := range slices.Sorted(maps.Keys(preview.Env)) {
+		a.printf("env: %s=%s", name, plain.Quote(preview.Env[name]))
 	}
-	for _, name := range plan.Unset {
+	for _, name := range preview.Unset {
 		a.printf("unset: %s", name)
 	}
 	section := func(title, text string) {
 		a.printf("\n--- %s ---", title)
 		a.printText(text)
 	}
-	section("system prompt", plan.SystemPrompt)
-	section("prompt", plan.Prompt)
-	section("stdin", plan.Stdin)
-	for _, path := range slices.Sorted(maps.Keys(plan.Files)) {
-		section("file "+path, plan.Files[path])
+	section("system prompt", preview.SystemPrompt)
+	section("prompt", preview.Prompt)
+	section("stdin", preview.Stdin)
+	for _, path := range slices.Sorted(maps.Keys(preview.Files)) {
+		section("file "+path, preview.Files[path])
 	}
 	return nil
 }

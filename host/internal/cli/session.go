@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -36,12 +37,12 @@ type sessionArg struct {
 	projectFlag
 }
 
-func (arg sessionArg) find(a *app) (session.Record, error) {
+func (arg sessionArg) find(ctx context.Context, a *app) (session.Record, error) {
 	project, err := arg.project(a)
 	if err != nil && !session.IsID(arg.ID) { // an id needs no project
 		return session.Record{}, err
 	}
-	return a.store().Find(arg.ID, project.ID)
+	return a.service.Get(ctx, arg.ID, project.ID)
 }
 
 type sessionGetCmd struct {
@@ -55,7 +56,8 @@ func (sessionGetCmd) Help() string {
 }
 
 func (cmd *sessionGetCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx := context.Background()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -65,7 +67,11 @@ func (cmd *sessionGetCmd) Run(a *app) error {
 	case cmd.JSON:
 		return a.printJSON(r)
 	}
-	printRecord(a, r)
+	latest, err := a.service.Latest(ctx, r)
+	if err != nil {
+		return err
+	}
+	printRecord(a, r, latest)
 	return nil
 }
 
@@ -73,8 +79,9 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 	ctx, stop := interruptible()
 	defer stop()
 	if !asJSON {
-		file, err := a.launcher.RawTranscript(ctx, r, a.warn)
-		if stop(); err != nil {
+		file, err := a.service.Transcripts().Raw(ctx, r)
+		stop() // there is nothing left to clean up
+		if err != nil {
 			return err
 		}
 		return a.printStream(file)
@@ -86,7 +93,7 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 		File string   `json:"file,omitempty"`
 	}
 	messages := []message{}
-	err := a.launcher.Messages(ctx, r, a.warn, func(m sdk.Message) {
+	err := a.service.Transcripts().Messages(ctx, r, func(m sdk.Message) {
 		messages = append(messages, message{m.Role, m.Text + m.Tool.Detail, m.Tool.Name, m.Tool.File})
 	})
 	if err != nil {
@@ -95,9 +102,9 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 	return a.printJSON(messages)
 }
 
-func printRecord(a *app, r session.Record) {
+func printRecord(a *app, r, latest session.Record) {
 	var tokens, cost, parent, fallback string
-	if latest, _ := a.launcher.Latest(r); latest.ID != r.ID {
+	if latest.ID != r.ID {
 		fallback = latest.ID + " (" + latest.Runtime + ")"
 	}
 	if r.InputTokens != nil || r.OutputTokens != nil {

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
-	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -18,7 +20,8 @@ type sessionLogsCmd struct {
 func (sessionLogsCmd) Help() string { return example("apx session logs last -f") }
 
 func (cmd *sessionLogsCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx := context.Background()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -26,8 +29,9 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 		return fault.Usage.Errorf("%s was recorded by the Node APX, which keeps no log of events; try `apx session get %[1]s`", r.Name())
 	}
 	events := 0
-	a.launcher.Events(context.Background(), r, cmd.Follow, func(event run.Event) {
-		if events++; cmd.JSON {
+	err = a.service.Events(ctx, r, cmd.Follow, func(event run.Event) {
+		events++
+		if cmd.JSON {
 			_ = a.printJSONLine(event) // the last Flush reports the error
 			return
 		}
@@ -36,15 +40,18 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 			a.stdout.Flush()
 		}
 	})
+	if err != nil {
+		return err
+	}
 	if events == 0 && !cmd.JSON { // its plugin gives no events, or the CLI failed as it started
 		dir := session.Dir(a.home, r.ID)
 		for _, path := range []string{dir.Stdout(), dir.Stderr()} {
-			if file, err := os.Open(path); err == nil {
+			if file, err := files.Open(path); err == nil {
 				_ = a.printStream(file)
 			}
 		}
 	}
-	outcome, err := a.launcher.Standing(r)
+	outcome, err := a.service.Outcome(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -67,17 +74,18 @@ func (sessionWaitCmd) Help() string {
 }
 
 func (cmd *sessionWaitCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx := context.Background()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
-	if r.ID == run.Enclosing() {
+	if r.ID == enclosing.ID() {
 		return fault.Usage.Errorf("%s is the run that this command is inside, so it would wait for itself", r.ID)
 	}
 	if err := cmd.show(a, r); err != nil {
 		return err
 	}
-	outcome, err := a.launcher.Wait(r)
+	outcome, err := a.service.Wait(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -92,11 +100,12 @@ type sessionCancelCmd struct {
 func (sessionCancelCmd) Help() string { return example("apx session cancel last") }
 
 func (cmd *sessionCancelCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx := context.Background()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
-	outcome, wasLive, err := a.launcher.Stop(r)
+	outcome, wasLive, err := a.service.Cancel(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -126,8 +135,8 @@ func (sessionCloseCmd) Help() string {
 }
 
 func (cmd *sessionCloseCmd) Run(a *app) error {
-	if id := run.Enclosing(); id != "" {
-		if err := run.CloseEnclosing(cmd.ID, cmd.Result); err != nil {
+	if id := enclosing.ID(); id != "" {
+		if err := service.CloseEnclosing(cmd.ID, cmd.Result); err != nil {
 			return err
 		}
 		if cmd.JSON { // a sandbox may hide the record
@@ -138,11 +147,12 @@ func (cmd *sessionCloseCmd) Run(a *app) error {
 	if cmd.ID == "" {
 		return fault.Usage.Errorf("this is not inside a run, so say which session to close; `apx session list` shows them")
 	}
-	r, err := sessionArg{ID: cmd.ID, projectFlag: cmd.projectFlag}.find(a)
+	ctx := context.Background()
+	r, err := sessionArg{ID: cmd.ID, projectFlag: cmd.projectFlag}.find(ctx, a)
 	if err != nil {
 		return err
 	}
-	if r, err = a.launcher.Close(context.Background(), r, cmd.Result); err != nil {
+	if r, err = a.service.Close(ctx, r, cmd.Result); err != nil {
 		return err
 	}
 	if r.Status != session.Completed {

@@ -14,10 +14,9 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -31,35 +30,12 @@ type sessionFilter struct {
 	All bool `aliases:"all-projects" help:"Take in every project."`
 }
 
-func (f sessionFilter) query(a *app) (session.Query, error) {
+func (f sessionFilter) filter(a *app) (service.Filter, error) {
 	project, err := f.project(a)
 	if err != nil {
-		return session.Query{}, err
+		return service.Filter{}, err
 	}
-	q := session.Query{Project: project.ID, Agent: strings.ToLower(cmp.Or(f.Agent, f.Of)), Runtime: strings.ToLower(f.Runtime)}
-	if f.All {
-		q.Project = ""
-	}
-	if q.Status, err = session.ParseStatus(f.Status); err != nil {
-		return q, err
-	}
-	// An agent that has been deleted keeps its sessions.
-	if q.Agent != "" && !a.store().HasAgent(q) {
-		if _, err := project.Agent(a.home, q.Agent); fault.KindOf(err) == fault.NotFound {
-			return q, err
-		}
-	}
-	if q.Runtime == "" {
-		return q, nil
-	}
-	if catalog, err := a.launcher.Catalog(project.Root); err == nil {
-		if runtime, err := catalog.Resolve(context.Background(), q.Runtime); err == nil {
-			q.Runtime = runtime.Name
-		} else { // it may have been removed since its sessions ran
-			a.warn(err.Error())
-		}
-	}
-	return q, nil
+	return service.Filter{Project: project, AllProjects: f.All, Agent: cmp.Or(f.Agent, f.Of), Runtime: f.Runtime, Status: f.Status}, nil
 }
 
 // recentFilter is a sessionFilter with an age.
@@ -68,12 +44,12 @@ type recentFilter struct {
 	Since home.Age `placeholder:"2h|7d" help:"Only those that started within this time."`
 }
 
-func (f recentFilter) query(a *app) (session.Query, error) {
-	q, err := f.sessionFilter.query(a)
+func (f recentFilter) filter(a *app) (service.Filter, error) {
+	filter, err := f.sessionFilter.filter(a)
 	if f.Since.Duration > 0 {
-		q.Since = time.Now().Add(-f.Since.Duration)
+		filter.Since = time.Now().Add(-f.Since.Duration)
 	}
-	return q, err
+	return filter, err
 }
 
 type sessionListCmd struct {
@@ -87,14 +63,19 @@ func (sessionListCmd) Help() string {
 }
 
 func (cmd *sessionListCmd) Run(a *app) error {
-	q, err := cmd.query(a)
+	filter, err := cmd.filter(a)
 	if err != nil {
 		return err
 	}
 	debug.SetGCPercent(400) // the names of all the records stay live, so a collection would free little
-	records := a.store().List(q, int(cmd.Last))
+	records, err := a.service.List(context.Background(), filter, int(cmd.Last))
+	if err != nil {
+		return err
+	}
 	if cmd.JSON {
-		session.LoadBodies(records)
+		if err := session.LoadBodies(records); err != nil {
+			return err
+		}
 	}
 	return printSessions(a, records, cmd.JSON, cmd.All, "No sessions.")
 }
@@ -103,7 +84,8 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 	header := []string{"ID", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "RESULT"}
 	var names map[string]string
 	if withProject {
-		header, names = slices.Insert(header, 2, "PROJECT"), apc.Names(a.home)
+		header = slices.Insert(header, 2, "PROJECT")
+		names = apc.Names(a.home)
 	}
 	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
 		row := []string{r.Name(), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r), plain.Line(cmp.Or(r.Result, r.Error), 60)}
@@ -135,13 +117,19 @@ func (cmd *sessionPruneCmd) Validate(parsed *kong.Context) error {
 }
 
 func (cmd *sessionPruneCmd) Run(a *app) error {
-	q, err := cmd.query(a)
+	filter, err := cmd.filter(a)
 	if err != nil {
 		return err
 	}
-	pruned, pruneErr := a.launcher.Prune(run.Pruning{Query: q, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}, a.warn)
+	ctx, stop := interruptible()
+	defer stop()
+	pruning := service.Pruning{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}
+	pruned, pruneErr := a.service.Prune(ctx, pruning)
+	if pruneErr != nil && len(pruned) == 0 {
+		return pruneErr
+	}
 	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {
-		return cmp.Or(pruneErr, err)
+		return err
 	}
 	if cmd.DryRun {
 		a.say("Would delete %d; leave out --dry-run to do so.", len(pruned))
@@ -160,17 +148,17 @@ type usageCmd struct {
 func (usageCmd) Help() string { return example("apx usage --by day --since 7d --all") }
 
 func (cmd *usageCmd) Run(a *app) error {
-	q, err := cmd.query(a)
+	filter, err := cmd.filter(a)
 	if err != nil {
 		return err
 	}
-	var grouped, total session.Tallies
-	for r := range a.store().All(q) {
-		grouped, total = grouped.Add(session.Groupings[cmd.By](r), r), total.Add("total", r)
+	ledger, err := a.service.Usage(context.Background(), filter)
+	if err != nil {
+		return err
 	}
-	groups := grouped.Sorted()
+	groups := ledger.By(cmd.By)
 	if len(groups) > 1 && !cmd.JSON {
-		groups = append(groups, total.Sorted()...)
+		groups = append(groups, ledger.By("total")...)
 	}
 	return printList(a.console, cmd.JSON, groups, "No runs.", []string{strings.ToUpper(cmd.By), "RUNS", "TOKENS IN", "TOKENS OUT", "COST"}, func(u session.Usage) []string {
 		partly := func(sum string, without int) string {

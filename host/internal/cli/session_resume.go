@@ -2,22 +2,23 @@ package cli
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
+	"github.com/apx-runtimes/apx/host/internal/transcript"
 )
 
 type sessionSendCmd struct {
@@ -32,16 +33,15 @@ func (sessionSendCmd) Help() string {
 }
 
 func (cmd *sessionSendCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	r, err := cmd.find(context.Background(), a)
 	if err != nil {
 		return err
 	}
-	request := a.launcher.Continuing(r)
-	request.Runtime = cmp.Or(cmd.Runtime, request.Runtime)
-	if request.Prompt, err = cmd.prompt(a.console, cmd.Prompt); err != nil {
+	prompt, err := cmd.prompt(a.console, cmd.Prompt)
+	if err != nil {
 		return err
 	}
-	return cmd.launch(a, request)
+	return cmd.launch(a, service.Request{From: &r, Runtime: cmd.Runtime, Prompt: prompt})
 }
 
 type sessionResumeCmd struct {
@@ -57,7 +57,7 @@ func (sessionResumeCmd) Help() string {
 }
 
 func (cmd *sessionResumeCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	r, err := cmd.find(context.Background(), a)
 	if err != nil {
 		return err
 	}
@@ -65,15 +65,16 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 	defer stop()
 	if cmd.Continue && !isTerminal(a.stdin) {
 		return fault.Usage.Errorf("--continue needs a terminal; from a script, use `apx session send %s PROMPT`", r.Name())
-	} else if cmd.Continue {
-		return a.launcher.Interact(ctx, r, func(cli *exec.Cmd) error { return handOver(a, cli) })
 	}
-	summary, err := a.launcher.Summarize(ctx, r, a.warn)
+	if cmd.Continue {
+		return a.service.Interact(ctx, r, func(cli executor.Command) error { return handOver(a, cli) })
+	}
+	summary, err := a.service.Transcripts().Summarize(ctx, r)
 	if err != nil {
 		return err
 	}
 	if !cmd.NoModel {
-		if summary.ByModel, err = superagent.Summarize(ctx, a.launcher, r, summary); err != nil {
+		if summary.ByModel, err = superagent.Summarize(ctx, a.home, r, summary); err != nil {
 			a.warn("there is no summary by a model: " + err.Error())
 		}
 	}
@@ -88,34 +89,44 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 }
 
 // handOver gives the CLI the terminal, and ends as it does.
-func handOver(a *app, cli *exec.Cmd) error {
-	a.say("• %s   cwd: %s", plain.Line(plain.Quote(cli.Args...), 300), home.Abbreviate(cli.Dir))
+func handOver(a *app, command executor.Command) error {
+	typed := plain.Quote(append([]string{command.Path}, command.Args...)...)
+	a.say("• %s   cwd: %s", plain.Line(typed, 300), home.Abbreviate(command.Dir))
 	a.say("• the CLI's own permission prompts apply")
-	cli.Stdin, cli.Stdout, cli.Stderr = a.stdin, os.Stdout, a.stderr
+	command.Stdin = a.stdin
+	command.Stdout = os.Stdout
+	command.Stderr = a.stderr
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
-	if err := cli.Start(); err != nil {
+	cli, err := executor.Start(command)
+	if err != nil {
 		return err
 	}
-	go func() {
-		for received := range signals {
+	for {
+		select {
+		case received := <-signals:
 			if received == syscall.SIGTERM || received == syscall.SIGHUP { // the terminal sends it the other two itself
-				_ = cli.Process.Signal(received)
+				cli.Signal(received)
 			}
+		case <-cli.Ended():
+			return statusAfter(cli.Exit())
 		}
-	}()
-	err := cli.Wait()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
-			return exitStatus(128 + int(status.Signal()))
-		}
-		return exitStatus(exit.ExitCode())
 	}
-	return err
 }
 
-func printSummary(a *app, r session.Record, s run.Summary) {
+// statusAfter is the status that a shell would give.
+func statusAfter(exit executor.Exit) error {
+	switch {
+	case exit.Signal != 0:
+		return exitStatus(128 + int(exit.Signal))
+	case exit.Code != 0:
+		return exitStatus(exit.Code)
+	}
+	return nil
+}
+
+func printSummary(a *app, r session.Record, s transcript.Summary) {
 	a.printFields("session", s.ID, "agent", r.Agent, "runtime", r.Runtime, "outcome", standing(r), "error", s.Error, "result", s.Result)
 	if s.ByModel != "" {
 		a.printf("\n%s", s.ByModel)

@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
@@ -20,20 +20,30 @@ func (sessionDiffCmd) Help() string {
 }
 
 func (cmd *sessionDiffCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx, stop := interruptible()
+	defer stop()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
-	change, err := a.launcher.ChangeOf(r)
+	change, err := a.service.Change(ctx, r)
 	if err != nil {
 		return err
 	}
-	changed, err := change.Files()
-	if err != nil || cmd.Stat || cmd.JSON || len(changed) == 0 {
-		return cmp.Or(err, printFiles(a, changed, cmd.JSON, "The run changed nothing."))
+	a.warn(change.Notes...)
+	changed, err := change.Files(ctx)
+	if err != nil {
+		return err
+	}
+	if cmd.Stat || cmd.JSON || len(changed) == 0 {
+		empty := "The run changed nothing."
+		if len(change.Notes) > 0 {
+			empty = "There is no other change."
+		}
+		return printFiles(a, changed, cmd.JSON, empty)
 	}
 	patch, writer := io.Pipe()
-	go func() { writer.CloseWithError(change.Patch(writer, !a.onTerminal)) }()
+	go func() { writer.CloseWithError(change.Patch(ctx, writer, !a.onTerminal)) }()
 	return a.printStream(patch)
 }
 
@@ -49,13 +59,15 @@ func printFiles(a *app, changed []worktree.File, asJSON bool, empty string) erro
 func linesOf(changed ...worktree.File) string {
 	var added, removed int
 	for _, f := range changed {
-		added, removed = added+f.Added, removed+f.Removed
+		added += f.Added
+		removed += f.Removed
 	}
 	return fmt.Sprintf("+%d -%d", added, removed)
 }
 
 type sessionApplyCmd struct {
 	sessionArg
+	Conflicts bool `help:"Apply what merges, and leave conflict markers in the rest."`
 	jsonFlag
 }
 
@@ -64,15 +76,31 @@ func (sessionApplyCmd) Help() string {
 }
 
 func (cmd *sessionApplyCmd) Run(a *app) error {
-	r, err := cmd.find(a)
+	ctx, stop := interruptible()
+	defer stop()
+	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
 	}
-	applied, err := a.launcher.Apply(r)
-	if _, conflict := errors.AsType[*worktree.ConflictError](err); conflict {
-		return fmt.Errorf("%w\nSet your own changes to those files aside and apply again, or get conflict markers with `apx session diff %s | git apply --3way`", err, r.ID)
-	} else if err != nil {
+	applied, err := a.service.Apply(ctx, r, worktree.ApplyOptions{Conflicts: cmd.Conflicts})
+	a.warn(applied.Notes...)
+	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok && !conflict.InTheWay {
+		return fmt.Errorf("%w\nTo apply the rest and get conflict markers in those, run `apx session apply %s --conflicts`", err, r.ID)
+	} else if ok {
+		return fmt.Errorf("%w\nMove those out of the way, and apply again", err)
+	}
+	if err != nil {
 		return err
 	}
-	return printFiles(a, applied, cmd.JSON, "There is nothing left to apply.")
+	empty := "There is nothing left to apply."
+	if len(applied.Notes) > 0 || len(applied.Conflicted) > 0 {
+		empty = "No file was changed."
+	}
+	if err := printFiles(a, applied.Files, cmd.JSON, empty); err != nil {
+		return err
+	}
+	if len(applied.Conflicted) > 0 {
+		return fmt.Errorf("the rest was applied, but these files have conflicts for you to resolve:\n  %s", strings.Join(applied.Conflicted, "\n  "))
+	}
+	return nil
 }

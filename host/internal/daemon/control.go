@@ -19,7 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/process"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 )
 
 const maxLog = 10 << 20
@@ -88,7 +88,7 @@ func spawn(h home.Home, level hclog.Level) (daemon *executor.Child, logStart int
 		Name:   self.Link,
 		Args:   []string{"daemon", "start", "--foreground", "--log-level", level.String()},
 		Dir:    "/",
-		Env:    append(run.OutsideRuns(), process.Spare, "APX_HOME="+string(h)),
+		Env:    append(enclosing.OutsideEnvironment(), process.Spare, "APX_HOME="+string(h)),
 		Stdout: log,
 		Stderr: log,
 	})

@@ -1,18 +1,19 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 	"github.com/apx-runtimes/apx/host/internal/telegram"
@@ -20,17 +21,17 @@ import (
 
 // recipient is a bot, as far as delivery is concerned.
 type recipient interface {
-	Send(ctx context.Context, to callback.Address, part string) error
-	Report(ctx context.Context, debt callback.Callback, outcome run.Outcome, patience time.Duration) (string, error)
+	Send(ctx context.Context, to delivery.Address, part string) error
+	Report(ctx context.Context, callback delivery.Callback, outcome run.Outcome, patience time.Duration) (string, error)
 }
 
 // courier gets each run's result to the chat that is owed it.
 type courier struct {
 	// life ends when the daemon stops.
-	life     context.Context
-	launcher run.Launcher
-	debts    callback.Folder
-	log      hclog.Logger
+	life      context.Context
+	service   service.Service
+	callbacks delivery.Folder
+	log       hclog.Logger
 	// recipient finds a bot by name.
 	recipient func(name string) (recipient, error)
 	// interval is the time between two passes of the reconciler, and the grace that it gives a live path.
@@ -67,61 +68,87 @@ func (c *courier) release(id string) {
 	delete(c.claimed, id)
 }
 
-// Launch implements telegram.Courier. After waiting for a run, it keeps the claim until Settle.
-func (c *courier) Launch(ctx context.Context, debt callback.Callback, request run.Request) (superagent.Started, error) {
-	debt.ID, debt.Runtime, debt.Agent = session.IDOf(request.UUID), request.Runtime, request.Agent
-	if before, started := c.startedBefore(debt.ID); started {
-		return before, nil
+// Launch implements telegram.Courier. After waiting for a run, it keeps the claim until Finish.
+func (c *courier) Launch(ctx context.Context, callback delivery.Callback, request service.Request) (superagent.Started, error) {
+	callback.ID = session.IDOf(request.UUID)
+	callback.Runtime = request.Runtime
+	callback.Agent = request.Agent
+	if request.From != nil {
+		callback.Runtime = cmp.Or(request.Runtime, request.From.Runtime)
+		callback.Agent = request.From.Agent
 	}
-	c.claim(debt.ID)
-	started, err := c.start(ctx, debt, request)
+	// A message that is handled a second time must not store its callback again: that may have been delivered.
+	before, err := c.outcomeOf(callback)
+	if err == nil {
+		return asLater(before), nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return superagent.Started{}, err
+	}
+	c.claim(callback.ID)
+	started, err := c.start(ctx, callback, request)
 	if err != nil || started.Later {
-		c.release(debt.ID)
+		c.release(callback.ID)
 	}
 	return started, err
 }
 
-// startedBefore finds the run of a message that is being handled a second time. Its callback was written before it started.
-func (c *courier) startedBefore(id string) (superagent.Started, bool) {
-	// A supervisor that outlived the last daemon may be just starting.
-	for dir := session.Dir(c.launcher.Home, id); ; time.Sleep(20 * time.Millisecond) {
-		if r, err := session.ByID(c.launcher.Home, id); err == nil {
-			if whole, err := session.Read(r.Path); err == nil {
-				r = whole
-			}
-			return superagent.Started{Outcome: run.Outcome{Record: r}, Later: true}, true
-		}
-		if info, err := os.Stat(string(dir)); err != nil || !dir.Supervised() && time.Since(info.ModTime()) > 5*time.Second {
-			_ = os.RemoveAll(string(dir)) // it died before it had a record, so nothing ran
-			return superagent.Started{}, false
-		}
+// asLater describes a run that was started before, by its first attempt.
+func asLater(outcome run.Outcome) superagent.Started {
+	first := outcome.Record
+	if len(outcome.Earlier) > 0 {
+		first = outcome.Earlier[0]
 	}
+	return superagent.Started{Outcome: run.Outcome{Record: first}, Later: true}
 }
 
-func (c *courier) start(ctx context.Context, debt callback.Callback, request run.Request) (superagent.Started, error) {
-	if err := c.debts.Save(debt); err != nil {
+func (c *courier) start(ctx context.Context, callback delivery.Callback, request service.Request) (superagent.Started, error) {
+	if err := c.callbacks.Save(callback); err != nil {
 		return superagent.Started{}, fmt.Errorf("the run was not started, because its callback cannot be stored: %w", err)
 	}
-	started, err := c.launcher.Start(context.WithoutCancel(ctx), request)
+	started, err := c.service.Start(context.WithoutCancel(ctx), request)
 	if err != nil {
-		if before, started := c.startedBefore(debt.ID); started {
-			c.watch(debt.ID, before.Record, false)
-			return before, nil
-		}
-		return superagent.Started{}, errors.Join(err, c.debts.Delete(debt.ID))
+		return c.afterFailedStart(callback, err)
 	}
-	c.log.Info("run started", "id", debt.ID, "runtime", started.Record.Runtime, "chat_id", debt.Chat)
-	if request.Background && !started.Stillborn {
+	if started.StartedBefore { // by a supervisor that outlived the last daemon
 		started.Release()
-		c.watch(debt.ID, started.Record, !debt.Direct)
+		return c.adopt(callback)
+	}
+	c.log.Info("run started", "id", callback.ID, "runtime", started.Record.Runtime, "chat_id", callback.Chat)
+	if request.Background && !started.FailedToStart {
+		started.Release()
+		c.watch(callback.ID, started.Record, !callback.Direct)
 		return superagent.Started{Outcome: started.Outcome, Later: true}, nil
 	}
-	outcome, err := started.Await(ctx)
+	outcome, err := started.Wait(ctx)
 	return superagent.Started{Outcome: outcome}, err
 }
 
-// Settle implements telegram.Courier.
-func (c *courier) Settle(id string, told bool) {
+// afterFailedStart deletes the callback only if there is no run: its supervisor may have died just after recording it.
+func (c *courier) afterFailedStart(callback delivery.Callback, cause error) (superagent.Started, error) {
+	started, err := c.adopt(callback)
+	if err == nil {
+		return started, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		c.forget(callback.ID)
+	}
+	return superagent.Started{}, cause
+}
+
+// adopt sees to the delivery of a run that this daemon did not see start.
+func (c *courier) adopt(callback delivery.Callback) (superagent.Started, error) {
+	outcome, err := c.outcomeOf(callback)
+	if err != nil {
+		return superagent.Started{}, err
+	}
+	started := asLater(outcome)
+	c.watch(callback.ID, started.Record, false)
+	return started, nil
+}
+
+// Finish implements telegram.Courier.
+func (c *courier) Finish(id string, told bool) {
 	if told {
 		defer c.release(id)
 		c.forget(id)
@@ -142,10 +169,12 @@ func (c *courier) watch(id string, r session.Record, report bool) {
 	}
 	c.watched[id] = true
 	c.work.Go(func() {
-		if _, err := c.launcher.Await(c.life, r); err == nil {
+		if _, err := c.service.Wait(c.life, r); err == nil {
 			c.claim(id)
 			c.deliver(id, report)
 			c.release(id)
+		} else if c.life.Err() == nil { // the reconciler watches it again
+			c.log.Warn("a run cannot be waited for", "id", id, "error", err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -155,77 +184,86 @@ func (c *courier) watch(id string, r session.Record, report bool) {
 
 // deliver sends what a callback is owed, if its run has ended or been closed. The caller has the claim.
 func (c *courier) deliver(id string, report bool) {
-	debt, err := c.debts.Read(id)
+	callback, err := c.callbacks.Read(id)
 	if errors.Is(err, fs.ErrNotExist) || c.life.Err() != nil {
 		return
 	} else if err != nil {
 		c.log.Warn("a callback is damaged", "error", err)
 		return
 	}
-	to, err := c.recipient(debt.Bot)
-	if err == nil && len(debt.Parts) == 0 {
-		if debt.Parts = telegram.Split(c.launcher.Redactor()(c.compose(debt, to, report))); len(debt.Parts) == 0 || c.life.Err() != nil {
+	to, err := c.recipient(callback.Bot)
+	if err == nil && len(callback.Parts) == 0 {
+		text := c.compose(callback, to, report)
+		callback.Parts = telegram.Split(c.service.Redactor()(text))
+		if len(callback.Parts) == 0 || c.life.Err() != nil {
 			return
 		}
-		c.note(debt)
+		c.save(callback)
 	}
-	for err == nil && debt.Sent < len(debt.Parts) {
-		if err = to.Send(c.life, debt.Address, debt.Parts[debt.Sent]); err == nil {
-			if debt.Sent++; debt.Sent < len(debt.Parts) {
-				c.note(debt)
+	for err == nil && callback.Sent < len(callback.Parts) {
+		if err = to.Send(c.life, callback.Address, callback.Parts[callback.Sent]); err == nil {
+			callback.Sent++
+			if callback.Sent < len(callback.Parts) {
+				c.save(callback)
 			}
 		}
 	}
 	if err == nil {
 		c.forget(id)
-		c.log.Info("result delivered", "id", id, "chat_id", debt.Chat)
-	} else if c.life.Err() == nil && err.Error() != debt.Problem {
-		debt.Problem, debt.Undeliverable = err.Error(), errors.Is(err, callback.ErrUndeliverable)
-		c.note(debt)
-		c.log.Warn("result not delivered", "id", id, "chat_id", debt.Chat, "error", err)
+		c.log.Info("result delivered", "id", id, "chat_id", callback.Chat)
+	} else if c.life.Err() == nil && err.Error() != callback.Problem {
+		callback.Problem = err.Error()
+		callback.Undeliverable = errors.Is(err, delivery.ErrUndeliverable)
+		c.save(callback)
+		c.log.Warn("result not delivered", "id", id, "chat_id", callback.Chat, "error", err)
 	}
 }
 
-func (c *courier) note(debt callback.Callback) {
-	if err := c.debts.Save(debt); err != nil {
-		c.log.Error("a callback cannot be stored", "id", debt.ID, "error", err)
+func (c *courier) save(callback delivery.Callback) {
+	if err := c.callbacks.Save(callback); err != nil {
+		c.log.Error("a callback cannot be stored", "id", callback.ID, "error", err)
 	}
 }
 
 func (c *courier) forget(id string) {
-	if err := c.debts.Delete(id); err != nil {
+	if err := c.callbacks.Delete(id); err != nil {
 		c.log.Error("a callback cannot be deleted, so its message may be repeated", "id", id, "error", err)
 	}
 }
 
 // compose returns "" while there is nothing to tell.
-func (c *courier) compose(debt callback.Callback, to recipient, report bool) string {
+func (c *courier) compose(callback delivery.Callback, to recipient, report bool) string {
 	// Long enough for a message that was cut short by a crash to be handled again, which starts its run.
 	const startPatience = 10 * time.Minute
-	outcome, err := c.standing(debt)
+	outcome, err := c.outcomeOf(callback)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && time.Since(debt.Created) > startPatience && !session.Dir(c.launcher.Home, debt.ID).Supervised():
-		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", debt.Runtime, debt.ID)
-	case err != nil && !errors.Is(err, fs.ErrNotExist) && err.Error() != debt.Problem:
-		debt.Problem = err.Error()
-		c.note(debt)
+	case errors.Is(err, fs.ErrNotExist) && time.Since(callback.Created) > startPatience && !c.mayBeStarting(callback.ID):
+		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", callback.Runtime, callback.ID)
+	case err != nil && !errors.Is(err, fs.ErrNotExist) && err.Error() != callback.Problem:
+		callback.Problem = err.Error()
+		c.save(callback)
 		return ""
 	case err != nil || outcome.Record.Status == session.Running:
 		return ""
 	case report:
-		text, err := to.Report(c.life, debt, outcome, max(4*c.interval, 10*time.Second))
+		text, err := to.Report(c.life, callback, outcome, max(4*c.interval, 10*time.Second))
 		if err == nil {
 			return text + "\n\n· session " + outcome.Record.Name()
 		}
-		c.log.Warn("the super-agent gave no report, so the result goes as it is", "id", debt.ID, "error", err)
+		c.log.Warn("the super-agent gave no report, so the result goes as it is", "id", callback.ID, "error", err)
 	}
 	return telegram.Direct(outcome)
 }
 
-func (c *courier) standing(debt callback.Callback) (run.Outcome, error) {
-	r, err := c.debts.Record(debt)
+func (c *courier) outcomeOf(callback delivery.Callback) (run.Outcome, error) {
+	r, err := c.callbacks.Record(callback)
 	if err != nil {
 		return run.Outcome{}, err
 	}
-	return c.launcher.Standing(r)
+	return c.service.Outcome(c.life, r)
+}
+
+func (c *courier) mayBeStarting(id string) bool {
+	supervised, err := session.Dir(c.service.Home, id).Supervised()
+	return supervised || err != nil
 }

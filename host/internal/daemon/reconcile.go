@@ -3,7 +3,7 @@ package daemon
 import (
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -11,7 +11,11 @@ import (
 func (c *courier) reconcile() {
 	ticks := time.Tick(c.interval)
 	for first := true; ; first = false {
-		for _, id := range c.debts.IDs() {
+		ids, err := c.callbacks.IDs()
+		if err != nil {
+			c.log.Warn("the callbacks cannot be listed", "error", err)
+		}
+		for _, id := range ids {
 			if c.tryClaim(id) == nil {
 				c.work.Go(func() {
 					defer c.release(id)
@@ -29,11 +33,11 @@ func (c *courier) reconcile() {
 
 // review gives a chat that has refused one more try at each start, in case that has been mended.
 func (c *courier) review(id string, starting bool) {
-	debt, err := c.debts.Read(id)
-	if err != nil || debt.Channel != callback.Telegram || debt.Undeliverable && !starting {
+	callback, err := c.callbacks.Read(id)
+	if err != nil || callback.Channel != delivery.Telegram || callback.Undeliverable && !starting {
 		return
 	}
-	if outcome, err := c.standing(debt); err == nil {
+	if outcome, err := c.outcomeOf(callback); err == nil {
 		c.mu.Lock()
 		live := c.watched[id]
 		c.mu.Unlock()

@@ -18,12 +18,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/api"
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/process"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/telegram"
 	"github.com/apx-runtimes/apx/internal/version"
 )
@@ -39,6 +40,7 @@ const (
 type setup struct {
 	port     int
 	interval time.Duration
+	service  service.Service
 	channels []*telegram.Channel
 }
 
@@ -56,16 +58,17 @@ func configure(h home.Home, log hclog.Logger) (setup, error) {
 	if seconds := services.Delivery.IntervalSeconds; seconds > 0 {
 		s.interval = time.Duration(min(max(seconds, 0.01), 86400) * float64(time.Second))
 	}
-	s.channels, err = telegram.Channels(services.Telegram, launcher(h), log)
-	return s, cmp.Or(err, refuseBesideNodeAPX(h))
+	// With no log level, because a supervisor must not share the daemon's log. Warnings repeat with every poll of a page.
+	s.service = service.New(h, hclog.Off, func(warning string) { log.Debug(warning) })
+	if s.channels, err = telegram.Channels(services.Telegram, s.service, log); err != nil {
+		return setup{}, err
+	}
+	return s, refuseBesideNodeAPX(h)
 }
-
-// launcher has no log, because a supervisor must not share the daemon's.
-func launcher(h home.Home) run.Launcher { return run.Launcher{Home: h, LogLevel: hclog.Off} }
 
 // Serve runs the daemon in this process until ctx is done.
 func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
-	run.LeaveRuns()
+	enclosing.Leave()
 	s, err := configure(h, log)
 	if err != nil {
 		return err
@@ -103,12 +106,12 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	log.Info("daemon started", "url", state.URL, "version", version.Version, "telegram_channels", len(s.channels))
 
 	server := &http.Server{
-		Handler: api.New(launcher(h), token, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: api.New(s.service, token, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: log.StandardLogger(nil),
 	}
-	go server.Serve(listener) //nolint:errcheck // it ends only at Shutdown
+	go server.Serve(api.WithWriteDeadlines(listener)) //nolint:errcheck // it ends only at Shutdown
 	c := &courier{
-		life: ctx, launcher: launcher(h), debts: callback.In(h), log: log, recipient: s.recipient, interval: s.interval,
+		life: ctx, service: s.service, callbacks: delivery.In(h), log: log, recipient: s.recipient, interval: s.interval,
 		claimed: map[string]chan struct{}{}, watched: map[string]bool{},
 	}
 	var serving sync.WaitGroup

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -87,7 +87,8 @@ func (p *publisher) setProblem(channel, problem string) {
 	if p.Channels[channel] == problem {
 		return
 	}
-	if p.Channels[channel] = problem; problem == "" {
+	p.Channels[channel] = problem
+	if problem == "" {
 		p.log.Info("Telegram answers again", "channel", channel)
 	} else {
 		p.log.Warn("Telegram cannot be polled", "channel", channel, "error", problem)
@@ -99,7 +100,7 @@ func (p *publisher) setProblem(channel, problem string) {
 type Pending struct {
 	ID            string          `json:"id"`
 	Runtime       string          `json:"runtime"`
-	Chat          callback.ChatID `json:"chat_id"`
+	Chat          delivery.ChatID `json:"chat_id"`
 	Undeliverable bool            `json:"undeliverable"`
 	Problem       string          `json:"problem"`
 }
@@ -126,17 +127,23 @@ func StatusOf(h home.Home) (Status, error) {
 	if running {
 		status = Status{Running: true, PID: state.Process.PID, URL: state.URL, Version: state.Version, Started: &state.Started, Channels: state.Channels, Pending: status.Pending}
 	}
-	debts := callback.In(h)
-	for _, id := range debts.IDs() {
-		debt, err := debts.Read(id)
-		if errors.Is(err, fs.ErrNotExist) {
+	callbacks := delivery.In(h)
+	ids, err := callbacks.IDs()
+	if err != nil {
+		return Status{}, err
+	}
+	for _, id := range ids {
+		callback, err := callbacks.Read(id)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			continue
-		} else if err != nil {
-			debt.Undeliverable, debt.Problem = true, err.Error()
-		} else if debt.Channel != callback.Telegram {
-			debt.Problem = "apx does not deliver to the channel " + debt.Channel
+		case err != nil:
+			callback.Undeliverable = true
+			callback.Problem = err.Error()
+		case callback.Channel != delivery.Telegram:
+			callback.Problem = "apx does not deliver to the channel " + callback.Channel
 		}
-		status.Pending = append(status.Pending, Pending{id, debt.Runtime, debt.Chat, debt.Undeliverable, debt.Problem})
+		status.Pending = append(status.Pending, Pending{id, callback.Runtime, callback.Chat, callback.Undeliverable, callback.Problem})
 	}
 	return status, nil
 }

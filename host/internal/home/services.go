@@ -2,10 +2,12 @@ package home
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // Services is the part of config.json about models, the daemon and Telegram. A run does not depend on it.
@@ -77,15 +79,16 @@ func (h Home) Services() (services Services, err error) {
 	return services, err
 }
 
-// Secrets returns the credentials in config.json, named like the variables that hold such things.
-func (h Home) Secrets() map[string]string {
-	secrets := map[string]string{}
+// Redactor returns a function that blanks the secrets of env and of config.json.
+func (h Home) Redactor(env map[string]string) func(string) string {
+	secrets := maps.Clone(env)
 	services, _ := h.Services() // whoever needs the rest of it reports a mistake
+	// Named like the variables that hold such things.
 	for name, engine := range services.Engines {
 		secrets["engines."+name+".api_key"] = engine.APIKey
 	}
 	for i, channel := range services.Telegram.Channels {
 		secrets[fmt.Sprintf("telegram.channels[%d].bot_token", i)] = channel.Token
 	}
-	return secrets
+	return plain.Redactor(secrets)
 }

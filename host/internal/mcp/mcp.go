@@ -13,7 +13,7 @@ import (
 
 // Serve answers one client until it leaves or ctx is done.
 func Serve(ctx context.Context, scope superagent.Scope, in io.ReadCloser, out io.WriteCloser) error {
-	tools, err := superagent.Listed(scope.Launcher.Home)
+	tools, err := superagent.Listed(scope.Service.Home)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type Runtime struct {
 	Settings home.RuntimeSettings
 	// Info is known once the plugin has started.
 	Info pluginclient.Info
+	// OnFailure, if set, is told each time that the plugin crashes or misses a deadline.
+	OnFailure func(error)
 
 	catalog *Catalog
 	client  *pluginclient.Client
@@ -41,6 +44,8 @@ type BrokenError struct {
 func (e *BrokenError) Error() string {
 	return fmt.Sprintf("the plugin %s is not working: %v", e.Binary.Path, e.Cause)
 }
+
+func (e *BrokenError) Unwrap() error { return e.Cause }
 
 // Warnings are what a user must be told on every run.
 func (r *Runtime) Warnings() (warnings []string) {
@@ -79,6 +84,9 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 			return ctx.Err()
 		}
 		r.catalog.options.Logger.Warn("plugin failed", "path", r.Binary.Path, "error", err)
+		if r.OnFailure != nil {
+			r.OnFailure(err)
+		}
 	}
 	return &BrokenError{Binary: r.Binary, Cause: err}
 }
@@ -86,6 +94,9 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 func (r *Runtime) ensureStarted(ctx context.Context) error {
 	if r.client != nil {
 		return nil
+	}
+	if err := r.followUpgrade(); err != nil {
+		return err
 	}
 	if r.Binary.Sum != (pin.Sum{}) && !r.checked {
 		if err := altered(r.Binary.Path, r.Binary.Sum); err != nil {
@@ -111,6 +122,19 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 			return fault.Usage.Errorf("%s: %q is only an alias; rename its table to [runtime.%s]", r.catalog.home.SettingsPath(), alias, r.Info.ID)
 		}
 	}
+	return nil
+}
+
+// followUpgrade chooses the binary again, under the same locks, if an upgrade has deleted the one that was chosen.
+func (r *Runtime) followUpgrade() error {
+	if _, err := os.Stat(r.Binary.Path); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	binary, err := r.catalog.choose(r.Binary.ID, r.Settings.DevPlugin)
+	if err != nil {
+		return err
+	}
+	r.Binary = binary
 	return nil
 }
 

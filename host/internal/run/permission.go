@@ -5,16 +5,16 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Ceiling is the widest level that a run may have. The zero value allows any.
 type Ceiling struct {
-	Level sdk.Permission
+	Level sdk.Permission `json:"level"`
 	// Source says whose level it is, for messages.
-	Source string
+	Source string `json:"source"`
 }
 
 func (c Ceiling) allows(level sdk.Permission) bool {
@@ -29,21 +29,40 @@ func (c Ceiling) Lowest(other Ceiling) Ceiling {
 	return c
 }
 
-// permissionFor refuses a level that was asked for and cannot be given, and narrows a default to fit the ceiling.
-func permissionFor(r *plugin.Runtime, asked sdk.Permission, ceiling Ceiling) (sdk.Permission, error) {
-	level := cmp.Or(asked, r.Settings.Permission.Level, r.Info.DefaultPermission)
+// TakingOver returns the spec for another runtime to go on from a record.
+// Its level is no wider than that record's, unless the user named one.
+func (s Spec) TakingOver(r session.Record) Spec {
+	s.Inherited = ""
+	if s.Permission == "" {
+		s.Ceiling = s.Ceiling.Lowest(Ceiling{Level: r.Permission, Source: "the run on " + r.Runtime})
+	}
+	return s
+}
+
+// Levels is what a runtime can enforce.
+type Levels struct {
+	Runtime string
+	// Offered runs from the narrowest to the widest.
+	Offered []sdk.Permission
+	Default sdk.Permission
+}
+
+// PermissionOn refuses a level that was asked for and cannot be given, and narrows a default to fit the ceiling.
+func (s Spec) PermissionOn(levels Levels) (sdk.Permission, error) {
+	asked := cmp.Or(s.Permission, s.Inherited)
+	level := cmp.Or(asked, levels.Default)
 	switch {
-	case !slices.Contains(r.Info.Permissions, level):
-		return "", fault.Usage.Errorf("%s cannot enforce the permission %s; its levels are %s", r.Name, level, fault.Choices(r.Info.Permissions))
-	case ceiling.allows(level):
+	case !slices.Contains(levels.Offered, level):
+		return "", fault.Usage.Errorf("%s cannot enforce the permission %s; its levels are %s", levels.Runtime, level, fault.Choices(levels.Offered))
+	case s.Ceiling.allows(level):
 		return level, nil
 	case asked != "":
-		return "", fault.Usage.Errorf("the permission %s is wider than %s, the level of %s; ask for that or less", asked, ceiling.Level, ceiling.Source)
+		return "", fault.Usage.Errorf("the permission %s is wider than %s, the level of %s; ask for that or less", asked, s.Ceiling.Level, s.Ceiling.Source)
 	}
-	for _, level := range slices.Backward(r.Info.Permissions) {
-		if ceiling.allows(level) {
-			return level, nil
+	for _, narrower := range slices.Backward(levels.Offered) {
+		if s.Ceiling.allows(narrower) {
+			return narrower, nil
 		}
 	}
-	return "", fault.Usage.Errorf("%s has no permission as narrow as %s, the level of %s; use another runtime", r.Name, ceiling.Level, ceiling.Source)
+	return "", fault.Usage.Errorf("%s has no permission as narrow as %s, the level of %s; use another runtime", levels.Runtime, s.Ceiling.Level, s.Ceiling.Source)
 }

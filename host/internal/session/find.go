@@ -1,68 +1,112 @@
 package session
 
 import (
+	"context"
+	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
 // Find returns the whole record that a user names: by id, a unique start of one, native id, file stem,
 // AGENT/ID or "last". Ids are found in any project; projectID is for "last" and for ids that repeat.
-func (s Store) Find(name, projectID string) (Record, error) {
-	path, err := s.locate(strings.TrimSpace(name), projectID)
+func (s Store) Find(ctx context.Context, name, projectID string) (Record, error) {
+	path, err := s.locate(ctx, strings.TrimSpace(name), projectID)
 	if err != nil {
 		return Record{}, err
 	}
-	r, err := Read(path)
-	if err != nil {
-		return Record{}, err
-	}
-	return s.Settle(r), nil
+	return Read(path)
 }
 
-// ByID reads the header of the record with exactly this id, through its run's folder and without a search.
-func ByID(h home.Home, id string) (Record, error) {
+// ByID reads the header of the record with exactly this id. Its error is fs.ErrNotExist only if there is none.
+func (s Store) ByID(id string) (Record, error) {
 	if !IsID(id) {
 		return Record{}, fs.ErrNotExist
 	}
-	journal, err := Dir(h, id).Journal()
+	dir := Dir(s.Home, id)
+	journal, err := dir.Journal()
+	if err == nil {
+		return ReadHeader(s.Home.Path(journal.Record))
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return Record{}, err
+	}
+	if _, err := os.Stat(string(dir)); err != nil {
+		return Record{}, err
+	}
+	// A power cut can take the journal and leave the record.
+	paths, err := s.PathsByID()
 	if err != nil {
 		return Record{}, err
 	}
-	return ReadHeader(h.Path(journal.Record))
+	if paths[id] == "" {
+		return Record{}, fs.ErrNotExist
+	}
+	return ReadHeader(paths[id])
 }
 
-func (s Store) locate(name, projectID string) (string, error) {
+// PathsByID lists every record that has a run's id, damaged ones too. It fails rather than leave any out.
+func (s Store) PathsByID() (map[string]string, error) {
+	var passedOver error
+	s.Warn = func(err error) { passedOver = err }
+	all, err := s.files("", "")
+	if err != nil {
+		return nil, err
+	}
+	if passedOver != nil {
+		return nil, passedOver
+	}
+	paths := make(map[string]string, len(all))
+	for _, f := range all {
+		if id := f.id(); id != "" {
+			paths[id] = f.path()
+		}
+	}
+	return paths, nil
+}
+
+func (s Store) locate(ctx context.Context, name, projectID string) (string, error) {
 	lower := strings.TrimSuffix(strings.ToLower(name), ".md")
 	if lower == "last" {
-		for r := range s.All(Query{Project: projectID}) {
-			return r.Path, nil
-		}
-		return "", fault.NotFound.Errorf("this project has no sessions yet; `apx session list --all` shows those of other projects")
+		r, err := s.Last(ctx, projectID)
+		return r.Path, err
 	}
-	if r, err := ByID(s.Home, lower); err == nil {
-		return r.Path, nil
+	r, err := s.ByID(lower)
+	if err == nil || files.Exhausted(err) {
+		return r.Path, err
 	}
-	all := s.files("", "")
+	all, err := s.files("", "")
+	if err != nil {
+		return "", err
+	}
 	switch found := s.named(all, lower, projectID); len(found) {
 	case 0:
+		return s.locateNative(ctx, all, name)
 	case 1:
 		return found[0].path(), nil
 	default:
 		return "", ambiguous(name, found)
 	}
-	quiet := s
-	quiet.Warn = func(error) {}
-	for r := range quiet.newestFirst(all, func(header string) bool { return strings.Contains(header, name) }) {
-		if name != "" && (r.SessionID == name || r.Format == 0 && strings.Contains(r.TranscriptPath, "/"+name+".")) {
+}
+
+// locateNative returns the newest run of the native session with this id.
+func (s Store) locateNative(ctx context.Context, all []file, id string) (string, error) {
+	s.Warn = func(error) {} // a damaged record is not what was asked about
+	mentions := func(header string) bool { return id != "" && strings.Contains(header, id) }
+	for r, err := range s.newestFirst(ctx, all, mentions) {
+		if err != nil {
+			return "", err
+		}
+		if r.SessionID == id || r.Format == 0 && strings.Contains(r.TranscriptPath, "/"+id+".") {
 			return r.Path, nil
 		}
 	}
-	return "", fault.NotFound.Errorf("no session %q; `apx session list --all` shows the newest", name)
+	return "", fault.NotFound.Errorf("no session %q; `apx session list --all` shows the newest", id)
 }
 
 func (s Store) named(all []file, name, projectID string) []file {
@@ -72,10 +116,9 @@ func (s Store) named(all []file, name, projectID string) []file {
 		if name == "" || agent != "" && !strings.HasSuffix(f.dir, "/"+agent+"sessions") {
 			continue
 		}
-		stem := strings.TrimSuffix(f.name, ".md")
-		if strings.EqualFold(stem, name) {
+		if strings.EqualFold(strings.TrimSuffix(f.name, ".md"), name) {
 			byStem = append(byStem, f)
-		} else if id := stem[strings.LastIndexByte(stem, '-')+1:]; strings.HasPrefix(id, name) && IsID(id) {
+		} else if strings.HasPrefix(f.id(), name) {
 			byID = append(byID, f)
 		}
 	}

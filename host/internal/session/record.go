@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -117,9 +116,22 @@ func (r Record) Name() string {
 	return r.ID
 }
 
+// MayBeUnfinished tells whether the record's final write may be still to come. A run that was closed says completed
+// before that, and one that was recovered without its plugin waits for a reader that has it. The journal knows.
+func (r Record) MayBeUnfinished() bool {
+	return r.Format > 0 && (r.Status == Running || r.ExitCode == nil || r.ErrorKind == sdk.KindPlugin)
+}
+
 // Save writes the record to its Path, whole or not at all.
 func (r Record) Save() error {
-	return files.WriteWith(r.Path, files.PrivateFile, r.encode)
+	if err := files.WriteWith(r.Path, files.PrivateFile, r.encode); err != nil {
+		return err
+	}
+	// Listing counts on no file being older than its run, which a clock that has stepped back would make it.
+	if time.Now().Before(r.Started) {
+		_ = os.Chtimes(r.Path, time.Time{}, r.Started) // at worst it is listed out of order
+	}
+	return nil
 }
 
 // encode quotes every line of the prompt, so that the first bare reply heading is the real one.
@@ -149,12 +161,10 @@ func ReadHeader(path string) (Record, error) { return read(path, false, nil) }
 var errUnwanted = errors.New("unwanted")
 
 func read(path string, withBody bool, wanted func(header string) bool) (Record, error) {
-	// os.Open would spend four system calls on finding out that a file cannot be polled.
-	descriptor, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	file, err := files.Open(path)
 	if err != nil {
-		return Record{}, &os.PathError{Op: "open", Path: path, Err: err}
+		return Record{}, err
 	}
-	file := os.NewFile(uintptr(descriptor), path)
 	defer file.Close()
 	r, err := decode(file, withBody, wanted)
 	if errors.Is(err, errUnwanted) {

@@ -64,7 +64,7 @@ func TestARecordSavedByAnEditorReadsTheSameAndKeepsNewKeys(t *testing.T) {
 
 func TestListingIsNewestFirstWheneverFilesWereWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	store := Store{Home: home.Home(t.TempDir()), Settle: func(r Record) Record { return r }, Warn: func(err error) { t.Error(err) }}
+	store := Store{Home: home.Home(t.TempDir()), Warn: func(err error) { t.Error(err) }}
 	var want []time.Time
 	for range 100 {
 		r := Record{Format: Format, ID: IDOf(uuid.NewString()), Agent: []string{"", "a", "b"}[random.IntN(3)], Runtime: "x", Status: Completed}
@@ -77,10 +77,15 @@ func TestListingIsNewestFirstWheneverFilesWereWritten(t *testing.T) {
 		want = append(want, r.Started)
 	}
 	slices.SortFunc(want, func(a, b time.Time) int { return b.Compare(a) })
-	for _, limit := range []int{1, 20, 100} {
-		if got := store.List(Query{}, limit); !slices.EqualFunc(got, want[:limit], func(r Record, started time.Time) bool { return r.Started.Equal(started) }) {
-			t.Errorf("the newest %d are wrong", limit)
+	var got []time.Time
+	for r, err := range store.All(t.Context(), Query{}) {
+		if err != nil {
+			t.Fatal(err)
 		}
+		got = append(got, r.Started)
+	}
+	if !slices.EqualFunc(got, want, time.Time.Equal) {
+		t.Errorf("the order is wrong:\n%v\nwant:\n%v", got, want)
 	}
 }
 

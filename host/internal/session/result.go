@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 const resultMarker = "APC_RESULT"
@@ -37,4 +39,13 @@ func resultOn(line string) (string, bool) {
 	}
 	value, ok := strings.CutPrefix(bare, resultMarker+":")
 	return strings.TrimSpace(strings.TrimSuffix(value, closing)), ok
+}
+
+// ErrLongResult refuses a result that is over MaxResult.
+var ErrLongResult = fault.Usage.Errorf("the result is over the limit of 64 KiB; give a summary, and put the rest in a file")
+
+// CleanResult gives a result as a record keeps it: plain text on one line.
+func CleanResult(result string) string {
+	line := strings.ReplaceAll(plain.Text(result), "\n", " ")
+	return wire.Clip(strings.TrimSpace(line), MaxResult)
 }

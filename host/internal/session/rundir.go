@@ -1,21 +1,16 @@
 package session
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/process"
-	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 const idLength = 12
@@ -51,7 +46,7 @@ func (d RunDir) Stderr() string { return d.Path("stderr") }
 func (d RunDir) Events() string { return d.Path("events.jsonl") }
 
 // Inbox is the one folder that the runtime may write to.
-func (d RunDir) Inbox() string { return d.Path("inbox") }
+func (d RunDir) Inbox() Inbox { return Inbox(d.Path("inbox")) }
 
 // SystemPrompt is the file with the run's system prompt.
 func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
@@ -59,80 +54,38 @@ func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
 // Prompt is the file with the run's prompt, for as long as the run lasts.
 func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 
-// Supervised tells whether the run's supervisor is still at work.
-func (d RunDir) Supervised() bool {
-	held, err := files.Held(d.Lock())
-	return held || err != nil
+// SupervisorLog is where the run's supervisor says what it does.
+func (d RunDir) SupervisorLog() string { return d.Path("supervisor.log") }
+
+// CheckLog is the file that the output of the run's check goes to.
+func (d RunDir) CheckLog() string { return d.Path("check.log") }
+
+// Supervised tells whether the run's supervisor is still at work. An error means that this cannot be told.
+func (d RunDir) Supervised() (bool, error) { return files.Held(d.Lock()) }
+
+// StderrTail returns the last 4 KiB that the CLI wrote to stderr, as plain text, or nothing if that cannot be read.
+func (d RunDir) StderrTail(redact func(string) string) string {
+	stderr, err := files.Open(d.Stderr())
+	if err != nil {
+		return ""
+	}
+	defer stderr.Close()
+	end := make([]byte, 4096)
+	offset := max(0, files.Size(d.Stderr())-int64(len(end)))
+	n, _ := stderr.ReadAt(end, offset) // short for a short file
+	return plain.Text(redact(wire.Text(string(end[:n]))))
 }
 
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.
 func (d RunDir) AddChild(id string) { _ = appendLine(d.Path("children"), id) }
 
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
-func (d RunDir) Children() []string {
-	ids, _ := files.Read(d.Path("children"))
-	return strings.Fields(string(ids))
-}
-
-// Journal is what a supervisor notes for whoever has to go on from where it got to. It holds no environment.
-type Journal struct {
-	// Record is the record's path within the apx home.
-	Record string `json:"record"`
-	// Project is the project's root folder, if there is one.
-	Project string `json:"project,omitempty"`
-	// Thread names the native session: it is the id of that session's first run.
-	Thread     string        `json:"thread"`
-	Supervisor process.ID    `json:"supervisor"`
-	CLI        process.ID    `json:"cli,omitzero"`
-	Timeout    time.Duration `json:"timeout_ns"`
-	// HadArgs tells that the user gave extra arguments, which are not kept because they may hold secrets.
-	HadArgs bool `json:"had_args,omitempty"`
-	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
-	State      []byte `json:"state,omitempty"`
-	FinalState []byte `json:"final_state,omitempty"`
-	// Stopping is why the supervisor has begun to stop the CLI.
-	Stopping sdk.End `json:"stopping,omitempty"`
-	// End is set, with ExitCode and any failure that the supervisor saw itself, once no process needs stopping.
-	End      sdk.End      `json:"end,omitempty"`
-	ExitCode int          `json:"exit_code"`
-	Failure  *sdk.Failure `json:"failure,omitempty"`
-	// Next is the id of the run that this one falls back to. It counts only if that run has a record.
-	Next string `json:"next,omitempty"`
-	// Finished is set once the record is final. Hint and Warnings are for whoever reports on it.
-	Finished bool     `json:"finished,omitempty"`
-	Hint     string   `json:"hint,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// LatestState is the state that a follow-up starts from.
-func (j Journal) LatestState() []byte {
-	if len(j.FinalState) > 0 {
-		return j.FinalState
+func (d RunDir) Children() ([]string, error) {
+	ids, err := files.Read(d.Path("children"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	return j.State
-}
-
-func (d RunDir) journal() string { return d.Path("journal.jsonl") }
-
-// Journal reads the last whole entry of the run's journal.
-func (d RunDir) Journal() (Journal, error) {
-	data, err := files.Read(d.journal())
-	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
-		var journal Journal
-		if json.Unmarshal(line, &journal) == nil {
-			return journal, nil
-		}
-	}
-	return Journal{}, cmp.Or(err, fs.ErrNotExist)
-}
-
-// SaveJournal adds an entry. Replacing the file each time would make some file systems flush it.
-func (d RunDir) SaveJournal(journal Journal) error {
-	data, err := json.Marshal(journal)
-	if err != nil {
-		return err
-	}
-	return appendLine(d.journal(), string(data))
+	return strings.Fields(string(ids)), nil
 }
 
 // appendLine starts with the line break, so that a line torn by a full disk spoils no other.

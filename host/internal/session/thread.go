@@ -1,6 +1,8 @@
 package session
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -23,11 +25,15 @@ func (t Thread) Lock() string { return string(t) + ".lock" }
 func (t Thread) latestFile() string { return string(t) + ".latest" }
 
 // Latest returns the id of the thread's newest run.
-func (t Thread) Latest() string {
-	if id, _ := files.Read(t.latestFile()); IsID(string(id)) {
-		return string(id)
+func (t Thread) Latest() (string, error) {
+	id, err := files.Read(t.latestFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
 	}
-	return t.Name()
+	if !IsID(string(id)) {
+		return t.Name(), nil
+	}
+	return string(id), nil
 }
 
 // SetLatest notes a follow-up. The caller holds the lock.
@@ -36,9 +42,12 @@ func (t Thread) SetLatest(id string) error { return files.Swap(t.latestFile(), [
 func (t Thread) stateFile() string { return string(t) + ".state" }
 
 // State is the plugin's state after the latest follow-up, which outlives that follow-up's pruning.
-func (t Thread) State() []byte {
-	state, _ := files.Read(t.stateFile())
-	return state
+func (t Thread) State() ([]byte, error) {
+	state, err := files.Read(t.stateFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return state, err
 }
 
 // SetState stores it if it can. The run's journal has it too.

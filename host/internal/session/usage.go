@@ -19,44 +19,68 @@ type Usage struct {
 	RunsWithoutCost   int      `json:"runs_without_cost"`
 }
 
-// Groupings are the ways to divide runs.
-var Groupings = map[string]func(Record) string{
-	"runtime": func(r Record) string { return r.Runtime },
-	"agent":   func(r Record) string { return r.Agent },
-	"day":     func(r Record) string { return r.Started.Local().Format(time.DateOnly) },
-}
+// Ledger holds usage in its finest groups, from which any coarser ones can be added up.
+type Ledger map[ledgerKey]Usage
 
-// Tallies add up runs by group. The nil value is empty.
-type Tallies map[string]Usage
+type ledgerKey struct{ runtime, agent, day string }
 
-// Add counts a record in a group. It passes over a note that the Node APX kept as a session.
-func (t Tallies) Add(group string, r Record) Tallies {
-	if t == nil {
-		t = Tallies{}
+// Add counts a record. It passes over a note that the Node APX kept as a session.
+func (l Ledger) Add(r Record) {
+	if r.Runtime == "" {
+		return
 	}
-	if usage := t[group]; r.Runtime != "" {
-		usage.Group = group
-		t[group] = usage.plus(r)
-	}
-	return t
-}
-
-// Sorted lists the groups by name.
-func (t Tallies) Sorted() []Usage {
-	groups := slices.AppendSeq([]Usage{}, maps.Values(t))
-	slices.SortFunc(groups, func(a, b Usage) int { return cmp.Compare(a.Group, b.Group) })
-	return groups
-}
-
-func (u Usage) plus(r Record) Usage {
-	u.Runs++
-	u.InputTokens, u.OutputTokens, u.CostUSD = sum(u.InputTokens, r.InputTokens), sum(u.OutputTokens, r.OutputTokens), RoundCost(sum(u.CostUSD, r.CostUSD))
+	one := Usage{Runs: 1, InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUSD: r.CostUSD}
 	if r.InputTokens == nil && r.OutputTokens == nil {
-		u.RunsWithoutTokens++
+		one.RunsWithoutTokens = 1
 	}
 	if r.CostUSD == nil {
-		u.RunsWithoutCost++
+		one.RunsWithoutCost = 1
 	}
+	key := ledgerKey{runtime: r.Runtime, agent: r.Agent, day: r.Started.Local().Format(time.DateOnly)}
+	l[key] = l[key].plus(one)
+}
+
+// On returns the part of the ledger for one local day.
+func (l Ledger) On(day time.Time) Ledger {
+	date := day.Format(time.DateOnly)
+	part := maps.Clone(l)
+	maps.DeleteFunc(part, func(key ledgerKey, _ Usage) bool { return key.day != date })
+	return part
+}
+
+// By adds the ledger up by "runtime", "agent" or "day", sorted by name. Any other word gives one group, of that name.
+func (l Ledger) By(grouping string) []Usage {
+	groups := map[string]Usage{}
+	for key, usage := range l {
+		name := key.group(grouping)
+		usage = groups[name].plus(usage)
+		usage.Group = name
+		groups[name] = usage
+	}
+	sorted := slices.AppendSeq([]Usage{}, maps.Values(groups))
+	slices.SortFunc(sorted, func(a, b Usage) int { return cmp.Compare(a.Group, b.Group) })
+	return sorted
+}
+
+func (k ledgerKey) group(grouping string) string {
+	switch grouping {
+	case "runtime":
+		return k.runtime
+	case "agent":
+		return k.agent
+	case "day":
+		return k.day
+	}
+	return grouping
+}
+
+func (u Usage) plus(more Usage) Usage {
+	u.Runs += more.Runs
+	u.InputTokens = sum(u.InputTokens, more.InputTokens)
+	u.OutputTokens = sum(u.OutputTokens, more.OutputTokens)
+	u.CostUSD = RoundCost(sum(u.CostUSD, more.CostUSD))
+	u.RunsWithoutTokens += more.RunsWithoutTokens
+	u.RunsWithoutCost += more.RunsWithoutCost
 	return u
 }
 

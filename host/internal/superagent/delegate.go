@@ -10,6 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -45,16 +46,9 @@ func (s Scope) Delegate(ctx context.Context, task Task) (Started, error) {
 	if err != nil {
 		return Started{}, err
 	}
-	request := run.Request{Project: project, Runtime: task.Runtime}
+	request := service.Request{Project: project, Agent: task.Agent, Runtime: task.Runtime}
 	if request.Dir, err = confine(cmp.Or(project.Root, s.Dir), task.Cwd); err != nil {
 		return Started{}, err
-	}
-	if task.Agent != "" {
-		agent, err := project.Agent(s.Launcher.Home, task.Agent)
-		if err != nil {
-			return Started{}, err
-		}
-		request.Agent = agent.Slug
 	}
 	// As a ceiling, a level can only narrow the runtime's configured one.
 	if request.Ceiling, err = ceilingOf(task.Permission, "this call"); err != nil {
@@ -67,16 +61,13 @@ func (s Scope) sendToSession(ctx context.Context, in struct {
 	Session, Runtime string
 	Errand
 }) (any, error) {
-	r, err := s.Find(in.Session)
+	r, err := s.Find(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	request := s.Launcher.Continuing(r)
-	request.Ceiling, request.Inherited = run.Ceiling{Level: request.Inherited, Source: "that session"}, ""
-	request.Runtime = cmp.Or(in.Runtime, request.Runtime)
-	dir := request.Dir
-	if w, err := s.Launcher.WorktreeOf(r); err == nil {
-		dir = w.UserDir()
+	dir, err := s.Service.UserDir(r)
+	if err != nil {
+		return nil, err
 	}
 	projects, err := s.projects()
 	if err != nil {
@@ -89,7 +80,7 @@ func (s Scope) sendToSession(ctx context.Context, in struct {
 	}) {
 		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
 	}
-	started, err := s.start(ctx, request, in.Errand)
+	started, err := s.start(ctx, service.Request{From: &r, Runtime: in.Runtime}, in.Errand)
 	return s.describe(started, in.Errand), err
 }
 
@@ -103,8 +94,8 @@ func ceilingOf(level, source string) (run.Ceiling, error) {
 	return run.Ceiling{Level: parsed.Level, Source: source}, nil
 }
 
-func (s Scope) start(ctx context.Context, request run.Request, errand Errand) (Started, error) {
-	services, err := s.Launcher.Home.Services()
+func (s Scope) start(ctx context.Context, request service.Request, errand Errand) (Started, error) {
+	services, err := s.Service.Home.Services()
 	if err != nil {
 		return Started{}, err
 	}
@@ -115,7 +106,9 @@ func (s Scope) start(ctx context.Context, request run.Request, errand Errand) (S
 	if errand.TimeoutSeconds != 0 && errand.TimeoutSeconds < 1 || errand.TimeoutSeconds > maxTimeout.Seconds() {
 		return Started{}, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
 	}
-	request.Prompt, request.Ceiling = errand.Prompt, request.Ceiling.Lowest(configured)
+	request.Prompt = errand.Prompt
+	request.Delegated = true
+	request.Ceiling = request.Ceiling.Lowest(configured)
 	request.Timeout = time.Duration(errand.TimeoutSeconds * float64(time.Second))
 	request.Background = s.HasChat && *cmp.Or(errand.Background, new(true))
 	return s.Start(ctx, request)
@@ -146,11 +139,15 @@ func resultOf(outcome run.Outcome) map[string]any {
 	if failures := outcome.Switches(); len(failures) > 0 {
 		result["fell_back"] = failures
 	}
+	if len(outcome.Warnings) > 0 {
+		result["warnings"] = outcome.Warnings
+	}
 	if len(r.Denied) > 0 {
 		result["denied"] = r.Denied[:min(len(r.Denied), 10)]
 	}
 	if r.Status != session.Completed && r.Status != session.Running {
-		result["error"], result["error_kind"] = cmp.Or(r.Error, string(r.Status)), r.ErrorKind
+		result["error"] = cmp.Or(r.Error, string(r.Status))
+		result["error_kind"] = r.ErrorKind
 		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + outcome.Hint
 	}
 	return result

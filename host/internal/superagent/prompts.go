@@ -7,14 +7,16 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/engine"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/transcript"
 )
 
 const reportLabel = "[A2A report]"
 
 func (t Turn) superPrompt(name, instructions string) (string, error) {
-	memory, err := files.ReadTextFile(t.Launcher.Home.Path("memory.md"))
+	memory, err := files.ReadTextFile(t.Service.Home.Path("memory.md"))
 	parts := []string{
 		"You are " + name + ", the user's assistant for their code projects. You cannot read or change files yourself: delegate that to a coding CLI " +
 			"with call_runtime, giving it a prompt that stands on its own. Look up projects, agents, runtimes and sessions; do not guess their names. " +
@@ -43,8 +45,8 @@ func Report(outcome run.Outcome) string {
 }
 
 // Summarize has the configured model sum a session up. It returns "" if no model is configured.
-func Summarize(ctx context.Context, l run.Launcher, r session.Record, facts run.Summary) (string, error) {
-	services, err := l.Home.Services()
+func Summarize(ctx context.Context, h home.Home, r session.Record, facts transcript.Summary) (string, error) {
+	services, err := h.Services()
 	config := services.SuperAgent
 	if err != nil || config.Model == "" || config.Enabled != nil && !*config.Enabled {
 		return "", err

@@ -10,12 +10,13 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // Scope is where tools may act, and how their runs are started.
 type Scope struct {
-	Launcher run.Launcher
+	Service service.Service
 	// Project is the one that a call means if it names none. It need not be registered.
 	Project apc.Project
 	// Dir, if set, is where runs go when Project has no root: the folder in which the user started apx.
@@ -23,7 +24,7 @@ type Scope struct {
 	// HasChat tells that a background run's result can be delivered later.
 	HasChat bool
 	// Start runs a request. It waits for the end, unless the request is for the background.
-	Start func(context.Context, run.Request) (Started, error)
+	Start func(context.Context, service.Request) (Started, error)
 }
 
 // Started is a run that has ended or, with Later, one whose result will reach the chat by itself.
@@ -33,27 +34,25 @@ type Started struct {
 }
 
 // Blocking returns a Scope.Start for a surface with no chat. With cancel, a caller that gives up takes the run with it.
-func Blocking(l run.Launcher, cancel bool, onStart func(run.Outcome)) func(context.Context, run.Request) (Started, error) {
-	return func(ctx context.Context, request run.Request) (Started, error) {
-		started, err := l.Start(context.WithoutCancel(ctx), request)
+func Blocking(s service.Service, cancel bool, onStart func(run.Outcome)) func(context.Context, service.Request) (Started, error) {
+	return func(ctx context.Context, request service.Request) (Started, error) {
+		started, err := s.Start(context.WithoutCancel(ctx), request)
 		if err != nil {
 			return Started{}, err
 		}
 		onStart(started.Outcome)
+		wait := started.Wait
 		if cancel {
-			defer context.AfterFunc(ctx, started.Cancel)()
-			ctx = context.WithoutCancel(ctx)
+			wait = started.Attend
 		}
-		outcome, err := started.Await(ctx)
+		outcome, err := wait(ctx)
 		return Started{Outcome: outcome}, err
 	}
 }
 
-func (s Scope) store() session.Store { return s.Launcher.Store(func(error) {}) }
-
 // projects lists the registered projects that can be opened, and the current one.
 func (s Scope) projects() ([]apc.Project, error) {
-	entries, err := apc.Registered(s.Launcher.Home)
+	entries, err := apc.Registered(s.Service.Home)
 	projects := []apc.Project{}
 	if s.Project.Number == 0 && (s.Project.Root != "" || s.Dir != "") {
 		projects = append(projects, s.Project)
@@ -83,7 +82,7 @@ func (s Scope) ProjectNamed(ref string) (apc.Project, error) {
 		labels = append(labels, project.Label())
 	}
 	if ref != "" {
-		entry, err := apc.Lookup(s.Launcher.Home, ref)
+		entry, err := apc.Lookup(s.Service.Home, ref)
 		if err != nil || entry.Number != 0 && !entry.Missing {
 			return entry.Project, err
 		}
@@ -92,21 +91,42 @@ func (s Scope) ProjectNamed(ref string) (apc.Project, error) {
 }
 
 // Find returns a session of a project in scope.
-func (s Scope) Find(name string) (session.Record, error) {
+func (s Scope) Find(ctx context.Context, name string) (session.Record, error) {
 	if strings.EqualFold(name, "last") {
-		if newest, err := s.Recent(SessionFilter{Limit: 1}); err == nil && len(newest) == 1 {
-			return session.Read(newest[0].Path)
-		}
+		return s.last(ctx)
 	}
-	r, err := s.store().Find(name, s.Project.ID)
+	r, err := s.Service.Get(ctx, name, s.Project.ID)
 	if err != nil {
+		return session.Record{}, err
+	}
+	return r, s.admit(r)
+}
+
+// last is the run that started last on this machine or, if that is out of scope, the newest within it.
+func (s Scope) last(ctx context.Context) (session.Record, error) {
+	r, err := s.Service.Get(ctx, "last", "")
+	if err != nil || s.admit(r) == nil {
 		return r, err
 	}
-	projects, err := s.projects()
-	if err == nil && !slices.ContainsFunc(projects, func(p apc.Project) bool { return p.ID == r.ProjectID() }) {
-		return session.Record{}, fault.NotFound.Errorf("%s is not a session of a registered project", r.Name())
+	newest, err := s.Recent(ctx, SessionFilter{Limit: 1})
+	if err != nil {
+		return session.Record{}, err
 	}
-	return r, err
+	if len(newest) == 0 {
+		return session.Record{}, fault.NotFound.Errorf("no registered project has a session yet")
+	}
+	return session.Read(newest[0].Path)
+}
+
+func (s Scope) admit(r session.Record) error {
+	projects, err := s.projects()
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(projects, func(p apc.Project) bool { return p.ID == r.ProjectID() }) {
+		return fault.NotFound.Errorf("%s is not a session of a registered project", r.Name())
+	}
+	return nil
 }
 
 // confine returns dir as a real path, if it is inside root.

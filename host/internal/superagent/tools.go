@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/engine"
@@ -15,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -36,7 +36,8 @@ type parameter struct {
 func tool[Arguments any](name, description string, acts bool, call func(Scope, context.Context, Arguments) (any, error), parameters ...parameter) Tool {
 	properties, required := map[string]any{}, []string{}
 	for _, p := range parameters {
-		if properties[p.name] = map[string]any{"type": p.kind, "description": p.description}; p.required {
+		properties[p.name] = map[string]any{"type": p.kind, "description": p.description}
+		if p.required {
 			required = append(required, p.name)
 		}
 	}
@@ -89,7 +90,7 @@ func (s Scope) listAgents(_ context.Context, in struct{ Project home.Loose }) (a
 	if err != nil {
 		return nil, err
 	}
-	agents, _ := project.Agents(s.Launcher.Home)
+	agents, _ := project.Agents(s.Service.Home)
 	listed := []map[string]string{}
 	for _, agent := range agents {
 		listed = append(listed, map[string]string{"agent": agent.Slug, "role": agent.Role, "description": plain.Line(agent.Description, 500)})
@@ -98,7 +99,7 @@ func (s Scope) listAgents(_ context.Context, in struct{ Project home.Loose }) (a
 }
 
 func (s Scope) listRuntimes(ctx context.Context, _ struct{}) (any, error) {
-	catalog, err := s.Launcher.Catalog(s.Project.Root)
+	catalog, err := s.Service.Catalog(s.Project.Root)
 	if err != nil {
 		return nil, err
 	}
@@ -113,20 +114,22 @@ type SessionFilter struct {
 }
 
 // Recent lists the newest sessions of the projects in scope.
-func (s Scope) Recent(in SessionFilter) ([]session.Record, error) {
-	projects, err := s.projects()
-	if in.Project != "" && err == nil {
-		projects = make([]apc.Project, 1)
-		projects[0], err = s.ProjectNamed(string(in.Project))
-	}
-	status, statusErr := session.ParseStatus(in.Status)
-	if err = cmp.Or(err, statusErr); err != nil {
+func (s Scope) Recent(ctx context.Context, in SessionFilter) ([]session.Record, error) {
+	projects, err := s.projectsNamed(string(in.Project))
+	if err != nil {
 		return nil, err
 	}
 	limit := min(max(cmp.Or(in.Limit, 10), 1), 50)
 	var records []session.Record
 	for _, project := range projects {
-		records = append(records, s.store().List(session.Query{Project: project.ID, Agent: strings.ToLower(in.Agent), Status: status}, limit)...)
+		newest, err := s.Service.List(ctx, service.Filter{Project: project, Agent: in.Agent, Status: in.Status}, limit)
+		if fault.KindOf(err) == fault.NotFound && len(projects) > 1 { // the agent may be another project's
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, newest...)
 	}
 	slices.SortFunc(records, func(a, b session.Record) int {
 		return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.Path, b.Path))
@@ -135,8 +138,17 @@ func (s Scope) Recent(in SessionFilter) ([]session.Record, error) {
 	return records[:min(len(records), limit)], nil
 }
 
-func (s Scope) listSessions(_ context.Context, in SessionFilter) (any, error) {
-	records, err := s.Recent(in)
+// projectsNamed returns the one project that ref names, or all in scope if it is empty.
+func (s Scope) projectsNamed(ref string) ([]apc.Project, error) {
+	if ref == "" {
+		return s.projects()
+	}
+	project, err := s.ProjectNamed(ref)
+	return []apc.Project{project}, err
+}
+
+func (s Scope) listSessions(ctx context.Context, in SessionFilter) (any, error) {
+	records, err := s.Recent(ctx, in)
 	listed := []map[string]any{}
 	for _, r := range records {
 		listed = append(listed, map[string]any{
@@ -147,15 +159,15 @@ func (s Scope) listSessions(_ context.Context, in SessionFilter) (any, error) {
 	return listed, err
 }
 
-func (s Scope) getSession(_ context.Context, in struct {
+func (s Scope) getSession(ctx context.Context, in struct {
 	Session string
 	Offset  int
 }) (any, error) {
-	r, err := s.Find(in.Session)
+	r, err := s.Find(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := s.Launcher.Standing(r)
+	outcome, err := s.Service.Outcome(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -163,17 +175,18 @@ func (s Scope) getSession(_ context.Context, in struct {
 	offset := min(max(in.Offset, 0), len(r.Output))
 	outcome.Record.Output = r.Output[offset:]
 	result := resultOf(outcome)
-	if result["prompt"] = wire.Clip(r.Prompt, 2000); len(r.Output) > offset+maxOutput {
+	result["prompt"] = wire.Clip(r.Prompt, 2000)
+	if len(r.Output) > offset+maxOutput {
 		result["next_step"] = fmt.Sprintf("get_session with offset %d has more of the reply", offset+maxOutput)
 	}
 	return result, nil
 }
 
-func (s Scope) cancelSession(_ context.Context, in struct{ Session string }) (any, error) {
-	r, err := s.Find(in.Session)
+func (s Scope) cancelSession(ctx context.Context, in struct{ Session string }) (any, error) {
+	r, err := s.Find(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	outcome, _, err := s.Launcher.Stop(r)
+	outcome, _, err := s.Service.Cancel(ctx, r)
 	return map[string]any{"apc_session": r.Name(), "status": outcome.Record.Status}, err
 }

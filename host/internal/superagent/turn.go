@@ -108,7 +108,7 @@ func (t Turn) Take(ctx context.Context) (Answer, error) {
 }
 
 func (t Turn) prepare() (*dialogue, error) {
-	h := t.Launcher.Home
+	h := t.Service.Home
 	services, err := h.Services()
 	if err != nil {
 		return nil, err
@@ -224,7 +224,7 @@ func (d *dialogue) call(ctx context.Context, step Step) (any, error) {
 }
 
 func (d *dialogue) redacted() []engine.Message {
-	redact := d.Launcher.Redactor()
+	redact := d.Service.Redactor()
 	for i := range d.said {
 		d.said[i].Content = redact(d.said[i].Content)
 		for j := range d.said[i].ToolCalls {

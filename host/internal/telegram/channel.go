@@ -18,20 +18,20 @@ import (
 	"github.com/go-telegram/bot"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 )
 
 // Courier starts the runs whose result a chat is owed.
 type Courier interface {
-	// Launch notes the debt and starts the run, unless a run with the request's UUID has been started before.
-	Launch(ctx context.Context, debt callback.Callback, request run.Request) (superagent.Started, error)
-	// Settle ends the debt for a run that Launch waited for. If the chat was not told, the result is sent after all.
-	Settle(id string, told bool)
+	// Launch stores the callback and starts the run, unless a run with the request's UUID has been started before.
+	Launch(ctx context.Context, callback delivery.Callback, request service.Request) (superagent.Started, error)
+	// Finish ends the callback of a run that Launch waited for. If the chat was not told, the result is sent after all.
+	Finish(id string, told bool)
 }
 
 // Channel is one bot.
@@ -40,7 +40,7 @@ type Channel struct {
 
 	token, apiURL, project string
 	allowed                []int64
-	launcher               run.Launcher
+	service                service.Service
 	log                    hclog.Logger
 	api                    *bot.Bot
 	inbox                  *inbox
@@ -50,25 +50,25 @@ type Channel struct {
 	work      sync.WaitGroup
 
 	mu        sync.Mutex
-	chats     map[callback.Address]*chat
-	moved     map[callback.ChatID]callback.ChatID
+	chats     map[delivery.Address]*chat
+	moved     map[delivery.ChatID]delivery.ChatID
 	questions map[string]chan bool
 	strangers map[int64]time.Time
 	username  string
 }
 
 // Channels checks the configuration and returns its bots. It calls nothing.
-func Channels(config home.TelegramConfig, launcher run.Launcher, log hclog.Logger) ([]*Channel, error) {
+func Channels(config home.TelegramConfig, svc service.Service, log hclog.Logger) ([]*Channel, error) {
 	if config.Enabled != nil && !*config.Enabled {
 		return nil, nil
 	}
 	var channels []*Channel
 	for i, entry := range config.Channels {
 		c := &Channel{
-			Name: cmp.Or(entry.Name, "default"), project: string(entry.Project), launcher: launcher,
+			Name: cmp.Or(entry.Name, "default"), project: string(entry.Project), service: svc,
 			token:  strings.TrimSpace(cmp.Or(entry.Token, os.Getenv("BOT_TELEGRAM_TOKEN"), os.Getenv("TELEGRAM_BOT_TOKEN"))),
 			apiURL: strings.TrimRight(cmp.Or(config.APIURL, "https://api.telegram.org"), "/"),
-			chats:  map[callback.Address]*chat{}, moved: map[callback.ChatID]callback.ChatID{}, questions: map[string]chan bool{}, strangers: map[int64]time.Time{},
+			chats:  map[delivery.Address]*chat{}, moved: map[delivery.ChatID]delivery.ChatID{}, questions: map[string]chan bool{}, strangers: map[int64]time.Time{},
 		}
 		c.log = log.With("channel", c.Name)
 		err := c.configure(entry)
@@ -76,7 +76,7 @@ func Channels(config home.TelegramConfig, launcher run.Launcher, log hclog.Logge
 			err = cmp.Or(err, errors.New("its name or its bot is that of an earlier channel; give each its own"))
 		}
 		if err != nil {
-			return nil, fault.Usage.Errorf("%s: telegram.channels[%d]: %w", launcher.Home.ConfigPath(), i, err)
+			return nil, fault.Usage.Errorf("%s: telegram.channels[%d]: %w", svc.Home.ConfigPath(), i, err)
 		}
 		channels = append(channels, c)
 	}
@@ -119,7 +119,7 @@ func (c *Channel) blank(err error) string {
 // Serve answers the bot's users until ctx is done.
 func (c *Channel) Serve(ctx context.Context, courier Courier, onProblem func(string)) (err error) {
 	c.courier, c.onProblem = courier, onProblem
-	if c.inbox, err = openInbox(c.launcher.Home.Path("telegram", c.botID()+".json")); err != nil {
+	if c.inbox, err = openInbox(c.service.Home.Path("telegram", c.botID()+".json")); err != nil {
 		return err
 	}
 	defer c.work.Wait()

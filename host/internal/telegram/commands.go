@@ -93,7 +93,7 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 	if task.Project = home.Loose(project); task.Prompt == "" {
 		return "", errors.New("write it as " + runUsage)
 	}
-	v.debt.Direct = true
+	v.callback.Direct = true
 	started, err := scope.Delegate(ctx, task)
 	if err != nil {
 		return "", err
@@ -105,8 +105,8 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 	return fmt.Sprintf("Started %s as session %s, with the permission %s. The result will come here.", r.Runtime, r.ID, r.Permission), nil
 }
 
-func (*visit) sessions(_ context.Context, scope superagent.Scope, rest string) (string, error) {
-	records, err := scope.Recent(superagent.SessionFilter{Project: home.Loose(rest)})
+func (*visit) sessions(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
+	records, err := scope.Recent(ctx, superagent.SessionFilter{Project: home.Loose(rest)})
 	var lines []string
 	for _, r := range records {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s", r.Name(), who(r), r.Status, plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
@@ -114,19 +114,19 @@ func (*visit) sessions(_ context.Context, scope superagent.Scope, rest string) (
 	return cmp.Or(strings.Join(lines, "\n"), "No sessions yet."), err
 }
 
-func (v *visit) cancel(_ context.Context, scope superagent.Scope, rest string) (string, error) {
+func (v *visit) cancel(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
 	if rest == "" {
-		running, err := scope.Recent(superagent.SessionFilter{Status: string(session.Running), Limit: 2})
+		running, err := scope.Recent(ctx, superagent.SessionFilter{Status: string(session.Running), Limit: 2})
 		if err != nil || len(running) != 1 || running[0].Started.After(v.received.Add(time.Second)) { // handled again after a crash, it must not stop a later run
 			return "Write /cancel ID; /sessions shows what is running.", err
 		}
 		rest = running[0].Name()
 	}
-	r, err := scope.Find(rest)
+	r, err := scope.Find(ctx, rest)
 	if err != nil {
 		return "", err
 	}
-	outcome, _, err := v.launcher.Stop(r)
+	outcome, _, err := v.service.Cancel(ctx, r)
 	return fmt.Sprintf("Session %s is %s.", r.Name(), outcome.Record.Status), err
 }
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
@@ -19,7 +19,7 @@ const remembered = 300
 // message is what a user wrote. Key is the same each time that Telegram sends it.
 type message struct {
 	Key      string           `json:"key"`
-	From     callback.Address `json:"from"`
+	From     delivery.Address `json:"from"`
 	User     int64            `json:"user_id"`
 	Text     string           `json:"text"`
 	Received time.Time        `json:"received"`

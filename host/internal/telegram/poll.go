@@ -16,7 +16,7 @@ import (
 	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 )
 
 // poll gets updates for a day. Then the offset starts over, because after a quiet week Telegram's ids may too.
@@ -87,7 +87,7 @@ func (c *Channel) receive(ctx context.Context, updates []json.RawMessage) error 
 		if m == nil || m.From == nil {
 			continue
 		}
-		from := callback.Address{Bot: c.Name, Chat: callback.ChatID(m.Chat.ID)}
+		from := delivery.Address{Bot: c.Name, Chat: delivery.ChatID(m.Chat.ID)}
 		if m.IsTopicMessage { // a plain reply has a thread id too
 			from.Topic = m.MessageThreadID
 		}
@@ -111,7 +111,7 @@ func (c *Channel) receive(ctx context.Context, updates []json.RawMessage) error 
 }
 
 // turnAway tells a stranger their id, which is what the owner needs to let them in. It does so once in a while, so that they cannot use up the bot's rate.
-func (c *Channel) turnAway(ctx context.Context, to callback.Address, user int64) {
+func (c *Channel) turnAway(ctx context.Context, to delivery.Address, user int64) {
 	const pause, most = 10 * time.Minute, 100
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
 
-	"github.com/apx-runtimes/apx/host/internal/callback"
+	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
@@ -49,13 +49,13 @@ func Split(text string) []string {
 }
 
 // Send sends one part, as plain text. It waits out a rate limit, and tries again a few times after a passing failure.
-func (c *Channel) Send(ctx context.Context, to callback.Address, part string) error {
+func (c *Channel) Send(ctx context.Context, to delivery.Address, part string) error {
 	return c.send(ctx, to, part, nil)
 }
 
-func (c *Channel) send(ctx context.Context, to callback.Address, part string, buttons models.ReplyMarkup) error {
+func (c *Channel) send(ctx context.Context, to delivery.Address, part string, buttons models.ReplyMarkup) error {
 	// One at a time for a chat, so that they share one wait after a 429.
-	leave, err := c.chat(callback.Address{Chat: to.Chat}).sending.enter(ctx)
+	leave, err := c.chat(delivery.Address{Chat: to.Chat}).sending.enter(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,14 +76,14 @@ func (c *Channel) send(ctx context.Context, to callback.Address, part string, bu
 			return nil
 		case isLimited:
 			pause = time.Duration(max(limited.RetryAfter, 1)) * time.Second
-		case isMigrated && c.currentID(to.Chat) != callback.ChatID(migrated.MigrateToChatID):
+		case isMigrated && c.currentID(to.Chat) != delivery.ChatID(migrated.MigrateToChatID):
 			c.mu.Lock()
-			c.moved[to.Chat] = callback.ChatID(migrated.MigrateToChatID)
+			c.moved[to.Chat] = delivery.ChatID(migrated.MigrateToChatID)
 			c.mu.Unlock()
 		case to.Topic != 0 && errors.Is(err, bot.ErrorBadRequest): // the topic may be closed or deleted
 			to.Topic = 0
 		case errors.Is(err, bot.ErrorForbidden), errors.Is(err, bot.ErrorBadRequest):
-			return fmt.Errorf("%w: %s", callback.ErrUndeliverable, c.blank(err))
+			return fmt.Errorf("%w: %s", delivery.ErrUndeliverable, c.blank(err))
 		case errors.Is(err, bot.ErrorUnauthorized), failures == sendTries-1:
 			return errors.New(c.blank(err))
 		default:
@@ -107,18 +107,18 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 }
 
 // currentID follows a group that has become a supergroup.
-func (c *Channel) currentID(id callback.ChatID) callback.ChatID {
+func (c *Channel) currentID(id delivery.ChatID) delivery.ChatID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return cmp.Or(c.moved[id], id)
 }
 
 // say sends text of any length, and tells whether it all went. It gives up only on a chat that refuses for good.
-func (c *Channel) say(ctx context.Context, to callback.Address, text string) bool {
-	for _, part := range Split(c.launcher.Redactor()(text)) {
+func (c *Channel) say(ctx context.Context, to delivery.Address, text string) bool {
+	for _, part := range Split(c.service.Redactor()(text)) {
 		for err := c.Send(ctx, to, part); err != nil; err = c.Send(ctx, to, part) {
 			c.log.Warn("a reply was not sent", "chat_id", to.Chat, "error", err)
-			if errors.Is(err, callback.ErrUndeliverable) || !sleep(ctx, 5*time.Second) {
+			if errors.Is(err, delivery.ErrUndeliverable) || !sleep(ctx, 5*time.Second) {
 				return false
 			}
 		}
@@ -127,7 +127,7 @@ func (c *Channel) say(ctx context.Context, to callback.Address, text string) boo
 }
 
 // typing shows the indicator until stop is called. It lasts five seconds at a time.
-func (c *Channel) typing(ctx context.Context, to callback.Address) (stop func()) {
+func (c *Channel) typing(ctx context.Context, to delivery.Address) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
 		for ticks := time.Tick(4 * time.Second); ; {
@@ -143,13 +143,13 @@ func (c *Channel) typing(ctx context.Context, to callback.Address) (stop func())
 }
 
 // confirm asks a question with two buttons.
-func (c *Channel) confirm(ctx context.Context, to callback.Address, question string) bool {
+func (c *Channel) confirm(ctx context.Context, to delivery.Address, question string) bool {
 	id, answer := rand.Text(), make(chan bool, 1)
 	c.mu.Lock()
 	c.questions[id] = answer
 	c.mu.Unlock()
 	defer c.takeQuestion(id)
-	parts := Split(c.launcher.Redactor()(question))
+	parts := Split(c.service.Redactor()(question))
 	buttons := models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{{{Text: "Allow", CallbackData: "y" + id}, {Text: "Refuse", CallbackData: "n" + id}}}}
 	if !c.say(ctx, to, strings.Join(parts[:len(parts)-1], "")) || c.send(ctx, to, parts[len(parts)-1], buttons) != nil {
 		return false

@@ -3,6 +3,7 @@ package worktree
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +13,10 @@ import (
 )
 
 // ConflictError means that a change does not fit the checkout, which is as it was.
-type ConflictError struct{ Details []string }
+type ConflictError struct {
+	Details  []string
+	InTheWay bool
+}
 
 func (e *ConflictError) Error() string {
 	return "nothing was applied, because the change conflicts with your files:\n  " + strings.Join(e.Details, "\n  ")
@@ -20,8 +24,23 @@ func (e *ConflictError) Error() string {
 
 // Apply merges what has not been applied yet into the user's files, and returns those that it changed.
 // It stages nothing. The caller has the claim.
-func (w *Worktree) Apply() ([]File, error) {
-	change, err := w.Change()
+func (w *Worktree) Apply(ctx context.Context, _ ApplyOptions) (Applied, error) {
+	changed, err := w.apply(ctx)
+	return Applied{Files: changed}, err
+}
+
+// ApplyOptions says how to apply.
+type ApplyOptions struct{ Conflicts bool }
+
+// Applied is what Apply did.
+type Applied struct {
+	Files      []File
+	Conflicted []string
+	Notes      []string
+}
+
+func (w *Worktree) apply(ctx context.Context) ([]File, error) {
+	change, err := w.Change(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +57,7 @@ func (w *Worktree) Apply() ([]File, error) {
 	output, err := w.User.git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
 	merged := splitNUL(output)
 	if failed, ok := errors.AsType[*gitError](err); ok && failed.status == 1 && len(merged) > 0 {
-		return nil, &ConflictError{merged[1:]}
+		return nil, &ConflictError{Details: merged[1:]}
 	} else if ok {
 		return nil, errors.Join(err, errors.New("applying needs git 2.38 or later"))
 	} else if err != nil {
@@ -53,7 +72,7 @@ func (w *Worktree) Apply() ([]File, error) {
 	if _, err := w.User.git("update-ref", w.applied(), theirs); err != nil {
 		return nil, err
 	}
-	return needed.Files()
+	return needed.Files(ctx)
 }
 
 // write uses git apply, which checks every file before it writes any, and overwrites no ignored one.
@@ -64,12 +83,12 @@ func (c Change) write() error {
 	}
 	defer os.Remove(patch.Name())
 	defer patch.Close()
-	if err := c.Patch(patch, true); err != nil {
+	if err := c.Patch(context.Background(), patch, true); err != nil {
 		return err
 	}
 	if _, err := c.in.git("apply", "--whitespace=nowarn", "--check", patch.Name()); err != nil {
 		_, reasons, _ := strings.Cut(err.Error(), "error: ")
-		return &ConflictError{strings.Split(reasons, " error: ")}
+		return &ConflictError{Details: strings.Split(reasons, " error: ")}
 	}
 	kept, err := c.survey()
 	if err != nil {
@@ -93,12 +112,12 @@ type keepsake struct {
 
 // survey looks at the files that the change touches. It finds the one obstacle that git apply meets only half way.
 func (c Change) survey() (kept []keepsake, err error) {
-	changed, err := c.Files()
+	changed, err := c.Files(context.Background())
 	for _, file := range changed {
 		info, statErr := os.Lstat(filepath.Join(c.in.Dir, file.Path))
 		if statErr == nil && info.IsDir() {
 			if ignored, _ := c.in.git("ls-files", "--others", "--ignored", "--exclude-standard", "--", ":(literal)"+file.Path); ignored != "" {
-				return nil, &ConflictError{[]string{file.Path + ": a folder with ignored files is in the way"}}
+				return nil, &ConflictError{Details: []string{file.Path + ": a folder with ignored files is in the way"}}
 			}
 		} else if statErr == nil && info.Mode().IsRegular() {
 			content, _ := os.ReadFile(filepath.Join(c.in.Dir, file.Path))

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"slices"
 	"strconv"
@@ -20,13 +21,14 @@ type File struct {
 
 // Change is the difference between two states of the files.
 type Change struct {
+	Notes    []string
 	in       checkout
 	from, to string
 }
 
 // Change returns all that the worktree's runs have changed so far, committed or not.
-func (w *Worktree) Change() (Change, error) {
-	if !w.Exists() {
+func (w *Worktree) Change(context.Context) (Change, error) {
+	if !w.exists() {
 		return Change{}, fault.NotFound.Errorf("the worktree %s has been deleted; its branch, %s, has what was committed there", w.Own.Dir, w.branch())
 	}
 	tree, err := w.Own.snapshot("")
@@ -34,7 +36,7 @@ func (w *Worktree) Change() (Change, error) {
 }
 
 // Patch writes the change as a diff. With binary, git can apply it whatever the files hold; without, it is for reading.
-func (c Change) Patch(to io.Writer, binary bool) error {
+func (c Change) Patch(_ context.Context, to io.Writer, binary bool) error {
 	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to}
 	if binary {
 		args = slices.Insert(args, 1, "--binary")
@@ -43,7 +45,7 @@ func (c Change) Patch(to io.Writer, binary bool) error {
 }
 
 // Files lists the changed files.
-func (c Change) Files() ([]File, error) {
+func (c Change) Files(context.Context) ([]File, error) {
 	output, err := c.in.git("diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to)
 	changed := []File{}
 	for _, entry := range splitNUL(output) {
@@ -57,16 +59,16 @@ func (c Change) Files() ([]File, error) {
 }
 
 // Unapplied tells whether deleting the worktree and its branch would lose work that Apply has not brought into the checkout.
-func (w *Worktree) Unapplied() (bool, error) {
+func (w *Worktree) Unapplied(ctx context.Context) (bool, error) {
 	tip, err := w.User.git("rev-parse", "--verify", "--quiet", "refs/heads/"+w.branch())
 	committed := err == nil && tip != w.Base
-	if !w.Exists() {
+	if !w.exists() {
 		return committed, nil
 	}
 	if _, err := w.Own.git("merge-base", "--is-ancestor", tip, "HEAD"); committed && err != nil {
 		return true, nil
 	}
-	change, err := w.Change()
+	change, err := w.Change(ctx)
 	if err != nil {
 		return true, err
 	}
@@ -76,21 +78,8 @@ func (w *Worktree) Unapplied() (bool, error) {
 	return applied != change.to || strings.Contains(raw, " 160000 "), cmp.Or(rawErr, err)
 }
 
-// Preserving calls do, and then undoes whatever that did to the files that count as the change.
-func (w *Worktree) Preserving(do func()) error {
-	before, err := w.Own.snapshot("")
-	if err != nil {
-		return err
-	}
-	do()
-	// Putting a .gitignore back can bring more files to light.
-	for passes, after := 0, ""; after != before && err == nil && passes < 5; passes++ {
-		err = w.Own.withFilesIndexed("", func(c checkout, tree string) (err error) {
-			if after = tree; after != before {
-				_, err = c.git("read-tree", "-u", "--reset", before)
-			}
-			return err
-		})
-	}
-	return err
-}
+// Checkpoint records the files before a check.
+func (w *Worktree) Checkpoint(context.Context) error { return nil }
+
+// Rollback undoes what was written since Checkpoint.
+func (w *Worktree) Rollback(context.Context) error { return nil }

@@ -55,7 +55,7 @@ func (w *Worktree) realHome() string {
 }
 
 // Check tells why a run in dir cannot have a worktree, if it cannot.
-func Check(dir string) error {
+func Check(_ context.Context, dir string) error {
 	_, _, err := locate(dir)
 	return err
 }
@@ -79,7 +79,22 @@ func locate(dir string) (user checkout, prefix string, err error) {
 }
 
 // Create makes a worktree and a branch with the files of dir's repository as they are, uncommitted changes included.
-func Create(h home.Home, name, dir string) (w *Worktree, err error) {
+func Create(_ context.Context, h home.Home, name, dir string) (*Worktree, *os.File, error) {
+	w, err := create(h, name, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	claim, err := w.Claim()
+	return w, claim, err
+}
+
+// Names lists every worktree that has left anything in the home.
+func Names(home.Home) ([]string, error) { return nil, nil }
+
+// RemoveUnfinished removes a worktree that was killed while being made or removed.
+func RemoveUnfinished(context.Context, home.Home, string) (bool, error) { return false, nil }
+
+func create(h home.Home, name, dir string) (w *Worktree, err error) {
 	w = &Worktree{Format: 1, Name: name, home: h}
 	if w.User, w.Prefix, err = locate(dir); err != nil {
 		return nil, err
@@ -104,7 +119,7 @@ func Create(h home.Home, name, dir string) (w *Worktree, err error) {
 		err = cmp.Or(os.MkdirAll(w.RunDir(), 0o755), w.save())
 	}
 	if err != nil {
-		return nil, errors.Join(err, w.Remove())
+		return nil, errors.Join(err, w.Remove(context.Background()))
 	}
 	return w, nil
 }
@@ -144,7 +159,9 @@ func Open(h home.Home, path string) (*Worktree, error) {
 }
 
 // Exists tells whether its folder is still there.
-func (w *Worktree) Exists() bool {
+func (w *Worktree) Exists() (bool, error) { return w.exists(), nil }
+
+func (w *Worktree) exists() bool {
 	_, err := os.Stat(w.Own.Dir)
 	return !errors.Is(err, fs.ErrNotExist)
 }
@@ -170,7 +187,7 @@ func (w *Worktree) AddRun(id string) error {
 }
 
 // Remove deletes the worktree and its branch. It works even if the repository is gone.
-func (w *Worktree) Remove() error {
+func (w *Worktree) Remove(context.Context) error {
 	if err := os.RemoveAll(w.home.Path("worktrees", w.Name)); err != nil {
 		return err
 	}

@@ -166,13 +166,13 @@ function chainOf(chain, current) {
 /** @param {string} path @param {Json} s @param {AbortSignal} signal */
 async function changes(path, s, signal) {
   const diff = await get(`${path}/diff`, signal).catch((error) => ({ error }));
-  if (diff.error || diff.files.length === 0) {
-    return section("Diff", diff.error ? problem(diff.error) : empty("The run changed nothing."));
-  }
+  if (diff.error) return section("Diff", problem(diff.error));
+  const warnings = /** @type {string[]} */ (diff.warnings).map((text) => h("p", { className: "problem" }, text));
+  if (diff.files.length === 0) return section("Diff", warnings.length > 0 ? warnings : empty("The run changed nothing."));
   /** @type {Record<string, string>} */
   const kinds = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
   const lines = /** @type {string} */ (diff.patch).replace(/^index .*\n--- .*\n\+\+\+ .*\n/gm, "").split(/(?<=\n)/);
   const shown = lines.map((line) => h("span", { className: kinds[line[0]] ?? "" }, line));
   const rest = diff.truncated ? `This is the start; \`apx session diff ${s.id}\` has all of it. ` : "";
-  return section("Diff", h("pre", { className: "diff scroll", tabIndex: 0 }, shown), empty(`${rest}Bring it into your files with \`apx session apply ${s.id}\`.`));
+  return section("Diff", warnings, h("pre", { className: "diff scroll", tabIndex: 0 }, shown), empty(`${rest}Bring it into your files with \`apx session apply ${s.id}\`.`));
 }

@@ -1,0 +1,128 @@
+// Package eventlog writes and reads the events of one attempt, a line of JSON each.
+package eventlog
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const followInterval = 20 * time.Millisecond
+
+var knownTypes = []sdk.EventType{sdk.EventSession, sdk.EventText, sdk.EventTool, sdk.EventRetry, sdk.EventNotice, sdk.EventDone}
+
+// Writer adds to a log. Its methods may be called at the same time.
+type Writer struct {
+	file   *os.File
+	id     string
+	redact func(string) string
+}
+
+// Create opens the log of the run with this id.
+func Create(dir session.RunDir, id string, redact func(string) string) (*Writer, error) {
+	file, err := os.OpenFile(dir.Events(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{file: file, id: id, redact: redact}, nil
+}
+
+// Add logs those of the events whose type this apx knows.
+func (w *Writer) Add(events ...sdk.Event) {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	now := session.Now()
+	for _, e := range events {
+		if !slices.Contains(knownTypes, e.Type) {
+			continue
+		}
+		_ = encoder.Encode(run.Event{ // plain data, into memory
+			Type:      e.Type,
+			Time:      now,
+			ID:        w.id,
+			Text:      wire.Clip(w.redact(e.Text+e.Tool.Detail), wire.MaxEventText),
+			SessionID: e.SessionID,
+			Tool:      e.Tool.Name,
+			File:      e.Tool.File,
+			Kind:      e.Kind,
+		})
+	}
+	_, _ = w.file.Write(lines.Bytes()) // a full disk may cost events, but must not cost the run
+}
+
+// Notice logs a remark of apx's own.
+func (w *Writer) Notice(text string) { w.Add(sdk.Event{Type: sdk.EventNotice, Text: text}) }
+
+// Close closes the log.
+func (w *Writer) Close() { w.file.Close() }
+
+// Read passes emit the events so far. With follow, it goes on for as long as the run has a supervisor.
+func Read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Event)) error {
+	file, err := files.Open(dir.Events())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	log := reader{lines: bufio.NewReader(file)}
+	for {
+		// Asked before reading, so that no last event is missed.
+		if follow {
+			if follow, err = dir.Supervised(); err != nil {
+				return err
+			}
+		}
+		if err := log.readToEnd(ctx, emit); err != nil {
+			return err
+		}
+		if !follow {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followInterval):
+		}
+	}
+}
+
+type reader struct {
+	lines *bufio.Reader
+	// line is what has been written of the next one so far.
+	line []byte
+}
+
+func (r *reader) readToEnd(ctx context.Context, emit func(run.Event)) error {
+	for ctx.Err() == nil {
+		piece, err := r.lines.ReadBytes('\n')
+		r.line = append(r.line, piece...)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		var event run.Event
+		if json.Unmarshal(r.line, &event) == nil { // else a full disk has torn it
+			emit(event)
+		}
+		r.line = r.line[:0]
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,41 @@
+package run
+
+import (
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// SupervisorCommand is the first argument that makes apx a supervisor.
+const SupervisorCommand = "__supervise"
+
+// OrderVersion is the version of Order and Report. Raise it with every key that a supervisor must not ignore,
+// because a supervisor refuses a higher one than its own.
+const OrderVersion = 2
+
+// Order is what a supervisor reads on stdin. After an upgrade its sender may be a daemon of an earlier release,
+// so no key may be renamed. The first release sends no version, and the same keys in another letter case.
+type Order struct {
+	Version int `json:"version"`
+	Spec
+	Sender Sender `json:"launcher"`
+}
+
+// Sender is the settings of the process that gives an order.
+type Sender struct {
+	Home     home.Home   `json:"home"`
+	LogLevel hclog.Level `json:"loglevel"`
+}
+
+// Report is what a supervisor writes to descriptor 3: first that the run has started or why not,
+// and later the outcome, but only if that could not be saved.
+type Report struct {
+	Version int     `json:"version"`
+	Outcome Outcome `json:"outcome"`
+	// FailedToStart tells that the run has a record but its CLI could not be started, so that it is about to end.
+	FailedToStart bool `json:"stillborn"`
+	// StartedBefore tells that a run with the order's UUID was there already, and nothing was started.
+	StartedBefore bool         `json:"started_before,omitempty"`
+	Error         *fault.Error `json:"error"`
+}

@@ -1,0 +1,67 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Outcome is how a chain of attempts stands, with what a person should be told about it.
+type Outcome struct {
+	// Record is the latest attempt.
+	Record session.Record `json:"record"`
+	// Earlier has the attempts that failed before it took over.
+	Earlier []session.Record `json:"earlier"`
+	// Live tells that its supervisor is still at work, as it can be after a close.
+	Live bool `json:"live"`
+	// CheckPassed is nil if no check gave a verdict.
+	CheckPassed *bool `json:"check_passed"`
+	// Hint is what to do about a failure.
+	Hint     string   `json:"hint"`
+	Warnings []string `json:"warnings"`
+}
+
+// NewOutcome returns the outcome of one attempt.
+func NewOutcome(r session.Record, journal session.Journal) Outcome {
+	outcome := Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings}
+	if journal.Check != nil {
+		outcome.CheckPassed = journal.Check.Passed
+	}
+	return outcome
+}
+
+// Switches says why each earlier attempt gave way to the next.
+func (o Outcome) Switches() (reasons []string) {
+	attempts := append(slices.Clone(o.Earlier), o.Record)
+	for i, failed := range o.Earlier {
+		next := attempts[i+1]
+		reasons = append(reasons, fmt.Sprintf("%s failed (%s), so %s took over as %s: %s", failed.Runtime, failed.ErrorKind, next.Runtime, next.ID, failed.Error))
+	}
+	return reasons
+}
+
+// Event is one line of a run's event log.
+type Event struct {
+	Type sdk.EventType `json:"type"`
+	Time time.Time     `json:"time"`
+	// ID is the run's id.
+	ID        string          `json:"id"`
+	Text      string          `json:"text,omitempty"`
+	SessionID string          `json:"session_id,omitempty"`
+	Tool      string          `json:"tool,omitempty"`
+	File      string          `json:"file,omitempty"`
+	Kind      sdk.FailureKind `json:"kind,omitempty"`
+}
+
+// EndEvent closes a stream of events.
+type EndEvent struct {
+	Type    string         `json:"type"`
+	ID      string         `json:"id"`
+	Session session.Record `json:"session"`
+}
+
+// End returns the last event of a run.
+func End(r session.Record) EndEvent { return EndEvent{Type: "end", ID: r.ID, Session: r} }

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/transcript"
+)
+
+// relate makes the attempt a fallback, a hand-off or a follow-up of its parent, if it has one.
+func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
+	if in.Parent == nil {
+		return nil
+	}
+	plan.Record.Parent = in.Parent.Name()
+	switch {
+	case in.Fallback:
+		plan.Record.Relation = session.Fallback
+		return nil
+	case in.Parent.Runtime != in.Runtime.Name:
+		plan.Record.Relation = session.Handoff
+		return p.handOff(ctx, plan, *in.Parent)
+	}
+	plan.Record.Relation = session.FollowUp
+	return p.followUp(plan, *in.Parent)
+}
+
+func (p Planner) handOff(ctx context.Context, plan *Plan, parent session.Record) error {
+	busy, err := p.inUse(parent)
+	if err != nil {
+		return err
+	}
+	if busy {
+		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", parent.Name())
+	}
+	warn := func(warning string) { plan.Warnings = append(plan.Warnings, warning) }
+	plan.Notes, err = transcript.Reader{Store: p.Store, Log: p.Log, Warn: warn}.HandOffNotes(ctx, parent)
+	return err
+}
+
+func (p Planner) inUse(r session.Record) (bool, error) {
+	if r.Status == session.Running {
+		return true, nil
+	}
+	return p.Store.Supervised(r)
+}
+
+// nativeSession is a CLI's own session, claimed for one more turn.
+type nativeSession struct {
+	thread session.Thread
+	lock   *os.File
+}
+
+// followUp refuses a native session that is in use, because two turns at once would corrupt its history.
+func (p Planner) followUp(plan *Plan, parent session.Record) error {
+	journal, err := p.Store.JournalOf(parent)
+	if err != nil {
+		return err
+	}
+	thread := session.ThreadOf(p.Store.Home, journal.Thread)
+	lock, err := files.TryLock(thread.Lock())
+	lockedOut := errors.Is(err, files.ErrLocked)
+	if err != nil && !lockedOut {
+		return Unwritable(p.Store.Home, err)
+	}
+	if !lockedOut {
+		plan.native = &nativeSession{thread: thread, lock: lock}
+	}
+	latest, pruned, err := p.latestOf(thread, parent)
+	if err != nil {
+		return err
+	}
+	busy, err := p.inUse(latest)
+	if err != nil {
+		return err
+	}
+	if busy || lockedOut {
+		return fault.Conflict.Errorf("the native session of %s is in use; wait for it with `apx session wait %s`, or leave its interactive session", parent.Name(), latest.Name())
+	}
+	plan.Record.SessionID = cmp.Or(latest.SessionID, parent.SessionID)
+	if plan.Record.SessionID == "" {
+		return fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run, or hand it to another --runtime", parent.Name(), parent.Runtime)
+	}
+	if journal.HadArgs && !plan.Journal.HadArgs {
+		plan.Warnings = append(plan.Warnings, parent.Name()+" ran with --runtime-arg, which is not remembered; pass it again, or set args in runtimes.toml")
+	}
+	plan.Journal.Thread = thread.Name()
+	plan.Journal.State, err = p.stateAfter(thread, latest, pruned)
+	if err != nil {
+		return err
+	}
+	system, _ := files.Read(session.Dir(p.Store.Home, latest.ID).SystemPrompt()) // without it, it is built again
+	plan.SystemPrompt = string(system)
+	return nil
+}
+
+// latestOf returns the header of a thread's newest run or, if that has been pruned, the known record.
+func (p Planner) latestOf(thread session.Thread, known session.Record) (latest session.Record, pruned bool, err error) {
+	id, err := thread.Latest()
+	if err != nil {
+		return session.Record{}, false, err
+	}
+	latest, err = p.Store.ByID(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return known, true, nil
+	}
+	return latest, false, err
+}
+
+// stateAfter returns the plugin's state as the thread's newest run left it.
+func (p Planner) stateAfter(thread session.Thread, latest session.Record, pruned bool) ([]byte, error) {
+	if pruned {
+		state, err := thread.State()
+		if err != nil || len(state) > 0 {
+			return state, err
+		}
+	}
+	journal, err := p.Store.JournalOf(latest)
+	return journal.LatestState(), err
+}

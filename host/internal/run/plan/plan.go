@@ -1,0 +1,303 @@
+// Package plan turns a spec into the command that starts a CLI. It starts no CLI and writes no record,
+// so a dry run and an interactive session stop here.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Planner plans the attempts of one apx home.
+type Planner struct {
+	Store session.Store
+	Log   hclog.Logger
+}
+
+// Input is what one attempt is planned from.
+type Input struct {
+	Spec    run.Spec
+	Runtime *plugin.Runtime
+	Timeout time.Duration
+	// Folders is where the attempt's folders go: the apx home, or a temporary one for what leaves no record.
+	Folders home.Home
+	// Workspace is nil for a run in the user's own files.
+	Workspace *Workspace
+	// Parent is the record that the attempt goes on from, if any.
+	Parent *session.Record
+	// Fallback tells that Parent is the attempt before in the same chain, and Notes what the chain has done so far.
+	Fallback bool
+	Notes    string
+	// Interactive asks for the CLI's own interface in place of a run.
+	Interactive bool
+}
+
+// Plan is an attempt that is ready to start. It holds a plugin's process, and the native session that it goes on with.
+type Plan struct {
+	// Record and Journal are as they stand at the start. Neither has been saved.
+	Record  session.Record
+	Journal session.Journal
+	Dir     session.RunDir
+	// Obstacle is why the CLI cannot be started, if it cannot. Such an attempt still gets a record.
+	Obstacle *sdk.Failure
+	// Plugin is nil if it is broken, which is an obstacle.
+	Plugin  *adapter.Adapter
+	Command sdk.Command
+	// Env is the whole environment of the CLI.
+	Env          map[string]string
+	SystemPrompt string
+	// Prompt is the user's, after Notes on what other runtimes have done.
+	Prompt   string
+	Notes    string
+	Warnings []string
+	Redact   func(string) string
+
+	runtime *plugin.Runtime
+	// native is set when the attempt goes on with a native session.
+	native *nativeSession
+}
+
+// Runtime resolves the name of a runtime under the locks of a spec's project. Its plugin starts with the first call.
+func (p Planner) Runtime(ctx context.Context, spec run.Spec, name string) (*plugin.Runtime, error) {
+	catalog, err := plugin.Load(p.Store.Home, spec.Project.Root, p.Log)
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Resolve(ctx, name)
+}
+
+// Parent reads the record that a spec goes on from, or returns nil if there is none.
+func Parent(spec run.Spec) (*session.Record, error) {
+	if spec.Parent == "" {
+		return nil, nil
+	}
+	parent, err := session.Read(spec.Parent)
+	if err != nil {
+		return nil, fmt.Errorf("the session to go on from cannot be read: %w", err)
+	}
+	return &parent, nil
+}
+
+// Make plans an attempt, and fills its folder. The caller must close the plan.
+func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
+	plan := p.draft(in)
+	err := p.complete(ctx, plan, in)
+	if broken, ok := errors.AsType[*plugin.BrokenError](err); ok {
+		plan.Obstacle = adapter.Failure(broken)
+		return plan, nil
+	}
+	if err != nil {
+		plan.Close()
+		return nil, err
+	}
+	return plan, nil
+}
+
+// Close ends the plugin and frees the native session.
+func (p *Plan) Close() {
+	p.runtime.Close()
+	if p.native != nil {
+		p.native.lock.Close()
+	}
+}
+
+// draft has what the input tells with no look at the disk.
+func (p Planner) draft(in Input) *Plan {
+	redact := p.Store.Home.Redactor(in.Runtime.Env())
+	r := session.Record{
+		Format:       session.Format,
+		ID:           session.IDOf(in.Spec.UUID),
+		Agent:        in.Spec.Agent,
+		Runtime:      in.Runtime.Name,
+		Status:       session.Running,
+		Started:      session.Now(),
+		Cwd:          in.Spec.Dir,
+		Denied:       []string{},
+		Plugin:       in.Runtime.Binary.ID,
+		PluginSHA256: in.Runtime.Binary.Sum.Hex,
+		Prompt:       redact(in.Spec.Prompt),
+	}
+	r.Path = session.PathFor(p.Store.Home, in.Spec.Project.ID, r)
+	if in.Workspace != nil {
+		r.Cwd = in.Workspace.RunDir()
+		r.Worktree = in.Workspace.Path()
+	}
+	journal := p.Store.NewJournal(r)
+	journal.Format = session.JournalFormat
+	journal.Project = in.Spec.Project.Root
+	journal.Timeout = in.Timeout
+	journal.HadArgs = len(in.Spec.Args) > 0
+	return &Plan{
+		Record:   r,
+		Journal:  journal,
+		Dir:      session.Dir(in.Folders, r.ID),
+		Notes:    in.Notes,
+		Warnings: in.Runtime.Warnings(),
+		Redact:   redact,
+		runtime:  in.Runtime,
+	}
+}
+
+func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
+	if err := p.relate(ctx, plan, in); err != nil {
+		return err
+	}
+	if err := p.buildPrompts(plan, in); err != nil {
+		return err
+	}
+	if err := in.Runtime.Start(ctx); err != nil {
+		return err
+	}
+	if err := in.Runtime.CheckCLI(ctx); err != nil {
+		return err
+	}
+	level, err := permissionOf(plan, in)
+	if err != nil {
+		return err
+	}
+	plan.Record.Permission = level
+	plan.Record.PluginVersion = plain.Line(in.Runtime.Info.Version, 100)
+	if err := p.buildCommand(ctx, plan, in); err != nil {
+		return err
+	}
+	if !plan.Plugin.Installed {
+		plan.Obstacle = p.notInstalled(ctx, plan.Plugin)
+	}
+	return nil
+}
+
+func (p Planner) buildPrompts(plan *Plan, in Input) error {
+	if plan.SystemPrompt == "" {
+		system, warnings, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
+		if err != nil {
+			return err
+		}
+		plan.SystemPrompt = system
+		plan.Warnings = append(plan.Warnings, warnings...)
+	}
+	if in.Interactive {
+		plan.SystemPrompt = apc.ForPerson(plan.SystemPrompt)
+	}
+	plan.Prompt = transcript.WithNotes(plan.Notes, in.Spec.Prompt)
+	if size := len(plan.SystemPrompt) + len(plan.Prompt); size > files.MaxText {
+		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
+	}
+	return nil
+}
+
+func permissionOf(plan *Plan, in Input) (sdk.Permission, error) {
+	spec := in.Spec
+	if plan.Record.Relation == session.Handoff {
+		spec = spec.TakingOver(*in.Parent)
+	}
+	levels := run.Levels{Runtime: in.Runtime.Name, Offered: in.Runtime.Info.Permissions, Default: in.Runtime.Info.DefaultPermission}
+	if configured := in.Runtime.Settings.Permission.Level; configured != "" {
+		levels.Default = configured
+	}
+	return spec.PermissionOn(levels)
+}
+
+func modeOf(plan *Plan, in Input) (sdk.Mode, error) {
+	switch {
+	case plan.native == nil:
+		return sdk.ModeNew, nil
+	case in.Interactive && in.Runtime.Info.Interactive:
+		return sdk.ModeInteractive, nil
+	case !in.Interactive && in.Runtime.Info.FollowUp:
+		return sdk.ModeFollowUp, nil
+	}
+	return "", fault.Usage.Errorf("%s cannot go on with a session in this way; start a new run", in.Runtime.Name)
+}
+
+func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
+	mode, err := modeOf(plan, in)
+	if err != nil {
+		return err
+	}
+	plan.Plugin = adapter.New(in.Runtime, in.Folders, plan.Record, plan.Journal)
+	if plan.native != nil { // which is in the apx home, wherever the attempt's own folders are
+		plan.Plugin.Setting.SessionDir = string(plan.native.thread)
+	}
+	if err := plan.fillFolder(); err != nil {
+		return Unwritable(in.Folders, err)
+	}
+	if err := p.addRunVariables(plan, in); err != nil {
+		return err
+	}
+	plan.Command, err = plan.Plugin.BuildArgs(ctx, sdk.Request{
+		Mode:             mode,
+		SessionID:        plan.Record.SessionID,
+		SystemPromptFile: plan.Dir.SystemPrompt(),
+		PromptFile:       plan.Dir.Prompt(),
+		Permission:       plan.Record.Permission,
+		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
+		UUID:             in.Spec.UUID,
+		Inbox:            string(plan.Dir.Inbox()),
+	})
+	if err != nil {
+		return err
+	}
+	plan.Journal.State = plan.Plugin.Setting.State
+	plan.Env = environment(plan, in.Interactive)
+	for name, content := range plan.Command.Files {
+		if err := os.WriteFile(filepath.Join(plan.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
+			return Unwritable(in.Folders, err)
+		}
+	}
+	return nil
+}
+
+// fillFolder makes what a plugin's calls refer to.
+func (p *Plan) fillFolder() error {
+	for _, folder := range []string{p.Plugin.Setting.RunDir, p.Plugin.Setting.SessionDir, string(p.Dir.Inbox())} {
+		if err := os.MkdirAll(folder, files.PrivateDir); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(p.Dir.SystemPrompt(), []byte(p.SystemPrompt), files.PrivateFile); err != nil {
+		return err
+	}
+	return os.WriteFile(p.Dir.Prompt(), []byte(p.Prompt), files.PrivateFile)
+}
+
+func (p Planner) notInstalled(ctx context.Context, plugin *adapter.Adapter) *sdk.Failure {
+	if plugin.Settings.Binary != "" {
+		return &sdk.Failure{
+			Kind:    sdk.KindNotInstalled,
+			Message: plugin.Setting.Binary + " is not an executable that apx can find",
+			Hint:    "correct its binary in " + home.Abbreviate(p.Store.Home.SettingsPath()),
+		}
+	}
+	failure := &sdk.Failure{Kind: sdk.KindNotInstalled, Message: plugin.Setting.Binary + " is not installed, or not on PATH"}
+	if found, err := plugin.Detect(ctx); err == nil && found.InstallHint != "" {
+		failure.Hint = "install it: " + found.InstallHint
+	}
+	return failure
+}
+
+// Unwritable is the error of a run that could not write its files under h.
+func Unwritable(h home.Home, cause error) error {
+	if inPath, ok := errors.AsType[*os.PathError](cause); ok {
+		cause = inPath.Err
+	}
+	return fmt.Errorf("the run was not started, because %s cannot be written to: %w; free some space or mend its permissions, or set APX_HOME to another folder",
+		home.Abbreviate(string(h)), cause)
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Preview is what a run would do. Secrets in it are blanked.
+type Preview struct {
+	Runtime        string         `json:"runtime"`
+	Cwd            string         `json:"cwd"`
+	Permission     sdk.Permission `json:"permission"`
+	TimeoutSeconds float64        `json:"timeout_s"`
+	Command        []string       `json:"command"`
+	// Env and Unset are the differences from the caller's environment.
+	Env          map[string]string `json:"env"`
+	Unset        []string          `json:"unset"`
+	Stdin        string            `json:"stdin"`
+	Files        map[string]string `json:"files"`
+	SystemPrompt string            `json:"system_prompt"`
+	Prompt       string            `json:"prompt"`
+	Warnings     []string          `json:"-"`
+}
+
+// Preview works out the command of a spec's first attempt, and leaves nothing on disk.
+func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
+	var preview Preview
+	err := p.rehearse(ctx, spec, false, func(plan *Plan, scratch string) error {
+		show := func(text string) string {
+			return plan.Redact(strings.ReplaceAll(text, scratch, string(p.Store.Home)))
+		}
+		preview = previewOf(plan, show)
+		return nil
+	})
+	if spec.Worktree {
+		preview.Warnings = append(preview.Warnings, "a real run would be in a new worktree, which a dry run does not make")
+	}
+	return preview, err
+}
+
+func previewOf(plan *Plan, show func(string) string) Preview {
+	preview := Preview{
+		Runtime:        plan.Record.Runtime,
+		Cwd:            plan.Record.Cwd,
+		Permission:     plan.Record.Permission,
+		TimeoutSeconds: plan.Journal.Timeout.Seconds(),
+		Command:        []string{plan.Plugin.Setting.Binary},
+		Env:            map[string]string{},
+		Unset:          append([]string{}, plan.Command.UnsetEnv...),
+		Stdin:          show(string(plan.Command.Stdin)),
+		Files:          map[string]string{},
+		SystemPrompt:   show(plan.SystemPrompt),
+		Prompt:         show(plan.Prompt),
+		Warnings:       plan.Warnings,
+	}
+	if plan.Obstacle != nil {
+		preview.Warnings = append(preview.Warnings, plan.Obstacle.Message)
+	}
+	for _, arg := range plan.Command.Args {
+		preview.Command = append(preview.Command, show(arg))
+	}
+	for name, value := range plan.Env {
+		current, set := os.LookupEnv(name)
+		switch {
+		case set && value == current:
+		case plain.IsSecret(name):
+			preview.Env[name] = "[redacted " + name + "]"
+		default:
+			preview.Env[name] = show(value)
+		}
+	}
+	for name, content := range plan.Command.Files {
+		preview.Files[show(filepath.Join(plan.Plugin.Setting.RunDir, name))] = show(string(content))
+	}
+	return preview
+}
+
+// Interact passes attach the command that opens the CLI's own interactive session. No follow-up can start until attach returns.
+func (p Planner) Interact(ctx context.Context, spec run.Spec, attach func(executor.Command) error) error {
+	return p.rehearse(ctx, spec, true, func(plan *Plan, _ string) error {
+		if plan.Obstacle != nil {
+			return fault.Missing.Errorf("%s; %s", plan.Obstacle.Message, plan.Obstacle.Hint)
+		}
+		plan.Plugin.Close()
+		return attach(executor.Command{
+			Path:       plan.Plugin.Setting.Binary,
+			Args:       plan.Command.Args,
+			Dir:        plan.Record.Cwd,
+			Env:        probe.Environ(plan.Env),
+			OnTerminal: true,
+		})
+	})
+}
+
+// rehearse plans a spec in a temporary folder, which lasts for as long as use takes. It refuses a broken plugin.
+func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, use func(plan *Plan, scratch string) error) error {
+	scratch, err := os.MkdirTemp("", "apx-plan")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	runtime, err := p.Runtime(ctx, spec, run.SplitRuntimes(spec.Runtime)[0])
+	if err != nil {
+		return err
+	}
+	parent, err := Parent(spec)
+	if err != nil {
+		return err
+	}
+	workspace, err := InheritWorkspace(p.Store.Home, parent)
+	if err != nil {
+		return err
+	}
+	defer workspace.Release()
+	plan, err := p.Make(ctx, Input{
+		Spec:        spec,
+		Runtime:     runtime,
+		Timeout:     spec.TimeoutOn(runtime.Settings.Timeout.Duration),
+		Folders:     home.Home(scratch),
+		Workspace:   workspace,
+		Parent:      parent,
+		Interactive: interactive,
+	})
+	if err != nil {
+		return err
+	}
+	defer plan.Close()
+	if plan.Obstacle != nil && plan.Obstacle.Kind == sdk.KindPlugin {
+		return errors.New(plan.Obstacle.Message)
+	}
+	return use(plan, scratch)
+}

@@ -1,0 +1,48 @@
+package plan
+
+import (
+	"context"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// Workspace is a worktree that is claimed for one chain of attempts. Nil stands for the user's own files.
+type Workspace struct {
+	*worktree.Worktree
+	claim *os.File
+}
+
+// NewWorkspace makes a worktree of dir's repository for the run with this id.
+func NewWorkspace(ctx context.Context, h home.Home, id, dir string) (*Workspace, error) {
+	w, claim, err := worktree.Create(ctx, h, id, dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Workspace{Worktree: w, claim: claim}, nil
+}
+
+// InheritWorkspace claims the worktree that a parent ran in. It returns nil if there is no parent, or that had none.
+func InheritWorkspace(h home.Home, parent *session.Record) (*Workspace, error) {
+	if parent == nil || parent.Worktree == "" {
+		return nil, nil
+	}
+	w, err := worktree.Open(h, parent.Worktree)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := w.Claim()
+	if err != nil {
+		return nil, err
+	}
+	return &Workspace{Worktree: w, claim: claim}, nil
+}
+
+// Release ends the claim. It may be called twice, and on nil.
+func (w *Workspace) Release() {
+	if w != nil {
+		w.claim.Close()
+	}
+}

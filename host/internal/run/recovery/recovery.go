@@ -1,0 +1,194 @@
+// Package recovery finishes the attempts whose supervisor has died, when the service asks it to.
+//
+// It acts only on proof. If it cannot tell whether the supervisor is dead, or cannot start the plugin just now,
+// it leaves the record as it is and returns an error, and a later call tries again.
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/conclude"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Recoverer recovers the attempts of one apx home.
+type Recoverer struct {
+	Store session.Store
+	Log   hclog.Logger
+	// Cancelling tells that the user wants the attempt over. One that had not ended then counts as cancelled,
+	// and is concluded even without its plugin.
+	Cancelling bool
+}
+
+// Recover stops what is left of an attempt whose supervisor has died, and completes its record. Any other it returns as it is.
+// Even with an error, the record is the best that is known. Any number of callers may recover one attempt at once.
+func (v Recoverer) Recover(ctx context.Context, r session.Record) (session.Record, error) {
+	abandoned, err := v.abandoned(r)
+	if err != nil {
+		return r, fmt.Errorf("whether the session %s is still running cannot be told, so it is left as it is: %w", r.ID, err)
+	}
+	if !abandoned {
+		return r, nil
+	}
+	r, err = v.recoverAlone(ctx, r)
+	if err != nil {
+		return r, fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed yet: %w", r.ID, err)
+	}
+	return r, nil
+}
+
+func (v Recoverer) abandoned(r session.Record) (bool, error) {
+	unfinished, err := v.unfinished(r)
+	if err != nil || !unfinished {
+		return false, err
+	}
+	supervised, err := v.Store.Supervised(r)
+	return !supervised, err
+}
+
+func (v Recoverer) unfinished(r session.Record) (bool, error) {
+	if !r.MayBeUnfinished() {
+		return false, nil
+	}
+	if r.Status == session.Running {
+		return true, nil
+	}
+	journal, err := session.Dir(v.Store.Home, r.ID).Journal()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return !journal.Finished, err
+}
+
+// recoverAlone keeps out other recoveries and a close.
+func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (session.Record, error) {
+	lock, err := files.Lock(ctx, session.Dir(v.Store.Home, known.ID).RewriteLock())
+	if err != nil {
+		return known, err
+	}
+	defer lock.Close()
+	// The supervisor may have finished since the record was read, or another recovery may have been here first.
+	r, err := session.Read(known.Path)
+	if err != nil {
+		return known, err
+	}
+	unfinished, err := v.unfinished(r)
+	if err != nil || !unfinished {
+		return r, err
+	}
+	journal, err := v.Store.JournalOf(r)
+	if err != nil {
+		return r, err
+	}
+	if err := v.stopCLI(r, &journal); err != nil {
+		return r, err
+	}
+	if err := v.stopCheck(ctx, r, &journal); err != nil {
+		return r, err
+	}
+	err = v.conclude(ctx, &r, &journal)
+	return r, err
+}
+
+func (v Recoverer) stopCLI(r session.Record, journal *session.Journal) error {
+	if journal.End != "" {
+		return nil
+	}
+	dir := session.Dir(v.Store.Home, r.ID)
+	if err := enclosing.CLITree(dir, *journal).Stop(run.KillGrace); err != nil {
+		return err
+	}
+	journal.End = cmp.Or(journal.Stopping, sdk.EndLost)
+	if journal.End == sdk.EndLost && v.Cancelling {
+		journal.End = sdk.EndCancel
+	}
+	_ = dir.SaveJournal(*journal) // without it, the next recovery only searches again
+	return nil
+}
+
+// stopCheck ends a check that has outlived its supervisor, and undoes what it wrote.
+func (v Recoverer) stopCheck(ctx context.Context, r session.Record, journal *session.Journal) error {
+	if journal.Check == nil {
+		return nil
+	}
+	if !journal.Check.Ended {
+		if err := enclosing.CheckTree(r.ID, *journal).Stop(time.Second); err != nil {
+			return err
+		}
+		journal.Check.Ended = true
+	}
+	w, err := worktree.Open(v.Store.Home, r.Worktree)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	claim, err := w.Claim()
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	return w.Rollback(ctx)
+}
+
+// conclude is final only if the plugin has read the output.
+func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
+	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
+	journal.Warnings = nil // those of a provisional record
+	parser, err := adapter.Reopen(ctx, v.Store.Home, v.Log, *r, *journal)
+	if fault.KindOf(err) == fault.Missing || err != nil && v.Cancelling {
+		return concludeUnparsed(ctx, concluder, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nAny later command tries again, and `apx session cancel %s` gives up on it", err, r.ID)
+	}
+	defer parser.Close()
+	concluder.Redact = v.Store.Home.Redactor(parser.Env())
+	result, err := parser.ParseResult(ctx, *journal)
+	if err != nil {
+		return concludeUnparsed(ctx, concluder, err)
+	}
+	concluder.Fill(result)
+	return concluder.SaveFinal()
+}
+
+// concludeUnparsed says that the attempt is over, and leaves its output for a command whose plugin can read it.
+func concludeUnparsed(ctx context.Context, concluder conclude.Concluder, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if concluder.Record.Status != session.Running { // it says so already
+		return nil
+	}
+	concluder.Fill(concluder.Unparsed(cause))
+	return concluder.SaveProvisional()
+}
+
+// StopSurvivors ends what is left of an attempt that its supervisor meant to stop. The supervisor must be gone.
+func (v Recoverer) StopSurvivors(r session.Record) error {
+	journal, err := v.Store.JournalOf(r)
+	if err != nil || journal.Stopping == "" {
+		return err
+	}
+	alive, err := journal.CLI.Alive()
+	if err != nil || !alive && !journal.Survivors {
+		return err
+	}
+	return enclosing.CLITree(session.Dir(v.Store.Home, r.ID), journal).Stop(run.KillGrace)
+}

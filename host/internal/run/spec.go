@@ -1,0 +1,66 @@
+// Package run has what every part of a run agrees on: what is asked for, how it ends, and the permission rules.
+// It does no I/O. The packages below it plan, supervise, conclude and recover a run.
+package run
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	foregroundTimeout = 300 * time.Second
+	backgroundTimeout = 3600 * time.Second
+	// KillGrace is the time between SIGTERM and SIGKILL.
+	KillGrace = 5 * time.Second
+)
+
+// Spec is a run as the service has resolved and checked it. It is part of an Order, so read there before changing it.
+type Spec struct {
+	// UUID is offered to the CLI, and gives the run its id.
+	UUID    string      `json:"uuid"`
+	Project apc.Project `json:"project"`
+	Agent   string      `json:"agent"`
+	// Runtime is one runtime, or several with commas between, each the fallback of the one before.
+	Runtime string `json:"runtime"`
+	Prompt  string `json:"prompt"`
+	// Dir is the working directory, an absolute path.
+	Dir        string         `json:"dir"`
+	Permission sdk.Permission `json:"permission"`
+	// Inherited is the level of the run that this one goes on from, which counts when Permission is empty.
+	Inherited  sdk.Permission `json:"inherited"`
+	Ceiling    Ceiling        `json:"ceiling"`
+	Timeout    time.Duration  `json:"timeout"`
+	Args       []string       `json:"args"`
+	Background bool           `json:"background"`
+	// Worktree asks for a new one. A run that goes on from another has that one's, if any.
+	Worktree bool `json:"worktree"`
+	// Check is a shell command that tests the work in the worktree once the run has completed.
+	Check string `json:"check,omitempty"`
+	// Parent is the path of the record to go on from.
+	Parent string `json:"parent"`
+	// Depth is 1, plus the number of runs that this one is inside.
+	Depth int `json:"depth"`
+}
+
+// TimeoutOn returns the timeout on a runtime whose settings have this one, or none.
+func (s Spec) TimeoutOn(configured time.Duration) time.Duration {
+	if s.Background {
+		return cmp.Or(s.Timeout, configured, backgroundTimeout)
+	}
+	return cmp.Or(s.Timeout, configured, foregroundTimeout)
+}
+
+// SplitRuntimes reads a list such as "a, b".
+func SplitRuntimes(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// CallsForFallback tells whether a failure is of a kind that another runtime may not have.
+func CallsForFallback(kind sdk.FailureKind) bool {
+	return slices.Contains([]sdk.FailureKind{sdk.KindNotInstalled, sdk.KindAuth, sdk.KindRateLimit, sdk.KindUnavailable}, kind)
+}

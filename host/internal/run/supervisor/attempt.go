@@ -1,0 +1,225 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run/conclude"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// outputReserve is disk space held for the CLI's output, so that a disk that fills up later does not cost the reply.
+const outputReserve = 4 << 20
+
+// attempt is one try on one runtime, from its first record to its last. This process alone writes its record and journal.
+type attempt struct {
+	*folder
+	plan    *plan.Plan
+	store   session.Store
+	record  session.Record
+	journal session.Journal
+	events  *eventlog.Writer
+	// cli is nil if the CLI could not be started, and then the journal has the failure.
+	cli *executor.Child
+}
+
+// streams are the CLI's stdin, stdout and stderr.
+type streams struct{ stdin, stdout, stderr *os.File }
+
+func (s *streams) close() {
+	s.stdin.Close()
+	s.stdout.Close()
+	s.stderr.Close()
+}
+
+// start records the attempt and then starts its CLI. After an error there is neither a record nor a process.
+func (a *attempt) start(ctx context.Context) error {
+	var stdio streams
+	defer stdio.close()
+	if err := a.openFiles(&stdio); err != nil {
+		return plan.Unwritable(a.home, err)
+	}
+	if ctx.Err() != nil {
+		a.events.Close()
+		return ctx.Err()
+	}
+	a.journal.Failure = (*session.Failure)(a.plan.Obstacle)
+	if err := a.saveFirst(); err != nil {
+		a.events.Close()
+		return plan.Unwritable(a.home, err)
+	}
+	a.log.Info("attempt recorded", "runtime", a.record.Runtime, "plugin", a.record.Plugin, "version", a.record.PluginVersion,
+		"permission", a.record.Permission, "timeout", a.journal.Timeout, "pid", a.journal.Supervisor.PID)
+	if err := a.link(); err != nil {
+		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: plan.Unwritable(a.home, err).Error()}
+	}
+	if a.journal.Failure == nil {
+		a.startCLI(stdio)
+	}
+	return nil
+}
+
+func (a *attempt) openFiles(stdio *streams) (err error) {
+	// Stdin is a file, so it is all there at once for a CLI that waits only a moment for it.
+	stdin := a.dir.Path("stdin")
+	if err := os.WriteFile(stdin, a.plan.Command.Stdin, files.PrivateFile); err != nil {
+		return err
+	}
+	defer os.Remove(stdin)
+	if stdio.stdin, err = os.Open(stdin); err != nil {
+		return err
+	}
+	const appending = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if stdio.stdout, err = os.OpenFile(a.dir.Stdout(), appending, files.PrivateFile); err != nil {
+		return err
+	}
+	if stdio.stderr, err = os.OpenFile(a.dir.Stderr(), appending, files.PrivateFile); err != nil {
+		return err
+	}
+	if err := files.Reserve(stdio.stdout, outputReserve); err != nil {
+		return err
+	}
+	a.events, err = eventlog.Create(a.dir, a.id, a.plan.Redact)
+	return err
+}
+
+// saveFirst writes the journal before the record, so that whoever finds the record finds its supervisor.
+func (a *attempt) saveFirst() error {
+	if err := a.dir.SaveJournal(a.journal); err != nil {
+		return err
+	}
+	if err := a.record.Save(); err != nil {
+		_ = os.Remove(a.record.Path) // it is there if only the last sync failed
+		return err
+	}
+	return nil
+}
+
+// link makes the attempt known as the latest of its project, of its parent and of its native session.
+func (a *attempt) link() error {
+	a.store.MarkLast(a.record)
+	if session.IsID(a.record.Parent) {
+		session.Dir(a.home, a.record.Parent).AddChild(a.id)
+	}
+	if a.record.Relation != session.FollowUp {
+		return nil
+	}
+	return session.ThreadOf(a.home, a.journal.Thread).SetLatest(a.id)
+}
+
+func (a *attempt) startCLI(stdio streams) {
+	cli, err := executor.Start(executor.Command{
+		Path:   a.plan.Plugin.Setting.Binary,
+		Args:   a.plan.Command.Args,
+		Dir:    a.record.Cwd,
+		Env:    probe.Environ(a.plan.Env),
+		Stdin:  stdio.stdin,
+		Stdout: stdio.stdout,
+		Stderr: stdio.stderr,
+	})
+	if errors.Is(err, syscall.E2BIG) {
+		a.journal.Failure = &session.Failure{Kind: sdk.KindInvalidRequest, Message: "the command line is longer than the system allows", Hint: "shorten the prompt or the arguments"}
+		return
+	}
+	if err != nil {
+		a.journal.Failure = &session.Failure{Kind: sdk.KindNotInstalled, Message: "it cannot be started: " + err.Error(), Hint: "check that it runs by hand, and reinstall it if not"}
+		return
+	}
+	a.cli = cli
+	a.journal.CLI = cli.ID
+	a.saveJournal()
+	a.log.Info("CLI started", "path", a.plan.Plugin.Setting.Binary, "pid", cli.ID.PID)
+}
+
+// saveJournal saves it if it can. Without it, a recovery only knows less.
+func (a *attempt) saveJournal() {
+	if err := a.dir.SaveJournal(a.journal); err != nil {
+		a.log.Warn("the journal cannot be saved", "error", err)
+	}
+}
+
+// warn adds a warning to the attempt's outcome.
+func (a *attempt) warn(warning string) {
+	warning = a.plan.Redact(warning)
+	a.journal.Warnings = append(a.journal.Warnings, warning)
+	a.log.Warn(warning)
+}
+
+// inheritWarnings keeps, for the chain's outcome, those of the attempt before and those of this one's plan that nobody has been told.
+func (a *attempt) inheritWarnings(before *attempt) {
+	a.journal.Warnings = slices.Clone(before.journal.Warnings)
+	for _, warning := range a.plan.Warnings {
+		if !slices.Contains(before.plan.Warnings, warning) {
+			a.warn(warning)
+		}
+	}
+}
+
+// saveClosed marks the record completed if the runtime has closed its session.
+func (a *attempt) saveClosed() {
+	typed, closed := a.dir.Inbox().Closed()
+	if !closed {
+		return
+	}
+	result := session.CleanResult(a.plan.Redact(typed))
+	if a.record.Status != session.Running && result == a.record.Result {
+		return
+	}
+	a.record.Status = session.Completed
+	a.record.Completed = new(session.Now())
+	a.record.Result = result
+	a.log.Info("session closed")
+	if err := a.record.Save(); err != nil { // the final write tries again
+		a.log.Warn("the record cannot be saved", "error", err)
+	}
+}
+
+func (a *attempt) concluder() conclude.Concluder {
+	return conclude.Concluder{Home: a.home, Record: &a.record, Journal: &a.journal, Redact: a.plan.Redact}
+}
+
+// conclude completes the record in memory, and ends the plugin, which has nothing more to do.
+func (a *attempt) conclude(ctx context.Context) {
+	var result sdk.Result
+	if a.cli != nil {
+		result = a.parse(context.WithoutCancel(ctx)) // a cancelled run gets its reply too
+	}
+	if a.plan.Plugin != nil {
+		a.plan.Plugin.Close()
+	}
+	a.concluder().Fill(result)
+}
+
+func (a *attempt) parse(ctx context.Context) sdk.Result {
+	result, err := a.plan.Plugin.ParseResult(ctx, a.journal)
+	if err != nil {
+		return a.concluder().Unparsed(err)
+	}
+	return result
+}
+
+// save makes the final write, and tells whether that worked.
+func (a *attempt) save() bool {
+	if err := a.concluder().SaveFinal(); err != nil {
+		a.log.Error("the final record cannot be saved", "error", err)
+		return false
+	}
+	a.log.Info("final record saved", "status", a.record.Status, "error_kind", a.record.ErrorKind)
+	return true
+}
+
+// release frees the native session, and last the attempt's own lock, which is what others wait for.
+func (a *attempt) release() {
+	a.plan.Close()
+	a.events.Close()
+	a.folder.release()
+}

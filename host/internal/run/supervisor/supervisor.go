@@ -1,0 +1,79 @@
+// Package supervisor is the process that sees one chain of attempts through, whatever becomes of the command that started it.
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/google/uuid"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run"
+)
+
+// reportDescriptor is the pipe to the process that gave the order.
+const reportDescriptor = 3
+
+// Main is the whole life of a supervisor. It reads a run.Order from stdin, and a signal cancels the run.
+func Main() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the terminal that gets its log may go away
+	syscall.CloseOnExec(reportDescriptor)
+	sender := os.NewFile(reportDescriptor, "reports")
+	defer sender.Close()
+	tell := func(report run.Report) {
+		report.Version = run.OrderVersion
+		_ = json.NewEncoder(sender).Encode(report) // the sender may be gone, and the run does not depend on it
+	}
+
+	var order run.Order
+	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
+		return fmt.Errorf("%s is for apx's own use: %w", run.SupervisorCommand, err)
+	}
+	if err := supervise(ctx, order, tell); err != nil {
+		tell(run.Report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
+	}
+	return nil
+}
+
+// supervise gives an error only if the run has not started.
+func supervise(ctx context.Context, order run.Order, tell func(run.Report)) error {
+	if order.Version > run.OrderVersion {
+		return fmt.Errorf("the installed apx is older than the one that asked for this run, and might ignore one of its limits; " +
+			"start that one again, which for the daemon is `apx daemon restart`")
+	}
+	if order.UUID == "" { // the first release leaves it to the supervisor
+		order.UUID = uuid.NewString()
+	}
+	process.Adopt()
+	c, err := newChain(order)
+	if err != nil {
+		return err
+	}
+	claimed, existing, err := claimFolder(ctx, c.store, order.UUID, order.Sender.LogLevel)
+	if err != nil {
+		return err
+	}
+	if existing != nil {
+		tell(run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true})
+		return nil
+	}
+	first, err := c.begin(ctx, claimed)
+	if err != nil {
+		return err
+	}
+	tell(run.Report{
+		Outcome:       run.Outcome{Record: first.record, Live: true, Warnings: first.plan.Warnings},
+		FailedToStart: first.cli == nil && len(c.spares) == 0,
+	})
+	if outcome, saved := c.finish(ctx, first); !saved {
+		tell(run.Report{Outcome: outcome})
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package supervisor
+
+import (
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	// doneGrace is how long a CLI may linger after it has said that it is done.
+	doneGrace = 3 * time.Second
+	// retryPatience is how long a CLI may go on retrying while another runtime could take over.
+	retryPatience = 20 * time.Second
+)
+
+// ending is why a CLI has ended, or is to be stopped.
+type ending struct {
+	end     sdk.End
+	failure *session.Failure
+}
+
+// timers decide when a CLI that does not end by itself is stopped. They read no clock and start nothing.
+type timers struct {
+	deadline    time.Time
+	canFallBack bool
+
+	// retry is the failure that the CLI is retrying, until it makes progress.
+	retry *session.Failure
+	// giveUpAt is when retrying has gone on too long, and lingerUntil when a CLI that is done has. Each is zero while it does not apply.
+	giveUpAt    time.Time
+	lingerUntil time.Time
+}
+
+// observe takes in a retry, a sign of progress, or done.
+func (t *timers) observe(event sdk.Event, now time.Time) {
+	if event.Type != sdk.EventRetry {
+		t.retry = nil
+		t.giveUpAt = time.Time{}
+		if event.Type == sdk.EventDone && t.lingerUntil.IsZero() {
+			t.lingerUntil = now.Add(doneGrace)
+		}
+		return
+	}
+	t.retry = &session.Failure{Kind: event.Kind, Message: event.Text}
+	switch {
+	case event.Kind == sdk.KindAuth: // no wait mends that
+		t.giveUpAt = now
+	case !t.canFallBack || !run.CallsForFallback(event.Kind):
+		t.giveUpAt = time.Time{}
+	case t.giveUpAt.IsZero():
+		t.giveUpAt = now.Add(retryPatience)
+	}
+}
+
+// next returns when the CLI is to be stopped if nothing more happens, and why.
+func (t *timers) next() (time.Time, ending) {
+	due := t.deadline
+	why := t.interrupted(sdk.EndTimeout)
+	if !t.lingerUntil.IsZero() && t.lingerUntil.Before(due) {
+		due = t.lingerUntil
+		why = ending{end: sdk.EndDone}
+	}
+	if !t.giveUpAt.IsZero() && t.giveUpAt.Before(due) {
+		due = t.giveUpAt
+		why = ending{end: sdk.EndDone, failure: t.retry}
+	}
+	return due, why
+}
+
+// interrupted is the ending of a timeout or a cancel.
+func (t *timers) interrupted(end sdk.End) ending {
+	if !t.lingerUntil.IsZero() { // the work was done, and only the process is left
+		return ending{end: sdk.EndDone}
+	}
+	return ending{end: end, failure: t.retry}
+}

@@ -1,0 +1,157 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	maxOutput = 2 << 30
+	// backlogPatience is how long a CLI that was stopped has its last events waited for.
+	backlogPatience = time.Second
+)
+
+// watch waits for the CLI to end, stopping it if need be, and puts the end in the journal.
+func (a *attempt) watch(ctx context.Context, t timers) {
+	if a.cli == nil {
+		a.journal.End = sdk.EndExit
+		return
+	}
+	pump := startPump(a.plan.Plugin, a.dir, a.events)
+	why := a.await(ctx, t, pump)
+	if why.end == sdk.EndExit {
+		a.recordExit()
+		pump.finish(ctx)
+		if over := a.overLimit(pump); over != nil {
+			a.journal.End = sdk.EndLimit
+			a.journal.Failure = over
+		}
+	} else {
+		a.stopCLI(why)
+		backlog, cancel := context.WithTimeout(context.WithoutCancel(ctx), backlogPatience)
+		defer cancel()
+		pump.finish(backlog)
+	}
+	a.record.SessionID = cmp.Or(pump.nativeID, a.record.SessionID)
+}
+
+// await returns once the CLI has ended or has to be stopped.
+func (a *attempt) await(ctx context.Context, t timers, pump *pump) ending {
+	watching, stopWatching := context.WithCancel(context.Background())
+	defer stopWatching()
+	changes := watchFiles(watching, a.dir.Stdout(), a.dir.Stderr(), string(a.dir.Inbox()))
+	go reapOrphans(watching, a.cli.ID.PID)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		due, why := t.next()
+		if !time.Now().Before(due) {
+			return a.unlessEnded(why)
+		}
+		timer.Reset(time.Until(due))
+		select {
+		case <-a.cli.Ended():
+			return ending{end: sdk.EndExit}
+		case <-ctx.Done():
+			return a.unlessEnded(t.interrupted(sdk.EndCancel))
+		case event := <-pump.steering:
+			t.observe(event, time.Now())
+		case <-changes:
+			pump.wake()
+			a.saveClosed()
+		case <-pump.overlong:
+		case <-timer.C:
+		}
+		if over := a.overLimit(pump); over != nil {
+			return ending{end: sdk.EndLimit, failure: over}
+		}
+	}
+}
+
+// unlessEnded is for a supervisor that was paused, and wakes to find the time up though the CLI had ended within it.
+func (a *attempt) unlessEnded(why ending) ending {
+	if why.end != sdk.EndTimeout {
+		return why
+	}
+	if alive, err := a.cli.ID.Alive(); err == nil && !alive && a.cli.ID.Start != "" {
+		return ending{end: sdk.EndExit}
+	}
+	return why
+}
+
+func (a *attempt) recordExit() {
+	exit := a.cli.Exit()
+	a.log.Info("CLI ended", "how", exit.Error())
+	a.journal.End = sdk.EndExit
+	a.journal.ExitCode = exit.Code
+	if exit.Signal != 0 {
+		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
+	}
+	a.saveJournal()
+}
+
+// stopCLI says why first, so that a recovery would come to the same verdict.
+func (a *attempt) stopCLI(why ending) {
+	a.log.Info("stopping the CLI", "why", why.end)
+	a.journal.Stopping = why.end
+	a.journal.Failure = why.failure
+	a.saveJournal()
+	tree := enclosing.CLITree(a.dir, a.journal)
+	tree.Adopted = true
+	if err := tree.Stop(run.KillGrace); err != nil {
+		a.cli.Signal(syscall.SIGKILL)
+		a.journal.Survivors = true
+		a.warn(fmt.Sprintf("some of its processes may still be running: %v; `apx session cancel %s` tries again", err, a.id))
+	}
+	a.journal.End = why.end
+	a.saveJournal()
+}
+
+func (a *attempt) overLimit(pump *pump) *session.Failure {
+	var what string
+	switch {
+	case pump.sawOverlongLine():
+		what = "a line of more than 64 MiB"
+	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > maxOutput:
+		what = "more than 2 GiB"
+	default:
+		return nil
+	}
+	return &session.Failure{
+		Kind:    sdk.KindRuntime,
+		Message: fmt.Sprintf("it printed %s, which is the limit", what),
+		Hint:    "have it write large output to a file; what it printed is in " + string(a.dir),
+	}
+}
+
+// reapOrphans collects the processes that this one has adopted, at most once a second, until ctx is done.
+func reapOrphans(ctx context.Context, cliPID int) {
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, syscall.SIGCHLD)
+	defer signal.Stop(ended)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ended:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+			process.ReapOrphans(cliPID)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Comparison is one task for several runtimes, checked and ready to run.
+type Comparison struct {
+	Runtimes []string
+
+	service Service
+	spec    run.Spec
+}
+
+// Entrant is one runtime's part in a comparison. If it never started, its record has no id.
+type Entrant struct {
+	run.Outcome
+	Files []worktree.File
+	// Won tells that the run completed and, if there was a check, passed it.
+	Won bool
+}
+
+// Spectator is told how each runtime of a comparison is doing, by its place in the list. Calls for different places overlap.
+type Spectator interface {
+	Started(place int, r session.Record)
+	// WantsEvents tells whether Event is worth calling.
+	WantsEvents() bool
+	Event(place int, event run.Event)
+	Ended(place int, r session.Record)
+}
+
+// Compare prepares to run a request on each of its runtimes side by side, each in a worktree of its own.
+func (s Service) Compare(ctx context.Context, request Request) (Comparison, error) {
+	runtimes := run.SplitRuntimes(request.Runtime)
+	if len(runtimes) < 2 {
+		return Comparison{}, fault.Usage.Errorf("a comparison needs two runtimes or more, as --runtime A,B; for one, use `apx run --worktree`")
+	}
+	if request.From != nil {
+		return Comparison{}, fault.Usage.Errorf("a comparison cannot go on from a session; give it the whole task")
+	}
+	request.Worktree = true
+	spec, err := s.resolve(ctx, request)
+	if err != nil {
+		return Comparison{}, err
+	}
+	if err := s.checkRuntimes(ctx, spec.Project, runtimes[:1]); err != nil { // resolve has checked the others
+		return Comparison{}, err
+	}
+	return Comparison{Runtimes: runtimes, service: s, spec: spec}, nil
+}
+
+// Run returns once every runtime has ended. When ctx is done, all are cancelled. What goes wrong for one is that one's result.
+// If this process dies, each run still ends, is checked and is recorded.
+func (c Comparison) Run(ctx context.Context, spectator Spectator) []Entrant {
+	entrants := make([]Entrant, len(c.Runtimes))
+	var running sync.WaitGroup
+	for place := range c.Runtimes {
+		running.Go(func() {
+			entrants[place] = c.enter(ctx, place, spectator)
+			spectator.Ended(place, entrants[place].Record)
+		})
+	}
+	running.Wait()
+	return entrants
+}
+
+func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) Entrant {
+	spec := c.spec
+	spec.Runtime = c.Runtimes[place]
+	spec.UUID = uuid.NewString()
+	started, err := c.service.launch(ctx, spec)
+	if err != nil {
+		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now(), Denied: []string{}}, err)
+	}
+	stopWatching := context.AfterFunc(ctx, started.Cancel)
+	defer stopWatching()
+	ctx = context.WithoutCancel(ctx) // a cancelled run is reported too
+	spectator.Started(place, started.Record)
+	if spectator.WantsEvents() {
+		_ = c.service.Events(ctx, started.Record, true, func(event run.Event) { spectator.Event(place, event) }) // they are only for show
+	}
+	outcome, err := started.Wait(ctx)
+	if err != nil {
+		return failedEntrant(started.Record, err)
+	}
+	outcome.Warnings = slices.Concat(started.Warnings, outcome.Warnings)
+	entrant := Entrant{Outcome: outcome, Files: []worktree.File{}}
+	passed := outcome.CheckPassed != nil && *outcome.CheckPassed
+	entrant.Won = outcome.Record.Status == session.Completed && (spec.Check == "" || passed)
+	if err := c.addChange(ctx, &entrant); err != nil {
+		entrant.Warnings = append(entrant.Warnings, err.Error())
+	}
+	return entrant
+}
+
+func (c Comparison) addChange(ctx context.Context, entrant *Entrant) error {
+	change, err := c.service.Change(ctx, entrant.Record)
+	if err != nil {
+		return err
+	}
+	entrant.Warnings = append(entrant.Warnings, change.Notes...)
+	changed, err := change.Files(ctx)
+	if err != nil {
+		return err
+	}
+	entrant.Files = changed
+	return nil
+}
+
+func failedEntrant(r session.Record, cause error) Entrant {
+	r.Status = session.Failed
+	r.Error = cause.Error()
+	switch {
+	case errors.Is(cause, context.Canceled):
+		r.Status = session.Cancelled
+		r.Error = "it was cancelled before it started"
+	case fault.KindOf(cause) == fault.TimedOut:
+		r.Status = session.TimedOut
+	case fault.KindOf(cause) == fault.Usage:
+		r.ErrorKind = sdk.KindInvalidRequest
+	}
+	return Entrant{Outcome: run.Outcome{Record: r}, Files: []worktree.File{}}
+}

@@ -1,0 +1,262 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/delivery"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// Pruning selects the sessions to delete.
+type Pruning struct {
+	Filter
+	// Before is the time by which they must have ended.
+	Before time.Time
+	DryRun bool
+	// Force deletes worktrees whose changes have not been applied.
+	Force bool
+}
+
+// Prune deletes old records with their raw files and worktrees, and returns them, newest first. The CLIs' own transcripts stay.
+// Each old session that is kept gives a warning that says why. Wherever it is stopped, the next prune finishes its work.
+// Even with an error, the records are those that were deleted.
+func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, error) {
+	p := &pruner{Service: s, Pruning: pruning, deleted: map[string]bool{}, threads: map[string]bool{}}
+	old, err := p.candidates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = p.deleteAll(ctx, old)
+	pruned := slices.DeleteFunc(old, func(r session.Record) bool { return !p.deleted[r.Path] })
+	if err != nil || p.DryRun {
+		return pruned, err
+	}
+	if err := p.sweep(ctx); err != nil {
+		return pruned, err
+	}
+	return pruned, errors.Join(p.failures...)
+}
+
+// pruner is one prune under way.
+type pruner struct {
+	Service
+	Pruning
+	// deleted has the paths of the records that are gone or, in a dry run, would be. threads has the names of their threads.
+	deleted map[string]bool
+	threads map[string]bool
+	// failures are of one worktree each, and keep nothing else from being deleted.
+	failures []error
+}
+
+func (p *pruner) keep(reason string, records ...session.Record) {
+	for _, r := range records {
+		p.warn(r.Name() + " is kept: " + reason)
+	}
+}
+
+// candidates returns the old sessions that nothing is using or waiting for.
+func (p *pruner) candidates(ctx context.Context) ([]session.Record, error) {
+	owed, err := p.owedRecords()
+	if err != nil {
+		return nil, err
+	}
+	var old []session.Record
+	for r, err := range p.All(ctx, p.Filter) {
+		if err != nil {
+			return nil, err
+		}
+		if !cmp.Or(r.Completed, &r.Started).Before(p.Before) {
+			continue
+		}
+		busy, err := p.inUse(r)
+		switch {
+		case err != nil:
+			p.keep("whether it is in use cannot be told: "+err.Error(), r)
+		case busy:
+			p.keep("it is in use", r)
+		case owed[r.Path]:
+			p.keep("a chat is waiting for its result", r)
+		default:
+			old = append(old, r)
+		}
+	}
+	return old, nil
+}
+
+// owedRecords returns the paths of every attempt whose result a chat is still waiting for.
+func (p *pruner) owedRecords() (map[string]bool, error) {
+	firsts, err := delivery.In(p.Home).Owed()
+	if err != nil {
+		return nil, err
+	}
+	owed := map[string]bool{}
+	for _, first := range firsts {
+		for attempt, err := range p.store().Attempts(first) {
+			if err != nil {
+				return nil, err
+			}
+			owed[attempt.Path] = true
+		}
+	}
+	return owed, nil
+}
+
+// inUse also counts an attempt whose chain goes on, because its id is the one that users have.
+func (p *pruner) inUse(r session.Record) (bool, error) {
+	if r.Status == session.Running {
+		return true, nil
+	}
+	_, live, err := p.store().LiveAttempt(r)
+	if err != nil || live {
+		return live, err
+	}
+	journal, err := p.store().JournalOf(r)
+	if err != nil {
+		return false, err
+	}
+	return files.Held(session.ThreadOf(p.Home, journal.Thread).Lock())
+}
+
+// deleteAll looks at each worktree once, however many sessions share it.
+func (p *pruner) deleteAll(ctx context.Context, old []session.Record) error {
+	sharing := map[string][]session.Record{}
+	for _, r := range old {
+		sharing[r.Worktree] = append(sharing[r.Worktree], r)
+	}
+	for _, r := range old {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		var err error
+		switch {
+		case r.Worktree == "":
+			err = p.deleteRecords(r)
+		case r.Path == sharing[r.Worktree][0].Path:
+			err = p.deleteWithWorktree(ctx, sharing[r.Worktree])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteWithWorktree deletes sessions that share a worktree, and that too if no other has it.
+// It holds the claim from the look for unapplied work to the end.
+func (p *pruner) deleteWithWorktree(ctx context.Context, records []session.Record) error {
+	w, err := worktree.Open(p.Home, records[0].Worktree)
+	if errors.Is(err, fs.ErrNotExist) {
+		return p.deleteRecords(records...)
+	}
+	if err != nil && p.Force && !files.Exhausted(err) {
+		p.warn(fmt.Sprintf("%v; delete its folder by hand", err))
+		return p.deleteRecords(records...)
+	}
+	if err != nil {
+		p.keep("its worktree cannot be read, so it takes --force: "+err.Error(), records...)
+		return nil
+	}
+	claim, reason := p.claimDisposable(ctx, w, p.Force)
+	if ctx.Err() != nil {
+		claim.Close()
+		return ctx.Err()
+	}
+	if reason != "" {
+		p.keep(reason, records...)
+		return nil
+	}
+	defer claim.Close()
+	shared, err := p.usedByOthers(w, records)
+	if err != nil {
+		return err
+	}
+	// The worktree goes first, so that one that cannot be deleted still has a session to be found by.
+	if !shared && !p.DryRun {
+		if err := w.Remove(ctx); err != nil {
+			p.failures = append(p.failures, fmt.Errorf("%s is kept, because its worktree cannot be deleted: %w", records[0].Name(), err))
+			return ctx.Err()
+		}
+	}
+	return p.deleteRecords(records...)
+}
+
+// claimDisposable claims a worktree that may be deleted, or else says why it may not.
+func (p *pruner) claimDisposable(ctx context.Context, w *worktree.Worktree, force bool) (claim *os.File, reason string) {
+	claim, err := p.claimIdle(ctx, w)
+	if fault.KindOf(err) == fault.Conflict {
+		return nil, "its worktree is in use"
+	}
+	if err != nil {
+		return nil, "whether its worktree is in use cannot be told: " + err.Error()
+	}
+	if force {
+		return claim, ""
+	}
+	unapplied, err := w.Unapplied(ctx)
+	if err != nil {
+		claim.Close()
+		return nil, "its worktree cannot be read, so it takes --force: " + err.Error()
+	}
+	if unapplied {
+		claim.Close()
+		return nil, "its worktree has changes that were never applied; apply them, or pass --force"
+	}
+	return claim, ""
+}
+
+// usedByOthers tells whether a worktree has a session besides these. A damaged record counts as one.
+func (p *pruner) usedByOthers(w *worktree.Worktree, these []session.Record) (bool, error) {
+	going := map[string]bool{}
+	for _, r := range these {
+		going[r.ID] = true
+	}
+	for _, id := range w.Runs {
+		if going[id] {
+			continue
+		}
+		_, err := p.store().ByID(id)
+		if files.Exhausted(err) {
+			return false, err
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// deleteRecords deletes each record before its folder: a folder without a record is swept, whereas a record without its folder looks damaged.
+func (p *pruner) deleteRecords(records ...session.Record) error {
+	for _, r := range records {
+		if p.DryRun {
+			p.deleted[r.Path] = true
+			continue
+		}
+		journal, err := p.store().JournalOf(r)
+		if err != nil {
+			return err
+		}
+		if err := os.Remove(r.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		p.deleted[r.Path] = true
+		p.threads[journal.Thread] = true
+		if r.Format == 0 {
+			continue
+		}
+		if err := os.RemoveAll(string(session.Dir(p.Home, r.ID))); err != nil {
+			p.failures = append(p.failures, fmt.Errorf("the raw files of %s cannot be deleted: %w", r.ID, err))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// Get returns the whole record that a user names; see session.Store.Find.
+func (s Service) Get(ctx context.Context, name, projectID string) (session.Record, error) {
+	r, err := s.store().Find(ctx, name, projectID)
+	if err != nil {
+		return session.Record{}, err
+	}
+	return s.recovered(ctx, r), nil
+}
+
+// recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
+// If that fails, the record is as it was, with a warning.
+func (s Service) recovered(ctx context.Context, r session.Record) session.Record {
+	r, err := s.recoverer().Recover(ctx, r)
+	if err != nil && ctx.Err() == nil {
+		s.warn(err.Error())
+	}
+	return r
+}
+
+// Outcome returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
+func (s Service) Outcome(ctx context.Context, r session.Record) (run.Outcome, error) {
+	outcome, problem, err := s.readChain(ctx, r, s.recoverer().Recover)
+	if problem != nil {
+		outcome.Warnings = append(outcome.Warnings, problem.Error())
+	}
+	return outcome, err
+}
+
+type recoverFunc func(context.Context, session.Record) (session.Record, error)
+
+// readChain returns as problem why the latest attempt needs recovering and could not be.
+func (s Service) readChain(ctx context.Context, first session.Record, recoverOne recoverFunc) (outcome run.Outcome, problem, err error) {
+	var attempts []session.Record
+	var live bool
+	for header, err := range s.store().Attempts(first) {
+		if err != nil {
+			return run.Outcome{}, nil, err
+		}
+		// Asked before the record is read, so that one that is not live is final.
+		live, err = s.store().Supervised(header)
+		if err != nil {
+			return run.Outcome{}, nil, err
+		}
+		r, err := session.Read(header.Path)
+		if err != nil {
+			return run.Outcome{}, nil, err
+		}
+		r, problem = recoverOne(ctx, r)
+		attempts = append(attempts, r)
+	}
+	if ctx.Err() != nil {
+		return run.Outcome{}, nil, ctx.Err()
+	}
+	last := len(attempts) - 1
+	journal, err := s.store().JournalOf(attempts[last])
+	if err != nil {
+		return run.Outcome{}, nil, err
+	}
+	outcome = run.NewOutcome(attempts[last], journal)
+	outcome.Earlier = attempts[:last]
+	outcome.Live = live
+	return outcome, problem, nil
+}
+
+// Latest returns the header of the latest attempt in the chain that goes on from a record. As a rule that is the record itself.
+func (s Service) Latest(ctx context.Context, r session.Record) (session.Record, error) {
+	if r.Status != session.Failed || !run.CallsForFallback(r.ErrorKind) { // which spares a list most journals
+		return r, nil
+	}
+	for attempt, err := range s.store().Attempts(r) {
+		if err != nil {
+			return session.Record{}, err
+		}
+		r = attempt
+	}
+	return s.recovered(ctx, r), nil
+}
+
+// Family returns the headers of all the runs that a record is linked to by parent, oldest first.
+func (s Service) Family(ctx context.Context, r session.Record) ([]session.Record, error) {
+	family, err := s.store().Family(r)
+	if err != nil {
+		return nil, err
+	}
+	for i, relative := range family {
+		family[i] = s.recovered(ctx, relative)
+	}
+	return family, nil
+}
+
+// Events passes emit the events of a record and of the attempts after it. With follow it goes on until the last has ended.
+func (s Service) Events(ctx context.Context, r session.Record, follow bool, emit func(run.Event)) error {
+	if r.Format == 0 { // the Node APX keeps none
+		return nil
+	}
+	for attempt, err := range s.store().Attempts(r) {
+		if err != nil {
+			return err
+		}
+		if err := eventlog.Read(ctx, session.Dir(s.Home, attempt.ID), follow, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// StderrTail returns the end of what a run's CLI wrote to stderr.
+func (s Service) StderrTail(r session.Record) string {
+	return session.Dir(s.Home, r.ID).StderrTail(s.Redactor())
+}

@@ -1,0 +1,241 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const maxDepth = 8
+
+// Request is a run as every surface asks for it. Empty fields take their defaults.
+type Request struct {
+	// From is the session to go on from, or nil for a new one. The run is then in that session's project, agent and folder,
+	// and by default has its runtime and permission. After a fallback, it goes on from the last attempt.
+	From *session.Record
+
+	Project apc.Project
+	Agent   string
+	// Dir is an absolute path. By default it is the project's root.
+	Dir string
+
+	// Runtime is one runtime, or several with commas between, each the fallback of the one before.
+	Runtime    string
+	Prompt     string
+	Permission sdk.Permission
+	// Ceiling is a level that the run must stay within.
+	Ceiling run.Ceiling
+	// Delegated tells that a model asks. It gets no wider a level than the runtime's default, even if From had one.
+	Delegated  bool
+	Timeout    time.Duration
+	Args       []string
+	Background bool
+	Worktree   bool
+	// Check is a shell command that tests the work in the worktree. Only a user may name one.
+	Check string
+	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
+	UUID string
+}
+
+// resolve turns a request into a spec, and refuses what can be refused without starting a runtime's plugin.
+func (s Service) resolve(ctx context.Context, request Request) (run.Spec, error) {
+	spec, err := s.resolveSetting(ctx, request)
+	if err != nil {
+		return run.Spec{}, err
+	}
+	if strings.TrimSpace(spec.Prompt) == "" {
+		return run.Spec{}, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
+	}
+	// A mistyped name must show now, and not on the day that the runtimes before it fail.
+	if err := s.checkRuntimes(ctx, spec.Project, run.SplitRuntimes(spec.Runtime)[1:]); err != nil {
+		return run.Spec{}, err
+	}
+	return spec, nil
+}
+
+// resolveSetting is resolve for what has no prompt.
+func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec, error) {
+	spec := run.Spec{
+		UUID:       cmp.Or(request.UUID, uuid.NewString()),
+		Runtime:    request.Runtime,
+		Prompt:     wire.Text(request.Prompt),
+		Permission: request.Permission,
+		Ceiling:    request.Ceiling.Lowest(run.Ceiling{Level: enclosing.Permission(), Source: "the run that this one is inside"}),
+		Timeout:    request.Timeout,
+		Args:       request.Args,
+		Background: request.Background,
+		Check:      request.Check,
+		Depth:      enclosing.Depth() + 1,
+	}
+	var err error
+	if request.From == nil {
+		err = s.placeNew(&spec, request)
+	} else {
+		err = s.placeAfter(ctx, &spec, request)
+	}
+	if err != nil {
+		return run.Spec{}, err
+	}
+	return spec, s.validate(ctx, spec)
+}
+
+func (s Service) placeNew(spec *run.Spec, request Request) error {
+	spec.Project = request.Project
+	spec.Worktree = request.Worktree
+	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
+	if request.Agent != "" {
+		agent, err := request.Project.Agent(s.Home, request.Agent)
+		if err != nil {
+			return err
+		}
+		spec.Agent = agent.Slug
+	}
+	if spec.Dir != "" {
+		return nil
+	}
+	// Outside any project, and from a daemon, which has no current folder to offer.
+	spec.Dir = s.Home.Path("projects", request.Project.ID, "workspace")
+	return os.MkdirAll(spec.Dir, files.PrivateDir)
+}
+
+func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request) error {
+	outcome, err := s.Outcome(ctx, *request.From)
+	if err != nil {
+		return err
+	}
+	parent := outcome.Record
+	if request.Worktree && parent.Worktree == "" {
+		return fault.Usage.Errorf("%s ran in your own files, and so does whatever goes on from it; for a worktree, start a new run", parent.Name())
+	}
+	if err := s.recoverRelatives(ctx, parent); err != nil {
+		return err
+	}
+	spec.Project, err = s.projectOf(parent)
+	if err != nil {
+		return err
+	}
+	spec.Parent = parent.Path
+	spec.Agent = parent.Agent
+	spec.Dir = cmp.Or(parent.Cwd, spec.Project.Root)
+	spec.Runtime = cmp.Or(request.Runtime, parent.Runtime)
+	if request.Delegated {
+		spec.Ceiling = run.Ceiling{Level: parent.Permission, Source: "that session"}.Lowest(spec.Ceiling)
+	} else {
+		spec.Inherited = parent.Permission
+	}
+	if parent.Format > 0 {
+		return nil
+	}
+	if _, err := spec.Project.Agent(s.Home, parent.Agent); err != nil { // the Node APX names a stand-in where there was no agent
+		spec.Agent = ""
+	}
+	return nil
+}
+
+// recoverRelatives recovers the runs that share a record's native session or worktree, whose CLI may have outlived its supervisor.
+func (s Service) recoverRelatives(ctx context.Context, r session.Record) error {
+	journal, err := s.store().JournalOf(r)
+	if err != nil {
+		return err
+	}
+	latest, err := session.ThreadOf(s.Home, journal.Thread).Latest()
+	if err != nil {
+		return err
+	}
+	if err := s.recoverRuns(ctx, []string{latest}); err != nil {
+		return err
+	}
+	if r.Worktree == "" {
+		return nil
+	}
+	w, err := worktree.Open(s.Home, r.Worktree)
+	if err != nil {
+		return err
+	}
+	return s.recoverRuns(ctx, w.Runs)
+}
+
+// recoverRuns recovers those of the runs that still have a record.
+func (s Service) recoverRuns(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		r, err := s.store().ByID(id)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := s.recoverer().Recover(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// projectOf returns the project that a record belongs to, or just its id if that cannot be found any more.
+func (s Service) projectOf(r session.Record) (apc.Project, error) {
+	journal, err := s.store().JournalOf(r)
+	if err != nil {
+		return apc.Project{}, err
+	}
+	return apc.Recall(s.Home, r.ProjectID(), journal.Project, r.Cwd)
+}
+
+func (s Service) validate(ctx context.Context, spec run.Spec) error {
+	runtimes := run.SplitRuntimes(spec.Runtime)
+	if len(runtimes) == 0 {
+		return fault.Usage.Errorf("no runtime is named; say which one to use")
+	}
+	if len(runtimes) > 1 && len(spec.Args) > 0 {
+		return fault.Usage.Errorf("--runtime-arg would go to every runtime of the list; set args for each in %s", home.Abbreviate(s.Home.SettingsPath()))
+	}
+	if spec.Depth > maxDepth {
+		return fault.Usage.Errorf("this run would be inside %d others, and the limit is %d deep; an agent may be calling itself", spec.Depth-1, maxDepth)
+	}
+	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
+		return fault.Usage.Errorf("%s is not a folder, so nothing can run there", spec.Dir)
+	}
+	for _, text := range append([]string{spec.Dir, string(s.Home), spec.Check}, spec.Args...) {
+		if !utf8.ValidString(text) {
+			return fault.Usage.Errorf("%q is not valid UTF-8, which plugins need; rename it", text)
+		}
+	}
+	if spec.Worktree {
+		return worktree.Check(ctx, spec.Dir)
+	}
+	return nil
+}
+
+func (s Service) checkRuntimes(ctx context.Context, project apc.Project, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	catalog, err := s.Catalog(project.Root)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if _, err := catalog.Resolve(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+// Package service is all that can be done with runs. Every surface calls it: the command line, HTTP, the web page,
+// MCP, Telegram and the super-agent. They share one Request, one Filter and one run.Outcome, so they cannot disagree.
+package service
+
+import (
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/launch"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/run/recovery"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/transcript"
+)
+
+// Service serves one apx home. It keeps no state, so it may be copied and used from many goroutines.
+type Service struct {
+	Home home.Home
+	// Log goes to stderr, with the plugins' own lines.
+	Log hclog.Logger
+
+	launcher launch.Launcher
+	warn     func(string)
+}
+
+// New returns the service of a home. warn is told what a user should know, but that fails no call.
+func New(h home.Home, level hclog.Level, warn func(string)) Service {
+	return Service{
+		Home:     h,
+		Log:      hclog.New(&hclog.LoggerOptions{Name: "apx", Level: level, Output: os.Stderr}),
+		launcher: launch.Local{Sender: run.Sender{Home: h, LogLevel: level}},
+		warn:     warn,
+	}
+}
+
+// Catalog returns the runtimes that can be used in a project, whose root may be empty.
+func (s Service) Catalog(projectRoot string) (*plugin.Catalog, error) {
+	return plugin.Load(s.Home, projectRoot, s.Log)
+}
+
+// Redactor returns a function that blanks the secrets of this process's environment and of config.json.
+func (s Service) Redactor() func(string) string { return s.Home.Redactor(plugin.Environment()) }
+
+// Transcripts returns the reader of what was said in sessions.
+func (s Service) Transcripts() transcript.Reader {
+	return transcript.Reader{Store: s.store(), Log: s.Log, Warn: s.warn}
+}
+
+func (s Service) store() session.Store {
+	return session.Store{Home: s.Home, Warn: func(err error) { s.warn(err.Error()) }}
+}
+
+func (s Service) planner() plan.Planner { return plan.Planner{Store: s.store(), Log: s.Log} }
+
+func (s Service) recoverer() recovery.Recoverer {
+	return recovery.Recoverer{Store: s.store(), Log: s.Log}
+}

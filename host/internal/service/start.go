@@ -1,0 +1,95 @@
+package service
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/launch"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// Run is a run that this process has asked for. The caller must call Wait, Attend or Release.
+type Run struct {
+	// Outcome is how the run stood when it started.
+	run.Outcome
+	Project apc.Project
+	// FailedToStart tells that the CLI could not be started, so that waiting takes no time.
+	FailedToStart bool
+	// StartedBefore tells that the request's UUID is that of an earlier run. This is that run, and Cancel leaves it alone.
+	StartedBefore bool
+
+	service Service
+	handle  launch.Handle
+}
+
+// Start starts a new run, or one that goes on from request.From, and returns once it has a record.
+// When ctx is done, the start is called off. After that the run goes on whatever becomes of this process.
+func (s Service) Start(ctx context.Context, request Request) (*Run, error) {
+	spec, err := s.resolve(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return s.launch(ctx, spec)
+}
+
+func (s Service) launch(ctx context.Context, spec run.Spec) (*Run, error) {
+	handle, report, err := s.launcher.Launch(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Run{
+		Outcome:       report.Outcome,
+		Project:       spec.Project,
+		FailedToStart: report.FailedToStart,
+		StartedBefore: report.StartedBefore,
+		service:       s,
+		handle:        handle,
+	}, nil
+}
+
+// Cancel asks for the run to be stopped, and does not wait.
+func (r *Run) Cancel() { r.handle.Cancel() }
+
+// Release lets the run go on unwatched.
+func (r *Run) Release() { r.handle.Release() }
+
+// Wait returns the run's outcome once it has ended. When ctx is done it gives up, and leaves the run going.
+func (r *Run) Wait(ctx context.Context) (run.Outcome, error) {
+	defer r.Release()
+	unsaved, err := r.handle.Await(ctx)
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	if unsaved != nil {
+		return *unsaved, nil
+	}
+	return r.service.Wait(ctx, r.Record)
+}
+
+// Attend is Wait for a caller that takes the run with it: when ctx is done, the run is cancelled and still waited for.
+func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
+	stopWatching := context.AfterFunc(ctx, r.Cancel)
+	defer stopWatching()
+	return r.Wait(context.WithoutCancel(ctx))
+}
+
+// Preview works out a request's command, and starts no CLI.
+func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, error) {
+	spec, err := s.resolve(ctx, request)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	return s.planner().Preview(ctx, spec)
+}
+
+// Interact has attach run the CLI's own interactive session for a record. No follow-up can start meanwhile.
+func (s Service) Interact(ctx context.Context, r session.Record, attach func(executor.Command) error) error {
+	spec, err := s.resolveSetting(ctx, Request{From: &r})
+	if err != nil {
+		return err
+	}
+	return s.planner().Interact(ctx, spec, attach)
+}

@@ -1,0 +1,85 @@
+package service
+
+import (
+	"context"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (s Service) worktreeOf(r session.Record) (*worktree.Worktree, error) {
+	if r.Worktree == "" {
+		return nil, fault.Usage.Errorf("%s ran in your own files, not with --worktree, so its change is there already; `git diff` shows it", r.Name())
+	}
+	return worktree.Open(s.Home, r.Worktree)
+}
+
+// UserDir returns the folder of the user's that a session was for. That of a run in a worktree is the same folder in the checkout.
+func (s Service) UserDir(r session.Record) (string, error) {
+	if r.Worktree != "" {
+		w, err := s.worktreeOf(r)
+		if err != nil {
+			return "", err
+		}
+		return w.UserDir(), nil
+	}
+	if r.Cwd != "" {
+		return r.Cwd, nil
+	}
+	project, err := s.projectOf(r)
+	return project.Root, err
+}
+
+// Change returns all that has been changed in a session's worktree.
+func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change, error) {
+	w, err := s.worktreeOf(r)
+	if err != nil {
+		return worktree.Change{}, err
+	}
+	return w.Change(ctx)
+}
+
+// Apply brings a session's change into the user's checkout, all of it or none.
+func (s Service) Apply(ctx context.Context, r session.Record, options worktree.ApplyOptions) (worktree.Applied, error) {
+	if enclosing.Permission() == sdk.ReadOnly {
+		return worktree.Applied{}, fault.Usage.Errorf("this is inside a read-only run, which may not change files")
+	}
+	w, err := s.worktreeOf(r)
+	if err != nil {
+		return worktree.Applied{}, err
+	}
+	claim, err := s.claimIdle(ctx, w)
+	if err != nil {
+		return worktree.Applied{}, err
+	}
+	defer claim.Close()
+	return w.Apply(ctx, options)
+}
+
+// claimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check
+// can outlive its supervisor, so the worktree's runs are recovered first.
+func (s Service) claimIdle(ctx context.Context, w *worktree.Worktree) (*os.File, error) {
+	// The claim is tried first, so that every supervisor that held it is known to have let go before its run is looked at.
+	claim, err := w.Claim()
+	if err != nil {
+		return nil, err
+	}
+	claim.Close() // a recovery takes it too
+	runs := len(w.Runs)
+	if err := s.recoverRuns(ctx, w.Runs); err != nil {
+		return nil, err
+	}
+	claim, err = w.Claim()
+	if err != nil {
+		return nil, err
+	}
+	if len(w.Runs) != runs {
+		claim.Close()
+		return nil, fault.Conflict.Errorf("another run has just used the worktree of %s; try again", w.Name)
+	}
+	return claim, nil
+}

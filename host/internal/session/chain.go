@@ -1,0 +1,83 @@
+package session
+
+import (
+	"errors"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+)
+
+// Supervised tells whether a record's supervisor is still at work on it. An error means that this cannot be told.
+func (s Store) Supervised(r Record) (bool, error) {
+	if r.Format == 0 {
+		return false, nil
+	}
+	return Dir(s.Home, r.ID).Supervised()
+}
+
+// Attempts yields a record and then the header of each later attempt of its chain. An error is the last thing that it yields.
+//
+// It looks for the next only when asked, so it sees a chain grow. An attempt has its record and its lock before the one
+// that it takes over from is made final, so a caller that finds an attempt ended is sure to be given the next.
+func (s Store) Attempts(r Record) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for attempt := r; yield(attempt, nil); {
+			journal, err := s.JournalOf(attempt)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			attempt, err = s.ByID(journal.Next)
+			if errors.Is(err, fs.ErrNotExist) {
+				return
+			}
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+		}
+	}
+}
+
+// LiveAttempt returns the attempt of a record's chain that a supervisor is at work on, if there is one.
+func (s Store) LiveAttempt(r Record) (attempt Record, live bool, err error) {
+	for attempt, err := range s.Attempts(r) {
+		if err != nil {
+			return Record{}, false, err
+		}
+		live, err := s.Supervised(attempt)
+		if err != nil || live {
+			return attempt, live, err
+		}
+	}
+	return Record{}, false, nil
+}
+
+// Family returns the headers of all the runs that a record is linked to by parent, oldest first.
+func (s Store) Family(r Record) ([]Record, error) {
+	family := []Record{r}
+	seen := map[string]bool{r.ID: true}
+	for i := 0; i < len(family); i++ {
+		children, err := Dir(s.Home, family[i].ID).Children()
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range append(children, family[i].Parent) {
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+			relative, err := s.ByID(id)
+			if files.Exhausted(err) {
+				return nil, err
+			}
+			if err == nil { // else it is pruned or damaged
+				family = append(family, relative)
+			}
+		}
+	}
+	slices.SortFunc(family, func(a, b Record) int { return a.Started.Compare(b.Started) })
+	return family, nil
+}

@@ -1,0 +1,131 @@
+package session
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// JournalFormat is the journal format that this apx writes. The first release wrote the same, but without the key.
+const JournalFormat = 1
+
+// Journal is what a supervisor notes for whoever has to go on from where it got to. It holds no environment.
+type Journal struct {
+	Format int `json:"format,omitempty"`
+	// Record is the record's path within the apx home.
+	Record string `json:"record"`
+	// Project is the project's root folder, if there is one.
+	Project string `json:"project,omitempty"`
+	// Thread names the native session: it is the id of that session's first run.
+	Thread     string        `json:"thread"`
+	Supervisor process.ID    `json:"supervisor"`
+	CLI        process.ID    `json:"cli,omitzero"`
+	Timeout    time.Duration `json:"timeout_ns"`
+	// HadArgs tells that the user gave extra arguments, which are not kept because they may hold secrets.
+	HadArgs bool `json:"had_args,omitempty"`
+	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
+	State      []byte `json:"state,omitempty"`
+	FinalState []byte `json:"final_state,omitempty"`
+	// Stopping is why the supervisor has begun to stop the CLI. Survivors tells that it may have missed a process.
+	Stopping  sdk.End `json:"stopping,omitempty"`
+	Survivors bool    `json:"survivors,omitempty"`
+	// End is set, with ExitCode and any failure that the supervisor saw itself, once the CLI needs no more watching.
+	End      sdk.End  `json:"end,omitempty"`
+	ExitCode int      `json:"exit_code"`
+	Failure  *Failure `json:"failure,omitempty"`
+	// Check is set just before the run's check starts.
+	Check *Check `json:"check,omitempty"`
+	// Next is the id of the run that this one falls back to. It counts only if that run has a record.
+	Next string `json:"next,omitempty"`
+	// Finished is set once the record is final. Hint and Warnings are for whoever reports on it.
+	Finished bool     `json:"finished,omitempty"`
+	Hint     string   `json:"hint,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Failure is an sdk.Failure as it is stored.
+type Failure struct {
+	Kind    sdk.FailureKind `json:"kind"`
+	Message string          `json:"message"`
+	Hint    string          `json:"hint"`
+}
+
+// Check is how the command that checks a run's work stands.
+type Check struct {
+	Process process.ID `json:"process,omitzero"`
+	// Ended is set once none of its processes is left.
+	Ended bool `json:"ended,omitempty"`
+	// Passed is nil if it was cut short with no verdict.
+	Passed *bool `json:"passed,omitempty"`
+}
+
+// LatestState is the state that a follow-up starts from.
+func (j Journal) LatestState() []byte {
+	if len(j.FinalState) > 0 {
+		return j.FinalState
+	}
+	return j.State
+}
+
+func (d RunDir) journal() string { return d.Path("journal.jsonl") }
+
+// Journal reads the last whole entry of the run's journal. With none, its error is fs.ErrNotExist.
+func (d RunDir) Journal() (Journal, error) {
+	data, err := files.Read(d.journal())
+	if err != nil {
+		return Journal{}, err
+	}
+	for _, line := range slices.Backward(bytes.Split(data, []byte("\n"))) {
+		var journal Journal
+		err := json.Unmarshal(line, &journal)
+		if journal.Format > JournalFormat {
+			return Journal{}, fmt.Errorf("%s has format %d and this apx knows only %d; upgrade apx", d.journal(), journal.Format, JournalFormat)
+		}
+		if err == nil {
+			return journal, nil
+		}
+	}
+	return Journal{}, fs.ErrNotExist
+}
+
+// SaveJournal adds an entry. Replacing the file each time would make some file systems flush it.
+func (d RunDir) SaveJournal(journal Journal) error {
+	data, err := json.Marshal(journal)
+	if err != nil {
+		return err
+	}
+	return appendLine(d.journal(), string(data))
+}
+
+// NewJournal returns what a record alone tells of its journal.
+func (s Store) NewJournal(r Record) Journal {
+	if r.Format == 0 {
+		sum := sha256.Sum256([]byte(r.ProjectID() + "/" + r.Name()))
+		return Journal{Thread: hex.EncodeToString(sum[:idLength/2])}
+	}
+	path, _ := filepath.Rel(string(s.Home), r.Path) // both are absolute
+	return Journal{Record: path, Thread: r.ID, ExitCode: -1}
+}
+
+// JournalOf returns a run's journal, or NewJournal if it has none: the Node APX keeps none, and a power cut can take one.
+func (s Store) JournalOf(r Record) (Journal, error) {
+	if r.Format == 0 {
+		return s.NewJournal(r), nil
+	}
+	journal, err := Dir(s.Home, r.ID).Journal()
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.NewJournal(r), nil
+	}
+	return journal, err
+}

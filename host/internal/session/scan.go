@@ -1,0 +1,182 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// file is a record's file, known by name alone.
+type file struct{ dir, name string }
+
+func (f file) path() string { return f.dir + "/" + f.name }
+
+// id is the run's id that the name ends with. The Node APX's names have none.
+func (f file) id() string {
+	stem := strings.TrimSuffix(f.name, ".md")
+	id := stem[strings.LastIndexByte(stem, '-')+1:]
+	if !IsID(id) {
+		return ""
+	}
+	return id
+}
+
+// day is the date that the name starts with, if any.
+func (f file) day() string {
+	if f.name[0] < '0' || f.name[0] > '9' {
+		return ""
+	}
+	return f.name[:min(len(f.name), len(time.DateOnly))]
+}
+
+// files lists the records of a project and an agent; an empty one means all.
+func (s Store) files(projectID, agent string) ([]file, error) {
+	if agent != "" && !home.IsName(agent) {
+		return nil, nil
+	}
+	projects, err := s.namesOr(projectID, s.Home.Path("projects"))
+	if err != nil {
+		return nil, err
+	}
+	var found []file
+	for _, project := range projects {
+		slugs, err := s.namesOr(agent, s.Home.Path("projects", project, "agents"))
+		if err != nil {
+			return nil, err
+		}
+		for _, slug := range slugs {
+			dir := filepath.Join(s.Home.AgentDir(project, slug), "sessions")
+			names, err := s.namesOr("", dir)
+			if err != nil {
+				return nil, err
+			}
+			found = slices.Grow(found, len(names))
+			for _, name := range names {
+				if strings.HasSuffix(name, ".md") && name[0] != '.' {
+					found = append(found, file{dir, name})
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// namesOr returns only, or if that is empty the names in dir, unsorted.
+func (s Store) namesOr(only, dir string) ([]string, error) {
+	if only != "" {
+		return []string{only}, nil
+	}
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, s.passOver(err)
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(-1)
+	if err != nil {
+		return nil, s.passOver(err)
+	}
+	return names, nil
+}
+
+// passOver lets a search go on without one file or folder. It returns an error that would hide any other as well.
+func (s Store) passOver(err error) error {
+	switch {
+	case files.Exhausted(err):
+		return err
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, errUnwanted):
+	default:
+		s.Warn(err)
+	}
+	return nil
+}
+
+// newestFirst orders by start time. Names give the day. Within a day, no run started after its file was last
+// written, so files are read in that order until no unread one can be newer than the next to yield.
+func (s Store) newestFirst(ctx context.Context, all []file, wanted func(header string) bool) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		days := map[string][]int32{} // places in all, which are far smaller than its entries
+		for i, f := range all {
+			days[f.day()] = append(days[f.day()], int32(i))
+		}
+		for _, day := range slices.Backward(slices.Sorted(maps.Keys(days))) {
+			written, err := byLastWrite(all, days[day])
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			if !s.yieldDay(ctx, written, wanted, yield) {
+				return
+			}
+		}
+	}
+}
+
+// yieldDay tells whether to go on with the day before.
+func (s Store) yieldDay(ctx context.Context, day []writtenFile, wanted func(string) bool, yield func(Record, error) bool) bool {
+	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
+	var waiting byStart
+	for _, f := range day {
+		for waiting.newerThan(f.written.Add(clockSlack)) {
+			if !yield(waiting.take(), nil) {
+				return false
+			}
+		}
+		if ctx.Err() != nil {
+			yield(Record{}, ctx.Err())
+			return false
+		}
+		r, err := read(f.path(), false, wanted)
+		if err == nil {
+			waiting.add(r)
+		} else if s.passOver(err) != nil {
+			yield(Record{}, err)
+			return false
+		}
+	}
+	for len(waiting) > 0 {
+		if !yield(waiting.take(), nil) {
+			return false
+		}
+	}
+	return true
+}
+
+type writtenFile struct {
+	file
+	written time.Time
+}
+
+// byLastWrite asks relative to each open folder, which spares the kernel most of the path.
+func byLastWrite(all []file, places []int32) ([]writtenFile, error) {
+	written := make([]writtenFile, 0, len(places))
+	for len(places) > 0 {
+		dir := all[places[0]].dir
+		folder, err := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if files.Exhausted(err) {
+			return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
+		}
+		for ; len(places) > 0 && all[places[0]].dir == dir; places = places[1:] {
+			f := all[places[0]]
+			var stat unix.Stat_t
+			if unix.Fstatat(folder, f.name, &stat, 0) == nil { // else it has been pruned meanwhile
+				written = append(written, writtenFile{f, time.Unix(stat.Mtim.Unix())})
+			}
+		}
+		_ = unix.Close(folder)
+	}
+	slices.SortFunc(written, func(a, b writtenFile) int { return b.written.Compare(a.written) })
+	return written, nil
+}

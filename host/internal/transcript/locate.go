@@ -1,0 +1,136 @@
+package transcript
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/probe"
+)
+
+const exportDeadline = 2 * time.Minute
+
+// located is a transcript's file, and the plugin that can read it.
+type located struct {
+	plugin *adapter.Adapter
+	path   string
+	// exported tells that the file is a temporary one.
+	exported bool
+}
+
+func (l located) close() {
+	l.plugin.Close()
+	if l.exported {
+		_ = os.Remove(l.path) // at worst it stays in the temporary folder
+	}
+}
+
+// locate finds or exports a session's transcript. The caller must close it.
+func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
+	if r.Runtime == "" {
+		return located{}, errors.New("no runtime ran this session")
+	}
+	journal, err := t.Store.JournalOf(r)
+	if err != nil {
+		return located{}, err
+	}
+	plugin, err := adapter.Reopen(ctx, t.Store.Home, t.Log, r, journal)
+	if err != nil {
+		return located{}, err
+	}
+	found := located{plugin: plugin, path: r.TranscriptPath}
+	if err := t.ensureFile(ctx, r, &found); err != nil {
+		found.close()
+		return located{}, err
+	}
+	return found, nil
+}
+
+func (t Reader) ensureFile(ctx context.Context, r session.Record, found *located) error {
+	if !found.plugin.Info.Transcript {
+		return fmt.Errorf("%s keeps no transcript", r.Runtime)
+	}
+	if files.Size(found.path) > 0 {
+		return nil
+	}
+	none := fmt.Errorf("%s has no transcript of this session", r.Runtime)
+	id, err := t.nativeID(ctx, r)
+	if err != nil {
+		return err
+	}
+	if id == "" {
+		return none
+	}
+	location, err := found.plugin.LocateTranscript(ctx, id)
+	if err != nil {
+		return err
+	}
+	found.path = location.Path
+	if len(location.Args) > 0 {
+		if err := t.export(ctx, found, location.Args); err != nil {
+			return err
+		}
+	}
+	if files.Size(found.path) == 0 {
+		return none
+	}
+	return nil
+}
+
+// nativeID also knows that of a run in progress, which the record does not have yet.
+func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) {
+	id := r.SessionID
+	if id != "" || !r.MayBeUnfinished() {
+		return id, nil
+	}
+	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), false, func(e run.Event) { id = cmp.Or(id, e.SessionID) })
+	return id, err
+}
+
+// export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
+func (t Reader) export(ctx context.Context, found *located, args []string) error {
+	file, err := os.CreateTemp("", "apx-transcript")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	found.path = file.Name()
+	found.exported = true
+
+	setting := &found.plugin.Setting
+	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {
+		setting.Dir = "/"
+	}
+	setting.Env["PWD"] = setting.Dir
+	ctx, cancel := context.WithTimeout(ctx, exportDeadline)
+	defer cancel()
+	var stderr strings.Builder
+	err = executor.Run(ctx, executor.Command{
+		Path:        setting.Binary,
+		Args:        args,
+		Dir:         setting.Dir,
+		Env:         probe.Environ(setting.Env),
+		Stdout:      file,
+		Stderr:      &stderr,
+		OutputDelay: time.Second,
+	})
+	if ctx.Err() != nil {
+		return fmt.Errorf("%s did not export the session in time: %w", found.plugin.Name, ctx.Err())
+	}
+	if err != nil {
+		said := t.Store.Home.Redactor(setting.Env)(stderr.String())
+		return fmt.Errorf("%s could not export the session (%w: %s)", found.plugin.Name, err, plain.Line(said, 200))
+	}
+	return nil
+}
