@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -86,6 +88,48 @@ func TestHTTPRunsAndSessions(t *testing.T) {
 	c.want(c.call(200, "GET /api/runtime-sessions/{id}", nil, "last"), `"prompt":"echo @tool`)
 	c.call(404, "GET /api/projects/{pid}/runtime-sessions/{id}", nil, "2", "n1")
 	c.want(c.call(200, "POST /api/projects/{pid}/runtime", object{"runtime": "script", "prompt": "sleep 300", "timeoutMs": 200}, "0"), `"status":"timed_out"`)
+}
+
+func TestHTTPGivesTheCommandLinesAnswers(t *testing.T) {
+	c := newClient(t)
+	const start, get, goOn = "POST /api/projects/{pid}/runtime", "GET /api/runtime-sessions/{id}", "POST /api/runtime-sessions/{id}/continue"
+	c.write(".apx/runtimes.toml", "[runtime.spent]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit spent']\n")
+	var first record
+	c.check(json.Unmarshal([]byte(c.call(202, start, object{"runtime": "spent,script", "prompt": waitsForGo + "echo @session n; echo rescued", "background": true}, "1")), &first))
+	c.pid()
+	c.await("the first attempt's record", func() bool { return strings.Contains(c.call(200, get, nil, first.ID), `"status":"failed"`) })
+	c.want(c.call(200, get, nil, first.ID), `"done":false,"failed":false,"fallback":"`+c.sessions()[0].ID)
+	c.want(c.call(200, "GET /api/runtime-sessions?runtime=spent", nil), `"done":false,"failed":false`)
+	c.write("go", "")
+	c.apx("session", "wait", first.ID)
+	c.want(c.call(200, get, nil, first.ID), `"done":true,"failed":false`, `"output":"rescued"`)
+
+	c.want(c.call(200, "GET /api/runtime-sessions?runtime=SCRIPT-alias", nil), `"total":2`)
+	c.want(c.call(404, "GET /api/projects/{pid}/runtime-sessions?agent=coddy", nil, "1"), "agents: cody")
+
+	c.want(c.call(400, goOn, object{"prompt": "touch edited", "worktree": true}, first.ID), "for a worktree, start a new run")
+	c.want(c.call(400, goOn, object{"prompt": "touch edited", "permissions": "read-only"}, first.ID), "permissions")
+	c.want(c.call(400, start, object{"runtime": "script", "prompt": "touch edited", "work_tree": true}, "1"), "work_tree")
+	c.want(c.call(400, "POST /api/projects/{pid}/super-agent/chat", object{"prompt": "x", "permission": "read-only"}, "1"), "permission")
+	if len(c.sessions()) != 2 {
+		t.Error("a request that was refused ran")
+	}
+	c.call(200, start, object{"runtime": "script", "prompt": "true", "title": "The Node APX's key", "task_ref": nil}, "1")
+}
+
+func TestHTTPDropsAClientThatStopsReading(t *testing.T) {
+	c := newClient(t)
+	c.apx("run", "--runtime", "script", `yes "$(printf '%0900d' 0)" | head -c 15000000`)
+	conn, err := net.Dial("tcp", strings.TrimPrefix(c.url, "http://"))
+	c.check(err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, "GET /api/runtime-sessions/last HTTP/1.1\r\nHost: localhost\r\nAuthorization: %s\r\n\r\n", c.header.Get("Authorization"))
+	c.check(err)
+	// A write shows that the other end has closed, and unlike a read it lets the response go no further.
+	c.await("the daemon to hang up", func() bool {
+		_, err := conn.Write([]byte("\n"))
+		return err != nil
+	})
 }
 
 func TestHTTPModels(t *testing.T) {
