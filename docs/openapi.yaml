@@ -165,7 +165,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 500}}
         - {name: offset, in: query, schema: {type: integer, default: 0}}
         - {name: agent, in: query, schema: {type: string}}
-        - {name: runtime, in: query, schema: {type: string}}
+        - {name: runtime, in: query, schema: {type: string}, description: Its name or an alias.}
         - {name: status, in: query, schema: {type: string}}
       responses:
         "200":
@@ -188,7 +188,9 @@ paths:
       summary: Read a session
       responses:
         "200":
-          description: body is the same as output. live tells that its process is still there, and hint what to do about a failure.
+          description: >
+            body is the same as output. live tells that its process is still there, and hint what to do about a failure.
+            After a fallback, latest is the Session that fallback names.
           content:
             application/json:
               schema: {allOf: [{$ref: "#/components/schemas/Listed"}, {required: [prompt, body, live, hint]}]}
@@ -234,10 +236,10 @@ paths:
       summary: Show what was changed in a session's worktree
       responses:
         "200":
-          description: patch is for reading, and stops at 512 KiB.
+          description: patch is for reading, and stops at 512 KiB. warnings name any work that it cannot show.
           content:
             application/json:
-              schema: {type: object, required: [files, patch, truncated]}
+              schema: {type: object, required: [files, patch, truncated, warnings]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/events:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -297,19 +299,23 @@ components:
           schema:
             type: object
             required: [prompt]
+            additionalProperties: false
             properties:
               prompt: {type: string}
               runtime: {type: string, description: "One, or a list with commas to fall back along. In a follow-up, another one makes a hand-off."}
-              worktree: {type: boolean}
+              worktree: {type: boolean, description: "A follow-up has its session's worktree, so there true is refused if that had none."}
               permission: {enum: [read-only, edit, full]}
               timeoutMs: {type: integer}
               background: {type: boolean}
+              title: {description: Ignored.}
+              task_ref: {description: Ignored.}
     Prompt:
       content:
         application/json:
           schema:
             type: object
             required: [prompt]
+            additionalProperties: false
             properties:
               prompt: {type: string}
               model: {type: string}
@@ -324,7 +330,7 @@ components:
         application/json:
           schema: {allOf: [{$ref: "#/components/schemas/Session"}, {required: [apc_session, background, stderr, hint, warnings]}]}
     Error:
-      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use, 413 body too large, 500 other.
+      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use, 413 body too large, 504 no worktree within the timeout, 500 other.
       content:
         application/json:
           schema: {type: object, required: [error], properties: {error: {type: string}}}
@@ -359,8 +365,11 @@ components:
     Listed:
       allOf:
         - $ref: "#/components/schemas/Session"
-        - required: [name, done, failed, project_id, project_name]
+        - required: [name, done, failed, fallback, project_id, project_name]
           properties:
+            done: {type: boolean, description: "The run has ended, with any fallbacks."}
+            failed: {type: boolean, description: "It has, and its last attempt did not complete."}
+            fallback: {type: string, description: "The name of the latest attempt that took over from this one, or empty."}
             name: {type: string, description: What to put in a URL for exactly this session.}
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
     Answer:
