@@ -35,50 +35,111 @@ func childrenOf(parent int, text string) (pids []int) {
 	return pids
 }
 
+const killedScript = `echo $$ >cli; sleep 0.1 & echo $! >child; echo working; wait; printf 'APC_RESULT: kept\n@end\n'; : >finished`
+
 func TestKillingAnyPartOfARunLosesNothing(t *testing.T) {
-	const script = `echo $$ >cli; sleep 0.05 & echo $! >child; echo working; wait; printf 'APC_RESULT: kept\n@end\n'; : >finished`
 	random := rand.New(rand.NewPCG(*seed, 0))
 	began := time.Now()
-	newUser(t).apx("run", "--runtime", "script", script)
+	newUser(t).apx("run", "--runtime", "script", killedScript)
 	span := time.Since(began)
 
 	outcomes := map[string]int{}
 	for round := range *crashRounds {
-		u := newUser(t)
-		victim, delay := []string{"command", "supervisor", "plugin"}[round%3], time.Duration(random.Int64N(int64(span)))
-		cmd, _, _ := u.start("run", "--runtime", "script", script)
-		time.Sleep(delay) // the random moment
-		supervisors, pids := childrenOf(cmd.Process.Pid, "__supervise"), []int{cmd.Process.Pid}
-		if victim != "command" {
-			pids = supervisors
+		victim := []string{"command", "supervisor", "plugin"}[round%3]
+		for hit := false; !hit; {
+			u := newUser(t)
+			delay := time.Duration(random.Int64N(int64(span)))
+			hit = u.killPartOfARun(victim, delay)
+			if !hit {
+				continue
+			}
+			status, err := u.checkAftermath(victim)
+			if err != nil {
+				t.Fatalf("round %d, %s killed after %s: %v", round, victim, delay, err)
+			}
+			outcomes[victim+" "+status]++
 		}
-		if victim == "plugin" && len(supervisors) > 0 {
-			pids = childrenOf(supervisors[0], "apx-runtime-script")
-		}
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		_ = cmd.Wait()
-		for _, pid := range supervisors {
-			u.await("the supervisor", func() bool { return !alive(pid) })
-		}
-		status, err := checkAftermath(u, victim)
-		if err != nil {
-			t.Fatalf("round %d, %s killed after %s: %v", round, victim, delay, err)
-		}
-		outcomes[victim+" "+status]++
 	}
 	t.Log(outcomes)
 }
 
-func checkAftermath(u *user, victim string) (status string, err error) {
+// killPartOfARun starts a run and kills one part of it after delay, unless that part is not at work then.
+// All are paused meanwhile, so what is found is what is hit. It returns when command and supervisor have ended.
+func (u *user) killPartOfARun(victim string, delay time.Duration) (hit bool) {
+	cmd, _, _ := u.start("run", "--runtime", "script", killedScript)
+	time.Sleep(delay) // the random moment
+	parts := map[string]*os.Process{}
+	if u.pause(cmd.Process) {
+		parts["command"] = cmd.Process
+		parts["supervisor"] = u.pauseChild(cmd.Process, "__supervise")
+		parts["plugin"] = u.pauseChild(parts["supervisor"], "apx-runtime-script")
+	}
+	switch victim {
+	case "command":
+		hit = parts[victim] != nil
+	case "supervisor":
+		hit = parts[victim] != nil && !strings.Contains(u.runFile("supervisor.log"), "final record saved")
+	case "plugin": // which has yet to read the output
+		hit = parts[victim] != nil && !strings.Contains(u.runFile("journal.jsonl"), `"end":`)
+	}
+	if hit {
+		u.check(parts[victim].Kill())
+	}
+	for _, part := range parts {
+		if part != nil {
+			_ = part.Signal(syscall.SIGCONT) // which the victim cannot get
+		}
+	}
+	_ = cmd.Wait()
+	if supervisor := parts["supervisor"]; supervisor != nil {
+		u.await("the supervisor's end", func() bool { return !alive(supervisor.Pid) })
+	}
+	if hit && victim == "command" && cmd.ProcessState.Exited() {
+		u.Fatalf("the command was to be killed, but ended with %s", cmd.ProcessState)
+	}
+	return hit
+}
+
+// pauseChild returns nil if there is no such parent or child.
+func (u *user) pauseChild(parent *os.Process, text string) *os.Process {
+	if parent == nil {
+		return nil
+	}
+	for _, pid := range childrenOf(parent.Pid, text) {
+		child, err := os.FindProcess(pid)
+		u.check(err)
+		if u.pause(child) {
+			return child
+		}
+	}
+	return nil
+}
+
+// runFile reads a file in the folder of the user's only run, if there is one.
+func (u *user) runFile(name string) string {
+	paths, _ := filepath.Glob(u.path(".apx/runs/*", name))
+	if len(paths) == 0 {
+		return ""
+	}
+	text, _ := os.ReadFile(paths[0])
+	return string(text)
+}
+
+// checkAftermath looks for the marks of the kill, and for any loss.
+func (u *user) checkAftermath(victim string) (status string, err error) {
+	// A command can be killed between starting its supervisor and that showing in the process table.
 	var records []record
 	u.await("a final record", func() bool {
+		stored, _ := filepath.Glob(u.path(".apx/projects/*/agents/*/sessions/*.md"))
 		records = u.sessions()
-		return len(records) == 0 || records[0].Status != "running"
+		return len(records) == len(stored) && (len(records) == 0 || records[0].Status != "running")
 	})
-	if files, _ := filepath.Glob(u.path(".apx/projects/*/agents/*/sessions/*.md")); len(files) != len(records) {
-		return checkLateStart(u, victim)
+	log := u.runFile("supervisor.log")
+	if victim == "plugin" && !strings.Contains(log, "the plugin failed") {
+		return "", fmt.Errorf("the supervisor did not miss its plugin:\n%s", log)
+	}
+	if victim == "supervisor" && strings.Contains(log, "final record saved") {
+		return "", errors.New("the supervisor lived to the end")
 	}
 	if len(records) == 0 {
 		if victim == "plugin" || victim == "supervisor" && readPID(u.path("cli")) != 0 {
@@ -92,22 +153,14 @@ func checkAftermath(u *user, victim string) (status string, err error) {
 			return "", fmt.Errorf("the %s is still running", name)
 		}
 	}
-	_, unfinished := os.Stat(u.path("finished"))
-	if (unfinished == nil || victim != "supervisor") && (r.Status != "completed" || r.Result != "kept") {
+	mustComplete := victim != "supervisor" || u.has("finished")
+	if mustComplete && (r.Status != "completed" || r.Result != "kept") {
 		return "", fmt.Errorf("the result is lost: %+v", r)
 	}
 	if r.Status != "completed" && r.Status != "interrupted" {
 		return "", fmt.Errorf("status %s: %s", r.Status, r.Error)
 	}
 	return r.Status, nil
-}
-
-// checkLateStart tells a record that cannot be read from one that appeared between two looks.
-func checkLateStart(u *user, victim string) (string, error) {
-	if len(u.sessions()) == 0 {
-		return "", errors.New("a record cannot be read")
-	}
-	return checkAftermath(u, victim)
 }
 
 func TestKillingTheDaemonLosesAndDoublesNothing(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +21,7 @@ func (sessionDiffCmd) Help() string {
 }
 
 func (cmd *sessionDiffCmd) Run(a *app) error {
-	ctx, stop := interruptible()
-	defer stop()
+	ctx := context.Background()
 	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
@@ -72,7 +72,8 @@ type sessionApplyCmd struct {
 }
 
 func (sessionApplyCmd) Help() string {
-	return "It merges with what you have changed since, and stages nothing. On a conflict it changes nothing, and exits 1." + example("apx session apply last")
+	return "It merges with what you have changed since, and stages nothing. On a conflict it changes nothing, and exits 1." +
+		" With --conflicts it exits 1 if any are left." + example("apx session apply last")
 }
 
 func (cmd *sessionApplyCmd) Run(a *app) error {

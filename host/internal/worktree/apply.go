@@ -1,20 +1,21 @@
 package worktree
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
 )
 
-// ConflictError means that a change does not fit the checkout, which is as it was.
+// ConflictError means that a change does not fit the checkout, and that none of it was applied.
 type ConflictError struct {
-	Details  []string
+	Details []string
+	// InTheWay tells that the cause is files that git does not merge, such as ignored ones. ApplyOptions.Conflicts does not help then.
 	InTheWay bool
 }
 
@@ -22,133 +23,173 @@ func (e *ConflictError) Error() string {
 	return "nothing was applied, because the change conflicts with your files:\n  " + strings.Join(e.Details, "\n  ")
 }
 
-// Apply merges what has not been applied yet into the user's files, and returns those that it changed.
-// It stages nothing. The caller has the claim.
-func (w *Worktree) Apply(ctx context.Context, _ ApplyOptions) (Applied, error) {
-	changed, err := w.apply(ctx)
-	return Applied{Files: changed}, err
-}
-
 // ApplyOptions says how to apply.
-type ApplyOptions struct{ Conflicts bool }
+type ApplyOptions struct {
+	// Conflicts applies what merges, and leaves conflict markers in the rest. A file that cannot hold markers
+	// stays as the user has it, and the run's change to it stays unapplied.
+	Conflicts bool
+}
 
 // Applied is what Apply did.
 type Applied struct {
-	Files      []File
+	// Files are those that it changed.
+	Files []File
+	// Conflicted has the files that are left for the user to resolve.
 	Conflicted []string
-	Notes      []string
+	// Notes are for the user, also if Apply fails.
+	Notes []string
 }
 
-func (w *Worktree) apply(ctx context.Context) ([]File, error) {
+// Apply merges what has not been applied yet into the user's files, all or nothing. It stages nothing.
+// It waits for any other apply to the checkout. The caller has the claim.
+func (w *Worktree) Apply(ctx context.Context, options ApplyOptions) (Applied, error) {
+	lock, notes, err := w.User.lockForApply(ctx)
+	if err != nil {
+		return Applied{}, err
+	}
+	defer lock.Close()
+	applied := Applied{Files: []File{}, Notes: notes}
+
 	change, err := w.Change(ctx)
 	if err != nil {
+		return applied, notApplied(err)
+	}
+	applied.Notes = append(applied.Notes, change.Notes...)
+	m, err := w.merge(ctx, change.to, options)
+	if err != nil {
+		return applied, notApplied(err)
+	}
+	changed, err := Change{in: w.User, from: m.current, to: m.tree}.Files(ctx)
+	if err != nil {
+		return applied, notApplied(err)
+	}
+	differences, err := w.User.differences(ctx, m.current, m.tree)
+	if err != nil {
+		return applied, notApplied(err)
+	}
+	notes, err = w.write(ctx, lock, m, differences)
+	applied.Notes = append(applied.Notes, notes...)
+	if err != nil {
+		return applied, err
+	}
+
+	applied.Files = withoutSubmodules(changed, differences)
+	applied.Conflicted = slices.Concat(m.marked, m.withheld)
+	slices.Sort(applied.Conflicted)
+	for _, path := range m.withheld {
+		applied.Notes = append(applied.Notes, fmt.Sprintf("%s cannot hold conflict markers, so it stays as you have it; the run's side is in %s", path, w.Own.Dir))
+	}
+	return applied, nil
+}
+
+// notApplied is for an error that has left the user's files as they were.
+func notApplied(err error) error {
+	if inTheWay, ok := errors.AsType[*swap.InTheWayError](err); ok {
+		return &ConflictError{Details: inTheWay.Details, InTheWay: true}
+	}
+	if _, ok := errors.AsType[*ConflictError](err); ok {
+		return err
+	}
+	if _, ok := errors.AsType[*swap.ChangedError](err); ok {
+		return fmt.Errorf("nothing was applied, because %w; apply again", err)
+	}
+	return fmt.Errorf("nothing was applied: %w", err)
+}
+
+func withoutSubmodules(changed []File, differences []difference) []File {
+	for _, d := range differences {
+		if !isFile(d.oldMode) && !isFile(d.newMode) {
+			changed = slices.DeleteFunc(changed, func(f File) bool { return f.Path == d.path })
+		}
+	}
+	return changed
+}
+
+// isFile counts links as files.
+func isFile(mode string) bool { return mode != modeAbsent && mode != modeSubmodule }
+
+// write makes the user's files those of the merge, and moves the applied ref.
+func (w *Worktree) write(ctx context.Context, lock applyLock, m merge, differences []difference) ([]string, error) {
+	if m.theirs == m.base {
+		return nil, nil
+	}
+	s, err := w.plan(ctx, m, differences)
+	if err != nil {
+		_ = os.RemoveAll(w.User.swapPlaces().State) // it has only copies, and the next apply tries again
+		return nil, notApplied(err)
+	}
+	todo := memo{Worktree: w.Name, Ref: w.appliedRef(), From: m.base, To: m.theirs}
+	for _, d := range differences {
+		if isFile(d.oldMode) && d.newMode == modeAbsent {
+			todo.Deleted = append(todo.Deleted, swap.Path(d.path))
+		}
+	}
+	if err := lock.countApply(); err != nil {
+		return undo(s, err)
+	}
+	if err := s.Run(ctx, todo); err != nil {
+		return undo(s, err)
+	}
+
+	// With all files in place, finishing is quicker than undoing.
+	ctx = context.WithoutCancel(ctx)
+	if moveErr := w.User.setRef(ctx, todo.Ref, todo.To); moveErr != nil {
+		// Git can fail after the move, and undoing the files then would pass the change off as applied.
+		applied, err := w.User.resolve(ctx, todo.Ref)
+		if err != nil {
+			return nil, fmt.Errorf("the files were written, but that could not be recorded (%w); apply again to finish", moveErr)
+		}
+		if applied != todo.To {
+			return undo(s, moveErr)
+		}
+	}
+	notes, err := w.User.finishApply(ctx, s, todo)
+	if err != nil {
+		notes = append(notes, fmt.Sprintf("the change was applied, but the last steps failed (%v); apply again to finish", err))
+	}
+	return notes, nil
+}
+
+func undo(s *swap.Swap, cause error) ([]string, error) {
+	outcome, err := s.Undo()
+	if err != nil {
+		return nil, fmt.Errorf("the apply stopped (%w), and could not be undone (%w); nothing is lost, so mend that and apply again", cause, err)
+	}
+	return notesOn(outcome), notApplied(cause)
+}
+
+// plan prepares the swap, and makes sure that the files which it will replace are those that were merged.
+func (w *Worktree) plan(ctx context.Context, m merge, differences []difference) (*swap.Swap, error) {
+	places := w.User.swapPlaces()
+	if err := os.MkdirAll(places.State, files.PrivateDir); err != nil {
 		return nil, err
 	}
-	current, err := w.User.snapshot(w.realHome())
+	// The name is new each time, as the git of an apply that was killed may still be writing.
+	exported, err := os.MkdirTemp(places.State, "merged")
 	if err != nil {
 		return nil, err
 	}
-	// As children of the last applied state, the two have that as their merge base.
-	theirs, theirsErr := w.User.commit(change.to, w.applied(), "Files of apx run "+w.Name)
-	ours, oursErr := w.User.commit(current, w.applied(), "The checkout")
-	if err := errors.Join(theirsErr, oursErr); err != nil {
-		return nil, err
-	}
-	output, err := w.User.git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-	merged := splitNUL(output)
-	if failed, ok := errors.AsType[*gitError](err); ok && failed.status == 1 && len(merged) > 0 {
-		return nil, &ConflictError{Details: merged[1:]}
-	} else if ok {
-		return nil, errors.Join(err, errors.New("applying needs git 2.38 or later"))
-	} else if err != nil {
-		return nil, err
-	}
-	needed := Change{in: w.User, from: current, to: merged[0]}
-	if needed.from != needed.to {
-		if err := needed.write(); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := w.User.git("update-ref", w.applied(), theirs); err != nil {
-		return nil, err
-	}
-	return needed.Files(ctx)
-}
-
-// write uses git apply, which checks every file before it writes any, and overwrites no ignored one.
-func (c Change) write() error {
-	patch, err := os.CreateTemp("", "apx-patch")
+	edits, err := w.export(ctx, m, differences, exported)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer os.Remove(patch.Name())
-	defer patch.Close()
-	if err := c.Patch(context.Background(), patch, true); err != nil {
-		return err
-	}
-	if _, err := c.in.git("apply", "--whitespace=nowarn", "--check", patch.Name()); err != nil {
-		_, reasons, _ := strings.Cut(err.Error(), "error: ")
-		return &ConflictError{Details: strings.Split(reasons, " error: ")}
-	}
-	kept, err := c.survey()
+	s, err := swap.Plan(ctx, places, edits)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if _, err := c.in.git("apply", "--whitespace=nowarn", patch.Name()); err != nil {
-		return fmt.Errorf("the change may be half applied; mend the cause and apply again: %w", err)
+	// The swap notices an edit from Plan on, and this covers the time before.
+	again, err := w.userFiles(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for _, k := range kept {
-		err = errors.Join(err, c.restore(k))
+	edited, err := w.User.differences(ctx, m.current, again)
+	if err != nil {
+		return nil, err
 	}
-	return err
-}
-
-// keepsake is what git apply would not keep of a file: its exact mode, and line endings that git converts.
-type keepsake struct {
-	path string
-	mode fs.FileMode
-	crlf bool
-}
-
-// survey looks at the files that the change touches. It finds the one obstacle that git apply meets only half way.
-func (c Change) survey() (kept []keepsake, err error) {
-	changed, err := c.Files(context.Background())
-	for _, file := range changed {
-		info, statErr := os.Lstat(filepath.Join(c.in.Dir, file.Path))
-		if statErr == nil && info.IsDir() {
-			if ignored, _ := c.in.git("ls-files", "--others", "--ignored", "--exclude-standard", "--", ":(literal)"+file.Path); ignored != "" {
-				return nil, &ConflictError{Details: []string{file.Path + ": a folder with ignored files is in the way"}}
-			}
-		} else if statErr == nil && info.Mode().IsRegular() {
-			content, _ := os.ReadFile(filepath.Join(c.in.Dir, file.Path))
-			kept = append(kept, keepsake{file.Path, info.Mode().Perm(), bytes.Contains(content, []byte("\r\n"))})
+	for _, d := range edited {
+		if slices.ContainsFunc(edits, func(e swap.Edit) bool { return e.Path == d.path }) {
+			return nil, &swap.ChangedError{Path: d.path}
 		}
 	}
-	return kept, err
-}
-
-func (c Change) restore(k keepsake) error {
-	path := filepath.Join(c.in.Dir, k.path)
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	content, err := os.ReadFile(path)
-	if err == nil && bytes.Contains(content, []byte("\r\n")) != k.crlf {
-		if content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")); k.crlf {
-			content = bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))
-		}
-		// If git stores both the same, the new endings were its doing and not the run's.
-		var asBefore strings.Builder
-		stored, _ := c.in.git("rev-parse", c.to+":"+k.path)
-		if c.in.pipe(bytes.NewReader(content), &asBefore, "hash-object", "--stdin", "--path", k.path) == nil && strings.TrimSpace(asBefore.String()) == stored {
-			err = os.WriteFile(path, content, k.mode)
-		}
-	}
-	if executable := info.Mode()&0o100 != 0; !executable {
-		k.mode &^= 0o111
-	} else if k.mode&0o100 == 0 {
-		k.mode |= k.mode & 0o444 >> 2
-	}
-	return cmp.Or(err, os.Chmod(path, k.mode))
+	return s, nil
 }

@@ -1,8 +1,8 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -21,65 +21,142 @@ type File struct {
 
 // Change is the difference between two states of the files.
 type Change struct {
-	Notes    []string
+	// Notes name work that the diff cannot carry. With any, a change that has no files is not "nothing".
+	Notes []string
+
 	in       checkout
 	from, to string
 }
 
-// Change returns all that the worktree's runs have changed so far, committed or not.
-func (w *Worktree) Change(context.Context) (Change, error) {
-	if !w.exists() {
+// Change returns all that the worktree's runs have changed so far, committed or not. It needs no claim.
+func (w *Worktree) Change(ctx context.Context) (Change, error) {
+	present, err := w.Exists()
+	if err != nil {
+		return Change{}, err
+	}
+	if !present {
 		return Change{}, fault.NotFound.Errorf("the worktree %s has been deleted; its branch, %s, has what was committed there", w.Own.Dir, w.branch())
 	}
-	tree, err := w.Own.snapshot("")
-	return Change{in: w.Own, from: w.Base, to: tree}, err
+	taken, err := w.runsFiles(ctx)
+	if err != nil {
+		return Change{}, err
+	}
+	notes, err := w.workOutsideTheDiff(ctx, taken)
+	if err != nil {
+		return Change{}, err
+	}
+	return Change{Notes: notes, in: w.Own, from: w.Base, to: taken.tree}, nil
+}
+
+// runsFiles returns the files as the runs left them: the checkpoint while one stands, and otherwise those in the folder.
+func (w *Worktree) runsFiles(ctx context.Context) (snapshot, error) {
+	current, err := Open(w.home, w.Name)
+	if err != nil {
+		return snapshot{}, err
+	}
+	var taken snapshot
+	if current.BeforeCheck == "" {
+		taken, err = w.Own.snapshot(ctx, "")
+		if err != nil {
+			return snapshot{}, err
+		}
+		// A check, or the worktree's removal, may have begun meanwhile.
+		current, err = Open(w.home, w.Name)
+		if err != nil {
+			return snapshot{}, err
+		}
+	}
+	if current.BeforeCheck != "" {
+		taken.tree, err = w.Own.git(ctx, "rev-parse", "--verify", current.BeforeCheck+"^{tree}")
+	}
+	return taken, err
+}
+
+// workOutsideTheDiff describes the work that Apply cannot bring into the checkout.
+func (w *Worktree) workOutsideTheDiff(ctx context.Context, taken snapshot) ([]string, error) {
+	notes, err := w.submoduleWork(ctx, taken.tree)
+	if err != nil {
+		return nil, fmt.Errorf("the worktree's submodules cannot be read: %w", err)
+	}
+	for _, path := range taken.unread {
+		notes = append(notes, fmt.Sprintf("the folder %s in %s cannot be read, so what it holds is left out; change its permissions", path, w.Own.Dir))
+	}
+	return notes, nil
 }
 
 // Patch writes the change as a diff. With binary, git can apply it whatever the files hold; without, it is for reading.
-func (c Change) Patch(_ context.Context, to io.Writer, binary bool) error {
+func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
 	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to}
 	if binary {
 		args = slices.Insert(args, 1, "--binary")
 	}
-	return c.in.pipe(nil, to, args...)
+	_, err := c.in.pipe(ctx, nil, to, args...)
+	return err
 }
 
 // Files lists the changed files.
-func (c Change) Files(context.Context) ([]File, error) {
-	output, err := c.in.git("diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to)
-	changed := []File{}
-	for _, entry := range splitNUL(output) {
-		if fields := strings.SplitN(entry, "\t", 3); len(fields) == 3 {
-			added, _ := strconv.Atoi(fields[0])
-			removed, _ := strconv.Atoi(fields[1])
-			changed = append(changed, File{Path: fields[2], Added: added, Removed: removed, Binary: fields[0] == "-"})
-		}
+func (c Change) Files(ctx context.Context) ([]File, error) {
+	entries, err := c.in.list(ctx, "diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to)
+	if err != nil {
+		return nil, err
 	}
-	return changed, err
+	changed := []File{}
+	for _, entry := range entries {
+		fields := strings.SplitN(entry, "\t", 3)
+		if len(fields) != 3 {
+			return nil, fmt.Errorf("git diff-tree printed %q, which apx cannot read", entry)
+		}
+		added, _ := strconv.Atoi(fields[0]) // a binary file has "-"
+		removed, _ := strconv.Atoi(fields[1])
+		changed = append(changed, File{Path: fields[2], Added: added, Removed: removed, Binary: fields[0] == "-"})
+	}
+	return changed, nil
 }
 
-// Unapplied tells whether deleting the worktree and its branch would lose work that Apply has not brought into the checkout.
+// Unapplied tells whether Remove would lose work that Apply has not brought into the checkout. With an error it is true.
 func (w *Worktree) Unapplied(ctx context.Context) (bool, error) {
-	tip, err := w.User.git("rev-parse", "--verify", "--quiet", "refs/heads/"+w.branch())
-	committed := err == nil && tip != w.Base
-	if !w.exists() {
-		return committed, nil
-	}
-	if _, err := w.Own.git("merge-base", "--is-ancestor", tip, "HEAD"); committed && err != nil {
-		return true, nil
-	}
-	change, err := w.Change(ctx)
+	present, err := w.Exists()
 	if err != nil {
 		return true, err
 	}
-	// Of a submodule's work, only the pointer can be applied.
-	raw, rawErr := w.Own.git("diff-tree", "-r", change.from, change.to)
-	applied, err := w.Own.git("rev-parse", w.applied()+"^{tree}")
-	return applied != change.to || strings.Contains(raw, " 160000 "), cmp.Or(rawErr, err)
+	if !present {
+		tip, err := w.repository().resolve(ctx, w.branchRef())
+		if err != nil {
+			return true, err
+		}
+		return tip != "" && tip != w.Base, nil
+	}
+	taken, err := w.runsFiles(ctx)
+	if err != nil {
+		return true, err
+	}
+	unapplied, err := w.holdsWork(ctx, taken, w.appliedRef())
+	return unapplied || err != nil, err
 }
 
-// Checkpoint records the files before a check.
-func (w *Worktree) Checkpoint(context.Context) error { return nil }
-
-// Rollback undoes what was written since Checkpoint.
-func (w *Worktree) Rollback(context.Context) error { return nil }
+// holdsWork tells whether the worktree, whose files are taken, has work that the commit applied lacks.
+func (w *Worktree) holdsWork(ctx context.Context, taken snapshot, applied string) (bool, error) {
+	tip, err := w.Own.resolve(ctx, w.branchRef())
+	if err != nil {
+		return false, err
+	}
+	if tip != "" && tip != w.Base {
+		// The files say nothing of commits that the run has moved away from.
+		inFiles, err := w.Own.ask(ctx, "merge-base", "--is-ancestor", tip, "HEAD")
+		if err != nil {
+			return false, err
+		}
+		if !inFiles {
+			return true, nil
+		}
+	}
+	differences, err := w.Own.differences(ctx, applied, taken.tree)
+	if err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(differences, func(d difference) bool { return d.newMode != modeSubmodule }) {
+		return true, nil
+	}
+	notes, err := w.workOutsideTheDiff(ctx, taken)
+	return len(notes) > 0, err
+}

@@ -1,99 +1,168 @@
 package worktree
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
-// withFilesIndexed calls use with a throwaway index that holds the files as they are now, and with their tree.
-// Ignored files are left out, and so is skip, if that is inside the checkout.
-func (c checkout) withFilesIndexed(skip string, use func(c checkout, tree string) error) error {
+// snapshot is a checkout's files at one time, without the ignored ones.
+type snapshot struct {
+	tree string
+	// unread has the paths that git was not allowed to look into.
+	unread []string
+}
+
+// snapshot touches neither the checkout nor its index. Untracked files in the folder skip are left out.
+func (c checkout) snapshot(ctx context.Context, skip string) (snapshot, error) {
+	indexed, discard, err := c.withScratchIndex()
+	if err != nil {
+		return snapshot{}, err
+	}
+	defer discard()
+	return indexed.indexFiles(ctx, skip)
+}
+
+// withScratchIndex returns the checkout with an empty index of its own. The caller must call discard.
+func (c checkout) withScratchIndex() (indexed checkout, discard func(), err error) {
 	scratch, err := os.MkdirTemp("", "apx-index")
 	if err != nil {
-		return err
+		return checkout{}, nil, err
 	}
-	defer os.RemoveAll(scratch)
 	c.index = filepath.Join(scratch, "index")
-	// A copy of the real one spares reading unchanged files, and has those that are tracked though ignored.
-	// Git goes by its age to tell which entries it cannot trust.
-	own := filepath.Join(c.GitDir, "index")
-	if info, err := os.Stat(own); err == nil {
-		content, err := os.ReadFile(own)
-		if err := cmp.Or(err, os.WriteFile(c.index, content, files.PrivateFile), os.Chtimes(c.index, info.ModTime(), info.ModTime())); err != nil {
-			return err
+	return c, func() { _ = os.RemoveAll(scratch) }, nil
+}
+
+// indexFiles fills a scratch index with the files as they are now.
+func (c checkout) indexFiles(ctx context.Context, skip string) (snapshot, error) {
+	if err := c.copyIndex(); err != nil {
+		return snapshot{}, err
+	}
+	// Git gives up on a file that vanishes between its looking and its reading, and has no status of its own for that.
+	const tries = 5
+	for try := 1; ; try++ {
+		taken, err := c.addFiles(ctx, skip)
+		if _, failed := errors.AsType[*gitError](err); !failed || try == tries {
+			return taken, err
 		}
 	}
-	paths := []string{"--", "."}
-	if inside, err := filepath.Rel(c.Dir, skip); err == nil && skip != "" && filepath.IsLocal(inside) {
-		if _, err := c.git("check-ignore", "--quiet", "--", inside); err != nil { // git refuses to hear of an ignored path
-			paths = append(paths, ":(exclude,literal)"+inside)
-		}
+}
+
+// copyIndex starts from the real index, which spares reading unchanged files, and has those that are tracked though ignored.
+func (c checkout) copyIndex() error {
+	own, err := files.Open(filepath.Join(c.GitDir, "index"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	if err := cmp.Or(c.trustNothing(), c.enterNestedRepositories(paths)); err != nil {
-		return err
-	}
-	if _, err := c.git(append([]string{"add", "--all", "--sparse"}, paths...)...); err != nil {
-		return err
-	}
-	tree, err := c.git("write-tree")
 	if err != nil {
 		return err
 	}
-	return use(c, tree)
-}
-
-// snapshot returns the tree of the files as they are now, without touching the checkout or its index.
-func (c checkout) snapshot(skip string) (tree string, err error) {
-	err = c.withFilesIndexed(skip, func(_ checkout, indexed string) error {
-		tree = indexed
-		return nil
-	})
-	return tree, err
-}
-
-// feed runs git with a list of entries on stdin, unless the list is empty.
-func (c checkout) feed(entries []string, args ...string) error {
-	if len(entries) == 0 {
-		return nil
+	defer own.Close()
+	info, err := own.Stat()
+	if err != nil {
+		return err
 	}
-	return c.pipe(strings.NewReader(strings.Join(entries, "\x00")+"\x00"), io.Discard, args...)
+	content, err := io.ReadAll(own)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(c.index, content, files.PrivateFile); err != nil {
+		return err
+	}
+	// Git goes by an index's age to tell which entries it cannot trust.
+	return os.Chtimes(c.index, info.ModTime(), info.ModTime())
 }
 
-// trustNothing clears the marks that tell git not to look at a file, for those that are there.
-func (c checkout) trustNothing() error {
-	listed, err := c.git("ls-files", "-v", "-z")
+func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
+	if err := c.clearMarks(ctx); err != nil {
+		return snapshot{}, err
+	}
+	if err := c.run(ctx, "add", "--update", "--sparse"); err != nil {
+		return snapshot{}, err
+	}
+	untracked, unread, err := c.untrackedFiles(ctx, skip)
+	if err != nil {
+		return snapshot{}, err
+	}
+	// Unlike git add, this passes over a file that has gone since it was listed.
+	if err := c.feed(ctx, untracked, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		return snapshot{}, err
+	}
+	tree, err := c.git(ctx, "write-tree")
+	return snapshot{tree: tree, unread: unread}, err
+}
+
+// clearMarks clears the marks that tell git not to look at a file, but for the files that a sparse checkout leaves out.
+func (c checkout) clearMarks(ctx context.Context) error {
+	entries, err := c.list(ctx, "ls-files", "-v", "-z")
+	if err != nil {
+		return err
+	}
 	var marked []string
-	for _, entry := range splitNUL(listed) {
-		if mark, path, _ := strings.Cut(entry, " "); mark != "H" && mark != "M" {
-			if _, err := os.Lstat(filepath.Join(c.Dir, path)); err == nil {
-				marked = append(marked, path)
-			}
+	for _, entry := range entries {
+		mark, path, _ := strings.Cut(entry, " ")
+		if mark == "H" || mark == "M" {
+			continue
+		}
+		present, err := exists(filepath.Join(c.Dir, path))
+		if err != nil {
+			return err
+		}
+		if present || mark == "h" {
+			marked = append(marked, path)
 		}
 	}
-	return cmp.Or(err, c.feed(marked, "update-index", "--no-assume-unchanged", "-z", "--stdin"), c.feed(marked, "update-index", "--no-skip-worktree", "-z", "--stdin"))
+	if err := c.feed(ctx, marked, "update-index", "--no-assume-unchanged", "-z", "--stdin"); err != nil {
+		return err
+	}
+	return c.feed(ctx, marked, "update-index", "--no-skip-worktree", "-z", "--stdin")
 }
 
-// enterNestedRepositories makes git take the files of an untracked repository, and not just a pointer to it.
-// Git goes into any folder that has an entry in the index, and the next add drops an entry that has no file.
-func (c checkout) enterNestedRepositories(paths []string) error {
+// unreadFolder matches the warning with which git goes on as if a folder were empty.
+var unreadFolder = regexp.MustCompile(`could not open directory '(.*)': Permission denied`)
+
+// untrackedFiles includes the files of untracked repositories. Git goes into any folder that has an entry in the index,
+// so each of those gets a placeholder. The list has the placeholders too, for update-index to find missing and drop.
+func (c checkout) untrackedFiles(ctx context.Context, skip string) (paths, unread []string, err error) {
+	args := []string{"ls-files", "--others", "--exclude-standard", "-z", "--", "."}
+	inside, err := filepath.Rel(c.Dir, skip)
+	if err == nil && filepath.IsLocal(inside) {
+		args = append(args, ":(exclude,literal)"+inside)
+	}
+	var placeholders []string
 	for {
-		untracked, err := c.git(append([]string{"ls-files", "--others", "--exclude-standard", "-z"}, paths...)...)
-		nested := slices.DeleteFunc(splitNUL(untracked), func(path string) bool { return !strings.HasSuffix(path, "/") })
-		if err != nil || len(nested) == 0 {
-			return err
+		var stdout strings.Builder
+		warnings, err := c.pipe(ctx, nil, &stdout, args...)
+		if err != nil {
+			return nil, nil, err
 		}
-		empty, err := c.git("hash-object", "-w", os.DevNull)
-		for i, folder := range nested {
-			nested[i] = "100644 " + empty + "\t" + folder + ".apx-no-such-file"
+		paths = splitNUL(stdout.String())
+		nested := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !strings.HasSuffix(path, "/") })
+		if len(nested) == 0 {
+			for _, match := range unreadFolder.FindAllStringSubmatch(warnings, -1) {
+				unread = append(unread, match[1])
+			}
+			return append(paths, placeholders...), unread, nil
 		}
-		if err := cmp.Or(err, c.feed(nested, "update-index", "-z", "--index-info")); err != nil {
-			return err
+		empty, err := c.git(ctx, "hash-object", "-w", os.DevNull)
+		if err != nil {
+			return nil, nil, err
+		}
+		var entries []string
+		for _, folder := range nested {
+			placeholders = append(placeholders, folder+".apx-no-such-file")
+			entries = append(entries, modeFile+" "+empty+"\t"+folder+".apx-no-such-file")
+		}
+		if err := c.feed(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
+			return nil, nil, err
 		}
 	}
 }

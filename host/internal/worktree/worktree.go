@@ -1,22 +1,39 @@
 // Package worktree gives a run a copy of the user's files in a git worktree, and brings its change back.
+//
+// Beside a worktree's folder, worktrees/NAME, is the file that describes it. The file's name tells the worktree's stage:
+// NAME.creating, then NAME.json, then NAME.removing. Each change of stage is a rename, so it works on a full disk,
+// and a release of apx that knows only NAME.json never sees half a worktree.
+//
+// Locks are taken in this order: a worktree's claim, its checkout's apply lock, its repository's registration lock.
 package worktree
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
-// Worktree is worktrees/<name>.json, beside the folder that it describes. Its name is the id of its first run.
+const format = 1
+
+// What follows a worktree's name in the home.
+const (
+	folder    = ""
+	creating  = ".creating"
+	finished  = ".json"
+	removing  = ".removing"
+	claimFile = ".lock"
+)
+
+// Worktree is a worktree's file. Its name is the id of its first run.
 type Worktree struct {
 	Format int      `json:"format"`
 	Name   string   `json:"name"`
@@ -28,6 +45,10 @@ type Worktree struct {
 	Base string `json:"base"`
 	// Runs has the id of every run that has used it.
 	Runs []string `json:"runs"`
+	// BeforeCheck is the standing checkpoint, if there is one: a commit of the worktree's files.
+	BeforeCheck string `json:"checkpoint,omitempty"`
+	// Notes are set by Create, for the user: what it did about an interrupted apply.
+	Notes []string `json:"-"`
 
 	home home.Home
 }
@@ -35,7 +56,7 @@ type Worktree struct {
 // Path is the worktree's folder.
 func (w *Worktree) Path() string { return w.Own.Dir }
 
-// RunDir is where a run works, and UserDir is the same folder in the user's checkout.
+// RunDir is where a run works.
 func (w *Worktree) RunDir() string { return filepath.Join(w.Own.Dir, w.Prefix) }
 
 // UserDir is the folder that the first run was started for.
@@ -43,157 +64,165 @@ func (w *Worktree) UserDir() string { return filepath.Join(w.User.Dir, w.Prefix)
 
 func (w *Worktree) branch() string { return "apx/" + w.Name }
 
-// applied is a ref to the worktree's files as they were last brought into the checkout; at first it is Base.
-func (w *Worktree) applied() string { return "refs/apx-applied/" + w.Name }
+func (w *Worktree) branchRef() string { return "refs/heads/" + w.branch() }
+
+// appliedRef has the worktree's files as far as they have been brought into the checkout; at first it is Base.
+func (w *Worktree) appliedRef() string { return "refs/apx-applied/" + w.Name }
+
+// checkpointRef keeps git from collecting the checkpoint, and what each Rollback has discarded.
+func (w *Worktree) checkpointRef() string { return "refs/apx-checkpoint/" + w.Name }
 
 func (w *Worktree) file(extension string) string { return w.home.Path("worktrees", w.Name+extension) }
 
-// realHome is left out of a snapshot, for a user whose home folder is a repository.
-func (w *Worktree) realHome() string {
-	path, _ := filepath.EvalSymlinks(string(w.home))
-	return path
+// firstOf returns the first of these that the home has.
+func (w *Worktree) firstOf(extensions ...string) (extension string, found bool, err error) {
+	for _, extension := range extensions {
+		found, err := exists(w.file(extension))
+		if found || err != nil {
+			return extension, found, err
+		}
+	}
+	return "", false, nil
 }
 
-// Check tells why a run in dir cannot have a worktree, if it cannot.
-func Check(_ context.Context, dir string) error {
-	_, _, err := locate(dir)
-	return err
+// named returns a worktree of which nothing has been read yet.
+func named(h home.Home, name string) (*Worktree, error) {
+	if name == "" || strings.ContainsAny(name, "./") {
+		return nil, fault.Usage.Errorf("%q cannot be the name of a worktree; use a run's id", name)
+	}
+	return &Worktree{Format: format, Name: name, home: h}, nil
 }
 
-func locate(dir string) (user checkout, prefix string, err error) {
-	places, err := checkout{Dir: dir}.git("rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix")
-	lines := strings.Split(places, "\n")
-	if _, failed := errors.AsType[*gitError](err); failed || err == nil && len(lines) != 3 {
-		return user, "", fault.Usage.Errorf("a worktree needs a git repository, and %s is not in one that git will use; run `git init` and commit (%w)", dir, err)
-	} else if err != nil {
-		return user, "", err
-	}
-	user = checkout{Dir: lines[0], GitDir: lines[1]}
-	if _, err := user.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}"); err != nil {
-		return user, "", fault.Usage.Errorf("a worktree needs a commit to start from, and the repository %s has none; make one first", user.Dir)
-	}
-	if _, err := user.git("check-ignore", "--quiet", "--", "./"+lines[2]); err == nil && lines[2] != "" {
-		return user, "", fault.Usage.Errorf("git ignores %s, so a worktree would not have its files; run without one", dir)
-	}
-	return user, lines[2], nil
-}
-
-// Create makes a worktree and a branch with the files of dir's repository as they are, uncommitted changes included.
-func Create(_ context.Context, h home.Home, name, dir string) (*Worktree, *os.File, error) {
-	w, err := create(h, name, dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	claim, err := w.Claim()
-	return w, claim, err
-}
-
-// Names lists every worktree that has left anything in the home.
-func Names(home.Home) ([]string, error) { return nil, nil }
-
-// RemoveUnfinished removes a worktree that was killed while being made or removed.
-func RemoveUnfinished(context.Context, home.Home, string) (bool, error) { return false, nil }
-
-func create(h home.Home, name, dir string) (w *Worktree, err error) {
-	w = &Worktree{Format: 1, Name: name, home: h}
-	if w.User, w.Prefix, err = locate(dir); err != nil {
-		return nil, err
-	}
-	// Two `git worktree add` at once can each trip over the other's half-made folder.
-	lock, err := files.Lock(context.Background(), h.Path("worktrees", ".lock"))
+// Open returns the worktree with this folder or name.
+// Its error is fs.ErrNotExist only if the worktree is gone, or its removal has begun.
+func Open(h home.Home, path string) (*Worktree, error) {
+	w, err := named(h, filepath.Base(path))
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
-	if w.Base, err = w.startingCommit(); err != nil {
+	readErr := w.read(finished)
+	if readErr == nil {
+		return w, nil
+	}
+	if !errors.Is(readErr, fs.ErrNotExist) {
+		return nil, readErr
+	}
+	left, found, err := w.firstOf(creating, finished, removing, folder)
+	switch {
+	case err != nil:
 		return nil, err
+	case !found || left == removing:
+		return nil, fault.NotFound.Errorf("the worktree %s has been deleted: %w", w.Name, readErr)
+	case left == folder:
+		return nil, fmt.Errorf("the worktree %s is damaged, as %s is missing; take what you need from its folder, and delete that", w.Name, w.file(finished))
 	}
-	w.Own.Dir = filepath.Join(w.realHome(), "worktrees", name)
-	if _, err = w.User.git("worktree", "add", "--quiet", "-b", w.branch(), w.Own.Dir, w.Base); err == nil {
-		w.Own.GitDir, err = checkout{Dir: w.Own.Dir}.git("rev-parse", "--absolute-git-dir")
-	}
-	if err == nil {
-		_, err = w.User.git("update-ref", w.applied(), w.Base)
-	}
-	if err == nil {
-		err = cmp.Or(os.MkdirAll(w.RunDir(), 0o755), w.save())
-	}
-	if err != nil {
-		return nil, errors.Join(err, w.Remove(context.Background()))
-	}
-	return w, nil
+	return nil, fault.Conflict.Errorf("the worktree %s has not been made to the end; if its run has died, `apx session prune` removes it", w.Name)
 }
 
-func (w *Worktree) startingCommit() (string, error) {
-	tree, err := w.User.snapshot(w.realHome())
+func (w *Worktree) read(stage string) error {
+	data, err := files.Read(w.file(stage))
 	if err != nil {
-		return "", err
+		return fmt.Errorf("the worktree %s cannot be read: %w", w.Name, err)
 	}
-	head, err := w.User.git("rev-parse", "HEAD", "HEAD^{tree}")
-	commit, committed, _ := strings.Cut(head, "\n")
-	if err != nil || tree == committed {
-		return commit, err
+	stored := Worktree{home: w.home}
+	err = json.Unmarshal(data, &stored)
+	if stored.Format > format {
+		return fault.Usage.Errorf("%s has format %d, which is from a newer apx; upgrade this one", w.file(stage), stored.Format)
 	}
-	return w.User.commit(tree, commit, "Uncommitted changes at the start of apx run "+w.Name)
+	if err != nil {
+		return fmt.Errorf("%s is damaged (%w); mend it, or delete it", w.file(stage), err)
+	}
+	// Git would take an empty path for the current folder, and Remove deletes the registration.
+	located := filepath.IsAbs(stored.Own.Dir) && filepath.IsAbs(stored.User.Dir) && filepath.IsAbs(stored.User.GitDir)
+	if stored.Name != w.Name || !located || !isRegistration(stored.Own.GitDir) {
+		return fmt.Errorf("%s is damaged, as it does not describe this worktree; mend it, or delete it", w.file(stage))
+	}
+	*w = stored
+	return nil
 }
 
-func (w *Worktree) save() error {
+// isRegistration tells whether a path has the form of a worktree's own git folder.
+func isRegistration(gitDir string) bool {
+	return filepath.IsAbs(gitDir) && filepath.Base(filepath.Dir(gitDir)) == "worktrees"
+}
+
+func (w *Worktree) save(stage string) error {
 	data, err := files.EncodeJSON(w)
 	if err != nil {
 		return err
 	}
-	return files.Write(w.file(".json"), data, files.PrivateFile)
+	return files.Write(w.file(stage), data, files.PrivateFile)
 }
 
-// Open returns the worktree whose folder a record names.
-func Open(h home.Home, path string) (*Worktree, error) {
-	w := &Worktree{Name: filepath.Base(path), home: h}
-	data, err := os.ReadFile(w.file(".json"))
-	if err == nil {
-		err = json.Unmarshal(data, w)
+// advance moves the worktree from one stage to the next, durably.
+func (w *Worktree) advance(from, to string) error {
+	if err := os.Rename(w.file(from), w.file(to)); err != nil {
+		return err
 	}
+	parent, err := os.Open(w.home.Path("worktrees"))
 	if err != nil {
-		return nil, fault.NotFound.Errorf("the worktree %s is gone or damaged: %w", path, err)
+		return err
 	}
-	return w, nil
+	defer parent.Close()
+	return parent.Sync()
 }
 
 // Exists tells whether its folder is still there.
-func (w *Worktree) Exists() (bool, error) { return w.exists(), nil }
-
-func (w *Worktree) exists() bool {
-	_, err := os.Stat(w.Own.Dir)
-	return !errors.Is(err, fs.ErrNotExist)
+func (w *Worktree) Exists() (bool, error) {
+	present, err := exists(w.Own.Dir)
+	if present || err != nil {
+		return present, err
+	}
+	moved, err := exists(w.file(folder))
+	if moved {
+		return false, fmt.Errorf("the worktree %s is now at %s; move it back", w.Own.Dir, w.file(folder))
+	}
+	return false, err
 }
 
 // Claim keeps anyone else from running in the worktree, applying it or deleting it, until the file is closed.
+// It reads the worktree's file again, and so can fail as Open does.
 func (w *Worktree) Claim() (*os.File, error) {
-	lock, err := files.TryLock(w.file(".lock"))
+	claim, err := files.TryLock(w.file(claimFile))
 	if errors.Is(err, files.ErrLocked) {
 		return nil, fault.Conflict.Errorf("the worktree of %s is in use; wait for its run to end", w.Name)
-	} else if err != nil {
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the worktree of %s cannot be claimed: %w", w.Name, err)
+	}
+	current, err := Open(w.home, w.Name)
+	if err != nil {
+		dropClaim(claim)
 		return nil, err
 	}
-	if current, err := Open(w.home, w.Own.Dir); err == nil {
-		w.Runs = current.Runs
-	}
-	return lock, nil
+	*w = *current
+	return claim, nil
 }
 
-// AddRun notes a run that uses the worktree. The caller has the claim.
+// dropClaim ends a claim on what may be no worktree, and leaves no file for it.
+func dropClaim(claim *os.File) {
+	_ = os.Remove(claim.Name()) // else RemoveUnfinished does
+	claim.Close()
+}
+
+// AddRun notes a run that is about to use the worktree. The caller has the claim, and has called Rollback:
+// a checkpoint that still stood would hide the run's work.
 func (w *Worktree) AddRun(id string) error {
+	if w.BeforeCheck != "" {
+		return fmt.Errorf("what a check wrote in the worktree of %s has not been undone, so no run can use it", w.Name)
+	}
 	w.Runs = append(w.Runs, id)
-	return w.save()
+	return w.save(finished)
 }
 
-// Remove deletes the worktree and its branch. It works even if the repository is gone.
-func (w *Worktree) Remove(context.Context) error {
-	if err := os.RemoveAll(w.home.Path("worktrees", w.Name)); err != nil {
-		return err
+// realHome is the home as git names it.
+func (w *Worktree) realHome() (string, error) { return filepath.EvalSymlinks(string(w.home)) }
+
+// exists does not follow a link at path.
+func exists(path string) (bool, error) {
+	_, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false, nil
 	}
-	// With the folder gone, git has nothing of the runtime's to read. It refuses to delete a branch that the user has checked out.
-	_, _ = w.User.git("worktree", "remove", "--force", w.Own.Dir)
-	_, _ = w.User.git("branch", "--quiet", "-D", w.branch())
-	_, _ = w.User.git("update-ref", "-d", w.applied())
-	return cmp.Or(files.Remove(w.file(".json")), files.Remove(w.file(".lock")))
+	return err == nil, err
 }

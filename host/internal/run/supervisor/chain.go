@@ -90,8 +90,14 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	}
 	timeLeft := c.timeout - time.Since(began)
 	first, err := c.start(ctx, f, plan.Input{Runtime: runtime, Parent: parent})
+	if err != nil {
+		return nil, err
+	}
 	c.deadline = time.Now().Add(timeLeft)
-	return first, err
+	if c.workspace != nil {
+		first.plan.Warnings = append(first.plan.Warnings, c.workspace.Notes...)
+	}
+	return first, nil
 }
 
 // enterWorkspace claims the parent's worktree, or makes a new one, or neither.
