@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Spare is the environment entry that keeps a process and its descendants out of every Tree.
@@ -90,11 +92,20 @@ func (id ID) Terminate() error {
 	return nil
 }
 
+// sessionOf gives -1 for a process that has ended.
+func sessionOf(pid int) int {
+	session, err := unix.Getsid(pid)
+	if err != nil {
+		return -1
+	}
+	return session
+}
+
 // ReapOrphans collects the adopted processes that have ended, but not the child whose pid is keep.
 func ReapOrphans(keep int) {
-	table, _ := list(nil) // the next call collects them
+	table, _ := list(isChild) // the next call collects them
 	for _, p := range table {
-		if p.zombie && p.parent == os.Getpid() && p.PID != keep {
+		if p.zombie && p.PID != keep {
 			_, _ = syscall.Wait4(p.PID, nil, syscall.WNOHANG, nil)
 		}
 	}

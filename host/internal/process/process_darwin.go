@@ -19,11 +19,10 @@ func Adopt() {}
 func entryOf(p *unix.KinfoProc) entry {
 	const stopped, zombie = 4, 5 // SSTOP and SZOMB
 	pid := int(p.Proc.P_pid)
-	session, _ := unix.Getsid(pid) // -1 for one that has just ended
 	return entry{
 		ID:      ID{PID: pid, Start: strconv.FormatInt(p.Proc.P_starttime.Nano(), 10)},
 		parent:  int(p.Eproc.Ppid),
-		session: session,
+		session: sessionOf(pid),
 		zombie:  p.Proc.P_stat == zombie,
 		paused:  p.Proc.P_stat == stopped,
 	}
@@ -41,15 +40,20 @@ func inspect(pid int) (entry, error) {
 	return entryOf(&found[0]), nil
 }
 
-// list returns every process but those whose pid is in skip.
-func list(skip map[int]bool) ([]entry, error) {
+func isChild(pid int) bool {
+	found, err := inspect(pid)
+	return err == nil && found.parent == os.Getpid()
+}
+
+// list returns the processes whose pid is wanted.
+func list(wanted func(pid int) bool) ([]entry, error) {
 	all, err := unix.SysctlKinfoProcSlice("kern.proc.all")
 	if err != nil {
 		return nil, err
 	}
 	var table []entry
 	for i := range all {
-		if !skip[int(all[i].Proc.P_pid)] {
+		if wanted(int(all[i].Proc.P_pid)) {
 			table = append(table, entryOf(&all[i]))
 		}
 	}

@@ -88,8 +88,15 @@ func inspect(pid int) (entry, error) {
 	return found, nil
 }
 
-// list returns every process but those whose pid is in skip.
-func list(skip map[int]bool) ([]entry, error) {
+// isChild asks by a wait that neither blocks nor collects, which costs far less than reading /proc.
+func isChild(pid int) bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return !errors.Is(err, unix.ECHILD)
+}
+
+// list returns the processes whose pid is wanted.
+func list(wanted func(pid int) bool) ([]entry, error) {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil, err
@@ -102,7 +109,7 @@ func list(skip map[int]bool) ([]entry, error) {
 	var table []entry
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
-		if err != nil || skip[pid] {
+		if err != nil || !wanted(pid) {
 			continue
 		}
 		found, err := inspect(pid)

@@ -3,6 +3,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"syscall"
@@ -13,6 +14,8 @@ const (
 	pollInterval = 50 * time.Millisecond
 	// killRounds is counted, not timed, so that a caller that loses the processor for a while still sends SIGKILL.
 	killRounds = 40
+	// fullSearchTime is how long a subreaper spends on reading every process; see search.wanted.
+	fullSearchTime = 20 * time.Millisecond
 )
 
 // Tree is a process that leads a session, with all that it started.
@@ -28,11 +31,11 @@ type Tree struct {
 }
 
 // Stop sends SIGTERM to every member, and SIGKILL to those that are left after grace. Nothing calls it off,
-// since half of it is no use, and it ends about two seconds after grace at the latest.
+// since half of it is no use, and it ends about three seconds after grace at the latest.
 // An error means that a member may still be running.
 func (t Tree) Stop(grace time.Duration) error {
-	s := &search{Tree: t, known: map[ID]bool{t.Root: true}, outsiders: map[int]bool{}}
-	killAt := time.Now().Add(grace)
+	s := &search{Tree: t, known: map[ID]bool{t.Root: true}, began: time.Now()}
+	killAt := s.began.Add(grace)
 	for time.Now().Before(killAt) {
 		members, err := s.members()
 		if err != nil {
@@ -48,13 +51,19 @@ func (t Tree) Stop(grace time.Duration) error {
 }
 
 func (s *search) kill() error {
+	sendKill := func(id ID) error { return id.Signal(syscall.SIGKILL) }
+	// A subreaper loses no child by killing its parent unsearched, and so as a rule needs only one more search.
+	if s.seesEveryOrphan() {
+		known := slices.Collect(maps.Keys(s.known))
+		awaitEnd(signalEach(known, sendKill), time.Now().Add(time.Second))
+	}
 	var left []ID
 	for range killRounds {
 		members, err := s.members()
 		if err != nil {
 			return err
 		}
-		left = signalEach(members, func(id ID) error { return id.Signal(syscall.SIGKILL) })
+		left = signalEach(members, sendKill)
 		if len(left) == 0 {
 			return nil
 		}
@@ -92,13 +101,24 @@ func awaitEnd(members []ID, deadline time.Time) {
 type search struct {
 	Tree
 	// known has the members of earlier passes, because ending a parent hides whose its children were.
-	known map[ID]bool
-	// outsiders has the pids that need no second look.
-	outsiders map[int]bool
+	known    map[ID]bool
+	began    time.Time
+	searched bool
+}
+
+// wanted tells whether a process is worth reading. When hundreds of runs stop at once, there is no time for each to read all.
+// A subreaper can do without: as long as any member is left, one is its own child, and the rest become so as their parents end.
+// It then finds those in the root's session in its first search, and any other once its parent has ended.
+func (s *search) wanted(pid int) bool {
+	if !s.seesEveryOrphan() || time.Since(s.began) < fullSearchTime {
+		return true
+	}
+	return isChild(pid) || !s.searched && sessionOf(pid) == s.Root.PID
 }
 
 func (s *search) members() ([]ID, error) {
-	table, err := list(s.outsiders)
+	table, err := list(s.wanted)
+	s.searched = true
 	if err != nil {
 		return nil, fmt.Errorf("the processes cannot be listed: %w", err)
 	}
@@ -130,7 +150,6 @@ func (s *search) members() ([]ID, error) {
 		members = append(members, p.ID)
 		queue = append(queue, children[p.PID]...)
 	}
-	s.noteOutsiders(table, visited)
 	return members, nil
 }
 
@@ -164,23 +183,6 @@ func (s *search) inSession(p entry) bool {
 
 // seesEveryOrphan tells that all members descend from this process, which spares reading every environment.
 func (s *search) seesEveryOrphan() bool { return s.Adopted && canAdopt }
-
-// noteOutsiders notes the processes that are no members and cannot become any: those whose parent is an outsider
-// or is there to see. One whose parent has just ended may be on its way to being adopted.
-func (s *search) noteOutsiders(table []entry, visited map[ID]bool) {
-	if !s.seesEveryOrphan() {
-		return
-	}
-	listed := map[int]bool{}
-	for _, p := range table {
-		listed[p.PID] = true
-	}
-	for _, p := range table {
-		if !visited[p.ID] && (listed[p.parent] || s.outsiders[p.parent]) {
-			s.outsiders[p.PID] = true
-		}
-	}
-}
 
 func hasVariable(pid int, entry string) (bool, error) {
 	env, err := environment(pid)
