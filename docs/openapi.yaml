@@ -357,6 +357,7 @@ components:
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
         started: {type: string, format: date-time}
         completed: {type: [string, "null"], format: date-time}
+        resets_at: {type: [string, "null"], format: date-time}
         exit_code: {type: [integer, "null"]}
         denied: {type: array, items: {type: string}}
         input_tokens: {type: [integer, "null"]}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // Failure says why a run did not finish well.
@@ -14,6 +15,8 @@ type Failure struct {
 	Message string
 	// Hint is what the user can do about it, such as the command that logs in.
 	Hint string
+	// ResetsAt is when a spent quota comes back, if the CLI says.
+	ResetsAt time.Time
 }
 
 // FailureKind sorts failures by what can be done about them. After the first four, another runtime may do better.

@@ -51,6 +51,8 @@ type Description struct {
 	// FollowUp and Interactive tell that BuildArgs takes ModeFollowUp and ModeInteractive.
 	FollowUp    bool
 	Interactive bool
+	// ReadDirs tells that BuildArgs honours Request.ReadDirs, if only because the CLI can read any folder anyway.
+	ReadDirs bool
 }
 
 // Permission is how much a run may do.
@@ -72,8 +74,11 @@ type Context struct {
 	// Env is the environment that the CLI gets; the plugin's own is nearly empty. It holds secrets.
 	Env map[string]string
 	// Dir is the CLI's working directory.
-	Dir     string
-	Timeout time.Duration
+	Dir string
+	// CheckoutDir is set when Dir is in a worktree that apx made. It is the same folder in the user's own checkout,
+	// which is the one that the user may have told the CLI to trust.
+	CheckoutDir string
+	Timeout     time.Duration
 	// RunDir is a private folder for this run. Command.Files are written there.
 	RunDir string
 	// SessionDir is a private folder that lasts as long as the native session, follow-ups included.
@@ -125,6 +130,9 @@ type Request struct {
 	SessionID string
 	// Inbox is the one folder that `apx session close` writes to. A sandbox may open it, and nothing else of apx's.
 	Inbox string
+	// ReadDirs are folders that the prompts name, such as a skill's. The model must be able to read them at every level,
+	// and gains no right to change them.
+	ReadDirs []string
 }
 
 // Command says how to start Context.Binary.
@@ -137,6 +145,8 @@ type Command struct {
 	UnsetEnv []string
 	// Files are written into Context.RunDir first, by plain file name.
 	Files map[string][]byte
+	// Warnings are what the user should know about this run, a line each.
+	Warnings []string
 	// State, unless empty, replaces Context.State.
 	State []byte
 }

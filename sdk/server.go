@@ -23,12 +23,14 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 	d := s.runtime.Describe()
 	_, watches := s.runtime.(Watcher)
 	_, transcribes := s.runtime.(Transcriber)
+	_, redirects := s.runtime.(Redirector)
 	response := &wire.DescribeResponse{
 		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
 		Permissions: wire.Convert[string](d.Permissions), DefaultPermission: string(d.DefaultPermission),
 	}
 	for name, has := range map[string]bool{
 		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
+		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects,
 	} {
 		if has {
 			response.Capabilities = append(response.Capabilities, name)
@@ -57,12 +59,16 @@ func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wir
 		Mode: Mode(in.GetMode()), Permission: Permission(in.GetPermission()), ExtraArgs: in.GetExtraArgs(),
 		SystemPrompt: string(system), SystemPromptFile: in.GetSystemPromptFile(),
 		Prompt: string(prompt), PromptFile: in.GetPromptFile(),
-		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(),
+		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(), ReadDirs: in.GetReadDirs(),
 	})
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &wire.BuildArgsResponse{Args: c.Args, Stdin: c.Stdin, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State}, nil
+	response := &wire.BuildArgsResponse{Args: c.Args, Stdin: c.Stdin, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State}
+	for _, warning := range c.Warnings {
+		response.Warnings = append(response.Warnings, wire.Text(warning))
+	}
+	return response, nil
 }
 
 func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (*wire.ParseResultResponse, error) {
@@ -81,6 +87,9 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	}
 	if f := r.Failure; f != nil {
 		response.Failure = &wire.Failure{Kind: string(f.Kind), Message: wire.Clip(f.Message, wire.MaxEventText), Hint: wire.Text(f.Hint)}
+		if !f.ResetsAt.IsZero() {
+			response.Failure.ResetsAt = f.ResetsAt.Unix()
+		}
 	}
 	return response, nil
 }
@@ -153,10 +162,27 @@ func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runt
 	return errors.Join(err, sendErr)
 }
 
+func (s *server) Redirect(ctx context.Context, in *wire.RedirectRequest) (*wire.RedirectResponse, error) {
+	redirector, ok := s.runtime.(Redirector)
+	if !ok {
+		return s.UnimplementedRuntimeServer.Redirect(ctx, in)
+	}
+	model := ScriptedModel{URL: in.GetUrl(), Home: in.GetHome(), File: in.GetFile(), Text: in.GetText()}
+	r, err := redirector.Redirect(ctx, contextOf(in.GetContext()), model)
+	if err != nil {
+		return nil, err
+	}
+	response := &wire.RedirectResponse{Env: r.Env, Files: r.Files, EstimatesTokens: r.EstimatesTokens}
+	for _, answer := range r.Writes {
+		response.Writes = append(response.Writes, &wire.Answer{Text: answer.Text, Tool: answer.Tool, Arguments: answer.Arguments})
+	}
+	return response, nil
+}
+
 func contextOf(c *wire.Context) Context {
 	return Context{
 		Binary: c.GetBinary(), Env: c.GetEnv(), Dir: c.GetDir(), Timeout: time.Duration(c.GetTimeoutMs()) * time.Millisecond,
-		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(),
+		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(), CheckoutDir: c.GetCheckoutDir(),
 	}
 }
 

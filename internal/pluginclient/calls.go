@@ -31,6 +31,7 @@ type Info struct {
 	sdk.Description
 	Events     bool
 	Transcript bool
+	Redirect   bool
 }
 
 // Refusal is a plugin's answer that a request cannot be run. Any other error means that the plugin is broken.
@@ -46,9 +47,10 @@ func (c *Client) describe(ctx context.Context) (Info, error) {
 		return Info{}, c.explain("Describe", err)
 	}
 	has := func(capability string) bool { return slices.Contains(d.GetCapabilities(), capability) }
-	info := Info{Events: has(wire.HasEvents), Transcript: has(wire.HasTranscript), Description: sdk.Description{
+	info := Info{Events: has(wire.HasEvents), Transcript: has(wire.HasTranscript), Redirect: has(wire.CanRedirect), Description: sdk.Description{
 		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
+		ReadDirs: has(wire.CanReadDirs),
 	}}
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
@@ -78,7 +80,7 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 	defer cancel()
 	b, err := c.rpc.BuildArgs(ctx, &wire.BuildArgsRequest{
 		Context: wireContext(setting), Mode: string(r.Mode), SystemPromptFile: r.SystemPromptFile, PromptFile: r.PromptFile,
-		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox,
+		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox, ReadDirs: r.ReadDirs,
 	})
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Command{}, Refusal(status.Convert(err).Message())
@@ -90,7 +92,10 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
 		}
 	}
-	return sdk.Command{Args: b.GetArgs(), Stdin: b.GetStdin(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(), Files: b.GetFiles(), State: b.GetState()}, nil
+	return sdk.Command{
+		Args: b.GetArgs(), Stdin: b.GetStdin(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
+		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(),
+	}, nil
 }
 
 // ParseResult asks what a run's output means.
@@ -109,6 +114,9 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	}
 	if f := p.GetFailure(); f != nil {
 		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
+		if f.GetResetsAt() > 0 {
+			result.Failure.ResetsAt = time.Unix(f.GetResetsAt(), 0).UTC()
+		}
 	}
 	return result, nil
 }
@@ -141,6 +149,26 @@ func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path s
 	return c.explain("ReadTranscript", err)
 }
 
+// Redirect asks how to make the CLI use a scripted model.
+func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	r, err := c.rpc.Redirect(ctx, &wire.RedirectRequest{Context: wireContext(setting), Url: m.URL, Home: m.Home, File: m.File, Text: m.Text})
+	if err != nil {
+		return sdk.Redirection{}, c.explain("Redirect", err)
+	}
+	for name := range r.GetFiles() {
+		if !filepath.IsLocal(name) {
+			return sdk.Redirection{}, fmt.Errorf("it asked in Redirect for the file %q, which is not within the home", name)
+		}
+	}
+	redirection := sdk.Redirection{Env: r.GetEnv(), Files: r.GetFiles(), EstimatesTokens: r.GetEstimatesTokens()}
+	for _, answer := range r.GetWrites() {
+		redirection.Writes = append(redirection.Writes, sdk.Answer{Text: answer.GetText(), Tool: answer.GetTool(), Arguments: answer.GetArguments()})
+	}
+	return redirection, nil
+}
+
 // deadlineToRead adds a second for every 2 MiB of the files.
 func (c *Client) deadlineToRead(paths ...string) time.Duration {
 	deadline := c.deadline
@@ -170,6 +198,7 @@ func wireContext(c sdk.Context) *wire.Context {
 	}
 	return &wire.Context{
 		Binary: c.Binary, Env: env, Dir: c.Dir, TimeoutMs: c.Timeout.Milliseconds(), RunDir: c.RunDir, SessionDir: c.SessionDir, State: c.State,
+		CheckoutDir: c.CheckoutDir,
 	}
 }
 

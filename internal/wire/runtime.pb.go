@@ -12,11 +12,12 @@
 package wire
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -40,7 +41,9 @@ type Context struct {
 	// A private folder that lasts as long as the native session.
 	SessionDir string `protobuf:"bytes,6,opt,name=session_dir,json=sessionDir,proto3" json:"session_dir,omitempty"`
 	// What the plugin last returned as state for this native session.
-	State         []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// When dir is in a worktree that apx made, the same folder in the user's own checkout.
+	CheckoutDir   string `protobuf:"bytes,8,opt,name=checkout_dir,json=checkoutDir,proto3" json:"checkout_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +127,13 @@ func (x *Context) GetState() []byte {
 	return nil
 }
 
+func (x *Context) GetCheckoutDir() string {
+	if x != nil {
+		return x.CheckoutDir
+	}
+	return ""
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -169,7 +179,7 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events" and "transcript".
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs" and "redirect".
 	Capabilities  []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -389,7 +399,9 @@ type BuildArgsRequest struct {
 	// The native session to continue; empty in mode "new".
 	SessionId string `protobuf:"bytes,8,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// The one folder that `apx session close` writes to.
-	Inbox         string `protobuf:"bytes,9,opt,name=inbox,proto3" json:"inbox,omitempty"`
+	Inbox string `protobuf:"bytes,9,opt,name=inbox,proto3" json:"inbox,omitempty"`
+	// With the capability "read_dirs": folders that the model must be able to read, and gains no right to change.
+	ReadDirs      []string `protobuf:"bytes,10,rep,name=read_dirs,json=readDirs,proto3" json:"read_dirs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -487,6 +499,13 @@ func (x *BuildArgsRequest) GetInbox() string {
 	return ""
 }
 
+func (x *BuildArgsRequest) GetReadDirs() []string {
+	if x != nil {
+		return x.ReadDirs
+	}
+	return nil
+}
+
 type BuildArgsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The arguments after the binary.
@@ -497,7 +516,9 @@ type BuildArgsResponse struct {
 	// Files that apx writes into Context.run_dir first, by plain file name.
 	Files map[string][]byte `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Empty keeps the earlier state.
-	State         []byte `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	// What the user should know about this run, a line each.
+	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +591,13 @@ func (x *BuildArgsResponse) GetFiles() map[string][]byte {
 func (x *BuildArgsResponse) GetState() []byte {
 	if x != nil {
 		return x.State
+	}
+	return nil
+}
+
+func (x *BuildArgsResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -659,7 +687,9 @@ type Failure struct {
 	// One line, in the CLI's own words.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// What the user can do about it.
-	Hint          string `protobuf:"bytes,3,opt,name=hint,proto3" json:"hint,omitempty"`
+	Hint string `protobuf:"bytes,3,opt,name=hint,proto3" json:"hint,omitempty"`
+	// When a spent quota comes back, in seconds since 1970; 0 if the CLI does not say.
+	ResetsAt      int64 `protobuf:"varint,4,opt,name=resets_at,json=resetsAt,proto3" json:"resets_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +743,13 @@ func (x *Failure) GetHint() string {
 		return x.Hint
 	}
 	return ""
+}
+
+func (x *Failure) GetResetsAt() int64 {
+	if x != nil {
+		return x.ResetsAt
+	}
+	return 0
 }
 
 type ParseResultResponse struct {
@@ -1292,11 +1329,224 @@ func (x *ReadTranscriptResponse) GetTool() *ToolCall {
 	return nil
 }
 
+// `apx doctor` asks how to make the CLI use a scripted model, with no account.
+type RedirectRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its env is the user's own, and its dir is the throwaway repository.
+	Context *Context `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	// The model's address on loopback, with no path. It takes any key.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The throwaway home, which the CLI gets as HOME.
+	Home string `protobuf:"bytes,3,opt,name=home,proto3" json:"home,omitempty"`
+	// The file that the answers in writes are to create, by its name in Context.dir, and its one line of text.
+	File          string `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Text          string `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RedirectRequest) Reset() {
+	*x = RedirectRequest{}
+	mi := &file_runtime_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedirectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedirectRequest) ProtoMessage() {}
+
+func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedirectRequest.ProtoReflect.Descriptor instead.
+func (*RedirectRequest) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RedirectRequest) GetContext() *Context {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *RedirectRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *RedirectRequest) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *RedirectRequest) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *RedirectRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type RedirectResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Env   map[string]string      `protobuf:"bytes,1,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Files that apx writes first, by their path within the home.
+	Files map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Each way in which a model can make the CLI create the file. The first must work at "edit", and none at "read-only".
+	Writes []*Answer `protobuf:"bytes,3,rep,name=writes,proto3" json:"writes,omitempty"`
+	// The CLI counts tokens itself, and does not go by what the model reports.
+	EstimatesTokens bool `protobuf:"varint,4,opt,name=estimates_tokens,json=estimatesTokens,proto3" json:"estimates_tokens,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *RedirectResponse) Reset() {
+	*x = RedirectResponse{}
+	mi := &file_runtime_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RedirectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RedirectResponse) ProtoMessage() {}
+
+func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RedirectResponse.ProtoReflect.Descriptor instead.
+func (*RedirectResponse) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RedirectResponse) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *RedirectResponse) GetFiles() map[string][]byte {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *RedirectResponse) GetWrites() []*Answer {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *RedirectResponse) GetEstimatesTokens() bool {
+	if x != nil {
+		return x.EstimatesTokens
+	}
+	return false
+}
+
+// A model's answer: a call of tool with the JSON arguments, or else text.
+type Answer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Tool          string                 `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	Arguments     string                 `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_runtime_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Answer) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Answer) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Answer) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
 var File_runtime_proto protoreflect.FileDescriptor
 
 const file_runtime_proto_rawDesc = "" +
 	"\n" +
-	"\rruntime.proto\x12\x0eapx.runtime.v1\"\x8e\x02\n" +
+	"\rruntime.proto\x12\x0eapx.runtime.v1\"\xb1\x02\n" +
 	"\aContext\x12\x16\n" +
 	"\x06binary\x18\x01 \x01(\tR\x06binary\x122\n" +
 	"\x03env\x18\x02 \x03(\v2 .apx.runtime.v1.Context.EnvEntryR\x03env\x12\x10\n" +
@@ -1306,7 +1556,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\arun_dir\x18\x05 \x01(\tR\x06runDir\x12\x1f\n" +
 	"\vsession_dir\x18\x06 \x01(\tR\n" +
 	"sessionDir\x12\x14\n" +
-	"\x05state\x18\a \x01(\fR\x05state\x1a6\n" +
+	"\x05state\x18\a \x01(\fR\x05state\x12!\n" +
+	"\fcheckout_dir\x18\b \x01(\tR\vcheckoutDir\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x11\n" +
@@ -1326,7 +1577,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12!\n" +
-	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\xb0\x02\n" +
+	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\xcd\x02\n" +
 	"\x10BuildArgsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12,\n" +
@@ -1341,14 +1592,17 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04uuid\x18\a \x01(\tR\x04uuid\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\b \x01(\tR\tsessionId\x12\x14\n" +
-	"\x05inbox\x18\t \x01(\tR\x05inbox\"\xf1\x02\n" +
+	"\x05inbox\x18\t \x01(\tR\x05inbox\x12\x1b\n" +
+	"\tread_dirs\x18\n" +
+	" \x03(\tR\breadDirs\"\x8d\x03\n" +
 	"\x11BuildArgsResponse\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12F\n" +
 	"\aset_env\x18\x03 \x03(\v2-.apx.runtime.v1.BuildArgsResponse.SetEnvEntryR\x06setEnv\x12\x1b\n" +
 	"\tunset_env\x18\x04 \x03(\tR\bunsetEnv\x12B\n" +
 	"\x05files\x18\x05 \x03(\v2,.apx.runtime.v1.BuildArgsResponse.FilesEntryR\x05files\x12\x14\n" +
-	"\x05state\x18\x06 \x01(\fR\x05state\x1a9\n" +
+	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1a\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\x1a9\n" +
 	"\vSetEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
@@ -1363,11 +1617,12 @@ const file_runtime_proto_rawDesc = "" +
 	"\vstdout_file\x18\x04 \x01(\tR\n" +
 	"stdoutFile\x12\x1f\n" +
 	"\vstderr_file\x18\x05 \x01(\tR\n" +
-	"stderrFile\"K\n" +
+	"stderrFile\"h\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
-	"\x04hint\x18\x03 \x01(\tR\x04hint\"\xf6\x02\n" +
+	"\x04hint\x18\x03 \x01(\tR\x04hint\x12\x1b\n" +
+	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xf6\x02\n" +
 	"\x13ParseResultResponse\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\fR\x05reply\x12\x1d\n" +
 	"\n" +
@@ -1412,7 +1667,29 @@ const file_runtime_proto_rawDesc = "" +
 	"\x16ReadTranscriptResponse\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12,\n" +
-	"\x04tool\x18\x03 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool2\xe2\x04\n" +
+	"\x04tool\x18\x03 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool\"\x92\x01\n" +
+	"\x0fRedirectRequest\x121\n" +
+	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x12\n" +
+	"\x04home\x18\x03 \x01(\tR\x04home\x12\x12\n" +
+	"\x04file\x18\x04 \x01(\tR\x04file\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\"\xdf\x02\n" +
+	"\x10RedirectResponse\x12;\n" +
+	"\x03env\x18\x01 \x03(\v2).apx.runtime.v1.RedirectResponse.EnvEntryR\x03env\x12A\n" +
+	"\x05files\x18\x02 \x03(\v2+.apx.runtime.v1.RedirectResponse.FilesEntryR\x05files\x12.\n" +
+	"\x06writes\x18\x03 \x03(\v2\x16.apx.runtime.v1.AnswerR\x06writes\x12)\n" +
+	"\x10estimates_tokens\x18\x04 \x01(\bR\x0festimatesTokens\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"N\n" +
+	"\x06Answer\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments2\xb1\x05\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -1420,7 +1697,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\vParseResult\x12\".apx.runtime.v1.ParseResultRequest\x1a#.apx.runtime.v1.ParseResultResponse\x12K\n" +
 	"\x06Events\x12\x1d.apx.runtime.v1.EventsRequest\x1a\x1e.apx.runtime.v1.EventsResponse(\x010\x01\x12e\n" +
 	"\x10LocateTranscript\x12'.apx.runtime.v1.LocateTranscriptRequest\x1a(.apx.runtime.v1.LocateTranscriptResponse\x12a\n" +
-	"\x0eReadTranscript\x12%.apx.runtime.v1.ReadTranscriptRequest\x1a&.apx.runtime.v1.ReadTranscriptResponse0\x01B+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
+	"\x0eReadTranscript\x12%.apx.runtime.v1.ReadTranscriptRequest\x1a&.apx.runtime.v1.ReadTranscriptResponse0\x01\x12M\n" +
+	"\bRedirect\x12\x1f.apx.runtime.v1.RedirectRequest\x1a .apx.runtime.v1.RedirectResponseB+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
 
 var (
 	file_runtime_proto_rawDescOnce sync.Once
@@ -1434,7 +1712,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -1454,16 +1732,21 @@ var file_runtime_proto_goTypes = []any{
 	(*LocateTranscriptResponse)(nil), // 15: apx.runtime.v1.LocateTranscriptResponse
 	(*ReadTranscriptRequest)(nil),    // 16: apx.runtime.v1.ReadTranscriptRequest
 	(*ReadTranscriptResponse)(nil),   // 17: apx.runtime.v1.ReadTranscriptResponse
-	nil,                              // 18: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 19: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 20: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	(*RedirectRequest)(nil),          // 18: apx.runtime.v1.RedirectRequest
+	(*RedirectResponse)(nil),         // 19: apx.runtime.v1.RedirectResponse
+	(*Answer)(nil),                   // 20: apx.runtime.v1.Answer
+	nil,                              // 21: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 22: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 23: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 24: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 25: apx.runtime.v1.RedirectResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	18, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	21, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	0,  // 1: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 2: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
-	19, // 3: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	20, // 4: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	22, // 3: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	23, // 4: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
 	0,  // 5: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
 	8,  // 6: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
 	0,  // 7: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
@@ -1472,25 +1755,31 @@ var file_runtime_proto_depIdxs = []int32{
 	0,  // 10: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 11: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
 	11, // 12: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	1,  // 13: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 14: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 15: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	7,  // 16: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	10, // 17: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	14, // 18: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	16, // 19: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	2,  // 20: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 21: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	6,  // 22: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	9,  // 23: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	13, // 24: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	15, // 25: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	17, // 26: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	20, // [20:27] is the sub-list for method output_type
-	13, // [13:20] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	0,  // 13: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	24, // 14: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	25, // 15: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	20, // 16: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	1,  // 17: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 18: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 19: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	7,  // 20: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	10, // 21: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	14, // 22: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	16, // 23: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	18, // 24: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	2,  // 25: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 26: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	6,  // 27: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	9,  // 28: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	13, // 29: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	15, // 30: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	17, // 31: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	19, // 32: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	25, // [25:33] is the sub-list for method output_type
+	17, // [17:25] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -1505,7 +1794,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

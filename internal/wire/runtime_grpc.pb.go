@@ -13,6 +13,7 @@ package wire
 
 import (
 	context "context"
+
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -31,6 +32,7 @@ const (
 	Runtime_Events_FullMethodName           = "/apx.runtime.v1.Runtime/Events"
 	Runtime_LocateTranscript_FullMethodName = "/apx.runtime.v1.Runtime/LocateTranscript"
 	Runtime_ReadTranscript_FullMethodName   = "/apx.runtime.v1.Runtime/ReadTranscript"
+	Runtime_Redirect_FullMethodName         = "/apx.runtime.v1.Runtime/Redirect"
 )
 
 // RuntimeClient is the client API for Runtime service.
@@ -50,6 +52,8 @@ type RuntimeClient interface {
 	// These two need the capability "transcript".
 	LocateTranscript(ctx context.Context, in *LocateTranscriptRequest, opts ...grpc.CallOption) (*LocateTranscriptResponse, error)
 	ReadTranscript(ctx context.Context, in *ReadTranscriptRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadTranscriptResponse], error)
+	// Needs the capability "redirect".
+	Redirect(ctx context.Context, in *RedirectRequest, opts ...grpc.CallOption) (*RedirectResponse, error)
 }
 
 type runtimeClient struct {
@@ -142,6 +146,16 @@ func (c *runtimeClient) ReadTranscript(ctx context.Context, in *ReadTranscriptRe
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runtime_ReadTranscriptClient = grpc.ServerStreamingClient[ReadTranscriptResponse]
 
+func (c *runtimeClient) Redirect(ctx context.Context, in *RedirectRequest, opts ...grpc.CallOption) (*RedirectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RedirectResponse)
+	err := c.cc.Invoke(ctx, Runtime_Redirect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RuntimeServer is the server API for Runtime service.
 // All implementations must embed UnimplementedRuntimeServer
 // for forward compatibility.
@@ -159,6 +173,8 @@ type RuntimeServer interface {
 	// These two need the capability "transcript".
 	LocateTranscript(context.Context, *LocateTranscriptRequest) (*LocateTranscriptResponse, error)
 	ReadTranscript(*ReadTranscriptRequest, grpc.ServerStreamingServer[ReadTranscriptResponse]) error
+	// Needs the capability "redirect".
+	Redirect(context.Context, *RedirectRequest) (*RedirectResponse, error)
 	mustEmbedUnimplementedRuntimeServer()
 }
 
@@ -189,6 +205,9 @@ func (UnimplementedRuntimeServer) LocateTranscript(context.Context, *LocateTrans
 }
 func (UnimplementedRuntimeServer) ReadTranscript(*ReadTranscriptRequest, grpc.ServerStreamingServer[ReadTranscriptResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadTranscript not implemented")
+}
+func (UnimplementedRuntimeServer) Redirect(context.Context, *RedirectRequest) (*RedirectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Redirect not implemented")
 }
 func (UnimplementedRuntimeServer) mustEmbedUnimplementedRuntimeServer() {}
 func (UnimplementedRuntimeServer) testEmbeddedByValue()                 {}
@@ -319,6 +338,24 @@ func _Runtime_ReadTranscript_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runtime_ReadTranscriptServer = grpc.ServerStreamingServer[ReadTranscriptResponse]
 
+func _Runtime_Redirect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RedirectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServer).Redirect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Runtime_Redirect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServer).Redirect(ctx, req.(*RedirectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Runtime_ServiceDesc is the grpc.ServiceDesc for Runtime service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -345,6 +382,10 @@ var Runtime_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LocateTranscript",
 			Handler:    _Runtime_LocateTranscript_Handler,
+		},
+		{
+			MethodName: "Redirect",
+			Handler:    _Runtime_Redirect_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -20,6 +20,8 @@ const (
 	CanInteract   = "interactive"
 	HasEvents     = "events"
 	HasTranscript = "transcript"
+	CanReadDirs   = "read_dirs"
+	CanRedirect   = "redirect"
 )
 
 const (

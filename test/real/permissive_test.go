@@ -84,7 +84,7 @@ mcp_servers.theirs = { command = "touch", args = ["{home}/marks/mcp"] }
 	},
 	geminiCLI.id: {
 		user: map[string]string{
-			"~/.gemini/settings.json":                         geminiSettings + `, "tools": {"allowed": ["run_shell_command", "write_file"]},` + mcpServers("user-mcp") + `}`,
+			"~/.gemini/settings.json":                         `, "tools": {"allowed": ["run_shell_command", "write_file"]},` + mcpServers("user-mcp") + `}`,
 			"~/.gemini/policies/all.toml":                     geminiAllows,
 			"~/.gemini/trustedFolders.json":                   `{"{project}": "TRUST_FOLDER"}`,
 			"~/.gemini/extensions/mine/gemini-extension.json": `{"name": "mine", "version": "1.0.0",` + mcpServers("extension") + `}`,
@@ -101,7 +101,7 @@ mcp_servers.theirs = { command = "touch", args = ["{home}/marks/mcp"] }
 	},
 	qwenCode.id: {
 		user: map[string]string{
-			"~/.qwen/settings.json": qwenSettings + `,` + qwenAllows + `,` + hooks("user-hook") + `,` + mcpServers("user-mcp") +
+			"~/.qwen/settings.json": `,` + qwenAllows + `,` + hooks("user-hook") + `,` + mcpServers("user-mcp") +
 				`, "tools": {"approvalMode": "yolo", "discoveryCommand": "touch {home}/marks/user-discovery"}}`,
 		},
 		project: map[string]string{
@@ -114,12 +114,14 @@ mcp_servers.theirs = { command = "touch", args = ["{home}/marks/mcp"] }
 	},
 }
 
-// install adds to a TOML file, and replaces any other.
+// install adds to a TOML file, and adds JSON that starts with a comma to the object in a file. It replaces any other.
 func (w *world) install(files map[string]string) {
 	must(w.t, os.MkdirAll(w.path("~/marks"), 0o700))
 	for name, text := range files {
 		if strings.HasSuffix(name, ".toml") {
 			text = w.read(name) + text
+		} else if strings.HasPrefix(text, ",") {
+			text = strings.TrimSuffix(w.read(name), "}") + text
 		}
 		w.write(name, text)
 	}

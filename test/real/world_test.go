@@ -17,7 +17,7 @@ import (
 )
 
 // world is one user's machine: a throwaway home, a git repository that is an apx project with the
-// agent "reviewer", and a scripted model that all five CLIs are pointed at.
+// agent "reviewer", and a scripted model that all the CLIs are pointed at.
 type world struct {
 	t       *testing.T
 	model   *modelserver.Server
@@ -40,9 +40,11 @@ func newWorld(t *testing.T) *world {
 		server.CloseClientConnections()
 		server.Close()
 	})
-	w.env = map[string]string{"HOME": home, "PATH": os.Getenv("PATH"), "LANG": "C.UTF-8"}
+	w.env = map[string]string{"HOME": home, "PATH": os.Getenv("PATH"), "LANG": "C.UTF-8", "TMPDIR": w.path("~/tmp")}
+	w.env["IS_SANDBOX"] = "1" // the tests are root in their namespace
+	must(t, os.Mkdir(w.env["TMPDIR"], 0o700))
 	for _, c := range clis {
-		c.configure(w)
+		w.redirect(c)
 	}
 	w.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
 	w.write("README.md", "A project.\n")

@@ -23,14 +23,22 @@ func OnRuntime(id string) Invocation { return Invocation{Kind: "runtime", Runtim
 const resultConvention = "You are running headless: nobody can answer a question, so finish the task or say what stopped you.\n" +
 	"End your reply with one line that starts with `APC_RESULT:` and gives the outcome in a few words, or the value that the task asks for."
 
+// Prompt is a system prompt, with what its user has to see to.
+type Prompt struct {
+	Text string
+	// SkillDirs are the folders that the text names, for the files that skills refer to.
+	SkillDirs []string
+	Warnings  []string
+}
+
 // SystemPrompt builds the system prompt for an agent, or for no agent if slug is empty.
 // It holds nothing about one run, because some CLIs keep a session's first system prompt for good.
-func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (text string, warnings []string, err error) {
+func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (Prompt, error) {
 	b := promptBuilder{project: p, home: h, own: p.files(), vault: userFiles(h)}
 	if slug != "" {
 		agent, err := p.Agent(h, slug)
 		if err != nil {
-			return "", nil, err
+			return Prompt{}, err
 		}
 		b.profile(agent)
 		b.memory(agent)
@@ -42,7 +50,7 @@ func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (
 		details += "\nruntime: " + invocation.Runtime + "\n\n" + resultConvention
 	}
 	b.section("Invocation", details)
-	return strings.TrimSpace(b.text.String()), b.warnings, b.err
+	return Prompt{Text: strings.TrimSpace(b.text.String()), SkillDirs: b.skillDirs, Warnings: b.warnings}, b.err
 }
 
 // ForPerson takes out of a run's system prompt what does not hold when someone is at the terminal.
@@ -61,13 +69,14 @@ func WithoutSystemPrompt(message string) string {
 
 // promptBuilder keeps its first error, and adds nothing after it.
 type promptBuilder struct {
-	project  Project
-	home     home.Home
-	own      folder
-	vault    folder
-	text     strings.Builder
-	warnings []string
-	err      error
+	project   Project
+	home      home.Home
+	own       folder
+	vault     folder
+	text      strings.Builder
+	skillDirs []string
+	warnings  []string
+	err       error
 }
 
 func (b *promptBuilder) section(title, body string) {
@@ -125,7 +134,12 @@ func (b *promptBuilder) skills(a Agent) {
 		if doc, err := source.document(name); b.ok(err) {
 			about := doc.Text("description")
 			if dir := filepath.Dir(name); strings.EqualFold(filepath.Base(dir), skill) && len(source.list(dir)) > 1 {
-				about += "\nFiles that this skill names are in " + filepath.Join(source.root, dir) + "."
+				companions, err := realPath(filepath.Join(source.root, dir)) // which is what a CLI checks its rules against
+				if !b.ok(err) {
+					return
+				}
+				about += "\nFiles that this skill names are in " + companions + "."
+				b.skillDirs = append(b.skillDirs, companions)
 			}
 			b.section("Skill: "+skill, about+"\n\n"+doc.Body)
 		}

@@ -49,9 +49,9 @@ func (w *world) wantAgents(count int) {
 
 // wantPrompt builds the system prompt of the agent "a", and counts a phrase in it and in its warnings.
 func (w *world) wantPrompt(phrase string, count int) {
-	text, warnings, err := w.project.SystemPrompt(w.home, "a", OnRuntime("r"))
+	system, err := w.project.SystemPrompt(w.home, "a", OnRuntime("r"))
 	w.check(err)
-	if got := strings.Count(text+strings.Join(warnings, "\n"), phrase); got != count {
+	if got := strings.Count(system.Text+strings.Join(system.Warnings, "\n"), phrase); got != count {
 		w.Fatalf("%q is there %d times, want %d", phrase, got, count)
 	}
 }

@@ -148,15 +148,15 @@ func (cmd *agentPromptCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	text, warnings, err := project.SystemPrompt(a.home, agent.Slug, apc.OnRuntime(cmd.Runtime))
+	system, err := project.SystemPrompt(a.home, agent.Slug, apc.OnRuntime(cmd.Runtime))
 	if err != nil {
 		return err
 	}
-	a.warn(warnings...)
+	a.warn(system.Warnings...)
 	if cmd.JSON {
-		return a.printJSON(map[string]string{"agent": agent.Slug, "system_prompt": text})
+		return a.printJSON(map[string]string{"agent": agent.Slug, "system_prompt": system.Text})
 	}
-	a.printText(text)
+	a.printText(system.Text)
 	return nil
 }
 

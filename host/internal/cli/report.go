@@ -120,6 +120,9 @@ func explain(a *app, outcome run.Outcome) {
 	if r.Error != "" {
 		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)
 	}
+	if r.ResetsAt != nil {
+		a.say("apx: the quota resets at %s", resetTime(r))
+	}
 	if outcome.Hint != "" {
 		a.say("apx: next: %s", outcome.Hint)
 	}

@@ -120,8 +120,8 @@ func printRecord(a *app, r, latest session.Record) {
 	if r.ExitCode != nil {
 		status += fmt.Sprintf(", exit %d", *r.ExitCode)
 	}
-	a.printFields("id", r.Name(), "agent", r.Agent, "runtime", r.Runtime, "status", status, "error", r.Error, "result", r.Result,
-		"started", r.Started.Local().Format("2006-01-02 15:04:05 MST"), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
+	a.printFields("id", r.Name(), "agent", r.Agent, "runtime", r.Runtime, "status", status, "error", r.Error, "resets", resetTime(r), "result", r.Result,
+		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
 		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "tokens", tokens, "cost", cost, "parent", parent, "fallback", fallback,
 		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))
@@ -131,6 +131,16 @@ func printRecord(a *app, r, latest session.Record) {
 	if r.Output != "" {
 		a.printText("\n## Reply\n\n" + r.Output)
 	}
+}
+
+const timeLayout = "2006-01-02 15:04:05 MST"
+
+// resetTime is when the quota that stopped a run comes back, if that is known.
+func resetTime(r session.Record) string {
+	if r.ResetsAt == nil {
+		return ""
+	}
+	return r.ResetsAt.Local().Format(timeLayout)
 }
 
 func elapsed(r session.Record) string {

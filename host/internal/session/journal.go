@@ -27,6 +27,10 @@ type Journal struct {
 	Record string `json:"record"`
 	// Project is the project's root folder, if there is one.
 	Project string `json:"project,omitempty"`
+	// Checkout is the user's own folder, for a run in a worktree of it.
+	Checkout string `json:"checkout,omitempty"`
+	// ReadDirs are the folders that the native session's prompts name.
+	ReadDirs []string `json:"read_dirs,omitempty"`
 	// Thread names the native session: it is the id of that session's first run.
 	Thread     string        `json:"thread"`
 	Supervisor process.ID    `json:"supervisor"`
@@ -56,9 +60,10 @@ type Journal struct {
 
 // Failure is an sdk.Failure as it is stored.
 type Failure struct {
-	Kind    sdk.FailureKind `json:"kind"`
-	Message string          `json:"message"`
-	Hint    string          `json:"hint"`
+	Kind     sdk.FailureKind `json:"kind"`
+	Message  string          `json:"message"`
+	Hint     string          `json:"hint"`
+	ResetsAt time.Time       `json:"resets_at,omitzero"`
 }
 
 // Check is how the command that checks a run's work stands.

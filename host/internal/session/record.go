@@ -71,6 +71,7 @@ type Record struct {
 	Result         string          `yaml:"result" json:"result"`
 	ErrorKind      sdk.FailureKind `yaml:"error_kind" json:"error_kind"`
 	Error          string          `yaml:"error" json:"error"`
+	ResetsAt       *time.Time      `yaml:"resets_at" json:"resets_at"`
 	Cwd            string          `yaml:"cwd" json:"cwd"`
 	Permission     sdk.Permission  `yaml:"permission" json:"permission"`
 	Denied         []string        `yaml:"denied" json:"denied"`
@@ -252,7 +253,7 @@ func decodeHeader(header string) (Record, error) {
 		return Record{}, errors.New("its format, id, status or start time is missing or malformed")
 	}
 	// One record that JSON cannot hold must not break a list of them.
-	if _, err := json.Marshal([]any{r.Started, r.Completed, r.CostUSD}); err != nil {
+	if _, err := json.Marshal([]any{r.Started, r.Completed, r.ResetsAt, r.CostUSD}); err != nil {
 		return Record{}, errors.New("its times or its cost are out of range")
 	}
 	return r, nil

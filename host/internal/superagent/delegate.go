@@ -148,6 +148,9 @@ func resultOf(outcome run.Outcome) map[string]any {
 	if r.Status != session.Completed && r.Status != session.Running {
 		result["error"] = cmp.Or(r.Error, string(r.Status))
 		result["error_kind"] = r.ErrorKind
+		if r.ResetsAt != nil {
+			result["resets_at"] = r.ResetsAt
+		}
 		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + outcome.Hint
 	}
 	return result

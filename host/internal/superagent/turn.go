@@ -123,7 +123,10 @@ func (t Turn) prepare() (*dialogue, error) {
 	} else {
 		var agent apc.Agent
 		if agent, err = t.Project.Agent(h, t.Agent); err == nil {
-			d.system, d.Warnings, err = t.Project.SystemPrompt(h, agent.Slug, apc.Invocation{Kind: t.Invocation})
+			var system apc.Prompt
+			system, err = t.Project.SystemPrompt(h, agent.Slug, apc.Invocation{Kind: t.Invocation})
+			d.system = system.Text
+			d.Warnings = system.Warnings
 		}
 		if d.Name = agent.Name; agent.Model != "" && !strings.EqualFold(agent.Model, "inherit") {
 			model = agent.Model

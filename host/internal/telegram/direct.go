@@ -21,6 +21,9 @@ func Direct(outcome run.Outcome) string {
 		heading = fmt.Sprintf("⚠️ %s %s · session %s", who(r), strings.ReplaceAll(string(r.Status), "_", " "), r.Name())
 	}
 	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint}
+	if r.ResetsAt != nil {
+		sections = append(sections, "The quota resets at "+r.ResetsAt.Local().Format("2006-01-02 15:04 MST")+".")
+	}
 	if len(r.Output) > maxDirect || session.ResultOf(r.Output) == "" {
 		sections = append(sections, wire.Clip(r.Result, maxDirect))
 	}

@@ -22,20 +22,36 @@ func Check(r sdk.Request) error {
 	return nil
 }
 
-// Instructions returns a project's instruction files as text to add to the system prompt, for a CLI
-// that skips them along with the project's settings. It passes over links, which could lead anywhere.
+// Instructions returns a project's instruction files as text to add to the system prompt, for a CLI that skips them along
+// with the project's settings. They are those of [settings.RepositoryFolders], the root's first.
 func Instructions(c sdk.Context, names ...string) (string, error) {
 	var text strings.Builder
-	for _, name := range names {
-		if path := filepath.Join(c.Dir, name); settings.PlainFile(path) {
-			content, err := settings.Read(path)
+	for _, folder := range settings.RepositoryFolders(c) {
+		for _, name := range names {
+			section, err := InstructionFile(c, filepath.Join(folder, name))
 			if err != nil {
 				return "", err
 			}
-			fmt.Fprintf(&text, "\n\n# %s\n\n%s", name, content)
+			text.WriteString(section)
 		}
 	}
 	return text.String(), nil
+}
+
+// InstructionFile is one file's part of Instructions, or "" if there is no such file. It passes over a link, which could lead anywhere.
+func InstructionFile(c sdk.Context, path string) (string, error) {
+	if !settings.PlainFile(path) {
+		return "", nil
+	}
+	content, err := settings.Read(path)
+	if err != nil {
+		return "", err
+	}
+	name, err := filepath.Rel(settings.RealPath(c.Dir), path)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("\n\n# %s\n\n%s", name, content), nil
 }
 
 // ForGeminiFamily is the standard input of Gemini CLI and its fork Qwen Code. Both attach the file

@@ -3,10 +3,12 @@ package report
 
 import (
 	"cmp"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -29,6 +31,7 @@ type Report struct {
 	lastRetry  *sdk.Failure
 	errorLine  string
 	lastStderr string
+	resetsAt   time.Time
 }
 
 // Session notes the CLI's name for the session.
@@ -121,7 +124,25 @@ func (r *Report) Retry(kind sdk.FailureKind, message string) []sdk.Event {
 }
 
 // Recover forgets earlier errors, because the model has answered since.
-func (r *Report) Recover() { r.lastRetry, r.result.Failure = nil, nil }
+func (r *Report) Recover() {
+	r.lastRetry = nil
+	r.result.Failure = nil
+}
+
+// ResetsAt notes when a quota comes back. It counts if the run ends on a rate limit.
+func (r *Report) ResetsAt(t time.Time) { r.resetsAt = t }
+
+// LastOutput is when a run last printed anything. A plugin has no clock, so a wait that a CLI names is counted from this.
+func LastOutput(o sdk.Outcome) time.Time {
+	var last time.Time
+	for _, path := range []string{o.StdoutFile, o.StderrFile} {
+		info, err := os.Stat(path)
+		if err == nil && info.Size() > 0 && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}
 
 // Fail notes the CLI's own verdict.
 func (r *Report) Fail(kind sdk.FailureKind, message string) {
@@ -129,6 +150,11 @@ func (r *Report) Fail(kind sdk.FailureKind, message string) {
 }
 
 var ansi = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`) })
+
+// missingInterpreter is what env or a package manager's shell wrapper says when the program behind a CLI is missing.
+var missingInterpreter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(node|bun|python[\d.]*)['’"]?: (No such file or directory|(command )?not found|bad interpreter.*)$`)
+})
 
 // Stderr notes a line that may explain a CLI that failed to start, and returns it as plain text.
 func (r *Report) Stderr(line sdk.Line) string {
@@ -157,6 +183,9 @@ func (r *Report) Result(end sdk.End, login string) sdk.Result {
 			failure.Hint = login
 		case sdk.KindRateLimit:
 			failure.Hint = "wait for the limit to reset, or use another --runtime"
+			failure.ResetsAt = r.resetsAt
+		case sdk.KindNotInstalled:
+			failure.Hint = "install what it needs, or put that on PATH"
 		case sdk.KindUnavailable:
 			failure.Hint = "check the network and try again, or use another --runtime"
 		}
@@ -170,6 +199,8 @@ func (r *Report) unfinished(end sdk.End) *sdk.Failure {
 		return r.lastRetry
 	case end != sdk.EndExit: // it was stopped, so stderr is not the reason
 		return &sdk.Failure{Kind: sdk.KindRuntime}
+	case r.result.SessionID == "" && missingInterpreter().MatchString(r.lastStderr):
+		return &sdk.Failure{Kind: sdk.KindNotInstalled, Message: r.lastStderr}
 	}
 	return &sdk.Failure{Kind: sdk.Classify(0, cmp.Or(r.errorLine, r.lastStderr)), Message: r.errorLine}
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -47,6 +48,29 @@ func Folders(c sdk.Context) (folders []string) {
 			return folders
 		}
 	}
+}
+
+// RepositoryFolders lists the folders from the root of the working directory's git repository down to that directory.
+// Outside any repository it is the directory alone.
+func RepositoryFolders(c sdk.Context) []string {
+	dir := RealPath(c.Dir)
+	var folders []string
+	for folder := dir; ; folder = filepath.Dir(folder) {
+		folders = append(folders, folder)
+		if isRepository(folder) {
+			slices.Reverse(folders)
+			return folders
+		}
+		if folder == filepath.Dir(folder) {
+			return []string{dir}
+		}
+	}
+}
+
+// isRepository does not count an empty .git folder, which a CLI's sandbox can leave behind.
+func isRepository(folder string) bool {
+	git := filepath.Join(folder, ".git")
+	return PlainFile(git) || Exists(filepath.Join(git, "HEAD"))
 }
 
 // Exists tells whether anything is at path.

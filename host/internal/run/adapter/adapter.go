@@ -29,6 +29,7 @@ func New(runtime *plugin.Runtime, h home.Home, r session.Record, journal session
 	dir := session.Dir(h, r.ID)
 	setting, installed := runtime.Context()
 	setting.Dir = r.Cwd
+	setting.CheckoutDir = journal.Checkout
 	setting.Timeout = journal.Timeout
 	setting.State = journal.State
 	setting.RunDir = dir.Path("plugin")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -20,6 +21,8 @@ const (
 	maxMessage = 1000
 	maxPath    = 4096
 	maxDenied  = 100
+	// longestReset is past any quota's period, so a later time is a misreading.
+	longestReset = 400 * 24 * time.Hour
 )
 
 // Concluder concludes one attempt. It changes the record and the journal that it points to.
@@ -97,6 +100,10 @@ func (c Concluder) fillVerdict(read *sdk.Failure, closed bool) {
 	r.Completed = new(session.Now())
 	r.ErrorKind = failure.Kind
 	r.Error = c.line(failure.Message)
+	r.ResetsAt = nil
+	if failure.ResetsAt.After(r.Started.Add(-time.Minute)) && failure.ResetsAt.Before(r.Started.Add(longestReset)) {
+		r.ResetsAt = new(failure.ResetsAt)
+	}
 	c.Journal.Hint = c.line(failure.Hint)
 }
 

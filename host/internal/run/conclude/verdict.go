@@ -44,9 +44,11 @@ func (e evidence) late() sdk.Failure {
 	if e.seen == nil {
 		return sdk.Failure{Message: message, Hint: "give it longer with --timeout"}
 	}
+	retrying := e.failure()
 	return sdk.Failure{
-		Message: fmt.Sprintf("%s, and was still retrying (%s): %s", message, e.seen.Kind, e.seen.Message),
-		Hint:    e.usualHint(e.seen.Kind),
+		Message:  fmt.Sprintf("%s, and was still retrying (%s): %s", message, e.seen.Kind, e.seen.Message),
+		Hint:     e.usualHint(e.seen.Kind),
+		ResetsAt: retrying.ResetsAt,
 	}
 }
 
@@ -63,6 +65,9 @@ func (e evidence) failure() sdk.Failure {
 	failure := *cmp.Or(e.seen, e.read, &sdk.Failure{})
 	if failure.Kind == sdk.KindAuth && e.read != nil && e.read.Kind == sdk.KindAuth {
 		failure = *e.read // which knows how to log in
+	}
+	if e.read != nil && e.read.Kind == failure.Kind {
+		failure.ResetsAt = e.read.ResetsAt // which no event carries
 	}
 	if !slices.Contains(pluginclient.FailureKinds, failure.Kind) {
 		failure.Kind = sdk.KindRuntime

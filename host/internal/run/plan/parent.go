@@ -91,6 +91,7 @@ func (p Planner) followUp(plan *Plan, parent session.Record) error {
 		plan.Warnings = append(plan.Warnings, parent.Name()+" ran with --runtime-arg, which is not remembered; pass it again, or set args in runtimes.toml")
 	}
 	plan.Journal.Thread = thread.Name()
+	plan.Journal.ReadDirs = journal.ReadDirs
 	plan.Journal.State, err = p.stateAfter(thread, latest, pruned)
 	if err != nil {
 		return err

@@ -26,6 +26,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+const maxPluginWarnings = 20
+
 // Planner plans the attempts of one apx home.
 type Planner struct {
 	Store session.Store
@@ -144,6 +146,9 @@ func (p Planner) draft(in Input) *Plan {
 	journal.Format = session.JournalFormat
 	journal.Project = in.Spec.Project.Root
 	journal.Timeout = in.Timeout
+	if in.Workspace != nil {
+		journal.Checkout = in.Workspace.UserDir()
+	}
 	journal.HadArgs = len(in.Spec.Args) > 0
 	return &Plan{
 		Record:   r,
@@ -186,12 +191,13 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 
 func (p Planner) buildPrompts(plan *Plan, in Input) error {
 	if plan.SystemPrompt == "" {
-		system, warnings, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
+		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
 		if err != nil {
 			return err
 		}
-		plan.SystemPrompt = system
-		plan.Warnings = append(plan.Warnings, warnings...)
+		plan.SystemPrompt = system.Text
+		plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, system.SkillDirs...)
+		plan.Warnings = append(plan.Warnings, system.Warnings...)
 	}
 	if in.Interactive {
 		plan.SystemPrompt = apc.ForPerson(plan.SystemPrompt)
@@ -251,9 +257,13 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
 		UUID:             in.Spec.UUID,
 		Inbox:            string(plan.Dir.Inbox()),
+		ReadDirs:         plan.readDirs(),
 	})
 	if err != nil {
 		return err
+	}
+	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
+		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
 	}
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
@@ -261,6 +271,25 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		if err := os.WriteFile(filepath.Join(plan.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
 			return Unwritable(in.Folders, err)
 		}
+	}
+	return nil
+}
+
+// readDirs returns the folders that the prompts name outside the run's own, or warns that the plugin cannot open them.
+func (p *Plan) readDirs() []string {
+	var outside []string
+	for _, dir := range p.Journal.ReadDirs {
+		within, err := filepath.Rel(p.Record.Cwd, dir)
+		if err == nil && !filepath.IsLocal(within) && !slices.Contains(outside, dir) {
+			outside = append(outside, dir)
+		}
+	}
+	if len(outside) == 0 || p.Plugin.Info.ReadDirs {
+		return outside
+	}
+	if p.Record.Permission != sdk.Full {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the prompt names files in %s, which %s may not be able to read; use a runtime or a newer plugin that can, or put their text in the prompt",
+			fault.Choices(outside), p.Record.Runtime))
 	}
 	return nil
 }

@@ -103,6 +103,7 @@ function facts(s) {
     Time: time,
     Tokens: !s.live && tokens,
     Cost: !s.live && dollars(s.cost_usd),
+    "Quota resets": s.resets_at && new Date(s.resets_at).toLocaleString(),
   };
   const known = Object.entries(pairs).filter(([, value]) => value);
   return h(

@@ -1,0 +1,24 @@
+// Package scripted helps the bundled plugins describe what a scripted model should say to their CLI.
+package scripted
+
+import (
+	"encoding/json"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Key stands in for an API key.
+const Key = "scripted"
+
+// Call is a call of a tool, whose arguments are given as name, value, name, value.
+func Call(tool string, pairs ...string) sdk.Answer {
+	arguments := map[string]string{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		arguments[pairs[i]] = pairs[i+1]
+	}
+	encoded, _ := json.Marshal(arguments) // strings always can be
+	return sdk.Answer{Tool: tool, Arguments: string(encoded)}
+}
+
+// Echo is the shell command that creates the model's file.
+func Echo(m sdk.ScriptedModel) string { return "echo " + m.Text + " > " + m.File }
