@@ -198,6 +198,9 @@ type Result struct {
 	// Denied has a line for each action that the permission level stopped.
 	Denied  []string
 	Failure *Failure
+	// IgnoreExitCode tells that the run finished well though the CLI's exit status says otherwise.
+	// Without it, any status but 0 is a failure.
+	IgnoreExitCode bool
 	// State, unless empty, replaces Context.State.
 	State []byte
 }

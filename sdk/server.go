@@ -80,7 +80,7 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	}
 	response := &wire.ParseResultResponse{
 		Reply: []byte(r.Reply), SessionId: wire.Text(r.SessionID), TranscriptPath: wire.Text(r.TranscriptPath),
-		InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUsd: r.CostUSD, State: r.State,
+		InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUsd: r.CostUSD, State: r.State, IgnoreExitCode: r.IgnoreExitCode,
 	}
 	for _, denied := range r.Denied {
 		response.Denied = append(response.Denied, wire.Text(denied))

@@ -111,6 +111,7 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	result := sdk.Result{
 		Reply: wire.Text(string(p.GetReply())), SessionID: p.GetSessionId(), TranscriptPath: p.GetTranscriptPath(),
 		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
+		IgnoreExitCode: p.GetIgnoreExitCode(),
 	}
 	if f := p.GetFailure(); f != nil {
 		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}

@@ -765,9 +765,11 @@ type ParseResultResponse struct {
 	// Absent only when the output shows a run that finished well.
 	Failure *Failure `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Empty keeps the earlier state.
-	State         []byte `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	State []byte `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
+	// The run finished well though the CLI's exit status says otherwise. Without this, any status but 0 is a failure.
+	IgnoreExitCode bool `protobuf:"varint,10,opt,name=ignore_exit_code,json=ignoreExitCode,proto3" json:"ignore_exit_code,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ParseResultResponse) Reset() {
@@ -861,6 +863,13 @@ func (x *ParseResultResponse) GetState() []byte {
 		return x.State
 	}
 	return nil
+}
+
+func (x *ParseResultResponse) GetIgnoreExitCode() bool {
+	if x != nil {
+		return x.IgnoreExitCode
+	}
+	return false
 }
 
 // The first message of a stream has the context alone. Each later one has a chunk of output,
@@ -1622,7 +1631,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x03 \x01(\tR\x04hint\x12\x1b\n" +
-	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xf6\x02\n" +
+	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xa0\x03\n" +
 	"\x13ParseResultResponse\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\fR\x05reply\x12\x1d\n" +
 	"\n" +
@@ -1633,7 +1642,9 @@ const file_runtime_proto_rawDesc = "" +
 	"\bcost_usd\x18\x06 \x01(\x01H\x02R\acostUsd\x88\x01\x01\x12\x16\n" +
 	"\x06denied\x18\a \x03(\tR\x06denied\x121\n" +
 	"\afailure\x18\b \x01(\v2\x17.apx.runtime.v1.FailureR\afailure\x12\x14\n" +
-	"\x05state\x18\t \x01(\fR\x05stateB\x0f\n" +
+	"\x05state\x18\t \x01(\fR\x05state\x12(\n" +
+	"\x10ignore_exit_code\x18\n" +
+	" \x01(\bR\x0eignoreExitCodeB\x0f\n" +
 	"\r_input_tokensB\x10\n" +
 	"\x0e_output_tokensB\v\n" +
 	"\t_cost_usd\"n\n" +

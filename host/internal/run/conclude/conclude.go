@@ -48,7 +48,7 @@ func (c Concluder) Fill(result sdk.Result) {
 	closedWith, closed := c.dir().Inbox().Closed()
 	c.fillReply(c.Redact(result.Reply), c.Redact(closedWith))
 	c.fillFacts(result)
-	c.fillVerdict(result.Failure, closed)
+	c.fillVerdict(result, closed)
 	c.Journal.FinalState = result.State
 }
 
@@ -80,15 +80,16 @@ func (c Concluder) fillFacts(result sdk.Result) {
 	}
 }
 
-func (c Concluder) fillVerdict(read *sdk.Failure, closed bool) {
+func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	status, failure := evidence{
-		end:      c.Journal.End,
-		exitCode: c.Journal.ExitCode,
-		timeout:  c.Journal.Timeout,
-		seen:     (*sdk.Failure)(c.Journal.Failure),
-		read:     read,
-		stderr:   c.dir().StderrTail(c.Redact),
-		folder:   home.Abbreviate(string(c.dir())),
+		end:            c.Journal.End,
+		exitCode:       c.Journal.ExitCode,
+		timeout:        c.Journal.Timeout,
+		seen:           (*sdk.Failure)(c.Journal.Failure),
+		read:           result.Failure,
+		ignoreExitCode: result.IgnoreExitCode,
+		stderr:         c.dir().StderrTail(c.Redact),
+		folder:         home.Abbreviate(string(c.dir())),
 	}.verdict()
 	r := c.Record
 	if status != session.Completed && (closed || r.Status == session.Completed) {

@@ -17,7 +17,9 @@ type evidence struct {
 	end sdk.End
 	// exitCode is -1 if the CLI did not end by itself.
 	exitCode int
-	timeout  time.Duration
+	// ignoreExitCode is the plugin's word that the exit status means nothing.
+	ignoreExitCode bool
+	timeout        time.Duration
 	// seen is the failure that the supervisor saw, and read the one that the plugin found in the output.
 	seen, read *sdk.Failure
 	// stderr is the end of what the CLI wrote there, and folder is where all of its output is.
@@ -33,7 +35,7 @@ func (e evidence) verdict() (session.Status, sdk.Failure) {
 		return session.Cancelled, sdk.Failure{Message: "it was cancelled"}
 	case e.end == sdk.EndLost && e.seen == nil && e.read != nil:
 		return session.Interrupted, e.lost()
-	case e.seen == nil && e.read == nil && e.exitCode <= 0:
+	case e.seen == nil && e.read == nil && (e.exitCode <= 0 || e.ignoreExitCode):
 		return session.Completed, sdk.Failure{}
 	}
 	return session.Failed, e.failure()

@@ -19,6 +19,7 @@ func TestVerdict(t *testing.T) {
 	}
 	unfinished := failure(sdk.KindRuntime, "", "")
 	limited := failure(sdk.KindRateLimit, "429", "")
+	resetting := &sdk.Failure{Kind: sdk.KindRateLimit, Message: "429", Hint: later, ResetsAt: time.Unix(2e9, 0)}
 	for _, c := range []struct {
 		name     string
 		evidence evidence
@@ -28,7 +29,10 @@ func TestVerdict(t *testing.T) {
 		{"a clean exit", evidence{end: sdk.EndExit, stderr: "noise"}, session.Completed, nil},
 		{"stopped after done", evidence{end: sdk.EndDone, exitCode: -1}, session.Completed, nil},
 		{"finished output that nobody saw end", evidence{end: sdk.EndLost, exitCode: -1}, session.Completed, nil},
+		{"an exit status that the plugin knows to be wrong", evidence{end: sdk.EndExit, exitCode: 1, ignoreExitCode: true}, session.Completed, nil},
 
+		{"a failure counts even then", evidence{end: sdk.EndExit, exitCode: 1, ignoreExitCode: true, read: limited}, session.Failed, failure(sdk.KindRateLimit, "429", later)},
+		{"only the plugin knows when a quota resets", evidence{end: sdk.EndDone, seen: limited, read: resetting}, session.Failed, resetting},
 		{"an exit status that the plugin missed", evidence{end: sdk.EndExit, exitCode: 3}, session.Failed, failure(sdk.KindRuntime, "exit status 3", printed)},
 		{"only the end of stderr is quoted", evidence{end: sdk.EndExit, exitCode: 1, stderr: "a\nb\nc\nd\n"}, session.Failed, failure(sdk.KindRuntime, "exit status 1: b c d", printed)},
 		{"exit 0 with no reply", evidence{end: sdk.EndExit, read: unfinished}, session.Failed, failure(sdk.KindRuntime, "it ended without a reply", printed)},
