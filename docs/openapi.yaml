@@ -164,6 +164,7 @@ paths:
       parameters:
         - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 500}}
         - {name: offset, in: query, schema: {type: integer, default: 0}}
+        - {name: project, in: query, schema: {type: integer}, description: "A project's number, if the path has none."}
         - {name: agent, in: query, schema: {type: string}}
         - {name: runtime, in: query, schema: {type: string}, description: Its name or an alias.}
         - {name: status, in: query, schema: {type: string}}
@@ -174,7 +175,7 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [meta, data]
+                required: [meta, data, warnings]
                 properties:
                   meta: {type: object, required: [total, offset, limit, pageSize, page, pageCount, has_more]}
                   data: {type: array, items: {$ref: "#/components/schemas/Listed"}}

@@ -69,7 +69,8 @@ func (s *lineSplitter) Write(chunk []byte) (int, error) {
 			s.emit(piece)
 			continue
 		}
-		if s.pending += len(piece); s.pending <= wire.MaxLine+len("\r\n") {
+		s.pending += len(piece)
+		if s.pending <= wire.MaxLine+len("\r\n") {
 			s.pieces = append(s.pieces, bytes.Clone(piece))
 		} else {
 			s.pieces = nil

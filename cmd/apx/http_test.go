@@ -107,6 +107,9 @@ func TestHTTPGivesTheCommandLinesAnswers(t *testing.T) {
 	c.want(c.call(200, "GET /api/runtime-sessions?runtime=SCRIPT-alias", nil), `"total":2`)
 	c.want(c.call(404, "GET /api/projects/{pid}/runtime-sessions?agent=coddy", nil, "1"), "agents: cody")
 
+	c.want(c.call(200, "GET /api/runtime-sessions?runtime=scrpt", nil), `"warnings":["no runtime`)
+	c.want(c.call(400, "GET /api/runtime-sessions?statuss=failed", nil), "statuss")
+	c.want(c.call(400, start+"?worktree=true", object{"runtime": "script", "prompt": "touch edited"}, "1"), "worktree")
 	c.want(c.call(400, goOn, object{"prompt": "touch edited", "worktree": true}, first.ID), "for a worktree, start a new run")
 	c.want(c.call(400, goOn, object{"prompt": "touch edited", "permissions": "read-only"}, first.ID), "permissions")
 	c.want(c.call(400, start, object{"runtime": "script", "prompt": "touch edited", "work_tree": true}, "1"), "work_tree")

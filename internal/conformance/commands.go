@@ -78,7 +78,10 @@ func (s *subject) keepsPromptsFromFlags() error {
 	for _, mode := range modes {
 		for _, system := range []string{systemText, "", flag} {
 			c, err := s.build(func(r *sdk.Request) {
-				if r.Mode, r.SystemPrompt, r.Prompt = mode, system, flag; mode == sdk.ModeFollowUp {
+				r.Mode = mode
+				r.SystemPrompt = system
+				r.Prompt = flag
+				if mode == sdk.ModeFollowUp {
 					r.SessionID = freshUUID
 				}
 			})

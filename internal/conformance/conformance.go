@@ -3,7 +3,6 @@ package conformance
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,11 +87,12 @@ func (s *subject) prepare() error {
 		Binary: filepath.Join(folder("bin"), filepath.Base(s.Info.Binary)), Env: map[string]string{"HOME": folder("home"), "PATH": folder("bin")},
 		Dir: folder("project"), Timeout: time.Minute, RunDir: folder("run"), SessionDir: folder("session"),
 	}
-	var err error
 	for _, name := range []string{"bin", "home", "project", "run", "session", "inbox"} {
-		err = cmp.Or(err, os.MkdirAll(folder(name), 0o700))
+		if err := os.MkdirAll(folder(name), 0o700); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (s *subject) write(name, text string) (string, error) {

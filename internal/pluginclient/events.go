@@ -38,7 +38,8 @@ func (s *Stream) receive(ctx context.Context, emit func([]sdk.Event)) {
 	for {
 		batch, err := s.rpc.Recv()
 		if err != nil {
-			if s.err = context.Cause(ctx); s.err == nil && !errors.Is(err, io.EOF) {
+			s.err = context.Cause(ctx)
+			if s.err == nil && !errors.Is(err, io.EOF) {
 				s.err = s.client.explain("Events", err)
 			}
 			return

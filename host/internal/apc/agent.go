@@ -42,7 +42,8 @@ func (p Project) agentSlugs(own, vault folder) []string {
 		}
 	}
 	for _, slug := range p.Imported {
-		if slug = strings.ToLower(slug); home.IsName(slug) {
+		slug = strings.ToLower(slug)
+		if home.IsName(slug) {
 			if _, ok := vault.find("agents/" + slug + ".md"); ok {
 				slugs = append(slugs, slug)
 			}
@@ -121,7 +122,8 @@ func (p Project) AddAgent(a Agent) (string, error) {
 	if err := files.CheckText(path, text, "shorten the instructions"); err != nil {
 		return "", err
 	}
-	if err = files.Create(path, []byte(text), 0o644); exists || errors.Is(err, fs.ErrExist) {
+	err = files.Create(path, []byte(text), 0o644)
+	if exists || errors.Is(err, fs.ErrExist) {
 		return "", fault.Conflict.Errorf("the agent %q exists already; edit %s", a.Slug, path)
 	}
 	return path, err

@@ -122,7 +122,8 @@ func Init(dir, name string) (project Project, created bool, err error) {
 		return Project{}, false, err
 	}
 	err = files.Create(filepath.Join(dir, manifestPath), manifest, 0o644)
-	if created = err == nil; !created && !errors.Is(err, fs.ErrExist) {
+	created = err == nil
+	if !created && !errors.Is(err, fs.ErrExist) {
 		return Project{}, false, err
 	}
 	if project, err = Open(dir); err != nil {

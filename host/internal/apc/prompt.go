@@ -80,7 +80,8 @@ type promptBuilder struct {
 }
 
 func (b *promptBuilder) section(title, body string) {
-	if body = strings.TrimSpace(body); body == "" || b.err != nil {
+	body = strings.TrimSpace(body)
+	if body == "" || b.err != nil {
 		return
 	}
 	fmt.Fprintf(&b.text, "# %s\n\n%s\n\n", title, body)

@@ -85,11 +85,40 @@ func routes() map[string]handler {
 	}
 }
 
+// queryKeys has the keys that a route takes in its query. Most take none.
+func queryKeys(route string) []string {
+	switch route {
+	case "GET /api/runtime-sessions", "GET /api/projects/{pid}/runtime-sessions":
+		return []string{"project", "agent", "runtime", "status", "limit", "offset"}
+	case "GET /api/env/detect":
+		return []string{"project", "refresh"}
+	case "GET /api/runtimes", "GET /api/plugins":
+		return []string{"project"}
+	case "GET /api/usage":
+		return []string{"days"}
+	}
+	return nil
+}
+
+// strict refuses a query key that the route would ignore. One that starts with _ is a client's way around a cache.
+func strict(route string, handle handler) handler {
+	known := queryKeys(route)
+	return func(c *call) (any, error) {
+		for key := range c.URL.Query() {
+			if !slices.Contains(known, key) && !strings.HasPrefix(key, "_") && route != "GET /api/health" {
+				return nil, fault.Usage.Errorf("this route takes no %q in its query (keys: %s); correct it or leave it out", key, fault.Choices(known))
+			}
+		}
+		return handle(c)
+	}
+}
+
 // New returns the API of one apx home.
 func New(svc service.Service, token string, log hclog.Logger) http.Handler {
 	s := &server{service: svc, token: token, log: log, started: time.Now(), gate: web.NewGate(token)}
 	mux := http.NewServeMux()
 	for pattern, handle := range routes() {
+		handle = strict(pattern, handle)
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, handle) })
 	}
 	mux.Handle("/", web.Page())

@@ -126,12 +126,13 @@ func (c *call) count(name string, fallback int) (int, error) {
 
 func (c *call) filter() (service.Filter, error) {
 	filter := service.Filter{Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status")}
-	if c.PathValue("pid") == "" {
+	pid := cmp.Or(c.PathValue("pid"), c.FormValue("project"))
+	if pid == "" {
 		filter.AllProjects = true
 		return filter, nil
 	}
 	var err error
-	filter.Project, err = c.project()
+	filter.Project, err = c.numbered(pid)
 	return filter, err
 }
 
@@ -161,7 +162,9 @@ func (c *call) sessions() (any, error) {
 	}
 	limit = min(cmp.Or(limit, defaultPage), maxPage)
 	end := offset + limit
-	records, err := c.service.List(c.Context(), filter, end+1)
+	warnings := []string{}
+	lister := c.service.WarningTo(func(warning string) { warnings = append(warnings, warning) })
+	records, err := lister.List(c.Context(), filter, end+1)
 	if err != nil {
 		return nil, err
 	}
@@ -180,5 +183,5 @@ func (c *call) sessions() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]any{"meta": meta, "data": data}, nil
+	return map[string]any{"meta": meta, "data": data, "warnings": warnings}, nil
 }

@@ -164,7 +164,8 @@ func (cmd *chatCmd) Run(a *app) error {
 		if line == "exit" || line == "quit" {
 			return nil
 		}
-		if turn.Prompt = line; line != "" {
+		turn.Prompt = line
+		if line != "" {
 			if _, err := take(a, turn, false); err != nil && !onTerminal {
 				return err
 			} else if err != nil && !errors.Is(err, context.Canceled) {

@@ -74,7 +74,8 @@ func (c *console) printTable(rows [][]string) {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = plain.Line(cell, 1000); row[i] == "" && i < len(row)-1 {
+			row[i] = plain.Line(cell, 1000)
+			if row[i] == "" && i < len(row)-1 {
 				row[i] = "-"
 			}
 		}

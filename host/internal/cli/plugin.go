@@ -51,7 +51,8 @@ type pluginArg struct {
 
 func (arg pluginArg) parse() (id, version string, err error) {
 	id, version, _ = strings.Cut(arg.Plugin, "@")
-	if id = strings.ToLower(id); !home.IsName(id) {
+	id = strings.ToLower(id)
+	if !home.IsName(id) {
 		return "", "", fault.Usage.Errorf("%q is not a plugin's id; `apx plugin list` shows them", id)
 	}
 	return id, strings.TrimPrefix(version, "v"), nil

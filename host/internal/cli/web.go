@@ -39,7 +39,8 @@ func (cmd *webCmd) Run(a *app) error {
 func openInBrowser(link string) bool {
 	opener := "open"
 	if runtime.GOOS != "darwin" {
-		if opener = "xdg-open"; os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "" { // a browser in the terminal would spend the link
+		opener = "xdg-open"
+		if os.Getenv("DISPLAY") == "" && os.Getenv("WAYLAND_DISPLAY") == "" { // a browser in the terminal would spend the link
 			return false
 		}
 	}

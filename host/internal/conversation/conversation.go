@@ -124,7 +124,8 @@ func (c Conversation) Begin() (*Log, []engine.Message, error) {
 	var history []engine.Message
 	size := 0
 	for _, line := range slices.Backward(bytes.Split(text, []byte("\n"))) {
-		if size += len(line); size > window && len(history) > 0 {
+		size += len(line)
+		if size > window && len(history) > 0 {
 			break
 		}
 		var turn Turn

@@ -66,7 +66,8 @@ func Open(engines map[string]home.EngineConfig, name string) (*Engine, error) {
 	if e.provider == "ollama" {
 		e.config.BaseURL = ollamaURL(cmp.Or(e.config.BaseURL, os.Getenv("OLLAMA_HOST"), known.url))
 	}
-	if e.config.BaseURL = strings.TrimRight(cmp.Or(e.config.BaseURL, known.url), "/"); e.config.APIKey == "" && e.config.BaseURL == known.url {
+	e.config.BaseURL = strings.TrimRight(cmp.Or(e.config.BaseURL, known.url), "/")
+	if e.config.APIKey == "" && e.config.BaseURL == known.url {
 		return nil, fault.Usage.Errorf("%s needs an API key; %s", e.provider, e.keyAdvice)
 	}
 	return e, nil
@@ -87,7 +88,8 @@ func split(name string) (providerName, model string) {
 // ollamaURL takes the address as Ollama's own tools do: the scheme and the port can be left out.
 func ollamaURL(address string) string {
 	if !strings.Contains(address, "://") {
-		if address = "http://" + address; strings.Count(address, ":") == 1 {
+		address = "http://" + address
+		if strings.Count(address, ":") == 1 {
 			address += ":11434"
 		}
 	}

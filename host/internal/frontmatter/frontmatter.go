@@ -96,7 +96,8 @@ func (d Document) Text(key string) string {
 	}
 	words := []string{f.value}
 	for _, line := range f.more {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			words = append(words, line)
 		}
 	}
@@ -130,7 +131,8 @@ func (d Document) List(key string) []string {
 		line = strings.TrimSpace(line)
 		line = strings.Trim(strings.TrimPrefix(line, bullet(line)), "[] \t")
 		for _, item := range strings.FieldsFunc(line, func(r rune) bool { return r == ',' || r == ';' }) {
-			if item = strings.Trim(item, " \t\"'“”‘’"); strings.Trim(item, "|>-~") != "" && item != "null" {
+			item = strings.Trim(item, " \t\"'“”‘’")
+			if strings.Trim(item, "|>-~") != "" && item != "null" {
 				items = append(items, item)
 			}
 		}

@@ -62,12 +62,14 @@ func (h Home) Settings() (Settings, error) {
 		if strings.Contains(r.Binary, "/") && !filepath.IsAbs(r.Binary) {
 			return Settings{}, fault.Usage.Errorf("%s: the binary of [runtime.%s] must be a name on PATH or an absolute path, not %q", path, name, r.Binary)
 		}
-		if r.DevPlugin = Expand(r.DevPlugin); r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
+		r.DevPlugin = Expand(r.DevPlugin)
+		if r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
 			return Settings{}, fault.Usage.Errorf("%s: the dev_plugin of [runtime.%s] must be an absolute path", path, name)
 		}
 		runtimes[name] = r
 	}
-	if settings.PluginMirror = Expand(settings.PluginMirror); settings.PluginMirror != "" && !filepath.IsAbs(settings.PluginMirror) {
+	settings.PluginMirror = Expand(settings.PluginMirror)
+	if settings.PluginMirror != "" && !filepath.IsAbs(settings.PluginMirror) {
 		return Settings{}, fault.Usage.Errorf("%s: plugin_mirror must be the absolute path of a folder", path)
 	}
 	settings.Runtimes = runtimes

@@ -31,7 +31,8 @@ func Edit(ctx context.Context, h home.Home, scope Scope, path, id string, change
 		return err
 	}
 	text := splice(lock.text, id, render(id, releases))
-	if lock.Plugins[id] = releases; len(releases) == 0 {
+	lock.Plugins[id] = releases
+	if len(releases) == 0 {
 		delete(lock.Plugins, id)
 	}
 	if err := files.CheckTOML(path, text); err != nil {
@@ -89,7 +90,8 @@ func splice(text, id, tables string) string {
 		code := strings.TrimSpace(line)
 		if strings.HasPrefix(code, "[") {
 			header := strings.ToLower(strings.NewReplacer("[", "", "]", ".", " ", "", `"`, "", "'", "").Replace(code))
-			if inside = strings.HasPrefix(header, "plugin."+id+"."); inside && !placed {
+			inside = strings.HasPrefix(header, "plugin."+id+".")
+			if inside && !placed {
 				out.WriteString(tables)
 				placed = true
 			}

@@ -46,7 +46,8 @@ func cached[T any](c *Catalog, name, identity string, refresh bool, compute func
 	}
 	value, keep := compute()
 	stored.Identity, stored.Time, stored.Value = identity, time.Now(), value
-	if data, err = json.Marshal(stored); keep && err == nil && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
+	data, err = json.Marshal(stored)
+	if keep && err == nil && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
 		_ = files.Swap(path, data) // without it the next call only takes longer
 	} else {
 		_ = os.Remove(path)

@@ -57,7 +57,8 @@ func (c *Catalog) Resolve(ctx context.Context, name string) (*Runtime, error) {
 	id := cmp.Or(variant, name)
 	if !c.knows(id) {
 		var err error
-		if id, err = c.byAlias(ctx, id); err != nil && variant != "" {
+		id, err = c.byAlias(ctx, id)
+		if err != nil && variant != "" {
 			return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %w", c.home.SettingsPath(), name, err)
 		} else if err != nil {
 			return nil, err

@@ -36,7 +36,8 @@ type place struct{ dir, origin string }
 func (c *Catalog) places() []place {
 	var places []place
 	for _, dir := range filepath.SplitList(os.Getenv("APX_PLUGIN_PATH")) {
-		if dir = home.Expand(dir); filepath.IsAbs(dir) {
+		dir = home.Expand(dir)
+		if filepath.IsAbs(dir) {
 			places = append(places, place{dir, "APX_PLUGIN_PATH"})
 		}
 	}

@@ -62,7 +62,8 @@ func (s staging) add(name string, r io.Reader) (string, error) {
 		return "", err
 	}
 	size, err := io.Copy(file, io.LimitReader(r, maxSource+1))
-	if err = errors.Join(err, file.Close()); size > maxSource {
+	err = errors.Join(err, file.Close())
+	if size > maxSource {
 		err = errTooBig
 	}
 	return file.Name(), err
@@ -126,7 +127,8 @@ func (c *Catalog) open(ctx context.Context, source string) (io.ReadCloser, error
 func (s staging) unpack(file string) (binaries []string, err error) {
 	var total uint64
 	member := func(name string, regular bool, size uint64, content io.Reader) error {
-		if total += min(size, maxSource+1) + 512; total > maxSource {
+		total += min(size, maxSource+1) + 512
+		if total > maxSource {
 			return errors.New("it unpacks to more than the limit of 512 MiB")
 		} else if !filepath.IsLocal(name) {
 			return fmt.Errorf("its entry %q points outside the archive", name)
@@ -168,7 +170,8 @@ func eachInTar(path string, visit visitMember) error {
 	}
 	for archive := tar.NewReader(unzipped); err == nil; {
 		var header *tar.Header
-		if header, err = archive.Next(); errors.Is(err, io.EOF) {
+		header, err = archive.Next()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err == nil {
 			err = visit(header.Name, header.Typeflag == tar.TypeReg, uint64(header.Size), archive)

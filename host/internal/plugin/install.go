@@ -58,7 +58,8 @@ func (c *Catalog) Install(ctx context.Context, source string, want pin.Sum) ([]C
 	defer lock.Close()
 	var changes []Change
 	for _, e := range ready {
-		if e, err = c.store().put(e); err == nil && !forProject[e.ID] {
+		e, err = c.store().put(e)
+		if err == nil && !forProject[e.ID] {
 			err = c.activate(e)
 		}
 		if err != nil {

@@ -24,7 +24,8 @@ func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version
 		if e.Platform != pin.Here {
 			continue
 		}
-		if versions = append(versions, e.Version); e.Version == version {
+		versions = append(versions, e.Version)
+		if e.Version == version {
 			candidates = append(candidates, Binary{Path: e.Path})
 		}
 	}
@@ -33,7 +34,8 @@ func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version
 		if err != nil {
 			return pin.Release{}, err
 		}
-		if versions = append(versions, e.Version); version == "" || e.Version == version {
+		versions = append(versions, e.Version)
+		if version == "" || e.Version == version {
 			return pin.Release{Version: e.Version, SHA256: map[string]pin.Sum{pin.Here: e.Sum}}, nil
 		}
 	}
@@ -52,7 +54,8 @@ func (c *Catalog) describeLocal(ctx context.Context, scope pin.Scope, id, path, 
 		return stored, stored.check()
 	}
 	e = entry{Path: path}
-	if e.Sum, err = pin.SumOf(path); err != nil || identifyBy(c.locks, &e) {
+	e.Sum, err = pin.SumOf(path)
+	if err != nil || identifyBy(c.locks, &e) {
 		return e, err
 	}
 	if above := c.locks[:scope].Naming(id); len(above) > 0 && above.Approving(id, pin.Here, e.Sum) == nil {

@@ -97,7 +97,10 @@ func (c *Catalog) activate(e entry) error {
 	}
 	temp := c.home.Path("plugins", ".link")
 	_ = os.Remove(temp) // left by a crash
-	if err := cmp.Or(os.WriteFile(e.installedMark(), nil, files.PrivateFile), os.Symlink(target, temp)); err != nil {
+	if err := os.WriteFile(e.installedMark(), nil, files.PrivateFile); err != nil {
+		return err
+	}
+	if err := os.Symlink(target, temp); err != nil {
 		return err
 	}
 	return os.Rename(temp, link)
@@ -116,7 +119,8 @@ func (c *Catalog) Remove(ctx context.Context, id, version string) (removed []Cha
 		if e.ID != id {
 			continue
 		}
-		if versions = append(versions, e.Version); version != "" && e.Version != version {
+		versions = append(versions, e.Version)
+		if version != "" && e.Version != version {
 			left = append(left, e)
 			continue
 		}

@@ -53,7 +53,8 @@ func (c *Catalog) Needs(allPlatforms bool) (needs []Need, err error) {
 }
 
 func resolveSource(lock pin.Lock, source string) string {
-	if source = home.Expand(source); isURL(source) || filepath.IsAbs(source) {
+	source = home.Expand(source)
+	if isURL(source) || filepath.IsAbs(source) {
 		return source
 	}
 	return filepath.Join(filepath.Dir(lock.Path), source)
@@ -146,7 +147,8 @@ func (c *Catalog) shelve(ctx context.Context, need Need, path string, to shelf) 
 		if err == nil && sum.Hex == need.SHA256 {
 			return to.put(need.entry(binary))
 		}
-		if found = cmp.Or(found, sum.Hex); filepath.Base(binary) == filePrefix+need.ID {
+		found = cmp.Or(found, sum.Hex)
+		if filepath.Base(binary) == filePrefix+need.ID {
 			found = sum.Hex
 		}
 	}

@@ -163,7 +163,7 @@ func (p *pruner) deleteWithWorktree(ctx context.Context, records []session.Recor
 		return p.deleteRecords(records...)
 	}
 	if err != nil {
-		p.keep("its worktree cannot be read, so it takes --force: "+err.Error(), records...)
+		p.keep(unreadable(err), records...)
 		return nil
 	}
 	claim, reason := p.claimDisposable(ctx, w, p.Force)
@@ -205,13 +205,17 @@ func (p *pruner) claimDisposable(ctx context.Context, w *worktree.Worktree, forc
 	unapplied, err := w.Unapplied(ctx)
 	if err != nil {
 		claim.Close()
-		return nil, "its worktree cannot be read, so it takes --force: " + err.Error()
+		return nil, unreadable(err)
 	}
 	if unapplied {
 		claim.Close()
 		return nil, "its worktree has changes that were never applied; apply them, or pass --force"
 	}
 	return claim, ""
+}
+
+func unreadable(cause error) string {
+	return fmt.Sprintf("whether its worktree has unapplied changes cannot be told (%v); mend that and prune again, since --force would delete them unseen", cause)
 }
 
 // usedByOthers tells whether a worktree has a session besides these. A damaged record counts as one.

@@ -20,16 +20,22 @@ func (s Service) Get(ctx context.Context, name, projectID string) (session.Recor
 // recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
 // If that fails, the record is as it was, with a warning.
 func (s Service) recovered(ctx context.Context, r session.Record) session.Record {
-	r, err := s.recoverer().Recover(ctx, r)
+	r, err := s.recoverInPassing(ctx, r)
 	if err != nil && ctx.Err() == nil {
 		s.warn(err.Error())
 	}
 	return r
 }
 
+func (s Service) recoverInPassing(ctx context.Context, r session.Record) (session.Record, error) {
+	recoverer := s.recoverer()
+	recoverer.InPassing = true
+	return recoverer.Recover(ctx, r)
+}
+
 // Outcome returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
 func (s Service) Outcome(ctx context.Context, r session.Record) (run.Outcome, error) {
-	outcome, problem, err := s.readChain(ctx, r, s.recoverer().Recover)
+	outcome, problem, err := s.readChain(ctx, r, s.recoverInPassing)
 	if problem != nil {
 		outcome.Warnings = append(outcome.Warnings, problem.Error())
 	}
@@ -106,6 +112,9 @@ func (s Service) Events(ctx context.Context, r session.Record, follow bool, emit
 	for attempt, err := range s.store().Attempts(r) {
 		if err != nil {
 			return err
+		}
+		if follow {
+			s.warnIfPaused(attempt, s.warn)
 		}
 		if err := eventlog.Read(ctx, session.Dir(s.Home, attempt.ID), follow, emit); err != nil {
 			return err

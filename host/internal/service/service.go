@@ -37,6 +37,12 @@ func New(h home.Home, level hclog.Level, warn func(string)) Service {
 	}
 }
 
+// WarningTo returns the service with another taker of its warnings.
+func (s Service) WarningTo(warn func(string)) Service {
+	s.warn = warn
+	return s
+}
+
 // Catalog returns the runtimes that can be used in a project, whose root may be empty.
 func (s Service) Catalog(projectRoot string) (*plugin.Catalog, error) {
 	return plugin.Load(s.Home, projectRoot, s.Log)

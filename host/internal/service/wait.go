@@ -31,17 +31,21 @@ func (s Service) Wait(ctx context.Context, r session.Record) (run.Outcome, error
 			return nil
 		}
 		lastCheck = time.Now()
-		journal, err := s.store().JournalOf(live)
-		if err == nil && journal.Supervisor.Paused() {
-			warn(fmt.Sprintf("the supervisor of %s is paused, so it keeps no timeout; `kill -CONT %d` wakes it, and `apx session cancel %[1]s` ends the run",
-				live.ID, journal.Supervisor.PID))
-		}
+		s.warnIfPaused(live, warn)
 		return nil
 	})
 	if err != nil {
 		return run.Outcome{}, err
 	}
 	return s.finalOutcome(ctx, r, s.recoverer().Recover)
+}
+
+func (s Service) warnIfPaused(r session.Record, warn func(string)) {
+	journal, err := s.store().JournalOf(r)
+	if err == nil && journal.Supervisor.Paused() {
+		warn(fmt.Sprintf("the supervisor of %s is paused, so it keeps no timeout; `kill -CONT %d` wakes it, and `apx session cancel %[1]s` ends the run",
+			r.ID, journal.Supervisor.PID))
+	}
 }
 
 // awaitSupervisor calls meanwhile, with the attempt under way, for as long as a chain has a supervisor.
@@ -127,8 +131,9 @@ func (c *cancellation) press(live session.Record) error {
 	if waited > slowCancel {
 		c.warnOnce(fmt.Sprintf("still waiting for the supervisor of %s (pid %d); its log is %s", live.ID, supervisor.PID, session.Dir(c.Home, live.ID).SupervisorLog()))
 	}
-	// One that has stopped the CLI is only reading its output, which a recovery would have to do again.
-	if waited > cancelPatience && journal.End == "" {
+	// Between the CLI's end and a check it is only reading the output, which a recovery would have to do again.
+	reading := journal.End != "" && journal.Check == nil
+	if waited > cancelPatience && !reading {
 		_ = supervisor.Signal(syscall.SIGKILL)
 	}
 	return nil

@@ -57,6 +57,7 @@ func (s Service) Apply(ctx context.Context, r session.Record, options worktree.A
 		return worktree.Applied{}, err
 	}
 	defer claim.Close()
+	options.OnWait = s.warn
 	return w.Apply(ctx, options)
 }
 

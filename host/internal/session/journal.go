@@ -52,6 +52,8 @@ type Journal struct {
 	Check *Check `json:"check,omitempty"`
 	// Next is the id of the run that this one falls back to. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
+	// SlowRecovery is when a plugin last kept a recovery waiting, and then failed it.
+	SlowRecovery time.Time `json:"slow_recovery,omitzero"`
 	// Finished is set once the record is final. Hint and Warnings are for whoever reports on it.
 	Finished bool     `json:"finished,omitempty"`
 	Hint     string   `json:"hint,omitempty"`

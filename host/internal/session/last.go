@@ -2,6 +2,9 @@ package session
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -44,11 +47,11 @@ func (s Store) Last(ctx context.Context, projectID string) (Record, error) {
 		return Record{}, err
 	}
 	marked, err := s.marked(projectID)
-	if files.Exhausted(err) {
-		return Record{}, err
-	}
-	if err != nil { // none is marked, or it has been pruned
+	if errors.Is(err, fs.ErrNotExist) { // none is marked, or it has been pruned
 		return newest, nil
+	}
+	if err != nil { // the one before must not stand in for it
+		return Record{}, fmt.Errorf("the last session cannot be used, so name another by its id: %w", err)
 	}
 	journal, err := s.JournalOf(newest)
 	if err != nil {

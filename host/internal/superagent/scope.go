@@ -131,7 +131,8 @@ func (s Scope) admit(r session.Record) error {
 
 // confine returns dir as a real path, if it is inside root.
 func confine(root, dir string) (string, error) {
-	if dir = home.Expand(dir); !filepath.IsAbs(dir) {
+	dir = home.Expand(dir)
+	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(root, dir)
 	}
 	realRoot, _ := filepath.EvalSymlinks(root)

@@ -128,14 +128,16 @@ func (t Turn) prepare() (*dialogue, error) {
 			d.system = system.Text
 			d.Warnings = system.Warnings
 		}
-		if d.Name = agent.Name; agent.Model != "" && !strings.EqualFold(agent.Model, "inherit") {
+		d.Name = agent.Name
+		if agent.Model != "" && !strings.EqualFold(agent.Model, "inherit") {
 			model = agent.Model
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if model = cmp.Or(t.Model, model); model == "" {
+	model = cmp.Or(t.Model, model)
+	if model == "" {
 		return nil, fault.Usage.Errorf("no model is configured; set super_agent.model in %s to one such as \"anthropic:MODEL\" or \"ollama:MODEL\"", home.Abbreviate(h.ConfigPath()))
 	}
 	if d.model, err = engine.Open(services.Engines, model); err != nil {

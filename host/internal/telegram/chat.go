@@ -31,7 +31,8 @@ type chat struct{ commands, turns, sending queue }
 func (c *Channel) chat(at delivery.Address) *chat {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if at.Bot = ""; c.chats[at] == nil {
+	at.Bot = ""
+	if c.chats[at] == nil {
 		c.chats[at] = &chat{}
 	}
 	return c.chats[at]

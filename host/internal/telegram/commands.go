@@ -90,7 +90,8 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 		}
 		*option, task.Prompt = value, after
 	}
-	if task.Project = home.Loose(project); task.Prompt == "" {
+	task.Project = home.Loose(project)
+	if task.Prompt == "" {
 		return "", errors.New("write it as " + runUsage)
 	}
 	v.callback.Direct = true

@@ -32,7 +32,8 @@ func Split(text string) []string {
 	for text = plain.Text(text); text != ""; {
 		end, units := len(text), 0
 		for i, r := range text {
-			if units += utf16.RuneLen(r); units > maxPart {
+			units += utf16.RuneLen(r)
+			if units > maxPart {
 				end = i
 				if cut := strings.LastIndexByte(text[:i], '\n'); cut > i/2 {
 					end = cut + 1

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type ApplyOptions struct {
 	// Conflicts applies what merges, and leaves conflict markers in the rest. A file that cannot hold markers
 	// stays as the user has it, and the run's change to it stays unapplied.
 	Conflicts bool
+	// OnWait, if set, is told what Apply is about to wait for.
+	OnWait func(string)
 }
 
 // Applied is what Apply did.
@@ -43,6 +46,9 @@ type Applied struct {
 // Apply merges what has not been applied yet into the user's files, all or nothing. It stages nothing.
 // It waits for any other apply to the checkout. The caller has the claim.
 func (w *Worktree) Apply(ctx context.Context, options ApplyOptions) (Applied, error) {
+	if busy, _ := files.Held(filepath.Join(w.User.GitDir, applyLockName)); busy && options.OnWait != nil { // taking it reports an error
+		options.OnWait("waiting for another apply to " + w.User.Dir)
+	}
 	lock, notes, err := w.User.lockForApply(ctx)
 	if err != nil {
 		return Applied{}, err
@@ -113,12 +119,16 @@ func (w *Worktree) write(ctx context.Context, lock applyLock, m merge, differenc
 	if m.theirs == m.base {
 		return nil, nil
 	}
+	head, err := w.User.resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, notApplied(err)
+	}
 	s, err := w.plan(ctx, m, differences)
 	if err != nil {
 		_ = os.RemoveAll(w.User.swapPlaces().State) // it has only copies, and the next apply tries again
 		return nil, notApplied(err)
 	}
-	todo := memo{Worktree: w.Name, Ref: w.appliedRef(), From: m.base, To: m.theirs}
+	todo := memo{Worktree: w.Name, Ref: w.appliedRef(), From: m.base, To: m.theirs, Head: head}
 	for _, d := range differences {
 		if isFile(d.oldMode) && d.newMode == modeAbsent {
 			todo.Deleted = append(todo.Deleted, swap.Path(d.path))

@@ -12,6 +12,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
 )
 
+const applyLockName = "apx-apply.lock"
+
 // memo is apx's part of a swap's journal: what is left to do once the files are in place.
 type memo struct {
 	Worktree string `json:"worktree"`
@@ -19,6 +21,8 @@ type memo struct {
 	Ref  string `json:"ref"`
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Head is the user's commit at the time.
+	Head string `json:"head"`
 	// Deleted has the files that the apply deletes.
 	Deleted []swap.Path `json:"deleted"`
 }
@@ -35,7 +39,7 @@ func lockInGitDir(ctx context.Context, gitDir, name string) (*os.File, error) {
 	}
 	lock, err := files.Lock(ctx, filepath.Join(gitDir, name))
 	if err != nil {
-		return nil, fmt.Errorf("waiting for %s: %w", filepath.Join(gitDir, name), err)
+		return nil, fmt.Errorf("while waiting for the apx that holds %s: %w", filepath.Join(gitDir, name), err)
 	}
 	_ = lock.Chmod(info.Mode().Perm() & 0o666) // only its owner may
 	return lock, nil
@@ -49,7 +53,7 @@ type applyLock struct {
 
 // lockForApply waits for the checkout, and then ends an apply that was interrupted there. The notes say what it did.
 func (c checkout) lockForApply(ctx context.Context) (lock applyLock, notes []string, err error) {
-	file, err := lockInGitDir(ctx, c.GitDir, "apx-apply.lock")
+	file, err := lockInGitDir(ctx, c.GitDir, applyLockName)
 	if err != nil {
 		return applyLock{}, nil, err
 	}
@@ -58,7 +62,12 @@ func (c checkout) lockForApply(ctx context.Context) (lock applyLock, notes []str
 		file.Close()
 		return applyLock{}, nil, err
 	}
-	notes, err = c.endInterruptedApply(ctx)
+	pending, err := swap.Pending(c.swapPlaces())
+	if err != nil {
+		file.Close()
+		return applyLock{}, nil, fmt.Errorf("whether an apply to %s was interrupted cannot be told (%w); mend that and try again", c.Dir, err)
+	}
+	notes, err = c.endInterruptedApply(ctx, pending)
 	if err != nil {
 		file.Close()
 		return applyLock{}, nil, fmt.Errorf("an interrupted apply to %s can be neither finished nor undone (%w); mend that and try again. Until then, %s has the files that it replaced",
@@ -103,11 +112,10 @@ func (w *Worktree) userFiles(ctx context.Context) (string, error) {
 	return taken.tree, err
 }
 
-// endInterruptedApply finishes an apply whose files are all in place, and undoes any other.
-func (c checkout) endInterruptedApply(ctx context.Context) ([]string, error) {
-	pending, err := swap.Pending(c.swapPlaces())
-	if err != nil || pending == nil {
-		return nil, err
+// endInterruptedApply finishes an apply whose files are all in place, and undoes any other that the user has not built on.
+func (c checkout) endInterruptedApply(ctx context.Context, pending *swap.Swap) ([]string, error) {
+	if pending == nil {
+		return nil, nil
 	}
 	var m memo
 	if err := pending.Memo(&m); err != nil {
@@ -125,8 +133,7 @@ func (c checkout) endInterruptedApply(ctx context.Context) ([]string, error) {
 		}
 	}
 	if !complete {
-		outcome, err := pending.Undo()
-		return append([]string{"an interrupted apply of " + m.Worktree + " was undone"}, notesOn(outcome)...), err
+		return c.endIncompleteApply(ctx, pending, m)
 	}
 	if applied == m.From {
 		if err := c.setRef(ctx, m.Ref, m.To); err != nil {
@@ -135,6 +142,28 @@ func (c checkout) endInterruptedApply(ctx context.Context) ([]string, error) {
 	}
 	notes, err := c.finishApply(ctx, pending, m)
 	return append([]string{"an interrupted apply of " + m.Worktree + " was finished"}, notes...), err
+}
+
+// endIncompleteApply leaves the change unapplied, so that the next apply of it merges with whatever is there.
+func (c checkout) endIncompleteApply(ctx context.Context, pending *swap.Swap, m memo) ([]string, error) {
+	allTaken, err := pending.AllTaken()
+	if err != nil {
+		return nil, err
+	}
+	head, err := c.resolve(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	if !allTaken && head == m.Head {
+		outcome, err := pending.Undo()
+		return append([]string{"an interrupted apply of " + m.Worktree + " was undone"}, notesOn(outcome)...), err
+	}
+	outcome, err := pending.Abandon()
+	note := "an interrupted apply of " + m.Worktree + " was left as it is, because you have edited or committed since; applying it again merges what is missing"
+	if outcome.Kept != "" {
+		note += ". The files that it replaced are in " + outcome.Kept
+	}
+	return []string{note}, err
 }
 
 // finishApply does what follows the move of the applied ref. It can be called again.

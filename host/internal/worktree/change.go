@@ -74,7 +74,7 @@ func (w *Worktree) runsFiles(ctx context.Context) (snapshot, error) {
 
 // workOutsideTheDiff describes the work that Apply cannot bring into the checkout.
 func (w *Worktree) workOutsideTheDiff(ctx context.Context, taken snapshot) ([]string, error) {
-	notes, err := w.submoduleWork(ctx, taken.tree)
+	notes, err := w.submoduleWork(ctx, taken)
 	if err != nil {
 		return nil, fmt.Errorf("the worktree's submodules cannot be read: %w", err)
 	}

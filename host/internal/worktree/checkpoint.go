@@ -3,6 +3,9 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // Checkpoint records the files before a check runs. Until Rollback, they stand for the worktree's files,
@@ -23,7 +26,7 @@ func (w *Worktree) Checkpoint(ctx context.Context) error {
 }
 
 // Rollback undoes what was done to the files since Checkpoint, but for ignored ones and those in submodules,
-// and clears the checkpoint. Without one it does nothing. What it discards stays in refs/apx-checkpoint/NAME until Remove.
+// and clears the checkpoint. Without one it does nothing. What it discards stays in refs/apx-checkpoint/NAME until Remove, and Notes says so.
 // The caller has the claim, and has stopped the check. After an error it can be called again.
 func (w *Worktree) Rollback(ctx context.Context) error {
 	if w.BeforeCheck == "" {
@@ -72,9 +75,22 @@ func (w *Worktree) restore(ctx context.Context) (same bool, err error) {
 	if _, err := w.keepReachable(ctx, taken.tree, "Files that were discarded after a check"); err != nil {
 		return false, err
 	}
+	if err := w.noteDiscarded(ctx, taken.tree); err != nil {
+		return false, err
+	}
 	unlockFolders(w.Own.Dir) // the check may have left read-only ones
 	indexed.dense = true     // or git would delete what the run wrote outside a sparse checkout
 	return false, indexed.run(ctx, "read-tree", "-u", "--reset", w.BeforeCheck)
+}
+
+func (w *Worktree) noteDiscarded(ctx context.Context, tree string) error {
+	paths, err := w.Own.list(ctx, "diff-tree", "-r", "--name-only", "-z", w.BeforeCheck, tree)
+	if err != nil {
+		return err
+	}
+	w.Notes = append(w.Notes, fmt.Sprintf("what was written in the worktree of %s since its check began has been undone: %s; until the session is pruned, `git show %s` has it",
+		w.Name, plain.Line(strings.Join(paths, ", "), 500), w.checkpointRef()))
+	return nil
 }
 
 // keepReachable adds a commit of tree to the checkpoint ref.

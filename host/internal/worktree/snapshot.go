@@ -19,6 +19,8 @@ type snapshot struct {
 	tree string
 	// unread has the paths that git was not allowed to look into.
 	unread []string
+	// nested has the untracked repositories, whose files are in tree though their history is not.
+	nested []string
 }
 
 // snapshot touches neither the checkout nor its index. Untracked files in the folder skip are left out.
@@ -88,7 +90,8 @@ func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
 	if err := c.run(ctx, "add", "--update", "--sparse"); err != nil {
 		return snapshot{}, err
 	}
-	untracked, unread, err := c.untrackedFiles(ctx, skip)
+	var taken snapshot
+	untracked, err := c.untrackedFiles(ctx, skip, &taken)
 	if err != nil {
 		return snapshot{}, err
 	}
@@ -96,8 +99,8 @@ func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
 	if err := c.feed(ctx, untracked, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
 		return snapshot{}, err
 	}
-	tree, err := c.git(ctx, "write-tree")
-	return snapshot{tree: tree, unread: unread}, err
+	taken.tree, err = c.git(ctx, "write-tree")
+	return taken, err
 }
 
 // clearMarks clears the marks that tell git not to look at a file, but for the files that a sparse checkout leaves out.
@@ -131,7 +134,8 @@ var unreadFolder = regexp.MustCompile(`could not open directory '(.*)': Permissi
 
 // untrackedFiles includes the files of untracked repositories. Git goes into any folder that has an entry in the index,
 // so each of those gets a placeholder. The list has the placeholders too, for update-index to find missing and drop.
-func (c checkout) untrackedFiles(ctx context.Context, skip string) (paths, unread []string, err error) {
+// It adds to taken the folders that it could not read, and those repositories.
+func (c checkout) untrackedFiles(ctx context.Context, skip string, taken *snapshot) (paths []string, err error) {
 	args := []string{"ls-files", "--others", "--exclude-standard", "-z", "--", "."}
 	inside, err := filepath.Rel(c.Dir, skip)
 	if err == nil && filepath.IsLocal(inside) {
@@ -142,27 +146,28 @@ func (c checkout) untrackedFiles(ctx context.Context, skip string) (paths, unrea
 		var stdout strings.Builder
 		warnings, err := c.pipe(ctx, nil, &stdout, args...)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		paths = splitNUL(stdout.String())
 		nested := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !strings.HasSuffix(path, "/") })
 		if len(nested) == 0 {
 			for _, match := range unreadFolder.FindAllStringSubmatch(warnings, -1) {
-				unread = append(unread, match[1])
+				taken.unread = append(taken.unread, match[1])
 			}
-			return append(paths, placeholders...), unread, nil
+			return append(paths, placeholders...), nil
 		}
 		empty, err := c.git(ctx, "hash-object", "-w", os.DevNull)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
+		taken.nested = append(taken.nested, nested...)
 		var entries []string
 		for _, folder := range nested {
 			placeholders = append(placeholders, folder+".apx-no-such-file")
 			entries = append(entries, modeFile+" "+empty+"\t"+folder+".apx-no-such-file")
 		}
 		if err := c.feed(ctx, entries, "update-index", "-z", "--index-info"); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 }

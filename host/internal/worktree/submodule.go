@@ -14,14 +14,14 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
-// submoduleWork describes each submodule that has work which is only in the worktree, whose files are tree.
+// submoduleWork describes each submodule that has work which is only in the worktree, whose files are taken.
 // Such work is not applied: it belongs to another repository, which the user may not even have fetched.
-func (w *Worktree) submoduleWork(ctx context.Context, tree string) ([]string, error) {
+func (w *Worktree) submoduleWork(ctx context.Context, taken snapshot) ([]string, error) {
 	before, err := w.Own.submodules(ctx, w.Base)
 	if err != nil {
 		return nil, err
 	}
-	after, err := w.Own.submodules(ctx, tree)
+	after, err := w.Own.submodules(ctx, taken.tree)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (w *Worktree) submoduleWork(ctx context.Context, tree string) ([]string, er
 			notes = append(notes, fmt.Sprintf("the run removed the submodule %s; apx cannot apply that, so use `git rm`", path))
 		}
 	}
-	shelved, err := w.shelvedSubmoduleWork(ctx)
+	shelved, err := w.shelvedWork(ctx, slices.Concat(slices.Sorted(maps.Keys(after)), taken.nested))
 	return append(notes, shelved...), err
 }
 
@@ -126,34 +126,4 @@ func (c checkout) uncommitted(ctx context.Context) ([]string, error) {
 		}
 	}
 	return paths, nil
-}
-
-// shelvedSubmoduleWork finds commits on branches and in stashes that no file shows. Git keeps the repositories
-// of a worktree's submodules inside the worktree's registration, so they go with it.
-func (w *Worktree) shelvedSubmoduleWork(ctx context.Context) ([]string, error) {
-	modules := filepath.Join(w.Own.GitDir, "modules")
-	present, err := exists(modules)
-	if err != nil || !present {
-		return nil, err
-	}
-	var notes []string
-	err = filepath.WalkDir(modules, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() != "objects" {
-			return err
-		}
-		gitDir := filepath.Dir(path)
-		isRepository, err := exists(filepath.Join(gitDir, "HEAD"))
-		if err != nil || !isRepository {
-			return err
-		}
-		commit, err := checkout{Dir: gitDir, GitDir: gitDir}.git(ctx, "rev-list", "-1", "--branches", "--glob=refs/stas[h]", "--not", "--remotes")
-		if err != nil {
-			return err
-		}
-		if commit != "" {
-			notes = append(notes, fmt.Sprintf("a submodule has commits that were never pushed, such as %.12s; apx cannot apply them, so fetch them from %s", commit, gitDir))
-		}
-		return fs.SkipDir
-	})
-	return notes, err
 }

@@ -47,7 +47,7 @@ type Worktree struct {
 	Runs []string `json:"runs"`
 	// BeforeCheck is the standing checkpoint, if there is one: a commit of the worktree's files.
 	BeforeCheck string `json:"checkpoint,omitempty"`
-	// Notes are set by Create, for the user: what it did about an interrupted apply.
+	// Notes are for the user: what Create did about an interrupted apply, and what Rollback has discarded.
 	Notes []string `json:"-"`
 
 	home home.Home
@@ -185,7 +185,7 @@ func (w *Worktree) Exists() (bool, error) {
 func (w *Worktree) Claim() (*os.File, error) {
 	claim, err := files.TryLock(w.file(claimFile))
 	if errors.Is(err, files.ErrLocked) {
-		return nil, fault.Conflict.Errorf("the worktree of %s is in use; wait for its run to end", w.Name)
+		return nil, fault.Conflict.Errorf("the worktree of %s is in use by a run, an apply or a prune; try again when that has ended", w.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the worktree of %s cannot be claimed: %w", w.Name, err)

@@ -26,6 +26,12 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+// A recovery that a plugin fails after slowFailure or longer is not tried in passing for retryPause.
+const (
+	slowFailure = 2 * time.Second
+	retryPause  = time.Hour
+)
+
 // Recoverer recovers the attempts of one apx home.
 type Recoverer struct {
 	Store session.Store
@@ -33,6 +39,8 @@ type Recoverer struct {
 	// Cancelling tells that the user wants the attempt over. One that had not ended then counts as cancelled,
 	// and is concluded even without its plugin.
 	Cancelling bool
+	// InPassing tells that the caller only reads. It does not wait again for a plugin that has just kept a recovery waiting.
+	InPassing bool
 }
 
 // Recover stops what is left of an attempt whose supervisor has died, and completes its record. Any other it returns as it is.
@@ -101,8 +109,24 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err := v.stopCheck(ctx, r, &journal); err != nil {
 		return r, err
 	}
+	if v.InPassing && time.Since(journal.SlowRecovery).Abs() < retryPause {
+		return r, explainPause(r)
+	}
+	began := time.Now()
 	err = v.conclude(ctx, &r, &journal)
+	if !journal.Finished && ctx.Err() == nil && time.Since(began) >= slowFailure {
+		journal.SlowRecovery = session.Now()
+		_ = session.Dir(v.Store.Home, r.ID).SaveJournal(journal) // without it, the next reader waits too
+	}
 	return r, err
+}
+
+// explainPause is no error for a record that says that the attempt is over.
+func explainPause(r session.Record) error {
+	if r.Status != session.Running {
+		return nil
+	}
+	return fmt.Errorf("its plugin did not answer; `apx session wait %s` tries again, and `apx session cancel %[1]s` gives up on it", r.ID)
 }
 
 func (v Recoverer) stopCLI(r session.Record, journal *session.Journal) error {
@@ -144,10 +168,14 @@ func (v Recoverer) stopCheck(ctx context.Context, r session.Record, journal *ses
 		return err
 	}
 	defer claim.Close()
-	return w.Rollback(ctx)
+	err = w.Rollback(ctx)
+	for _, note := range w.Notes { // a person may have edited there since the crash
+		v.Store.Warn(errors.New(note))
+	}
+	return err
 }
 
-// conclude is final only if the plugin has read the output.
+// conclude is final only if the plugin has read the output, or has failed to when the user wants the attempt over.
 func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
 	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
 	journal.Warnings = nil // those of a provisional record
@@ -161,8 +189,11 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 	defer parser.Close()
 	concluder.Redact = v.Store.Home.Redactor(parser.Env())
 	result, err := parser.ParseResult(ctx, *journal)
-	if err != nil {
+	if err != nil && (!v.Cancelling || ctx.Err() != nil) {
 		return concludeUnparsed(ctx, concluder, err)
+	}
+	if err != nil {
+		result = concluder.Unparsed(err)
 	}
 	concluder.Fill(result)
 	return concluder.SaveFinal()

@@ -101,20 +101,15 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 }
 
 // enterWorkspace claims the parent's worktree, or makes a new one, or neither.
-func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.Record) (err error) {
-	late := fault.TimedOut.Errorf("the run was not started, because its worktree was not ready in %s; give it longer with --timeout", c.timeout)
+func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.Record) error {
+	late := fault.TimedOut.Errorf("the timeout of %s ran out, so the run was not started; try again, with a longer --timeout if need be", c.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
 	if c.spec.Worktree {
 		f.log.Info("making a worktree")
-		err = c.makeWorkspace(ctx, f.id)
-	} else {
-		err = c.inheritWorkspace(ctx, parent)
+		return c.makeWorkspace(ctx, f.id)
 	}
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	return c.inheritWorkspace(ctx, parent)
 }
 
 func (c *chain) makeWorkspace(ctx context.Context, id string) (err error) {

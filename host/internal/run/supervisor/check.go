@@ -37,9 +37,24 @@ func (a *attempt) check(ctx context.Context, spec run.Spec, workspace *plan.Work
 	}
 	a.journal.Check.Ended = true
 	a.saveJournal()
-	if err := workspace.Rollback(context.WithoutCancel(ctx)); err != nil {
-		a.warn(fmt.Sprintf("what the check wrote is no part of the change, but is still in the worktree: %v", err))
+	if err := a.undoCheck(ctx, workspace); err != nil {
+		a.warn(fmt.Sprintf("%s: %v", a.record.Runtime, err))
 	}
+}
+
+// undoCheck goes on for a moment after a cancel. If it is cut short, the checkpoint still keeps what the check wrote out of the change.
+func (a *attempt) undoCheck(ctx context.Context, workspace *plan.Workspace) error {
+	undoing, cancel := a.withGitDeadline(context.WithoutCancel(ctx))
+	defer cancel()
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(run.KillGrace, cancel) })
+	defer stopWatching()
+	return workspace.Rollback(undoing)
+}
+
+// withGitDeadline bounds the work around a check, which a filter of the user's can hang. A short timeout is meant for the check alone.
+func (a *attempt) withGitDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := max(a.journal.Timeout, time.Minute)
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("git did not finish in %s", limit))
 }
 
 // runCheck returns why the check did not pass, once none of its processes is left.
@@ -47,7 +62,9 @@ func (a *attempt) runCheck(ctx context.Context, spec run.Spec, workspace *plan.W
 	if err := a.dir.SaveJournal(a.journal); err != nil {
 		return fmt.Errorf("the check was not run: %w", err)
 	}
-	if err := workspace.Checkpoint(ctx); err != nil {
+	preparing, cancel := a.withGitDeadline(ctx)
+	defer cancel()
+	if err := workspace.Checkpoint(preparing); err != nil {
 		return fmt.Errorf("the check was not run: %w", err)
 	}
 	child, err := a.startCheck(spec)

@@ -69,6 +69,35 @@ func (s *Swap) Complete() (bool, error) {
 	return true, nil
 }
 
+// AllTaken tells whether Run took every step, whatever has been done to the tree since.
+func (s *Swap) AllTaken() (bool, error) {
+	swapping, err := exists(s.marker())
+	if err != nil || !swapping {
+		return false, err
+	}
+	for i, st := range s.journal.Steps {
+		held, err := fingerprintOf(s.slot(i))
+		if err != nil || held != st.Old {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Abandon leaves the tree as it is, for when someone has built on it. The old files go to Kept.
+func (s *Swap) Abandon() (Outcome, error) {
+	swapping, err := exists(s.marker())
+	if err != nil {
+		return Outcome{}, err
+	}
+	if swapping {
+		if err := s.release(false); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return s.cleanUp(nil)
+}
+
 // Finish deletes the old files. After an error the swap is still pending, and must be finished later, not undone.
 func (s *Swap) Finish() (Outcome, error) {
 	swapping, err := exists(s.marker())
