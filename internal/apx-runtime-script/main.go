@@ -5,6 +5,7 @@
 //
 //	@session ID      @tool NAME DETAIL     @retry KIND TEXT     @done     @end (finished, with no event)
 //	@denied TEXT     @fail KIND TEXT       @totals IN OUT COST (running totals)     @skip ANYTHING
+//	@resets SECONDS (since 1970; after @fail)
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
@@ -19,7 +20,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -32,6 +35,7 @@ func (script) Describe() sdk.Description {
 	id := cmp.Or(os.Getenv("SCRIPT_ID"), strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-"))
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
+		ReadDirs:    true,
 		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
 	}
 }
@@ -61,6 +65,7 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
+		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir,
 	}
 	switch os.Getenv("SCRIPT_FLAW") {
 	case "flag":
@@ -124,6 +129,9 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 			result.Denied = append(result.Denied, first+" "+rest)
 		case "@fail":
 			result.Failure = &sdk.Failure{Kind: sdk.FailureKind(first), Message: rest}
+		case "@resets":
+			seconds, _ := strconv.ParseInt(first, 10, 64)
+			result.Failure.ResetsAt = time.Unix(seconds, 0)
 		case "@totals":
 			now, before := parseTotals(first+" "+rest), parseTotals(string(c.State))
 			result.InputTokens, result.OutputTokens, result.CostUSD = new(now.in-before.in), new(now.out-before.out), new(now.cost-before.cost)

@@ -37,13 +37,13 @@ func (p Project) AgentSlugs(h home.Home) []string { return p.agentSlugs(p.files(
 func (p Project) agentSlugs(own, vault folder) []string {
 	var slugs []string
 	for _, name := range own.list(agentsDir) {
-		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && slug != "readme" && home.IsName(slug) {
+		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && slug != "readme" && home.IsSlug(slug) {
 			slugs = append(slugs, slug)
 		}
 	}
 	for _, slug := range p.Imported {
 		slug = strings.ToLower(slug)
-		if home.IsName(slug) {
+		if home.IsSlug(slug) {
 			if _, ok := vault.find("agents/" + slug + ".md"); ok {
 				slugs = append(slugs, slug)
 			}
@@ -92,8 +92,8 @@ func (p Project) AddAgent(a Agent) (string, error) {
 	switch {
 	case p.Root == "":
 		return "", fault.Usage.Errorf("agents belong to a project, and this is not inside one; run `apx init` first")
-	case !home.IsName(a.Slug) || a.Slug == "readme":
-		return "", fault.Usage.Errorf("%q cannot be an agent's slug; it must be %s, and not readme", a.Slug, home.NameRule)
+	case !home.IsSlug(a.Slug) || a.Slug == "readme":
+		return "", fault.Usage.Errorf("%q cannot be an agent's slug; it must be %s, and not readme", a.Slug, home.SlugRule)
 	}
 	// Lists go on one line with commas, the only form that the Node APX reads.
 	header, err := yaml.Marshal(struct {
@@ -134,8 +134,8 @@ func (p Project) Agents(h home.Home) (agents []Agent, warnings []string) {
 	own := p.files()
 	vault := userFiles(h)
 	for _, name := range own.list(agentsDir) {
-		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && !home.IsName(slug) && name[0] != '.' {
-			warnings = append(warnings, filepath.Join(p.Root, agentsDir, name)+" is not an agent: before .md, its name must be "+home.NameRule)
+		if slug, ok := strings.CutSuffix(strings.ToLower(name), ".md"); ok && !home.IsSlug(slug) && name[0] != '.' {
+			warnings = append(warnings, filepath.Join(p.Root, agentsDir, name)+" is not an agent: before .md, its name must be "+home.SlugRule)
 		}
 	}
 	for _, slug := range p.agentSlugs(own, vault) {

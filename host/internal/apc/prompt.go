@@ -8,6 +8,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // Invocation tells the model how it is being called, so that instructions can branch on it.
@@ -20,6 +21,8 @@ type Invocation struct {
 // OnRuntime is the invocation of a run.
 func OnRuntime(id string) Invocation { return Invocation{Kind: "runtime", Runtime: id} }
 
+const rulesDir = ".apc/rules"
+
 const resultConvention = "You are running headless: nobody can answer a question, so finish the task or say what stopped you.\n" +
 	"End your reply with one line that starts with `APC_RESULT:` and gives the outcome in a few words, or the value that the task asks for."
 
@@ -29,6 +32,8 @@ type Prompt struct {
 	// SkillDirs are the folders that the text names, for the files that skills refer to.
 	SkillDirs []string
 	Warnings  []string
+	// LeftOut says which rule files are not in it, and why. That may be as meant, so it is not for every run to repeat.
+	LeftOut []string
 }
 
 // SystemPrompt builds the system prompt for an agent, or for no agent if slug is empty.
@@ -50,7 +55,7 @@ func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (
 		details += "\nruntime: " + invocation.Runtime + "\n\n" + resultConvention
 	}
 	b.section("Invocation", details)
-	return Prompt{Text: strings.TrimSpace(b.text.String()), SkillDirs: b.skillDirs, Warnings: b.warnings}, b.err
+	return Prompt{Text: strings.TrimSpace(b.text.String()), SkillDirs: b.skillDirs, Warnings: b.warnings, LeftOut: b.leftOut}, b.err
 }
 
 // ForPerson takes out of a run's system prompt what does not hold when someone is at the terminal.
@@ -75,6 +80,7 @@ type promptBuilder struct {
 	vault     folder
 	text      strings.Builder
 	skillDirs []string
+	leftOut   []string
 	warnings  []string
 	err       error
 }
@@ -165,14 +171,31 @@ func (b *promptBuilder) findSkill(skill string) (source folder, name string, fou
 }
 
 func (b *promptBuilder) rules() {
-	for _, name := range b.own.list(".apc/rules") {
-		if b.err != nil || strings.HasPrefix(name, ".") || !isMarkdown(name) {
+	var conditional, notRules []string
+	for _, name := range b.own.list(rulesDir) {
+		if b.err != nil || strings.HasPrefix(name, ".") {
 			continue
 		}
-		if doc, err := b.own.document(".apc/rules/" + name); err != nil {
-			b.warnings = append(b.warnings, "a rule is left out: "+err.Error())
-		} else if doc.Bool("alwaysApply") {
-			b.section("Rule: "+strings.TrimSuffix(name, filepath.Ext(name)), doc.Body)
+		if !isMarkdown(name) {
+			notRules = append(notRules, name)
+			continue
 		}
+		doc, err := b.own.document(rulesDir + "/" + name)
+		switch {
+		case err != nil:
+			b.warnings = append(b.warnings, "a rule is left out: "+err.Error())
+		case doc.Bool("alwaysApply"):
+			b.section("Rule: "+strings.TrimSuffix(name, filepath.Ext(name)), doc.Body)
+		default:
+			conditional = append(conditional, name)
+		}
+	}
+	b.leaveOut(conditional, "a rule counts only with `alwaysApply: true` in its frontmatter, whatever its globs; add that to include it")
+	b.leaveOut(notRules, "only .md and .mdc files directly in that folder are read")
+}
+
+func (b *promptBuilder) leaveOut(names []string, reason string) {
+	if len(names) > 0 {
+		b.leftOut = append(b.leftOut, fmt.Sprintf("left out of the system prompt, from %s: %s; %s", rulesDir, plain.Line(strings.Join(names, ", "), 1000), reason))
 	}
 }

@@ -153,6 +153,7 @@ func (cmd *agentPromptCmd) Run(a *app) error {
 		return err
 	}
 	a.warn(system.Warnings...)
+	a.warn(system.LeftOut...)
 	if cmd.JSON {
 		return a.printJSON(map[string]string{"agent": agent.Slug, "system_prompt": system.Text})
 	}

@@ -112,18 +112,23 @@ func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string,
 		agent, err := project.Agent(a.home, t.Agent)
 		return agent.Slug, words, err
 	}
-	if len(words) == 0 || !home.IsName(strings.ToLower(words[0])) {
+	if len(words) == 0 || !home.IsSlug(strings.ToLower(words[0])) {
 		return "", words, nil
 	}
 	agent, err := project.Agent(a.home, words[0])
+	mayBeFile := strings.Contains(words[0], ".") // as in: main.go is broken
 	switch {
 	case fault.KindOf(err) != fault.NotFound:
 		return agent.Slug, words[1:], err
-	case len(words) > 1:
+	case len(words) > 1 && !mayBeFile:
 		return "", nil, fault.NotFound.Errorf("%w\nTo run with no agent, put the whole prompt in one pair of quotes.", err)
 	}
 	if slugs := project.AgentSlugs(a.home); len(slugs) > 0 {
-		a.warn(plain.Quote(words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is the prompt")
+		role := "the prompt"
+		if len(words) > 1 {
+			role = "the start of the prompt"
+		}
+		a.warn(plain.Quote(words[0]) + " is not an agent (agents: " + fault.Choices(slugs) + "), so it is " + role)
 	}
 	return "", words, nil
 }

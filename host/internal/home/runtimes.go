@@ -79,9 +79,17 @@ func (h Home) Settings() (Settings, error) {
 // NameRule says in words what IsName checks.
 const NameRule = "a lower-case letter followed by up to 63 lower-case letters, digits, - or _"
 
-// IsName tells whether s can name an agent, a runtime or a plugin, and so be part of a file name.
+// IsName tells whether s can name a runtime or a plugin, and so be part of a file name.
 func IsName(s string) bool {
 	return s != "" && len(s) <= 64 && s[0] >= 'a' && s[0] <= 'z' && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
+}
+
+// SlugRule says in words what IsSlug checks.
+const SlugRule = "a lower-case letter followed by up to 63 lower-case letters, digits, - or _, with single dots between them if you like"
+
+// IsSlug tells whether s can name an agent, and so a file and a folder.
+func IsSlug(s string) bool {
+	return IsName(strings.ReplaceAll(s, ".", "-")) && !strings.Contains(s, "..") && !strings.HasSuffix(s, ".")
 }
 
 // Variable is the value of an environment variable, which may be typed as a number or a boolean.

@@ -57,6 +57,9 @@ func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 // SupervisorLog is where the run's supervisor says what it does.
 func (d RunDir) SupervisorLog() string { return d.Path("supervisor.log") }
 
+// Notes is the folder for what a brief has no room for.
+func (d RunDir) Notes() string { return d.Path("notes") }
+
 // CheckLog is the file that the output of the run's check goes to.
 func (d RunDir) CheckLog() string { return d.Path("check.log") }
 

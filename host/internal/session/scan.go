@@ -44,7 +44,7 @@ func (f file) day() string {
 
 // files lists the records of a project and an agent; an empty one means all.
 func (s Store) files(projectID, agent string) ([]file, error) {
-	if agent != "" && !home.IsName(agent) {
+	if agent != "" && !home.IsSlug(agent) {
 		return nil, nil
 	}
 	projects, err := s.namesOr(projectID, s.Home.Path("projects"))

@@ -33,6 +33,9 @@ type Summary struct {
 	LastReply string   `json:"last_reply"`
 	// ByModel is a model's own summary, which a caller may add.
 	ByModel string `json:"summary,omitempty"`
+
+	// wholeReply is LastReply before it was cut.
+	wholeReply string
 }
 
 // Summarize reads a session's transcript; see Messages.
@@ -47,6 +50,7 @@ func (t Reader) Summarize(ctx context.Context, r session.Record) (Summary, error
 		case sdk.RoleAssistant:
 			if text != "" {
 				s.LastReply = text
+				s.wholeReply = strings.TrimSpace(m.Text)
 			}
 		case sdk.RoleTool:
 			s.Tools[m.Tool.Name]++

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 
@@ -28,8 +29,22 @@ func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 		return p.handOff(ctx, plan, *in.Parent)
 	}
 	plan.Record.Relation = session.FollowUp
-	return p.followUp(plan, *in.Parent)
+	err := p.followUp(plan, *in.Parent)
+	if !errors.Is(err, errNoNativeSession) {
+		return err
+	}
+	if in.Interactive || in.Parent.Status == session.Completed {
+		return fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run, or hand it to another --runtime", in.Parent.Name(), in.Parent.Runtime)
+	}
+	// It was cut short before its CLI had named a session, so the same runtime takes over from it.
+	plan.native.lock.Close()
+	plan.native = nil
+	plan.Record.Relation = session.Handoff
+	plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s ended before %s had a session for it, so this starts a new one, with a brief of that run", in.Parent.Name(), in.Parent.Runtime))
+	return p.handOff(ctx, plan, *in.Parent)
 }
+
+var errNoNativeSession = errors.New("no native session")
 
 func (p Planner) handOff(ctx context.Context, plan *Plan, parent session.Record) error {
 	busy, err := p.inUse(parent)
@@ -40,7 +55,7 @@ func (p Planner) handOff(ctx context.Context, plan *Plan, parent session.Record)
 		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", parent.Name())
 	}
 	warn := func(warning string) { plan.Warnings = append(plan.Warnings, warning) }
-	plan.Notes, err = transcript.Reader{Store: p.Store, Log: p.Log, Warn: warn}.HandOffNotes(ctx, parent)
+	plan.Notes, err = transcript.Reader{Store: p.Store, Log: p.Log, Warn: warn}.HandOffNotes(ctx, parent, plan.Dir.Notes())
 	return err
 }
 
@@ -85,7 +100,7 @@ func (p Planner) followUp(plan *Plan, parent session.Record) error {
 	}
 	plan.Record.SessionID = cmp.Or(latest.SessionID, parent.SessionID)
 	if plan.Record.SessionID == "" {
-		return fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run, or hand it to another --runtime", parent.Name(), parent.Runtime)
+		return errNoNativeSession
 	}
 	if journal.HadArgs && !plan.Journal.HadArgs {
 		plan.Warnings = append(plan.Warnings, parent.Name()+" ran with --runtime-arg, which is not remembered; pass it again, or set args in runtimes.toml")

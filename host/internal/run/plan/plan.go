@@ -4,8 +4,11 @@ package plan
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,7 +50,7 @@ type Input struct {
 	Parent *session.Record
 	// Fallback tells that Parent is the attempt before in the same chain, and Notes what the chain has done so far.
 	Fallback bool
-	Notes    string
+	Notes    transcript.Notes
 	// Interactive asks for the CLI's own interface in place of a run.
 	Interactive bool
 }
@@ -68,11 +71,13 @@ type Plan struct {
 	SystemPrompt string
 	// Prompt is the user's, after Notes on what other runtimes have done.
 	Prompt   string
-	Notes    string
+	Notes    transcript.Notes
 	Warnings []string
 	Redact   func(string) string
 
 	runtime *plugin.Runtime
+	// leftOut are the remarks on rule files, which only a project's first run with them repeats.
+	leftOut []string
 	// native is set when the attempt goes on with a native session.
 	native *nativeSession
 }
@@ -183,10 +188,25 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 	if err := p.buildCommand(ctx, plan, in); err != nil {
 		return err
 	}
-	if !plan.Plugin.Installed {
-		plan.Obstacle = p.notInstalled(ctx, plan.Plugin)
+	plan.Obstacle = p.obstacleTo(ctx, plan)
+	for _, remark := range plan.leftOut {
+		rehearsal := in.Folders != p.Store.Home
+		if rehearsal || p.firstTime(in.Spec.Project.Root+"\n"+remark) {
+			plan.Warnings = append(plan.Warnings, remark)
+		}
 	}
 	return nil
+}
+
+// firstTime tells whether it is asked about this text for the first time since the cache was emptied.
+func (p Planner) firstTime(text string) bool {
+	folder := p.Store.Home.Path("cache", "said")
+	if err := os.MkdirAll(folder, files.PrivateDir); err != nil {
+		return true
+	}
+	sum := sha256.Sum256([]byte(text))
+	err := files.Create(filepath.Join(folder, hex.EncodeToString(sum[:16])), nil, files.PrivateFile)
+	return !errors.Is(err, fs.ErrExist)
 }
 
 func (p Planner) buildPrompts(plan *Plan, in Input) error {
@@ -198,11 +218,13 @@ func (p Planner) buildPrompts(plan *Plan, in Input) error {
 		plan.SystemPrompt = system.Text
 		plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, system.SkillDirs...)
 		plan.Warnings = append(plan.Warnings, system.Warnings...)
+		plan.leftOut = system.LeftOut
 	}
 	if in.Interactive {
 		plan.SystemPrompt = apc.ForPerson(plan.SystemPrompt)
 	}
-	plan.Prompt = transcript.WithNotes(plan.Notes, in.Spec.Prompt)
+	plan.Prompt = plan.Notes.Before(in.Spec.Prompt)
+	plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, plan.Notes.Dirs...)
 	if size := len(plan.SystemPrompt) + len(plan.Prompt); size > files.MaxText {
 		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
 	}
@@ -211,7 +233,7 @@ func (p Planner) buildPrompts(plan *Plan, in Input) error {
 
 func permissionOf(plan *Plan, in Input) (sdk.Permission, error) {
 	spec := in.Spec
-	if plan.Record.Relation == session.Handoff {
+	if plan.Record.Relation == session.Handoff && in.Parent.Runtime != in.Runtime.Name {
 		spec = spec.TakingOver(*in.Parent)
 	}
 	levels := run.Levels{Runtime: in.Runtime.Name, Offered: in.Runtime.Info.Permissions, Default: in.Runtime.Info.DefaultPermission}
@@ -280,7 +302,10 @@ func (p *Plan) readDirs() []string {
 	var outside []string
 	for _, dir := range p.Journal.ReadDirs {
 		within, err := filepath.Rel(p.Record.Cwd, dir)
-		if err == nil && !filepath.IsLocal(within) && !slices.Contains(outside, dir) {
+		if err != nil || filepath.IsLocal(within) || slices.Contains(outside, dir) {
+			continue
+		}
+		if _, err := os.Stat(dir); err == nil { // a follow-up's may be gone
 			outside = append(outside, dir)
 		}
 	}
@@ -305,21 +330,6 @@ func (p *Plan) fillFolder() error {
 		return err
 	}
 	return os.WriteFile(p.Dir.Prompt(), []byte(p.Prompt), files.PrivateFile)
-}
-
-func (p Planner) notInstalled(ctx context.Context, plugin *adapter.Adapter) *sdk.Failure {
-	if plugin.Settings.Binary != "" {
-		return &sdk.Failure{
-			Kind:    sdk.KindNotInstalled,
-			Message: plugin.Setting.Binary + " is not an executable that apx can find",
-			Hint:    "correct its binary in " + home.Abbreviate(p.Store.Home.SettingsPath()),
-		}
-	}
-	failure := &sdk.Failure{Kind: sdk.KindNotInstalled, Message: plugin.Setting.Binary + " is not installed, or not on PATH"}
-	if found, err := plugin.Detect(ctx); err == nil && found.InstallHint != "" {
-		failure.Hint = "install it: " + found.InstallHint
-	}
-	return failure
 }
 
 // Unwritable is the error of a run that could not write its files under h.

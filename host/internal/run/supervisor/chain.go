@@ -218,7 +218,7 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 	if len(c.spares) == 0 || r.Status != session.Failed || !run.CallsForFallback(r.ErrorKind) {
 		return nil
 	}
-	notes, err := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}.FallbackNotes(ctx, r)
+	notes, err := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}.FallbackNotes(ctx, r, failed.dir.Notes())
 	if err != nil {
 		failed.warn(fmt.Sprintf("what %s had done could not be passed on: %v", r.Runtime, err))
 	}
@@ -226,7 +226,7 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 	for len(c.spares) > 0 && ctx.Err() == nil && time.Now().Before(c.deadline) {
 		name := c.spares[0]
 		c.spares = c.spares[1:]
-		next, err := c.startAfter(ctx, failed, name, failed.plan.Notes+notes)
+		next, err := c.startAfter(ctx, failed, name, failed.plan.Notes.And(notes))
 		if err != nil {
 			failed.warn(fmt.Sprintf("%s could not take over: %v", name, err))
 			continue
@@ -240,7 +240,7 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 	return nil
 }
 
-func (c *chain) startAfter(ctx context.Context, failed *attempt, name, notes string) (*attempt, error) {
+func (c *chain) startAfter(ctx context.Context, failed *attempt, name string, notes transcript.Notes) (*attempt, error) {
 	runtime, err := c.planner.Runtime(ctx, c.spec, name)
 	if err != nil {
 		return nil, err
