@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "install"}, {"files", "executor"}, {"home", "worktree/swap"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter"}, {"transcript", "run/conclude"}, {"run/plan", "run/recovery", "run/launch"},
-	{"run/supervisor", "service"}, {"superagent"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
+	{"run/supervisor", "service"}, {"superagent", "doctor"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
 }
 
 func layerOf(path string) int {

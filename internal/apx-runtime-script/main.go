@@ -81,6 +81,11 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	return command, nil
 }
 
+// Redirect is for a binary other than sh: one that reads the prompt's file as text, and asks the model at $SCRIPT_MODEL.
+func (script) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) { //nolint:unparam // the interface has it
+	return sdk.Redirection{Env: map[string]string{"SCRIPT_MODEL": m.URL}, Writes: []sdk.Answer{{Text: "write " + m.File + " " + m.Text}}}, nil
+}
+
 func directive(line sdk.Line) (verb, first, rest string) {
 	if line.Stderr || !bytes.HasPrefix(line.Text, []byte("@")) {
 		return "", "", ""

@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // The answers that no directive spells out.
@@ -15,7 +18,10 @@ const (
 	DoneReply    = "tools finished"
 )
 
-var directive = regexp.MustCompile(`(?s)<<(say|shell|write|tool|http|hang)\b ?(.*?)>>`)
+// directive is compiled on first use, which keeps it out of every start of apx.
+var directive = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)<<(say|shell|write|tool|http|hang)\b ?(.*?)>>`)
+})
 
 // step is one answer: a status, silence, a tool call, or else text.
 type step struct {
@@ -36,15 +42,32 @@ type toolbox struct {
 	write func(path, text string) toolCall
 }
 
-func nextStep(prompt string, toolResults int) step {
+func parseScript(prompt string) []step {
 	var script []step
 	end := -1
-	for _, at := range directive.FindAllStringSubmatchIndex(prompt, -1) {
+	for _, at := range directive().FindAllStringSubmatchIndex(prompt, -1) {
 		if at[0] != end {
 			script = nil
 		}
-		script, end = append(script, parseStep(prompt[at[2]:at[3]], prompt[at[4]:at[5]])), at[1]
+		script = append(script, parseStep(prompt[at[2]:at[3]], prompt[at[4]:at[5]]))
+		end = at[1]
 	}
+	return script
+}
+
+func stepsOf(answers []sdk.Answer) []step {
+	var script []step
+	for _, answer := range answers {
+		if answer.Tool == "" {
+			script = append(script, step{text: answer.Text})
+		} else {
+			script = append(script, parseStep("tool", answer.Tool+" "+answer.Arguments))
+		}
+	}
+	return script
+}
+
+func nextStep(script []step, toolResults int) step {
 	switch {
 	case script == nil:
 		return step{text: DefaultReply}

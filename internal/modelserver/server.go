@@ -1,4 +1,4 @@
-// Package modelserver is a scripted stand-in for the model services that coding CLIs talk to.
+// Package modelserver is a scripted stand-in for the model services that coding CLIs talk to, for `apx doctor` and for tests.
 //
 // The last directive in the newest user message decides the answer:
 //
@@ -15,6 +15,7 @@
 package modelserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Protocol names a model API.
@@ -48,7 +51,10 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	forced   map[Protocol]int
-	rewrite  func(string) string
+	// forcedAll is for the protocols that have no status of their own in forced.
+	forcedAll int
+	answers   []sdk.Answer
+	rewrite   func(string) string
 }
 
 // Requests returns the requests for an answer so far, oldest first.
@@ -68,6 +74,20 @@ func (s *Server) Force(protocol Protocol, status int) {
 	s.forced[protocol] = status
 }
 
+// ForceAll is Force for every protocol.
+func (s *Server) ForceAll(status int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forcedAll = status
+}
+
+// Script gives these answers to every prompt, as if it had them as directives. With none, directives count again.
+func (s *Server) Script(answers ...sdk.Answer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answers = answers
+}
+
 // Rewrite passes each later prompt through rewrite before its directives are read.
 func (s *Server) Rewrite(rewrite func(prompt string) string) {
 	s.mu.Lock()
@@ -75,13 +95,16 @@ func (s *Server) Rewrite(rewrite func(prompt string) string) {
 	s.rewrite = rewrite
 }
 
-func (s *Server) script(prompt string) string {
+func (s *Server) script(prompt string) []step {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.rewrite == nil {
-		return prompt
+	if len(s.answers) > 0 {
+		return stepsOf(s.answers)
 	}
-	return s.rewrite(prompt)
+	if s.rewrite != nil {
+		prompt = s.rewrite(prompt)
+	}
+	return parseScript(prompt)
 }
 
 // dialect is one protocol's way to read a request and write an answer.
@@ -140,7 +163,7 @@ func (s *Server) record(r Request) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, r)
-	return s.forced[r.Protocol]
+	return cmp.Or(s.forced[r.Protocol], s.forcedAll)
 }
 
 type object = map[string]any

@@ -53,6 +53,7 @@ func commands() []command {
 		{"exec", "", &execCmd{}, "Ask a model directly: as an agent, or as the super-agent."},
 		{"chat", "", &chatCmd{}, "Talk with an agent or the super-agent."},
 		{"env", "", &envCmd{}, "See what is installed."},
+		{"doctor", "", &doctorCmd{}, "Check that the installed CLIs still work with apx, with no account."},
 		{"init", "", &initCmd{}, "Make a folder a project, and register it."},
 		{"agent", "", &agentCmd{}, "Define the project's agents."},
 		{"memory", "", &memoryCmd{}, "Print or change an agent's runtime memory."},

@@ -58,7 +58,7 @@ func Open(engines map[string]home.EngineConfig, name string) (*Engine, error) {
 		return nil, fault.Usage.Errorf("%q is not a model that apx can call; write provider:model, with one of %s, or give engines.NAME a base_url in config.json",
 			name, fault.Choices(slices.Compact(names)))
 	}
-	e.keyAdvice = "set " + strings.Join(append(slices.Clone(known.keys), "engines."+e.provider+".api_key in config.json"), " or ")
+	e.keyAdvice = "set " + strings.Join(append([]string{"engines." + e.provider + ".api_key in config.json"}, known.keys...), " or ")
 	for _, variable := range known.keys {
 		e.config.APIKey = cmp.Or(e.config.APIKey, os.Getenv(variable))
 	}

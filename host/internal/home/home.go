@@ -36,6 +36,10 @@ func (h Home) AgentDir(projectID, slug string) string {
 	return h.Path("projects", projectID, "agents", slug)
 }
 
+// TrialMark is a file that only the throwaway home of `apx doctor` has. No range of CLI versions binds there,
+// because the trial is how one learns whether to widen it.
+func (h Home) TrialMark() string { return h.Path("doctor-trial") }
+
 // Expand replaces a leading ~ by the user's home folder.
 func Expand(path string) string {
 	if user, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {

@@ -16,6 +16,9 @@ import (
 
 const filePrefix = "apx-runtime-"
 
+// FileName is what a plugin's binary is called.
+func FileName(id string) string { return filePrefix + id }
+
 const (
 	originInstalled = "installed"
 	originDev       = "dev_plugin"

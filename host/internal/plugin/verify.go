@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -91,6 +92,9 @@ func (r *Runtime) CheckCLI(ctx context.Context) error {
 func (r *Runtime) checkCLI(ctx context.Context, detect func(context.Context) (sdk.Detection, error)) error {
 	releases := r.catalog.locks.Approving(r.Binary.ID, pin.Here, r.Binary.Sum)
 	if !slices.ContainsFunc(releases, func(release pin.Release) bool { return release.CLI.Text != "" }) {
+		return nil
+	}
+	if _, err := os.Stat(r.catalog.home.TrialMark()); err == nil {
 		return nil
 	}
 	if err := r.Start(ctx); err != nil {
