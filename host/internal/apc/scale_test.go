@@ -94,10 +94,10 @@ var crowds = map[string]func(w *world, count int) (work func()){
 		return func() { w.wantPrompt("was not found", count) }
 	},
 	"skills that link to one folder": func(w *world, count int) func() {
-		w.write(w.inProject("shared/skill.md"), "x")
+		w.write(w.inProject("common/skill.md"), "x")
 		for _, name := range names("s%d", count) {
-			w.write(w.inProject("shared/"+name), "x")
-			w.check(os.Symlink("../shared", w.inProject("skills/"+name)))
+			w.write(w.inProject("common/"+name), "x")
+			w.check(os.Symlink("../common", w.inProject("skills/"+name)))
 		}
 		w.write(w.inProject("agents/a.md"), "---\nskills: "+strings.Join(names("s%d", count), ", ")+"\n---\n")
 		return func() { w.wantPrompt("Files that this skill names", count) }
