@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -18,8 +19,16 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
+	transcript := transcriptPath(c, r.threadID)
+	switch {
+	case r.turnFailed:
+		r.Fail(classify(errorCode(transcript, r.lastError), r.lastError), r.lastError)
+	case r.threadID == "" && r.startError != nil:
+		r.Fail(r.startError.Kind, r.startError.Message)
+	}
+	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o), c.Env))
 	result := r.Result(o.End, loginHint)
-	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	result.TranscriptPath = transcript
 	if r.totals == nil { // only a turn that completes prints them
 		r.totals = threadTotals(result.TranscriptPath)
 	}
@@ -51,14 +60,18 @@ type item struct {
 
 type reader struct {
 	report.Report
-	totals *totals
+	totals   *totals
+	threadID string
+	// lastError is the message of the last retry, or of the turn if turnFailed.
+	lastError  string
+	turnFailed bool
+	// startError is a complaint about the arguments or the configuration.
+	startError *sdk.Failure
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		if _, reason, found := strings.Cut(r.Stderr(line), "error=patch rejected: "); found {
-			r.Deny(sdk.ToolCall{Name: patchTool, Detail: reason})
-		}
+		r.stderr(r.Stderr(line))
 		return nil
 	}
 	var e struct {
@@ -73,6 +86,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch e.Type {
 	case "thread.started":
+		r.threadID = cmp.Or(r.threadID, e.ThreadID)
 		return r.Session(e.ThreadID)
 	case "item.started":
 		return started(e.Item)
@@ -80,16 +94,32 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		return r.completed(e.Item)
 	case "error": // any other is repeated by turn.failed
 		if strings.HasPrefix(e.Message, "Reconnecting") {
-			return r.Retry(classify(e.Message), e.Message)
+			r.lastError = e.Message
+			return r.Retry(classify(nil, e.Message), e.Message)
 		}
 	case "turn.completed":
 		r.Finished, r.totals = true, e.Usage
 		return report.Done()
 	case "turn.failed":
-		r.Fail(classify(e.Error.Message), e.Error.Message)
+		r.lastError = e.Error.Message
+		r.turnFailed = true
 		return report.Done()
 	}
 	return nil
+}
+
+func (r *reader) stderr(text string) {
+	_, reason, rejected := strings.Cut(text, "error=patch rejected: ")
+	switch {
+	case rejected:
+		r.Deny(sdk.ToolCall{Name: patchTool, Detail: reason})
+	case r.startError == nil && isArgumentError(text):
+		r.startError = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: text}
+	case r.startError == nil && strings.HasPrefix(text, configHeading):
+		r.startError = &sdk.Failure{Kind: sdk.KindRuntime, Message: text}
+	case r.startError != nil && r.startError.Message == configHeading:
+		r.startError.Message += " " + text
+	}
 }
 
 const shellTool, patchTool = "shell", "apply_patch"
@@ -133,11 +163,4 @@ func shellCall(command string) sdk.ToolCall {
 
 func patchCall(path string) sdk.ToolCall {
 	return sdk.ToolCall{Name: patchTool, Detail: path, File: path}
-}
-
-func classify(message string) sdk.FailureKind {
-	if strings.HasPrefix(message, "Missing environment variable") { // the provider's key, whatever its name
-		return sdk.KindAuth
-	}
-	return sdk.Classify(0, message)
 }

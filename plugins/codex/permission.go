@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +46,11 @@ func permissionArgs(c sdk.Context, r sdk.Request) ([]string, error) {
 func disabledServers(c sdk.Context) ([]string, error) {
 	files := append(sdk.FindFiles(home(c), "*config.toml"), "/etc/codex/config.toml")
 	for _, folder := range settings.Folders(c) {
-		files = append(files, filepath.Join(folder, ".codex", "config.toml"))
+		file := filepath.Join(folder, ".codex", "config.toml")
+		if err := checkSize(file); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
 	}
 	entries := map[string]string{}
 	for _, file := range files {
@@ -75,6 +80,19 @@ func disabledServers(c sdk.Context) ([]string, error) {
 		return nil, nil
 	}
 	return []string{"mcp_servers={" + strings.Join(slices.Sorted(maps.Values(entries)), ",") + "}"}, nil
+}
+
+// maxProjectConfig is many times a real file. The decoder's time grows with the square of the keys, so without a limit
+// a cloned repository could hold up a run for minutes.
+const maxProjectConfig = 64 << 10
+
+func checkSize(file string) error {
+	info, err := os.Stat(file)
+	if err == nil && info.Mode().IsRegular() && info.Size() > maxProjectConfig {
+		return fmt.Errorf("cannot tell which MCP servers %s starts, because it is over %d KiB; shorten it, or use another --runtime",
+			file, maxProjectConfig>>10)
+	}
+	return nil // reading the file reports any other fault
 }
 
 func home(c sdk.Context) string { return settings.Home(c, "CODEX_HOME", ".codex") }

@@ -20,6 +20,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Edit,
 		FollowUp:          true,
 		Interactive:       true,
+		ReadDirs:          true, // its sandbox leaves every folder readable
 	}
 }
 

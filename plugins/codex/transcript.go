@@ -3,6 +3,7 @@ package codex
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -38,6 +39,34 @@ func threadTotals(path string) *totals {
 		return nil
 	}
 	return &last
+}
+
+// errorCode is the codex_error_info of the transcript's last turn, if that turn failed with this message.
+func errorCode(path, message string) (code json.RawMessage) {
+	// Without a transcript, the message alone decides.
+	_ = sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Payload struct {
+				Type  string
+				Error struct {
+					Message string
+					Code    json.RawMessage `json:"codex_error_info"`
+				}
+			}
+		}
+		if !bytes.Contains(line.Text, []byte(`"task_`)) || !line.JSON(&entry) {
+			return
+		}
+		switch entry.Payload.Type {
+		case "task_started":
+			code = nil
+		case "task_complete":
+			if entry.Payload.Error.Message == message {
+				code = entry.Payload.Error.Code
+			}
+		}
+	})
+	return code
 }
 
 // ReadTranscript reads the completed items. The raw messages beside them include context that codex added.
