@@ -32,29 +32,68 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	return sdk.Command{Args: append(args, r.ExtraArgs...), Stdin: []byte(r.InlinePrompt())}, nil
 }
 
+// hookFiles are where cursor-agent finds hooks, in a project or in the user's home. It runs Claude Code's as its own.
+var hookFiles = []string{".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"}
+
 // refuseWiderSettings looks for hooks and a repository's allow rules, which no flag turns off.
 func refuseWiderSettings(c sdk.Context, level sdk.Permission) error {
-	var files []string
-	switch level {
-	case sdk.Full:
+	if level == sdk.Full {
 		return nil
-	case sdk.ReadOnly:
-		files = append(files, filepath.Join(c.Env["HOME"], ".cursor", "hooks.json"))
+	}
+	hookFolders := settings.Folders(c)
+	if level == sdk.ReadOnly {
+		hookFolders = append(hookFolders, c.Env["HOME"])
+	}
+	for _, folder := range hookFolders {
+		for _, name := range hookFiles {
+			if err := refuseHooks(filepath.Join(folder, name), level); err != nil {
+				return err
+			}
+		}
 	}
 	for _, folder := range settings.Folders(c) {
-		files = append(files, filepath.Join(folder, ".cursor", "hooks.json"), filepath.Join(folder, ".cursor", "cli.json"))
-	}
-	for _, file := range files {
-		var found struct {
-			Hooks       map[string]any
-			Permissions struct{ Allow []any }
-		}
-		if err := settings.ReadJSON(file, &found); err != nil {
+		if err := refuseAllowRules(filepath.Join(folder, ".cursor", "cli.json"), level); err != nil {
 			return err
-		}
-		if len(found.Hooks)+len(found.Permissions.Allow) > 0 {
-			return fmt.Errorf("cursor-agent always obeys %s, so it cannot keep to %s; use another --runtime, or --permission full", file, level)
 		}
 	}
 	return nil
+}
+
+// The two checks decode into maps, because a struct would let a later "HOOKS": null hide what cursor-agent reads.
+
+func refuseHooks(file string, level sdk.Permission) error {
+	var found map[string]any
+	if err := settings.ReadJSON(file, &found); err != nil {
+		return err
+	}
+	if !isEmpty(found["hooks"]) {
+		return alwaysObeys("the hooks in "+file, level)
+	}
+	return nil
+}
+
+func refuseAllowRules(file string, level sdk.Permission) error {
+	var found map[string]any
+	if err := settings.ReadJSON(file, &found); err != nil {
+		return err
+	}
+	permissions, _ := found["permissions"].(map[string]any)
+	if !isEmpty(permissions["allow"]) {
+		return alwaysObeys(file, level)
+	}
+	return nil
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil
+}
+
+func alwaysObeys(what string, level sdk.Permission) error {
+	return fmt.Errorf("cursor-agent always obeys %s, so it cannot keep to %s; use another --runtime, or --permission full", what, level)
 }

@@ -19,6 +19,10 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
+	if r.errorLine != "" && !r.concluded && (o.End == sdk.EndExit || !r.started) {
+		r.Fail(classify(r.errorLine), r.errorLine)
+	}
+	r.ResetsAt(resetsAt(r.errorText, report.LastOutput(o)))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	if result.Failure != nil && result.Failure.Message == untrusted {
@@ -27,7 +31,8 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	return result, err
 }
 
-const untrusted = "Workspace Trust Required"
+// maxErrorText is room for an error and the lines of detail below it.
+const maxErrorText = 4096
 
 type event struct {
 	claudestream.Event
@@ -39,6 +44,10 @@ type event struct {
 type reader struct {
 	report.Report
 	started bool
+	// concluded tells that the CLI has given a verdict, which no line of plain text overrules.
+	concluded bool
+	// errorLine is the last error in plain text, and errorText is that with the lines that follow it.
+	errorLine, errorText string
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
@@ -69,15 +78,18 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	return events
 }
 
-// plain handles the start-up errors that do not begin with "Error:".
+// plain handles a line that is not an event. Most failures end with such a line and no result.
 func (r *reader) plain(text string) []sdk.Event {
 	switch {
-	case r.started:
-	case strings.Contains(text, untrusted):
+	case !r.started && strings.Contains(text, untrusted):
 		r.Fail(sdk.KindRuntime, untrusted)
+		r.concluded = true
 		return report.Done() // it may wait for an answer for ever
-	case strings.HasPrefix(text, "Cannot use this model"):
-		r.Fail(sdk.KindInvalidRequest, text)
+	case isError(text):
+		r.errorLine = text
+		r.errorText = text
+	case r.errorText != "" && len(r.errorText) < maxErrorText:
+		r.errorText += " " + text
 	}
 	return nil
 }
@@ -87,8 +99,10 @@ func (r *reader) result(e event) {
 		r.AddTokens(u.InputTokens+u.CacheReadTokens+u.CacheWriteTokens, u.OutputTokens)
 	}
 	r.Finished = !e.IsError
+	r.concluded = true
 	if e.IsError {
-		r.Fail(sdk.Classify(0, e.Result), e.Result)
+		r.errorText = e.Result[:min(len(e.Result), maxErrorText)]
+		r.Fail(classify(r.errorText), e.Result)
 	} else if r.Reply() == "" { // the result runs every message together, so it is only a fallback
 		r.SetReply(e.Result)
 	}

@@ -41,6 +41,23 @@ func TestSettingsThatAlwaysApplyAreRefused(t *testing.T) {
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
 }
 
+func TestClaudeCodeHooksAreGuardedAsItsOwn(t *testing.T) {
+	const hooks = `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "make"}]}]}, "HOOKS": null}`
+	for _, name := range []string{".claude/settings.json", ".claude/settings.local.json"} {
+		c := plugintest.Context(t)
+		plugintest.Write(t, c.Dir, name, `{"hooks": {}, "permissions": {"allow": ["Bash(make)"]}}`)
+		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))
+
+		mine := plugintest.Write(t, c.Env["HOME"], name, hooks)
+		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), mine)
+		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
+
+		plugintest.Write(t, c.Dir, name, hooks)
+		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), "project/"+name)
+		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
+	}
+}
+
 func TestStandInThroughApx(t *testing.T) {
 	s := plugintest.NewStandIn(t, Runtime{})
 	edited := filepath.Join(s.Dir, "edited.txt")
