@@ -18,7 +18,11 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err := prompt.Check(r); err != nil {
 		return sdk.Command{}, err
 	}
-	command := sdk.Command{Args: []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"}}
+	command := sdk.Command{
+		Args:     []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
+		SetEnv:   map[string]string{startupVariable: "1"},
+		Warnings: billingWarnings(c),
+	}
 	if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}

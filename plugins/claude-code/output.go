@@ -24,25 +24,35 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if r.tasksRunning && o.End != sdk.EndExit {
 		r.Finished = false
 	}
+	if r.argumentError != "" && !r.started {
+		r.Fail(sdk.KindInvalidRequest, r.argumentError)
+	}
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	r.settle(&result)
 	result.State = r.state()
 	return result, err
 }
 
 type event struct {
 	claudestream.Event
-	Message        struct{ Content claudestream.Content }
-	IsAPIError     bool `json:"is_api_error_message"`
-	APIKeySource   string
-	Tasks          []struct{}
-	Attempt        int
-	Error          string
-	ErrorStatus    int `json:"error_status"`
-	Errors         []string
-	APIErrorStatus int `json:"api_error_status"`
-	QueuedTurns    int `json:"queued_turn_count"`
+	Message      message
+	IsAPIError   bool `json:"is_api_error_message"`
+	APIKeySource string
+	Tasks        []struct{}
+	Attempt      int
+	RetryStatus  int `json:"error_status"`
+	Errors       []string
+	QueuedTurns  int       `json:"queued_turn_count"`
+	Limit        limitInfo `json:"rate_limit_info"`
+	errorFields
 	usage
+}
+
+type message struct {
+	ID      string
+	Content claudestream.Content
+	Usage   *apiUsage
 }
 
 type reader struct {
@@ -53,6 +63,10 @@ type reader struct {
 	// A background task starts another turn when it ends, even just after a result.
 	tasksSeen, tasksRunning bool
 	loginRenews             bool
+	started                 bool
+	argumentError           string
+	// category is that of the request that failed last. The result does not repeat it.
+	category string
 }
 
 func newReader(c sdk.Context) *reader { return &reader{meter: newMeter(c.State)} }
@@ -60,29 +74,44 @@ func newReader(c sdk.Context) *reader { return &reader{meter: newMeter(c.State)}
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	var e event
 	if line.Stderr {
-		r.Stderr(line)
+		text := r.Stderr(line)
+		if r.argumentError == "" && isArgumentError(text) {
+			r.argumentError = text
+		}
 		return nil
 	}
 	if !line.JSON(&e) {
 		return nil
 	}
+	r.started = true
 	e.Message.Content.NoteRefusals(&r.Report, "is disabled for this session") // the result does not list these
 	switch e.Type {
 	case "system":
 		return r.system(e)
 	case "assistant":
-		if e.IsAPIError { // the result repeats it
-			return nil
-		}
-		r.Recover()
-		if e.ParentToolUseID == "" {
-			r.unanswered = cmp.Or(e.Message.Content.Text(), r.unanswered)
-		}
-		return e.Message.Content.Events()
+		return r.assistant(e)
+	case "rate_limit_event":
+		r.ResetsAt(e.Limit.reset())
 	case "result":
 		return r.result(e)
 	}
 	return nil
+}
+
+func (r *reader) assistant(e event) []sdk.Event {
+	fromSubAgent := e.ParentToolUseID != ""
+	if !fromSubAgent {
+		r.category = e.Category
+	}
+	if e.IsAPIError { // the result repeats its words
+		return nil
+	}
+	r.Recover()
+	r.note(e.Message)
+	if !fromSubAgent {
+		r.unanswered = cmp.Or(e.Message.Content.Text(), r.unanswered)
+	}
+	return e.Message.Content.Events()
 }
 
 func (r *reader) system(e event) []sdk.Event {
@@ -95,11 +124,12 @@ func (r *reader) system(e event) []sdk.Event {
 		r.tasksRunning = len(e.Tasks) > 0
 		r.tasksSeen = r.tasksSeen || r.tasksRunning
 	case "api_retry":
-		message := e.Error
-		if e.ErrorStatus != 0 {
-			message = fmt.Sprintf("API Error: %d %s", e.ErrorStatus, e.Error)
+		message := e.Category
+		if e.RetryStatus != 0 {
+			message = fmt.Sprintf("API Error: %d %s", e.RetryStatus, e.Category)
 		}
-		kind := sdk.Classify(e.ErrorStatus, e.Error)
+		e.Status = e.RetryStatus
+		kind := e.kind(e.Category)
 		if kind == sdk.KindAuth && r.loginRenews && e.Attempt == 1 { // an expired token, which the retry may replace
 			return report.Notice(message)
 		}
@@ -114,11 +144,13 @@ func (r *reader) result(e event) []sdk.Event {
 	r.Finished = !e.IsError
 	if e.IsError {
 		message := cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype)
-		r.Fail(sdk.Classify(e.APIErrorStatus, message), message)
+		e.Category = r.category
+		r.Fail(e.kind(message), message)
 	} else {
 		r.AddParagraph(e.Result) // APC_RESULT can be in any turn's
 		r.unanswered = ""
 	}
+	r.category = ""
 	if r.tasksSeen || e.QueuedTurns > 0 {
 		return nil
 	}

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
@@ -22,6 +25,7 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		return nil
 	case sdk.Edit:
 		command.Args = append(command.Args, "--permission-mode", "acceptEdits", "--allowedTools", "Bash("+prompt.CloseCommand+" *)")
+		command.Args = append(command.Args, readRules(r.ReadDirs)...)
 		if trusted(c) {
 			return nil
 		}
@@ -29,30 +33,55 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		// An allow rule beats dontAsk, so the other tools must not exist.
 		command.Args = append(command.Args, "--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep",
 			"--strict-mcp-config", "--settings", `{"disableAllHooks":true,"autoMemoryEnabled":false}`)
+		if len(r.ReadDirs) > 0 {
+			command.Args = append(command.Args, "--allowedTools")
+			command.Args = append(command.Args, readRules(r.ReadDirs)...)
+		}
 	}
 	return skipProjectSettings(command, c, r)
 }
 
-// trusted tells whether the user has accepted Claude Code's own trust dialog in this folder.
-func trusted(c sdk.Context) bool {
-	var config struct {
-		Projects map[string]struct{ HasTrustDialogAccepted bool }
+// readRules open folders for reading. --add-dir would also let the run change them, and load their skills and plugins.
+func readRules(dirs []string) (rules []string) {
+	for _, dir := range dirs {
+		// A file is checked both by the name that the model gives and by its real one.
+		// The folder itself is not followed: one that has become a link since an earlier turn could lead anywhere.
+		resolved := filepath.Join(settings.RealPath(filepath.Dir(dir)), filepath.Base(dir))
+		for _, path := range slices.Compact([]string{dir, resolved}) {
+			rules = append(rules, "Read(/"+rulePattern(path)+"/**)")
+		}
 	}
-	err := settings.ReadJSON(filepath.Join(settings.Home(c, "CLAUDE_CONFIG_DIR", ""), ".claude.json"), &config)
-	return err == nil && config.Projects[settings.RealPath(c.Dir)].HasTrustDialogAccepted
+	return rules
+}
+
+// rulePattern spells a path as a gitignore pattern. A parenthesis ends the rule even when escaped, and the rest of a
+// folder's name would be read as more rules, so it becomes the wildcard for one character.
+func rulePattern(path string) string {
+	var pattern strings.Builder
+	for _, character := range path {
+		switch {
+		case strings.ContainsRune(`()\`, character) || unicode.IsControl(character):
+			pattern.WriteByte('?')
+		case strings.ContainsRune("[]*", character):
+			pattern.WriteString(`\` + string(character))
+		default:
+			pattern.WriteRune(character)
+		}
+	}
+	return pattern.String()
 }
 
 // skipProjectSettings keeps out a repository's hooks, MCP servers and apiKeyHelper, which -p runs
 // without asking. That also drops its instructions, so they are put back.
 func skipProjectSettings(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	command.Args = append(command.Args, "--setting-sources", "user", "--add-dir", c.Dir)
-	command.SetEnv = map[string]string{"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
-	if settings.Exists(filepath.Join(c.Dir, "CLAUDE.md")) {
-		return nil
+	command.SetEnv["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+	instructions, err := lostInstructions(c)
+	if err != nil {
+		return err
 	}
-	instructions, err := prompt.Instructions(c, "AGENTS.md")
 	if instructions != "" {
 		command.Files = map[string][]byte{systemFile: []byte(r.SystemPrompt + instructions)}
 	}
-	return err
+	return nil
 }

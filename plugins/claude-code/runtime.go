@@ -21,6 +21,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Edit,
 		FollowUp:          true,
 		Interactive:       true,
+		ReadDirs:          true,
 	}
 }
 

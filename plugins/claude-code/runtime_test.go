@@ -38,7 +38,7 @@ func TestStoppedRuns(t *testing.T) {
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "background-task").Until("task_updated", sdk.EndLost),
 		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool text"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
-		plugintest.Want{Reply: hello, Usage: "?/?/?", Kind: sdk.KindRuntime, Events: "session text"})
+		plugintest.Want{Reply: hello, Usage: "140/1/?", Kind: sdk.KindRuntime, Events: "session text"})
 }
 
 func TestALoginThatRenewsGetsOneRetry(t *testing.T) {
