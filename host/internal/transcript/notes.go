@@ -152,11 +152,11 @@ func writeNotes(r session.Record, summary Summary, texts []wholeText, dir string
 			sections = append(sections, section(whole.title, whole.text))
 			continue
 		}
-		path := filepath.Join(dir, fmt.Sprintf("text-%d.md", i+1))
-		if err := saveText(path, whole.text); err != nil {
+		path, err := saveText(dir, fmt.Sprintf("text-%d.md", i+1), whole.text)
+		if err != nil {
 			return Notes{}, fmt.Errorf("a long text of the brief cannot be saved: %w", err)
 		}
-		notes.Dirs = []string{dir}
+		notes.Dirs = []string{filepath.Dir(path)}
 		pointer := fmt.Sprintf("This has %d bytes. Read all of it in %s\nIt starts:\n\n%s", len(whole.text), path, wire.Clip(whole.text, 500))
 		sections = append(sections, section(whole.title, pointer))
 	}
@@ -166,9 +166,14 @@ func writeNotes(r session.Record, summary Summary, texts []wholeText, dir string
 	return notes, nil
 }
 
-func saveText(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), files.PrivateDir); err != nil {
-		return err
+// saveText returns the file's real path, which is what a CLI checks its rules against.
+func saveText(dir, name, text string) (string, error) {
+	if err := os.MkdirAll(dir, files.PrivateDir); err != nil {
+		return "", err
 	}
-	return os.WriteFile(path, []byte(text+"\n"), files.PrivateFile)
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, []byte(text+"\n"), files.PrivateFile); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
 }

@@ -305,7 +305,8 @@ func (p *Plan) readDirs() []string {
 		if err != nil || filepath.IsLocal(within) || slices.Contains(outside, dir) {
 			continue
 		}
-		if _, err := os.Stat(dir); err == nil { // a follow-up's may be gone
+		// Each was a real path when the native session began. It may be gone since, or have been replaced by a link.
+		if target, err := filepath.EvalSymlinks(dir); err == nil && target == dir {
 			outside = append(outside, dir)
 		}
 	}
