@@ -1,0 +1,77 @@
+package report
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Phrases are the words by which a CLI tells one kind of failure. They are in lower case.
+type Phrases struct {
+	Kind  sdk.FailureKind
+	Words []string
+}
+
+// KindOf returns the kind of the first entry that the message has a phrase of, or "" if there is none.
+func KindOf(message string, list []Phrases) sdk.FailureKind {
+	message = strings.ToLower(clip(message))
+	for _, entry := range list {
+		for _, words := range entry.Words {
+			if strings.Contains(message, words) {
+				return entry.Kind
+			}
+		}
+	}
+	return ""
+}
+
+var namedWait = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i:retry|try again|resets?) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)\b`)
+})
+
+// ResetAfter adds the wait that a message names, as in "retry in 1h2m3.5s", to the time of the message.
+// It is zero if there is no such wait.
+func ResetAfter(message string, said time.Time) time.Time {
+	match := namedWait().FindStringSubmatch(clip(message))
+	if match == nil || said.IsZero() {
+		return time.Time{}
+	}
+	wait, err := time.ParseDuration(match[1])
+	if err != nil {
+		return time.Time{}
+	}
+	return said.Add(wait)
+}
+
+// Answering notes that the model has begun to answer. After a retry it returns a text event with no text: apx waits for
+// text or a tool call before it trusts the CLI again, and some CLIs print those only minutes later, once they are complete.
+func (r *Report) Answering() []sdk.Event {
+	if r.lastRetry == nil {
+		return nil
+	}
+	r.lastRetry = nil
+	return []sdk.Event{{Type: sdk.EventText}}
+}
+
+// BadArgument finds the error that yargs, the argument parser of several CLIs, prints just before its help.
+type BadArgument struct {
+	// Message is empty until the help has begun.
+	Message  string
+	previous string
+}
+
+// Line takes the next line of stderr, as Report.Stderr returns it.
+func (b *BadArgument) Line(text string) {
+	switch {
+	case b.Message != "" || text == "":
+	case strings.HasPrefix(text, "Usage: "):
+		b.Message = b.previous
+	case strings.HasPrefix(text, "Argument: "): // the detail under "Invalid values:"
+		b.previous = clip(b.previous + " " + text)
+	default:
+		b.previous = text
+	}
+}
