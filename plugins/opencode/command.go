@@ -2,6 +2,8 @@ package opencode
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
@@ -22,11 +24,36 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	} else {
 		command.Args = append(command.Args, "--title", "apx "+r.UUID) // saves the request that would name it
 	}
-	if r.Permission == sdk.Full {
-		command.Args = append(command.Args, "--auto")
-	} else if err := confine(&command, c, r.Permission); err != nil {
+	if err := configure(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
 	command.Args = append(command.Args, r.ExtraArgs...)
 	return command, nil
+}
+
+// configure adds the permission level and the companion to the user's inline settings.
+func configure(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	inline, err := readInline(c)
+	if err != nil {
+		return err
+	}
+	readDirs, warnings := foldersToOpen(c, r)
+	command.Warnings = warnings
+	command.SetEnv = map[string]string{}
+	if r.Permission == sdk.Full {
+		command.Args = append(command.Args, "--auto")
+	} else if err := confine(command, inline, c, r.Permission, readDirs); err != nil {
+		return err
+	}
+	if !loadsPlugins(c, r) {
+		command.Warnings = append(command.Warnings, "with its plugins off, opencode waits on a spent quota in silence, and leaves out the tokens of sub-agents")
+	} else if err := addCompanion(command, inline, c, readDirs); err != nil {
+		return err
+	}
+	content, err := json.Marshal(inline)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", inlineConfig, err)
+	}
+	command.SetEnv[inlineConfig] = string(content)
+	return nil
 }

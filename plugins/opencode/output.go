@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
@@ -21,11 +22,27 @@ func (Runtime) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk
 	var r reader
 	err := report.Replay(o, r.line)
 	result := r.Result(o.End, loginHint)
-	if f := result.Failure; f != nil && f.Message == "" && r.rejected != "" && o.End == sdk.EndExit {
-		f.Kind, f.Message = sdk.KindRuntime, "opencode stopped at a call that needs approval: "+r.rejected
-		f.Hint = "allow it in opencode.json, or widen --permission"
+	if result.Failure == nil {
+		// OpenCode exits 1 after any error event, even one that a compaction has mended.
+		result.IgnoreExitCode = r.overflowed && o.ExitCode == 1
+	} else if o.End == sdk.EndExit {
+		r.explain(result.Failure)
 	}
 	return result, err
+}
+
+// explain adds what is known of a run that ended by itself with no error event.
+func (r *reader) explain(f *sdk.Failure) {
+	switch {
+	case f.Message == "" && r.rejected != "":
+		f.Kind = sdk.KindRuntime
+		f.Message = "opencode stopped at a call that needs approval: " + r.rejected
+		f.Hint = "allow it in opencode.json, or widen --permission"
+	case r.sessionID == "" && r.printedHelp: // with no word of which argument it was
+		f.Kind = sdk.KindInvalidRequest
+		f.Message = "opencode does not accept one of its arguments, and printed its help"
+		f.Hint = "check --runtime-arg, and args in runtimes.toml, against `opencode run --help`"
+	}
 }
 
 // part is a piece of a message, in the live output and in an export.
@@ -54,55 +71,95 @@ func (p part) call() (call sdk.ToolCall, withheld bool) {
 
 type reader struct {
 	report.Report
+	sessionID   string
 	stepHasText bool
 	// rejected is the call in this step that asked for approval, which ends a headless run.
 	rejected string
+	// overflowed tells that the context was too large at some point.
+	overflowed  bool
+	printedHelp bool
+}
+
+// event is a line of stdout. The types that start with "apx_" come from companion.js.
+type event struct {
+	Type, SessionID string
+	Timestamp       int64
+	Part            part
+	Error           cliError
+	Retry           retry
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		r.Stderr(line)
+		r.stderr(r.Stderr(line))
 		return nil
 	}
-	var e struct {
-		Type, SessionID string
-		Part            part
-		Error           struct {
-			Name string
-			Data struct {
-				Message    string
-				StatusCode int
-			}
-		}
-	}
+	var e event
 	if !line.JSON(&e) {
 		return nil
 	}
-	events := r.Session(e.SessionID)
+	if e.Type == "apx_usage" {
+		// The session's own steps are in step_finish, and what comes before its first is history that --fork copies.
+		if r.sessionID != "" && e.SessionID != r.sessionID {
+			r.count(e.Part)
+		}
+		return nil
+	}
+	r.sessionID = cmp.Or(r.sessionID, e.SessionID)
+	return append(r.Session(e.SessionID), r.event(e)...)
+}
+
+func (r *reader) stderr(text string) {
+	if strings.HasPrefix(text, "opencode run [") {
+		r.printedHelp = true
+	}
+	if r.sessionID != "" || !strings.HasPrefix(text, "Error:") {
+		return
+	}
+	if kind := report.KindOf(text, phrases); kind != "" {
+		r.Fail(kind, text)
+	}
+}
+
+func (r *reader) event(e event) []sdk.Event {
 	switch e.Type {
 	case "step_start":
-		r.Finished, r.stepHasText, r.rejected = false, false, ""
+		r.Finished = false
+		r.stepHasText = false
+		r.rejected = ""
+		events := r.Answering()
 		r.Recover()
+		return events
 	case "text":
 		if !r.stepHasText {
 			r.SetReply("")
 		}
 		r.stepHasText = true
 		r.AddParagraph(e.Part.Text)
-		return append(events, report.Text(e.Part.Text)...)
+		return report.Text(e.Part.Text)
 	case "tool_use":
-		return append(events, r.tool(e.Part)...)
+		return r.tool(e.Part)
 	case "step_finish":
 		r.finishStep(e.Part)
 	case "error":
-		message := cmp.Or(e.Error.Data.Message, e.Error.Name)
-		kind := sdk.Classify(e.Error.Data.StatusCode, message)
-		if e.Error.Name == "ProviderAuthError" {
-			kind = sdk.KindAuth
-		}
-		r.Fail(kind, message)
+		r.fail(e)
+	case "apx_retry":
+		r.Finished = false
+		r.Recover() // an earlier error did not end the run
+		r.ResetsAt(e.Retry.resetsAt())
+		return r.Retry(e.Retry.kind(), e.Retry.Message)
+	case "apx_answering":
+		return r.Answering()
 	}
-	return events
+	return nil
+}
+
+func (r *reader) fail(e event) {
+	if e.Error.Name == contextOverflow {
+		r.overflowed = true
+	}
+	r.ResetsAt(e.Error.resetsAt(time.UnixMilli(e.Timestamp)))
+	r.Fail(e.Error.kind(), cmp.Or(e.Error.Data.Message, e.Error.Name))
 }
 
 func (r *reader) tool(p part) []sdk.Event {
@@ -117,13 +174,17 @@ func (r *reader) tool(p part) []sdk.Event {
 	return report.Tool(call)
 }
 
-func (r *reader) finishStep(p part) {
+func (r *reader) count(p part) {
 	if t := p.Tokens; t != nil {
 		r.AddTokens(t.Input+t.Cache.Read+t.Cache.Write, t.Output+t.Reasoning)
 	}
 	if p.Cost != nil {
 		r.AddCost(*p.Cost)
 	}
+}
+
+func (r *reader) finishStep(p part) {
+	r.count(p)
 	r.Finished = p.Reason == "stop"
 	if p.Reason == "length" || p.Reason == "content-filter" {
 		r.Fail(sdk.KindRuntime, "the model's reply was cut short: "+p.Reason)

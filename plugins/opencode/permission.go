@@ -2,83 +2,138 @@ package opencode
 
 import (
 	"encoding/json"
-	"errors"
+	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-const inlineConfig = "OPENCODE_CONFIG_CONTENT"
-
 // An agent's rules come after the user's, and the last match wins.
-// They only deny, which leaves the user's own limits on reading and editing in force.
+// Inside the project they only deny, which leaves the user's own limits on reading and editing in force.
 // Sub-agents ("task") have rules of their own; "*_*" is every MCP tool, and paths outside the project.
 const (
-	readOnlyRules = `{"edit":"deny","bash":"deny","task":"deny","*_*":"deny"}`
+	readOnlyRules = `"edit":"deny","bash":"deny","task":"deny","*_*":"deny"`
 	// No rule for apx session close: once the shell is offered at all, a redirection can write any file.
-	editRules = `{"bash":"deny","task":"deny","external_directory":"deny"}`
+	editRules = `"bash":"deny","task":"deny"`
 )
 
-// config keeps values raw, because decoding would reorder the user's rules.
-type config map[string]json.RawMessage
-
 // confine runs an agent of apx's own, since any of the user's may have been given wider rules.
-func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
+func confine(command *sdk.Command, inline config, c sdk.Context, level sdk.Permission, readDirs []string) error {
 	if err := refuseCode(c, level); err != nil {
 		return err
 	}
-	inline := config{}
-	if err := settings.DecodeJSON(inlineConfig, []byte(c.Env[inlineConfig]), &inline); err != nil {
-		return err
-	}
-	if inline == nil {
-		inline = config{}
-	}
-	agent, rules := "apx-"+string(level), editRules
 	if level == sdk.ReadOnly {
-		rules = readOnlyRules
 		if err := inline.disableServers(c); err != nil {
 			return err
 		}
 	}
 	// Formatters and language servers are often the repository's own programs.
-	inline["formatter"], inline["lsp"] = json.RawMessage("false"), json.RawMessage("false")
-	if err := errors.Join(inline.put("agent", agent, `{"mode":"primary","permission":`+rules+`}`), inline.keepInstructions(c)); err != nil {
+	inline["formatter"] = json.RawMessage("false")
+	inline["lsp"] = json.RawMessage("false")
+	rules, err := agentRules(c, level, readDirs)
+	if err != nil {
 		return err
 	}
-	content, err := json.Marshal(inline)
+	agent := "apx-" + string(level)
+	if err := inline.put("agent", agent, `{"mode":"primary","permission":{`+rules+`}}`); err != nil {
+		return err
+	}
 	command.Args = append(command.Args, "--agent", agent)
-	command.SetEnv = map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1", inlineConfig: string(content)}
-	return err
+	command.SetEnv["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+	return inline.keepInstructions(c)
 }
 
-// put sets one entry of a table.
-func (cfg config) put(table, name, value string) (err error) {
-	var entries config
-	if err := settings.DecodeJSON(inlineConfig, cfg[table], &entries); err != nil {
-		return err
+func agentRules(c sdk.Context, level sdk.Permission, readDirs []string) (string, error) {
+	root := settings.RepositoryFolders(c)[0]
+	outside := map[string]string{"*": "deny"} // encoded first, since "*" sorts before "/"
+	unchanged := map[string]string{}
+	for _, dir := range readDirs {
+		outside[dir+"/*"] = "allow"
+		// An edit is named from the repository's root, or from "/" outside a repository.
+		fromRoot, err := filepath.Rel(root, dir)
+		if err != nil {
+			return "", fmt.Errorf("open %s for reading: %w", dir, err)
+		}
+		unchanged[fromRoot+"/*"] = "deny"
+		unchanged[strings.TrimPrefix(dir, "/")+"/*"] = "deny"
 	}
-	if entries == nil {
-		entries = config{}
+	outsideRules, err := literal(outside)
+	if err != nil {
+		return "", err
 	}
-	entries[name] = json.RawMessage(value)
-	cfg[table], err = json.Marshal(entries)
-	return err
+	rules := `,"external_directory":` + string(outsideRules)
+	if level == sdk.ReadOnly {
+		return readOnlyRules + rules, nil
+	}
+	if len(unchanged) == 0 {
+		return editRules + rules, nil
+	}
+	unchangedRules, err := literal(unchanged)
+	if err != nil {
+		return "", err
+	}
+	return editRules + rules + `,"edit":` + string(unchangedRules), nil
 }
 
-// keepInstructions puts back AGENTS.md, which is skipped along with the project's settings.
-func (cfg config) keepInstructions(c sdk.Context) (err error) {
-	path := filepath.Join(c.Dir, "AGENTS.md")
-	if !settings.PlainFile(path) {
+// foldersToOpen returns those of Request.ReadDirs that need a rule and can safely have one, and warns of any that cannot.
+func foldersToOpen(c sdk.Context, r sdk.Request) (dirs, warnings []string) {
+	if r.Permission == sdk.Full {
+		return nil, nil
+	}
+	root := settings.RepositoryFolders(c)[0]
+	for _, dir := range r.ReadDirs {
+		switch {
+		case strings.HasPrefix(dir+"/", root+"/"): // all of the repository is open already
+		case strings.ContainsAny(dir, `*?\`):
+			warnings = append(warnings, fmt.Sprintf("opencode cannot read %s, whose name it would take for a pattern; rename it", dir))
+		case r.Permission == sdk.Edit && !loadsPlugins(c, r):
+			warnings = append(warnings, fmt.Sprintf("opencode cannot read %s under edit while its plugins are off; drop --pure and OPENCODE_PURE", dir))
+		default:
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs, warnings
+}
+
+// keepInstructions puts back the instruction files, which are skipped along with the project's settings.
+func (cfg config) keepInstructions(c sdk.Context) error {
+	paths := instructionFiles(c)
+	if len(paths) == 0 {
 		return nil
 	}
-	var paths []string
-	if err := settings.DecodeJSON(inlineConfig, cfg["instructions"], &paths); err != nil {
+	entries, err := cfg.list("instructions")
+	if err != nil {
 		return err
 	}
-	cfg["instructions"], err = json.Marshal(append(paths, path))
-	return err
+	for _, path := range paths {
+		entry, err := literal(path)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, entry)
+	}
+	return cfg.set("instructions", entries)
+}
+
+// instructionFiles chooses as OpenCode does: all the files, up to the repository's root, of the first name that has any.
+func instructionFiles(c sdk.Context) (paths []string) {
+	names := []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"}
+	if isOn(c.Env["OPENCODE_DISABLE_CLAUDE_CODE"]) || isOn(c.Env["OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"]) {
+		names = []string{"AGENTS.md", "CONTEXT.md"}
+	}
+	for _, name := range names {
+		for _, folder := range settings.RepositoryFolders(c) {
+			if path := filepath.Join(folder, name); settings.PlainFile(path) {
+				paths = append(paths, path)
+			}
+		}
+		if len(paths) > 0 {
+			break
+		}
+	}
+	return paths
 }
 
 func (cfg config) disableServers(c sdk.Context) error {

@@ -33,10 +33,11 @@ func TestModes(t *testing.T) {
 
 func TestReadOnlyAddsToTheUsersInlineSettings(t *testing.T) {
 	c := plugintest.Context(t)
+	c.Env["OPENCODE_PURE"] = "1"
 	c.Env[inlineConfig] = `{"permission":{"read":"deny","*":"allow"},"agent":{"mine":{}},"mcp":{"a":{"type":"local"}}}`
 	plugintest.Write(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
 	plugintest.Equal(t, plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
-		`{"agent":{"apx-read-only":{"mode":"primary","permission":`+readOnlyRules+`},"mine":{}},"formatter":false,"lsp":false,`+
+		`{"agent":{"apx-read-only":{"mode":"primary","permission":{`+readOnlyRules+`,"external_directory":{"*":"deny"}}},"mine":{}},"formatter":false,"lsp":false,`+
 			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"}}`)
 }
 

@@ -1,0 +1,58 @@
+package opencode
+
+import (
+	_ "embed"
+	"encoding/json"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const companionFile = "apx-companion.js"
+
+//go:embed companion.js
+var companion []byte
+
+type companionOptions struct {
+	// ReadDirs are the folders that no patch may move a file into.
+	ReadDirs []string `json:"readDirs,omitempty"`
+	// StartupEnv are the variables to remove once OpenCode has started.
+	StartupEnv []string `json:"startupEnv,omitempty"`
+}
+
+// loadsPlugins tells whether OpenCode will load the companion.
+func loadsPlugins(c sdk.Context, r sdk.Request) bool {
+	return !isOn(c.Env["OPENCODE_PURE"]) && !slices.Contains(r.ExtraArgs, "--pure")
+}
+
+// addCompanion makes OpenCode load companion.js.
+func addCompanion(command *sdk.Command, inline config, c sdk.Context, readDirs []string) error {
+	options := companionOptions{ReadDirs: readDirs}
+	// Before it loads any plugin, OpenCode waits for npm to fetch a package that the companion does not need.
+	// With npm's own limits, that takes minutes on a machine that cannot reach a registry.
+	for _, limit := range [][2]string{{"npm_config_fetch_retries", "0"}, {"npm_config_fetch_timeout", "10000"}} {
+		name := limit[0]
+		if c.Env[name] == "" && c.Env[strings.ToUpper(name)] == "" {
+			command.SetEnv[name] = limit[1]
+			options.StartupEnv = append(options.StartupEnv, name)
+		}
+	}
+	location := url.URL{Scheme: "file", Path: filepath.Join(c.RunDir, companionFile)}
+	entry, err := literal([]any{location.String(), options})
+	if err != nil {
+		return err
+	}
+	plugins, err := inline.list("plugin")
+	if err != nil {
+		return err
+	}
+	// A run inside another inherits that one's companion, and would count everything twice.
+	plugins = slices.DeleteFunc(plugins, func(plugin json.RawMessage) bool {
+		return strings.Contains(string(plugin), "/"+companionFile)
+	})
+	command.Files = map[string][]byte{companionFile: companion}
+	return inline.set("plugin", append(plugins, entry))
+}
