@@ -2,37 +2,29 @@ package qwencode
 
 import (
 	"context"
-	"errors"
-	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-const (
-	maxArgument = 128<<10 - 1
-	// resumed is the state of a follow-up.
-	resumed = "resumed"
-)
+// resumed is the state of a follow-up.
+const resumed = "resumed"
 
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	command := sdk.Command{Args: []string{"--session-id", r.UUID}}
+	command := sdk.Command{Args: []string{"--session-id", r.UUID}, SetEnv: map[string]string{}, Files: map[string][]byte{}}
 	if r.Mode != sdk.ModeNew {
-		command = sdk.Command{Args: []string{"--resume", r.SessionID}, State: []byte(resumed)}
+		command.Args = []string{"--resume", r.SessionID}
+		command.State = []byte(resumed)
 	}
-	if r.Mode != sdk.ModeInteractive && r.Permission != sdk.Full {
+	if confined(r) {
 		instructions, err := prompt.Instructions(c, "QWEN.md", "AGENTS.md")
 		if err != nil {
 			return sdk.Command{}, err
 		}
 		r.SystemPrompt += instructions
 	}
-	// The flag is not stored, so every turn repeats it. It has no file form: text that
-	// cannot be an argument goes in front of the first prompt, and stays in the history.
-	if flag := "--append-system-prompt=" + r.SystemPrompt; r.SystemPrompt != "" && len(flag) <= maxArgument && !strings.Contains(flag, "\x00") {
-		command.Args = append(command.Args, flag)
-		r.SystemPrompt = ""
-	}
+	r.SystemPrompt = addSystemPrompt(&command, c, r)
 	if r.Mode != sdk.ModeInteractive {
 		if err := makeHeadless(&command, c, r); err != nil {
 			return sdk.Command{}, err
@@ -42,16 +34,28 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	return command, nil
 }
 
-func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) (err error) {
-	command.Stdin, err = prompt.ForGeminiFamily(r)
-	if err := errors.Join(prompt.Check(r), err); err != nil {
+func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	if err := prompt.Check(r); err != nil {
 		return err
 	}
+	stdin, err := prompt.ForGeminiFamily(r)
+	if err != nil {
+		return err
+	}
+	command.Stdin = stdin
 	command.Args = append(command.Args, "--output-format", "stream-json")
-	if r.Permission != sdk.Full {
-		return confine(command, c, r.Permission)
+	// Qwen retries for over a minute in silence. At this level its OpenAI client prints each request's status, and no header or body.
+	if c.Env["OPENAI_LOG"] != "debug" {
+		command.SetEnv["OPENAI_LOG"] = "info"
+	}
+	if confined(r) {
+		return confine(command, c, r)
 	}
 	command.Args = append(command.Args, "--approval-mode", "yolo")
-	command.SetEnv = map[string]string{"QWEN_CODE_SUPPRESS_YOLO_WARNING": "1"}
-	return nil
+	command.SetEnv["QWEN_CODE_SUPPRESS_YOLO_WARNING"] = "1"
+	return trustAsCheckout(command, c)
 }
+
+func confined(r sdk.Request) bool { return r.Mode != sdk.ModeInteractive && r.Permission != sdk.Full }
+
+func home(c sdk.Context) string { return settings.Home(c, "QWEN_HOME", ".qwen") }

@@ -1,7 +1,10 @@
 package qwencode
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
@@ -18,6 +21,13 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
+	switch {
+	case r.badArgument.Message != "":
+		r.Fail(sdk.KindInvalidRequest, r.badArgument.Message)
+	case kindByExit[o.ExitCode] != "":
+		r.Fail(kindByExit[o.ExitCode], r.lastError)
+	}
+	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o)))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	// The total also counts side requests, but it is this run's own only in a session's first.
@@ -44,15 +54,18 @@ type event struct {
 
 type reader struct {
 	report.Report
-	total *usage
+	total       *usage
+	lastError   string
+	badArgument report.BadArgument
+	started     bool
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		if text := r.Stderr(line); strings.HasPrefix(text, "Retrying") {
-			return r.Retry(sdk.Classify(0, text), text)
-		}
-		return nil
+		return r.stderr(r.Stderr(line))
+	}
+	if bytes.HasPrefix(line.Text, []byte("[log_")) {
+		return r.request(line.Text)
 	}
 	var e event
 	if !line.JSON(&e) {
@@ -60,18 +73,47 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch {
 	case e.Type == "system" && e.Subtype == "init":
+		r.started = true
 		return r.Session(e.SessionID)
 	case e.Type == "assistant":
 		return r.assistant(e)
 	case e.Type == "result" && e.ParentToolUseID == "":
 		e.NoteDenials(&r.Report)
-		r.total, r.Finished = e.Usage, !e.IsError
+		r.total = e.Usage
+		r.Finished = !e.IsError
 		if e.IsError {
-			r.Fail(sdk.Classify(0, e.Error.Message), e.Error.Message)
+			r.lastError = e.Error.Message
+			r.Fail(classify(e.Error.Message), e.Error.Message)
 		} else {
 			r.SetReply(e.Result)
 		}
 		return report.Done()
+	}
+	return nil
+}
+
+func (r *reader) stderr(text string) []sdk.Event {
+	if !r.started {
+		r.badArgument.Line(text)
+	}
+	if !strings.HasPrefix(text, "Retrying") {
+		return nil
+	}
+	return r.Retry(classify(text), text)
+}
+
+// request follows the requests to the model, since qwen itself tells of a retry only after its first seven.
+func (r *reader) request(line []byte) []sdk.Event {
+	status, found := requestStatus(line)
+	switch {
+	case !found:
+		return nil
+	case status == http.StatusOK:
+		return r.Answering()
+	case status == noAnswer:
+		return r.Retry(retriedAs(status), "the model's service cannot be reached")
+	case retriedAs(status) != "":
+		return r.Retry(retriedAs(status), fmt.Sprintf("the model's service answered with status %d", status))
 	}
 	return nil
 }

@@ -3,28 +3,29 @@ package qwencode
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 const (
-	systemFile = "qwen-system-settings.json"
-	trustFile  = "qwen-trusted-folders.json"
+	systemFile    = "qwen-system-settings.json"
+	trustFile     = "qwen-trusted-folders.json"
+	trustVariable = "QWEN_CODE_TRUSTED_FOLDERS_PATH"
 	// settingsVersion is the format that qwen converts older settings files to, in place.
 	settingsVersion = 4
 	// unasked are the tools that write, or start something that can, without asking in any mode.
 	unasked = "agent,enter_worktree,exit_worktree,save_memory,record_artifact,cron_create,cron_delete,loop_wakeup"
 )
 
-func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
+func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	// An untrusted folder is held to the default mode, so edit is granted by rules.
 	command.Args = append(command.Args, "--approval-mode", "default", "--exclude-tools="+unasked)
-	if level == sdk.Edit {
+	if r.Permission == sdk.Edit {
 		// No rule for apx session close: qwen would let it carry $(any command), and redirect to any file.
 		command.Args = append(command.Args, "--allowed-tools=edit(./**),write_file(./**)")
 	} else {
@@ -33,15 +34,40 @@ func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
 		}
 		command.Args = append(command.Args, "--safe-mode") // drops the user's allow rules, hooks, extensions and MCP servers
 	}
+	openFolders(command, r.ReadDirs)
 	return distrustFolder(command, c)
+}
+
+// openFolders lets the model read the folders. Writing there still needs an approval, which a headless run never gets.
+func openFolders(command *sdk.Command, dirs []string) {
+	for _, dir := range dirs {
+		if strings.Contains(dir, ",") || dir != strings.TrimSpace(dir) {
+			command.Warnings = append(command.Warnings, fmt.Sprintf("qwen cannot read %q, since it splits a folder's name at commas and trims it; rename it", dir))
+			continue
+		}
+		command.Args = append(command.Args, "--include-directories="+dir)
+	}
+}
+
+// trustAsCheckout is for a user who has turned folder trust on: qwen does not allow yolo in a folder that it has not been told to trust.
+func trustAsCheckout(command *sdk.Command, c sdk.Context) error {
+	if c.CheckoutDir == "" {
+		return nil
+	}
+	rules, err := settings.WorktreeTrust(c, cmp.Or(c.Env[trustVariable], filepath.Join(home(c), "trustedFolders.json")))
+	if err != nil {
+		return err
+	}
+	command.Files[trustFile] = rules
+	command.SetEnv[trustVariable] = filepath.Join(c.RunDir, trustFile)
+	return nil
 }
 
 // distrustFolder keeps out the repository's settings and .env files, some of which count even in
 // safe mode. Folder trust is off by default, and only the system settings outrank the user's.
 func distrustFolder(command *sdk.Command, c sdk.Context) error {
-	original := cmp.Or(c.Env["QWEN_CODE_SYSTEM_SETTINGS_PATH"], filepath.Join(systemFolder(), "settings.json"))
 	var system map[string]any
-	if err := settings.ReadJSON(original, &system); err != nil {
+	if err := settings.ReadJSON(systemSettings(c), &system); err != nil {
 		return err
 	}
 	if system == nil {
@@ -51,16 +77,30 @@ func distrustFolder(command *sdk.Command, c sdk.Context) error {
 	if security == nil {
 		security = map[string]any{}
 	}
-	security["folderTrust"], system["security"] = map[string]bool{"enabled": true}, security
-	systemJSON, systemErr := json.Marshal(system)
-	trustJSON, trustErr := json.Marshal(map[string]string{settings.RealPath(c.Dir): "DO_NOT_TRUST"})
-	command.Files = map[string][]byte{systemFile: systemJSON, trustFile: trustJSON}
-	command.SetEnv = map[string]string{
-		"QWEN_CODE_SYSTEM_SETTINGS_PATH": filepath.Join(c.RunDir, systemFile),
-		"QWEN_CODE_TRUSTED_FOLDERS_PATH": filepath.Join(c.RunDir, trustFile),
-		"QWEN_CODE_SYSTEM_DEFAULTS_PATH": cmp.Or(c.Env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"], filepath.Join(filepath.Dir(original), "system-defaults.json")),
+	security["folderTrust"] = map[string]bool{"enabled": true}
+	system["security"] = security
+	systemJSON, err := json.Marshal(system)
+	if err != nil {
+		return fmt.Errorf("encode qwen's system settings: %w", err)
 	}
-	return errors.Join(systemErr, trustErr)
+	trustJSON, err := json.Marshal(map[string]string{settings.RealPath(c.Dir): "DO_NOT_TRUST"})
+	if err != nil {
+		return fmt.Errorf("encode qwen's trusted folders: %w", err)
+	}
+	command.Files[systemFile] = systemJSON
+	command.Files[trustFile] = trustJSON
+	command.SetEnv["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = filepath.Join(c.RunDir, systemFile)
+	command.SetEnv["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = systemDefaults(c)
+	command.SetEnv[trustVariable] = filepath.Join(c.RunDir, trustFile)
+	return nil
+}
+
+func systemSettings(c sdk.Context) string {
+	return cmp.Or(c.Env["QWEN_CODE_SYSTEM_SETTINGS_PATH"], filepath.Join(systemFolder(), "settings.json"))
+}
+
+func systemDefaults(c sdk.Context) string {
+	return cmp.Or(c.Env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"], filepath.Join(filepath.Dir(systemSettings(c)), "system-defaults.json"))
 }
 
 func systemFolder() string {

@@ -32,16 +32,50 @@ func TestAFollowUpCountsItsOwnTokens(t *testing.T) {
 	plugintest.Equal(t, plugintest.Usage(plugintest.Parse(t, Runtime{}, c, plugintest.Capture(t, "resumed"))), "100/10/?")
 }
 
-func TestEveryModeGetsTheSystemPrompt(t *testing.T) {
-	const flag = "--append-system-prompt=Be brief."
-	c, request := plugintest.Context(t), plugintest.Request(sdk.Full)
-	request.Prompt = "/help"
-	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, request, flag, "--session-id "+plugintest.UUID, "--approval-mode yolo").Stdin), "Message:\n\n/help")
-	plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), flag, "--resume "+plugintest.UUID)
-	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+plugintest.UUID+" "+flag)
+func TestEveryModeGetsTheSystemPromptInAFile(t *testing.T) {
+	c := plugintest.Context(t)
+	c.Env[identityVariable] = "/outer/" + identityFile
+	plugintest.Write(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") // which counts only at full
+	for _, request := range []sdk.Request{plugintest.Request(sdk.ReadOnly), plugintest.Resume(sdk.ModeFollowUp)} {
+		command := plugintest.Build(t, Runtime{}, c, request)
+		plugintest.Equal(t, string(command.Files[identityFile]), identity+"Be brief.")
+		plugintest.Equal(t, command.SetEnv[identityVariable], c.RunDir+"/"+identityFile)
+		plugintest.Equal(t, strings.Contains(strings.Join(command.Args, " "), "brief"), false)
+	}
+	interactive := plugintest.Build(t, Runtime{}, plugintest.Context(t), plugintest.Resume(sdk.ModeInteractive))
+	plugintest.Equal(t, strings.Join(interactive.Args, " "), "--resume "+plugintest.UUID)
+	plugintest.Equal(t, string(interactive.Files[identityFile]), identity+"Be brief.")
+}
 
-	request.SystemPrompt = "@" + strings.Repeat("x", maxArgument)
-	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, request).Stdin) == `\`+request.SystemPrompt+"\n\n---\n\n/help", true)
+func TestTheSystemPromptIsAnArgumentWhereTheFileCouldBeLost(t *testing.T) {
+	for obstacle, arrange := range map[string]func(sdk.Context, *sdk.Request){
+		"QWEN_SYSTEM_MD": func(c sdk.Context, _ *sdk.Request) { plugintest.Write(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") },
+		identityVariable: func(c sdk.Context, _ *sdk.Request) { c.Env[identityVariable] = "/mine.md" },
+		`"sandbox"`: func(c sdk.Context, _ *sdk.Request) {
+			plugintest.Write(t, home(c), "settings.json", `{"tools": {"sandbox": true}}`)
+		},
+		"--system-prompt": func(_ sdk.Context, r *sdk.Request) { r.ExtraArgs = []string{"--system-prompt=Mine."} },
+	} {
+		c := plugintest.Context(t)
+		request := plugintest.Request(sdk.Full)
+		request.Prompt = "/help"
+		arrange(c, &request)
+		command := plugintest.Build(t, Runtime{}, c, request, "--append-system-prompt=Be brief.", "--session-id "+plugintest.UUID, "--approval-mode yolo")
+		plugintest.Equal(t, string(command.Stdin), "Message:\n\n/help")
+		plugintest.Equal(t, strings.Contains(strings.Join(command.Warnings, ""), obstacle), true)
+
+		request.SystemPrompt = "@" + strings.Repeat("x", maxArgument)
+		plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, request).Stdin) == `\`+request.SystemPrompt+"\n\n---\n\n/help", true)
+	}
+}
+
+func TestAFolderThatQwenWouldSplitIsNotOpened(t *testing.T) {
+	request := plugintest.Request(sdk.Edit)
+	request.ReadDirs = []string{"/skill", "/a,/etc"}
+	command := plugintest.Build(t, Runtime{}, plugintest.Context(t), request, "--include-directories=/skill")
+	if strings.Contains(strings.Join(command.Args, " "), "/etc") || len(command.Warnings) != 1 {
+		t.Errorf("got %q, with the warnings %q", command.Args, command.Warnings)
+	}
 }
 
 func TestTheMachinesSettingsStayInForce(t *testing.T) {

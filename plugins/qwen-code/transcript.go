@@ -15,7 +15,7 @@ func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID stri
 }
 
 func transcriptPath(c sdk.Context, sessionID string) string {
-	root := cmp.Or(c.Env["QWEN_RUNTIME_DIR"], settings.Home(c, "QWEN_HOME", ".qwen"))
+	root := cmp.Or(c.Env["QWEN_RUNTIME_DIR"], home(c))
 	return settings.FindSession(root, sessionID, "projects/*/chats/%s.jsonl")
 }
 
