@@ -1,6 +1,7 @@
 package geminicli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -24,11 +25,15 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		Stdin: stdin,
 		// A relaunched gemini would inherit --skip-trust as a variable, and load the repository's settings.
 		SetEnv: map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"},
+		Files:  map[string][]byte{},
 	}
 	if r.Mode == sdk.ModeFollowUp {
 		command.Args = append(command.Args, "--resume", r.SessionID)
 	} else {
 		command.Args = append(command.Args, "--session-id", r.UUID)
+	}
+	if err := trustAsCheckout(&command, c); err != nil {
+		return sdk.Command{}, err
 	}
 	if r.Permission == sdk.Full {
 		command.Args = append(command.Args, "--approval-mode", "yolo")
@@ -37,6 +42,22 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}
 	command.Args = append(command.Args, r.ExtraArgs...)
 	return command, nil
+}
+
+// trustAsCheckout decides whether a worktree's own settings load, which gemini settles before --skip-trust counts.
+func trustAsCheckout(command *sdk.Command, c sdk.Context) error {
+	const variable = "GEMINI_CLI_TRUSTED_FOLDERS_PATH"
+	const file = "gemini-trusted-folders.json"
+	if c.CheckoutDir == "" {
+		return nil
+	}
+	rules, err := settings.WorktreeTrust(c, cmp.Or(c.Env[variable], filepath.Join(home(c), "trustedFolders.json")))
+	if err != nil {
+		return err
+	}
+	command.Files[file] = rules
+	command.SetEnv[variable] = filepath.Join(c.RunDir, file)
+	return nil
 }
 
 func home(c sdk.Context) string {

@@ -4,20 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-const loginHint = "run `gemini` and sign in, or check GEMINI_API_KEY"
+// Google no longer lets a personal account sign in.
+const loginHint = "set GEMINI_API_KEY to a valid key; with Vertex AI or a Code Assist licence, run `gemini` and sign in"
 
-const (
-	exitAuth       = 41
-	exitBadInput   = 42
-	maxUnshownText = 32 << 10
-)
+const maxUnshownText = 32 << 10
 
 func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 	return new(reader).line
@@ -28,12 +24,15 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	err := report.Replay(o, r.line)
 	switch {
 	case r.failed:
-		r.Fail(sdk.Classify(r.httpStatus, r.lastError), r.lastError)
-	case o.ExitCode == exitAuth:
-		r.Fail(sdk.KindAuth, "")
-	case o.ExitCode == exitBadInput:
-		r.Fail(sdk.KindInvalidRequest, "")
+		r.Fail(r.lastError.kind(), r.lastError.message)
+	case r.badArgument.Message != "":
+		r.Fail(sdk.KindInvalidRequest, r.badArgument.Message)
+	case !r.started && r.lastError.login != "" && o.End == sdk.EndExit:
+		r.Fail(sdk.KindAuth, r.lastError.login)
+	case kindByExit[o.ExitCode] != "":
+		r.Fail(kindByExit[o.ExitCode], "")
 	}
+	r.ResetsAt(r.lastError.resetsAt(report.LastOutput(o)))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	return result, err
@@ -56,12 +55,12 @@ type event struct {
 type reader struct {
 	report.Report
 	// unshown is the start of a line of the model's that has not ended yet.
-	unshown   string
-	afterTool bool
-	failed    bool
-	lastError string
-	// httpStatus comes from stderr: the result has only the service's words.
-	httpStatus int
+	unshown     string
+	afterTool   bool
+	failed      bool
+	started     bool
+	lastError   lastError
+	badArgument report.BadArgument
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
@@ -74,10 +73,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch e.Type {
 	case "init":
+		r.started = true
 		return r.Session(e.SessionID)
 	case "message":
 		if e.Role == "assistant" {
-			return r.fragment(e.Content)
+			return append(r.Answering(), r.fragment(e.Content)...)
 		}
 	case "tool_use":
 		call := sdk.NewToolCall(e.ToolName, e.Parameters)
@@ -88,7 +88,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		r.afterTool = true
 	case "error":
 		if e.Severity == "error" {
-			r.lastError = e.Message
+			r.lastError.message = e.Message
 		}
 		return report.Notice(e.Message)
 	case "result":
@@ -99,19 +99,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 }
 
 func (r *reader) stderr(text string) []sdk.Event {
-	if number, found := strings.CutPrefix(text, "status: "); found {
-		if status, err := strconv.Atoi(strings.TrimSuffix(number, ",")); err == nil {
-			r.httpStatus = status
-		}
+	r.lastError.stderr(text)
+	if !r.started {
+		r.badArgument.Line(text)
 	}
-	if strings.HasPrefix(text, "Error when talking to") { // the last error; an earlier one's status is stale
-		r.httpStatus = 0
-	}
-	if strings.HasPrefix(text, "Attempt ") && strings.Contains(text, "Retrying") {
-		kind := sdk.Classify(0, text)
-		if strings.Contains(text, "Retrying after") || strings.Contains(text, "with 429") { // its wordings for a quota
-			kind = sdk.KindRateLimit
-		}
+	if kind := retriedAs(text); kind != "" {
 		return r.Retry(kind, text)
 	}
 	return nil
@@ -147,9 +139,11 @@ func (r *reader) result(e event) {
 	}
 	switch {
 	case e.Status != "success":
-		r.failed, r.lastError = true, cmp.Or(e.Error.Message, r.lastError)
+		r.failed = true
+		r.lastError.class = e.Error.Type
+		r.lastError.message = cmp.Or(e.Error.Message, r.lastError.message)
 	case r.Reply() == "" && !r.afterTool && (e.Stats == nil || e.Stats.Input == 0):
-		r.Fail(sdk.KindInvalidRequest, cmp.Or(r.lastError, "gemini sent nothing to the model, as it does when a prompt is over the context window"))
+		r.Fail(sdk.KindInvalidRequest, cmp.Or(r.lastError.message, "gemini sent nothing to the model, as it does when a prompt is over the context window"))
 	default:
 		r.Finished = true
 	}

@@ -61,7 +61,7 @@ func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
 		command.SetEnv["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
 	}
 	command.Args = append(command.Args, policyFlag()+"="+path)
-	command.Files = map[string][]byte{policyFile: []byte(policy)}
+	command.Files[policyFile] = []byte(policy)
 	return maskDotEnv(command, c)
 }
 

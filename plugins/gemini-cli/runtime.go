@@ -13,6 +13,7 @@ import (
 // Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber] and [sdk.Redirector].
 type Runtime struct{}
 
+// Describe does not claim ReadDirs: gemini opens a folder only by adding it to the workspace, where auto_edit can write.
 func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "gemini-cli",
