@@ -2,7 +2,6 @@ package aider
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +18,17 @@ const (
 	exchangeFile = "aider-exchanges.log"
 )
 
+// headlessFlags are the same in every run. A flag beats every settings file.
+var headlessFlags = []string{
+	"--input-history-file=" + os.DevNull, "--no-pretty", "--no-fancy-input",
+	// --yes-always would agree to each of these.
+	"--yes-always", "--no-gitignore", "--no-check-update", "--no-analytics", "--no-show-release-notes",
+	"--no-show-model-warnings", "--no-detect-urls", "--no-suggest-shell-commands",
+	// With each of these a repository's settings could run a command or write a file.
+	"--no-auto-lint", "--no-auto-test", "--no-notifications", "--no-gui", "--no-copy-paste", "--no-watch-files",
+	"--load=", "--message=", "--apply=", "--analytics-log=", "--list-models=",
+}
+
 // BuildArgs names the session itself, since aider has no ids: the id is kept as the state, and names the history file.
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	id := r.UUID
@@ -30,34 +40,66 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		}
 		args = append(args, "--restore-chat-history")
 	}
-	args = append(args, "--chat-history-file", filepath.Join(c.SessionDir, fmt.Sprintf(historyFile, id)))
+	history := filepath.Join(c.SessionDir, fmt.Sprintf(historyFile, id))
+	args = append(args, "--chat-history-file", history)
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: append(args, r.ExtraArgs...)}, nil
 	}
-	if err := errors.Join(prompt.Check(r), refuseOneShotSettings(c)); err != nil {
+
+	command, err := headless(c, r)
+	if err != nil {
 		return sdk.Command{}, err
 	}
-	args = append(args,
-		"--message-file", filepath.Join(c.RunDir, messageFile), "--llm-history-file", filepath.Join(c.RunDir, exchangeFile),
-		"--input-history-file", os.DevNull, "--no-pretty", "--no-fancy-input",
-		// --yes-always would agree to each of these.
-		"--yes-always", "--no-gitignore", "--no-check-update", "--no-analytics", "--no-show-release-notes",
-		"--no-show-model-warnings", "--no-detect-urls", "--no-suggest-shell-commands",
-		// A repository's settings could name a command for each of these.
-		"--no-auto-lint", "--no-auto-test", "--no-notifications", "--load", os.DevNull,
-	)
-	if !slices.ContainsFunc(append(settings.Folders(c), c.Env["HOME"]), isRepository) {
+	err = addGuard(&command, c, r.Permission, history)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	command.Args = slices.Concat(args, command.Args, r.ExtraArgs)
+	command.State = []byte(id)
+	return command, nil
+}
+
+// headless is the part of a command that sends one message at one level.
+func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	err := prompt.Check(r)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	config, err := readConfig(c)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	args := slices.Concat(headlessFlags, []string{
+		"--message-file", filepath.Join(c.RunDir, messageFile),
+		"--llm-history-file", filepath.Join(c.RunDir, exchangeFile),
+		"--env-file=" + config.envFile,
+	})
+	if !isRepository(settings.RepositoryFolders(c)[0]) {
 		args = append(args, "--no-git") // or it runs git init
+	}
+	if config.setsBrowser { // only then, since this flag hides the set-env of the user's own settings
+		args = append(args, "--set-env=BROWSER=true")
+	}
+	files, warnings := textFiles(r.ReadDirs)
+	if config.readsByEnv && len(files) == 0 {
+		config.read = nil
+	} else if config.readsByEnv {
+		warnings = append(warnings, "AIDER_READ in .env is ignored when apx adds files to the chat; set read in .aider.conf.yml instead")
+	}
+	for _, file := range slices.Concat(config.read, files) { // one --read hides those of the settings, so they are repeated
+		args = append(args, "--read="+file)
 	}
 	env := map[string]string{"COLUMNS": "10000", "BROWSER": "true", "PYTHONUNBUFFERED": "1"}
 	if r.Permission == sdk.ReadOnly {
-		// The repository map keeps a cache in the project, and with no git identity aider writes one to .git/config.
-		args = append(args, "--chat-mode", "ask", "--dry-run", "--map-tokens", "0")
+		args = append(args, "--chat-mode", "ask", "--dry-run")
+		// With no git identity, and without the guard, aider writes one to .git/config.
 		env["GIT_CONFIG_PARAMETERS"] = strings.TrimSpace(c.Env["GIT_CONFIG_PARAMETERS"] + " 'user.name=apx' 'user.email=apx@localhost'")
 	}
 	return sdk.Command{
-		Args: append(args, r.ExtraArgs...), SetEnv: env, State: []byte(id),
-		Files: map[string][]byte{messageFile: []byte(strings.ToValidUTF8(r.InlinePrompt(), "\uFFFD"))},
+		Args:     args,
+		SetEnv:   env,
+		Files:    map[string][]byte{messageFile: []byte(strings.ToValidUTF8(r.InlinePrompt(), "\uFFFD"))},
+		Warnings: slices.Concat(config.warnings, warnings),
 	}, nil
 }
 
@@ -65,23 +107,4 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 func isRepository(folder string) bool {
 	git := filepath.Join(folder, ".git")
 	return settings.PlainFile(git) || settings.Exists(filepath.Join(git, "HEAD"))
-}
-
-// refuseOneShotSettings looks for the settings that make aider run a command or commit, and that no flag undoes.
-func refuseOneShotSettings(c sdk.Context) error {
-	for _, folder := range append(settings.Folders(c), c.Env["HOME"]) {
-		for _, name := range []string{".aider.conf.yml", ".env"} {
-			file := filepath.Join(folder, name)
-			keys, err := settings.Keys(file)
-			if err != nil {
-				return err
-			}
-			for _, key := range keys {
-				if slices.Contains([]string{"lint", "test", "commit", "AIDER_LINT", "AIDER_TEST", "AIDER_COMMIT"}, key) {
-					return fmt.Errorf("%s sets %s, which aider obeys at any permission level; remove it", file, key)
-				}
-			}
-		}
-	}
-	return nil
 }

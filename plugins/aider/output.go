@@ -2,8 +2,6 @@ package aider
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -15,7 +13,10 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-const loginHint = "set the API key of aider's model, such as ANTHROPIC_API_KEY or OPENAI_API_KEY"
+const (
+	loginHint    = "set the API key of aider's model, such as ANTHROPIC_API_KEY or OPENAI_API_KEY"
+	maxErrorText = 4096
+)
 
 func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	return (&reader{sessionID: string(c.State)}).line
@@ -24,84 +25,163 @@ func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Even
 // ParseResult takes the reply from aider's log of its exchanges: stdout mixes it with notices, and errors exit 0.
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	r := reader{sessionID: string(c.State)}
-	r.Session(r.sessionID)
-	err := errors.Join(report.Replay(o, r.line), readLastReply(filepath.Join(c.RunDir, exchangeFile), &r.Report))
-	r.SetReply(strings.TrimSpace(r.Reply()))
-	r.Finished = r.answered && r.Reply() != ""
-	if r.Finished && !r.gaveUp { // then any error text on stdout was retried, or was the model's own words
-		r.Recover()
+	err := report.Replay(o, r.line)
+	if err != nil {
+		return sdk.Result{}, err
 	}
+	reply, answered, err := readReply(filepath.Join(c.RunDir, exchangeFile))
+	if err != nil {
+		return sdk.Result{}, err
+	}
+	r.Session(r.sessionID)
+	r.SetReply(reply)
+	r.conclude(o, answered)
 	result := r.Result(o.End, loginHint)
 	result.CostUSD = r.cost
 	result.TranscriptPath = transcriptPath(c, r.sessionID)
-	return result, err
+	return result, nil
 }
 
+// reader follows stdout, where the model's words look like aider's own. Each reply ends with a Tokens line, so only what
+// follows the last of those counts against a run.
 type reader struct {
 	report.Report
-	sessionID string
-	// inBody tells that the banner is over, answered that the last request has its Tokens line.
-	inBanner, inBody, answered, gaveUp bool
-	lastError                          string
-	cost                               *float64
+	sessionID        string
+	inBanner, inBody bool
+	edits            edits
+	cost             *float64
+
+	// answered tells that a Tokens line came, and no error since.
+	answered bool
+	// applied tells that the last reply's edits are in. aider then has a long chat summarised, and that may fail harmlessly.
+	applied bool
+	// errorText is the last exception, which can have several lines; inError tells that more may follow.
+	errorText string
+	inError   bool
+	setback   *sdk.Failure
+	// lastLine explains a run in which aider ended for a reason that is not known here.
+	lastLine  string
+	hasStderr bool
+}
+
+// conclude gives the verdict. logged tells that the log has an answer to the last request.
+func (r *reader) conclude(o sdk.Outcome, logged bool) {
+	switch {
+	case r.applied && logged && r.setback == nil:
+		r.Finished = true
+	case r.errorText != "":
+		r.Fail(classify(r.errorText), r.errorText)
+		r.ResetsAt(resetTime(r.errorText, report.LastOutput(o)))
+	case r.setback != nil:
+		r.Fail(r.setback.Kind, r.setback.Message)
+	case r.answered && logged && r.edits.waiting:
+		r.Fail(sdk.KindRuntime, "aider dropped the model's edits, and the model did not send them again")
+	case r.answered && logged:
+		r.Finished = true
+	case o.End != sdk.EndExit:
+	case r.answered && o.ExitCode == 0:
+		r.Fail(sdk.KindRuntime, "the model's answer was empty")
+	case !r.hasStderr:
+		r.Fail(sdk.KindRuntime, r.lastLine)
+	}
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		r.Stderr(line)
+		text := r.Stderr(line)
+		r.hasStderr = true
+		if strings.HasPrefix(text, "aider: error: ") { // a bad argument or setting
+			r.setback = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: text}
+		}
 		return nil
 	}
-	return append(r.Session(r.sessionID), r.stdout(string(line.Text))...)
+	text := string(line.Text)
+	if strings.TrimSpace(text) != "" {
+		r.lastLine = text
+	}
+	events := r.Session(r.sessionID)
+	if !r.inBody {
+		return append(events, r.beforeReply(text)...)
+	}
+	return append(events, r.body(text)...)
 }
 
-func (r *reader) stdout(text string) []sdk.Event {
-	if file, found := strings.CutPrefix(text, "Applied edit to "); found {
-		return report.Tool(editCall(file))
-	}
-	if file, found := strings.CutPrefix(text, "Did not apply edit to "); found {
-		r.Deny(editCall(strings.TrimSuffix(file, " (--dry-run)")))
-		return nil
-	}
+// beforeReply reads the banner, and the warnings before it.
+func (r *reader) beforeReply(text string) []sdk.Event {
 	switch {
-	case !r.inBody && strings.HasPrefix(text, "No LLM model was specified and no API keys"):
-		r.Fail(sdk.KindAuth, text)
-		return report.Done() // it goes on to wait five minutes for a login in a browser
-	case strings.HasPrefix(text, "litellm.") && strings.Contains(text, "Error"), strings.HasPrefix(text, "Empty response received from LLM"):
-		r.answered, r.lastError = false, text
-		r.Fail(classify(text), text)
-		return report.Notice(text)
-	case strings.HasPrefix(text, "Retrying in ") && r.lastError != "":
-		return r.Retry(classify(r.lastError), r.lastError)
-	case strings.HasPrefix(text, "Model ") && strings.HasSuffix(text, "has hit a token limit!"):
-		r.gaveUp = true
-		r.Fail(sdk.KindInvalidRequest, text)
-	case strings.HasPrefix(text, "Only ") && strings.HasSuffix(text, "reflections allowed, stopping."):
-		r.gaveUp = true
-		r.Fail(sdk.KindRuntime, text)
-	case r.count(text):
-	case r.inBody:
-		return report.Text(text)
+	case wantsLogin(text):
+		r.setback = &sdk.Failure{Kind: sdk.KindAuth, Message: text}
+		return report.Done()
 	case strings.HasPrefix(text, "Aider v"):
 		r.inBanner = true
 	case r.inBanner && text == "":
 		r.inBody = true
+	case r.inBanner:
+		r.edits.readBanner(text)
 	}
 	return nil
 }
 
-func editCall(file string) sdk.ToolCall { return sdk.ToolCall{Name: "edit", Detail: file, File: file} }
-
-// classify goes by the exception's name first, which says more than the provider's words after it.
-func classify(text string) sdk.FailureKind {
-	name, _, _ := strings.Cut(text, ":")
-	switch name {
-	case "litellm.NotFoundError", "litellm.ContextWindowExceededError":
-		return sdk.KindInvalidRequest
-	case "litellm.AuthenticationError", "litellm.PermissionDeniedError":
-		return sdk.KindAuth
+func (r *reader) body(text string) []sdk.Event {
+	if file, found := strings.CutPrefix(text, "Applied edit to "); found {
+		r.edits.waiting = false
+		r.applied = r.answered
+		return report.Tool(editCall(file))
 	}
-	return sdk.Classify(0, text)
+	if file, found := refusedFile(text); found {
+		r.edits.waiting = false
+		r.Deny(editCall(file))
+		return nil
+	}
+	if exception := findException(text); exception != "" {
+		r.answered = false
+		r.errorText = exception[:min(len(exception), maxErrorText)]
+		r.inError = true
+		if exception == text {
+			return report.Notice(text)
+		}
+		return report.Text(text)
+	}
+	if r.count(text) {
+		return nil
+	}
+	if strings.HasPrefix(text, "Retrying in ") && r.errorText != "" && !r.applied {
+		r.inError = false
+		r.edits.forgetReply()
+		return r.Retry(classify(r.errorText), r.errorText)
+	}
+	r.inError = r.inError && text != "" && len(r.errorText)+len(text) < maxErrorText
+	if failure := setback(text); failure != nil {
+		r.setback = failure
+	}
+	r.edits.readReply(text)
+	if r.inError {
+		r.errorText += " " + strings.TrimSpace(text)
+		return report.Notice(text) // as text it would count as progress, and no other runtime would take over
+	}
+	return report.Text(text)
 }
+
+// endReply forgets the errors so far: they were retried, or were the model's own words.
+func (r *reader) endReply() {
+	r.answered = true
+	r.applied = false
+	r.errorText = ""
+	r.inError = false
+	r.setback = nil
+	r.edits.endReply()
+	r.Recover()
+}
+
+// refusedFile reads the notice of the guard, or of aider's dry run, that an edit was not allowed.
+func refusedFile(text string) (string, bool) {
+	if file, found := strings.CutPrefix(text, "Did not apply edit to "); found {
+		return strings.TrimSuffix(file, " (--dry-run)"), true
+	}
+	return strings.CutPrefix(text, "apx refused the edit to ")
+}
+
+func editCall(file string) sdk.ToolCall { return sdk.ToolCall{Name: "edit", Detail: file, File: file} }
 
 var (
 	tokensLine = sync.OnceValue(func() *regexp.Regexp {
@@ -117,9 +197,10 @@ func (r *reader) count(text string) bool {
 	if !strings.HasPrefix(text, "Tokens: ") && !strings.HasPrefix(text, "Cost: ") {
 		return false
 	}
-	tokens, cost := tokensLine().FindStringSubmatch(text), sessionCost().FindStringSubmatch(text)
+	tokens := tokensLine().FindStringSubmatch(text)
+	cost := sessionCost().FindStringSubmatch(text)
 	if tokens != nil {
-		r.answered, r.lastError = true, ""
+		r.endReply()
 		r.AddTokens(int64(math.Round(number(tokens[1]))), int64(math.Round(number(tokens[2]))))
 	}
 	if cost != nil {
@@ -132,29 +213,4 @@ func (r *reader) count(text string) bool {
 func number(text string) float64 {
 	value, _ := strconv.ParseFloat(strings.NewReplacer("k", "e3", ",", "").Replace(text), 64)
 	return value
-}
-
-// readLastReply sets the reply to the answer to the last request in the log, without its reasoning.
-func readLastReply(path string, r *report.Report) error {
-	var inResponse, thinking bool
-	err := sdk.ReadLines(path, func(line sdk.Line) {
-		text := string(line.Text)
-		content, fromModel := strings.CutPrefix(text, "ASSISTANT")
-		switch {
-		case strings.HasPrefix(text, "TO LLM "), strings.HasPrefix(text, "LLM RESPONSE "):
-			inResponse, thinking = strings.HasPrefix(text, "LLM"), false
-			r.SetReply("")
-		case !inResponse || !fromModel:
-		case strings.HasPrefix(content, " <thinking-content-"):
-			thinking = true
-		case thinking:
-			thinking = !strings.Contains(content, "</thinking-content-")
-		default:
-			r.AddReply(strings.TrimPrefix(content, " ") + "\n")
-		}
-	})
-	if errors.Is(err, fs.ErrNotExist) { // it never reached the model
-		return nil
-	}
-	return err
 }

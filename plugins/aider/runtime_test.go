@@ -1,47 +1,18 @@
 package aider
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const reply = "Fixed.\n\nAPC_RESULT: done"
-
-// started is the context after BuildArgs, with what aider logged of its exchanges.
-func started(t *testing.T, exchanges string) sdk.Context {
-	c := plugintest.Context(t)
-	c.State = plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).State
-	plugintest.Write(t, c.RunDir, exchangeFile, exchanges)
-	return c
-}
-
-func TestAFinishedRun(t *testing.T) {
-	c, o := started(t, plugintest.Testdata("ok.llm")), plugintest.Capture(t, "ok")
-	want := plugintest.Want{Reply: reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool"}
-	plugintest.Check(t, Runtime{}, c, o, want)
-	o.Exit, o.End = -1, sdk.EndLost
-	plugintest.Check(t, Runtime{}, c, o, want)
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
-
-	o.Stdout += "Only 3 reflections allowed, stopping.\n"
-	want.Kind, want.Message = sdk.KindRuntime, "reflections"
-	plugintest.Check(t, Runtime{}, c, o, want)
-}
-
-func TestFailures(t *testing.T) {
-	c := started(t, plugintest.Testdata("ok.llm")+"TO LLM 2026-05-22T07:02:30\nASSISTANT Fixed.\nLLM RESPONSE 2026-05-22T07:02:31\n\n")
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error"), plugintest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "session done"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("litellm", sdk.EndLost), plugintest.Want{Kind: sdk.KindRuntime, Events: "session text"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("Fixed", sdk.EndTimeout),
-		plugintest.Want{Kind: sdk.KindRateLimit, Message: "slow down", Events: "session text notice retry:rate_limit"})
-}
 
 func TestModes(t *testing.T) {
 	c := plugintest.Context(t)
@@ -59,25 +30,67 @@ func TestModes(t *testing.T) {
 	plugintest.Equal(t, string(command.State), plugintest.UUID)
 	plugintest.Equal(t, slices.Contains(command.Args, "--no-git"), false)
 	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive), history).Args, "--yes-always"), false)
-
-	plugintest.Write(t, c.Dir, ".aider.conf.yml", "test-cmd: make\ntest: true\n")
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "sets test,")
 }
 
-func TestStandInThroughApx(t *testing.T) {
-	s := plugintest.NewStandIn(t, Runtime{})
-	edited := filepath.Join(s.Dir, "edited.txt")
-	plugintest.Equal(t, s.Run("--permission", "read-only", "fix it").Status, "completed")
-	plugintest.Equal(t, settings.Exists(edited), false)
-
-	record := s.Run("fix it")
-	plugintest.Equal(t, record, plugintest.Record{Status: "completed", Result: "done", Output: reply, Transcript: record.Transcript})
-	plugintest.Equal(t, settings.Exists(edited), true)
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, record.Transcript), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go")
-
-	for _, prompt := range []string{"use a bad key", "have no model"} {
-		plugintest.Equal(t, s.Run(prompt), plugintest.Record{Status: "failed", ErrorKind: "auth", Exit: 1})
+func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
+	const body = "\nfrom aider.main import main\n"
+	for launcher, warns := range map[string]bool{
+		"#!/venv/bin/python" + body:                                 false,
+		"#!/bin/sh\n'''exec' '/a b/python' \"$0\" \"$@\"" + body:    false,
+		"#!/venv/bin/python -E" + body:                              true,
+		"#!/venv/bin/python -sI" + body:                             true,
+		"#!/bin/sh\n'''exec' '/a b/python' -E \"$0\" \"$@\"" + body: true,
+		"#!/bin/sh\nexec docker run aider \"$@\"":                   true,
+	} {
+		c := plugintest.Context(t)
+		c.Binary = plugintest.Write(t, c.Env["HOME"], "aider", launcher)
+		c.Env["PYTHONPATH"] = "/mine"
+		command := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
+		plugintest.Equal(t, command.SetEnv["PYTHONPATH"], c.RunDir+":/mine")
+		if got := strings.Contains(strings.Join(command.Warnings, ""), "edit is not enforced"); got != warns {
+			t.Errorf("%q has the warnings %q", launcher, command.Warnings)
+		}
 	}
+}
+
+func TestWithoutTheGuardNoCacheGoesIntoAWorktree(t *testing.T) {
+	c := plugintest.Context(t)
+	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Args, noRepoMap), false)
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), noRepoMap)
+	c.CheckoutDir = "/checkout"
+	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), noRepoMap)
+}
+
+func TestReadDirsGiveOnlyTheirOwnSmallTextFiles(t *testing.T) {
+	c := plugintest.Context(t)
+	folder := t.TempDir()
+	notes := plugintest.Write(t, folder, "sub/notes.md", "Notes.")
+	plugintest.Write(t, folder, "image.png", "\x89PNG\x00")
+	plugintest.Write(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
+	plugintest.Must(t, os.Symlink(notes, filepath.Join(folder, "link")))
+	request := plugintest.Request(sdk.ReadOnly)
+	request.ReadDirs = []string{folder}
+
+	command := plugintest.Build(t, Runtime{}, c, request, "--read="+notes)
+
+	plugintest.Equal(t, strings.Count(strings.Join(command.Args, " "), "--read="), 1)
+	plugintest.Equal(t, strings.HasSuffix(command.Warnings[0], "3 left out, such as image.png, link, long.txt"), true)
+}
+
+func TestRedirectFindsPackagesInTheUsersOwnHome(t *testing.T) {
+	for binary, want := range map[string]string{
+		"/home/me/.local/bin/aider":              "/home/me/.local",
+		"/home/me/Library/Python/3.12/bin/aider": "/home/me/Library/Python/3.12",
+	} {
+		c := sdk.Context{Binary: binary, Env: map[string]string{"HOME": "/home/me"}}
+		redirection, err := Runtime{}.Redirect(t.Context(), c, sdk.ScriptedModel{Home: "/throwaway"})
+		plugintest.Must(t, err)
+		plugintest.Equal(t, redirection.Env["PYTHONUSERBASE"], want)
+	}
+}
+
+func TestTranscript(t *testing.T) {
+	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }

@@ -1,0 +1,90 @@
+package aider
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// aider has no flag that keeps edits inside the project, or its cache outside. So guard.py goes on PYTHONPATH, under the
+// name that Python imports at every start.
+const (
+	guardFile     = "sitecustomize.py"
+	guardVariable = "APX_AIDER_GUARD"
+	noRepoMap     = "--map-tokens=0"
+)
+
+//go:embed guard.py
+var guardSource []byte
+
+// guardOptions is what guard.py is told.
+type guardOptions struct {
+	Root    string `json:"root"`
+	Edits   bool   `json:"edits"`
+	History string `json:"history"`
+	// Needless are flags that are there only in case the guard is not loaded. It removes them.
+	Needless []string `json:"needless"`
+}
+
+// addGuard has aider load the guard, and warns if it may not.
+func addGuard(command *sdk.Command, c sdk.Context, level sdk.Permission, history string) error {
+	options := guardOptions{Root: settings.RepositoryFolders(c)[0], Edits: level == sdk.Edit, History: history}
+	if level == sdk.ReadOnly || c.CheckoutDir != "" { // the map's cache would be a change to the project
+		options.Needless = []string{noRepoMap}
+	}
+	encoded, err := json.Marshal(options)
+	if err != nil {
+		return fmt.Errorf("encode the guard's options: %w", err)
+	}
+	command.Args = append(command.Args, options.Needless...)
+	if strings.Contains(c.RunDir, ":") { // PYTHONPATH cannot hold it
+		command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
+		return nil
+	}
+	command.Files[guardFile] = guardSource
+	command.SetEnv[guardVariable] = string(encoded)
+	command.SetEnv["PYTHONPATH"] = strings.TrimSuffix(c.RunDir+":"+c.Env["PYTHONPATH"], ":")
+	if !obeysPythonPath(c.Binary) {
+		command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
+	}
+	return nil
+}
+
+func unguardedWarning(binary string, options guardOptions) string {
+	var risks []string
+	if options.Edits {
+		risks = append(risks, "edit is not enforced (aider can write to .git and outside the project, and stages new files)")
+	}
+	if len(options.Needless) > 0 {
+		risks = append(risks, "the model gets no list of files")
+	}
+	risk := strings.Join(risks, " and ")
+	return fmt.Sprintf("%s may not load apx's guard from PYTHONPATH, and then %s; install aider with aider-install, uv or pip", binary, risk)
+}
+
+// ignoresEnvironment finds Python's -E or -I in a launcher. pipx adds the first.
+var ignoresEnvironment = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(#!|'''exec').*\s-[A-Za-z]*[EI]`)
+})
+
+// obeysPythonPath is true only of a launcher as pip and uv write it. What any other wrapper does is unknown.
+func obeysPythonPath(binary string) bool {
+	file, err := os.Open(binary)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 4096))
+	if err != nil {
+		return false
+	}
+	return strings.Contains(string(start), "from aider.main import main") && !ignoresEnvironment().Match(start)
+}

@@ -1,0 +1,152 @@
+"""Runs inside aider, before aider does, and does what aider has no flag for.
+
+guard.go has Python load this file as sitecustomize. It is written against aider 0.86.2.
+"""
+
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import threading
+import traceback
+
+REFUSED = "apx refused the edit to "  # output.go reads this
+APPLIED = "> Applied edit to "
+WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+# How many of the first arguments of each audit event are paths that it changes.
+CHANGED_PATHS = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.utime": 1}
+
+
+def may_write(root, path):
+    """Tells whether path is in the project and outside git's own files. With no root, nothing is."""
+    if not root:
+        return False
+    parts = os.path.relpath(os.path.realpath(path), root).lower().split(os.sep)
+    return parts[0] != os.pardir and ".git" not in parts
+
+
+def changed_paths(event, args):
+    if event == "open":
+        return args[:1] if args[2] & WRITE_FLAGS else ()
+    return args[: CHANGED_PATHS.get(event, 0)]
+
+
+def confine_edits(coder_class, root):
+    """Drops the edits that the level forbids, and stages none of the others."""
+    apply_updates = coder_class.apply_updates
+    state = threading.local()
+
+    # An edit can reach a file other than the one that it names, so each write is checked too.
+    def audit(event, args):
+        history = getattr(state, "history", None)
+        if history is None:
+            return
+        for path in changed_paths(event, args):
+            if isinstance(path, int):  # already open
+                continue
+            path = os.fsdecode(path)
+            if path not in (history, os.devnull) and not may_write(root, path):
+                raise PermissionError(1, "apx does not let aider write here", path)
+
+    def apply_permitted_updates(coder):
+        get_edits = coder.get_edits
+
+        def get_permitted_edits():
+            permitted = []
+            for edit in get_edits():
+                if may_write(root, coder.abs_root_path(edit[0])):
+                    permitted.append(edit)
+                else:
+                    coder.io.tool_warning(REFUSED + edit[0])
+            return permitted
+
+        coder.get_edits = get_permitted_edits
+        if coder.repo:
+            coder.repo.path_in_repo = lambda path: True  # aider stages a file that is not
+        state.history = str(coder.io.chat_history_file)
+        try:
+            return apply_updates(coder)
+        finally:
+            state.history = None
+            del coder.get_edits
+            if coder.repo:
+                del coder.repo.path_in_repo
+
+    sys.addaudithook(audit)
+    coder_class.apply_updates = apply_permitted_updates
+
+
+def remember_new_files(repo_class, history, root):
+    """Shows a follow-up the files that its session made. aider sees only what git tracks."""
+    if not os.path.exists(history):
+        return
+    with open(history, encoding="utf-8", errors="replace") as lines:
+        edited = {line[len(APPLIED) :].strip() for line in lines if line.startswith(APPLIED)}
+    get_tracked_files = repo_class.get_tracked_files
+
+    def get_known_files(repo):
+        files = set(get_tracked_files(repo))
+        for name in edited:
+            path = os.path.join(repo.root, name)
+            # The model's own words are in the history too, so a name there proves nothing.
+            if os.path.isfile(path) and may_write(root, path) and not repo.git_ignored_file(name):
+                files.add(repo.normalize_path(name))
+        return [name for name in files if not repo.ignored_file(name)]
+
+    repo_class.get_tracked_files = get_known_files
+
+
+def guard(options):
+    from aider import main, prompts
+    from aider.coders import Coder
+    from aider.repo import GitRepo
+    from aider.repomap import RepoMap
+
+    root = options["root"]
+    confine_edits(Coder, root if options["edits"] else None)
+    remember_new_files(GitRepo, options["history"], root)
+
+    # An absolute path takes the cache out of the project, where a clone could also plant one: it holds pickles.
+    RepoMap.TAGS_CACHE_DIR = os.path.expanduser(os.path.join("~/.aider/caches", "apx" + RepoMap.TAGS_CACHE_DIR))
+    for flag in options["needless"] or []:
+        sys.argv.remove(flag)
+
+    # The first writes an identity to .git/config. The second loads the settings of a repository that apx has not checked.
+    main.setup_git = lambda git_root, io: git_root
+    main.guessed_wrong_repo = lambda *args: None
+
+    # aider's own words tell the model neither that its edits were dropped nor what to do next.
+    prompts.added_files = (
+        "I added these files to the chat: {fnames}\n"
+        "I have read your last reply. If it had edits, none was applied: send all of them again. "
+        "Go on with my request. If you had finished, say only what these files change in your answer."
+    )
+
+
+def load_hidden_sitecustomize():
+    """Homebrew and Nix set Python up in a sitecustomize of their own, which this file hides."""
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+def start():
+    here = os.path.dirname(__file__)
+    sys.path[:] = [folder for folder in sys.path if folder != here]
+    load_hidden_sitecustomize()
+    if importlib.util.find_spec("aider") is None:  # a wrapper, which has yet to start aider
+        return
+    options = json.loads(os.environ.pop("APX_AIDER_GUARD"))
+    # A test command that the user has aider run gets their own path.
+    os.environ["PYTHONPATH"] = os.environ["PYTHONPATH"].partition(os.pathsep)[2]
+    sys.dont_write_bytecode = True  # an import during an edit would count as a write
+    guard(options)
+
+
+try:
+    start()
+except Exception:  # Python would print it, and then run aider unguarded
+    traceback.print_exc()
+    print("Error: apx cannot confine this aider; install aider-chat 0.86.2", file=sys.stderr, flush=True)
+    os._exit(1)

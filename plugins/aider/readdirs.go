@@ -1,0 +1,58 @@
+package aider
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxReadBytes bounds what one folder adds to every request. The model has no tool to read a file when it needs it.
+const maxReadBytes = 256 << 10
+
+// textFiles lists what to put in the chat from the folders. Given a folder, aider would take links and files of any size.
+func textFiles(folders []string) (files, warnings []string) {
+	for _, folder := range folders {
+		var leftOut []string
+		room := int64(maxReadBytes)
+		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error { // which returns no error
+			switch {
+			case err != nil:
+				leftOut = append(leftOut, name)
+			case entry.Name() == ".git" && entry.IsDir():
+				return fs.SkipDir
+			case !entry.IsDir():
+				path := filepath.Join(folder, name)
+				size, fits := textSize(path, room)
+				if fits {
+					files = append(files, path)
+					room -= size
+				} else {
+					leftOut = append(leftOut, name)
+				}
+			}
+			return nil
+		})
+		if len(leftOut) > 0 {
+			warnings = append(warnings, fmt.Sprintf("aider gets only plain text files from %s, up to %d KiB; %d left out, such as %s",
+				folder, maxReadBytes>>10, len(leftOut), strings.Join(leftOut[:min(len(leftOut), 3)], ", ")))
+		}
+	}
+	return files, warnings
+}
+
+// textSize tells whether path is a plain file of text with at most limit bytes.
+func textSize(path string, limit int64) (int64, bool) {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return 0, false
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return 0, false
+	}
+	return info.Size(), utf8.Valid(data) && !bytes.Contains(data, []byte{0})
+}
