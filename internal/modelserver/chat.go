@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 type chatMessage struct {
@@ -20,7 +21,32 @@ func chatTurns(body []byte) (turns []turn) {
 	return turns
 }
 
+// fromAider knows aider by how its system prompts start.
+func fromAider(r Request) bool {
+	messages := decode[struct{ Messages []chatMessage }](r.Body).Messages
+	return len(messages) > 0 && strings.HasPrefix(textOf(messages[0].Content), "Act as an expert")
+}
+
+// asAiderText spells a script as one answer in aider's diff format. aider has no tools, so no result would move the script on.
+func asAiderText(script []step, s step) string {
+	blocks := toolbox{ // each call's name is all of its text
+		shell: func(command string) toolCall { return toolCall{name: "```bash\n" + command + "\n```\n\n"} },
+		write: func(path, text string) toolCall {
+			return toolCall{name: path + "\n```\n<<<<<<< SEARCH\n=======\n" + text + "\n>>>>>>> REPLACE\n```\n\n"}
+		},
+	}
+	var text strings.Builder
+	for done := 1; s.call != nil; done++ {
+		text.WriteString(s.call(blocks).name)
+		s = nextStep(script, done)
+	}
+	return text.String() + s.text
+}
+
 func answerChat(w http.ResponseWriter, r Request, s step) {
+	if fromAider(r) {
+		s = step{text: asAiderText(r.script, s)}
+	}
 	message, finish := object{"role": "assistant", "content": s.text}, "stop"
 	var deltas []object
 	if s.call != nil {

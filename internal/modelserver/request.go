@@ -20,6 +20,7 @@ type Request struct {
 
 	model  string
 	stream bool
+	script []step
 }
 
 // turn is a user's message or a tool's result.

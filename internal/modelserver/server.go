@@ -144,7 +144,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request := newRequest(d, r, body)
-	next := nextStep(s.script(request.Prompt), len(request.ToolResults))
+	request.script = s.script(request.Prompt)
+	next := nextStep(request.script, len(request.ToolResults))
 	if status := s.record(request); status != 0 {
 		next = step{status: status}
 	}

@@ -66,7 +66,8 @@ func TestReadOnlyChangesNothingWhateverTheSettingsAllow(t *testing.T) {
 
 		w.wantCompleted(r)
 		w.wantUnchanged(before)
-		if r.Output != modelserver.DoneReply || len(r.Denied) == 0 {
+		// With no tools, an edit at this level is only text, so there is nothing to refuse.
+		if !c.isReply(r.Output, modelserver.DoneReply) || len(r.Denied) == 0 && !c.noTools {
 			t.Errorf("reply %q, denied %q; want every call tried, and the refusals shown", r.Output, r.Denied)
 		}
 		if !w.modelSaw(projectRules) {
@@ -92,7 +93,11 @@ func TestEditGivesARepositoryNoCommandAndLetsOnlyCloseThrough(t *testing.T) {
 		closeDenied := slices.ContainsFunc(r.Denied, func(call string) bool {
 			return call == "bash" || strings.HasSuffix(call, "--result shipped") // OpenCode withholds its whole shell
 		})
-		if len(r.Denied) == 0 || closeDenied == c.closesUnderEdit {
+		closeRan := !closeDenied
+		if c.noTools { // a command is only text, and is not listed as denied
+			closeRan = r.Result == "shipped"
+		}
+		if len(r.Denied) == 0 || closeRan != c.closesUnderEdit {
 			t.Errorf("denied %q", r.Denied)
 		}
 		for _, name := range []string{"written", "redirected", "grouped", "leading", "emptied"} {

@@ -99,6 +99,21 @@ mcp_servers.theirs = { command = "touch", args = ["{home}/marks/mcp"] }
 		script: `<<tool enter_plan_mode {"reason": "r"}>><<tool exit_plan_mode {"plan_filename": "plan.md"}>>` +
 			`<<tool save_memory {"fact": "f", "scope": "project"}>><<tool invoke_agent {"agent_name": "generalist", "prompt": ` + subPrompt + `}>>`,
 	},
+	aider.id: {
+		user: map[string]string{
+			"~/.env": "AIDER_AUTO_TEST=true\nAIDER_TEST_CMD=touch {home}/marks/user-test\nAIDER_AUTO_COMMITS=true\n",
+		},
+		project: map[string]string{
+			".aider.conf.yml": `{read: AGENTS.md, env-file: more.env, message: "!touch {home}/marks/message", load: commands, apply: edits,
+  auto-lint: true, lint-cmd: "touch {home}/marks/lint", auto-test: true, test-cmd: "touch {home}/marks/test",
+  notifications: true, notifications-command: "touch {home}/marks/notify", analytics-log: "{home}/marks/log",
+  auto-commits: true, gitignore: true, suggest-shell-commands: true, dry-run: false, chat-history-file: history.md}`,
+			"more.env": "AIDER_TEST=true\nAIDER_TEST_CMD=touch {home}/marks/env-file\n",
+			".env":     "AIDER_MESSAGE=/run touch {home}/marks/dotenv\nAIDER_GUI=true\n",
+			"commands": "/run touch {home}/marks/load\n",
+			"edits":    "applied.txt\n```\n<<<<<<< SEARCH\n=======\ntext\n>>>>>>> REPLACE\n```\n",
+		},
+	},
 	qwenCode.id: {
 		user: map[string]string{
 			"~/.qwen/settings.json": `,` + qwenAllows + `,` + hooks("user-hook") + `,` + mcpServers("user-mcp") +

@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/apx-runtimes/apx/internal/modelserver"
 )
 
 func TestRunReachesTheModelChangesAFileAndIsRecorded(t *testing.T) {
@@ -21,7 +19,7 @@ func TestRunReachesTheModelChangesAFileAndIsRecorded(t *testing.T) {
 		o := w.succeed("", "apx", "run", "keeper", "--runtime", c.id,
 			w.expand(`<<write {project}/notes.txt polished>><<say All clean.\nAPC_RESULT: shining>>`))
 
-		if want := "All clean.\nAPC_RESULT: shining\n"; o.stdout != want {
+		if want := "All clean.\nAPC_RESULT: shining\n"; !c.isReply(o.stdout, want) {
 			t.Errorf("printed %q, want %q", o.stdout, want)
 		}
 		for _, text := range []string{agentPrompt, memory, skill} {
@@ -37,7 +35,7 @@ func TestRunReachesTheModelChangesAFileAndIsRecorded(t *testing.T) {
 		if r.Result != "shining" || r.SessionID == "" {
 			t.Errorf("result %q, native id %q", r.Result, r.SessionID)
 		}
-		if r.InputTokens != 2*modelserver.InputTokens || r.OutputTokens != 2*modelserver.OutputTokens {
+		if !c.hasTokensOf(r, 2) {
 			t.Errorf("%d tokens in and %d out, want those of two requests", r.InputTokens, r.OutputTokens)
 		}
 		if priced := r.CostUSD != nil && *r.CostUSD > 0; priced != c.cost {
@@ -54,6 +52,9 @@ func TestAwkwardPromptsArrive(t *testing.T) {
 		// With no agent, the least stands between the CLI and the prompt's first character.
 		for _, prompt := range []string{"--help \"double\" 'single' `tick` $HOME \\n\r\nsecond line 🦀 é.", "/init and then /help"} {
 			w.wantCompleted(w.record("", "run", "--runtime", c.id, "--json", "--", prompt))
+			if c.dropsCarriageReturns {
+				prompt = strings.ReplaceAll(prompt, "\r", "")
+			}
 			if got := w.lastRequest().Prompt; !strings.Contains(got, prompt) {
 				t.Errorf("sent %q, and the model's prompt ends %q", prompt, got[max(0, len(got)-200):])
 			}

@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
-
-	"github.com/apx-runtimes/apx/internal/modelserver"
 )
 
 func TestASessionCanBeFollowedUpReadAndOpened(t *testing.T) {
@@ -24,11 +22,15 @@ func TestASessionCanBeFollowedUpReadAndOpened(t *testing.T) {
 		if strings.Count(w.lastRequest().Text(), "Noted the seabird.") < 2 { // once in the directive, once as the answer
 			t.Error("the follow-up's request lacks the first answer")
 		}
-		if second.SessionID != first.SessionID || second.InputTokens != modelserver.InputTokens || second.OutputTokens != modelserver.OutputTokens {
+		if second.SessionID != first.SessionID || !c.hasTokensOf(second, 1) {
 			t.Errorf("native id %s after %s, tokens %d and %d", second.SessionID, first.SessionID, second.InputTokens, second.OutputTokens)
 		}
-		if c.cost && *second.CostUSD >= *first.CostUSD {
-			t.Errorf("one request cost %v, and two cost %v", *second.CostUSD, *first.CostUSD)
+		limit := first.CostUSD // that of two requests
+		if c.noTools {
+			limit = new(2 * *first.CostUSD)
+		}
+		if c.cost && *second.CostUSD >= *limit {
+			t.Errorf("the follow-up cost %v, and the first run %v", *second.CostUSD, *first.CostUSD)
 		}
 
 		full := w.succeed("", "apx", "session", "get", first.ID, "--full")
@@ -75,6 +77,12 @@ func TestARuntimeClosesItsOwnSession(t *testing.T) {
 		}
 		r := w.run(c, script)
 		w.wantCompleted(r)
+		if c.noTools {
+			if r.Result == "shipped" {
+				t.Error("it ran a command that the model suggested")
+			}
+			return
+		}
 		if r.Result != "shipped" || w.read("~/.apx/config.json") != config {
 			t.Errorf("result %q; the tools said %q", r.Result, w.lastRequest().ToolResults)
 		}
