@@ -146,7 +146,7 @@ def start():
 
 try:
     start()
-except Exception:  # Python would print it, and then run aider unguarded
+except Exception:  # noqa: BLE001 - Python would print it, and then run aider unguarded
     traceback.print_exc()
     print("Error: apx cannot confine this aider; install aider-chat 0.86.2", file=sys.stderr, flush=True)
     os._exit(1)
