@@ -41,9 +41,9 @@ lint:
 	GOOS=darwin GOARCH=arm64 go build ./...
 	golangci-lint run --build-tags real,released
 	test/proto-compatible
-	biome lint --error-on-warnings host/internal/web/page
+	biome lint --error-on-warnings host/internal/web/page plugins/opencode/companion.js
 	tsc --noEmit --strict --checkJs --allowJs --target es2023 --moduleResolution bundler --module es2022 host/internal/web/page/app.js
-	ruff check --no-cache examples
+	ruff check --no-cache examples plugins/aider
 	mypy --cache-dir /dev/null --strict --ignore-missing-imports examples
 	shellcheck $$(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go')
 

@@ -35,6 +35,7 @@ const (
 	// EventSession gives the CLI's own name for the session.
 	EventSession EventType = "session"
 	// EventText is something that the model said: a whole message, or whole lines of one.
+	// After an EventRetry, one with no Text only tells that the model answers again, and is not logged.
 	EventText EventType = "text"
 	// EventTool is a tool call.
 	EventTool EventType = "tool"

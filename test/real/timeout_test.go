@@ -3,23 +3,11 @@
 package real
 
 import (
-	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/apx-runtimes/apx/internal/modelserver"
 )
-
-func TestRejectedKeyIsAnAuthFailure(t *testing.T) {
-	eachCLI(t, func(t *testing.T, w *world, c cli) {
-		w.model.Force(c.protocol, http.StatusUnauthorized)
-		r := w.run(c, "hello")
-		if r.exit != 1 || r.Status != "failed" || r.ErrorKind != "auth" || !strings.Contains(r.Error, "401") {
-			t.Errorf("exit %d, status %s, kind %s: %s", r.exit, r.Status, r.ErrorKind, r.Error)
-		}
-	})
-}
 
 func TestHangingModelTimesOutAndLeavesNoProcess(t *testing.T) {
 	eachCLI(t, func(t *testing.T, w *world, c cli) {

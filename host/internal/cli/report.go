@@ -115,7 +115,7 @@ func explain(a *app, outcome run.Outcome) {
 		a.say("apx: denied: %d more, which `apx session get %s` lists", more, r.ID)
 	}
 	if len(r.Denied) > 0 && r.Permission != sdk.Full {
-		a.say("apx: next: the run had the permission %s; a wider --permission allows more", r.Permission)
+		a.say("apx: next: the run had the permission %s; a wider --permission, if %s has one, allows more", r.Permission, r.Runtime)
 	}
 	if r.Error != "" {
 		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)

@@ -136,7 +136,7 @@ func (p *pump) feed(ctx context.Context, out *output, pluginEnded <-chan struct{
 
 func (p *pump) take(events []sdk.Event) {
 	p.logged += len(events)
-	p.events.Add(events...)
+	p.events.Add(p.worthLogging(events)...)
 	for _, event := range events {
 		switch event.Type {
 		case sdk.EventSession:
@@ -149,6 +149,22 @@ func (p *pump) take(events []sdk.Event) {
 			}
 		}
 	}
+}
+
+// worthLogging leaves out an empty text that only ends a retry. Any other is a blank line of the reply.
+func (p *pump) worthLogging(events []sdk.Event) []sdk.Event {
+	retrying := p.retrying
+	kept := make([]sdk.Event, 0, len(events))
+	for _, event := range events {
+		endsRetry := retrying && event.Type == sdk.EventText && event.Text == ""
+		if !endsRetry {
+			kept = append(kept, event)
+		}
+		if event.Type != sdk.EventSession && event.Type != sdk.EventNotice {
+			retrying = event.Type == sdk.EventRetry
+		}
+	}
+	return kept
 }
 
 func (p *pump) steer(event sdk.Event) {
