@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -241,14 +240,14 @@ func TestAnotherSessionFinishesAnInterruptedApply(t *testing.T) {
 	f.expect("unapplied", unapplied, false)
 }
 
-func TestCreateUndoesAnInterruptedApplyButNotALaterEdit(t *testing.T) {
+func TestCreateLeavesAnInterruptedApplyThatTheUserHasBuiltOn(t *testing.T) {
 	f := newFixture(t)
 	w := f.create("one", "echo run | tee -a a b")
 	f.sh("shop", "echo uncommitted | cat - b >new; mv new b")
 	f.interrupt(w)
 	f.sh("shop", "echo later >b")
-	other := f.create("two", "test $(tail -1 a) = 9; test $(cat b) = later")
-	f.expect("notes", slices.Contains(other.Notes, "an interrupted apply of one was undone"), true)
+	other := f.create("two", "test $(tail -1 a) = run; test $(cat b) = later")
+	f.expect("notes", strings.Contains(strings.Join(other.Notes, "\n"), "an interrupted apply of one was left as it is"), true)
 	f.expect("the original", f.sh("shop", "head -1 .git/apx-kept/*/b"), "uncommitted")
 	unapplied, err := w.Unapplied(t.Context())
 	f.check(err)
