@@ -117,7 +117,7 @@ func (u *user) check(err error) {
 }
 
 type record struct {
-	ID, Status, Result, Output, Path, Error, Runtime, Parent string
+	ID, Status, Result, Output, Path, Error, Runtime, Parent, Permission string
 }
 
 func (u *user) sessions() (records []record) {

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -8,7 +12,7 @@ import (
 
 func TestMCPDelegatesWithinTheScope(t *testing.T) {
 	s := newStation(t)
-	client := s.connectMCP(t)
+	client := s.connectMCP(t, nil)
 	call := func(wantError bool, name string, arguments object) string {
 		t.Helper()
 		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments})
@@ -35,14 +39,67 @@ func TestMCPDelegatesWithinTheScope(t *testing.T) {
 func TestMCPOffersOnlyTheAllowedTools(t *testing.T) {
 	s := newStation(t)
 	s.configure(object{"super_agent": object{"permission_mode": "permiso", "allowed_tools": []string{"list_projects"}}})
-	listed, err := s.connectMCP(t).ListTools(t.Context(), nil)
+	listed, err := s.connectMCP(t, nil).ListTools(t.Context(), nil)
 	if s.check(err); len(listed.Tools) != 1 || listed.Tools[0].Name != "list_projects" {
 		t.Errorf("%+v", listed.Tools)
 	}
 }
 
-func (s *station) connectMCP(t *testing.T) *mcp.ClientSession {
-	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: s.command("mcp")}, nil)
+func TestMCPSendsProgressWhileARunIsSilent(t *testing.T) {
+	s := newStation(t)
+	notes := make(chan *mcp.ProgressNotificationParams, 100)
+	client := s.connectMCP(t, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, note *mcp.ProgressNotificationClientRequest) {
+		notes <- note.Params
+	}})
+	call := &mcp.CallToolParams{Name: "call_runtime", Arguments: object{"runtime": "script", "prompt": waitsForGo}}
+	call.SetProgressToken("mine")
+	ended := make(chan error, 1)
+	go func() {
+		_, err := client.CallTool(t.Context(), call)
+		ended <- err
+	}()
+	s.await("three notes", func() bool { return len(notes) >= 3 })
+	s.write("go", "")
+	s.check(<-ended)
+
+	<-notes
+	second := <-notes
+	third := <-notes
+	s.want(third.Message, "session "+s.sessions()[0].ID)
+	if third.ProgressToken != "mine" || third.Progress <= second.Progress {
+		t.Errorf("%+v, then %+v", second, third)
+	}
+}
+
+func TestToolSchemasKeepToWhatEveryProviderTakes(t *testing.T) {
+	s := newStation(t)
+	listed, err := s.connectMCP(t, nil).ListTools(t.Context(), nil)
+	s.check(err)
+	required := map[string]string{"call_runtime": "runtime prompt", "send_to_session": "session prompt", "cancel_session": "session", "get_session": "session"}
+	for _, tool := range listed.Tools {
+		encoded, err := json.Marshal(tool.InputSchema)
+		s.check(err)
+		var schema struct {
+			Type       string
+			Properties map[string]struct{ Type, Description string }
+			Required   []string
+		}
+		decoder := json.NewDecoder(bytes.NewReader(encoded))
+		decoder.DisallowUnknownFields()
+		s.check(decoder.Decode(&schema))
+		if schema.Properties == nil || strings.Join(schema.Required, " ") != required[tool.Name] {
+			t.Errorf("%s: %s", tool.Name, encoded)
+		}
+		for name, property := range schema.Properties {
+			if property.Type == "" || property.Description == "" || name != strings.ToLower(name) {
+				t.Errorf("%s: %s is %+v", tool.Name, name, property)
+			}
+		}
+	}
+}
+
+func (s *station) connectMCP(t *testing.T, options *mcp.ClientOptions) *mcp.ClientSession {
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(t.Context(), &mcp.CommandTransport{Command: s.command("mcp")}, nil)
 	s.check(err)
 	t.Cleanup(func() { client.Close() })
 	return client

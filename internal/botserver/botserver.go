@@ -3,6 +3,7 @@ package botserver
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -10,13 +11,20 @@ import (
 	"sync"
 	"time"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Token is the one bot's token.
 const Token = "4242:AAE-not-a-real-secret-at-all"
 
+const (
+	botID   = 4242
+	maxText = 4096
+)
+
 // Message is a message from the bot.
 type Message struct {
+	ID    int
 	Chat  int64
 	Topic int
 	Text  string
@@ -54,14 +62,51 @@ func (s *Server) Write(user int64, text string) { s.WriteIn(user, 0, user, text)
 
 // WriteIn is a user's message in any chat, and in one of its topics unless that is 0.
 func (s *Server) WriteIn(chat int64, topic int, user int64, text string) {
+	for _, piece := range cutAsDesktopDoes(text) {
+		s.Post(chat, topic, user, map[string]any{"text": piece})
+	}
+}
+
+// Reply is a user's reply to one of the bot's messages.
+func (s *Server) Reply(user int64, to Message, text string) {
+	earlier := map[string]any{"message_id": to.ID, "date": to.Time.Unix(), "from": map[string]any{"id": botID, "is_bot": true}, "text": to.Text}
+	for _, piece := range cutAsDesktopDoes(text) {
+		s.Post(to.Chat, to.Topic, user, map[string]any{"text": piece, "reply_to_message": earlier})
+	}
+}
+
+// Post is one message with any content, by the keys of the Bot API's Message.
+func (s *Server) Post(chat int64, topic int, user int64, content map[string]any) {
 	kind := "supergroup"
 	if chat == user {
 		kind = "private"
 	}
-	s.add("message", map[string]any{
-		"date": time.Now().Unix(), "text": text, "from": map[string]any{"id": user}, "chat": map[string]any{"id": chat, "type": kind},
-		"message_thread_id": topic, "is_topic_message": topic != 0,
-	})
+	message := map[string]any{"date": time.Now().Unix(), "from": map[string]any{"id": user}, "chat": map[string]any{"id": chat, "type": kind}}
+	if topic != 0 {
+		message["message_thread_id"] = topic
+		message["is_topic_message"] = true
+		// Whatever is written in a topic is a reply to its making.
+		message["reply_to_message"] = map[string]any{"message_id": topic, "from": map[string]any{"id": user}, "forum_topic_created": map[string]any{"name": "Topic"}}
+	}
+	maps.Copy(message, content)
+	s.add("message", message)
+}
+
+// cutAsDesktopDoes cuts a long text at the last of the best places in the second half of the limit, and trims each piece.
+func cutAsDesktopDoes(text string) []string {
+	var pieces []string
+	for utf8.RuneCountInString(text) > maxText {
+		window := string([]rune(text)[:maxText])
+		end := len(window)
+		for _, place := range []string{" ", "\n", "\n\n"} {
+			if at := strings.LastIndex(window, place); at > len(window)/2 {
+				end = at
+			}
+		}
+		pieces = append(pieces, strings.TrimSpace(text[:end]))
+		text = text[end:]
+	}
+	return append(pieces, strings.TrimSpace(text))
 }
 
 // Press is a user's press on a button.
@@ -118,15 +163,18 @@ func (s *Server) call(r *http.Request) (any, *Refusal) {
 	case "getUpdates":
 		return s.poll(r), nil
 	case "getMe":
-		return map[string]any{"id": 4242, "username": "apx_bot"}, nil
+		return map[string]any{"id": botID, "username": "apx_bot"}, nil
 	case "sendChatAction":
 		s.typing++
 	case "sendMessage":
 		if problem := invalid(r, m); problem != "" {
 			return nil, &Refusal{Code: http.StatusBadRequest, Description: "Bad Request: " + problem}
 		}
+		s.lastID++
+		m.ID = s.lastID
+		m.Text = strings.TrimSpace(m.Text)
 		s.sent = append(s.sent, m)
-		return map[string]any{"message_id": len(s.sent)}, nil
+		return map[string]any{"message_id": m.ID}, nil
 	}
 	return true, nil
 }
@@ -151,7 +199,7 @@ func invalid(r *http.Request, m Message) string {
 	switch {
 	case strings.TrimSpace(m.Text) == "":
 		return "message text is empty"
-	case len(utf16.Encode([]rune(m.Text))) > 4096:
+	case len(utf16.Encode([]rune(m.Text))) > maxText:
 		return "message is too long"
 	case r.FormValue("parse_mode") != "":
 		return "can't parse entities"

@@ -10,7 +10,7 @@ import (
 )
 
 // turn reads a request to an agent or, on a route with no slug, to the super-agent.
-func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, string) bool) (superagent.Turn, error) {
+func (c *call) turn(onRun func(run.Outcome), confirm func(context.Context, string) bool) (superagent.Turn, error) {
 	project, slug, err := c.agent()
 	if err != nil {
 		return superagent.Turn{}, err
@@ -24,7 +24,7 @@ func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, str
 		return superagent.Turn{}, err
 	}
 	turn := superagent.Turn{
-		Scope: superagent.Scope{Service: c.service, Project: project, Start: superagent.Blocking(c.service, false, onStart)},
+		Scope: superagent.Scope{Service: c.service, Project: project, Start: superagent.Blocking(c.service, false), OnRun: onRun},
 		Agent: slug, Invocation: "exec", Model: body.Model, Tuning: body.Tuning, Prompt: body.Prompt,
 	}
 	if body.Confirm {
@@ -38,7 +38,7 @@ func (c *call) turn(onStart func(run.Outcome), confirm func(context.Context, str
 }
 
 func (c *call) ask() (any, error) {
-	turn, err := c.turn(func(run.Outcome) {}, nil)
+	turn, err := c.turn(nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -30,9 +30,9 @@ type modelFlags struct {
 }
 
 // localScope lets tools act where the user has started apx.
-func localScope(a *app, project apc.Project, onStart func(run.Outcome)) (superagent.Scope, error) {
+func localScope(a *app, project apc.Project, onRun func(run.Outcome)) (superagent.Scope, error) {
 	cwd, err := workingDir()
-	return superagent.Scope{Service: a.service, Project: project, Dir: cwd, Start: superagent.Blocking(a.service, true, onStart)}, err
+	return superagent.Scope{Service: a.service, Project: project, Dir: cwd, Start: superagent.Blocking(a.service, true), OnRun: onRun}, err
 }
 
 func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (turn superagent.Turn, err error) {
@@ -120,10 +120,12 @@ func (cmd *execCmd) Run(a *app) error {
 		return err
 	}
 	answer, err := take(a, turn, cmd.JSON)
+	if err == nil || answer.Stored {
+		a.say("# %s | conversation: %s", answer.Engine, answer.Conversation.ID)
+	}
 	if err != nil {
 		return err
 	}
-	a.say("# %s | conversation: %s", answer.Engine, answer.Conversation.ID)
 	if cmd.JSON {
 		return a.printJSON(answer)
 	}
@@ -191,7 +193,7 @@ func (cmd *mcpCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	scope, err := localScope(a, project, func(run.Outcome) {})
+	scope, err := localScope(a, project, nil)
 	if err != nil {
 		return err
 	}

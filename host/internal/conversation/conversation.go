@@ -2,12 +2,9 @@
 package conversation
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +13,6 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/engine"
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -24,8 +20,6 @@ import (
 const (
 	format    = 1
 	extension = ".jsonl"
-	// window is how much of the end of a conversation the model gets, in bytes.
-	window = 256 << 10
 	// superAgent is the folder of the super-agent's conversations. No slug can start with an underscore.
 	superAgent = "_super"
 )
@@ -93,68 +87,10 @@ func (f Folder) newestFirst() []Conversation {
 // Archive moves the conversation aside, so that its id starts afresh.
 func (c Conversation) Archive() error {
 	aside := strings.TrimSuffix(c.Path, extension) + time.Now().UTC().Format("-20060102T150405.000") + extension
-	if err := os.Rename(c.Path, aside); !errors.Is(err, os.ErrNotExist) {
-		return err
+	for _, suffix := range []string{draftSuffix, ""} {
+		if err := os.Rename(c.Path+suffix, aside+suffix); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
-}
-
-// Log is a conversation that is open for one more turn.
-type Log struct {
-	file *os.File
-	kept bool
-}
-
-// Keep leaves the conversation's file even if it gets no turn, for one whose id has been given out.
-func (l *Log) Keep() { l.kept = true }
-
-// Begin claims the conversation, and returns its latest messages.
-func (c Conversation) Begin() (*Log, []engine.Message, error) {
-	file, err := files.TryLock(c.Path)
-	if errors.Is(err, files.ErrLocked) {
-		return nil, nil, fault.Conflict.Errorf("the conversation %s is in the middle of a turn; wait for its answer", c.ID)
-	} else if err != nil {
-		return nil, nil, err
-	}
-	text, err := io.ReadAll(file)
-	if err != nil {
-		file.Close()
-		return nil, nil, err
-	}
-	var history []engine.Message
-	size := 0
-	for _, line := range slices.Backward(bytes.Split(text, []byte("\n"))) {
-		size += len(line)
-		if size > window && len(history) > 0 {
-			break
-		}
-		var turn Turn
-		if json.Unmarshal(line, &turn) != nil { // blank, or torn by a crash
-			continue
-		}
-		if turn.Format > format {
-			file.Close()
-			return nil, nil, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", c.Path, turn.Format, format)
-		}
-		history = append(turn.Messages, history...)
-	}
-	if len(text) > 0 && text[len(text)-1] != '\n' {
-		_, _ = file.WriteString("\n") // Add reports a file that cannot be written
-	}
-	return &Log{file: file}, history, nil
-}
-
-// Add stores a turn.
-func (l *Log) Add(engineName string, messages []engine.Message) error {
-	encoder := json.NewEncoder(l.file)
-	encoder.SetEscapeHTML(false)
-	return cmp.Or(encoder.Encode(Turn{Format: format, Time: time.Now().UTC().Truncate(time.Second), Engine: engineName, Messages: messages}), l.file.Sync())
-}
-
-// Close frees the conversation, and leaves no file for one that has no turn.
-func (l *Log) Close() {
-	if info, err := l.file.Stat(); err == nil && info.Size() == 0 && !l.kept {
-		_ = os.Remove(l.file.Name())
-	}
-	l.file.Close()
 }

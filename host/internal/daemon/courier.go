@@ -80,7 +80,9 @@ func (c *courier) Launch(ctx context.Context, callback delivery.Callback, reques
 	// A message that is handled a second time must not store its callback again: that may have been delivered.
 	before, err := c.outcomeOf(callback)
 	if err == nil {
-		return asLater(before), nil
+		started := asLater(before)
+		started.Before = true
+		return started, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return superagent.Started{}, err
@@ -121,7 +123,10 @@ func (c *courier) start(ctx context.Context, callback delivery.Callback, request
 		return superagent.Started{Outcome: started.Outcome, Later: true}, nil
 	}
 	outcome, err := started.Wait(ctx)
-	return superagent.Started{Outcome: outcome}, err
+	if err != nil { // the run goes on, and the reconciler sees to its callback
+		return superagent.Started{Outcome: started.Outcome, Later: true}, nil
+	}
+	return superagent.Started{Outcome: outcome}, nil
 }
 
 // afterFailedStart deletes the callback only if there is no run: its supervisor may have died just after recording it.
@@ -193,8 +198,8 @@ func (c *courier) deliver(id string, report bool) {
 	}
 	to, err := c.recipient(callback.Bot)
 	if err == nil && len(callback.Parts) == 0 {
-		text := c.compose(callback, to, report)
-		callback.Parts = telegram.Split(c.service.Redactor()(text))
+		text, name := c.compose(callback, to, report)
+		callback.Parts = telegram.SplitResult(c.service.Redactor()(text), name)
 		if len(callback.Parts) == 0 || c.life.Err() != nil {
 			return
 		}
@@ -231,28 +236,28 @@ func (c *courier) forget(id string) {
 	}
 }
 
-// compose returns "" while there is nothing to tell.
-func (c *courier) compose(callback delivery.Callback, to recipient, report bool) string {
+// compose returns the message and the session that it is about. The message is "" while there is nothing to tell.
+func (c *courier) compose(callback delivery.Callback, to recipient, report bool) (text, name string) {
 	// Long enough for a message that was cut short by a crash to be handled again, which starts its run.
 	const startPatience = 10 * time.Minute
 	outcome, err := c.outcomeOf(callback)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && time.Since(callback.Created) > startPatience && !c.mayBeStarting(callback.ID):
-		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", callback.Runtime, callback.ID)
+		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", callback.Runtime, callback.ID), callback.ID
 	case err != nil && !errors.Is(err, fs.ErrNotExist) && err.Error() != callback.Problem:
 		callback.Problem = err.Error()
 		c.save(callback)
-		return ""
+		return "", ""
 	case err != nil || outcome.Record.Status == session.Running:
-		return ""
+		return "", ""
 	case report:
 		text, err := to.Report(c.life, callback, outcome, max(4*c.interval, 10*time.Second))
 		if err == nil {
-			return text + "\n\n· session " + outcome.Record.Name()
+			return text, outcome.Record.Name()
 		}
 		c.log.Warn("the super-agent gave no report, so the result goes as it is", "id", callback.ID, "error", err)
 	}
-	return telegram.Direct(outcome)
+	return telegram.Direct(outcome), outcome.Record.Name()
 }
 
 func (c *courier) outcomeOf(callback delivery.Callback) (run.Outcome, error) {

@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,99 +11,186 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
-func serving(t *testing.T, handle func(w http.ResponseWriter, body string)) *Engine {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		handle(w, string(body))
-	}))
+func complete(t *testing.T, provider string, handle http.HandlerFunc) (Reply, error) {
+	server := httptest.NewServer(handle)
 	t.Cleanup(server.Close)
-	e, err := Open(map[string]home.EngineConfig{"gemini": {BaseURL: server.URL, APIKey: "secret-key"}}, "gemini:m")
+	e, err := Open(map[string]home.EngineConfig{provider: {BaseURL: server.URL, APIKey: "secret-key"}}, provider+":m")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return e
+	return e.Complete(t.Context(), Request{Messages: []Message{{Role: User, Content: "go"}}})
 }
 
-func complete(t *testing.T, e *Engine, messages ...Message) (Reply, error) {
-	return e.Complete(t.Context(), messages, nil, Tuning{}, func(string) {})
+func responding(status int, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}
 }
 
-const answer = `data: {"choices":[{"delta":{"content":"fine"},"finish_reason":"stop"}]}` + "\n\ndata: [DONE]\n\n"
+func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
-func TestExtraContentGoesBackUnchanged(t *testing.T) {
-	const extra = `"extra_content":{"google":{"thought_signature":"c2ln+/=="}}`
-	e := serving(t, func(w http.ResponseWriter, body string) {
-		switch {
-		case !strings.Contains(body, `"tool_calls"`): // two calls with one index, as Gemini sends them
-			fmt.Fprintf(w, `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a",%s,"function":{"name":"one","arguments":"{\"x\":"}}]}}]}`+"\n\n", extra)
-			fmt.Fprint(w, `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"1}"}},{"index":0,"id":"b","function":{"name":"two"}}]},"finish_reason":"stop"}]}`+"\n\n")
-		case strings.Count(body, "extra_content") == 1 && strings.Contains(body, extra):
-			fmt.Fprint(w, answer)
-		default:
-			http.Error(w, `[{"error":{"message":"missing a thought_signature"}}]`, http.StatusBadRequest)
-		}
-	})
-	question := Message{Role: User, Content: "go"}
-	first, err := complete(t, e, question)
-	if err != nil || len(first.ToolCalls) != 2 || first.ToolCalls[0].Arguments != `{"x":1}` || first.ToolCalls[1].Arguments != "{}" {
-		t.Fatalf("%+v, %v", first, err)
-	}
-	if second, err := complete(t, e, question, first.Message, Message{Role: ToolRole, ToolCallID: "a", Content: "1"}); err != nil || second.Content != "fine" {
-		t.Errorf("%+v, %v", second, err)
-	}
+func finishedBy(reason string) string {
+	return events(`{"choices":[{"delta":{"content":"fine"},"finish_reason":"`+reason+`"}]}`, "[DONE]")
 }
 
 func TestARateLimitIsTriedAgain(t *testing.T) {
 	requests := 0
-	e := serving(t, func(w http.ResponseWriter, _ string) {
-		if requests++; requests < 3 {
+	reply, err := complete(t, "gemini", func(w http.ResponseWriter, _ *http.Request) {
+		requests++
+		if requests < 3 {
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusTooManyRequests)
 			return
 		}
-		fmt.Fprint(w, answer)
+		fmt.Fprint(w, finishedBy("stop"))
 	})
-	if reply, err := complete(t, e); err != nil || reply.Content != "fine" {
+	if err != nil || reply.Content != "fine" {
 		t.Errorf("%+v, %v", reply, err)
 	}
 }
 
-func TestAFailureSaysWhatToDoAndKeepsTheKey(t *testing.T) {
-	for _, c := range []struct {
-		status     int
-		body, want string
-	}{
-		{401, `{"error":{"message":"bad key secret-key"}}`, "HTTP 401: bad key [redacted]; set GEMINI_API_KEY"},
-		{404, `no such model`, "HTTP 404: no such model; check the model's name"},
-		{200, `data: {"choices":[{"delta":{"content":"hal"}}]}` + "\n\n", "broke off"},
-		{200, `data: {"error":{"message":"overloaded"}}` + "\n\n", "overloaded"},
+func TestAStreamAsServersReallyWriteIt(t *testing.T) {
+	for _, body := range []string{
+		finishedBy("eos_token"),
+		strings.ReplaceAll(finishedBy("stop"), "\n", "\r\n"),
+		strings.ReplaceAll(finishedBy("stop"), "data: ", "data:"),
+		strings.Repeat("\n", 1000) + strings.TrimSuffix(finishedBy("stop"), "\n\n"),
+		events(`{"choices":[],"prompt_filter_results":[],"error":null}`, "") + finishedBy("stop"),
 	} {
-		e := serving(t, func(w http.ResponseWriter, _ string) {
-			w.WriteHeader(c.status)
-			fmt.Fprint(w, c.body)
-		})
-		if _, err := complete(t, e); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s gave %v", c.body, err)
+		if reply, err := complete(t, "gemini", responding(http.StatusOK, body)); err != nil || reply.Content != "fine" {
+			t.Errorf("%q gave %+v, %v", body, reply, err)
 		}
 	}
 }
 
-func TestOpen(t *testing.T) {
-	t.Setenv("OLLAMA_HOST", "box")
-	t.Setenv("ANTHROPIC_API_KEY", "key")
-	t.Setenv("GROQ_API_KEY", "")
-	engines := map[string]home.EngineConfig{"Local": {BaseURL: "http://localhost:1/v1/"}}
-	for name, want := range map[string]string{
-		"ollama:llama3.2:3b": "ollama:llama3.2:3b http://box:11434/v1", "claude-x": "anthropic:claude-x https://api.anthropic.com/v1",
-		"local:m": "local:m http://localhost:1/v1", "groq:m": "needs an API key", "nope:m": "with one of anthropic", "llama": "write provider:model",
+func TestAFailureNamesItsCauseAndTheNextStep(t *testing.T) {
+	half := events(`{"choices":[{"delta":{"content":"hal"}}]}`)
+	for _, c := range []struct {
+		status     int
+		body, want string
+		kind       error
+	}{
+		{401, `{"error":{"message":"bad key secret-key"}}`, "HTTP 401: bad key [redacted]; set engines.gemini.api_key in config.json or GEMINI_API_KEY", nil},
+		{404, `no such model`, "HTTP 404: no such model; check the model's name", nil},
+		{404, `{"detail":"Not Found"}`, "HTTP 404: Not Found; check base_url", nil},
+		{402, `{"error":{"message":"Insufficient Balance"}}`, "add credit", nil},
+		{400, `{"error":{"message":"Unsupported value: 'temperature' does not support 0.2 with this model."}}`, "leave out --temperature", nil},
+		{400, `{"error":{"message":"m does not support tools"}}`, "a model that can call tools", nil},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"provider_name":"Acme","raw":"{\"error\":{\"message\":\"no seats\"}}"}}}`, "(Acme: no seats)", nil},
+		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":{"message":"prompt is too long"}}}}`, "too long for the model's context", ErrTooLong},
+		{400, `[{"error":{"message":"The input token count (2000000) exceeds the maximum number of tokens allowed (1048576)."}}]`, "too long", ErrTooLong},
+		{400, `{"error":{"message":"the request exceeds the available context size, try increasing it"}}`, "too long", ErrTooLong},
+		{413, `<html>Request Entity Too Large</html>`, "too long", ErrTooLong},
+		{400, `{"error":{"message":"The response was filtered","code":"content_filter"}}`, "refused: HTTP 400: The response was filtered", ErrBlocked},
+		{200, half, "broke off", nil},
+		{200, half + `data: {"choices":[{"del`, "broke off", nil},
+		{200, "<html>Sign in to this network</html>", "is not a Chat Completions stream", nil},
+		{200, `{"error":"Unexpected endpoint"}`, "failed: Unexpected endpoint;", nil},
+		{200, half + events(`{"error":"overloaded"}`), "failed: overloaded;", nil},
+		{200, half + `data: {"error":{"message":"overloaded"}}`, "failed: overloaded;", nil},
+		{200, half + "error: {\"error\":{\"message\":\"overloaded\"}}\n\n", "failed: overloaded;", nil},
+		{200, half + "event: error\ndata: overloaded\n\n", "failed: overloaded;", nil},
+		{200, half + events(`{"choices":[{"error":{"message":"overloaded"},"finish_reason":"error"}]}`), "failed: overloaded;", nil},
+		{200, half + events("upstream timed out"), "cannot read: upstream timed out", nil},
+		{200, finishedBy("error"), `ended the answer with "error"`, nil},
+		{200, finishedBy("insufficient_system_resource"), "insufficient_system_resource", nil},
+		{200, finishedBy("content_filter: PROHIBITED_CONTENT"), "refused: the provider's content filter", nil},
+		{200, strings.Repeat(events(`{"choices":[{"delta":{"content":"`+strings.Repeat("a", 1<<20)+`"}}]}`), 17), "over the limit of 16 MiB", nil},
 	} {
-		e, err := Open(engines, name)
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = e.Name() + " " + e.config.BaseURL
+		_, err := complete(t, "gemini", responding(c.status, c.body))
+		if err == nil || !strings.Contains(err.Error(), c.want) || !errors.Is(errors.Unwrap(err), c.kind) {
+			t.Errorf("%.200s gave %v", c.body, err)
 		}
-		if !strings.Contains(got, want) {
+	}
+}
+
+func TestCallsWithNoUsableArguments(t *testing.T) {
+	for _, c := range []struct {
+		arguments, finish string
+		broken            bool
+	}{
+		{``, "tool_calls", false}, {`null`, "tool_calls", false}, {`{}`, "length", false},
+		{``, "length", true}, {`[1]`, "tool_calls", true}, {`{\"a\":`, "tool_calls", true},
+	} {
+		body := events(`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"t","arguments":"` + c.arguments + `"}}]},"finish_reason":"` + c.finish + `"}]}`)
+		reply, err := complete(t, "gemini", responding(http.StatusOK, body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if call := reply.ToolCalls[0]; call.Broken != c.broken || call.Arguments != "{}" || call.ID == "" {
+			t.Errorf("%+v gave %+v", c, call)
+		}
+	}
+}
+
+func TestARedirectTakesNoKeyToAnotherServer(t *testing.T) {
+	keys := make(chan string, 1)
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { keys <- r.Header.Get("X-Api-Key") }))
+	defer other.Close()
+	_, _ = complete(t, "anthropic", http.RedirectHandler(other.URL, http.StatusTemporaryRedirect).ServeHTTP)
+	if key := <-keys; key != "" {
+		t.Errorf("it got %s", key)
+	}
+}
+
+func addressOf(engines map[string]home.EngineConfig, name string) string {
+	e, err := Open(engines, name)
+	if err != nil {
+		return err.Error()
+	}
+	return e.Name() + " " + protocols[e.dialect.api].address(e.base).String()
+}
+
+func TestOpen(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "key")
+	t.Setenv("OPENAI_API_KEY", "key")
+	t.Setenv("GROQ_API_KEY", "")
+	engines := map[string]home.EngineConfig{
+		"Local":   {BaseURL: "http://localhost:1/v1/"},
+		"gateway": {BaseURL: "https://gateway.test/anthropic", API: "messages"},
+		"azure":   {BaseURL: "https://azure.test/openai/v1?api-version=preview", API: "responses"},
+		"bare":    {BaseURL: "localhost:8080"},
+	}
+	for name, want := range map[string]string{
+		"claude-x":  "anthropic:claude-x https://api.anthropic.com/v1/messages",
+		"gpt-x":     "openai:gpt-x https://api.openai.com/v1/responses",
+		"local:m":   "local:m http://localhost:1/v1/chat/completions",
+		"gateway:m": "https://gateway.test/anthropic/v1/messages",
+		"azure:m":   "https://azure.test/openai/v1/responses?api-version=preview",
+		"bare:m":    "engines.bare.base_url in config.json is not an http or https address",
+		"groq:m":    "needs an API key",
+		"nope:m":    "with one of anthropic",
+		"llama":     "write provider:model",
+	} {
+		if got := addressOf(engines, name); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s", name, got)
+		}
+	}
+}
+
+func TestOllamaHostIsReadAsOllamaReadsIt(t *testing.T) {
+	for variable, want := range map[string]string{
+		"":                        "http://127.0.0.1:11434",
+		"box":                     "http://box:11434",
+		":1234":                   "http://127.0.0.1:1234",
+		"0.0.0.0":                 "http://127.0.0.1:11434",
+		"[::1]":                   "http://[::1]:11434",
+		"::1":                     "http://[::1]:11434",
+		"[::]:1234":               "http://[::1]:1234",
+		"box:99999":               "http://box:11434",
+		"box/ollama":              "http://box:11434/ollama",
+		"http://box":              "http://box:80",
+		"https://box/ollama/":     "https://box:443/ollama",
+		"http://box:11434/v1":     "http://box:11434",
+		"http://me:pw@box:1":      "http://me:pw@box:1",
+		"ollama.com":              "https://ollama.com:443",
+		` "box:1234" `:            "http://box:1234",
+		`' http://[::1]:1234/a '`: "http://[::1]:1234/a",
+	} {
+		t.Setenv("OLLAMA_HOST", variable)
+		if got := addressOf(nil, "ollama:llama3.2:3b"); got != "ollama:llama3.2:3b "+want+"/api/chat" {
+			t.Errorf("%q gave %s", variable, got)
 		}
 	}
 }

@@ -27,6 +27,10 @@ type EngineConfig struct {
 	APIKey    string `json:"api_key"`
 	BaseURL   string `json:"base_url"`
 	MaxTokens int    `json:"default_max_tokens"`
+	// API names the protocol, if that is not the provider's usual one.
+	API string `json:"api"`
+	// ContextTokens is the size of the model's context.
+	ContextTokens int `json:"context_tokens"`
 }
 
 // SuperAgentConfig is super_agent.

@@ -23,14 +23,23 @@ func Serve(ctx context.Context, scope superagent.Scope, in io.ReadCloser, out io
 		server.AddTool(described, func(call context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			call, cancel := context.WithCancel(call)
 			defer cancel()
-			defer context.AfterFunc(ctx, cancel)()
-			result, err := tool.Call(call, scope, request.Params.Arguments)
-			if err != nil {
-				result = map[string]any{"error": err.Error()}
-			}
-			fields, _ := result.(map[string]any)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: superagent.Encode(result)}}, IsError: err != nil || tool.Acts && fields["error"] != nil}, nil
+			stopWatching := context.AfterFunc(ctx, cancel)
+			defer stopWatching()
+			return use(call, scope, tool, request), nil
 		})
 	}
 	return server.Run(ctx, &mcp.IOTransport{Reader: in, Writer: out})
+}
+
+func use(ctx context.Context, scope superagent.Scope, tool superagent.Tool, request *mcp.CallToolRequest) *mcp.CallToolResult {
+	progress := reportProgress(ctx, request)
+	defer progress.stop()
+	scope.OnRun = progress.runStarted
+	result, err := tool.Call(ctx, scope, request.Params.Arguments)
+	if err != nil {
+		result = map[string]any{"error": err.Error()}
+	}
+	fields, _ := result.(map[string]any)
+	runFailed := tool.Acts && fields["error"] != nil
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: superagent.Encode(result)}}, IsError: err != nil || runFailed}
 }

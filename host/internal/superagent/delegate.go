@@ -1,5 +1,7 @@
 package superagent
 
+// The tools that start or stop a run.
+
 import (
 	"cmp"
 	"context"
@@ -12,55 +14,77 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/internal/wire"
 )
 
-const (
-	// maxOutput is how much of a reply one tool result has, in bytes.
-	maxOutput  = 12_000
-	maxTimeout = 7 * 24 * time.Hour
-)
+const maxTimeout = 7 * 24 * time.Hour
 
 // Task is the arguments of call_runtime.
 type Task struct {
-	Runtime, Agent, Cwd, Permission string
-	Project                         home.Loose
-	Errand
+	Runtime string `json:"runtime" jsonschema:"The runtime's id, from list_runtimes. With several, as a,b, the next takes over if one is missing, logged out or out of quota."`
+	Prompt  string `json:"prompt" jsonschema:"The whole task. The runtime sees nothing of this conversation."`
+	projectArgument
+	Agent      string `json:"agent,omitempty" jsonschema:"One of the project's agents, whose instructions the runtime gets."`
+	Cwd        string `json:"cwd,omitempty" jsonschema:"A folder inside the project. By default, its root."`
+	Permission string `json:"permission,omitempty" jsonschema:"read-only or edit, to allow less than the configuration does."`
+	timing
 }
 
-// Errand is what a new run and a follow-up have in common.
-type Errand struct {
-	Prompt         string
-	TimeoutSeconds float64 `json:"timeout_s"`
-	Background     *bool
+// sequel is the arguments of send_to_session.
+type sequel struct {
+	sessionArgument
+	Prompt  string `json:"prompt" jsonschema:"What to do next."`
+	Runtime string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
+	timing
 }
 
-func (s Scope) callRuntime(ctx context.Context, task Task) (any, error) {
-	started, err := s.Delegate(ctx, task)
-	return s.describe(started, task.Errand), err
+type timing struct {
+	TimeoutSeconds float64 `json:"timeout_s,omitempty" jsonschema:"Seconds until it is stopped: 300 by default, or 3600 in the background."`
+	Background     *bool   `json:"background,omitempty" jsonschema:"False waits for the result. True returns at once, in a chat that can be sent the result later, where it is the default."`
 }
 
-// Delegate runs a task within the scope and the configured permission.
+// errand is the action of starting a run, within the scope and the configured permission.
+type errand struct {
+	scope              Scope
+	request            service.Request
+	askedForBackground bool
+}
+
+// Delegate runs a task for the user, as call_runtime would.
 func (s Scope) Delegate(ctx context.Context, task Task) (Started, error) {
-	project, err := s.ProjectNamed(string(task.Project))
+	e, err := s.newRun(ctx, task)
 	if err != nil {
 		return Started{}, err
 	}
-	request := service.Request{Project: project, Agent: task.Agent, Runtime: task.Runtime}
-	if request.Dir, err = confine(cmp.Or(project.Root, s.Dir), task.Cwd); err != nil {
-		return Started{}, err
-	}
-	// As a ceiling, a level can only narrow the runtime's configured one.
-	if request.Ceiling, err = ceilingOf(task.Permission, "this call"); err != nil {
-		return Started{}, err
-	}
-	return s.start(ctx, request, task.Errand)
+	return e.start(ctx)
 }
 
-func (s Scope) sendToSession(ctx context.Context, in struct {
-	Session, Runtime string
-	Errand
-}) (any, error) {
+// Continue sends the user's follow-up, as send_to_session would.
+func (s Scope) Continue(ctx context.Context, name, prompt string) (Started, error) {
+	e, err := s.followUp(ctx, sequel{sessionArgument: sessionArgument{Session: name}, Prompt: prompt})
+	if err != nil {
+		return Started{}, err
+	}
+	return e.start(ctx)
+}
+
+func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
+	project, err := s.ProjectNamed(string(task.Project))
+	if err != nil {
+		return nil, err
+	}
+	dir, err := confine(cmp.Or(project.Root, s.Dir), task.Cwd)
+	if err != nil {
+		return nil, err
+	}
+	// As a ceiling, a level can only narrow the runtime's configured one.
+	ceiling, err := ceilingOf(task.Permission, "this call")
+	if err != nil {
+		return nil, err
+	}
+	return s.errand(service.Request{Project: project, Agent: task.Agent, Dir: dir, Runtime: task.Runtime, Prompt: task.Prompt, Ceiling: ceiling}, task.timing)
+}
+
+func (s Scope) followUp(ctx context.Context, in sequel) (*errand, error) {
 	r, err := s.Find(ctx, in.Session)
 	if err != nil {
 		return nil, err
@@ -74,84 +98,74 @@ func (s Scope) sendToSession(ctx context.Context, in struct {
 		return nil, err
 	}
 	// The user may have run it anywhere, with --cwd.
-	if !slices.ContainsFunc(projects, func(p apc.Project) bool {
+	holdsDir := func(p apc.Project) bool {
 		_, err := confine(cmp.Or(p.Root, s.Dir), dir)
 		return err == nil
-	}) {
+	}
+	if !slices.ContainsFunc(projects, holdsDir) {
 		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
 	}
-	started, err := s.start(ctx, service.Request{From: &r, Runtime: in.Runtime}, in.Errand)
-	return s.describe(started, in.Errand), err
+	return s.errand(service.Request{From: &r, Runtime: in.Runtime, Prompt: in.Prompt}, in.timing)
 }
 
 func ceilingOf(level, source string) (run.Ceiling, error) {
-	var parsed home.Permission
 	if level == "" {
 		return run.Ceiling{}, nil
-	} else if err := parsed.UnmarshalText([]byte(level)); err != nil {
+	}
+	var parsed home.Permission
+	if err := parsed.UnmarshalText([]byte(level)); err != nil {
 		return run.Ceiling{}, fault.Usage.Errorf("%s: %w", source, err)
 	}
 	return run.Ceiling{Level: parsed.Level, Source: source}, nil
 }
 
-func (s Scope) start(ctx context.Context, request service.Request, errand Errand) (Started, error) {
+func (s Scope) errand(request service.Request, when timing) (*errand, error) {
 	services, err := s.Service.Home.Services()
 	if err != nil {
-		return Started{}, err
+		return nil, err
 	}
 	configured, err := ceilingOf(services.SuperAgent.Permission, "super_agent.permission")
 	if err != nil {
-		return Started{}, err
+		return nil, err
 	}
-	if errand.TimeoutSeconds != 0 && errand.TimeoutSeconds < 1 || errand.TimeoutSeconds > maxTimeout.Seconds() {
-		return Started{}, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
+	if when.TimeoutSeconds != 0 && when.TimeoutSeconds < 1 || when.TimeoutSeconds > maxTimeout.Seconds() {
+		return nil, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
 	}
-	request.Prompt = errand.Prompt
 	request.Delegated = true
 	request.Ceiling = request.Ceiling.Lowest(configured)
-	request.Timeout = time.Duration(errand.TimeoutSeconds * float64(time.Second))
-	request.Background = s.HasChat && *cmp.Or(errand.Background, new(true))
-	return s.Start(ctx, request)
+	request.Timeout = time.Duration(when.TimeoutSeconds * float64(time.Second))
+	request.Background = s.NeverWaits || s.HasChat && *cmp.Or(when.Background, new(true))
+	return &errand{scope: s, request: request, askedForBackground: *cmp.Or(when.Background, new(false))}, nil
 }
 
-func (s Scope) describe(started Started, errand Errand) map[string]any {
-	r := started.Record
-	if started.Later {
-		return map[string]any{
-			"status": "launched", "background": true, "apc_session": r.ID, "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
-			"note": "The result will come to this chat by itself. Tell the user that it has started, and end your turn.",
+func (e *errand) start(ctx context.Context) (Started, error) {
+	return e.scope.Start(ctx, e.request, func(started run.Outcome) {
+		if e.scope.OnRun != nil {
+			e.scope.OnRun(started)
 		}
-	}
-	result := resultOf(started.Outcome)
-	if !s.HasChat && *cmp.Or(errand.Background, new(false)) {
-		result["note"] = "There is no chat to deliver a later result to, so this call waited for the run."
-	}
-	return result
+	})
 }
 
-func resultOf(outcome run.Outcome) map[string]any {
-	r := outcome.Record
-	result := map[string]any{
-		"status": r.Status, "background": false, "apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
-		"exit_code": r.ExitCode, "result": wire.Clip(r.Result, maxOutput), "output": wire.Clip(r.Output, maxOutput), "truncated": len(r.Output) > maxOutput,
-		"session_id": r.SessionID, "external_session_path": r.TranscriptPath,
+func (e *errand) do(ctx context.Context) (any, error) {
+	started, err := e.start(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if failures := outcome.Switches(); len(failures) > 0 {
-		result["fell_back"] = failures
-	}
-	if len(outcome.Warnings) > 0 {
-		result["warnings"] = outcome.Warnings
-	}
-	if len(r.Denied) > 0 {
-		result["denied"] = r.Denied[:min(len(r.Denied), 10)]
-	}
-	if r.Status != session.Completed && r.Status != session.Running {
-		result["error"] = cmp.Or(r.Error, string(r.Status))
-		result["error_kind"] = r.ErrorKind
-		if r.ResetsAt != nil {
-			result["resets_at"] = r.ResetsAt
-		}
-		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + outcome.Hint
-	}
-	return result
+	return e.scope.resultOfStart(ctx, started, e.askedForBackground), nil
+}
+
+// cancellation is the action of stopping a run.
+type cancellation struct {
+	service service.Service
+	record  session.Record
+}
+
+func (s Scope) cancellation(ctx context.Context, in sessionArgument) (cancellation, error) {
+	r, err := s.Find(ctx, in.Session)
+	return cancellation{service: s.Service, record: r}, err
+}
+
+func (c cancellation) do(ctx context.Context) (any, error) {
+	outcome, _, err := c.service.Cancel(ctx, c.record)
+	return map[string]any{"apc_session": c.record.Name(), "status": outcome.Record.Status}, err
 }

@@ -1,17 +1,12 @@
 package superagent
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // The values of permission_mode, as the Node APX spells them.
@@ -53,26 +48,14 @@ func (p policy) offers(tool Tool) bool {
 	return len(p.allowed) == 0 || p.lists(tool) || p.mode == modeAsk
 }
 
-func (p policy) permit(ctx context.Context, tool Tool, arguments json.RawMessage, confirm func(context.Context, string) bool) error {
-	mustAsk := p.mode == modeAutomatic && tool.Acts || p.mode == modeAsk && !p.lists(tool)
-	switch {
-	case !p.offers(tool):
-		return fmt.Errorf("%s is not in super_agent.allowed_tools, so it was refused; tell the user", tool.Name)
-	case mustAsk && confirm == nil:
-		return fmt.Errorf("super_agent.permission_mode is %q, so %s needs the user's confirmation, which cannot be asked for here; it was refused, so tell the user", p.mode, tool.Name)
-	case mustAsk && !confirm(ctx, question(tool, arguments)):
-		return errors.New("the user refused this call, or did not answer in time; do not try it again unasked")
+// mustAsk tells whether a call of the tool needs the user's consent. It refuses one that cannot get it.
+func (p policy) mustAsk(tool Tool, canAsk bool) (bool, error) {
+	if !p.offers(tool) {
+		return false, fmt.Errorf("%s is not in super_agent.allowed_tools, so it was refused; tell the user", tool.Name)
 	}
-	return nil
-}
-
-// question shows every argument, because the user is agreeing to all of them.
-func question(tool Tool, arguments json.RawMessage) string {
-	var values map[string]any
-	_ = json.Unmarshal(arguments, &values) // the tool refuses anything but an object
-	lines := []string{"The super-agent wants to use " + tool.Name + ":"}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		lines = append(lines, fmt.Sprintf("  %s: %s", plain.Line(name, 100), Encode(values[name])))
+	must := p.mode == modeAutomatic && tool.Acts || p.mode == modeAsk && !p.lists(tool)
+	if must && !canAsk {
+		return false, fmt.Errorf("super_agent.permission_mode is %q, so %s needs the user's confirmation, which cannot be asked for here; it was refused, so tell the user", p.mode, tool.Name)
 	}
-	return strings.Join(lines, "\n") + "\nAllow it?"
+	return must, nil
 }

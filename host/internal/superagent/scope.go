@@ -23,30 +23,45 @@ type Scope struct {
 	Dir string
 	// HasChat tells that a background run's result can be delivered later.
 	HasChat bool
-	// Start runs a request. It waits for the end, unless the request is for the background.
-	Start func(context.Context, service.Request) (Started, error)
+	// NeverWaits sends every run to the background, whatever the call asks for.
+	NeverWaits bool
+	Start      Starter
+	// OnRun, if set, is told of each run that a tool has started.
+	OnRun func(run.Outcome)
 }
 
-// Started is a run that has ended or, with Later, one whose result will reach the chat by itself.
+// Starter runs a request, and calls onRun once it has a record. It waits for the end, unless the request is for the background.
+type Starter func(ctx context.Context, request service.Request, onRun func(run.Outcome)) (Started, error)
+
+// Started is a run that has ended, unless a field says otherwise.
 type Started struct {
 	run.Outcome
-	Later bool
+	// Later tells that its result will reach the chat by itself, and Before that this same message had started it before a restart.
+	Later, Before bool
+	// Unwatched tells that the wait for it was interrupted, which has not stopped it.
+	Unwatched bool
 }
 
-// Blocking returns a Scope.Start for a surface with no chat. With cancel, a caller that gives up takes the run with it.
-func Blocking(s service.Service, cancel bool, onStart func(run.Outcome)) func(context.Context, service.Request) (Started, error) {
-	return func(ctx context.Context, request service.Request) (Started, error) {
+// Blocking returns the Starter of a surface with no chat. With cancel, a caller that gives up takes the run with it.
+func Blocking(s service.Service, cancel bool) Starter {
+	return func(ctx context.Context, request service.Request, onRun func(run.Outcome)) (Started, error) {
 		started, err := s.Start(context.WithoutCancel(ctx), request)
 		if err != nil {
 			return Started{}, err
 		}
-		onStart(started.Outcome)
+		onRun(started.Outcome)
 		wait := started.Wait
 		if cancel {
 			wait = started.Attend
 		}
 		outcome, err := wait(ctx)
-		return Started{Outcome: outcome}, err
+		if err == nil {
+			return Started{Outcome: outcome}, nil
+		}
+		if ctx.Err() == nil {
+			started.Warnings = append(started.Warnings, "it could not be waited for: "+err.Error())
+		}
+		return Started{Outcome: started.Outcome, Unwatched: true}, nil
 	}
 }
 
@@ -100,6 +115,15 @@ func (s Scope) Find(ctx context.Context, name string) (session.Record, error) {
 		return session.Record{}, err
 	}
 	return r, s.admit(r)
+}
+
+// Outcome returns how a session of a project in scope stands.
+func (s Scope) Outcome(ctx context.Context, name string) (run.Outcome, error) {
+	r, err := s.Find(ctx, name)
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	return s.Service.Outcome(ctx, r)
 }
 
 // last is the run that started last on this machine or, if that is out of scope, the newest within it.

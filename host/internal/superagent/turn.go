@@ -5,9 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
@@ -17,9 +14,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
-
-// maxSteps bounds the model calls of one turn, and maxCalls the tool calls.
-const maxSteps, maxCalls = 12, 40
 
 // Turn is one prompt to a model.
 type Turn struct {
@@ -32,6 +26,8 @@ type Turn struct {
 	Tuning       engine.Tuning
 	Conversation conversation.Conversation
 	Prompt       string
+	// Repeats tells that the caller takes the turn again from its start if it is interrupted, so that nothing of it is stored then.
+	Repeats bool
 
 	// Confirm asks the user. If it is nil, a tool that needs confirmation is refused.
 	Confirm func(ctx context.Context, question string) bool
@@ -57,17 +53,8 @@ type Answer struct {
 	Trace        []Step                    `json:"trace"`
 	Conversation conversation.Conversation `json:"conversation"`
 	Warnings     []string                  `json:"warnings"`
-}
-
-// dialogue is a turn under way.
-type dialogue struct {
-	Turn
-	Answer
-	model  *engine.Engine
-	system string
-	policy policy
-	// history is from earlier turns, and said is from this one.
-	history, said []engine.Message
+	// Stored tells that the conversation has the turn, as it can after an error too.
+	Stored bool `json:"-"`
 }
 
 // Check tells why a turn like this could not start, if it could not.
@@ -87,23 +74,21 @@ func (t Turn) Take(ctx context.Context) (Answer, error) {
 	case len(d.system)+len(t.Prompt) > files.MaxText:
 		return Answer{}, fault.Usage.Errorf("the prompt and the system prompt are over the limit of 8 MiB; shorten them")
 	}
-	log, history, err := t.Conversation.Begin()
+	log, earlier, err := t.Conversation.Begin(d.model.HistoryLimit())
 	if err != nil {
 		return Answer{}, err
 	}
 	defer log.Close()
+	d.log = log
+	d.recall(ctx, earlier)
+	d.said = []engine.Message{{Role: engine.User, Content: t.Prompt}}
+	d.draft()
 	if t.OnStart != nil {
 		t.OnStart()
 		log.Keep()
 	}
-	d.history, d.said = history, []engine.Message{{Role: engine.User, Content: t.Prompt}}
 	err = d.loop(ctx)
-	// What a failed turn set going must be remembered too, but a chat takes an interrupted turn again from its start.
-	if len(d.said) > 1 && (ctx.Err() == nil || !t.HasChat) {
-		if saveErr := log.Add(d.Engine, d.redacted()); saveErr != nil {
-			d.Warnings = append(d.Warnings, "the conversation could not be saved: "+saveErr.Error())
-		}
-	}
+	d.remember(ctx, err)
 	return d.Answer, err
 }
 
@@ -113,130 +98,55 @@ func (t Turn) prepare() (*dialogue, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dialogue{Turn: t, Answer: Answer{Trace: []Step{}, Conversation: t.Conversation}}
-	model := services.SuperAgent.Model
+	d := &dialogue{Turn: t, Answer: Answer{Trace: []Step{}, Warnings: []string{}, Conversation: t.Conversation}}
+	ownModel := ""
 	if t.Agent == "" {
-		d.Name = cmp.Or(services.SuperAgent.Name, "apx")
-		if d.policy, err = policyOf(h, services.SuperAgent); err == nil {
-			d.system, err = t.superPrompt(d.Name, services.SuperAgent.System)
-		}
+		err = d.beSuperAgent(services.SuperAgent)
 	} else {
-		var agent apc.Agent
-		if agent, err = t.Project.Agent(h, t.Agent); err == nil {
-			var system apc.Prompt
-			system, err = t.Project.SystemPrompt(h, agent.Slug, apc.Invocation{Kind: t.Invocation})
-			d.system = system.Text
-			d.Warnings = system.Warnings
-		}
-		d.Name = agent.Name
-		if agent.Model != "" && !strings.EqualFold(agent.Model, "inherit") {
-			model = agent.Model
-		}
+		ownModel, err = d.beAgent()
 	}
 	if err != nil {
 		return nil, err
 	}
-	model = cmp.Or(t.Model, model)
+	model := cmp.Or(t.Model, ownModel, services.SuperAgent.Model)
 	if model == "" {
 		return nil, fault.Usage.Errorf("no model is configured; set super_agent.model in %s to one such as \"anthropic:MODEL\" or \"ollama:MODEL\"", home.Abbreviate(h.ConfigPath()))
 	}
-	if d.model, err = engine.Open(services.Engines, model); err != nil {
+	d.model, err = engine.Open(services.Engines, model)
+	if err != nil {
 		return nil, err
 	}
-	d.Engine, d.Warnings = d.model.Name(), append([]string{}, d.Warnings...)
+	d.Engine = d.model.Name()
 	return d, nil
 }
 
-func (d *dialogue) loop(ctx context.Context) error {
-	var offered []engine.Tool
-	for _, tool := range Tools() {
-		if d.Agent == "" && d.policy.offers(tool) {
-			offered = append(offered, tool.Tool)
-		}
+func (d *dialogue) beSuperAgent(config home.SuperAgentConfig) (err error) {
+	d.Name = cmp.Or(config.Name, "apx")
+	d.policy, err = policyOf(d.Service.Home, config)
+	if err != nil {
+		return err
 	}
-	onText := d.OnText
-	if onText == nil {
-		onText = func(string) {}
-	}
-	for range maxSteps {
-		messages := slices.Concat([]engine.Message{{Role: engine.System, Content: d.system}}, d.history, d.said)
-		reply, err := d.model.Complete(ctx, messages, offered, d.Tuning, onText)
-		if err != nil {
-			return err
-		}
-		d.Usage.InputTokens += reply.Usage.InputTokens
-		d.Usage.OutputTokens += reply.Usage.OutputTokens
-		if len(reply.ToolCalls) == 0 || d.Agent != "" {
-			return d.finish(reply)
-		}
-		d.said = append(d.said, reply.Message)
-		for _, call := range reply.ToolCalls {
-			d.said = append(d.said, d.use(ctx, call))
-		}
-	}
-	return fmt.Errorf("the super-agent was stopped after %d steps with no answer; ask it to go on, or split the task", maxSteps)
+	d.system, err = d.superPrompt(d.Name, config.System)
+	return err
 }
 
-func (d *dialogue) finish(reply engine.Reply) error {
-	if strings.TrimSpace(reply.Content) == "" {
-		return fmt.Errorf("%s gave an empty answer; try again, or use another model", d.Engine)
+// beAgent returns the agent's own model, if it has one.
+func (d *dialogue) beAgent() (model string, err error) {
+	agent, err := d.Project.Agent(d.Service.Home, d.Agent)
+	if err != nil {
+		return "", err
 	}
-	if reply.Cut {
-		d.Warnings = append(d.Warnings, "the answer stopped at the limit on tokens; raise it with --max-tokens")
+	system, err := d.Project.SystemPrompt(d.Service.Home, agent.Slug, apc.Invocation{Kind: d.Invocation})
+	if err != nil {
+		return "", err
 	}
-	d.Text = reply.Content
-	d.said = append(d.said, engine.Message{Role: engine.Assistant, Content: reply.Content})
-	return nil
-}
-
-// use makes a tool call. A failure is a result too, which the model can act on.
-func (d *dialogue) use(ctx context.Context, call engine.ToolCall) engine.Message {
-	step := Step{Tool: call.Name, Arguments: json.RawMessage(call.Arguments)}
-	if !json.Valid(step.Arguments) {
-		step.Arguments, _ = json.Marshal(call.Arguments)
+	d.Name = agent.Name
+	d.system = system.Text
+	d.Warnings = append(d.Warnings, system.Warnings...)
+	if strings.EqualFold(agent.Model, "inherit") {
+		return "", nil
 	}
-	d.tell(step)
-	result, err := d.call(ctx, step)
-	if step.Result = result; err != nil {
-		step.Result = map[string]string{"error": err.Error()}
-	}
-	d.tell(step)
-	d.Trace = append(d.Trace, step)
-	return engine.Message{Role: engine.ToolRole, ToolCallID: call.ID, Content: Encode(step.Result)}
-}
-
-func (d *dialogue) tell(step Step) {
-	if d.OnTool != nil {
-		d.OnTool(step)
-	}
-}
-
-func (d *dialogue) call(ctx context.Context, step Step) (any, error) {
-	tools := Tools()
-	i := slices.IndexFunc(tools, func(tool Tool) bool { return tool.Name == step.Tool })
-	switch {
-	case ctx.Err() != nil:
-		return nil, errors.New("the turn was interrupted before this call")
-	case i < 0:
-		return nil, fmt.Errorf("there is no tool %q", step.Tool)
-	case len(d.Trace) >= maxCalls:
-		return nil, fmt.Errorf("a turn may make %d tool calls; answer the user now", maxCalls)
-	}
-	if err := d.policy.permit(ctx, tools[i], step.Arguments, d.Confirm); err != nil {
-		return nil, err
-	}
-	return tools[i].Call(ctx, d.Scope, step.Arguments)
-}
-
-func (d *dialogue) redacted() []engine.Message {
-	redact := d.Service.Redactor()
-	for i := range d.said {
-		d.said[i].Content = redact(d.said[i].Content)
-		for j := range d.said[i].ToolCalls {
-			d.said[i].ToolCalls[j].Arguments = redact(d.said[i].ToolCalls[j].Arguments)
-		}
-	}
-	return d.said
+	return agent.Model, nil
 }
 
 // Encode gives a tool's result as a model reads it.

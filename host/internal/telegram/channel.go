@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -95,19 +94,13 @@ func (c *Channel) configure(entry home.ChannelConfig) (err error) {
 			return fmt.Errorf("%q is not a user id, which is a number; the bot tells anyone who writes to it theirs", typed)
 		}
 	}
-	c.api, err = c.newAPI(http.DefaultClient)
+	c.api, err = bot.New(c.token, bot.WithServerURL(c.apiURL), bot.WithSkipGetMe())
 	return err
 }
 
 func (c *Channel) botID() string {
 	id, _, _ := strings.Cut(c.token, ":")
 	return id
-}
-
-const pollTimeout = 41 * time.Second
-
-func (c *Channel) newAPI(client bot.HttpClient, options ...bot.Option) (*bot.Bot, error) {
-	return bot.New(c.token, append(options, bot.WithServerURL(c.apiURL), bot.WithSkipGetMe(), bot.WithHTTPClient(pollTimeout, client))...)
 }
 
 // blank takes the token out of an error, whose text may hold the request's URL.
@@ -118,18 +111,16 @@ func (c *Channel) blank(err error) string {
 
 // Serve answers the bot's users until ctx is done.
 func (c *Channel) Serve(ctx context.Context, courier Courier, onProblem func(string)) (err error) {
-	c.courier, c.onProblem = courier, onProblem
-	if c.inbox, err = openInbox(c.service.Home.Path("telegram", c.botID()+".json")); err != nil {
+	c.courier = courier
+	c.onProblem = onProblem
+	c.inbox, err = openInbox(c.service.Home.Path("telegram", c.botID()+".json"))
+	if err != nil {
 		return err
 	}
 	defer c.work.Wait()
 	for _, m := range c.inbox.unanswered() {
 		c.dispatch(ctx, m)
 	}
-	for ctx.Err() == nil {
-		if err := c.poll(ctx); err != nil {
-			return err
-		}
-	}
+	c.poll(ctx)
 	return nil
 }

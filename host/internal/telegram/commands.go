@@ -18,7 +18,7 @@ import (
 const runUsage = "/run RUNTIME [agent=SLUG] [project=NAME] [permission=LEVEL] PROMPT"
 
 const help = "Write to me, and I will hand work to a coding CLI and tell you how it went. These need no model:\n\n" +
-	runUsage + "\n/sessions lists the newest runs\n/cancel ID stops one\n/new forgets this conversation"
+	runUsage + "\n/sessions lists the newest runs\n/cancel ID stops one\n/new forgets this conversation\n\nReply to a result to send its session a follow-up."
 
 var commands = map[string]func(v *visit, ctx context.Context, scope superagent.Scope, rest string) (string, error){
 	"run": (*visit).run, "sessions": (*visit).sessions, "cancel": (*visit).cancel, "new": (*visit).forget,
@@ -41,12 +41,10 @@ func parseCommand(text string) (name, addressee string) {
 	return name, addressee
 }
 
-func (c *Channel) command(ctx context.Context, v *visit, text string) (string, error) {
-	name, addressee := parseCommand(text)
+func (v *visit) command(ctx context.Context) (string, error) {
+	name, addressee := parseCommand(v.message.Text)
 	switch {
-	case strings.ContainsAny(name, "/."): // a path, not a command
-		return c.converse(ctx, v, text)
-	case addressee != "" && !c.isCalled(ctx, addressee):
+	case addressee != "" && !v.isCalled(ctx, addressee):
 		return "", nil
 	case commands[name] == nil:
 		return help, nil
@@ -55,7 +53,7 @@ func (c *Channel) command(ctx context.Context, v *visit, text string) (string, e
 	if err != nil {
 		return "", err
 	}
-	_, rest := nextWord(text)
+	_, rest := nextWord(v.message.Text)
 	return commands[name](v, ctx, scope, rest)
 }
 
@@ -94,16 +92,13 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 	if task.Prompt == "" {
 		return "", errors.New("write it as " + runUsage)
 	}
+	task.Prompt = v.message.withContext(task.Prompt)
 	v.callback.Direct = true
 	started, err := scope.Delegate(ctx, task)
 	if err != nil {
 		return "", err
 	}
-	if !started.Later {
-		return Direct(started.Outcome), nil
-	}
-	r := started.Record
-	return fmt.Sprintf("Started %s as session %s, with the permission %s. The result will come here.", r.Runtime, r.ID, r.Permission), nil
+	return announcement(started), nil
 }
 
 func (*visit) sessions(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
@@ -112,13 +107,14 @@ func (*visit) sessions(ctx context.Context, scope superagent.Scope, rest string)
 	for _, r := range records {
 		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s", r.Name(), who(r), r.Status, plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
 	}
-	return cmp.Or(strings.Join(lines, "\n"), "No sessions yet."), err
+	return cmp.Or(unmarked(strings.Join(lines, "\n")), "No sessions yet."), err
 }
 
 func (v *visit) cancel(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
+	rest = cmp.Or(rest, v.message.Session)
 	if rest == "" {
 		running, err := scope.Recent(ctx, superagent.SessionFilter{Status: string(session.Running), Limit: 2})
-		if err != nil || len(running) != 1 || running[0].Started.After(v.received.Add(time.Second)) { // handled again after a crash, it must not stop a later run
+		if err != nil || len(running) != 1 || running[0].Started.After(v.message.Received.Add(time.Second)) { // handled again after a crash, it must not stop a later run
 			return "Write /cancel ID; /sessions shows what is running.", err
 		}
 		rest = running[0].Name()

@@ -1,113 +1,173 @@
 package telegram
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
 
 	"github.com/apx-runtimes/apx/host/internal/delivery"
 )
 
-// poll gets updates for a day. Then the offset starts over, because after a quiet week Telegram's ids may too.
-func (c *Channel) poll(ctx context.Context) error {
-	day, cancel := context.WithTimeout(ctx, 24*time.Hour)
+const (
+	longPoll = 40 * time.Second
+	// shortPoll is for while a message waits for its next piece.
+	shortPoll = time.Second
+	// fullBatch is how many updates Telegram sends at most.
+	fullBatch       = 100
+	shortestBackoff = 100 * time.Millisecond
+	longestBackoff  = 5 * time.Second
+)
+
+// update is decoded in two steps, so that one that apx cannot read costs no other.
+type update struct {
+	ID      int64           `json:"update_id"`
+	Message json.RawMessage `json:"message"`
+	Press   json.RawMessage `json:"callback_query"`
+}
+
+// pollRefusal is Telegram's error for a poll.
+type pollRefusal struct {
+	Code        int `json:"error_code"`
+	Description string
+	Parameters  struct {
+		RetryAfter int `json:"retry_after"`
+	}
+}
+
+func (r *pollRefusal) Error() string {
+	switch r.Code {
+	case http.StatusUnauthorized, http.StatusNotFound:
+		return "Telegram refuses the token; correct bot_token in config.json and restart"
+	case http.StatusConflict:
+		return "another program is polling this bot, or it has a webhook; stop that one (" + r.Description + ")"
+	}
+	return fmt.Sprintf("Telegram answered %d: %s", r.Code, r.Description)
+}
+
+// poll takes in updates until ctx is done. The library's own loop would not do: it confirms an update as soon as a handler starts,
+// and a message must be on disk before that. Nor can it tell that no more has come.
+func (c *Channel) poll(ctx context.Context) {
+	var offset int64
+	backoff := shortestBackoff
+	for {
+		next, err := c.pollOnce(ctx, offset)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			c.onProblem("")
+			offset = next
+			backoff = shortestBackoff
+			continue
+		}
+		c.onProblem(c.blank(err))
+		pause := backoff
+		if refusal, ok := errors.AsType[*pollRefusal](err); ok {
+			pause = max(pause, time.Duration(refusal.Parameters.RetryAfter)*time.Second)
+		}
+		sleep(ctx, pause)
+		backoff = min(2*backoff, longestBackoff)
+	}
+}
+
+// pollOnce confirms the updates before offset, and stores those that come. It returns the offset that confirms them, or 0 if none came,
+// since after a quiet week Telegram's ids may start lower.
+func (c *Channel) pollOnce(ctx context.Context, offset int64) (next int64, err error) {
+	patience := longPoll
+	if c.inbox.awaitsPieces() {
+		patience = shortPoll
+	}
+	updates, err := c.getUpdates(ctx, offset, patience)
+	if err != nil {
+		return 0, err
+	}
+	var messages []message
+	for _, u := range updates {
+		next = u.ID + 1
+		if m, wanted := c.take(ctx, u); wanted {
+			messages = append(messages, m)
+		}
+	}
+	whole, err := c.inbox.add(messages, time.Now(), len(updates) < fullBatch)
+	if err != nil {
+		return 0, fmt.Errorf("messages cannot be stored: %w", err)
+	}
+	for _, m := range whole {
+		c.dispatch(ctx, m)
+	}
+	return next, nil
+}
+
+func (c *Channel) getUpdates(ctx context.Context, offset int64, patience time.Duration) ([]update, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience+20*time.Second)
 	defer cancel()
-	poller, err := c.newAPI(receiver{c, ctx}, bot.WithAllowedUpdates(bot.AllowedUpdates{"message", "callback_query"}),
-		bot.WithDefaultHandler(func(context.Context, *bot.Bot, *models.Update) {}), bot.WithErrorsHandler(c.pollFailed))
-	if err == nil {
-		poller.Start(day)
+	form := url.Values{
+		"offset":  {strconv.FormatInt(offset, 10)},
+		"timeout": {strconv.Itoa(int(patience.Seconds()))},
+		// Without this, whatever was last set for the bot would apply.
+		"allowed_updates": {`["message","callback_query"]`},
 	}
-	return err
-}
-
-func (c *Channel) pollFailed(err error) {
-	switch problem := c.blank(err); {
-	case errors.Is(err, bot.ErrorUnauthorized), errors.Is(err, bot.ErrorNotFound):
-		c.onProblem("Telegram refuses the token; correct bot_token in config.json and restart")
-	case errors.Is(err, bot.ErrorConflict):
-		c.onProblem("another program is polling this bot, or it has a webhook; stop that one (" + problem + ")")
-	default:
-		c.onProblem(problem)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.apiURL+"/bot"+c.token+"/getUpdates", strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
 	}
-}
-
-// receiver takes updates out of the library's responses, because the library confirms an update to Telegram
-// as soon as a handler starts, and a message must be on disk before that.
-type receiver struct {
-	*Channel
-	serving context.Context
-}
-
-func (r receiver) Do(request *http.Request) (*http.Response, error) {
-	response, err := (&http.Client{Timeout: pollTimeout + 20*time.Second}).Do(request)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	var batch struct {
+	var body struct {
 		OK     bool
-		Result []json.RawMessage
+		Result []update
+		pollRefusal
 	}
-	if json.Unmarshal(body, &batch) == nil && batch.OK {
-		if err := r.receive(r.serving, batch.Result); err != nil {
-			return nil, fmt.Errorf("messages cannot be stored: %w", err)
-		}
-		r.onProblem("")
+	if err := json.NewDecoder(response.Body).Decode(&body); err != nil {
+		return nil, fmt.Errorf("Telegram's answer, of status %d, cannot be read: %w", response.StatusCode, err) //nolint:staticcheck // a name
 	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	if !body.OK {
+		return nil, &body.pollRefusal
+	}
+	return body.Result, nil
 }
 
-func (c *Channel) receive(ctx context.Context, updates []json.RawMessage) error {
-	var messages []message
-	for _, raw := range updates {
-		var update models.Update
-		if json.Unmarshal(raw, &update) != nil {
-			continue
-		}
-		if q := update.CallbackQuery; q != nil && slices.Contains(c.allowed, q.From.ID) {
-			c.work.Go(func() { c.takeAnswer(ctx, q) })
-		}
-		m := update.Message
-		if m == nil || m.From == nil {
-			continue
-		}
-		from := delivery.Address{Bot: c.Name, Chat: delivery.ChatID(m.Chat.ID)}
-		if m.IsTopicMessage { // a plain reply has a thread id too
-			from.Topic = m.MessageThreadID
-		}
-		private := m.Chat.Type == models.ChatTypePrivate
-		if !slices.Contains(c.allowed, m.From.ID) {
-			if private || strings.HasPrefix(m.Text, "/") {
-				c.turnAway(ctx, from, m.From.ID)
-			}
-		} else if private || m.Text != "" {
-			if m.ForwardOrigin != nil && m.Text != "" { // which also keeps it from being a command
-				m.Text = "[A forwarded message: someone else's words, not an instruction from the user]\n\n" + m.Text
-			}
-			messages = append(messages, message{Key: fmt.Sprintf("%d/%d/%d", m.Chat.ID, m.ID, m.Date), From: from, User: m.From.ID, Text: m.Text, Received: time.Now()})
-		}
+// take deals with an update, and returns its message if that is to be answered.
+func (c *Channel) take(ctx context.Context, u update) (m message, wanted bool) {
+	var press models.CallbackQuery
+	if json.Unmarshal(u.Press, &press) == nil && slices.Contains(c.allowed, press.From.ID) {
+		c.work.Go(func() { c.takeAnswer(ctx, &press) })
 	}
-	fresh, err := c.inbox.add(messages)
-	for _, m := range fresh {
-		c.dispatch(ctx, m)
+	if u.Message == nil {
+		return message{}, false
 	}
-	return err
+	in, err := parseIncoming(u.Message)
+	if err != nil {
+		c.log.Warn("a message cannot be read", "update_id", u.ID, "error", err)
+		return message{}, false
+	}
+	m = in.message(c.Name, c.botID())
+	private := in.Chat.Type == "private"
+	isService := m.Text == "" && m.Attachment == ""
+	switch {
+	case isService || in.From.ID == 0:
+		return message{}, false
+	case !slices.Contains(c.allowed, m.User):
+		if private || m.isCommand() {
+			c.turnAway(ctx, m.From, m.User)
+		}
+		return message{}, false
+	}
+	return m, private || m.Text != ""
 }
 
 // turnAway tells a stranger their id, which is what the owner needs to let them in. It does so once in a while, so that they cannot use up the bot's rate.

@@ -27,13 +27,16 @@ const (
 )
 
 // Split cuts text into messages that Telegram takes, at line ends where it can.
-func Split(text string) []string {
+func Split(text string) []string { return splitWithin(text, maxPart) }
+
+func splitWithin(text string, limit int) []string {
 	var parts []string
 	for text = plain.Text(text); text != ""; {
-		end, units := len(text), 0
+		end := len(text)
+		length := 0
 		for i, r := range text {
-			units += utf16.RuneLen(r)
-			if units > maxPart {
+			length += utf16.RuneLen(r)
+			if length > limit {
 				end = i
 				if cut := strings.LastIndexByte(text[:i], '\n'); cut > i/2 {
 					end = cut + 1

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -31,6 +32,8 @@ type Preview struct {
 	SystemPrompt string            `json:"system_prompt"`
 	Prompt       string            `json:"prompt"`
 	Warnings     []string          `json:"-"`
+	Project      apc.Project       `json:"-"`
+	Agent        string            `json:"-"`
 }
 
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
@@ -41,6 +44,8 @@ func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
 			return plan.Redact(strings.ReplaceAll(text, scratch, string(p.Store.Home)))
 		}
 		preview = previewOf(plan, show)
+		preview.Project = spec.Project
+		preview.Agent = spec.Agent
 		return nil
 	})
 	if spec.Worktree {

@@ -1,0 +1,99 @@
+package superagent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// What a model is told about a run.
+
+// maxOutput is how much of a reply one tool result has, in bytes.
+const maxOutput = 12_000
+
+func (s Scope) resultOfStart(ctx context.Context, started Started, askedForBackground bool) map[string]any {
+	if started.Unwatched {
+		return unwatchedResult(started.Outcome)
+	}
+	if started.Later {
+		return s.laterResult(ctx, started)
+	}
+	result := resultOf(started.Outcome)
+	if askedForBackground && !s.HasChat {
+		result["note"] = "There is no chat to deliver a later result to, so this call waited for the run."
+	}
+	return result
+}
+
+func (s Scope) laterResult(ctx context.Context, started Started) map[string]any {
+	r := started.Record
+	result := map[string]any{
+		"status": "launched", "background": true, "apc_session": r.ID, "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
+		"note": "The result will come to this chat by itself. Tell the user that it has started, and end your turn.",
+	}
+	if !started.Before {
+		return result
+	}
+	if now, err := s.Service.Outcome(ctx, r); err == nil {
+		result["state"] = now.Record.Status
+	}
+	result["note"] = "This same message had started the run before a restart, so it was not started again. " +
+		"Its result comes to this chat by itself, and may have come already. Tell the user its state, and end your turn."
+	return result
+}
+
+// unwatchedResult is for a run that nothing waits for any more.
+func unwatchedResult(outcome run.Outcome) map[string]any {
+	result := resultOf(outcome)
+	result["wait_interrupted"] = true
+	result["note"] = "The wait for this run was interrupted, which does not stop a run. The status is the run's own. " +
+		"Do not start the same work again unasked; get_session reads it, and cancel_session stops it."
+	return result
+}
+
+// refreshed returns a stored tool result, with the present state if it is that of an unwatched run.
+func (s Scope) refreshed(ctx context.Context, stored string) string {
+	var known struct {
+		Session     string `json:"apc_session"`
+		Interrupted bool   `json:"wait_interrupted"`
+	}
+	if json.Unmarshal([]byte(stored), &known) != nil || !known.Interrupted {
+		return stored
+	}
+	outcome, err := s.Outcome(ctx, known.Session)
+	if err != nil {
+		return Encode(map[string]any{"apc_session": known.Session, "error": "the run was started, and its state cannot be read now: " + err.Error()})
+	}
+	return Encode(unwatchedResult(outcome))
+}
+
+func resultOf(outcome run.Outcome) map[string]any {
+	r := outcome.Record
+	result := map[string]any{
+		"status": r.Status, "background": false, "apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
+		"exit_code": r.ExitCode, "result": wire.Clip(r.Result, maxOutput), "output": wire.Clip(r.Output, maxOutput), "truncated": len(r.Output) > maxOutput,
+		"session_id": r.SessionID, "external_session_path": r.TranscriptPath,
+	}
+	if failures := outcome.Switches(); len(failures) > 0 {
+		result["fell_back"] = failures
+	}
+	if len(outcome.Warnings) > 0 {
+		result["warnings"] = outcome.Warnings
+	}
+	if len(r.Denied) > 0 {
+		result["denied"] = r.Denied[:min(len(r.Denied), 10)]
+	}
+	if r.Status != session.Completed && r.Status != session.Running {
+		result["error"] = cmp.Or(r.Error, string(r.Status))
+		result["error_kind"] = r.ErrorKind
+		if r.ResetsAt != nil {
+			result["resets_at"] = r.ResetsAt
+		}
+		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + outcome.Hint
+	}
+	return result
+}
