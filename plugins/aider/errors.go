@@ -91,6 +91,11 @@ func classify(text string) sdk.FailureKind {
 	return fallback
 }
 
+// mayBeRetried is false of a rejected key. aider never retries that, so a retry after it is one that the model quotes.
+func mayBeRetried(errorText string) bool {
+	return errorText != "" && !strings.HasPrefix(errorText, "litellm.AuthenticationError: ")
+}
+
 // wantsLogin finds the lines after which aider waits five minutes for a login in a browser.
 func wantsLogin(line string) bool {
 	return strings.HasPrefix(line, "No LLM model was specified and no API keys") ||

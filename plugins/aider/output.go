@@ -23,7 +23,7 @@ func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Even
 }
 
 // ParseResult takes the reply from aider's log of its exchanges: stdout mixes it with notices, and errors exit 0.
-func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+func (Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	r := reader{sessionID: string(c.State)}
 	err := report.Replay(o, r.line)
 	if err != nil {
@@ -33,12 +33,15 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if err != nil {
 		return sdk.Result{}, err
 	}
-	r.Session(r.sessionID)
+	history := transcriptPath(c, r.sessionID)
+	if !lacksPrompt(ctx, c, history) {
+		r.Session(r.sessionID)
+	}
 	r.SetReply(reply)
 	r.conclude(o, answered)
 	result := r.Result(o.End, loginHint)
 	result.CostUSD = r.cost
-	result.TranscriptPath = transcriptPath(c, r.sessionID)
+	result.TranscriptPath = history
 	return result, nil
 }
 
@@ -99,10 +102,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	if strings.TrimSpace(text) != "" {
 		r.lastLine = text
 	}
-	events := r.Session(r.sessionID)
 	if !r.inBody {
-		return append(events, r.beforeReply(text)...)
+		return r.beforeReply(text)
 	}
+	// Only now is the prompt sure to be in the history, so that a follow-up has something to go on with.
+	events := r.Session(r.sessionID)
 	return append(events, r.body(text)...)
 }
 
@@ -145,7 +149,7 @@ func (r *reader) body(text string) []sdk.Event {
 	if r.count(text) {
 		return nil
 	}
-	if strings.HasPrefix(text, "Retrying in ") && r.errorText != "" && !r.applied {
+	if strings.HasPrefix(text, "Retrying in ") && mayBeRetried(r.errorText) && !r.applied {
 		r.inError = false
 		r.edits.forgetReply()
 		return r.Retry(classify(r.errorText), r.errorText)

@@ -35,12 +35,12 @@ func TestAFinishedRun(t *testing.T) {
 func TestFailures(t *testing.T) {
 	c := started(t, exchange("USER Fix it.", ""))
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error"), plugintest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "session done"})
+	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "done"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("litellm", sdk.EndLost), plugintest.Want{Kind: sdk.KindRuntime, Events: "session text"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("Fixed", sdk.EndTimeout),
 		plugintest.Want{Kind: sdk.KindRateLimit, Message: "slow down", Events: "session text notice retry:rate_limit"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Output{Stdout: "Error loading aider model settings: no\n", Exit: 1},
-		plugintest.Want{Kind: sdk.KindRuntime, Message: "model settings", Events: "session"})
+		plugintest.Want{Kind: sdk.KindRuntime, Message: "model settings"})
 }
 
 func TestALimitOnALaterLineHasItsResetTime(t *testing.T) {
@@ -97,4 +97,25 @@ func TestTheReplyJoinsTheAnswers(t *testing.T) {
 	} {
 		plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, log), plugintest.Output{}).Reply, want)
 	}
+}
+
+// A follow-up to a history that lacks the prompt would be refused, or would lose the task in silence.
+func TestASessionExistsOnceItsHistoryHasThePrompt(t *testing.T) {
+	const banner = "\n# aider chat started at 2026-05-22 07:02:20\n\n> Aider v0.86.2  \n"
+	o := plugintest.Output{Stdout: "\nAider v0.86.2\n\n", Exit: -1, End: sdk.EndCancel}
+	c := started(t, "")
+	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), "")
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
+
+	plugintest.Write(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner)
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
+
+	plugintest.Write(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner+"\n#### Fix it.  \n")
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
+}
+
+// apx stops a run at once when it retries with a rejected key.
+func TestAnAnswerThatQuotesARejectedKeyIsNoRetry(t *testing.T) {
+	o := plugintest.Output{Stdout: "Aider v0.86.2\n\nlitellm.AuthenticationError: bad key\nRetrying in 0.2 seconds...\n"}
+	plugintest.Equal(t, plugintest.Events(t, Runtime{}, started(t, ""), o), "session notice notice")
 }

@@ -18,6 +18,16 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 	return settings.FindSession(c.SessionDir, sessionID, historyFile)
 }
 
+// lacksPrompt tells that aider ended before it had put a prompt in its history, which takes it seconds.
+func lacksPrompt(ctx context.Context, c sdk.Context, history string) bool {
+	if history == "" {
+		return true
+	}
+	asked := false
+	err := Runtime{}.ReadTranscript(ctx, c, history, func(m sdk.Message) { asked = asked || m.Role == sdk.RoleUser })
+	return err == nil && !asked
+}
+
 // ReadTranscript reads aider's Markdown history: the user's lines start with "####", its own notices with ">".
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
 	var role sdk.Role
