@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -134,9 +135,6 @@ var (
 	resetMilliseconds = sync.OnceValue(func() *regexp.Regexp { // OpenRouter
 		return regexp.MustCompile(`(?i)X-RateLimit-Reset\W+(\d{13})\b`)
 	})
-	resetDate = sync.OnceValue(func() *regexp.Regexp { // Anthropic
-		return regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
-	})
 )
 
 // resetTime is when the limit in an error that was printed at a time ends, or zero.
@@ -144,10 +142,6 @@ func resetTime(text string, printed time.Time) time.Time {
 	if match := resetMilliseconds().FindStringSubmatch(text); match != nil {
 		milliseconds, _ := strconv.ParseInt(match[1], 10, 64) // 13 digits always fit
 		return time.UnixMilli(milliseconds)
-	}
-	if match := resetDate().FindStringSubmatch(text); match != nil {
-		date, _ := time.Parse("2006-01-02 at 15:04", match[1]) // zero for a date that does not exist
-		return date
 	}
 	wait := ""
 	if match := waitDuration().FindStringSubmatch(text); match != nil {
@@ -158,7 +152,7 @@ func resetTime(text string, printed time.Time) time.Time {
 	}
 	duration, err := time.ParseDuration(wait)
 	if err != nil {
-		return time.Time{}
+		return report.ResetAfter(text, printed)
 	}
 	return printed.Add(duration)
 }

@@ -96,6 +96,12 @@ func TestResetTimes(t *testing.T) {
 	}
 }
 
+func TestAnAPIKeysSpendLimitHasItsResetTime(t *testing.T) {
+	const message = "API Error: 400 You have reached your specified API usage limits. You will regain access on 2027-01-01 at 00:00 UTC."
+	o := plugintest.Output{Stdout: started + `{"type":"result","is_error":true,"result":"` + message + `"}`}
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.ResetsAt.Unix(), 1798761600)
+}
+
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "API Error: 429. You've hit your 5-hour limit"
 	o := plugintest.Output{Stderr: "error: from a hook", Stdout: started + `{"type":"result","result":"` + answer + `"}`}

@@ -28,6 +28,10 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 		r.Fail(sdk.KindInvalidRequest, r.argumentError)
 	}
 	result := r.Result(o.End, loginHint)
+	if failure := result.Failure; failure != nil && failure.Kind == sdk.KindRateLimit && failure.ResetsAt.IsZero() {
+		// Only a subscription's limits have an event.
+		failure.ResetsAt = report.ResetAfter(failure.Message, report.LastOutput(o))
+	}
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	r.settle(&result)
 	result.State = r.state()

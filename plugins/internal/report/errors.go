@@ -32,9 +32,18 @@ var namedWait = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i:retry|try again|resets?) (?:in|after) ((?:[\d.]+(?:h|ms|m|s))+)\b`)
 })
 
-// ResetAfter adds the wait that a message names, as in "retry in 1h2m3.5s", to the time of the message.
-// It is zero if there is no such wait.
+// namedDate is how Anthropic's API tells the end of a spend limit, through whichever CLI.
+var namedDate = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
+})
+
+// ResetAfter returns the date that a service's message names, or else adds its wait, as in "retry in 1h2m3.5s",
+// to the time of the message. It is zero if there is neither.
 func ResetAfter(message string, said time.Time) time.Time {
+	if match := namedDate().FindStringSubmatch(message); match != nil {
+		date, _ := time.Parse("2006-01-02 at 15:04", match[1]) // zero for a date that does not exist
+		return date
+	}
 	match := namedWait().FindStringSubmatch(clip(message))
 	if match == nil || said.IsZero() {
 		return time.Time{}
