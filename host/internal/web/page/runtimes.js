@@ -12,8 +12,9 @@ export async function runtimes({ signal }) {
   /** @param {boolean} refresh */
   async function load(refresh) {
     fill(list, empty("Asking each CLI for its version…"));
-    const query = `?project=${project.value}&refresh=${refresh}`;
-    await show(Promise.all([get(`/env/detect${query}`, signal), get(`/plugins${query}`, signal)]).then((both) => rows(...both)));
+    const query = `?project=${project.value}`;
+    const probes = get(`/env/detect${query}&refresh=${refresh}`, signal);
+    await show(Promise.all([probes, get(`/plugins${query}`, signal)]).then((both) => rows(...both)));
   }
 
   project.onchange = () => load(false);
