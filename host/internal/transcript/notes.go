@@ -75,6 +75,9 @@ func (t Reader) HandOffNotes(ctx context.Context, handed session.Record, dir str
 		return Notes{}, err
 	}
 	texts := []wholeText{lastReply(handed, summary)}
+	if !strings.Contains(texts[0].text, strings.TrimSpace(handed.Output)) { // its native session has gone on since
+		texts = withText(texts, "An earlier reply, on "+handed.Runtime, handed.Output)
+	}
 	texts = withLongPrompt(texts, handed)
 	r := handed
 	var asked []string
