@@ -79,5 +79,5 @@ func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
 	stdout := `{"type":"init","session_id":"s"}
 {"type":"message","role":"assistant","content":"` + answer + `"}
 {"type":"result","status":"success"}`
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Events: "session text done"})
+	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Events: "text session done"})
 }

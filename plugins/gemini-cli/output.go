@@ -34,7 +34,10 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	}
 	r.ResetsAt(r.lastError.resetsAt(report.LastOutput(o)))
 	result := r.Result(o.End, loginHint)
-	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	result.TranscriptPath = transcriptPath(c, r.sessionID)
+	if result.SessionID == "" && holdsPrompt(result.TranscriptPath) {
+		result.SessionID = r.sessionID
+	}
 	return result, err
 }
 
@@ -55,7 +58,9 @@ type event struct {
 type reader struct {
 	report.Report
 	// unshown is the start of a line of the model's that has not ended yet.
-	unshown     string
+	unshown string
+	// sessionID is reported only once there is something to resume. gemini takes a turn that is cut short out of its session.
+	sessionID   string
 	afterTool   bool
 	failed      bool
 	started     bool
@@ -74,7 +79,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch e.Type {
 	case "init":
 		r.started = true
-		return r.Session(e.SessionID)
+		r.sessionID = cmp.Or(r.sessionID, e.SessionID)
 	case "message":
 		if e.Role == "assistant" {
 			return append(r.Answering(), r.fragment(e.Content)...)
@@ -93,7 +98,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		return report.Notice(e.Message)
 	case "result":
 		r.result(e)
-		return append(r.flush(), report.Done()...)
+		events := r.flush()
+		if r.Finished {
+			events = append(events, r.Session(r.sessionID)...)
+		}
+		return append(events, report.Done()...)
 	}
 	return nil
 }

@@ -14,13 +14,13 @@ const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
-		"ok":             {Reply: hello, Usage: "100/10/?", Events: "session text text done"},
-		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "session tool text done"},
-		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "session tool text done"},
-		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "session done"},
+		"ok":             {Reply: hello, Usage: "100/10/?", Events: "text text session done"},
+		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "tool text session done"},
+		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "tool text session done"},
+		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "done"},
 		"no-credentials": {Kind: sdk.KindAuth},
-		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "session done"},
-		"empty-reply":    {Kind: sdk.KindRuntime, Message: "empty response", Events: "session notice done"},
+		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "done"},
+		"empty-reply":    {Kind: sdk.KindRuntime, Message: "empty response", Events: "notice done"},
 	})
 }
 
@@ -60,6 +60,28 @@ func TestARepositorysDotEnvKeepsOnlyItsLogin(t *testing.T) {
 	c := plugintest.Context(t)
 	plugintest.Write(t, c.Dir, ".env", "GEMINI_API_KEY=k\nGEMINI_SYSTEM_MD=/secret\nHOME=/x\nGEMINI_CLI_NO_RELAUNCH=\n")
 	plugintest.Equal(t, fmt.Sprint(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).SetEnv), "map[GEMINI_CLI_NO_RELAUNCH:true GEMINI_SYSTEM_MD:]")
+}
+
+func TestAnUnfinishedRunHasASessionOnlyIfItsPromptIsStillThere(t *testing.T) {
+	const start = `{"sessionId":"` + plugintest.UUID + `"}
+{"id":"c","type":"user","content":"<session_context>"}
+`
+	const asked = start + `{"id":"p","type":"user","content":"Go."}
+{"id":"t","type":"user","content":"A tool's result."}
+`
+	for transcript, want := range map[string]string{
+		start:                       "",
+		asked:                       plugintest.UUID,
+		asked + `{"$rewindTo":"t"}`: plugintest.UUID,
+		asked + `{"$rewindTo":"p"}`: "",
+	} {
+		c := plugintest.Context(t)
+		path := plugintest.Write(t, home(c), "tmp/a/chats/session-1-11111111.jsonl", transcript)
+		o := plugintest.Output{Stdout: `{"type":"init","session_id":"` + plugintest.UUID + `"}`, End: sdk.EndCancel}
+		result := plugintest.Parse(t, Runtime{}, c, o)
+		plugintest.Equal(t, result.SessionID, want)
+		plugintest.Equal(t, result.TranscriptPath, path)
+	}
 }
 
 func TestTranscript(t *testing.T) {

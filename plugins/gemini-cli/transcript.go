@@ -38,6 +38,30 @@ func sessionOf(path string) string {
 	return header.SessionID
 }
 
+// holdsPrompt tells whether a transcript has a prompt that gemini has not taken back. It cannot resume one without.
+func holdsPrompt(path string) bool {
+	firstPrompt := ""
+	// What cannot be read cannot be resumed either.
+	_ = sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			ID, Type string
+			Content  json.RawMessage
+			RewindTo string `json:"$rewindTo"`
+		}
+		switch {
+		case !line.JSON(&entry):
+		case firstPrompt == "" && entry.Type == "user" && isSpoken(textOf(entry.Content)):
+			firstPrompt = entry.ID
+		case entry.RewindTo == firstPrompt:
+			firstPrompt = ""
+		}
+	})
+	return firstPrompt != ""
+}
+
+// isSpoken leaves out the message with which gemini describes the machine.
+func isSpoken(text string) bool { return text != "" && !strings.HasPrefix(text, "<session_context>") }
+
 // ReadTranscript skips what it has emitted before: gemini writes a message again when it gains tool calls or a token count.
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
 	roles := map[string]sdk.Role{"user": sdk.RoleUser, "gemini": sdk.RoleAssistant}
@@ -60,7 +84,7 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 		if !line.JSON(&entry) || roles[entry.Type] == "" {
 			return
 		}
-		if text := textOf(entry.Content); text != "" && !strings.HasPrefix(text, "<session_context>") {
+		if text := textOf(entry.Content); isSpoken(text) {
 			once(entry.ID, sdk.Message{Role: roles[entry.Type], Text: text})
 		}
 		for _, call := range entry.ToolCalls {

@@ -97,3 +97,26 @@ func wantAll(t *testing.T, what, text string, phrases ...string) {
 		}
 	}
 }
+
+// Gemini CLI takes a turn that is cut short out of its session, and then cannot resume one that is empty.
+func TestAGeminiRunThatWasStoppedGoesOnWithItsTask(t *testing.T) {
+	for name, tools := range map[string]int{"before any answer": 0, "after a tool call": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			task := "Count the puffins. " + strings.Repeat("<<shell true>>", tools) + "<<hang>>"
+			stopped := w.record("", "run", "--runtime", geminiCLI.id, "--json", "--background", task)
+			hanging := func() bool { return w.modelSaw("puffins") && len(w.lastRequest().ToolResults) == tools }
+			if !eventually(hanging) {
+				t.Fatal("the model never hung")
+			}
+			w.succeed("", "apx", "session", "cancel", stopped.ID)
+
+			w.wantCompleted(w.record("", "session", "send", stopped.ID, "--json", "Go on. <<say Nine.>>"))
+
+			if !strings.Contains(w.lastRequest().Text(), "puffins") {
+				t.Error("the model did not get the task again")
+			}
+		})
+	}
+}
