@@ -170,7 +170,7 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 	if err := p.relate(ctx, plan, in); err != nil {
 		return err
 	}
-	if err := p.buildPrompts(plan, in); err != nil {
+	if err := p.buildSystemPrompt(plan, in); err != nil {
 		return err
 	}
 	if err := in.Runtime.Start(ctx); err != nil {
@@ -185,6 +185,9 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 	}
 	plan.Record.Permission = level
 	plan.Record.PluginVersion = plain.Line(in.Runtime.Info.Version, 100)
+	if err := buildPrompt(plan, in); err != nil {
+		return err
+	}
 	if err := p.buildCommand(ctx, plan, in); err != nil {
 		return err
 	}
@@ -209,7 +212,7 @@ func (p Planner) firstTime(text string) bool {
 	return !errors.Is(err, fs.ErrExist)
 }
 
-func (p Planner) buildPrompts(plan *Plan, in Input) error {
+func (p Planner) buildSystemPrompt(plan *Plan, in Input) error {
 	if plan.SystemPrompt == "" {
 		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
 		if err != nil {
@@ -223,8 +226,16 @@ func (p Planner) buildPrompts(plan *Plan, in Input) error {
 	if in.Interactive {
 		plan.SystemPrompt = apc.ForPerson(plan.SystemPrompt)
 	}
-	plan.Prompt = plan.Notes.Before(in.Spec.Prompt)
-	plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, plan.Notes.Dirs...)
+	return nil
+}
+
+func buildPrompt(plan *Plan, in Input) error {
+	notes := plan.Notes
+	if !in.Runtime.Info.ReadDirs && plan.Record.Permission != sdk.Full {
+		notes = notes.WithoutFiles()
+	}
+	plan.Prompt = notes.Before(in.Spec.Prompt)
+	plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, notes.Dirs...)
 	if size := len(plan.SystemPrompt) + len(plan.Prompt); size > files.MaxText {
 		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
 	}

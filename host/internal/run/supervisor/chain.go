@@ -236,6 +236,13 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 		next.inheritWarnings(failed)
 		return next
 	}
+	if len(c.spares) > 0 {
+		reason := "the timeout ran out"
+		if ctx.Err() != nil {
+			reason = "the run was cancelled"
+		}
+		failed.warn(fmt.Sprintf("%s before %s could take over", reason, c.spares[0]))
+	}
 	failed.journal.Next = ""
 	return nil
 }
