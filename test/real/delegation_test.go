@@ -5,6 +5,8 @@ package real
 import (
 	"encoding/json"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -61,4 +63,32 @@ env_vars = ["GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL", "METADATA_SERVER_DETECTION
 `)
 	w.wantCompleted(w.run(codex, callRuntime("mcp__apx.call_runtime", geminiCLI, "<<say APC_RESULT: from gemini>>")))
 	wantAll(t, "the last request", w.lastRequest().Text(), `"result":"from gemini"`, `"permission":"edit"`)
+}
+
+func TestCodexPassesOnWhatTheManualNames(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/http.md")
+	must(t, err)
+	_, documented, _ := strings.Cut(string(manual), "```toml\n")
+	documented, _, _ = strings.Cut(documented, "```")
+	withoutVariables := regexp.MustCompile(`(?s)env_vars = \[.*?\]`).ReplaceAllString(documented, "")
+
+	for name, c := range map[string]struct{ settings, result, home string }{
+		"as documented":    {documented, `"result":"from claude"`, "~/elsewhere"},
+		"without env_vars": {withoutVariables, `"error_kind":"auth"`, "~/.apx"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.setenv("APX_HOME={home}/elsewhere")
+			// Being required, it is waited for before the first request.
+			w.write("~/.codex/config.toml", w.read("~/.codex/config.toml")+c.settings+"required = true\n")
+
+			w.succeed("", "codex", "exec", callRuntime("mcp__apx.call_runtime", claudeCode, "<<say APC_RESULT: from claude>>"))
+
+			wantAll(t, "the tool's result", w.lastRequest().Text(), c.result)
+			w.setenv("APX_HOME=" + w.path(c.home))
+			recorded := w.record("", "session", "get", "last", "--json")
+			wantAll(t, "the tool's result", w.lastRequest().Text(), recorded.ID)
+		})
+	}
 }

@@ -83,7 +83,8 @@ func TestAPassingRateLimitIsSurvived(t *testing.T) {
 			return map[int64]int{1: http.StatusTooManyRequests}[n]
 		})
 		// The command outlasts apx's patience with retries, and these CLIs tell of it only when it has ended.
-		const script = "<<shell sleep 22; echo limits=$npm_config_fetch_retries. >seen>>"
+		// Qwen Code refuses a plain sleep.
+		const script = "<<shell timeout 22 tail -f /dev/null; echo limits=$npm_config_fetch_retries. >seen>>"
 		r := w.record("", "run", "reviewer", "--runtime", c.id+","+claudeCode.id, "--json", script)
 		w.wantCompleted(r)
 		events := w.read("~/.apx/runs/" + r.ID + "/events.jsonl")

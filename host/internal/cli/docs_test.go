@@ -74,6 +74,7 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 				checkCommands(t, path, block[2])
 			case language == "json" && os.WriteFile(h.ConfigPath(), code, 0o600) == nil:
 				err = daemon.Check(h)
+			case language == "toml" && strings.HasPrefix(block[2], "[mcp_servers."): // another program's, which test/real tries
 			case language == "toml" && strings.Contains(block[2], "[[plugin.") && os.WriteFile(pin.PathOf(pin.User, h, ""), code, 0o600) == nil:
 				_, err = pin.Load(h, "")
 			case language == "toml" && os.WriteFile(h.SettingsPath(), code, 0o600) == nil:
