@@ -22,7 +22,7 @@ type dialect struct {
 
 // Complete asks for the next message. After an error, the reply has only the tokens that were used.
 func (e *Engine) Complete(ctx context.Context, request Request) (Reply, error) {
-	var tried []dialect
+	refusals := map[dialect]error{}
 	for {
 		reply, err := e.ask(ctx, request)
 		if err == nil {
@@ -31,12 +31,17 @@ func (e *Engine) Complete(ctx context.Context, request Request) (Reply, error) {
 		if ctx.Err() != nil {
 			return reply, ctx.Err()
 		}
-		tried = append(tried, e.dialect)
+		refusals[e.dialect] = err
 		next := e.dialectAfter(err)
-		if slices.Contains(tried, next) {
-			return reply, e.explain(err)
+		if refusals[next] == nil {
+			e.dialect = next
+			continue
 		}
-		e.dialect = next
+		// The server lacks the API that it asked for, so the cause is in the refusal that asked.
+		if next.api == chatAPI && e.dialect.api != chatAPI {
+			e.dialect = next
+		}
+		return reply, e.explain(refusals[e.dialect])
 	}
 }
 
@@ -65,21 +70,20 @@ func (e *Engine) ask(ctx context.Context, request Request) (Reply, error) {
 func (e *Engine) dialectAfter(err error) dialect {
 	next := e.dialect
 	refused, ok := errors.AsType[*serviceError](err)
-	if !ok || refused.status == 0 {
+	if !ok {
 		return next
 	}
-	mayChangeAPI := e.config.API == ""
 	switch {
 	case lacksRoute(refused, e.model):
 		// Other servers are set up under these names too, and all of them offer Chat Completions.
-		if mayChangeAPI && e.mayBeAnotherServer {
+		if e.config.API == "" && e.mayBeAnotherServer {
 			next.api = chatAPI
 		}
 	case refused.status != http.StatusBadRequest && refused.status != http.StatusUnprocessableEntity && refused.status != http.StatusNotFound:
 	case next.api == responsesAPI:
 		next.noEncryption = next.noEncryption || refused.mentions("encrypted content is not supported")
 	case next.api != chatAPI:
-	case refused.mentions("v1/responses", "responses api") && mayChangeAPI:
+	case refused.mentions("v1/responses", "responses api") && e.config.API == "":
 		next.api = responsesAPI
 	case refused.mentions("max_completion_tokens") && refused.mentions("max_tokens") && refused.mentions("unsupported", "not supported"):
 		next.newLimitKey = true
@@ -93,9 +97,15 @@ func (e *Engine) dialectAfter(err error) dialect {
 
 // lacksRoute tells an unknown path from an unknown model, which is status 404 too.
 func lacksRoute(refused *serviceError, model string) bool {
-	if refused.status != http.StatusNotFound {
-		return refused.status == http.StatusMethodNotAllowed || refused.status == http.StatusNotImplemented
+	switch refused.status {
+	case http.StatusMethodNotAllowed, http.StatusNotImplemented:
+		return true
+	case http.StatusNotFound:
+		words := strings.FieldsFunc(refused.message, func(r rune) bool { return strings.ContainsRune(" '\"`", r) })
+		// OpenRouter speaks of a model's endpoints, and Azure of its deployment.
+		return !slices.Contains(words, model) && !refused.mentions("model", "no endpoints found", "deployment")
+	case http.StatusInternalServerError:
+		return strings.HasPrefix(refused.message, "not implemented")
 	}
-	words := strings.FieldsFunc(refused.message, func(r rune) bool { return strings.ContainsRune(" '\"`", r) })
-	return !slices.Contains(words, model) && !refused.mentions("model")
+	return refused.mentions("unexpected endpoint") // with status 200
 }

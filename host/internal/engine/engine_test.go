@@ -56,6 +56,9 @@ func TestAStreamAsServersReallyWriteIt(t *testing.T) {
 		strings.ReplaceAll(finishedBy("stop"), "\n", "\r\n"),
 		strings.ReplaceAll(finishedBy("stop"), "data: ", "data:"),
 		strings.Repeat("\n", 1000) + strings.TrimSuffix(finishedBy("stop"), "\n\n"),
+		strings.ReplaceAll(finishedBy("stop"), "\n\n", "\n"),
+		strings.TrimSuffix(finishedBy("stop"), "\ndata: [DONE]\n\n"),
+		strings.Replace(finishedBy("stop"), `[{`, "[\ndata: {", 1),
 		events(`{"choices":[],"prompt_filter_results":[],"error":null}`, "") + finishedBy("stop"),
 	} {
 		if reply, err := complete(t, "gemini", responding(http.StatusOK, body)); err != nil || reply.Content != "fine" {
@@ -74,6 +77,11 @@ func TestAFailureNamesItsCauseAndTheNextStep(t *testing.T) {
 		{401, `{"error":{"message":"bad key secret-key"}}`, "HTTP 401: bad key [redacted]; set engines.gemini.api_key in config.json or GEMINI_API_KEY", nil},
 		{404, `no such model`, "HTTP 404: no such model; check the model's name", nil},
 		{404, `{"detail":"Not Found"}`, "HTTP 404: Not Found; check base_url", nil},
+		{404, `{"error":{"message":"No endpoints found that support tool use."}}`, "a model that can call tools", nil},
+		{404, `{"error":{"message":"No endpoints found for m."}}`, "check the model's name", nil},
+		{404, `{"error":{"code":"DeploymentNotFound","message":"The API deployment for this resource does not exist."}}`, "check the model's name", nil},
+		{403, `{"error":{"code":"model_not_found","message":"Project p does not have access to model m"}}`, "check the model's name", nil},
+		{400, `{"error":{"message":"The maximum context length is 8192 tokens (10 of text input, 60000 in the output)."}}`, "lower --max-tokens", ErrTooLong},
 		{402, `{"error":{"message":"Insufficient Balance"}}`, "add credit", nil},
 		{400, `{"error":{"message":"Unsupported value: 'temperature' does not support 0.2 with this model."}}`, "leave out --temperature", nil},
 		{400, `{"error":{"message":"m does not support tools"}}`, "a model that can call tools", nil},
@@ -83,6 +91,7 @@ func TestAFailureNamesItsCauseAndTheNextStep(t *testing.T) {
 		{400, `{"error":{"message":"the request exceeds the available context size, try increasing it"}}`, "too long", ErrTooLong},
 		{413, `<html>Request Entity Too Large</html>`, "too long", ErrTooLong},
 		{400, `{"error":{"message":"The response was filtered","code":"content_filter"}}`, "refused: HTTP 400: The response was filtered", ErrBlocked},
+		{400, `{"error":{"message":"Your input was flagged"}}`, "start a new conversation", ErrBlocked},
 		{200, half, "broke off", nil},
 		{200, half + `data: {"choices":[{"del`, "broke off", nil},
 		{200, "<html>Sign in to this network</html>", "is not a Chat Completions stream", nil},
@@ -101,6 +110,47 @@ func TestAFailureNamesItsCauseAndTheNextStep(t *testing.T) {
 		_, err := complete(t, "gemini", responding(c.status, c.body))
 		if err == nil || !strings.Contains(err.Error(), c.want) || !errors.Is(errors.Unwrap(err), c.kind) {
 			t.Errorf("%.200s gave %v", c.body, err)
+		}
+	}
+}
+
+// onlyChat is a server that answers a request for any other API with other.
+func onlyChat(chat, other http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Retry-After", "0")
+		if strings.HasSuffix(r.URL.Path, "/chat/completions") {
+			chat(w, r)
+			return
+		}
+		other(w, r)
+	}
+}
+
+func TestAServerThatHasOnlyChatCompletionsUnderAProvidersName(t *testing.T) {
+	const advice = `set engines.openai.api in config.json to "chat"`
+	for _, c := range []struct {
+		status     int
+		body, want string
+	}{
+		{200, `{"error":"Unexpected endpoint or method. (POST /v1/responses)"}`, "fine"},
+		{500, `{"error":{"message":"not implemented"}}`, "fine"},
+		{200, `<html>Welcome</html>`, advice},
+		{400, `{"error":{"message":"unknown path"}}`, advice},
+		{403, `{"error":{"message":"route not allowed"}}`, advice},
+	} {
+		reply, err := complete(t, "openai", onlyChat(responding(http.StatusOK, finishedBy("stop")), responding(c.status, c.body)))
+		if got := fmt.Sprint(reply.Content, err); !strings.Contains(got, c.want) {
+			t.Errorf("%s gave %s", c.body, got)
+		}
+	}
+}
+
+func TestAGatewayThatAsksForResponsesAndLacksThem(t *testing.T) {
+	asks := responding(http.StatusBadRequest, `{"error":{"message":"To use function tools, use /v1/responses"}}`)
+	for _, provider := range []string{"gateway", "openai"} {
+		_, err := complete(t, provider, onlyChat(asks, http.NotFound))
+		if err == nil || !strings.Contains(err.Error(), "To use function tools") || !strings.Contains(err.Error(), "on a server that offers that API") {
+			t.Errorf("%s gave %v", provider, err)
 		}
 	}
 }

@@ -141,10 +141,12 @@ func (e *explained) Unwrap() error { return e.kind }
 // explain names the model, the cause and the next step.
 func (e *Engine) explain(err error) error {
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		result := e.explained("refused", refused.reason, "word the request differently, or use another model")
-		if refused.blocked {
-			result.kind = ErrBlocked
+		if !refused.blocked {
+			return e.explained("refused", refused.reason, "word the request differently, or use another model")
 		}
+		// The cause may be in the history, where no other wording helps.
+		result := e.explained("refused", refused.reason, "word the request differently, start a new conversation, or use another model")
+		result.kind = ErrBlocked
 		return result
 	}
 	if unreachable, ok := errors.AsType[*url.Error](err); ok { // whose URL may hold a password
@@ -152,11 +154,14 @@ func (e *Engine) explain(err error) error {
 	}
 	refused, ok := errors.AsType[*serviceError](err)
 	if !ok {
-		return e.explained("failed", err.Error(), "try again later, or use another model")
+		return e.explained("failed", err.Error(), "try again later, or use another model"+e.orChat())
 	}
 	switch {
 	case refused.tooLong():
 		next := "this is too long for the model's context: shorten the message, or use a model with a larger one"
+		if refused.mentions("max_tokens", "in the output", "in the completion") { // the room for the answer counts too
+			next += ", or lower --max-tokens"
+		}
 		if e.dialect.api == ollamaAPI {
 			next += ", or raise " + e.setting("context_tokens")
 		}
@@ -171,7 +176,12 @@ func (e *Engine) explain(err error) error {
 
 func (e *Engine) adviceOn(refused *serviceError) string {
 	kind := sdk.Classify(refused.status, refused.code+" "+refused.message)
+	checkModel := "check the model's name and engines." + e.provider + " in config.json"
 	switch {
+	case refused.code == "model_not_found": // with status 403, if the key is good but not for this model
+		return checkModel
+	case refused.status == http.StatusForbidden && kind == sdk.KindAuth:
+		return e.keyAdvice + e.orChat()
 	case kind == sdk.KindAuth:
 		return e.keyAdvice
 	case refused.status == http.StatusPaymentRequired || refused.mentions("insufficient_quota", "credit balance"):
@@ -187,11 +197,20 @@ func (e *Engine) adviceOn(refused *serviceError) string {
 	case refused.mentions("support tools", "support tool use"):
 		return "the super-agent needs a model that can call tools"
 	case refused.status == http.StatusNotFound || kind == sdk.KindInvalidRequest && refused.mentions("model"):
-		return "check the model's name and engines." + e.provider + " in config.json"
+		return checkModel
 	case kind == sdk.KindInvalidRequest:
-		return "start a new conversation, or use another model"
+		return "start a new conversation, or use another model" + e.orChat()
 	}
 	return "try again later, or use another model"
+}
+
+// orChat is more advice for a failure that may be how a server says that it lacks the provider's own API.
+func (e *Engine) orChat() string {
+	isGuess := e.config.API == "" && e.mayBeAnotherServer && e.dialect.api == providers[e.provider].api
+	if !isGuess || e.dialect.api != responsesAPI && e.dialect.api != messagesAPI {
+		return ""
+	}
+	return "; if this server offers only Chat Completions, set " + e.setting("api") + ` to "chat"`
 }
 
 func (e *Engine) explained(verb, cause, next string) *explained {

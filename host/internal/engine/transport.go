@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -159,25 +160,38 @@ func (r *response) whyUnfinished(protocolName string) error {
 
 // readEvents passes take each server-sent event, until take says that it was the last.
 func readEvents(stream io.Reader, take func(data []byte) (last bool, err error)) error {
+	// This ends an event whose blank line is missing, and still not one whose line is cut short.
+	stream = io.MultiReader(stream, strings.NewReader("\n"))
 	for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: 2 * sdk.MaxReply}) {
 		if err != nil {
 			return err
 		}
-		data := bytes.TrimSpace([]byte(event.Data))
-		switch {
-		case event.Type == "error":
-			return parseError(data)
-		case string(data) == "[DONE]":
-			return nil
-		case len(data) == 0 || event.Type == "ping":
-			continue
+		if event.Type == "error" {
+			return parseError([]byte(event.Data))
 		}
-		last, err := take(data)
-		if last || err != nil {
-			return err
+		for _, data := range payloads(event) {
+			if string(data) == "[DONE]" {
+				return nil
+			}
+			last, err := take(data)
+			if last || err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// payloads returns an event's data. It has several from a server that leaves out the blank line between them.
+func payloads(event sse.Event) [][]byte {
+	data := bytes.TrimSpace([]byte(event.Data))
+	if len(data) == 0 || event.Type == "ping" {
+		return nil
+	}
+	if !bytes.Contains(data, []byte("\n")) || json.Valid(data) {
+		return [][]byte{data}
+	}
+	return bytes.FieldsFunc(data, func(r rune) bool { return r == '\n' })
 }
 
 // decodeEvent reads one piece of a stream, which may be an error in place of what was expected.
