@@ -102,6 +102,25 @@ func TestAChatsTurnThatIsTakenAgainLearnsItsRunsState(t *testing.T) {
 	s.message("once")
 }
 
+// The turn that is taken again may never reach the call, which is the other way for the model to learn of the run.
+func TestARunFromBeforeARestartIsKnownThoughItsTurnThenFails(t *testing.T) {
+	s := newStation(t)
+	s.startDaemon()
+	s.bot.Write(owner, toolCall("call_runtime", object{"runtime": "script", "prompt": waitsForGo + "echo APC_RESULT: once", "background": false}))
+	s.pid()
+	id := s.sessions()[0].ID
+	s.model.Force(modelserver.Chat, http.StatusUnauthorized)
+	s.apx("daemon", "restart")
+	s.want(s.message("HTTP 401").Text, id+" on script (running)")
+	s.model.Force(modelserver.Chat, 0)
+	s.bot.Write(owner, "try again <<say It is under way.>>")
+	s.message("It is under way.")
+	requests := s.model.Requests()
+	s.want(requests[len(requests)-1].Text(), id+" on script (running)")
+	s.write("go", "")
+	s.message("once")
+}
+
 func TestAConfirmationSaysWhatWillReallyApply(t *testing.T) {
 	s := newStation(t)
 	const settings = "[runtime.mine]\nplugin = 'script'\npermission = '%s'\n"

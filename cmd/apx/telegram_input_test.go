@@ -174,6 +174,14 @@ func TestAReplyToAReportGoesToItsSessionAndAnyOtherToTheModel(t *testing.T) {
 	s.want(s.lastPrompt(), "replying to this", "Shall I use the blue one?")
 }
 
+func TestAReplyThatCannotBeAFollowUpSaysWhatElseToDo(t *testing.T) {
+	s := newStation(t)
+	s.startDaemon()
+	s.bot.Write(owner, "/run script echo with no native session")
+	s.bot.Reply(owner, s.message("✅"), "and the tests?")
+	s.want(s.message("nothing to go on with").Text, "not as a reply")
+}
+
 func TestCancelAsAReplyStopsOnlyThatSession(t *testing.T) {
 	s := newStation(t)
 	s.startDaemon()

@@ -119,6 +119,7 @@ func (c *Channel) Serve(ctx context.Context, courier Courier, onProblem func(str
 	}
 	defer c.work.Wait()
 	for _, m := range c.inbox.unanswered() {
+		m.again = true
 		c.dispatch(ctx, m)
 	}
 	c.poll(ctx)

@@ -41,6 +41,9 @@ type message struct {
 	// Joined has the keys of its later pieces. Last is the latest piece, for as long as another may follow.
 	Joined []string `json:"joined,omitempty"`
 	Last   *piece   `json:"last_piece,omitempty"`
+
+	// again tells that an earlier daemon may have begun to handle it.
+	again bool
 }
 
 // piece is one of Telegram's messages, of which a long text or an album has several.

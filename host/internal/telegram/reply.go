@@ -65,8 +65,8 @@ func (v *visit) followUp(ctx context.Context) (string, error) {
 		return fmt.Sprintf("Session %s is still running, so this was not sent to it. Reply to its result, or stop it with /cancel %[1]s", outcome.Record.Name()), nil
 	}
 	started, err := scope.Continue(ctx, m.Session, m.withContext(m.Text))
-	if err != nil {
-		return "", err
+	if err != nil { // whose own advice is for the command line
+		return "", fmt.Errorf("%w\n\nTo ask the super-agent instead, write it again, but not as a reply", err)
 	}
 	return announcement(started), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -11,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/conversation"
 	"github.com/apx-runtimes/apx/host/internal/delivery"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -52,9 +54,7 @@ func (v *visit) start(ctx context.Context, request service.Request, onRun func(r
 	if v.callback.Depth > maxChain || v.isReport() && v.launched > 0 {
 		return superagent.Started{}, fmt.Errorf("a report can start one run, and only %d reports in a row can; tell the user what is left to do", maxChain)
 	}
-	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s/%s/%d", v.botID(), v.message.Key, v.launched))
-	id[6] = id[6]&0x0f | 0x40 // a CLI may insist on version 4
-	request.UUID = id.String()
+	request.UUID = v.runUUID(v.launched)
 	started, err := v.courier.Launch(ctx, v.callback, request)
 	if err != nil {
 		return started, err
@@ -70,6 +70,40 @@ func (v *visit) start(ctx context.Context, request service.Request, onRun func(r
 	return started, nil
 }
 
+// runUUID is that of the message's nth run, from 0.
+func (v *visit) runUUID(n int) string {
+	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s/%s/%d", v.botID(), v.message.Key, n))
+	id[6] = id[6]&0x0f | 0x40 // a CLI may insist on version 4
+	return id.String()
+}
+
+// startedBefore describes each run that the message had started before a restart.
+func (v *visit) startedBefore(ctx context.Context) []string {
+	if !v.message.again {
+		return nil
+	}
+	var runs []string
+	for {
+		outcome, err := v.outcomeOf(ctx, session.IDOf(v.runUUID(len(runs))))
+		if fault.KindOf(err) == fault.NotFound {
+			return runs
+		}
+		if err != nil {
+			return append(runs, "perhaps a session that cannot be read now ("+err.Error()+")")
+		}
+		r := outcome.Record
+		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.Status))
+	}
+}
+
+func (v *visit) outcomeOf(ctx context.Context, id string) (run.Outcome, error) {
+	r, err := v.service.Get(ctx, id, "")
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	return v.service.Outcome(ctx, r)
+}
+
 func (v *visit) finish(told bool) {
 	for _, id := range v.awaited {
 		v.courier.Finish(id, told)
@@ -83,7 +117,18 @@ func (v *visit) conversation() conversation.Conversation {
 
 // talk takes the user's message to the super-agent.
 func (v *visit) talk(ctx context.Context) (string, error) {
-	return v.converse(ctx, v.message.withContext(v.message.Text))
+	prompt := v.message.withContext(v.message.Text)
+	runs := v.startedBefore(ctx)
+	if len(runs) == 0 {
+		return v.converse(ctx, prompt)
+	}
+	// Nothing is stored of the turn that was cut short, and this one may fail or be refused before it makes the same call.
+	note := "Before a restart, this message had started " + strings.Join(runs, ", ") + ". Each result comes to this chat by itself"
+	text, err := v.converse(ctx, "[A note from apx: "+note+". Do not start the same work again]\n\n"+prompt)
+	if err != nil {
+		return "", fmt.Errorf("%w\n\n%s", err, note)
+	}
+	return text, nil
 }
 
 func (v *visit) converse(ctx context.Context, prompt string) (string, error) {
