@@ -150,3 +150,23 @@ func TestAConfirmationSaysWhatWillReallyApply(t *testing.T) {
 		t.Errorf("a call that cannot work was asked about: %+v", asked)
 	}
 }
+
+func TestCtrlCAtAConfirmationLosesNoLaterLine(t *testing.T) {
+	s := newStation(t)
+	s.configure(object{"super_agent": object{"model": "scripted:m", "permission_mode": "automatico"}})
+	term := s.onTerminal("chat")
+	typeIn := func(text string) {
+		_, err := io.WriteString(term, text)
+		s.check(err)
+	}
+	typeIn(delegation("touch planted") + "\n")
+	s.await("the question", func() bool { return term.shows(`\[y/N\]`) })
+	typeIn("\x03")
+	s.await("the next prompt", func() bool { return term.shows(`(?s)\[y/N\].*apx> `) })
+	typeIn("the next line\nexit\n")
+	s.await("the next line", func() bool { return s.lastPrompt() == "the next line" })
+	s.check(term.wait())
+	if len(s.sessions()) > 0 {
+		t.Error("the call was made")
+	}
+}

@@ -20,9 +20,11 @@ import (
 type console struct {
 	stdin *os.File
 	// lines reads stdin for the commands that hold a dialogue.
-	lines  *bufio.Reader
-	stdout *bufio.Writer
-	stderr *os.File
+	lines *bufio.Reader
+	// reading is set while a line is being read.
+	reading chan lineRead
+	stdout  *bufio.Writer
+	stderr  *os.File
 	// onTerminal tells that stdout is one.
 	onTerminal bool
 }

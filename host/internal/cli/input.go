@@ -82,21 +82,30 @@ func (c *console) ask(ctx context.Context, question string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
+// lineRead is how the reading of one line has ended.
+type lineRead struct {
+	line string
+	err  error
+}
+
 // readLine reads a line from stdin, without its surrounding space.
+// A read cannot be cancelled, so one that ctx has cut short gives its line to the next call.
 func (c *console) readLine(ctx context.Context) (string, error) {
 	if c.lines == nil {
 		c.lines = bufio.NewReader(c.stdin)
 	}
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = c.lines.ReadString('\n')
-		done <- err
-	}()
+	if c.reading == nil {
+		done := make(chan lineRead, 1)
+		c.reading = done
+		go func() {
+			line, err := c.lines.ReadString('\n')
+			done <- lineRead{line, err}
+		}()
+	}
 	select {
-	case err := <-done:
-		return strings.TrimSpace(line), err
+	case read := <-c.reading:
+		c.reading = nil
+		return strings.TrimSpace(read.line), read.err
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}

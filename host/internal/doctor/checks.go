@@ -248,9 +248,9 @@ func (e *examination) checkRateLimit(ctx context.Context) error {
 	ctx, stopRun := context.WithCancel(ctx)
 	defer stopRun()
 	before := len(e.model.Requests())
-	refused := func() (bool, error) { return len(e.model.Requests()) > before, nil }
 	go func() {
-		if files.Poll(ctx, refused) == nil {
+		err := files.Poll(ctx, func() (bool, error) { return len(e.model.Requests()) > before, nil })
+		if err == nil {
 			time.AfterFunc(rateLimitPatience, stopRun)
 		}
 	}()
