@@ -19,13 +19,17 @@ type Watcher interface {
 type Event struct {
 	Type EventType
 	// Text is for EventText, EventRetry and EventNotice. apx keeps its first 64 KiB.
+	// For EventToolResult it is the tool's output, of which apx keeps the first 2 KiB.
 	Text string
 	// SessionID is for EventSession.
 	SessionID string
-	// Tool is for EventTool.
-	Tool ToolCall
+	// Tool is for EventTool and EventToolResult, and Outcome for the second.
+	Tool    ToolCall
+	Outcome ToolOutcome
 	// Kind is for EventRetry.
 	Kind FailureKind
+	// CostUSD is for EventCost.
+	CostUSD float64
 }
 
 // EventType names a kind of event.
@@ -39,6 +43,13 @@ const (
 	EventText EventType = "text"
 	// EventTool is a tool call.
 	EventTool EventType = "tool"
+	// EventToolResult is the end of a tool call.
+	EventToolResult EventType = "tool_result"
+	// EventTurn tells that one of the model's answers was not its last: the results of its calls are about to go back to it.
+	// It comes once for that answer, however many calls it had, and not for a sub-agent's. It is not logged.
+	EventTurn EventType = "turn"
+	// EventCost gives what this run has cost so far. It is not logged.
+	EventCost EventType = "cost"
 	// EventRetry tells that a request failed and the CLI will try again. With KindAuth, apx ends the run at once.
 	EventRetry EventType = "retry"
 	// EventNotice is a warning from the CLI.
@@ -55,6 +66,14 @@ type ToolCall struct {
 	Detail string
 	// File is the file that the call reads or changes, if any.
 	File string
+}
+
+// ToolOutcome is how a tool call ended.
+type ToolOutcome struct {
+	// Failed tells that the call was refused or gave an error, or that its command exited with a status other than 0.
+	Failed bool
+	// ExitCode is that status, if the CLI tells it.
+	ExitCode int
 }
 
 const maxDetail = 500

@@ -37,6 +37,10 @@ const (
 	KindRuntime FailureKind = "runtime"
 	// KindPlugin is a failure of the plugin itself.
 	KindPlugin FailureKind = "plugin"
+	// KindBudget means that the run reached Options.MaxTurns or Options.MaxCostUSD.
+	KindBudget FailureKind = "budget"
+	// KindSchema means that the reply does not fit Options.Schema. apx then asks for a repair.
+	KindSchema FailureKind = "schema"
 )
 
 type kindPattern struct {

@@ -53,6 +53,8 @@ type Description struct {
 	Interactive bool
 	// ReadDirs tells that BuildArgs honours Request.ReadDirs, if only because the CLI can read any folder anyway.
 	ReadDirs bool
+	// Options lists the run options that the plugin honours. apx refuses the others.
+	Options []Option
 }
 
 // Permission is how much a run may do.
@@ -116,7 +118,8 @@ type Request struct {
 	// SystemPrompt is the same in every turn of a session. SystemPromptFile holds it too.
 	SystemPrompt     string
 	SystemPromptFile string
-	// Prompt is any text, up to 8 MiB. It must never become a flag or one of the CLI's own commands.
+	// Prompt is any text, up to 8 MiB. It must never become a flag or one of the CLI's own commands,
+	// but for Options.RawPrompt.
 	// PromptFile holds it too.
 	Prompt     string
 	PromptFile string
@@ -133,6 +136,7 @@ type Request struct {
 	// ReadDirs are folders that the prompts name, such as a skill's. The model must be able to read them at every level,
 	// and gains no right to change them.
 	ReadDirs []string
+	Options  Options
 }
 
 // Command says how to start Context.Binary.
@@ -157,7 +161,7 @@ type End string
 const (
 	// EndExit means that the CLI ended by itself.
 	EndExit End = "exit"
-	// EndDone means that apx stopped it after an EventDone, or because of an EventRetry.
+	// EndDone means that apx stopped it after an EventDone, or because of an EventRetry or a budget.
 	EndDone End = "done"
 	// EndTimeout means that its time ran out.
 	EndTimeout End = "timeout"
@@ -188,6 +192,8 @@ type Result struct {
 	Reply string
 	// SessionID is the CLI's own name for the session.
 	SessionID string
+	// Model is the model that did the work, if the CLI says.
+	Model string
 	// TranscriptPath is the CLI's own log of the session, if that is a file that exists.
 	TranscriptPath string
 	// The numbers are this run's own, not a session's running totals, and nil when unknown.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -36,6 +35,7 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 			response.Capabilities = append(response.Capabilities, name)
 		}
 	}
+	response.Capabilities = append(response.Capabilities, wire.Convert[string](d.Options)...)
 	return response, nil
 }
 
@@ -60,6 +60,7 @@ func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wir
 		SystemPrompt: string(system), SystemPromptFile: in.GetSystemPromptFile(),
 		Prompt: string(prompt), PromptFile: in.GetPromptFile(),
 		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(), ReadDirs: in.GetReadDirs(),
+		Options: optionsOf(in.GetOptions()),
 	})
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
@@ -81,6 +82,7 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	response := &wire.ParseResultResponse{
 		Reply: []byte(r.Reply), SessionId: wire.Text(r.SessionID), TranscriptPath: wire.Text(r.TranscriptPath),
 		InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUsd: r.CostUSD, State: r.State, IgnoreExitCode: r.IgnoreExitCode,
+		Model: wire.Text(r.Model),
 	}
 	for _, denied := range r.Denied {
 		response.Denied = append(response.Denied, wire.Text(denied))
@@ -107,10 +109,7 @@ func (s *server) Events(stream wire.Runtime_EventsServer) error {
 	var batch []*wire.Event
 	visit := func(line Line) {
 		for _, e := range watch(line) {
-			batch = append(batch, &wire.Event{
-				Type: string(e.Type), Text: wire.Clip(e.Text, wire.MaxEventText),
-				SessionId: wire.Text(e.SessionID), Tool: wireTool(e.Tool), Kind: string(e.Kind),
-			})
+			batch = append(batch, wireEvent(e))
 		}
 	}
 	stdout, stderr := &lineSplitter{visit: visit}, &lineSplitter{visit: visit, stderr: true}
@@ -155,8 +154,9 @@ func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runt
 	}
 	var sendErr error
 	err := transcriber.ReadTranscript(stream.Context(), contextOf(in.GetContext()), in.GetPath(), func(m Message) {
-		if sendErr == nil {
-			sendErr = stream.Send(&wire.ReadTranscriptResponse{Role: string(m.Role), Text: wire.Text(m.Text), Tool: wireTool(m.Tool)})
+		wanted := m.Role != RoleToolResult || in.GetToolResults()
+		if wanted && sendErr == nil {
+			sendErr = stream.Send(wireMessage(m))
 		}
 	})
 	return errors.Join(err, sendErr)
@@ -177,18 +177,4 @@ func (s *server) Redirect(ctx context.Context, in *wire.RedirectRequest) (*wire.
 		response.Writes = append(response.Writes, &wire.Answer{Text: answer.Text, Tool: answer.Tool, Arguments: answer.Arguments})
 	}
 	return response, nil
-}
-
-func contextOf(c *wire.Context) Context {
-	return Context{
-		Binary: c.GetBinary(), Env: c.GetEnv(), Dir: c.GetDir(), Timeout: time.Duration(c.GetTimeoutMs()) * time.Millisecond,
-		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(), CheckoutDir: c.GetCheckoutDir(),
-	}
-}
-
-func wireTool(t ToolCall) *wire.ToolCall {
-	if t == (ToolCall{}) {
-		return nil
-	}
-	return &wire.ToolCall{Name: wire.Clip(t.Name, maxDetail), Detail: wire.Clip(t.Detail, wire.MaxEventText), File: wire.Clip(t.File, wire.MaxEventText)}
 }

@@ -26,10 +26,11 @@ type Location struct {
 // Message is one entry of a transcript.
 type Message struct {
 	Role Role
-	// Text is for RoleUser and RoleAssistant.
+	// Text is for RoleUser and RoleAssistant. For RoleToolResult it is the tool's output, of which apx keeps the first 2 KiB.
 	Text string
-	// Tool is for RoleTool.
-	Tool ToolCall
+	// Tool is for RoleTool and RoleToolResult, and Outcome for the second.
+	Tool    ToolCall
+	Outcome ToolOutcome
 }
 
 // Role is the source of a Message.
@@ -42,6 +43,8 @@ const (
 	RoleAssistant Role = "assistant"
 	// RoleTool marks the model's call of a tool.
 	RoleTool Role = "tool"
+	// RoleToolResult marks the end of such a call.
+	RoleToolResult Role = "tool_result"
 )
 
 // FindFiles returns the paths under root that match a pattern of [path.Match], sorted by name.

@@ -24,6 +24,12 @@ var Levels = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
 // FailureKinds lists the kinds of failure.
 var FailureKinds = []sdk.FailureKind{
 	sdk.KindNotInstalled, sdk.KindAuth, sdk.KindRateLimit, sdk.KindUnavailable, sdk.KindInvalidRequest, sdk.KindRuntime, sdk.KindPlugin,
+	sdk.KindBudget, sdk.KindSchema,
+}
+
+// RunOptions lists the options that a plugin can honour.
+var RunOptions = []sdk.Option{
+	sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
 }
 
 // Info is a plugin's description and the optional calls that it answers.
@@ -33,6 +39,9 @@ type Info struct {
 	Transcript bool
 	Redirect   bool
 }
+
+// Honours tells whether the plugin takes a run option.
+func (i Info) Honours(option sdk.Option) bool { return slices.Contains(i.Options, option) }
 
 // Refusal is a plugin's answer that a request cannot be run. Any other error means that the plugin is broken.
 type Refusal string
@@ -55,6 +64,11 @@ func (c *Client) describe(ctx context.Context) (Info, error) {
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
 			info.Permissions = append(info.Permissions, level)
+		}
+	}
+	for _, option := range RunOptions {
+		if has(string(option)) {
+			info.Options = append(info.Options, option)
 		}
 	}
 	if info.ID == "" || info.Binary == "" || !slices.Contains(info.Permissions, info.DefaultPermission) {
@@ -81,6 +95,7 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 	b, err := c.rpc.BuildArgs(ctx, &wire.BuildArgsRequest{
 		Context: wireContext(setting), Mode: string(r.Mode), SystemPromptFile: r.SystemPromptFile, PromptFile: r.PromptFile,
 		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox, ReadDirs: r.ReadDirs,
+		Options: wireOptions(r.Options),
 	})
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Command{}, Refusal(status.Convert(err).Message())
@@ -111,7 +126,7 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	result := sdk.Result{
 		Reply: wire.Text(string(p.GetReply())), SessionID: p.GetSessionId(), TranscriptPath: p.GetTranscriptPath(),
 		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
-		IgnoreExitCode: p.GetIgnoreExitCode(),
+		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(),
 	}
 	if f := p.GetFailure(); f != nil {
 		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
@@ -137,11 +152,11 @@ func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sess
 func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path string, emit func(sdk.Message)) error {
 	ctx, cancel := context.WithTimeout(ctx, c.deadlineToRead(path))
 	defer cancel()
-	stream, err := c.rpc.ReadTranscript(ctx, &wire.ReadTranscriptRequest{Context: wireContext(setting), Path: path})
+	stream, err := c.rpc.ReadTranscript(ctx, &wire.ReadTranscriptRequest{Context: wireContext(setting), Path: path, ToolResults: true})
 	for err == nil {
 		var m *wire.ReadTranscriptResponse
 		if m, err = stream.Recv(); err == nil {
-			emit(sdk.Message{Role: sdk.Role(m.GetRole()), Text: m.GetText(), Tool: toolOf(m.GetTool())})
+			emit(sdk.Message{Role: sdk.Role(m.GetRole()), Text: m.GetText(), Tool: toolOf(m.GetTool()), Outcome: outcomeOf(m.GetOutcome())})
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -190,19 +205,4 @@ func (c *Client) explain(call string, err error) error {
 		return c.withLastWords("it crashed in " + call)
 	}
 	return fmt.Errorf("%s failed: %s", call, status.Convert(err).Message())
-}
-
-func wireContext(c sdk.Context) *wire.Context {
-	env := make(map[string]string, len(c.Env))
-	for name, value := range c.Env {
-		env[wire.Text(name)] = wire.Text(value)
-	}
-	return &wire.Context{
-		Binary: c.Binary, Env: env, Dir: c.Dir, TimeoutMs: c.Timeout.Milliseconds(), RunDir: c.RunDir, SessionDir: c.SessionDir, State: c.State,
-		CheckoutDir: c.CheckoutDir,
-	}
-}
-
-func toolOf(t *wire.ToolCall) sdk.ToolCall {
-	return sdk.ToolCall{Name: t.GetName(), Detail: t.GetDetail(), File: t.GetFile()}
 }

@@ -48,7 +48,7 @@ func (s *Stream) receive(ctx context.Context, emit func([]sdk.Event)) {
 		for i, e := range batch.GetEvents() {
 			events[i] = sdk.Event{
 				Type: sdk.EventType(e.GetType()), Text: e.GetText(), SessionID: e.GetSessionId(),
-				Tool: toolOf(e.GetTool()), Kind: sdk.FailureKind(e.GetKind()),
+				Tool: toolOf(e.GetTool()), Kind: sdk.FailureKind(e.GetKind()), Outcome: outcomeOf(e.GetOutcome()), CostUSD: e.GetCostUsd(),
 			}
 		}
 		emit(events)

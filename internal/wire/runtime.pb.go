@@ -179,7 +179,7 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events", "transcript", "read_dirs" and "redirect".
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs" and "redirect", and the names in Options.
 	Capabilities  []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -402,6 +402,7 @@ type BuildArgsRequest struct {
 	Inbox string `protobuf:"bytes,9,opt,name=inbox,proto3" json:"inbox,omitempty"`
 	// With the capability "read_dirs": folders that the model must be able to read, and gains no right to change.
 	ReadDirs      []string `protobuf:"bytes,10,rep,name=read_dirs,json=readDirs,proto3" json:"read_dirs,omitempty"`
+	Options       *Options `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +507,323 @@ func (x *BuildArgsRequest) GetReadDirs() []string {
 	return nil
 }
 
+func (x *BuildArgsRequest) GetOptions() *Options {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Each is sent only to a plugin with the capability that is named beside it.
+type Options struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "model": the CLI's name for the model to use.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// "schema": a JSON Schema for the reply. apx validates the reply with or without this capability.
+	Schema []byte `protobuf:"bytes,2,opt,name=schema,proto3" json:"schema,omitempty"`
+	// "images"
+	Images []*Image `protobuf:"bytes,3,rep,name=images,proto3" json:"images,omitempty"`
+	// "mcp"; never at "read-only".
+	McpServers []*MCPServer `protobuf:"bytes,4,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	// "allow"; only at "edit".
+	Allow []*AllowedCommand `protobuf:"bytes,5,rep,name=allow,proto3" json:"allow,omitempty"`
+	// "max_turns", which also promises the event "turn". 0 is no limit.
+	MaxTurns int32 `protobuf:"varint,6,opt,name=max_turns,json=maxTurns,proto3" json:"max_turns,omitempty"`
+	// "max_cost", which also promises the event "cost", unless the CLI has a cap of its own. 0 is no limit.
+	MaxCostUsd float64 `protobuf:"fixed64,7,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
+	// "raw_prompt": the CLI may expand its own commands and mentions of files.
+	RawPrompt     bool `protobuf:"varint,8,opt,name=raw_prompt,json=rawPrompt,proto3" json:"raw_prompt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Options) Reset() {
+	*x = Options{}
+	mi := &file_runtime_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Options) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Options) ProtoMessage() {}
+
+func (x *Options) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Options.ProtoReflect.Descriptor instead.
+func (*Options) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Options) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Options) GetSchema() []byte {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *Options) GetImages() []*Image {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *Options) GetMcpServers() []*MCPServer {
+	if x != nil {
+		return x.McpServers
+	}
+	return nil
+}
+
+func (x *Options) GetAllow() []*AllowedCommand {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+func (x *Options) GetMaxTurns() int32 {
+	if x != nil {
+		return x.MaxTurns
+	}
+	return 0
+}
+
+func (x *Options) GetMaxCostUsd() float64 {
+	if x != nil {
+		return x.MaxCostUsd
+	}
+	return 0
+}
+
+func (x *Options) GetRawPrompt() bool {
+	if x != nil {
+		return x.RawPrompt
+	}
+	return false
+}
+
+type Image struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In Context.run_dir.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	MediaType     string `protobuf:"bytes,2,opt,name=media_type,json=mediaType,proto3" json:"media_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Image) Reset() {
+	*x = Image{}
+	mi := &file_runtime_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Image) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Image) ProtoMessage() {}
+
+func (x *Image) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Image.ProtoReflect.Descriptor instead.
+func (*Image) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Image) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Image) GetMediaType() string {
+	if x != nil {
+		return x.MediaType
+	}
+	return ""
+}
+
+// It has a command or a url. All but its name may hold secrets.
+type MCPServer struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Command string                 `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Args    []string               `protobuf:"bytes,3,rep,name=args,proto3" json:"args,omitempty"`
+	Env     map[string]string      `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Url     string                 `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
+	Headers map[string]string      `protobuf:"bytes,6,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The url is for the older transport, and not for streamable HTTP.
+	Sse           bool `protobuf:"varint,7,opt,name=sse,proto3" json:"sse,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MCPServer) Reset() {
+	*x = MCPServer{}
+	mi := &file_runtime_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MCPServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MCPServer) ProtoMessage() {}
+
+func (x *MCPServer) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MCPServer.ProtoReflect.Descriptor instead.
+func (*MCPServer) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *MCPServer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MCPServer) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *MCPServer) GetArgs() []string {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *MCPServer) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *MCPServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *MCPServer) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *MCPServer) GetSse() bool {
+	if x != nil {
+		return x.Sse
+	}
+	return false
+}
+
+type AllowedCommand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The program and its first arguments.
+	Words []string `protobuf:"bytes,1,rep,name=words,proto3" json:"words,omitempty"`
+	// Any arguments may follow, or none.
+	More          bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowedCommand) Reset() {
+	*x = AllowedCommand{}
+	mi := &file_runtime_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowedCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowedCommand) ProtoMessage() {}
+
+func (x *AllowedCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowedCommand.ProtoReflect.Descriptor instead.
+func (*AllowedCommand) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AllowedCommand) GetWords() []string {
+	if x != nil {
+		return x.Words
+	}
+	return nil
+}
+
+func (x *AllowedCommand) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 type BuildArgsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The arguments after the binary.
@@ -525,7 +843,7 @@ type BuildArgsResponse struct {
 
 func (x *BuildArgsResponse) Reset() {
 	*x = BuildArgsResponse{}
-	mi := &file_runtime_proto_msgTypes[6]
+	mi := &file_runtime_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +855,7 @@ func (x *BuildArgsResponse) String() string {
 func (*BuildArgsResponse) ProtoMessage() {}
 
 func (x *BuildArgsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[6]
+	mi := &file_runtime_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +868,7 @@ func (x *BuildArgsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildArgsResponse.ProtoReflect.Descriptor instead.
 func (*BuildArgsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{6}
+	return file_runtime_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BuildArgsResponse) GetArgs() []string {
@@ -617,7 +935,7 @@ type ParseResultRequest struct {
 
 func (x *ParseResultRequest) Reset() {
 	*x = ParseResultRequest{}
-	mi := &file_runtime_proto_msgTypes[7]
+	mi := &file_runtime_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +947,7 @@ func (x *ParseResultRequest) String() string {
 func (*ParseResultRequest) ProtoMessage() {}
 
 func (x *ParseResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[7]
+	mi := &file_runtime_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +960,7 @@ func (x *ParseResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseResultRequest.ProtoReflect.Descriptor instead.
 func (*ParseResultRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{7}
+	return file_runtime_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ParseResultRequest) GetContext() *Context {
@@ -682,7 +1000,7 @@ func (x *ParseResultRequest) GetStderrFile() string {
 
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "not_installed", "auth", "rate_limit", "unavailable", "invalid_request", "runtime" or "plugin".
+	// "not_installed", "auth", "rate_limit", "unavailable", "invalid_request", "runtime", "plugin", "budget" or "schema".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// One line, in the CLI's own words.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
@@ -696,7 +1014,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_runtime_proto_msgTypes[8]
+	mi := &file_runtime_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +1026,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[8]
+	mi := &file_runtime_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +1039,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{8}
+	return file_runtime_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetKind() string {
@@ -768,13 +1086,15 @@ type ParseResultResponse struct {
 	State []byte `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
 	// The run finished well though the CLI's exit status says otherwise. Without this, any status but 0 is a failure.
 	IgnoreExitCode bool `protobuf:"varint,10,opt,name=ignore_exit_code,json=ignoreExitCode,proto3" json:"ignore_exit_code,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The model that did the work, if the CLI says.
+	Model         string `protobuf:"bytes,11,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ParseResultResponse) Reset() {
 	*x = ParseResultResponse{}
-	mi := &file_runtime_proto_msgTypes[9]
+	mi := &file_runtime_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +1106,7 @@ func (x *ParseResultResponse) String() string {
 func (*ParseResultResponse) ProtoMessage() {}
 
 func (x *ParseResultResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[9]
+	mi := &file_runtime_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +1119,7 @@ func (x *ParseResultResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseResultResponse.ProtoReflect.Descriptor instead.
 func (*ParseResultResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{9}
+	return file_runtime_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ParseResultResponse) GetReply() []byte {
@@ -872,6 +1192,13 @@ func (x *ParseResultResponse) GetIgnoreExitCode() bool {
 	return false
 }
 
+func (x *ParseResultResponse) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 // The first message of a stream has the context alone. Each later one has a chunk of output,
 // which may end in the middle of a line or a character.
 type EventsRequest struct {
@@ -885,7 +1212,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_runtime_proto_msgTypes[10]
+	mi := &file_runtime_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1224,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[10]
+	mi := &file_runtime_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1237,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{10}
+	return file_runtime_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EventsRequest) GetContext() *Context {
@@ -947,7 +1274,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_runtime_proto_msgTypes[11]
+	mi := &file_runtime_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1286,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[11]
+	mi := &file_runtime_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1299,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{11}
+	return file_runtime_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ToolCall) GetName() string {
@@ -996,22 +1323,80 @@ func (x *ToolCall) GetFile() string {
 	return ""
 }
 
+type ToolOutcome struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The call was refused or gave an error, or its command exited with a status other than 0.
+	Failed bool `protobuf:"varint,1,opt,name=failed,proto3" json:"failed,omitempty"`
+	// That status, if the CLI tells it.
+	ExitCode      int32 `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolOutcome) Reset() {
+	*x = ToolOutcome{}
+	mi := &file_runtime_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolOutcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolOutcome) ProtoMessage() {}
+
+func (x *ToolOutcome) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolOutcome.ProtoReflect.Descriptor instead.
+func (*ToolOutcome) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ToolOutcome) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *ToolOutcome) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "session", "text", "tool", "retry", "notice" or "done".
+	// "session", "text", "tool", "tool_result", "turn", "cost", "retry", "notice" or "done".
 	Type      string    `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Text      string    `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	SessionId string    `protobuf:"bytes,3,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	Tool      *ToolCall `protobuf:"bytes,4,opt,name=tool,proto3" json:"tool,omitempty"`
 	// With "retry": the failure kind.
-	Kind          string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
+	Kind string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
+	// With "tool_result", whose text is the start of the tool's output.
+	Outcome *ToolOutcome `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// With "cost": this run's own so far.
+	CostUsd       float64 `protobuf:"fixed64,7,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_runtime_proto_msgTypes[12]
+	mi := &file_runtime_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1408,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[12]
+	mi := &file_runtime_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1421,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{12}
+	return file_runtime_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Event) GetType() string {
@@ -1074,6 +1459,20 @@ func (x *Event) GetKind() string {
 	return ""
 }
 
+func (x *Event) GetOutcome() *ToolOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *Event) GetCostUsd() float64 {
+	if x != nil {
+		return x.CostUsd
+	}
+	return 0
+}
+
 type EventsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -1083,7 +1482,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_runtime_proto_msgTypes[13]
+	mi := &file_runtime_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1494,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[13]
+	mi := &file_runtime_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1507,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{13}
+	return file_runtime_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1128,7 +1527,7 @@ type LocateTranscriptRequest struct {
 
 func (x *LocateTranscriptRequest) Reset() {
 	*x = LocateTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1539,7 @@ func (x *LocateTranscriptRequest) String() string {
 func (*LocateTranscriptRequest) ProtoMessage() {}
 
 func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1552,7 @@ func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{14}
+	return file_runtime_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LocateTranscriptRequest) GetContext() *Context {
@@ -1182,7 +1581,7 @@ type LocateTranscriptResponse struct {
 
 func (x *LocateTranscriptResponse) Reset() {
 	*x = LocateTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1593,7 @@ func (x *LocateTranscriptResponse) String() string {
 func (*LocateTranscriptResponse) ProtoMessage() {}
 
 func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1606,7 @@ func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{15}
+	return file_runtime_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LocateTranscriptResponse) GetPath() string {
@@ -1225,16 +1624,18 @@ func (x *LocateTranscriptResponse) GetArgs() []string {
 }
 
 type ReadTranscriptRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Context       *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
-	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Context *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	Path    string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// The host knows the role "tool_result".
+	ToolResults   bool `protobuf:"varint,3,opt,name=tool_results,json=toolResults,proto3" json:"tool_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadTranscriptRequest) Reset() {
 	*x = ReadTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1647,7 @@ func (x *ReadTranscriptRequest) String() string {
 func (*ReadTranscriptRequest) ProtoMessage() {}
 
 func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1660,7 @@ func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{16}
+	return file_runtime_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadTranscriptRequest) GetContext() *Context {
@@ -1276,20 +1677,29 @@ func (x *ReadTranscriptRequest) GetPath() string {
 	return ""
 }
 
+func (x *ReadTranscriptRequest) GetToolResults() bool {
+	if x != nil {
+		return x.ToolResults
+	}
+	return false
+}
+
 // One message or tool call.
 type ReadTranscriptResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "user", "assistant" or "tool".
-	Role          string    `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
-	Text          string    `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	Tool          *ToolCall `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	// "user", "assistant", "tool" or "tool_result".
+	Role string    `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	Text string    `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Tool *ToolCall `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	// With "tool_result", whose text is the start of the tool's output.
+	Outcome       *ToolOutcome `protobuf:"bytes,4,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadTranscriptResponse) Reset() {
 	*x = ReadTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1711,7 @@ func (x *ReadTranscriptResponse) String() string {
 func (*ReadTranscriptResponse) ProtoMessage() {}
 
 func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1724,7 @@ func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{17}
+	return file_runtime_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadTranscriptResponse) GetRole() string {
@@ -1338,6 +1748,13 @@ func (x *ReadTranscriptResponse) GetTool() *ToolCall {
 	return nil
 }
 
+func (x *ReadTranscriptResponse) GetOutcome() *ToolOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
 // `apx doctor` asks how to make the CLI use a scripted model, with no account.
 type RedirectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1356,7 +1773,7 @@ type RedirectRequest struct {
 
 func (x *RedirectRequest) Reset() {
 	*x = RedirectRequest{}
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1785,7 @@ func (x *RedirectRequest) String() string {
 func (*RedirectRequest) ProtoMessage() {}
 
 func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1798,7 @@ func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectRequest.ProtoReflect.Descriptor instead.
 func (*RedirectRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{18}
+	return file_runtime_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RedirectRequest) GetContext() *Context {
@@ -1434,7 +1851,7 @@ type RedirectResponse struct {
 
 func (x *RedirectResponse) Reset() {
 	*x = RedirectResponse{}
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1863,7 @@ func (x *RedirectResponse) String() string {
 func (*RedirectResponse) ProtoMessage() {}
 
 func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1876,7 @@ func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectResponse.ProtoReflect.Descriptor instead.
 func (*RedirectResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{19}
+	return file_runtime_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RedirectResponse) GetEnv() map[string]string {
@@ -1502,7 +1919,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1931,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1944,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{20}
+	return file_runtime_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Answer) GetText() string {
@@ -1586,7 +2003,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12!\n" +
-	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\xcd\x02\n" +
+	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\x80\x03\n" +
 	"\x10BuildArgsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12,\n" +
@@ -1603,7 +2020,41 @@ const file_runtime_proto_rawDesc = "" +
 	"session_id\x18\b \x01(\tR\tsessionId\x12\x14\n" +
 	"\x05inbox\x18\t \x01(\tR\x05inbox\x12\x1b\n" +
 	"\tread_dirs\x18\n" +
-	" \x03(\tR\breadDirs\"\x8d\x03\n" +
+	" \x03(\tR\breadDirs\x121\n" +
+	"\aoptions\x18\v \x01(\v2\x17.apx.runtime.v1.OptionsR\aoptions\"\xb6\x02\n" +
+	"\aOptions\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
+	"\x06schema\x18\x02 \x01(\fR\x06schema\x12-\n" +
+	"\x06images\x18\x03 \x03(\v2\x15.apx.runtime.v1.ImageR\x06images\x12:\n" +
+	"\vmcp_servers\x18\x04 \x03(\v2\x19.apx.runtime.v1.MCPServerR\n" +
+	"mcpServers\x124\n" +
+	"\x05allow\x18\x05 \x03(\v2\x1e.apx.runtime.v1.AllowedCommandR\x05allow\x12\x1b\n" +
+	"\tmax_turns\x18\x06 \x01(\x05R\bmaxTurns\x12 \n" +
+	"\fmax_cost_usd\x18\a \x01(\x01R\n" +
+	"maxCostUsd\x12\x1d\n" +
+	"\n" +
+	"raw_prompt\x18\b \x01(\bR\trawPrompt\":\n" +
+	"\x05Image\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1d\n" +
+	"\n" +
+	"media_type\x18\x02 \x01(\tR\tmediaType\"\xdd\x02\n" +
+	"\tMCPServer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x12\n" +
+	"\x04args\x18\x03 \x03(\tR\x04args\x124\n" +
+	"\x03env\x18\x04 \x03(\v2\".apx.runtime.v1.MCPServer.EnvEntryR\x03env\x12\x10\n" +
+	"\x03url\x18\x05 \x01(\tR\x03url\x12@\n" +
+	"\aheaders\x18\x06 \x03(\v2&.apx.runtime.v1.MCPServer.HeadersEntryR\aheaders\x12\x10\n" +
+	"\x03sse\x18\a \x01(\bR\x03sse\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\":\n" +
+	"\x0eAllowedCommand\x12\x14\n" +
+	"\x05words\x18\x01 \x03(\tR\x05words\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\x8d\x03\n" +
 	"\x11BuildArgsResponse\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12F\n" +
@@ -1631,7 +2082,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x03 \x01(\tR\x04hint\x12\x1b\n" +
-	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xa0\x03\n" +
+	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xb6\x03\n" +
 	"\x13ParseResultResponse\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\fR\x05reply\x12\x1d\n" +
 	"\n" +
@@ -1644,7 +2095,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\afailure\x18\b \x01(\v2\x17.apx.runtime.v1.FailureR\afailure\x12\x14\n" +
 	"\x05state\x18\t \x01(\fR\x05state\x12(\n" +
 	"\x10ignore_exit_code\x18\n" +
-	" \x01(\bR\x0eignoreExitCodeB\x0f\n" +
+	" \x01(\bR\x0eignoreExitCode\x12\x14\n" +
+	"\x05model\x18\v \x01(\tR\x05modelB\x0f\n" +
 	"\r_input_tokensB\x10\n" +
 	"\x0e_output_tokensB\v\n" +
 	"\t_cost_usd\"n\n" +
@@ -1655,14 +2107,19 @@ const file_runtime_proto_rawDesc = "" +
 	"\bToolCall\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x12\n" +
-	"\x04file\x18\x03 \x01(\tR\x04file\"\x90\x01\n" +
+	"\x04file\x18\x03 \x01(\tR\x04file\"B\n" +
+	"\vToolOutcome\x12\x16\n" +
+	"\x06failed\x18\x01 \x01(\bR\x06failed\x12\x1b\n" +
+	"\texit_code\x18\x02 \x01(\x05R\bexitCode\"\xe2\x01\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x03 \x01(\tR\tsessionId\x12,\n" +
 	"\x04tool\x18\x04 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool\x12\x12\n" +
-	"\x04kind\x18\x05 \x01(\tR\x04kind\"?\n" +
+	"\x04kind\x18\x05 \x01(\tR\x04kind\x125\n" +
+	"\aoutcome\x18\x06 \x01(\v2\x1b.apx.runtime.v1.ToolOutcomeR\aoutcome\x12\x19\n" +
+	"\bcost_usd\x18\a \x01(\x01R\acostUsd\"?\n" +
 	"\x0eEventsResponse\x12-\n" +
 	"\x06events\x18\x01 \x03(\v2\x15.apx.runtime.v1.EventR\x06events\"k\n" +
 	"\x17LocateTranscriptRequest\x121\n" +
@@ -1671,14 +2128,16 @@ const file_runtime_proto_rawDesc = "" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\"B\n" +
 	"\x18LocateTranscriptResponse\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04args\x18\x02 \x03(\tR\x04args\"^\n" +
+	"\x04args\x18\x02 \x03(\tR\x04args\"\x81\x01\n" +
 	"\x15ReadTranscriptRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\tR\x04path\"n\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12!\n" +
+	"\ftool_results\x18\x03 \x01(\bR\vtoolResults\"\xa5\x01\n" +
 	"\x16ReadTranscriptResponse\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12,\n" +
-	"\x04tool\x18\x03 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool\"\x92\x01\n" +
+	"\x04tool\x18\x03 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool\x125\n" +
+	"\aoutcome\x18\x04 \x01(\v2\x1b.apx.runtime.v1.ToolOutcomeR\aoutcome\"\x92\x01\n" +
 	"\x0fRedirectRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x12\n" +
@@ -1723,7 +2182,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -1731,66 +2190,81 @@ var file_runtime_proto_goTypes = []any{
 	(*DetectRequest)(nil),            // 3: apx.runtime.v1.DetectRequest
 	(*DetectResponse)(nil),           // 4: apx.runtime.v1.DetectResponse
 	(*BuildArgsRequest)(nil),         // 5: apx.runtime.v1.BuildArgsRequest
-	(*BuildArgsResponse)(nil),        // 6: apx.runtime.v1.BuildArgsResponse
-	(*ParseResultRequest)(nil),       // 7: apx.runtime.v1.ParseResultRequest
-	(*Failure)(nil),                  // 8: apx.runtime.v1.Failure
-	(*ParseResultResponse)(nil),      // 9: apx.runtime.v1.ParseResultResponse
-	(*EventsRequest)(nil),            // 10: apx.runtime.v1.EventsRequest
-	(*ToolCall)(nil),                 // 11: apx.runtime.v1.ToolCall
-	(*Event)(nil),                    // 12: apx.runtime.v1.Event
-	(*EventsResponse)(nil),           // 13: apx.runtime.v1.EventsResponse
-	(*LocateTranscriptRequest)(nil),  // 14: apx.runtime.v1.LocateTranscriptRequest
-	(*LocateTranscriptResponse)(nil), // 15: apx.runtime.v1.LocateTranscriptResponse
-	(*ReadTranscriptRequest)(nil),    // 16: apx.runtime.v1.ReadTranscriptRequest
-	(*ReadTranscriptResponse)(nil),   // 17: apx.runtime.v1.ReadTranscriptResponse
-	(*RedirectRequest)(nil),          // 18: apx.runtime.v1.RedirectRequest
-	(*RedirectResponse)(nil),         // 19: apx.runtime.v1.RedirectResponse
-	(*Answer)(nil),                   // 20: apx.runtime.v1.Answer
-	nil,                              // 21: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 22: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 23: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 24: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 25: apx.runtime.v1.RedirectResponse.FilesEntry
+	(*Options)(nil),                  // 6: apx.runtime.v1.Options
+	(*Image)(nil),                    // 7: apx.runtime.v1.Image
+	(*MCPServer)(nil),                // 8: apx.runtime.v1.MCPServer
+	(*AllowedCommand)(nil),           // 9: apx.runtime.v1.AllowedCommand
+	(*BuildArgsResponse)(nil),        // 10: apx.runtime.v1.BuildArgsResponse
+	(*ParseResultRequest)(nil),       // 11: apx.runtime.v1.ParseResultRequest
+	(*Failure)(nil),                  // 12: apx.runtime.v1.Failure
+	(*ParseResultResponse)(nil),      // 13: apx.runtime.v1.ParseResultResponse
+	(*EventsRequest)(nil),            // 14: apx.runtime.v1.EventsRequest
+	(*ToolCall)(nil),                 // 15: apx.runtime.v1.ToolCall
+	(*ToolOutcome)(nil),              // 16: apx.runtime.v1.ToolOutcome
+	(*Event)(nil),                    // 17: apx.runtime.v1.Event
+	(*EventsResponse)(nil),           // 18: apx.runtime.v1.EventsResponse
+	(*LocateTranscriptRequest)(nil),  // 19: apx.runtime.v1.LocateTranscriptRequest
+	(*LocateTranscriptResponse)(nil), // 20: apx.runtime.v1.LocateTranscriptResponse
+	(*ReadTranscriptRequest)(nil),    // 21: apx.runtime.v1.ReadTranscriptRequest
+	(*ReadTranscriptResponse)(nil),   // 22: apx.runtime.v1.ReadTranscriptResponse
+	(*RedirectRequest)(nil),          // 23: apx.runtime.v1.RedirectRequest
+	(*RedirectResponse)(nil),         // 24: apx.runtime.v1.RedirectResponse
+	(*Answer)(nil),                   // 25: apx.runtime.v1.Answer
+	nil,                              // 26: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 27: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 28: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 29: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 30: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 31: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 32: apx.runtime.v1.RedirectResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	21, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	26, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	0,  // 1: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 2: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
-	22, // 3: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	23, // 4: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
-	0,  // 5: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
-	8,  // 6: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
-	0,  // 7: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
-	11, // 8: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
-	12, // 9: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
-	0,  // 10: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	0,  // 11: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	11, // 12: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	0,  // 13: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	24, // 14: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	25, // 15: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
-	20, // 16: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	1,  // 17: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 18: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 19: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	7,  // 20: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	10, // 21: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	14, // 22: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	16, // 23: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	18, // 24: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	2,  // 25: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 26: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	6,  // 27: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	9,  // 28: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	13, // 29: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	15, // 30: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	17, // 31: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	19, // 32: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	6,  // 3: apx.runtime.v1.BuildArgsRequest.options:type_name -> apx.runtime.v1.Options
+	7,  // 4: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
+	8,  // 5: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
+	9,  // 6: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
+	27, // 7: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	28, // 8: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	29, // 9: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	30, // 10: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	0,  // 11: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
+	12, // 12: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
+	0,  // 13: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
+	15, // 14: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
+	16, // 15: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	17, // 16: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
+	0,  // 17: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	0,  // 18: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	15, // 19: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
+	16, // 20: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	0,  // 21: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	31, // 22: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	32, // 23: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	25, // 24: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	1,  // 25: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 26: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 27: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 28: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	14, // 29: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	19, // 30: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	21, // 31: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	23, // 32: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	2,  // 33: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 34: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 35: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 36: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	18, // 37: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	20, // 38: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	22, // 39: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	24, // 40: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	33, // [33:41] is the sub-list for method output_type
+	25, // [25:33] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -1798,14 +2272,14 @@ func file_runtime_proto_init() {
 	if File_runtime_proto != nil {
 		return
 	}
-	file_runtime_proto_msgTypes[9].OneofWrappers = []any{}
+	file_runtime_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,8 @@ const (
 	MaxLine = 64 << 20
 	// MaxEventText is the most text that one event carries, in bytes.
 	MaxEventText = 64 << 10
+	// MaxToolOutput is how much of the start of a tool's output is kept, in bytes.
+	MaxToolOutput = 2 << 10
 )
 
 // Text makes s fit for a protobuf string, which must be valid UTF-8.

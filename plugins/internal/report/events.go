@@ -17,6 +17,14 @@ func Text(text string) []sdk.Event {
 // Tool is the event for a tool call.
 func Tool(call sdk.ToolCall) []sdk.Event { return []sdk.Event{{Type: sdk.EventTool, Tool: call}} }
 
+// ToolResult is the event for the end of a tool call.
+func ToolResult(call sdk.ToolCall, output string, outcome sdk.ToolOutcome) []sdk.Event {
+	return []sdk.Event{{Type: sdk.EventToolResult, Tool: call, Text: output, Outcome: outcome}}
+}
+
+// Turn is the event for an answer of the model's whose calls have ended, so that it is about to be asked again.
+func Turn() []sdk.Event { return []sdk.Event{{Type: sdk.EventTurn}} }
+
 // Notice is the event for a warning.
 func Notice(text string) []sdk.Event { return []sdk.Event{{Type: sdk.EventNotice, Text: text}} }
 

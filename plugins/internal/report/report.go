@@ -43,6 +43,9 @@ func (r *Report) Session(id string) []sdk.Event {
 	return []sdk.Event{{Type: sdk.EventSession, SessionID: id}}
 }
 
+// Model notes the model that the CLI names. The last one counts.
+func (r *Report) Model(name string) { r.result.Model = cmp.Or(clip(name), r.result.Model) }
+
 // Reply is the reply so far.
 func (r *Report) Reply() string { return r.reply.String() }
 
@@ -73,6 +76,14 @@ func (r *Report) AddTokens(input, output int64) {
 
 // AddCost counts dollars.
 func (r *Report) AddCost(usd float64) { add(&r.result.CostUSD, usd) }
+
+// Cost is the event for the dollars counted so far.
+func (r *Report) Cost() []sdk.Event {
+	if r.result.CostUSD == nil {
+		return nil
+	}
+	return []sdk.Event{{Type: sdk.EventCost, CostUSD: *r.result.CostUSD}}
+}
 
 func add[T int64 | float64](sum **T, amount T) {
 	if *sum == nil {
@@ -106,12 +117,14 @@ func (r *Report) Await(id string, call sdk.ToolCall) {
 	}
 }
 
-// Settle ends an awaited call.
-func (r *Report) Settle(id string, refused bool) {
-	if call, known := r.pending[id]; known && refused {
+// Settle ends an awaited call, and returns it.
+func (r *Report) Settle(id string, refused bool) sdk.ToolCall {
+	call, known := r.pending[id]
+	if known && refused {
 		r.Deny(call)
 	}
 	delete(r.pending, id)
+	return call
 }
 
 // Retry notes a failed request that the CLI will send again. It explains a run that ends with no verdict.

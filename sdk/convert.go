@@ -1,0 +1,69 @@
+package sdk
+
+import (
+	"time"
+
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// Between this package's types and the wire's.
+
+func contextOf(c *wire.Context) Context {
+	return Context{
+		Binary: c.GetBinary(), Env: c.GetEnv(), Dir: c.GetDir(), Timeout: time.Duration(c.GetTimeoutMs()) * time.Millisecond,
+		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(), CheckoutDir: c.GetCheckoutDir(),
+	}
+}
+
+func wireTool(t ToolCall) *wire.ToolCall {
+	if t == (ToolCall{}) {
+		return nil
+	}
+	return &wire.ToolCall{Name: wire.Clip(t.Name, maxDetail), Detail: wire.Clip(t.Detail, wire.MaxEventText), File: wire.Clip(t.File, wire.MaxEventText)}
+}
+
+func optionsOf(o *wire.Options) Options {
+	options := Options{
+		Model: o.GetModel(), Schema: o.GetSchema(), MaxTurns: int(o.GetMaxTurns()), MaxCostUSD: o.GetMaxCostUsd(), RawPrompt: o.GetRawPrompt(),
+	}
+	for _, image := range o.GetImages() {
+		options.Images = append(options.Images, Image{Path: image.GetPath(), MediaType: image.GetMediaType()})
+	}
+	for _, s := range o.GetMcpServers() {
+		options.MCPServers = append(options.MCPServers, MCPServer{
+			Name: s.GetName(), Command: s.GetCommand(), Args: s.GetArgs(), Env: s.GetEnv(), URL: s.GetUrl(), Headers: s.GetHeaders(), SSE: s.GetSse(),
+		})
+	}
+	for _, command := range o.GetAllow() {
+		options.Allow = append(options.Allow, AllowedCommand{Words: command.GetWords(), More: command.GetMore()})
+	}
+	return options
+}
+
+func wireEvent(e Event) *wire.Event {
+	limit := wire.MaxEventText
+	if e.Type == EventToolResult {
+		limit = toolOutputSent
+	}
+	return &wire.Event{
+		Type: string(e.Type), Text: wire.Clip(e.Text, limit), SessionId: wire.Text(e.SessionID),
+		Tool: wireTool(e.Tool), Kind: string(e.Kind), Outcome: wireOutcome(e.Outcome), CostUsd: e.CostUSD,
+	}
+}
+
+func wireMessage(m Message) *wire.ReadTranscriptResponse {
+	if m.Role == RoleToolResult {
+		m.Text = wire.Clip(m.Text, toolOutputSent)
+	}
+	return &wire.ReadTranscriptResponse{Role: string(m.Role), Text: wire.Text(m.Text), Tool: wireTool(m.Tool), Outcome: wireOutcome(m.Outcome)}
+}
+
+// toolOutputSent is more than apx keeps, so that it can find and blank a secret that its own cut would split.
+const toolOutputSent = 4 * wire.MaxToolOutput
+
+func wireOutcome(o ToolOutcome) *wire.ToolOutcome {
+	if o == (ToolOutcome{}) {
+		return nil
+	}
+	return &wire.ToolOutcome{Failed: o.Failed, ExitCode: int32(o.ExitCode)}
+}
