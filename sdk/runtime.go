@@ -161,13 +161,13 @@ type End string
 const (
 	// EndExit means that the CLI ended by itself.
 	EndExit End = "exit"
-	// EndDone means that apx stopped it after an EventDone, or because of an EventRetry or a budget.
+	// EndDone means that apx stopped it after an EventDone, or because of an EventRetry.
 	EndDone End = "done"
 	// EndTimeout means that its time ran out.
 	EndTimeout End = "timeout"
 	// EndCancel means that it was called off.
 	EndCancel End = "cancel"
-	// EndLimit means that it printed too much.
+	// EndLimit means that it printed too much, or had used up its turns or its money.
 	EndLimit End = "limit"
 	// EndLost means that nobody saw it end, so the output alone tells whether it finished.
 	EndLost End = "lost"

@@ -5,17 +5,21 @@
 //
 //	@session ID      @tool NAME DETAIL     @retry KIND TEXT     @done     @end (finished, with no event)
 //	@denied TEXT     @fail KIND TEXT       @totals IN OUT COST (running totals)     @skip ANYTHING
-//	@resets SECONDS (since 1970; after @fail)
+//	@resets SECONDS (since 1970; after @fail)          @model NAME
+//	@result EXIT OUTPUT (of the last tool)     @turn     @cost USD (so far)
+//
+// $SCRIPT_OPTIONS has the run options as JSON.
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, and SCRIPT_FLAW (flag, permission or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, and SCRIPT_FLAW (flag, permission, options or panic) breaks the contract.
 package main
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -35,7 +39,10 @@ func (script) Describe() sdk.Description {
 	id := cmp.Or(os.Getenv("SCRIPT_ID"), strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-"))
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
-		ReadDirs:    true,
+		ReadDirs: true,
+		Options: []sdk.Option{
+			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+		},
 		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
 	}
 }
@@ -67,7 +74,17 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
 		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir,
 	}
+	options, err := json.Marshal(struct {
+		sdk.Options
+		Schema string
+	}{r.Options, string(r.Options.Schema)})
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	command.SetEnv["SCRIPT_OPTIONS"] = string(options)
 	switch os.Getenv("SCRIPT_FLAW") {
+	case "options":
+		delete(command.SetEnv, "SCRIPT_OPTIONS")
 	case "flag":
 		command.Args = []string{r.Prompt}
 	case "permission":
@@ -96,12 +113,22 @@ func directive(line sdk.Line) (verb, first, rest string) {
 }
 
 func (script) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	var lastCall sdk.ToolCall
 	return func(line sdk.Line) []sdk.Event {
 		switch verb, first, rest := directive(line); verb {
 		case "@session":
 			return []sdk.Event{{Type: sdk.EventSession, SessionID: first}}
 		case "@tool":
-			return []sdk.Event{{Type: sdk.EventTool, Tool: toolCall(first, rest)}}
+			lastCall = toolCall(first, rest)
+			return []sdk.Event{{Type: sdk.EventTool, Tool: lastCall}}
+		case "@result":
+			exit, _ := strconv.Atoi(first)
+			return []sdk.Event{{Type: sdk.EventToolResult, Tool: lastCall, Text: rest, Outcome: sdk.ToolOutcome{Failed: exit != 0, ExitCode: exit}}}
+		case "@turn":
+			return []sdk.Event{{Type: sdk.EventTurn}}
+		case "@cost":
+			cost, _ := strconv.ParseFloat(first, 64)
+			return []sdk.Event{{Type: sdk.EventCost, CostUSD: cost}}
 		case "@retry":
 			return []sdk.Event{{Type: sdk.EventRetry, Kind: sdk.FailureKind(first), Text: rest}}
 		case "@done":
@@ -130,6 +157,8 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 		switch verb, first, rest := directive(line); verb {
 		case "@session":
 			result.SessionID = first
+		case "@model":
+			result.Model = first
 		case "@denied":
 			result.Denied = append(result.Denied, first+" "+rest)
 		case "@fail":

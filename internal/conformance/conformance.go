@@ -52,6 +52,7 @@ var checks = []struct {
 	{"passes extra arguments on", (*subject).passesExtraArgs},
 	{"acts on each permission level", (*subject).actsOnPermissions},
 	{"continues sessions as it says", (*subject).continuesSessions},
+	{"acts on each run option that it claims", (*subject).actsOnOptions},
 	{"builds commands without side effects", (*subject).buildsPurely},
 	{"reads empty output as a failure", (*subject).readsEmptyOutput},
 	{"survives any output", (*subject).survivesAnyOutput},

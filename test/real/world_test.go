@@ -145,7 +145,7 @@ func (w *world) succeed(stdin, program string, args ...string) outcome {
 // record is a session as --json prints it, with how the command that printed it ended.
 type record struct {
 	outcome
-	ID, Status, Result, Error, Output, Permission, Path string
+	ID, Status, Result, Error, Output, Permission, Path, Model, Relation string
 
 	Denied       []string
 	ErrorKind    string   `json:"error_kind"`

@@ -29,6 +29,18 @@ type Agent struct {
 	Skills       []string `json:"skills"`
 	Instructions string   `json:"instructions"`
 	Path         string   `json:"path"`
+	// Permission and Runtime are as the file has them. Since a repository wrote them, they can only narrow a run.
+	Permission string `json:"permission"`
+	Runtime    string `json:"runtime"`
+	// Tools is for other programs. apx cannot limit a CLI to them.
+	Tools []string `json:"tools"`
+}
+
+// ListsOnlyReadingTools tells whether the agent's author seems to expect that it can change nothing.
+func (a Agent) ListsOnlyReadingTools() bool {
+	listed := strings.ToLower(strings.Join(a.Tools, " "))
+	writing := []string{"*", "all", "write", "edit", "patch", "replace", "create", "delete", "bash", "shell", "terminal", "command", "exec", "run", "task", "agent"}
+	return listed != "" && !slices.ContainsFunc(writing, func(word string) bool { return strings.Contains(listed, word) })
 }
 
 // AgentSlugs lists the project's agents in order: its own, and those that it imports from the vault.
@@ -84,6 +96,7 @@ func readAgent(own, vault folder, slug string) (Agent, error) {
 		Slug: slug, Name: cmp.Or(doc.Text("name"), slug), Role: doc.Text("role"), Model: doc.Text("model"),
 		Language: doc.Text("language"), Description: doc.Text("description"), Skills: doc.List("skills"),
 		Instructions: doc.Body, Path: filepath.Join(source.root, name),
+		Permission: doc.Text("permission"), Runtime: strings.Join(doc.List("runtime"), ","), Tools: doc.List("tools"),
 	}, nil
 }
 

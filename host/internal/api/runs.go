@@ -4,11 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -21,12 +24,27 @@ type runBody struct {
 	TimeoutMs                   uint32
 	Background                  *bool
 	Worktree                    bool
+	// Agent is for a follow-up. A new run has it in its path.
+	Agent string
+	service.OptionArguments
 	// The Node APX's clients send these two, which change nothing about a run.
 	Title   json.RawMessage
 	TaskRef json.RawMessage `json:"task_ref"`
 }
 
-func (b runBody) addTo(request *service.Request) error {
+func (b runBody) addTo(request *service.Request) (err error) {
+	if b.Agent != "" && request.From == nil {
+		return fault.Usage.Errorf("agent is for a follow-up; for a new run, post to /api/projects/{pid}/agents/{slug}/runtime")
+	}
+	dir := request.Project.Root
+	if request.From != nil {
+		dir = request.From.Cwd
+		request.Agent = b.Agent
+	}
+	request.Options, err = b.Options(openerIn(dir))
+	if err != nil {
+		return err
+	}
 	request.Runtime = b.Runtime
 	request.Prompt = b.Prompt
 	request.Worktree = b.Worktree
@@ -43,6 +61,19 @@ func (b runBody) addTo(request *service.Request) error {
 	}
 	request.Permission = typed.Level
 	return nil
+}
+
+// openerIn takes a relative path from dir, since the daemon's own folder means nothing to a client.
+func openerIn(dir string) service.Opener {
+	return func(path string) (io.ReadCloser, error) {
+		if filepath.IsAbs(path) {
+			return files.Open(path)
+		}
+		if dir == "" {
+			return nil, fmt.Errorf("%s is relative, and this project has no folder", path)
+		}
+		return files.Open(filepath.Join(dir, path))
+	}
 }
 
 // runReply is a session with the keys that the Node APX's clients read.

@@ -16,8 +16,9 @@ const defaultPage, maxPage = 100, 500
 // view is a session with the keys that the Node APX's clients read.
 type view struct {
 	session.Record
-	// Name is what goes in a URL.
-	Name string `json:"name"`
+	// Name is what goes in a URL, and hides the record's own. That is in Title, or else the start of the prompt.
+	Name  string `json:"name"`
+	Title string `json:"title"`
 	// Done and Failed are about the whole chain. Fallback names its latest attempt, if that is not this one.
 	Done        bool   `json:"done"`
 	Failed      bool   `json:"failed"`
@@ -41,7 +42,7 @@ func (c *call) viewer() viewer {
 // view takes a record and the latest attempt of its chain.
 func (projects viewer) view(r, latest session.Record) view {
 	done := latest.Status != session.Running
-	v := view{Record: r, Name: r.Name(), Done: done, Failed: done && latest.Status != session.Completed, ProjectName: r.ProjectID()}
+	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), Done: done, Failed: done && latest.Status != session.Completed, ProjectName: r.ProjectID()}
 	if latest.ID != r.ID {
 		v.Fallback = latest.Name()
 	}
@@ -90,8 +91,7 @@ func (c *call) record() (session.Record, error) {
 // wholeView is a view with what only one session's route has.
 type wholeView struct {
 	view
-	Prompt string `json:"prompt"`
-	Body   string `json:"body"`
+	Body string `json:"body"`
 	// Live tells that the attempt's own process is still there, as it can be after a close.
 	Live bool   `json:"live"`
 	Hint string `json:"hint"`
@@ -110,10 +110,10 @@ func (c *call) session() (any, error) {
 	}
 	latest := outcome.Record
 	if len(outcome.Earlier) == 0 {
-		return wholeView{view: c.viewer().view(latest, latest), Prompt: latest.Prompt, Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
+		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
 	}
 	r := outcome.Earlier[0]
-	return wholeView{view: c.viewer().view(r, latest), Prompt: r.Prompt, Body: r.Output, Hint: outcome.Hint, Latest: &latest}, nil
+	return wholeView{view: c.viewer().view(r, latest), Body: r.Output, Hint: outcome.Hint, Latest: &latest}, nil
 }
 
 func (c *call) count(name string, fallback int) (int, error) {

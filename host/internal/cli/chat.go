@@ -57,6 +57,7 @@ func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (
 func take(a *app, turn superagent.Turn, silent bool) (superagent.Answer, error) {
 	ctx, stop := interruptible()
 	defer stop()
+	ctx = a.untilLateInput(ctx)
 	midLine := false
 	endLine := func() {
 		if midLine {
@@ -83,7 +84,7 @@ func take(a *app, turn superagent.Turn, silent bool) (superagent.Answer, error) 
 		a.printText(answer.Text)
 	}
 	a.warn(answer.Warnings...)
-	return answer, err
+	return answer, lateInputOr(ctx, err)
 }
 
 type execCmd struct {

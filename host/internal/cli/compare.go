@@ -28,14 +28,13 @@ func (compareCmd) Help() string {
 }
 
 func (cmd *compareCmd) Run(a *app) error {
-	if len(cmd.Runtime) == 0 {
-		return missingRuntime(a)
-	}
 	request, err := cmd.request(a, cmd.stdinFlag)
 	if err != nil {
 		return err
 	}
-	cmd.addTo(&request)
+	if err := cmd.addTo(a, &request); err != nil {
+		return err
+	}
 	request.Runtime = strings.Join(cmd.Runtime, ",")
 	request.Check = cmd.Check
 	ctx, stop := interruptible()
@@ -46,6 +45,7 @@ func (cmd *compareCmd) Run(a *app) error {
 	}
 	a.say("• project: %s   cwd: %s", request.Project.Label(), home.Abbreviate(request.Dir))
 	board := startBoard(a, comparison.Runtimes)
+	ctx = a.untilLateInput(ctx)
 	entrants := comparison.Run(ctx, board)
 	board.stop()
 
@@ -54,7 +54,7 @@ func (cmd *compareCmd) Run(a *app) error {
 	}
 	a.warn(remarksOn(entrants)...)
 	if ctx.Err() != nil {
-		return ctx.Err()
+		return lateInputOr(ctx, ctx.Err())
 	}
 	if !slices.ContainsFunc(entrants, func(e service.Entrant) bool { return e.Won }) {
 		return exitStatus(exitFailed)

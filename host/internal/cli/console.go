@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -27,6 +28,10 @@ type console struct {
 	stderr  *os.File
 	// onTerminal tells that stdout is one.
 	onTerminal bool
+	// skippedStdin tells that a prompt has gone without stdin, because that was silent.
+	skippedStdin bool
+	// warned has the warnings so far.
+	warned []string
 }
 
 func newConsole() *console {
@@ -44,6 +49,16 @@ func (c *console) say(format string, args ...any) {
 func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.say("apx: warning: %s", warning)
+	}
+	c.warned = append(c.warned, warnings...)
+}
+
+// warnOfNew leaves out what has been said.
+func (c *console) warnOfNew(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(c.warned, warning) {
+			c.warn(warning)
+		}
 	}
 }
 

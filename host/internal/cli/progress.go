@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -105,6 +106,10 @@ func (p *progress) show(event run.Event) {
 		if strings.TrimSpace(event.Text) != "" {
 			p.latest = event.Text
 		}
+	case sdk.EventToolResult:
+		if event.Outcome().Failed {
+			fmt.Fprintln(p, p.line(describe(event)))
+		}
 	case sdk.EventTool, sdk.EventRetry, sdk.EventNotice:
 		p.latest = "working"
 		fmt.Fprintln(p, p.line(describe(event)))
@@ -116,6 +121,8 @@ func describe(event run.Event) string {
 	switch event.Type {
 	case sdk.EventTool:
 		return "→ " + event.Tool + " " + event.Text
+	case sdk.EventToolResult:
+		return strings.TrimSuffix(fmt.Sprintf("← %s %s: %s", cmp.Or(event.Tool, "it"), run.DescribeOutcome(event.Outcome()), plain.Line(event.Text, 200)), ": ")
 	case sdk.EventRetry:
 		return fmt.Sprintf("↻ retrying (%s): %s", event.Kind, event.Text)
 	case sdk.EventNotice:

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
@@ -13,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -20,6 +23,9 @@ import (
 type watchFlags struct {
 	JSON   bool `name:"json" xor:"output" help:"Print the session as JSON, not the reply."`
 	Events bool `xor:"output" help:"Print each event as a line of JSON, and the session last."`
+
+	// before is how the checkout stood, if that is known.
+	before *worktree.Survey
 }
 
 func announce(a *app, project apc.Project, r session.Record) {
@@ -30,7 +36,7 @@ func announce(a *app, project apc.Project, r session.Record) {
 	if r.Relation == session.FollowUp {
 		a.say("• following up %s on %s (%s)", r.Parent, r.Runtime, details)
 	} else if r.Relation == session.Handoff {
-		a.say("• handing %s to %s (%s)", r.Parent, r.Runtime, details)
+		a.say("• handing %s to %s (%s)", r.Parent, strings.TrimPrefix(r.Agent+" on "+r.Runtime, " on "), details)
 	} else if r.Agent == "" {
 		a.say("• running on %s; no agent is in use (%s)", r.Runtime, details)
 	} else {
@@ -41,7 +47,7 @@ func announce(a *app, project apc.Project, r session.Record) {
 
 // attend sees a run of this process's to its end. When ctx is done, the run is cancelled.
 func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) error {
-	stopWatching := context.AfterFunc(ctx, started.Cancel)
+	stopWatching := started.EndWith(ctx)
 	defer stopWatching()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // makes a closed stdout an error, not the end of this process
 	if f.show(a, started.Record) != nil {
@@ -50,6 +56,10 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) er
 	outcome, err := started.Attend(ctx)
 	if err != nil {
 		return err
+	}
+	// It came just as the run ended, too late for the record.
+	if late := lateInputOr(ctx, nil); late != nil && outcome.Record.Status == session.Completed {
+		return late
 	}
 	return f.report(a, outcome)
 }
@@ -87,6 +97,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 		if err := a.printJSON(r); err != nil {
 			return err
 		}
+	case outcome.Typed && !r.IsStructured: // stdout is the JSON or nothing
 	case r.Output != "":
 		gap := a.onTerminal && isTerminal(a.stderr)
 		if gap {
@@ -98,6 +109,10 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 		}
 	}
 	explain(a, outcome)
+	if isTerminal(a.stderr) {
+		a.say("# %s", tally(a, outcome, f.before))
+	}
+	a.say("%s", footer(r))
 	return statusOf(r)
 }
 
@@ -107,7 +122,7 @@ func explain(a *app, outcome run.Outcome) {
 	for _, reason := range outcome.Switches() {
 		a.say("apx: %s", reason)
 	}
-	a.warn(outcome.Warnings...)
+	a.warnOfNew(slices.Concat(r.Warnings, outcome.Warnings)...)
 	for _, denied := range r.Denied[:min(len(r.Denied), deniedShown)] {
 		a.say("apx: denied: %s", denied)
 	}
@@ -115,7 +130,7 @@ func explain(a *app, outcome run.Outcome) {
 		a.say("apx: denied: %d more, which `apx session get %s` lists", more, r.ID)
 	}
 	if len(r.Denied) > 0 && r.Permission != sdk.Full {
-		a.say("apx: next: the run had the permission %s; a wider --permission, if %s has one, allows more", r.Permission, r.Runtime)
+		a.say("apx: next: the run had the permission %s; %s", r.Permission, wayToAllow(r))
 	}
 	if r.Error != "" {
 		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)
@@ -129,11 +144,22 @@ func explain(a *app, outcome run.Outcome) {
 	if r.Worktree != "" {
 		a.say("apx: it ran in a worktree; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
+}
+
+func wayToAllow(r session.Record) string {
+	wider := "a wider --permission, if " + r.Runtime + " has one, allows more"
+	if r.Permission == sdk.Edit {
+		return "--allow 'COMMAND *' lets one command through, and " + wider
+	}
+	return wider
+}
+
+func footer(r session.Record) string {
 	end := string(r.Status)
 	if r.ExitCode != nil {
 		end = fmt.Sprintf("exit %d", *r.ExitCode)
 	}
-	a.say("# %s | %s | session: %s", r.Runtime, end, home.Abbreviate(cmp.Or(r.TranscriptPath, r.Path)))
+	return fmt.Sprintf("# %s | %s | session: %s", r.Runtime, end, home.Abbreviate(cmp.Or(r.TranscriptPath, r.Path)))
 }
 
 // standing is a record's status with the kind of its failure.

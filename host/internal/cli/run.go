@@ -16,7 +16,7 @@ import (
 )
 
 type runCmd struct {
-	Runtime  string `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'."`
+	Runtime  string `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
 	Worktree bool   `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
 	taskArgs
 	launchFlags
@@ -48,6 +48,7 @@ type limitFlags struct {
 	Permission home.Permission `placeholder:"LEVEL" help:"read-only, edit or full. The default depends on the runtime."`
 	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background."`
 	stdinFlag
+	optionFlags
 }
 
 // launchFlags are for the commands that start one run.
@@ -66,9 +67,6 @@ func (runCmd) Help() string {
 }
 
 func (cmd *runCmd) Run(a *app) error {
-	if cmd.Runtime == "" {
-		return missingRuntime(a)
-	}
 	request, err := cmd.request(a, cmd.stdinFlag)
 	if err != nil {
 		return err
@@ -76,14 +74,6 @@ func (cmd *runCmd) Run(a *app) error {
 	request.Runtime = cmd.Runtime
 	request.Worktree = cmd.Worktree
 	return cmd.launch(a, request)
-}
-
-func missingRuntime(a *app) error {
-	catalog, err := a.service.Catalog("")
-	if err != nil {
-		return err
-	}
-	return fault.Usage.Errorf("say which runtime with --runtime (runtimes: %s)", fault.Choices(catalog.RuntimeNames()))
 }
 
 func (t taskArgs) request(a *app, stdin stdinFlag) (request service.Request, err error) {
@@ -133,16 +123,21 @@ func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string,
 	return "", words, nil
 }
 
-func (f limitFlags) addTo(request *service.Request) {
+func (f limitFlags) addTo(a *app, request *service.Request) (err error) {
 	request.Permission = f.Permission.Level
 	request.Timeout = f.Timeout.Duration
+	request.Warnings = a.warned
+	request.Options, err = f.options()
+	return err
 }
 
 func (f launchFlags) launch(a *app, request service.Request) error {
 	if f.Background && f.Events {
 		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
 	}
-	f.addTo(&request)
+	if err := f.addTo(a, &request); err != nil {
+		return err
+	}
 	request.Args = f.RuntimeArg
 	request.Background = f.Background
 	ctx, stop := interruptible()
@@ -154,6 +149,7 @@ func (f launchFlags) launch(a *app, request service.Request) error {
 		}
 		return printPreview(a, preview, f.JSON)
 	}
+	f.before = surveyBefore(ctx, a, request)
 	started, err := a.service.Start(ctx, request)
 	if err != nil {
 		return err
@@ -161,7 +157,7 @@ func (f launchFlags) launch(a *app, request service.Request) error {
 	a.warn(started.Warnings...)
 	announce(a, started.Project, started.Record)
 	if !f.Background || started.FailedToStart || ctx.Err() != nil {
-		return f.attend(ctx, a, started)
+		return f.attend(a.untilLateInput(ctx), a, started)
 	}
 	started.Release()
 	if f.JSON {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,10 +93,21 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 		Text string   `json:"text"`
 		Tool string   `json:"tool,omitempty"`
 		File string   `json:"file,omitempty"`
+		// These are for a tool's result, whose Text is the start of its output.
+		Detail   string `json:"detail,omitempty"`
+		Failed   *bool  `json:"failed,omitempty"`
+		ExitCode int    `json:"exit_code,omitempty"`
 	}
 	messages := []message{}
 	err := a.service.Transcripts().Messages(ctx, r, func(m sdk.Message) {
-		messages = append(messages, message{m.Role, m.Text + m.Tool.Detail, m.Tool.Name, m.Tool.File})
+		entry := message{Role: m.Role, Text: m.Text + m.Tool.Detail, Tool: m.Tool.Name, File: m.Tool.File}
+		if m.Role == sdk.RoleToolResult {
+			entry.Text = m.Text
+			entry.Detail = m.Tool.Detail
+			entry.Failed = &m.Outcome.Failed
+			entry.ExitCode = m.Outcome.ExitCode
+		}
+		messages = append(messages, entry)
 	})
 	if err != nil {
 		return err
@@ -104,6 +117,10 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 
 func printRecord(a *app, r, latest session.Record) {
 	var tokens, cost, parent, fallback string
+	nextName := "fallback"
+	if latest.Relation == session.Retry {
+		nextName = "retried as"
+	}
 	if latest.ID != r.ID {
 		fallback = latest.ID + " (" + latest.Runtime + ")"
 	}
@@ -120,9 +137,15 @@ func printRecord(a *app, r, latest session.Record) {
 	if r.ExitCode != nil {
 		status += fmt.Sprintf(", exit %d", *r.ExitCode)
 	}
-	a.printFields("id", r.Name(), "agent", r.Agent, "runtime", r.Runtime, "status", status, "error", r.Error, "resets", resetTime(r), "result", r.Result,
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
+		labels = append(labels, key+"="+r.Labels[key])
+	}
+	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(labels, "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
+		"status", status, "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
-		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "tokens", tokens, "cost", cost, "parent", parent, "fallback", fallback,
+		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
+		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,
 		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))
 	if r.Prompt != "" {

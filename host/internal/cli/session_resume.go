@@ -25,11 +25,12 @@ type sessionSendCmd struct {
 	sessionArg
 	Prompt  []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
 	Runtime string   `short:"r" placeholder:"ID[,ID…]" help:"Hand the session to another runtime, with a brief of what was done."`
+	Agent   string   `short:"a" placeholder:"SLUG" help:"Hand the work to another agent in the same folder, with a brief too."`
 	launchFlags
 }
 
 func (sessionSendCmd) Help() string {
-	return "It runs in the same native session, folder and permission, and makes a new record." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
+	return "It runs in the same native session and folder, with the same permission and run options, and makes a new record." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
 }
 
 func (cmd *sessionSendCmd) Run(a *app) error {
@@ -41,7 +42,7 @@ func (cmd *sessionSendCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return cmd.launch(a, service.Request{From: &r, Runtime: cmd.Runtime, Prompt: prompt})
+	return cmd.launch(a, service.Request{From: &r, Agent: cmd.Agent, Runtime: cmd.Runtime, Prompt: prompt})
 }
 
 type sessionResumeCmd struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -18,8 +19,10 @@ import (
 // Settings is runtimes.toml.
 type Settings struct {
 	// PluginMirror is a folder that stands in for every download of a plugin.
-	PluginMirror string                     `toml:"plugin_mirror"`
-	Runtimes     map[string]RuntimeSettings `toml:"runtime"`
+	PluginMirror string `toml:"plugin_mirror"`
+	// DefaultRuntime is for a run that names none, and whose agent does not. It may be a list.
+	DefaultRuntime string                     `toml:"default_runtime"`
+	Runtimes       map[string]RuntimeSettings `toml:"runtime"`
 }
 
 // RuntimeSettings is the user's table for one runtime.
@@ -29,6 +32,7 @@ type RuntimeSettings struct {
 	// DevPlugin is an author's own build of the plugin, used whatever the pins say.
 	DevPlugin  string              `toml:"dev_plugin"`
 	Binary     string              `toml:"binary"`
+	Model      string              `toml:"model"`
 	Args       []string            `toml:"args"`
 	Env        map[string]Variable `toml:"env"`
 	Permission Permission          `toml:"permission"`
@@ -46,7 +50,7 @@ func (h Home) Settings() (Settings, error) {
 		return Settings{}, err
 	}
 	var settings Settings
-	known := `the file takes plugin_mirror, and [runtime.ID] tables with plugin, dev_plugin, binary, args (a list), env (a table), permission and timeout`
+	known := `the file takes default_runtime and plugin_mirror, and after them [runtime.ID] tables with plugin, dev_plugin, binary, model, args (a list), env (a table), permission and timeout`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
 		return Settings{}, err
 	}
@@ -62,6 +66,9 @@ func (h Home) Settings() (Settings, error) {
 		if strings.Contains(r.Binary, "/") && !filepath.IsAbs(r.Binary) {
 			return Settings{}, fault.Usage.Errorf("%s: the binary of [runtime.%s] must be a name on PATH or an absolute path, not %q", path, name, r.Binary)
 		}
+		if err := CheckModel(r.Model); err != nil {
+			return Settings{}, fault.Usage.Errorf("%s: [runtime.%s]: %w", path, name, err)
+		}
 		r.DevPlugin = Expand(r.DevPlugin)
 		if r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
 			return Settings{}, fault.Usage.Errorf("%s: the dev_plugin of [runtime.%s] must be an absolute path", path, name)
@@ -74,6 +81,14 @@ func (h Home) Settings() (Settings, error) {
 	}
 	settings.Runtimes = runtimes
 	return settings, nil
+}
+
+// CheckModel refuses a model's name that a CLI could take for something else. The empty one is no choice, and passes.
+func CheckModel(name string) error {
+	if len(name) > 300 || strings.HasPrefix(name, "-") || name != plain.Line(name, 300) {
+		return fmt.Errorf("%q cannot be a model's name; write it as the CLI itself takes it", plain.Line(name, 100))
+	}
+	return nil
 }
 
 // NameRule says in words what IsName checks.

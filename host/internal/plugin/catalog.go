@@ -131,6 +131,7 @@ func overlay(base, variant home.RuntimeSettings) home.RuntimeSettings {
 	variant.DevPlugin = cmp.Or(variant.DevPlugin, base.DevPlugin)
 	variant.Binary = cmp.Or(variant.Binary, base.Binary)
 	variant.Permission = cmp.Or(variant.Permission, base.Permission)
+	variant.Model = cmp.Or(variant.Model, base.Model)
 	variant.Timeout = cmp.Or(variant.Timeout, base.Timeout)
 	if variant.Args == nil {
 		variant.Args = base.Args

@@ -74,7 +74,7 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 			err = call(r.client)
 		}
 		if refusal, refused := errors.AsType[pluginclient.Refusal](err); refused {
-			return fault.Usage.Errorf("%s: %s", r.Name, refusal)
+			return fault.Usage.Errorf("%s: %w", r.Name, refusal)
 		}
 		if err == nil || fault.KindOf(err) != fault.Other {
 			return err

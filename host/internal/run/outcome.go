@@ -22,11 +22,13 @@ type Outcome struct {
 	// Hint is what to do about a failure.
 	Hint     string   `json:"hint"`
 	Warnings []string `json:"warnings"`
+	// Typed tells that the reply was to fit a schema.
+	Typed bool `json:"typed,omitempty"`
 }
 
 // NewOutcome returns the outcome of one attempt.
 func NewOutcome(r session.Record, journal session.Journal) Outcome {
-	outcome := Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings}
+	outcome := Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema}
 	if journal.Check != nil {
 		outcome.CheckPassed = journal.Check.Passed
 	}
@@ -38,6 +40,10 @@ func (o Outcome) Switches() (reasons []string) {
 	attempts := append(slices.Clone(o.Earlier), o.Record)
 	for i, failed := range o.Earlier {
 		next := attempts[i+1]
+		if next.Relation == session.Retry {
+			reasons = append(reasons, fmt.Sprintf("%s was asked again as %s, because %s", next.Runtime, next.ID, failed.Error))
+			continue
+		}
 		reasons = append(reasons, fmt.Sprintf("%s failed (%s), so %s took over as %s: %s", failed.Runtime, failed.ErrorKind, next.Runtime, next.ID, failed.Error))
 	}
 	return reasons
@@ -54,6 +60,26 @@ type Event struct {
 	Tool      string          `json:"tool,omitempty"`
 	File      string          `json:"file,omitempty"`
 	Kind      sdk.FailureKind `json:"kind,omitempty"`
+	// These are for the end of a tool call, whose Text is the start of its output. Detail is the Text of its start.
+	Detail   string `json:"detail,omitempty"`
+	Failed   *bool  `json:"failed,omitempty"`
+	ExitCode int    `json:"exit_code,omitempty"`
+}
+
+// Outcome is how a tool call ended, for such an event.
+func (e Event) Outcome() sdk.ToolOutcome {
+	return sdk.ToolOutcome{Failed: e.Failed != nil && *e.Failed, ExitCode: e.ExitCode}
+}
+
+// DescribeOutcome says in a word or three how a tool call ended.
+func DescribeOutcome(outcome sdk.ToolOutcome) string {
+	switch {
+	case outcome.ExitCode != 0:
+		return fmt.Sprintf("exited with %d", outcome.ExitCode)
+	case outcome.Failed:
+		return "failed"
+	}
+	return "ended well"
 }
 
 // EndEvent closes a stream of events.

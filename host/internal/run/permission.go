@@ -17,13 +17,14 @@ type Ceiling struct {
 	Source string `json:"source"`
 }
 
-func (c Ceiling) allows(level sdk.Permission) bool {
+// Allows tells whether a level is within the ceiling.
+func (c Ceiling) Allows(level sdk.Permission) bool {
 	return c.Level == "" || slices.Index(pluginclient.Levels, level) <= slices.Index(pluginclient.Levels, c.Level)
 }
 
 // Lowest returns the narrower of the two.
 func (c Ceiling) Lowest(other Ceiling) Ceiling {
-	if other.Level != "" && c.allows(other.Level) {
+	if other.Level != "" && c.Allows(other.Level) {
 		return other
 	}
 	return c
@@ -54,13 +55,13 @@ func (s Spec) PermissionOn(levels Levels) (sdk.Permission, error) {
 	switch {
 	case !slices.Contains(levels.Offered, level):
 		return "", fault.Usage.Errorf("%s cannot enforce the permission %s; its levels are %s", levels.Runtime, level, fault.Choices(levels.Offered))
-	case s.Ceiling.allows(level):
+	case s.Ceiling.Allows(level):
 		return level, nil
 	case asked != "":
 		return "", fault.Usage.Errorf("the permission %s is wider than %s, the level of %s; ask for that or less", asked, s.Ceiling.Level, s.Ceiling.Source)
 	}
 	for _, narrower := range slices.Backward(levels.Offered) {
-		if s.Ceiling.allows(narrower) {
+		if s.Ceiling.Allows(narrower) {
 			return narrower, nil
 		}
 	}

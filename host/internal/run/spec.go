@@ -4,6 +4,7 @@ package run
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,24 @@ type Spec struct {
 	Parent string `json:"parent"`
 	// Depth is 1, plus the number of runs that this one is inside.
 	Depth int `json:"depth"`
+
+	Options Options `json:"options,omitzero"`
+	// NewCommands tells that the request itself has named commands or MCP servers, and Delegated that a model made it.
+	NewCommands bool `json:"new_commands,omitempty"`
+	Delegated   bool `json:"delegated,omitempty"`
+	// Schema and Images belong to this prompt alone.
+	Schema json.RawMessage   `json:"schema,omitempty"`
+	Images []Image           `json:"images,omitempty"`
+	Name   string            `json:"name,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// NewAgent tells that Agent is not the parent's, so that its native session is no use.
+	NewAgent bool `json:"new_agent,omitempty"`
+	// AgentOnlyReads tells that the agent's tools suggest a level that it does not ask for.
+	AgentOnlyReads bool `json:"agent_only_reads,omitempty"`
+	// Remarks are warnings that the caller has yet to be told.
+	Remarks []string `json:"remarks,omitempty"`
+	// Warnings are what the caller has been told already, for the record.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // TimeoutOn returns the timeout on a runtime whose settings have this one, or none.

@@ -81,9 +81,9 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 	spec.UUID = uuid.NewString()
 	started, err := c.service.launch(ctx, spec)
 	if err != nil {
-		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now(), Denied: []string{}}, err)
+		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now()}.WithEmptyLists(), err)
 	}
-	stopWatching := context.AfterFunc(ctx, started.Cancel)
+	stopWatching := started.EndWith(ctx)
 	defer stopWatching()
 	ctx = context.WithoutCancel(ctx) // a cancelled run is reported too
 	spectator.Started(place, started.Record)

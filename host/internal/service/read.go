@@ -6,6 +6,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Get returns the whole record that a user names; see session.Store.Find.
@@ -80,7 +81,8 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 
 // Latest returns the header of the latest attempt in the chain that goes on from a record. As a rule that is the record itself.
 func (s Service) Latest(ctx context.Context, r session.Record) (session.Record, error) {
-	if r.Status != session.Failed || !run.CallsForFallback(r.ErrorKind) { // which spares a list most journals
+	mayGoOn := run.CallsForFallback(r.ErrorKind) || r.ErrorKind == sdk.KindSchema
+	if r.Status != session.Failed || !mayGoOn { // which spares a list most journals
 		return r, nil
 	}
 	for attempt, err := range s.store().Attempts(r) {

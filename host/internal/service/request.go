@@ -17,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -28,8 +29,8 @@ const maxDepth = 8
 
 // Request is a run as every surface asks for it. Empty fields take their defaults.
 type Request struct {
-	// From is the session to go on from, or nil for a new one. The run is then in that session's project, agent and folder,
-	// and by default has its runtime and permission. After a fallback, it goes on from the last attempt.
+	// From is the session to go on from, or nil for a new one. The run is then in that session's project and folder,
+	// and by default has its agent, runtime, permission and options. After a fallback, it goes on from the last attempt.
 	From *session.Record
 
 	Project apc.Project
@@ -38,11 +39,14 @@ type Request struct {
 	Dir string
 
 	// Runtime is one runtime, or several with commas between, each the fallback of the one before.
+	// By default it is the agent's, or else default_runtime.
 	Runtime    string
 	Prompt     string
 	Permission sdk.Permission
 	// Ceiling is a level that the run must stay within.
 	Ceiling run.Ceiling
+	// CallersLevel is one too, and the most that the caller itself may do. Below full, it rules out Options.Allow and Options.MCP.
+	CallersLevel run.Ceiling
 	// Delegated tells that a model asks. It gets no wider a level than the runtime's default, even if From had one.
 	Delegated  bool
 	Timeout    time.Duration
@@ -52,7 +56,10 @@ type Request struct {
 	// Check is a shell command that tests the work in the worktree. Only a user may name one.
 	Check string
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
-	UUID string
+	UUID    string
+	Options Options
+	// Warnings are what the caller has told its user about this request, for the record.
+	Warnings []string
 }
 
 // resolve turns a request into a spec, and refuses what can be refused without starting a runtime's plugin.
@@ -61,7 +68,7 @@ func (s Service) resolve(ctx context.Context, request Request) (run.Spec, error)
 	if err != nil {
 		return run.Spec{}, err
 	}
-	if strings.TrimSpace(spec.Prompt) == "" {
+	if strings.TrimSpace(request.Prompt) == "" {
 		return run.Spec{}, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
 	}
 	// A mistyped name must show now, and not on the day that the runtimes before it fail.
@@ -73,17 +80,20 @@ func (s Service) resolve(ctx context.Context, request Request) (run.Spec, error)
 
 // resolveSetting is resolve for what has no prompt.
 func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec, error) {
+	caller := request.CallersLevel.Lowest(run.Ceiling{Level: enclosing.Permission(), Source: "the run that this one is inside"})
 	spec := run.Spec{
 		UUID:       cmp.Or(request.UUID, uuid.NewString()),
 		Runtime:    request.Runtime,
 		Prompt:     wire.Text(request.Prompt),
 		Permission: request.Permission,
-		Ceiling:    request.Ceiling.Lowest(run.Ceiling{Level: enclosing.Permission(), Source: "the run that this one is inside"}),
+		Ceiling:    request.Ceiling.Lowest(caller),
 		Timeout:    request.Timeout,
 		Args:       request.Args,
 		Background: request.Background,
 		Check:      request.Check,
 		Depth:      enclosing.Depth() + 1,
+		Delegated:  request.Delegated,
+		Warnings:   request.Warnings,
 	}
 	var err error
 	if request.From == nil {
@@ -94,6 +104,12 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 	if err != nil {
 		return run.Spec{}, err
 	}
+	if err := addOptions(&spec, request.Options); err != nil {
+		return run.Spec{}, err
+	}
+	if err := holdCommandsTo(caller, &spec); err != nil {
+		return run.Spec{}, err
+	}
 	return spec, s.validate(ctx, spec)
 }
 
@@ -102,11 +118,16 @@ func (s Service) placeNew(spec *run.Spec, request Request) error {
 	spec.Worktree = request.Worktree
 	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
 	if request.Agent != "" {
-		agent, err := request.Project.Agent(s.Home, request.Agent)
+		if err := s.giveTo(request.Agent, spec); err != nil {
+			return err
+		}
+	}
+	if spec.Runtime == "" {
+		settings, err := s.Home.Settings()
 		if err != nil {
 			return err
 		}
-		spec.Agent = agent.Slug
+		spec.Runtime = settings.DefaultRuntime
 	}
 	if spec.Dir != "" {
 		return nil
@@ -135,19 +156,22 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	spec.Parent = parent.Path
 	spec.Agent = parent.Agent
 	spec.Dir = cmp.Or(parent.Cwd, spec.Project.Root)
-	spec.Runtime = cmp.Or(request.Runtime, parent.Runtime)
+	spec.Name = parent.Title
+	spec.Labels = parent.Labels
 	if request.Delegated {
 		spec.Ceiling = run.Ceiling{Level: parent.Permission, Source: "that session"}.Lowest(spec.Ceiling)
 	} else {
 		spec.Inherited = parent.Permission
 	}
-	if parent.Format > 0 {
+	if err := s.chooseAgentAfter(parent, strings.ToLower(request.Agent), spec); err != nil {
+		return err
+	}
+	spec.Runtime = cmp.Or(spec.Runtime, parent.Runtime)
+	if parent.Format == 0 {
 		return nil
 	}
-	if _, err := spec.Project.Agent(s.Home, parent.Agent); err != nil { // the Node APX names a stand-in where there was no agent
-		spec.Agent = ""
-	}
-	return nil
+	spec.Options, err = adapter.OptionsOf(session.Dir(s.Home, parent.ID))
+	return err
 }
 
 // recoverRelatives recovers the runs that share a record's native session or worktree, whose CLI may have outlived its supervisor.
@@ -202,7 +226,7 @@ func (s Service) projectOf(r session.Record) (apc.Project, error) {
 func (s Service) validate(ctx context.Context, spec run.Spec) error {
 	runtimes := run.SplitRuntimes(spec.Runtime)
 	if len(runtimes) == 0 {
-		return fault.Usage.Errorf("no runtime is named; say which one to use")
+		return s.missingRuntime(spec.Project)
 	}
 	if len(runtimes) > 1 && len(spec.Args) > 0 {
 		return fault.Usage.Errorf("--runtime-arg would go to every runtime of the list; set args for each in %s", home.Abbreviate(s.Home.SettingsPath()))
@@ -222,6 +246,15 @@ func (s Service) validate(ctx context.Context, spec run.Spec) error {
 		return worktree.Check(ctx, spec.Dir)
 	}
 	return nil
+}
+
+func (s Service) missingRuntime(project apc.Project) error {
+	catalog, err := s.Catalog(project.Root)
+	if err != nil {
+		return err
+	}
+	return fault.Usage.Errorf("no runtime is named; say which runtime with --runtime (runtimes: %s), or set default_runtime in %s",
+		fault.Choices(catalog.RuntimeNames()), home.Abbreviate(s.Home.SettingsPath()))
 }
 
 func (s Service) checkRuntimes(ctx context.Context, project apc.Project, names []string) error {

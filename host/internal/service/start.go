@@ -2,9 +2,11 @@ package service
 
 import (
 	"context"
+	"errors"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
@@ -53,6 +55,22 @@ func (s Service) launch(ctx context.Context, spec run.Spec) (*Run, error) {
 // Cancel asks for the run to be stopped, and does not wait.
 func (r *Run) Cancel() { r.handle.Cancel() }
 
+// Objection is a reason to end a context that makes the runs that go by it fail, where any other cancels them.
+type Objection struct{ Message, Hint string }
+
+func (o *Objection) Error() string { return o.Message + "; " + o.Hint }
+
+// EndWith has the run stopped when ctx is done, until stop is called.
+func (r *Run) EndWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() {
+		if objection, is := errors.AsType[*Objection](context.Cause(ctx)); is && !r.StartedBefore {
+			// Without it the run counts as cancelled, which is no success either.
+			_ = files.Swap(session.Dir(r.service.Home, r.Record.ID).Objection(), []byte(objection.Error()))
+		}
+		r.Cancel()
+	})
+}
+
 // Release lets the run go on unwatched.
 func (r *Run) Release() { r.handle.Release() }
 
@@ -71,7 +89,7 @@ func (r *Run) Wait(ctx context.Context) (run.Outcome, error) {
 
 // Attend is Wait for a caller that takes the run with it: when ctx is done, the run is cancelled and still waited for.
 func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
-	stopWatching := context.AfterFunc(ctx, r.Cancel)
+	stopWatching := r.EndWith(ctx)
 	defer stopWatching()
 	return r.Wait(context.WithoutCancel(ctx))
 }

@@ -38,6 +38,10 @@ type Journal struct {
 	Timeout    time.Duration `json:"timeout_ns"`
 	// HadArgs tells that the user gave extra arguments, which are not kept because they may hold secrets.
 	HadArgs bool `json:"had_args,omitempty"`
+	// HasSchema tells that the reply must fit the schema in the run's folder.
+	HasSchema bool `json:"has_schema,omitempty"`
+	// Objected tells that Failure is the caller's own, which no close overrules.
+	Objected bool `json:"objected,omitempty"`
 	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.
 	State      []byte `json:"state,omitempty"`
 	FinalState []byte `json:"final_state,omitempty"`
@@ -50,7 +54,7 @@ type Journal struct {
 	Failure  *Failure `json:"failure,omitempty"`
 	// Check is set just before the run's check starts.
 	Check *Check `json:"check,omitempty"`
-	// Next is the id of the run that this one falls back to. It counts only if that run has a record.
+	// Next is the id of the run that this one falls back to, or is retried as. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
 	// SlowRecovery is when a plugin last kept a recovery waiting, and then failed it.
 	SlowRecovery time.Time `json:"slow_recovery,omitzero"`

@@ -3,6 +3,7 @@ package session
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -56,6 +59,8 @@ const (
 	FollowUp Relation = "follow_up"
 	Fallback Relation = "fallback"
 	Handoff  Relation = "handoff"
+	// Retry asks the same runtime again, within one chain.
+	Retry Relation = "retry"
 )
 
 // Record is one run. docs/formats.md describes each key.
@@ -86,12 +91,51 @@ type Record struct {
 	InputTokens    *int64          `yaml:"input_tokens" json:"input_tokens"`
 	OutputTokens   *int64          `yaml:"output_tokens" json:"output_tokens"`
 	CostUSD        *float64        `yaml:"cost_usd" json:"cost_usd"`
+	Model          string          `yaml:"model" json:"model"`
+	// Title is what the user has named the run. See Name for how they refer to it.
+	Title    string            `yaml:"name" json:"name"`
+	Labels   map[string]string `yaml:"labels" json:"labels"`
+	Warnings []string          `yaml:"warnings" json:"warnings"`
+	// IsStructured tells that the reply is JSON that fits the run's schema. It is not stored twice, since a header must stay small.
+	IsStructured bool `yaml:"structured" json:"-"`
 	// Unknown holds the keys that a person or a later apx added.
 	Unknown map[string]yaml.Node `yaml:",inline" json:"-"`
 
 	Path   string `yaml:"-" json:"path"`
-	Prompt string `yaml:"-" json:"-"`
+	Prompt string `yaml:"-" json:"prompt"`
 	Output string `yaml:"-" json:"output"`
+	// Structured is Output again, if it is structured.
+	Structured json.RawMessage `yaml:"-" json:"structured"`
+}
+
+// SetOutput sets the reply. IsStructured must be known.
+func (r *Record) SetOutput(reply string) {
+	r.Output = reply
+	r.Structured = nil
+	if r.IsStructured && json.Valid([]byte(reply)) { // a person may have edited it
+		r.Structured = json.RawMessage(reply)
+	}
+}
+
+// AddWarnings adds those that the record lacks, as far as a header has room for them.
+func (r *Record) AddWarnings(warnings ...string) {
+	const most = 100
+	for _, warning := range warnings {
+		warning = wire.Clip(warning, 1000)
+		if len(r.Warnings) < most && !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+// WithEmptyLists returns the record as JSON should have it: with no null for a list.
+func (r Record) WithEmptyLists() Record {
+	r.Denied = append([]string{}, r.Denied...)
+	r.Warnings = append([]string{}, r.Warnings...)
+	if r.Labels == nil {
+		r.Labels = map[string]string{}
+	}
+	return r
 }
 
 const (
@@ -158,6 +202,31 @@ func Read(path string) (Record, error) { return read(path, true, nil) }
 // ReadHeader reads a record without its prompt and reply. Such a record must not be saved.
 func ReadHeader(path string) (Record, error) { return read(path, false, nil) }
 
+// promptStart returns the first lines of a record's prompt, without reading the rest. It is empty if they cannot be read.
+func promptStart(path string) string {
+	file, err := files.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	reader := bufio.NewReader(io.LimitReader(file, maxHeader))
+	if _, err := readHeader(reader); err != nil {
+		return ""
+	}
+	start, _ := io.ReadAll(io.LimitReader(reader, 1024)) // what there is will do
+	prompt, _ := splitBody(strings.ReplaceAll(string(start), "\r\n", "\n"))
+	return prompt
+}
+
+// Subject is a record's name, or else the start of its prompt, on one line of about limit bytes.
+func (r Record) Subject(limit int) string {
+	text := cmp.Or(r.Title, r.Prompt)
+	if text == "" {
+		text = promptStart(r.Path)
+	}
+	return plain.Line(text, limit)
+}
+
 // errUnwanted is for a record whose header's text was enough to rule it out.
 var errUnwanted = errors.New("unwanted")
 
@@ -199,9 +268,7 @@ func decode(file io.Reader, withBody bool, wanted func(header string) bool) (Rec
 	} else {
 		r, err = decodeLegacy(header)
 	}
-	if r.Denied == nil {
-		r.Denied = []string{}
-	}
+	r = r.WithEmptyLists()
 	if err != nil || !withBody {
 		return r, err
 	}
@@ -217,7 +284,9 @@ func decode(file io.Reader, withBody bool, wanted func(header string) bool) (Rec
 	if r.Format == 0 {
 		r.Output = legacyNotes(text)
 	} else {
-		r.Prompt, r.Output = splitBody(text)
+		prompt, reply := splitBody(text)
+		r.Prompt = prompt
+		r.SetOutput(reply)
 	}
 	return r, nil
 }

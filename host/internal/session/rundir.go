@@ -54,6 +54,15 @@ func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
 // Prompt is the file with the run's prompt, for as long as the run lasts.
 func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 
+// Options is the file with the options that a follow-up keeps, if the run had any.
+func (d RunDir) Options() string { return d.Path("options.json") }
+
+// Schema is the file with the schema of the reply, if the run had one.
+func (d RunDir) Schema() string { return d.Path("schema.json") }
+
+// Objection is the file in which whoever cancels the run can say why it has failed.
+func (d RunDir) Objection() string { return d.Path("objection") }
+
 // SupervisorLog is where the run's supervisor says what it does.
 func (d RunDir) SupervisorLog() string { return d.Path("supervisor.log") }
 

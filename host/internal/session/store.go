@@ -101,7 +101,7 @@ func LoadBodies(records []Record) error {
 			return err
 		}
 		records[i].Prompt = whole.Prompt
-		records[i].Output = whole.Output
+		records[i].SetOutput(whole.Output)
 		records[i].SessionID = whole.SessionID
 	}
 	return nil

@@ -5,11 +5,13 @@ package superagent
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -20,13 +22,14 @@ const maxTimeout = 7 * 24 * time.Hour
 
 // Task is the arguments of call_runtime.
 type Task struct {
-	Runtime string `json:"runtime" jsonschema:"The runtime's id, from list_runtimes. With several, as a,b, the next takes over if one is missing, logged out or out of quota."`
+	Runtime string `json:"runtime,omitempty" jsonschema:"The runtime's id, from list_runtimes; by default the agent's or the user's. With several, as a,b, the next takes over if one is missing, logged out or out of quota."`
 	Prompt  string `json:"prompt" jsonschema:"The whole task. The runtime sees nothing of this conversation."`
 	projectArgument
 	Agent      string `json:"agent,omitempty" jsonschema:"One of the project's agents, whose instructions the runtime gets."`
 	Cwd        string `json:"cwd,omitempty" jsonschema:"A folder inside the project. By default, its root."`
 	Permission string `json:"permission,omitempty" jsonschema:"read-only or edit, to allow less than the configuration does."`
 	timing
+	service.OptionArguments
 }
 
 // sequel is the arguments of send_to_session.
@@ -34,7 +37,9 @@ type sequel struct {
 	sessionArgument
 	Prompt  string `json:"prompt" jsonschema:"What to do next."`
 	Runtime string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
+	Agent   string `json:"agent,omitempty" jsonschema:"Another of the project's agents to hand the work to, which gets a brief too."`
 	timing
+	service.OptionArguments
 }
 
 type timing struct {
@@ -81,7 +86,12 @@ func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.errand(service.Request{Project: project, Agent: task.Agent, Dir: dir, Runtime: task.Runtime, Prompt: task.Prompt, Ceiling: ceiling}, task.timing)
+	request := service.Request{Project: project, Agent: task.Agent, Dir: dir, Runtime: task.Runtime, Prompt: task.Prompt, Ceiling: ceiling}
+	request.Options, err = task.Options(openerWithin(cmp.Or(project.Root, s.Dir)))
+	if err != nil {
+		return nil, err
+	}
+	return s.errand(request, task.timing)
 }
 
 func (s Scope) followUp(ctx context.Context, in sequel) (*errand, error) {
@@ -105,7 +115,23 @@ func (s Scope) followUp(ctx context.Context, in sequel) (*errand, error) {
 	if !slices.ContainsFunc(projects, holdsDir) {
 		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
 	}
-	return s.errand(service.Request{From: &r, Runtime: in.Runtime, Prompt: in.Prompt}, in.timing)
+	request := service.Request{From: &r, Agent: in.Agent, Runtime: in.Runtime, Prompt: in.Prompt}
+	request.Options, err = in.Options(openerWithin(r.Cwd))
+	if err != nil {
+		return nil, err
+	}
+	return s.errand(request, in.timing)
+}
+
+// openerWithin keeps a model from having apx read a file outside root.
+func openerWithin(root string) service.Opener {
+	return func(path string) (io.ReadCloser, error) {
+		inside, err := confine(root, path)
+		if err != nil {
+			return nil, fault.Usage.Errorf("%s is not a file inside %s", path, root)
+		}
+		return files.Open(inside)
+	}
 }
 
 func ceilingOf(level, source string) (run.Ceiling, error) {
@@ -132,7 +158,7 @@ func (s Scope) errand(request service.Request, when timing) (*errand, error) {
 		return nil, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
 	}
 	request.Delegated = true
-	request.Ceiling = request.Ceiling.Lowest(configured)
+	request.CallersLevel = configured
 	request.Timeout = time.Duration(when.TimeoutSeconds * float64(time.Second))
 	request.Background = s.NeverWaits || s.HasChat && *cmp.Or(when.Background, new(true))
 	return &errand{scope: s, request: request, askedForBackground: *cmp.Or(when.Background, new(false))}, nil

@@ -92,7 +92,7 @@ func (s Scope) listSessions(ctx context.Context, in SessionFilter) (any, error) 
 	listed := []map[string]any{}
 	for _, r := range records {
 		listed = append(listed, map[string]any{
-			"apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "status": r.Status, "started": r.Started, "cwd": r.Cwd,
+			"apc_session": r.Name(), "name": r.Subject(100), "runtime": r.Runtime, "agent": r.Agent, "status": r.Status, "started": r.Started, "cwd": r.Cwd,
 			"result": plain.Line(cmp.Or(r.Result, r.Error), 200),
 		})
 	}

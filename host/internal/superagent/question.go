@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
@@ -30,8 +32,8 @@ func (e *errand) question(ctx context.Context) (string, error) {
 		wish = "go on from session " + e.request.From.Name()
 	}
 	runtime := preview.Runtime
-	if listed := run.SplitRuntimes(e.request.Runtime); len(listed) > 1 {
-		runtime += ", or if that cannot work: " + strings.Join(listed[1:], ", ")
+	if len(preview.Spares) > 0 {
+		runtime += ", or if that cannot work: " + strings.Join(preview.Spares, ", ")
 	}
 	q := newQuestion(wish)
 	q.fact("Project", preview.Project.Label())
@@ -40,6 +42,7 @@ func (e *errand) question(ctx context.Context) (string, error) {
 	q.fact("Runtime", runtime)
 	q.fact("Permission", string(preview.Permission))
 	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
+	q.options(preview.Options, e.request.Options)
 	for _, warning := range preview.Warnings {
 		q.fact("Warning", warning)
 	}
@@ -77,6 +80,29 @@ func (q *question) fact(name, value string) {
 	if value != "" {
 		q.lines = append(q.lines, name+": "+visible(value))
 	}
+}
+
+func (q *question) options(applied run.Options, asked service.Options) {
+	q.fact("Model", applied.Model)
+	for _, pattern := range applied.Allow {
+		q.fact("May run", pattern)
+	}
+	for _, name := range slices.Sorted(maps.Keys(applied.MCP)) {
+		q.fact("MCP server "+name, Encode(applied.MCP[name]))
+	}
+	for _, attachment := range asked.Attachments {
+		q.fact("Attachment", attachment.Name)
+	}
+	if applied.Budget.Turns > 0 {
+		q.fact("Turns at most", strconv.Itoa(applied.Budget.Turns))
+	}
+	if applied.Budget.CostUSD > 0 {
+		q.fact("Cost at most", fmt.Sprintf("$%g", applied.Budget.CostUSD))
+	}
+	if applied.RawPrompt {
+		q.fact("Raw prompt", "the CLI expands its own /commands and @files")
+	}
+	q.fact("Schema of the reply", string(asked.Schema))
 }
 
 // passage marks each line, so that none can pose as a fact.

@@ -81,8 +81,15 @@ func resultOf(outcome run.Outcome) map[string]any {
 	if failures := outcome.Switches(); len(failures) > 0 {
 		result["fell_back"] = failures
 	}
-	if len(outcome.Warnings) > 0 {
-		result["warnings"] = outcome.Warnings
+	r.AddWarnings(outcome.Warnings...)
+	if len(r.Warnings) > 0 {
+		result["warnings"] = r.Warnings
+	}
+	if r.Model != "" {
+		result["model"] = r.Model
+	}
+	if r.Structured != nil && len(r.Structured) <= maxOutput { // a longer one is read in pieces, as output
+		result["structured"] = r.Structured
 	}
 	if len(r.Denied) > 0 {
 		result["denied"] = r.Denied[:min(len(r.Denied), 10)]

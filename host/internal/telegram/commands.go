@@ -105,7 +105,7 @@ func (*visit) sessions(ctx context.Context, scope superagent.Scope, rest string)
 	records, err := scope.Recent(ctx, superagent.SessionFilter{Project: home.Loose(rest)})
 	var lines []string
 	for _, r := range records {
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s", r.Name(), who(r), r.Status, plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s · %s", r.Name(), who(r), r.Status, r.Subject(40), plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
 	}
 	return cmp.Or(unmarked(strings.Join(lines, "\n")), "No sessions yet."), err
 }

@@ -17,6 +17,7 @@ const maxDirect = 16_000
 // Direct is the message for a run's outcome that needs no model.
 func Direct(outcome run.Outcome) string {
 	r := outcome.Record
+	r.AddWarnings(outcome.Warnings...)
 	heading := fmt.Sprintf("✅ %s finished %s%s", who(r), sessionMark, r.Name())
 	if r.Status != session.Completed {
 		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(string(r.Status), "_", " "), sessionMark, r.Name())
@@ -35,7 +36,7 @@ func Direct(outcome run.Outcome) string {
 	if len(r.Denied) > 0 {
 		sections = append(sections, fmt.Sprintf("The permission %s denied %d of its actions.", r.Permission, len(r.Denied)))
 	}
-	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(outcome.Warnings)
+	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(r.Warnings)
 }
 
 // warningLines is to go at the end of a message.

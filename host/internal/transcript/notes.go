@@ -66,8 +66,8 @@ func withoutNotes(message string) string {
 // FallbackNotes are for the runtime that a failed attempt falls back to, which gets the same prompt.
 // They are empty if there is nothing else to tell. What they have no room for is written to dir.
 func (t Reader) FallbackNotes(ctx context.Context, failed session.Record, dir string) (Notes, error) {
-	if failed.Relation == session.FollowUp {
-		failed.Prompt = "" // the next has it
+	if failed.Relation == session.FollowUp || failed.Relation == session.Retry {
+		failed.Prompt = "" // the next has it, or it was apx's own
 		return t.HandOffNotes(ctx, failed, dir)
 	}
 	summary, err := t.Summarize(ctx, failed)
@@ -106,7 +106,7 @@ func (t Reader) HandOffNotes(ctx context.Context, handed session.Record, dir str
 		if r.Relation == session.Handoff || inOtherSession && r.Relation != session.Fallback {
 			asked = append(asked, wire.Clip(parent.Prompt, summaryText))
 		}
-		if r.Relation != session.FollowUp {
+		if r.Relation != session.FollowUp && r.Relation != session.Retry {
 			inOtherSession = true
 		}
 		if runs < wholeRuns {

@@ -2,10 +2,12 @@ package transcript
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
@@ -59,9 +61,24 @@ func (t Reader) Summarize(ctx context.Context, r session.Record) (Summary, error
 				seen[file] = true
 				s.Files = append(s.Files, file)
 			}
+		case sdk.RoleToolResult:
+			s.markFailed(m)
 		}
 	})
 	return s, err
+}
+
+// markFailed keeps a step that failed from reading as one that is done.
+func (s *Summary) markFailed(result sdk.Message) {
+	if !result.Outcome.Failed {
+		return
+	}
+	for i, step := range slices.Backward(s.Steps) {
+		if step == result.Tool.String() {
+			s.Steps[i] = fmt.Sprintf("%s (%s)", step, run.DescribeOutcome(result.Outcome))
+			return
+		}
+	}
 }
 
 // keepLatest adds an item, and drops the oldest after the first few if the list is full.

@@ -15,7 +15,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -83,12 +85,15 @@ func (t Reader) nativeMessages(ctx context.Context, r session.Record, emit func(
 		return err
 	}
 	defer found.close()
-	redact := t.Store.Home.Redactor(found.plugin.Env())
+	redact := t.Store.Home.Redactor(found.plugin.Secrets())
 	return found.plugin.ReadTranscript(ctx, found.path, func(m sdk.Message) {
 		if m.Role == sdk.RoleUser {
-			m.Text = withoutNotes(apc.WithoutSystemPrompt(m.Text))
+			m.Text = schema.WithoutInstruction(withoutNotes(apc.WithoutSystemPrompt(m.Text)))
 		}
 		m.Text = redact(m.Text)
+		if m.Role == sdk.RoleToolResult {
+			m.Text = wire.Clip(m.Text, wire.MaxToolOutput)
+		}
 		m.Tool.Detail = redact(m.Tool.Detail)
 		emit(m)
 	})
@@ -99,8 +104,11 @@ func (t Reader) recordedMessages(ctx context.Context, r session.Record, emit fun
 		emit(sdk.Message{Role: sdk.RoleUser, Text: r.Prompt})
 	}
 	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), false, func(e run.Event) {
-		if e.Type == sdk.EventTool {
+		switch e.Type {
+		case sdk.EventTool:
 			emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.ToolCall{Name: e.Tool, Detail: e.Text, File: e.File}})
+		case sdk.EventToolResult:
+			emit(sdk.Message{Role: sdk.RoleToolResult, Text: e.Text, Tool: sdk.ToolCall{Name: e.Tool, Detail: e.Detail, File: e.File}, Outcome: e.Outcome()})
 		}
 	})
 	if err != nil {

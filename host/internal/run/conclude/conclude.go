@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
@@ -24,6 +25,8 @@ const (
 	// longestReset is past any quota's period, so a later time is a misreading.
 	longestReset = 400 * 24 * time.Hour
 )
+
+const schemaHint = "`apx session get` shows the reply; make the schema simpler or the prompt clearer, or use another model"
 
 // Concluder concludes one attempt. It changes the record and the journal that it points to.
 type Concluder struct {
@@ -50,6 +53,26 @@ func (c Concluder) Fill(result sdk.Result) {
 	c.fillFacts(result)
 	c.fillVerdict(result, closed)
 	c.Journal.FinalState = result.State
+	c.Record.AddWarnings(c.Journal.Warnings...)
+}
+
+// fillStructured keeps only the JSON of a reply that fits the schema, or returns the failure.
+func (c Concluder) fillStructured() *sdk.Failure {
+	text, err := files.Read(c.dir().Schema())
+	var wanted schema.Schema
+	if err == nil {
+		wanted, err = schema.Compile(text)
+	}
+	if err != nil {
+		return &sdk.Failure{Kind: sdk.KindRuntime, Message: "the reply cannot be checked against its schema: " + err.Error()}
+	}
+	answer, err := wanted.Answer(c.Record.Output)
+	if err != nil {
+		return &sdk.Failure{Kind: sdk.KindSchema, Message: "the reply does not fit the schema: " + err.Error(), Hint: schemaHint}
+	}
+	c.Record.IsStructured = true
+	c.Record.SetOutput(answer)
+	return nil
 }
 
 func (c Concluder) fillReply(reply, closedWith string) {
@@ -67,6 +90,7 @@ func (c Concluder) fillReply(reply, closedWith string) {
 func (c Concluder) fillFacts(result sdk.Result) {
 	r := c.Record
 	r.SessionID = plain.Line(cmp.Or(result.SessionID, r.SessionID), maxMessage)
+	r.Model = plain.Line(result.Model, 300)
 	r.TranscriptPath = wire.Clip(result.TranscriptPath, maxPath)
 	r.InputTokens = plausible(result.InputTokens)
 	r.OutputTokens = plausible(result.OutputTokens)
@@ -92,7 +116,17 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 		folder:         home.Abbreviate(string(c.dir())),
 	}.verdict()
 	r := c.Record
-	if status != session.Completed && (closed || r.Status == session.Completed) {
+	if c.Journal.HasSchema && (status == session.Completed || failure.Kind == sdk.KindSchema) {
+		// The CLI's own check is passed over: it may have refused a good answer for coming as text.
+		status = session.Completed
+		failure = sdk.Failure{}
+		if misfit := c.fillStructured(); misfit != nil {
+			status = session.Failed
+			failure = *misfit
+		}
+	}
+	closeCounts := !c.Journal.HasSchema && !c.Journal.Objected
+	if status != session.Completed && closeCounts && (closed || r.Status == session.Completed) {
 		c.warn("the session had been closed, so it counts as completed, but: " + c.line(failure.Message))
 		status = session.Completed
 		failure = sdk.Failure{}
@@ -143,7 +177,7 @@ func (c Concluder) SaveFinal() error {
 
 // keepState lets the plugin's state outlive the pruning of the follow-up that left it.
 func (c Concluder) keepState() {
-	if c.Record.Relation != session.FollowUp {
+	if c.Journal.Thread == c.Record.ID { // the first of its native session
 		return
 	}
 	thread := session.ThreadOf(c.Home, c.Journal.Thread)

@@ -89,6 +89,8 @@ func (e evidence) usualHint(kind sdk.FailureKind) string {
 		return "log in to that CLI or set its API key, then run this again"
 	case sdk.KindRateLimit, sdk.KindUnavailable:
 		return "try again later, or on another runtime"
+	case sdk.KindBudget:
+		return "go on with `apx session send`, or raise --max-turns or --max-cost"
 	}
 	return "all that it printed is in " + e.folder
 }

@@ -22,7 +22,7 @@ import (
 
 const followInterval = 20 * time.Millisecond
 
-var knownTypes = []sdk.EventType{sdk.EventSession, sdk.EventText, sdk.EventTool, sdk.EventRetry, sdk.EventNotice, sdk.EventDone}
+var knownTypes = []sdk.EventType{sdk.EventSession, sdk.EventText, sdk.EventTool, sdk.EventToolResult, sdk.EventRetry, sdk.EventNotice, sdk.EventDone}
 
 // Writer adds to a log. Its methods may be called at the same time.
 type Writer struct {
@@ -50,18 +50,22 @@ func (w *Writer) Add(events ...sdk.Event) {
 		if !slices.Contains(knownTypes, e.Type) {
 			continue
 		}
-		_ = encoder.Encode(run.Event{ // plain data, into memory
-			Type:      e.Type,
-			Time:      now,
-			ID:        w.id,
-			Text:      wire.Clip(w.redact(e.Text+e.Tool.Detail), wire.MaxEventText),
-			SessionID: e.SessionID,
-			Tool:      e.Tool.Name,
-			File:      e.Tool.File,
-			Kind:      e.Kind,
-		})
+		_ = encoder.Encode(w.entry(e, now)) // plain data, into memory
 	}
 	_, _ = w.file.Write(lines.Bytes()) // a full disk may cost events, but must not cost the run
+}
+
+func (w *Writer) entry(e sdk.Event, now time.Time) run.Event {
+	entry := run.Event{Type: e.Type, Time: now, ID: w.id, SessionID: e.SessionID, Tool: e.Tool.Name, File: e.Tool.File, Kind: e.Kind}
+	if e.Type != sdk.EventToolResult {
+		entry.Text = wire.Clip(w.redact(e.Text+e.Tool.Detail), wire.MaxEventText)
+		return entry
+	}
+	entry.Text = wire.Clip(w.redact(e.Text), wire.MaxToolOutput)
+	entry.Detail = wire.Clip(w.redact(e.Tool.Detail), wire.MaxEventText)
+	entry.Failed = &e.Outcome.Failed
+	entry.ExitCode = e.Outcome.ExitCode
+	return entry
 }
 
 // Notice logs a remark of apx's own.

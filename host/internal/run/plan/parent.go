@@ -14,7 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 )
 
-// relate makes the attempt a fallback, a hand-off or a follow-up of its parent, if it has one.
+// relate makes the attempt a fallback, a retry, a hand-off or a follow-up of its parent, if it has one.
 func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 	if in.Parent == nil {
 		return nil
@@ -24,7 +24,10 @@ func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 	case in.Fallback:
 		plan.Record.Relation = session.Fallback
 		return nil
-	case in.Parent.Runtime != in.Runtime.Name:
+	case in.Repair != nil:
+		plan.Record.Relation = session.Retry
+		return p.repair(ctx, plan, in)
+	case in.Parent.Runtime != in.Runtime.Name || in.Spec.NewAgent:
 		plan.Record.Relation = session.Handoff
 		return p.handOff(ctx, plan, *in.Parent)
 	}
@@ -54,6 +57,33 @@ func (p Planner) handOff(ctx context.Context, plan *Plan, parent session.Record)
 	if busy {
 		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", parent.Name())
 	}
+	return p.brief(ctx, plan, parent)
+}
+
+// repair goes on in the native session of the attempt before or, where it cannot, starts another with a brief.
+// It needs no lock: that attempt is supervised until this one is, which keeps any follow-up out.
+func (p Planner) repair(ctx context.Context, plan *Plan, in Input) error {
+	if err := in.Runtime.Start(ctx); err != nil {
+		return err
+	}
+	if !in.Runtime.Info.FollowUp || in.Parent.SessionID == "" {
+		return p.brief(ctx, plan, *in.Parent)
+	}
+	plan.native = &nativeSession{thread: session.ThreadOf(p.Store.Home, in.Repair.Thread)}
+	plan.Record.SessionID = in.Parent.SessionID
+	plan.Journal.Thread = in.Repair.Thread
+	plan.Journal.ReadDirs = in.Repair.ReadDirs
+	plan.Journal.State = in.Repair.LatestState()
+	p.keepSystemPrompt(plan, in.Parent.ID)
+	return nil
+}
+
+func (p Planner) keepSystemPrompt(plan *Plan, earlierID string) {
+	system, _ := files.Read(session.Dir(p.Store.Home, earlierID).SystemPrompt()) // without it, it is built again
+	plan.SystemPrompt = string(system)
+}
+
+func (p Planner) brief(ctx context.Context, plan *Plan, parent session.Record) (err error) {
 	warn := func(warning string) { plan.Warnings = append(plan.Warnings, warning) }
 	plan.Notes, err = transcript.Reader{Store: p.Store, Log: p.Log, Warn: warn}.HandOffNotes(ctx, parent, plan.Dir.Notes())
 	return err
@@ -111,8 +141,7 @@ func (p Planner) followUp(plan *Plan, parent session.Record) error {
 	if err != nil {
 		return err
 	}
-	system, _ := files.Read(session.Dir(p.Store.Home, latest.ID).SystemPrompt()) // without it, it is built again
-	plan.SystemPrompt = string(system)
+	p.keepSystemPrompt(plan, latest.ID)
 	return nil
 }
 

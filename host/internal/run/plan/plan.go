@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -24,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 	"github.com/apx-runtimes/apx/sdk"
@@ -51,6 +53,10 @@ type Input struct {
 	// Fallback tells that Parent is the attempt before in the same chain, and Notes what the chain has done so far.
 	Fallback bool
 	Notes    transcript.Notes
+	// Repair is set if Parent is the attempt before in the same chain, and its reply did not fit the schema. It is that one's journal.
+	Repair *session.Journal
+	// Spent is how much of the budget the chain has used.
+	Spent run.Budget
 	// Interactive asks for the CLI's own interface in place of a run.
 	Interactive bool
 }
@@ -76,6 +82,8 @@ type Plan struct {
 	Redact   func(string) string
 
 	runtime *plugin.Runtime
+	// spares are set in a rehearsal.
+	spares []string
 	// leftOut are the remarks on rule files, which only a project's first run with them repeats.
 	leftOut []string
 	// native is set when the attempt goes on with a native session.
@@ -109,11 +117,14 @@ func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
 	err := p.complete(ctx, plan, in)
 	if broken, ok := errors.AsType[*plugin.BrokenError](err); ok {
 		plan.Obstacle = adapter.Failure(broken)
-		return plan, nil
-	}
-	if err != nil {
+	} else if err != nil {
 		plan.Close()
+		plan.emptyFolder()
 		return nil, err
+	}
+	if err := keepOptions(plan, in); err != nil {
+		plan.Close()
+		return nil, Unwritable(in.Folders, err)
 	}
 	return plan, nil
 }
@@ -128,7 +139,7 @@ func (p *Plan) Close() {
 
 // draft has what the input tells with no look at the disk.
 func (p Planner) draft(in Input) *Plan {
-	redact := p.Store.Home.Redactor(in.Runtime.Env())
+	redact := p.Store.Home.Redactor(in.Spec.Options.WithSecrets(in.Runtime.Env()))
 	r := session.Record{
 		Format:       session.Format,
 		ID:           session.IDOf(in.Spec.UUID),
@@ -137,10 +148,13 @@ func (p Planner) draft(in Input) *Plan {
 		Status:       session.Running,
 		Started:      session.Now(),
 		Cwd:          in.Spec.Dir,
-		Denied:       []string{},
+		Title:        redact(in.Spec.Name),
 		Plugin:       in.Runtime.Binary.ID,
 		PluginSHA256: in.Runtime.Binary.Sum.Hex,
 		Prompt:       redact(in.Spec.Prompt),
+	}.WithEmptyLists()
+	for key, value := range in.Spec.Labels {
+		r.Labels[key] = redact(value)
 	}
 	r.Path = session.PathFor(p.Store.Home, in.Spec.Project.ID, r)
 	if in.Workspace != nil {
@@ -154,13 +168,14 @@ func (p Planner) draft(in Input) *Plan {
 	if in.Workspace != nil {
 		journal.Checkout = in.Workspace.UserDir()
 	}
+	journal.HasSchema = in.Spec.Schema != nil
 	journal.HadArgs = len(in.Spec.Args) > 0
 	return &Plan{
 		Record:   r,
 		Journal:  journal,
 		Dir:      session.Dir(in.Folders, r.ID),
 		Notes:    in.Notes,
-		Warnings: in.Runtime.Warnings(),
+		Warnings: slices.Concat(in.Spec.Remarks, in.Runtime.Warnings()),
 		Redact:   redact,
 		runtime:  in.Runtime,
 	}
@@ -184,6 +199,10 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 		return err
 	}
 	plan.Record.Permission = level
+	if in.Spec.AgentOnlyReads && level != sdk.ReadOnly {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the agent %s lists only tools that read, but apx cannot limit a CLI's tools, and this run has the permission %s; "+
+			"put `permission: read-only` in its file", in.Spec.Agent, level))
+	}
 	plan.Record.PluginVersion = plain.Line(in.Runtime.Info.Version, 100)
 	if err := buildPrompt(plan, in); err != nil {
 		return err
@@ -235,6 +254,9 @@ func buildPrompt(plan *Plan, in Input) error {
 		notes = notes.WithoutFiles()
 	}
 	plan.Prompt = notes.Before(in.Spec.Prompt)
+	if in.Spec.Schema != nil {
+		plan.Prompt += schema.Instruction(in.Spec.Schema)
+	}
 	plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, notes.Dirs...)
 	if size := len(plan.SystemPrompt) + len(plan.Prompt); size > files.MaxText {
 		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
@@ -247,108 +269,10 @@ func permissionOf(plan *Plan, in Input) (sdk.Permission, error) {
 	if plan.Record.Relation == session.Handoff && in.Parent.Runtime != in.Runtime.Name {
 		spec = spec.TakingOver(*in.Parent)
 	}
-	levels := run.Levels{Runtime: in.Runtime.Name, Offered: in.Runtime.Info.Permissions, Default: in.Runtime.Info.DefaultPermission}
-	if configured := in.Runtime.Settings.Permission.Level; configured != "" {
-		levels.Default = configured
-	}
-	return spec.PermissionOn(levels)
+	return spec.PermissionOn(levelsOf(in))
 }
 
-func modeOf(plan *Plan, in Input) (sdk.Mode, error) {
-	switch {
-	case plan.native == nil:
-		return sdk.ModeNew, nil
-	case in.Interactive && in.Runtime.Info.Interactive:
-		return sdk.ModeInteractive, nil
-	case !in.Interactive && in.Runtime.Info.FollowUp:
-		return sdk.ModeFollowUp, nil
-	}
-	return "", fault.Usage.Errorf("%s cannot go on with a session in this way; start a new run", in.Runtime.Name)
-}
-
-func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
-	mode, err := modeOf(plan, in)
-	if err != nil {
-		return err
-	}
-	plan.Plugin = adapter.New(in.Runtime, in.Folders, plan.Record, plan.Journal)
-	if plan.native != nil { // which is in the apx home, wherever the attempt's own folders are
-		plan.Plugin.Setting.SessionDir = string(plan.native.thread)
-	}
-	if err := plan.fillFolder(); err != nil {
-		return Unwritable(in.Folders, err)
-	}
-	if err := p.addRunVariables(plan, in); err != nil {
-		return err
-	}
-	plan.Command, err = plan.Plugin.BuildArgs(ctx, sdk.Request{
-		Mode:             mode,
-		SessionID:        plan.Record.SessionID,
-		SystemPromptFile: plan.Dir.SystemPrompt(),
-		PromptFile:       plan.Dir.Prompt(),
-		Permission:       plan.Record.Permission,
-		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
-		UUID:             in.Spec.UUID,
-		Inbox:            string(plan.Dir.Inbox()),
-		ReadDirs:         plan.readDirs(),
-	})
-	if err != nil {
-		return err
-	}
-	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
-		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
-	}
-	plan.Journal.State = plan.Plugin.Setting.State
-	plan.Env = environment(plan, in.Interactive)
-	for name, content := range plan.Command.Files {
-		if err := os.WriteFile(filepath.Join(plan.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
-			return Unwritable(in.Folders, err)
-		}
-	}
-	return nil
-}
-
-// readDirs returns the folders that the prompts name outside the run's own, or warns that the plugin cannot open them.
-func (p *Plan) readDirs() []string {
-	var outside []string
-	for _, dir := range p.Journal.ReadDirs {
-		within, err := filepath.Rel(p.Record.Cwd, dir)
-		if err != nil || filepath.IsLocal(within) || slices.Contains(outside, dir) {
-			continue
-		}
-		// Each was a real path when the native session began. It may be gone since, or have been replaced by a link.
-		if target, err := filepath.EvalSymlinks(dir); err == nil && target == dir {
-			outside = append(outside, dir)
-		}
-	}
-	if len(outside) == 0 || p.Plugin.Info.ReadDirs {
-		return outside
-	}
-	if p.Record.Permission != sdk.Full {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("the prompt names files in %s, which %s may not be able to read; use a runtime or a newer plugin that can, or put their text in the prompt",
-			fault.Choices(outside), p.Record.Runtime))
-	}
-	return nil
-}
-
-// fillFolder makes what a plugin's calls refer to.
-func (p *Plan) fillFolder() error {
-	for _, folder := range []string{p.Plugin.Setting.RunDir, p.Plugin.Setting.SessionDir, string(p.Dir.Inbox())} {
-		if err := os.MkdirAll(folder, files.PrivateDir); err != nil {
-			return err
-		}
-	}
-	if err := os.WriteFile(p.Dir.SystemPrompt(), []byte(p.SystemPrompt), files.PrivateFile); err != nil {
-		return err
-	}
-	return os.WriteFile(p.Dir.Prompt(), []byte(p.Prompt), files.PrivateFile)
-}
-
-// Unwritable is the error of a run that could not write its files under h.
-func Unwritable(h home.Home, cause error) error {
-	if inPath, ok := errors.AsType[*os.PathError](cause); ok {
-		cause = inPath.Err
-	}
-	return fmt.Errorf("the run was not started, because %s cannot be written to: %w; free some space or mend its permissions, or set APX_HOME to another folder",
-		home.Abbreviate(string(h)), cause)
+func levelsOf(in Input) run.Levels {
+	info := in.Runtime.Info
+	return run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
 }

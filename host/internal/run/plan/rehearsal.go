@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -34,6 +35,9 @@ type Preview struct {
 	Warnings     []string          `json:"-"`
 	Project      apc.Project       `json:"-"`
 	Agent        string            `json:"-"`
+	// Spares are the runtimes to fall back to.
+	Spares  []string    `json:"-"`
+	Options run.Options `json:"-"`
 }
 
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
@@ -46,6 +50,7 @@ func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
 		preview = previewOf(plan, show)
 		preview.Project = spec.Project
 		preview.Agent = spec.Agent
+		preview.Options = spec.Options
 		return nil
 	})
 	if spec.Worktree {
@@ -68,6 +73,7 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 		SystemPrompt:   show(plan.SystemPrompt),
 		Prompt:         show(plan.Prompt),
 		Warnings:       plan.Warnings,
+		Spares:         plan.spares,
 	}
 	if plan.Obstacle != nil {
 		preview.Warnings = append(preview.Warnings, plan.Obstacle.Message)
@@ -115,10 +121,6 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	runtime, err := p.Runtime(ctx, spec, run.SplitRuntimes(spec.Runtime)[0])
-	if err != nil {
-		return err
-	}
 	parent, err := Parent(spec)
 	if err != nil {
 		return err
@@ -128,15 +130,7 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 		return err
 	}
 	defer workspace.Release()
-	plan, err := p.Make(ctx, Input{
-		Spec:        spec,
-		Runtime:     runtime,
-		Timeout:     spec.TimeoutOn(runtime.Settings.Timeout.Duration),
-		Folders:     home.Home(scratch),
-		Workspace:   workspace,
-		Parent:      parent,
-		Interactive: interactive,
-	})
+	plan, err := p.makeFirst(ctx, Input{Spec: spec, Folders: home.Home(scratch), Workspace: workspace, Parent: parent, Interactive: interactive})
 	if err != nil {
 		return err
 	}
@@ -145,4 +139,28 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 		return errors.New(plan.Obstacle.Message)
 	}
 	return use(plan, scratch)
+}
+
+// makeFirst plans on the first runtime of the spec's list that honours its options, as a run would.
+func (p Planner) makeFirst(ctx context.Context, in Input) (plan *Plan, err error) {
+	var passedOver []string
+	names := run.SplitRuntimes(in.Spec.Runtime)
+	for i, name := range names {
+		in.Runtime, err = p.Runtime(ctx, in.Spec, name)
+		if err != nil {
+			return nil, err
+		}
+		in.Timeout = cmp.Or(in.Timeout, in.Spec.TimeoutOn(in.Runtime.Settings.Timeout.Duration))
+		plan, err = p.Make(ctx, in)
+		if err == nil {
+			plan.Warnings = append(passedOver, plan.Warnings...)
+			plan.spares = names[i+1:]
+			return plan, nil
+		}
+		if !CanPassOver(err) {
+			break
+		}
+		passedOver = append(passedOver, PassedOver(name, err))
+	}
+	return nil, err
 }

@@ -187,7 +187,7 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 		return fmt.Errorf("%w\nAny later command tries again, and `apx session cancel %s` gives up on it", err, r.ID)
 	}
 	defer parser.Close()
-	concluder.Redact = v.Store.Home.Redactor(parser.Env())
+	concluder.Redact = v.Store.Home.Redactor(parser.Secrets())
 	result, err := parser.ParseResult(ctx, *journal)
 	if err != nil && (!v.Cancelling || ctx.Err() != nil) {
 		return concludeUnparsed(ctx, concluder, err)

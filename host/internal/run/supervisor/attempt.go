@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
@@ -28,6 +29,7 @@ type attempt struct {
 	record  session.Record
 	journal session.Journal
 	events  *eventlog.Writer
+	meter   *meter
 	// cli is nil if the CLI could not be started, and then the journal has the failure.
 	cli *executor.Child
 }
@@ -110,7 +112,7 @@ func (a *attempt) link() error {
 	if session.IsID(a.record.Parent) {
 		session.Dir(a.home, a.record.Parent).AddChild(a.id)
 	}
-	if a.record.Relation != session.FollowUp {
+	if a.journal.Thread == a.id { // the first of its native session
 		return nil
 	}
 	return session.ThreadOf(a.home, a.journal.Thread).SetLatest(a.id)
@@ -147,6 +149,18 @@ func (a *attempt) saveJournal() {
 	}
 }
 
+// announce adds warnings that the caller is told as the run starts.
+func (a *attempt) announce(warnings ...string) {
+	a.plan.Warnings = append(a.plan.Warnings, warnings...)
+	a.noteInRecord(warnings)
+}
+
+func (a *attempt) noteInRecord(warnings []string) {
+	for _, warning := range warnings {
+		a.record.AddWarnings(a.plan.Redact(warning))
+	}
+}
+
 // warn adds a warning to the attempt's outcome.
 func (a *attempt) warn(warning string) {
 	warning = a.plan.Redact(warning)
@@ -157,6 +171,7 @@ func (a *attempt) warn(warning string) {
 // inheritWarnings keeps, for the chain's outcome, those of the attempt before and those of this one's plan that nobody has been told.
 func (a *attempt) inheritWarnings(before *attempt) {
 	a.journal.Warnings = slices.Clone(before.journal.Warnings)
+	a.record.AddWarnings(before.record.Warnings...)
 	for _, warning := range a.plan.Warnings {
 		if !slices.Contains(before.plan.Warnings, warning) {
 			a.warn(warning)
@@ -167,7 +182,7 @@ func (a *attempt) inheritWarnings(before *attempt) {
 // saveClosed marks the record completed if the runtime has closed its session.
 func (a *attempt) saveClosed() {
 	typed, closed := a.dir.Inbox().Closed()
-	if !closed {
+	if !closed || a.journal.HasSchema { // for which only the reply counts
 		return
 	}
 	result := session.CleanResult(a.plan.Redact(typed))
@@ -196,7 +211,39 @@ func (a *attempt) conclude(ctx context.Context) {
 	if a.plan.Plugin != nil {
 		a.plan.Plugin.Close()
 	}
+	a.weighCost(result)
 	a.concluder().Fill(result)
+	a.meter.settle(a.record.Status == session.Completed || a.record.ErrorKind == sdk.KindSchema)
+}
+
+// weighCost holds the final cost against the budget, since the last request may have had no event.
+func (a *attempt) weighCost(result sdk.Result) {
+	if a.meter.limit.CostUSD == 0 || a.cli == nil {
+		return
+	}
+	if result.CostUSD != nil {
+		a.meter.observe(sdk.Event{Type: sdk.EventCost, CostUSD: *result.CostUSD})
+	}
+	if a.meter.now.CostUSD == 0 && result.Failure == nil {
+		a.warn(a.record.Runtime + " reported no cost, so --max-cost had no effect; it may not know this model's prices")
+	}
+	if a.journal.Failure == nil && (result.Failure == nil || result.Failure.Kind == sdk.KindBudget) {
+		a.journal.Failure = a.meter.overCost()
+	}
+}
+
+// heedObjection fails the attempt if whoever started the chain has said so, in its first folder.
+func (a *attempt) heedObjection(first session.RunDir) {
+	reason, err := files.Read(first.Objection())
+	if err != nil {
+		return
+	}
+	message, hint, _ := strings.Cut(string(reason), "; ")
+	a.journal.Objected = true
+	a.journal.Failure = &session.Failure{Kind: sdk.KindInvalidRequest, Message: message, Hint: hint}
+	if a.journal.End == sdk.EndCancel {
+		a.journal.End = sdk.EndDone
+	}
 }
 
 func (a *attempt) parse(ctx context.Context) sdk.Result {
@@ -209,6 +256,7 @@ func (a *attempt) parse(ctx context.Context) sdk.Result {
 
 // save makes the final write, and tells whether that worked.
 func (a *attempt) save() bool {
+	a.noteInRecord(a.journal.Warnings)
 	if err := a.concluder().SaveFinal(); err != nil {
 		a.log.Error("the final record cannot be saved", "error", err)
 		return false

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -17,7 +15,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/transcript"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
@@ -36,6 +33,9 @@ type chain struct {
 	timeout   time.Duration
 	deadline  time.Time
 	workspace *plan.Workspace
+	meter     meter
+	// repairs counts those so far.
+	repairs int
 }
 
 func newChain(order run.Order) (*chain, error) {
@@ -51,6 +51,7 @@ func newChain(order run.Order) (*chain, error) {
 		store:    store,
 		planner:  plan.Planner{Store: store, Log: pluginLog},
 		self:     self,
+		meter:    meter{limit: order.Options.Budget},
 	}, nil
 }
 
@@ -89,15 +90,36 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 		return nil, err
 	}
 	timeLeft := c.timeout - time.Since(began)
-	first, err := c.start(ctx, f, plan.Input{Runtime: runtime, Parent: parent})
+	first, err := c.startOnFirstFit(ctx, f, plan.Input{Runtime: runtime, Parent: parent})
 	if err != nil {
 		return nil, err
 	}
 	c.deadline = time.Now().Add(timeLeft)
 	if c.workspace != nil {
-		first.plan.Warnings = append(first.plan.Warnings, c.workspace.Notes...)
+		first.announce(c.workspace.Notes...)
 	}
 	return first, nil
+}
+
+// startOnFirstFit passes over the runtimes that cannot honour the run's options, but for the last.
+func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input) (*attempt, error) {
+	var passedOver []string
+	for {
+		first, err := c.start(ctx, f, in)
+		if err == nil {
+			first.announce(passedOver...)
+			return first, nil
+		}
+		if !plan.CanPassOver(err) || len(c.spares) == 0 {
+			return nil, err
+		}
+		passedOver = append(passedOver, plan.PassedOver(in.Runtime.Name, err))
+		in.Runtime, err = c.planner.Runtime(ctx, c.spec, c.spares[0])
+		if err != nil {
+			return nil, err
+		}
+		c.spares = c.spares[1:]
+	}
 }
 
 // enterWorkspace claims the parent's worktree, or makes a new one, or neither.
@@ -154,6 +176,10 @@ func (c *chain) inheritWorkspace(ctx context.Context, parent *session.Record) (e
 func (c *chain) start(ctx context.Context, f *folder, in plan.Input) (*attempt, error) {
 	in.Spec = c.spec
 	in.Spec.UUID = f.uuid
+	if in.Repair != nil {
+		in.Spec.Prompt = repairPrompt(*in.Parent)
+	}
+	in.Spent = c.meter.spent()
 	in.Timeout = c.timeout
 	in.Folders = c.store.Home
 	in.Workspace = c.workspace
@@ -169,7 +195,8 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input) (*attempt, 
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
-	a := &attempt{folder: f, plan: p, store: c.store, record: p.Record, journal: p.Journal}
+	a := &attempt{folder: f, plan: p, store: c.store, record: p.Record, journal: p.Journal, meter: &c.meter}
+	a.noteInRecord(slices.Concat(c.spec.Warnings, p.Warnings))
 	a.journal.Supervisor = c.self
 	if err := a.start(ctx); err != nil {
 		p.Close()
@@ -187,11 +214,13 @@ func (c *chain) removeEmptyThread(id string) {
 // finish sees the chain through from its first attempt. It returns the outcome of the last, and whether that is saved.
 func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, saved bool) {
 	var earlier []session.Record
+	firstFolder := a.dir
 	for {
 		a.watch(ctx, timers{deadline: c.deadline, canFallBack: len(c.spares) > 0})
+		a.heedObjection(firstFolder)
 		a.conclude(ctx)
 		// Before this attempt's final write, so that no reader takes its failure for the end of the chain.
-		next := c.fallBack(ctx, a)
+		next := c.goOn(ctx, a)
 		if next == nil {
 			break
 		}
@@ -210,65 +239,4 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	outcome = run.NewOutcome(a.record, a.journal)
 	outcome.Earlier = earlier
 	return outcome, saved
-}
-
-// fallBack starts the next runtime that will take the job, if the attempt has failed in a way that calls for one.
-func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
-	r := failed.record
-	if len(c.spares) == 0 || r.Status != session.Failed || !run.CallsForFallback(r.ErrorKind) {
-		return nil
-	}
-	notes, err := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}.FallbackNotes(ctx, r, failed.dir.Notes())
-	if err != nil {
-		failed.warn(fmt.Sprintf("what %s had done could not be passed on: %v", r.Runtime, err))
-	}
-	c.spec = c.spec.TakingOver(r)
-	for len(c.spares) > 0 && ctx.Err() == nil && time.Now().Before(c.deadline) {
-		name := c.spares[0]
-		c.spares = c.spares[1:]
-		next, err := c.startAfter(ctx, failed, name, failed.plan.Notes.And(notes))
-		if err != nil {
-			failed.warn(fmt.Sprintf("%s could not take over: %v", name, err))
-			continue
-		}
-		failed.log.Info("falling back", "runtime", next.record.Runtime, "id", next.id)
-		failed.events.Notice(fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, next.record.Runtime, r.Error))
-		next.inheritWarnings(failed)
-		return next
-	}
-	if len(c.spares) > 0 {
-		reason := "the timeout ran out"
-		if ctx.Err() != nil {
-			reason = "the run was cancelled"
-		}
-		failed.warn(fmt.Sprintf("%s before %s could take over", reason, c.spares[0]))
-	}
-	failed.journal.Next = ""
-	return nil
-}
-
-func (c *chain) startAfter(ctx context.Context, failed *attempt, name string, notes transcript.Notes) (*attempt, error) {
-	runtime, err := c.planner.Runtime(ctx, c.spec, name)
-	if err != nil {
-		return nil, err
-	}
-	f, existing, err := claimFolder(ctx, c.store, uuid.NewString(), c.logLevel)
-	if err != nil {
-		return nil, err
-	}
-	if existing != nil {
-		return nil, fmt.Errorf("its random id is that of %s: %w", existing.Path, fs.ErrExist)
-	}
-	// Without this entry nobody could follow or cancel the chain.
-	failed.journal.Next = f.id
-	if err := failed.dir.SaveJournal(failed.journal); err != nil {
-		f.discard()
-		return nil, plan.Unwritable(c.store.Home, err)
-	}
-	next, err := c.start(ctx, f, plan.Input{Runtime: runtime, Parent: &failed.record, Fallback: true, Notes: notes})
-	if err != nil {
-		f.discard()
-		return nil, err
-	}
-	return next, nil
 }

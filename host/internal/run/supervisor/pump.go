@@ -18,8 +18,12 @@ type pump struct {
 	steering chan sdk.Event
 	// overlong is closed when a line passes the limit.
 	overlong chan struct{}
-	// nativeID can be read after finish.
+	// overspent is closed once shortfall has the reason.
+	overspent chan struct{}
+	shortfall *session.Failure
+	// nativeID and meter can be read after finish.
 	nativeID string
+	meter    *meter
 
 	plugin *adapter.Adapter
 	events *eventlog.Writer
@@ -31,17 +35,19 @@ type pump struct {
 	retrying bool
 }
 
-func startPump(plugin *adapter.Adapter, dir session.RunDir, events *eventlog.Writer) *pump {
+func startPump(plugin *adapter.Adapter, dir session.RunDir, events *eventlog.Writer, budget *meter) *pump {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &pump{
-		steering: make(chan sdk.Event),
-		overlong: make(chan struct{}),
-		plugin:   plugin,
-		events:   events,
-		more:     make(chan struct{}, 1),
-		complete: make(chan struct{}),
-		stopped:  make(chan struct{}),
-		cancel:   cancel,
+		steering:  make(chan sdk.Event),
+		overlong:  make(chan struct{}),
+		overspent: make(chan struct{}),
+		meter:     budget,
+		plugin:    plugin,
+		events:    events,
+		more:      make(chan struct{}, 1),
+		complete:  make(chan struct{}),
+		stopped:   make(chan struct{}),
+		cancel:    cancel,
 	}
 	go func() {
 		defer close(p.stopped)
@@ -141,6 +147,8 @@ func (p *pump) take(events []sdk.Event) {
 		switch event.Type {
 		case sdk.EventSession:
 			p.nativeID = event.SessionID
+		case sdk.EventTurn, sdk.EventCost:
+			p.count(event)
 		case sdk.EventRetry, sdk.EventDone:
 			p.steer(event)
 		case sdk.EventText, sdk.EventTool:
@@ -160,11 +168,22 @@ func (p *pump) worthLogging(events []sdk.Event) []sdk.Event {
 		if !endsRetry {
 			kept = append(kept, event)
 		}
-		if event.Type != sdk.EventSession && event.Type != sdk.EventNotice {
-			retrying = event.Type == sdk.EventRetry
+		switch event.Type {
+		case sdk.EventRetry:
+			retrying = true
+		case sdk.EventText, sdk.EventTool, sdk.EventDone:
+			retrying = false
 		}
 	}
 	return kept
+}
+
+func (p *pump) count(event sdk.Event) {
+	failure := p.meter.observe(event)
+	if failure != nil && !isClosed(p.overspent) {
+		p.shortfall = failure
+		close(p.overspent)
+	}
 }
 
 func (p *pump) steer(event sdk.Event) {

@@ -29,7 +29,7 @@ func (a *attempt) watch(ctx context.Context, t timers) {
 		a.journal.End = sdk.EndExit
 		return
 	}
-	pump := startPump(a.plan.Plugin, a.dir, a.events)
+	pump := startPump(a.plan.Plugin, a.dir, a.events, a.meter)
 	why := a.await(ctx, t, pump)
 	if why.end == sdk.EndExit {
 		a.recordExit()
@@ -72,6 +72,7 @@ func (a *attempt) await(ctx context.Context, t timers, pump *pump) ending {
 			pump.wake()
 			a.saveClosed()
 		case <-pump.overlong:
+		case <-pump.overspent:
 		case <-timer.C:
 		}
 		if over := a.overLimit(pump); over != nil {
@@ -122,6 +123,8 @@ func (a *attempt) stopCLI(why ending) {
 func (a *attempt) overLimit(pump *pump) *session.Failure {
 	var what string
 	switch {
+	case isClosed(pump.overspent):
+		return pump.shortfall
 	case pump.sawOverlongLine():
 		what = "a line of more than 64 MiB"
 	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > maxOutput:

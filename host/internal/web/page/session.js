@@ -5,7 +5,7 @@ import { badge, count, dollars, empty, field, fill, form, h, markdown, problem, 
 
 const timelineLength = 500;
 /** @type {Record<string, string>} */
-const relations = { follow_up: "follow-up", fallback: "fallback", handoff: "hand-off" };
+const relations = { follow_up: "follow-up", fallback: "fallback", handoff: "hand-off", retry: "retry" };
 
 /** One session, followed for as long as it runs. @param {import("./ui.js").Visit} visit */
 export async function session({ signal, name }) {
@@ -23,7 +23,7 @@ export async function session({ signal, name }) {
     const state = JSON.stringify([s.status, s.result, s.live, chain]);
     if (settled || state === drawn) return;
     drawn = state;
-    const successor = chain.find((other) => other.parent === s.id && other.relation === "fallback");
+    const successor = chain.find((other) => other.parent === s.id && ["fallback", "retry"].includes(other.relation));
     settled = !s.live && !(successor && chain.some((other) => other.status === "running"));
     fill(heading, h("h1", {}, `Session ${s.name}`, badge(s.status), !settled && cancelButton(path, notice)), facts(s));
     fill(outcome, outcomeOf(s, successor));
@@ -54,7 +54,7 @@ export async function session({ signal, name }) {
       if (number++ === 0) fill(notice);
       if (!settled && event.type === "end") await draw(await get(path, signal));
       if (event.type === "end") return true;
-      if (number > seen && event.id === first.id && event.text && waiting.push(event) === 1) setTimeout(flush, 30);
+      if (number > seen && event.id === first.id && (event.text || event.failed) && waiting.push(event) === 1) setTimeout(flush, 30);
       seen = Math.max(seen, number);
     }
     return false;
@@ -127,9 +127,10 @@ function outcomeOf(s, successor) {
 
 /** @param {Json} event */
 function entry(event) {
-  const label = { tool: event.tool, retry: `retry (${event.kind})`, notice: "notice" }[/** @type {string} */ (event.type)];
+  const outcome = event.exit_code ? `exit ${event.exit_code}` : event.failed ? "failed" : "output";
+  const label = { tool: event.tool, tool_result: outcome, retry: `retry (${event.kind})`, notice: "notice" }[/** @type {string} */ (event.type)];
   const time = new Date(event.time).toLocaleTimeString([], { hour12: false });
-  return h("li", { className: event.type }, h("time", {}, time), h("div", {}, label && h("b", {}, label), h("span", {}, event.text.slice(0, 400))));
+  return h("li", { className: event.failed ? "notice" : event.type }, h("time", {}, time), h("div", {}, label && h("b", {}, label), h("span", {}, (event.text ?? "").slice(0, 400))));
 }
 
 /** @param {string} path @param {HTMLElement} notice */

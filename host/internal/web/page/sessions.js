@@ -76,7 +76,7 @@ const rows = (data) =>
   table(
     ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Result"],
     data.map((s) => [
-      sessionLink(s.name),
+      h("div", {}, sessionLink(s.name), h("span", { className: "clamp" }, s.title)),
       badge(s.status),
       s.project_id === 0 ? "" : s.project_name,
       s.agent,

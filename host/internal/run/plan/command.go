@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func modeOf(plan *Plan, in Input) (sdk.Mode, error) {
+	switch {
+	case plan.native == nil:
+		return sdk.ModeNew, nil
+	case in.Interactive && in.Runtime.Info.Interactive:
+		return sdk.ModeInteractive, nil
+	case !in.Interactive && in.Runtime.Info.FollowUp:
+		return sdk.ModeFollowUp, nil
+	}
+	return "", fault.Usage.Errorf("%s cannot go on with a session in this way; start a new run", in.Runtime.Name)
+}
+
+func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
+	mode, err := modeOf(plan, in)
+	if err != nil {
+		return err
+	}
+	plan.Plugin = adapter.New(in.Runtime, in.Folders, plan.Record, plan.Journal)
+	if plan.native != nil { // which is in the apx home, wherever the attempt's own folders are
+		plan.Plugin.Setting.SessionDir = string(plan.native.thread)
+	}
+	if err := plan.fillFolder(); err != nil {
+		return Unwritable(in.Folders, err)
+	}
+	if err := p.addRunVariables(plan, in); err != nil {
+		return err
+	}
+	options, err := optionsFor(plan, in)
+	if err != nil {
+		return err
+	}
+	if err := writeImages(options.Images, in.Spec.Images); err != nil {
+		return Unwritable(in.Folders, err)
+	}
+	plan.Command, err = plan.Plugin.BuildArgs(ctx, sdk.Request{
+		Mode:             mode,
+		SessionID:        plan.Record.SessionID,
+		SystemPromptFile: plan.Dir.SystemPrompt(),
+		PromptFile:       plan.Dir.Prompt(),
+		Permission:       plan.Record.Permission,
+		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
+		UUID:             in.Spec.UUID,
+		Inbox:            string(plan.Dir.Inbox()),
+		ReadDirs:         plan.readDirs(),
+		Options:          options,
+	})
+	if err != nil {
+		return asUnsupported(err, options)
+	}
+	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
+		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
+	}
+	plan.Journal.State = plan.Plugin.Setting.State
+	plan.Env = environment(plan, in.Interactive)
+	for name, content := range plan.Command.Files {
+		if err := os.WriteFile(filepath.Join(plan.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
+			return Unwritable(in.Folders, err)
+		}
+	}
+	return nil
+}
+
+// readDirs returns the folders that the prompts name outside the run's own, or warns that the plugin cannot open them.
+func (p *Plan) readDirs() []string {
+	var outside []string
+	for _, dir := range p.Journal.ReadDirs {
+		within, err := filepath.Rel(p.Record.Cwd, dir)
+		if err != nil || filepath.IsLocal(within) || slices.Contains(outside, dir) {
+			continue
+		}
+		// Each was a real path when the native session began. It may be gone since, or have been replaced by a link.
+		if target, err := filepath.EvalSymlinks(dir); err == nil && target == dir {
+			outside = append(outside, dir)
+		}
+	}
+	if len(outside) == 0 || p.Plugin.Info.ReadDirs {
+		return outside
+	}
+	if p.Record.Permission != sdk.Full {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the prompt names files in %s, which %s may not be able to read; use a runtime or a newer plugin that can, or put their text in the prompt",
+			fault.Choices(outside), p.Record.Runtime))
+	}
+	return nil
+}
+
+// fillFolder makes what a plugin's calls refer to.
+func (p *Plan) fillFolder() error {
+	for _, folder := range []string{p.Plugin.Setting.RunDir, p.Plugin.Setting.SessionDir, string(p.Dir.Inbox())} {
+		if err := os.MkdirAll(folder, files.PrivateDir); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(p.Dir.SystemPrompt(), []byte(p.SystemPrompt), files.PrivateFile); err != nil {
+		return err
+	}
+	return os.WriteFile(p.Dir.Prompt(), []byte(p.Prompt), files.PrivateFile)
+}
+
+// emptyFolder takes out what a plan that was refused has made, so that the next runtime of a list can use the folder.
+func (p *Plan) emptyFolder() {
+	// If this fails, so does the next plan, which says why.
+	_ = os.RemoveAll(p.Dir.Path("bin"))
+	if p.Plugin != nil {
+		_ = os.RemoveAll(p.Plugin.Setting.RunDir)
+	}
+}
+
+// Unwritable is the error of a run that could not write its files under h.
+func Unwritable(h home.Home, cause error) error {
+	if inPath, ok := errors.AsType[*os.PathError](cause); ok {
+		cause = inPath.Err
+	}
+	return fmt.Errorf("the run was not started, because %s cannot be written to: %w; free some space or mend its permissions, or set APX_HOME to another folder",
+		home.Abbreviate(string(h)), cause)
+}

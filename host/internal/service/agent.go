@@ -1,0 +1,76 @@
+package service
+
+import (
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// giveTo makes the run an agent's.
+func (s Service) giveTo(slug string, spec *run.Spec) error {
+	agent, err := spec.Project.Agent(s.Home, slug)
+	if err != nil {
+		return err
+	}
+	spec.Agent = agent.Slug
+	takeRuntimeFrom(agent, spec)
+	return limitTo(agent, spec)
+}
+
+// chooseAgentAfter hands the work to the agent that is asked for, or else keeps the parent's.
+func (s Service) chooseAgentAfter(parent session.Record, asked string, spec *run.Spec) error {
+	if asked != "" && asked != parent.Agent {
+		spec.NewAgent = true
+		return s.giveTo(asked, spec)
+	}
+	if parent.Agent == "" {
+		return nil
+	}
+	agent, err := spec.Project.Agent(s.Home, parent.Agent)
+	switch {
+	case err == nil:
+		return limitTo(agent, spec)
+	case parent.Format == 0: // the Node APX names a stand-in where there was no agent
+		spec.Agent = ""
+		return nil
+	case fault.KindOf(err) == fault.NotFound: // deleted since, and the native session has its prompt
+		return nil
+	}
+	return err
+}
+
+// takeRuntimeFrom uses the agent's runtime if the caller has named none. A repository chose it, and could pick one that is unconfined.
+func takeRuntimeFrom(agent apc.Agent, spec *run.Spec) {
+	if spec.Runtime != "" || agent.Runtime == "" {
+		return
+	}
+	spec.Runtime = agent.Runtime
+	if spec.Permission == "" {
+		narrow(spec, run.Ceiling{Level: sdk.Edit, Source: "a runtime that the agent " + agent.Slug + " chose"})
+	}
+}
+
+// limitTo holds a run to its agent's permission.
+func limitTo(agent apc.Agent, spec *run.Spec) error {
+	if agent.Permission == "" {
+		spec.AgentOnlyReads = agent.ListsOnlyReadingTools()
+		return nil
+	}
+	var typed home.Permission
+	if err := typed.UnmarshalText([]byte(agent.Permission)); err != nil {
+		return fault.Usage.Errorf("%s: permission: %w", agent.Path, err)
+	}
+	narrow(spec, run.Ceiling{Level: typed.Level, Source: "the agent " + agent.Slug})
+	return nil
+}
+
+// narrow lowers the ceiling. A level that is only inherited gives way to it, where one that was asked for is refused.
+func narrow(spec *run.Spec, ceiling run.Ceiling) {
+	spec.Ceiling = spec.Ceiling.Lowest(ceiling)
+	if spec.Inherited != "" && !ceiling.Allows(spec.Inherited) {
+		spec.Inherited = ceiling.Level
+	}
+}
