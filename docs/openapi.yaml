@@ -308,6 +308,17 @@ components:
               permission: {enum: [read-only, edit, full]}
               timeoutMs: {type: integer}
               background: {type: boolean}
+              agent: {type: string, description: "In a follow-up, another agent to hand the work to."}
+              model: {type: string, description: "This and the next nine are the run options of options.md."}
+              schema: {type: [object, string], description: "A JSON Schema, or the path of one."}
+              attach: {type: array, items: {type: string}, description: "Paths; a relative one starts at the project's root, or in a follow-up at the session's folder."}
+              mcp: {type: [object, string], description: "An object with mcpServers, or the path of one."}
+              allow: {type: array, items: {type: string}}
+              max_turns: {type: integer}
+              max_cost: {type: number}
+              raw_prompt: {type: boolean}
+              name: {type: string}
+              labels: {type: [object, array], description: "An object, or a list of KEY=VALUE."}
               title: {description: Ignored.}
               task_ref: {description: Ignored.}
     Prompt:
@@ -352,7 +363,7 @@ components:
       type: object
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
-        input_tokens, output_tokens, cost_usd, path, output]
+        input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -361,18 +372,21 @@ components:
         resets_at: {type: [string, "null"], format: date-time}
         exit_code: {type: [integer, "null"]}
         denied: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+        labels: {type: object}
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
     Listed:
       allOf:
         - $ref: "#/components/schemas/Session"
-        - required: [name, done, failed, fallback, project_id, project_name]
+        - required: [name, title, done, failed, fallback, project_id, project_name]
           properties:
             done: {type: boolean, description: "The run has ended, with any fallbacks."}
             failed: {type: boolean, description: "It has, and its last attempt did not complete."}
             fallback: {type: string, description: "The name of the latest attempt that took over from this one, or empty."}
             name: {type: string, description: What to put in a URL for exactly this session.}
+            title: {type: string, description: "The name that the user gave the run, or else the start of its prompt."}
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
     Answer:
       type: object

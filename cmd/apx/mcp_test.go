@@ -75,14 +75,17 @@ func TestToolSchemasKeepToWhatEveryProviderTakes(t *testing.T) {
 	s := newStation(t)
 	listed, err := s.connectMCP(t, nil).ListTools(t.Context(), nil)
 	s.check(err)
-	required := map[string]string{"call_runtime": "runtime prompt", "send_to_session": "session prompt", "cancel_session": "session", "get_session": "session"}
+	required := map[string]string{"call_runtime": "prompt", "send_to_session": "session prompt", "cancel_session": "session", "get_session": "session"}
 	for _, tool := range listed.Tools {
 		encoded, err := json.Marshal(tool.InputSchema)
 		s.check(err)
 		var schema struct {
 			Type       string
-			Properties map[string]struct{ Type, Description string }
-			Required   []string
+			Properties map[string]struct {
+				Type, Description string
+				Items             struct{ Type string }
+			}
+			Required []string
 		}
 		decoder := json.NewDecoder(bytes.NewReader(encoded))
 		decoder.DisallowUnknownFields()

@@ -96,7 +96,7 @@ func readAgent(own, vault folder, slug string) (Agent, error) {
 		Slug: slug, Name: cmp.Or(doc.Text("name"), slug), Role: doc.Text("role"), Model: doc.Text("model"),
 		Language: doc.Text("language"), Description: doc.Text("description"), Skills: doc.List("skills"),
 		Instructions: doc.Body, Path: filepath.Join(source.root, name),
-		Permission: doc.Text("permission"), Runtime: strings.Join(doc.List("runtime"), ","), Tools: doc.List("tools"),
+		Permission: strings.Join(doc.List("permission"), " "), Runtime: strings.Join(doc.List("runtime"), ","), Tools: doc.List("tools"),
 	}, nil
 }
 

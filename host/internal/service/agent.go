@@ -1,6 +1,8 @@
 package service
 
 import (
+	"strings"
+
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -57,6 +59,10 @@ func takeRuntimeFrom(agent apc.Agent, spec *run.Spec) {
 func limitTo(agent apc.Agent, spec *run.Spec) error {
 	if agent.Permission == "" {
 		spec.AgentOnlyReads = agent.ListsOnlyReadingTools()
+		return nil
+	}
+	if strings.Contains(agent.Permission, ":") { // agents that were written for other programs have a table here
+		spec.Remarks = append(spec.Remarks, "the permission of the agent "+agent.Slug+" is a table of rules, which apx ignores; write `permission: read-only` or `edit` to limit its runs")
 		return nil
 	}
 	var typed home.Permission
