@@ -81,19 +81,19 @@ func (cmd *sessionListCmd) Run(a *app) error {
 }
 
 func printSessions(a *app, records []session.Record, asJSON, withProject bool, empty string) error {
-	header := []string{"ID", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "NAME", "RESULT"}
+	header := []string{"ID", "NAME", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "RESULT"}
 	var names map[string]string
 	if withProject {
-		header = slices.Insert(header, 2, "PROJECT")
+		header = slices.Insert(header, 3, "PROJECT")
 		names = apc.Names(a.home)
 	}
 	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
 		row := []string{
-			r.Name(), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r),
-			r.Subject(40), plain.Line(cmp.Or(r.Result, r.Error), 60),
+			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r),
+			plain.Line(cmp.Or(r.Result, r.Error), 60),
 		}
 		if withProject {
-			row = slices.Insert(row, 2, cmp.Or(names[r.ProjectID()], r.ProjectID()))
+			row = slices.Insert(row, 3, cmp.Or(names[r.ProjectID()], r.ProjectID()))
 		}
 		return row
 	})

@@ -31,6 +31,7 @@ func TestAnyTextSurvivesARecord(t *testing.T) {
 	for range 5000 {
 		want := Record{
 			Format: Format, ID: "0123456789ab", Status: Completed, Started: Now(), Denied: []string{line()},
+			Title: line(), Labels: map[string]string{"a": line(), "null": line()}, Warnings: []string{hostileText(random)},
 			Result: line(), Cwd: "/" + hostileText(random), Prompt: hostileText(random), Output: hostileText(random),
 		}
 		var file strings.Builder

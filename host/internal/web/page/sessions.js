@@ -74,16 +74,16 @@ export async function sessions({ signal, query }) {
 /** @param {Json[]} data */
 const rows = (data) =>
   table(
-    ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Result"],
+    ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
     data.map((s) => [
-      h("div", {}, sessionLink(s.name), h("span", { className: "clamp" }, s.title)),
+      sessionLink(s.name),
       badge(s.status),
       s.project_id === 0 ? "" : s.project_name,
       s.agent,
       s.runtime,
       when(s.started),
       took(s),
-      (s.result || s.error) && h("span", { className: "clamp" }, (s.result || s.error).slice(0, 300)),
+      h("span", { className: "clamp" }, h("b", {}, s.title), " ", (s.result || s.error).slice(0, 300)),
     ]),
   );
 
