@@ -82,8 +82,8 @@ var schemaProof = map[string]string{claudeCode.id: `"StructuredOutput"`, codex.i
 func TestOptionSchemaIsRepairedOnEveryCLI(t *testing.T) {
 	eachCLI(t, func(t *testing.T, w *world, c cli) {
 		w.write("~/schema.json", verdictSchema)
-		w.model.Rewrite(func(string) string {
-			if w.modelSaw("Your last answer cannot be used") {
+		w.model.Rewrite(func(prompt string) string {
+			if strings.Contains(prompt, "Your last answer cannot be used") {
 				return `<<say {"seaworthy": true}>>`
 			}
 			return "<<say It floats.>>"

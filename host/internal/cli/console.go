@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // console is the three standard streams. Data goes to stdout, and everything else to stderr.
@@ -49,14 +50,14 @@ func (c *console) say(format string, args ...any) {
 func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.say("apx: warning: %s", warning)
+		c.warned = append(c.warned, session.WarningLine(warning))
 	}
-	c.warned = append(c.warned, warnings...)
 }
 
 // warnOfNew leaves out what has been said.
 func (c *console) warnOfNew(warnings ...string) {
 	for _, warning := range warnings {
-		if !slices.Contains(c.warned, warning) {
+		if !slices.Contains(c.warned, session.WarningLine(warning)) {
 			c.warn(warning)
 		}
 	}

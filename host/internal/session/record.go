@@ -19,7 +19,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -117,11 +116,14 @@ func (r *Record) SetOutput(reply string) {
 	}
 }
 
+// WarningLine is a warning as a record has it. The YAML library does not read back every text of several lines.
+func WarningLine(warning string) string { return plain.Line(warning, 1000) }
+
 // AddWarnings adds those that the record lacks, as far as a header has room for them.
 func (r *Record) AddWarnings(warnings ...string) {
 	const most = 100
 	for _, warning := range warnings {
-		warning = wire.Clip(warning, 1000)
+		warning = WarningLine(warning)
 		if len(r.Warnings) < most && !slices.Contains(r.Warnings, warning) {
 			r.Warnings = append(r.Warnings, warning)
 		}

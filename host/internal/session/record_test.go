@@ -31,9 +31,10 @@ func TestAnyTextSurvivesARecord(t *testing.T) {
 	for range 5000 {
 		want := Record{
 			Format: Format, ID: "0123456789ab", Status: Completed, Started: Now(), Denied: []string{line()},
-			Title: line(), Labels: map[string]string{"a": line(), "null": line()}, Warnings: []string{hostileText(random)},
+			Title: line(), Labels: map[string]string{"a": line(), "null": line()},
 			Result: line(), Cwd: "/" + hostileText(random), Prompt: hostileText(random), Output: hostileText(random),
 		}
+		want.AddWarnings(hostileText(random))
 		var file strings.Builder
 		if err := want.encode(&file); err != nil {
 			t.Fatal(err)

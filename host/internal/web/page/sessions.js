@@ -83,7 +83,7 @@ const rows = (data) =>
       s.runtime,
       when(s.started),
       took(s),
-      h("span", { className: "clamp" }, h("b", {}, s.title), " ", (s.result || s.error).slice(0, 300)),
+      h("span", { className: "clamp" }, h("b", {}, s.title.slice(0, 60)), " ", (s.result || s.error).slice(0, 300)),
     ]),
   );
 
