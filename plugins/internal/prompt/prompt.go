@@ -59,9 +59,22 @@ func InstructionFile(c sdk.Context, path string) (string, error) {
 func ForGeminiFamily(r sdk.Request) ([]byte, error) {
 	const maxStdin = 8 << 20 // they drop the rest in silence
 	r.SystemPrompt = strings.ReplaceAll(r.SystemPrompt, "@", `\@`)
-	text := r.InlinePrompt()
+	text := inline(r)
 	if len(text) > maxStdin {
 		return nil, fmt.Errorf("the prompt is %d bytes and this CLI reads only %d; put the long part in a file and name it", len(text), maxStdin)
 	}
 	return []byte(text), nil
+}
+
+// inline is [sdk.Request.InlinePrompt], but with Options.RawPrompt a /command stays at the very start, where alone it counts.
+// The system prompt then has to follow it, and so reaches the model with the command's arguments.
+func inline(r sdk.Request) string {
+	command := strings.TrimSpace(r.Prompt)
+	if !r.Options.RawPrompt || !strings.HasPrefix(command, "/") {
+		return r.InlinePrompt()
+	}
+	if r.Mode == sdk.ModeNew && r.SystemPrompt != "" {
+		return command + " \n\n---\n\n" + r.SystemPrompt
+	}
+	return command
 }
