@@ -40,7 +40,7 @@ func Fuzz(f *testing.F, p Plugin) {
 			t.Errorf("the output chose the transcript %s", result.TranscriptPath)
 		}
 		Must(t, p.ReadTranscript(t.Context(), c, path, func(m sdk.Message) {
-			if m.Role != sdk.RoleUser && m.Role != sdk.RoleAssistant && m.Role != sdk.RoleTool {
+			if m.Role != sdk.RoleUser && m.Role != sdk.RoleAssistant && m.Role != sdk.RoleTool && m.Role != sdk.RoleToolResult {
 				t.Errorf("a message has the role %q", m.Role)
 			}
 		}))
