@@ -66,6 +66,18 @@ func ForGeminiFamily(r sdk.Request) ([]byte, error) {
 	return []byte(text), nil
 }
 
+// SlashCommand is the name of the CLI's command that a raw prompt starts with, or "".
+func SlashCommand(r sdk.Request) string {
+	rest, found := strings.CutPrefix(strings.TrimSpace(r.Prompt), "/")
+	if !r.Options.RawPrompt || !found {
+		return ""
+	}
+	for word := range strings.FieldsSeq(rest) { // Qwen Code allows a space after the slash
+		return word
+	}
+	return ""
+}
+
 // inline is [sdk.Request.InlinePrompt], but with Options.RawPrompt a /command stays at the very start, where alone it counts.
 // The system prompt then has to follow it, and so reaches the model with the command's arguments.
 func inline(r sdk.Request) string {

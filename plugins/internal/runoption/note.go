@@ -1,0 +1,31 @@
+// Package runoption has what several plugins need to honour [sdk.Options].
+package runoption
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Note leaves word for ParseResult, which does not get the request, that the CLI was given an option.
+// A cap that the user set in the CLI's own way ends a run in the same words, and is not apx's budget.
+func Note(command *sdk.Command, option sdk.Option) {
+	AddFile(command, noteFile(option), []byte(option+"\n"))
+}
+
+// Noted tells whether BuildArgs called Note for this run.
+func Noted(c sdk.Context, option sdk.Option) bool {
+	_, err := os.Stat(filepath.Join(c.RunDir, noteFile(option)))
+	return err == nil
+}
+
+func noteFile(option sdk.Option) string { return "option-" + string(option) }
+
+// AddFile has apx write a file into the run's folder.
+func AddFile(command *sdk.Command, name string, content []byte) {
+	if command.Files == nil {
+		command.Files = map[string][]byte{}
+	}
+	command.Files[name] = content
+}
