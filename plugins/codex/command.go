@@ -35,10 +35,13 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err != nil {
 		return sdk.Command{}, err
 	}
-	command := sdk.Command{Stdin: []byte(text), Args: slices.Concat([]string{"exec"}, r.ExtraArgs, confinement, []string{
+	command := sdk.Command{Stdin: []byte(text), Args: slices.Concat([]string{"exec"}, withoutReplacedArgs(r), confinement, []string{
 		"--json", "--skip-git-repo-check", "-c", `approval_policy="never"`,
 		"-c", "allow_login_shell=false", // a login shell's profile can take apx off PATH
 	})}
+	if err := addOptions(&command, c, r.Options); err != nil {
+		return sdk.Command{}, err
+	}
 	if r.Mode == sdk.ModeFollowUp {
 		command.Args = append(command.Args, "resume", r.SessionID)
 		// The transcript, unlike the last run's output, also counts failed runs and interactive turns.

@@ -27,6 +27,7 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 		r.Fail(r.startError.Kind, r.startError.Message)
 	}
 	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o), c.Env))
+	r.Model(lastModel(transcript))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
 	if r.totals == nil { // only a turn that completes prints them
@@ -52,14 +53,15 @@ type totals struct {
 }
 
 type item struct {
-	Type, Text, Message, Status  string
+	Type, Text, Message          string
 	Command, Server, Tool, Query string
-	Output                       string `json:"aggregated_output"`
 	Changes                      []struct{ Path string }
+	ending
 }
 
 type reader struct {
 	report.Report
+	turns    turnCounter
 	totals   *totals
 	threadID string
 	// lastError is the message of the last retry, or of the turn if turnFailed.
@@ -71,8 +73,11 @@ type reader struct {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		r.stderr(r.Stderr(line))
-		return nil
+		events, logged := r.turns.line(line.Text)
+		if !logged {
+			r.stderr(r.Stderr(line))
+		}
+		return events
 	}
 	var e struct {
 		Type, Message string
@@ -129,7 +134,7 @@ func started(it item) []sdk.Event {
 	case "command_execution":
 		return report.Tool(shellCall(it.Command))
 	case "mcp_tool_call":
-		return report.Tool(sdk.ToolCall{Name: it.Server + "." + it.Tool})
+		return report.Tool(mcpCall(it.Server, it.Tool))
 	}
 	return nil
 }
@@ -142,12 +147,17 @@ func (r *reader) completed(it item) (events []sdk.Event) {
 		r.SetReply(it.Text)
 		events = report.Text(it.Text)
 	case "web_search":
-		events = report.Tool(sdk.ToolCall{Name: it.Type, Detail: it.Query})
+		call := sdk.ToolCall{Name: it.Type, Detail: it.Query}
+		events = append(report.Tool(call), it.ended(call)...)
 	case "file_change":
 		for _, change := range it.Changes {
 			events = append(events, report.Tool(patchCall(change.Path))...)
+			events = append(events, it.ended(patchCall(change.Path))...)
 		}
+	case "mcp_tool_call":
+		events = it.ended(mcpCall(it.Server, it.Tool))
 	case "command_execution":
+		events = it.ended(shellCall(it.Command))
 		if it.Status == "declined" || it.Status == "failed" && strings.Contains(it.Output, "Read-only file system") {
 			r.Deny(shellCall(it.Command))
 		}
@@ -155,6 +165,12 @@ func (r *reader) completed(it item) (events []sdk.Event) {
 	r.Recover()
 	return events
 }
+
+func (it item) ended(call sdk.ToolCall) []sdk.Event {
+	return report.ToolResult(call, it.output(), it.outcome())
+}
+
+func mcpCall(server, tool string) sdk.ToolCall { return sdk.ToolCall{Name: server + "." + tool} }
 
 func shellCall(command string) sdk.ToolCall {
 	arguments, _ := json.Marshal(map[string]string{"command": command})

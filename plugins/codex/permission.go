@@ -1,9 +1,7 @@
 package codex
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +42,30 @@ func permissionArgs(c sdk.Context, r sdk.Request) ([]string, error) {
 // disabledServers returns the override that turns off every configured MCP server, if there are
 // any. Overrides are merged into the files' tables, so each server has to be named.
 func disabledServers(c sdk.Context) ([]string, error) {
+	servers, err := configuredServers(c)
+	if err != nil || len(servers) == 0 {
+		return nil, err
+	}
+	var entries []string
+	for name, server := range servers {
+		// An entry needs a transport of its own where codex skips the file, as in an untrusted project.
+		transport := `command="true"`
+		if server.remote {
+			transport = `url="http://disabled.invalid"`
+		}
+		entries = append(entries, fmt.Sprintf("%s={enabled=false,%s}", tomlString(name), transport))
+	}
+	slices.Sort(entries)
+	return []string{"mcp_servers={" + strings.Join(entries, ",") + "}"}, nil
+}
+
+type configuredServer struct {
+	file   string
+	remote bool
+}
+
+// configuredServers finds the MCP servers in every file that codex may read, by name.
+func configuredServers(c sdk.Context) (map[string]configuredServer, error) {
 	files := append(sdk.FindFiles(home(c), "*config.toml"), "/etc/codex/config.toml")
 	for _, folder := range settings.Folders(c) {
 		file := filepath.Join(folder, ".codex", "config.toml")
@@ -52,7 +74,7 @@ func disabledServers(c sdk.Context) ([]string, error) {
 		}
 		files = append(files, file)
 	}
-	entries := map[string]string{}
+	servers := map[string]configuredServer{}
 	for _, file := range files {
 		var config struct {
 			Servers map[string]struct{ URL string } `toml:"mcp_servers"`
@@ -65,21 +87,12 @@ func disabledServers(c sdk.Context) ([]string, error) {
 			return nil, fmt.Errorf("cannot tell which MCP servers %s starts; fix it: %w", file, err)
 		}
 		for name, server := range config.Servers {
-			// An entry needs a transport of its own where codex skips the file, as in an untrusted project.
-			transport := `command="true"`
-			if server.URL != "" {
-				transport = `url="http://disabled.invalid"`
-			}
-			if _, seen := entries[name]; !seen {
-				key, _ := json.Marshal(name) // a JSON string is a TOML one
-				entries[name] = fmt.Sprintf("%s={enabled=false,%s}", key, transport)
+			if _, seen := servers[name]; !seen {
+				servers[name] = configuredServer{file: file, remote: server.URL != ""}
 			}
 		}
 	}
-	if len(entries) == 0 {
-		return nil, nil
-	}
-	return []string{"mcp_servers={" + strings.Join(slices.Sorted(maps.Values(entries)), ",") + "}"}, nil
+	return servers, nil
 }
 
 // maxProjectConfig is many times a real file. The decoder's time grows with the square of the keys, so without a limit

@@ -21,6 +21,8 @@ func (Runtime) Describe() sdk.Description {
 		FollowUp:          true,
 		Interactive:       true,
 		ReadDirs:          true, // its sandbox leaves every folder readable
+		// No OptionMaxCost: it knows no prices. No OptionRawPrompt: `codex exec` has neither commands nor mentions.
+		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns},
 	}
 }
 

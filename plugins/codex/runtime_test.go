@@ -19,7 +19,7 @@ const (
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/20/?", Events: "session notice text done"},
-		"tool-call":      {Reply: "shell done", Usage: "200/40/?", Events: "session notice tool text done"},
+		"tool-call":      {Reply: "shell done", Usage: "200/40/?", Events: "session notice tool tool_result text done"},
 		"auth-error":     {Kind: sdk.KindAuth, Message: "401 Unauthorized", Events: "session notice retry:auth done"},
 		"no-credentials": {Kind: sdk.KindAuth, Message: "STUB_API_KEY", Events: "session notice done"},
 		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "session notice done"},
@@ -79,14 +79,16 @@ func TestReadOnlyNamesEveryMCPServer(t *testing.T) {
 func TestTranscript(t *testing.T) {
 	c := plugintest.Context(t)
 	plugintest.Write(t, c.Env["HOME"], rollout, plugintest.Testdata("transcript.jsonl")+
-		`{"payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["/bin/bash","-c","ls"]}}}
+		`{"payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["/bin/bash","-c","ls"],"aggregated_output":"a.go "}}}
 {"payload":{"type":"item_completed","item":{"type":"FileChange","changes":{"/p/a.go":{"type":"add"}}}}}`)
 	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, thread), `user: <<say Hello.\nAPC_RESULT: done>>
 assistant: `+hello+`
 user: <<say Second answer.>>
 assistant: Second answer.
 tool: shell: /bin/bash -c ls
-tool: apply_patch: /p/a.go`)
+tool_result: a.go shell: /bin/bash -c ls
+tool: apply_patch: /p/a.go
+tool_result: apply_patch: /p/a.go`)
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-codex") }

@@ -41,6 +41,21 @@ func threadTotals(path string) *totals {
 	return &last
 }
 
+// lastModel is the model of a transcript's last turn. The events never name it.
+func lastModel(path string) (model string) {
+	// Without a transcript, it is unknown.
+	_ = sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct {
+			Type    string
+			Payload struct{ Model string }
+		}
+		if bytes.Contains(line.Text, []byte(`"turn_context"`)) && line.JSON(&entry) && entry.Type == "turn_context" {
+			model = entry.Payload.Model
+		}
+	})
+	return model
+}
+
 // errorCode is the codex_error_info of the transcript's last turn, if that turn failed with this message.
 func errorCode(path, message string) (code json.RawMessage) {
 	// Without a transcript, the message alone decides.
@@ -89,6 +104,7 @@ type transcriptItem struct {
 	Content            []struct{ Text string }
 	Command            []string
 	Changes            map[string]struct{}
+	ending
 }
 
 func (it transcriptItem) emit(emit func(sdk.Message)) {
@@ -102,12 +118,17 @@ func (it transcriptItem) emit(emit func(sdk.Message)) {
 	case "AgentMessage":
 		emit(sdk.Message{Role: sdk.RoleAssistant, Text: text.String()})
 	case "CommandExecution":
-		emit(sdk.Message{Role: sdk.RoleTool, Tool: shellCall(strings.Join(it.Command, " "))})
+		it.emitCall(shellCall(strings.Join(it.Command, " ")), emit)
 	case "McpToolCall":
-		emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.ToolCall{Name: it.Server + "." + it.Tool}})
+		it.emitCall(mcpCall(it.Server, it.Tool), emit)
 	case "FileChange":
 		for _, path := range slices.Sorted(maps.Keys(it.Changes)) {
-			emit(sdk.Message{Role: sdk.RoleTool, Tool: patchCall(path)})
+			it.emitCall(patchCall(path), emit)
 		}
 	}
+}
+
+func (it transcriptItem) emitCall(call sdk.ToolCall, emit func(sdk.Message)) {
+	emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
+	emit(sdk.Message{Role: sdk.RoleToolResult, Tool: call, Text: it.output(), Outcome: it.outcome()})
 }

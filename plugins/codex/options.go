@@ -1,0 +1,79 @@
+package codex
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const schemaFile = "codex-schema.json"
+
+// withoutReplacedArgs drops the user's arguments that an option replaces: codex fails on a flag that it gets twice.
+func withoutReplacedArgs(r sdk.Request) []string {
+	args := r.ExtraArgs
+	if r.Options.Model != "" {
+		args = settings.WithoutFlag(args, "--model", "-m")
+	}
+	if r.Options.Schema != nil {
+		args = settings.WithoutFlag(args, "--output-schema")
+	}
+	return args
+}
+
+// addOptions must come before the word "resume".
+func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
+	if o.Model != "" {
+		command.Args = append(command.Args, "--model="+o.Model)
+	}
+	if schema := runoption.StrictSchema(o.Schema); schema != nil {
+		runoption.AddFile(command, schemaFile, schema)
+		command.Args = append(command.Args, "--output-schema="+filepath.Join(c.RunDir, schemaFile))
+	}
+	for _, image := range o.Images {
+		if strings.Contains(image.Path, ",") { // it would drop the image and say nothing
+			return fmt.Errorf("codex cannot attach %s, since it splits a path at commas; move apx's home, or use another --runtime", image.Path)
+		}
+		command.Args = append(command.Args, "--image="+image.Path)
+	}
+	if len(o.Allow) > 0 {
+		allowCommands(command, c)
+	}
+	if o.MaxTurns > 0 {
+		logTurns(command, c)
+	}
+	return addServers(command, c, o.MCPServers)
+}
+
+// allowCommands has no rule to add, since every command already runs in the sandbox. But Go cannot build there, because
+// its cache is read-only. It gets one in the temporary folder: with the user's own, the model could plant code in later builds.
+func allowCommands(command *sdk.Command, c sdk.Context) {
+	session := sha256.Sum256([]byte(c.SessionDir))
+	cache := filepath.Join(cmp.Or(c.Env["TMPDIR"], "/tmp"), fmt.Sprintf("apx-go-cache-%x", session[:8]))
+	setForCommands(command, "GOCACHE", cache)
+	command.Warnings = append(command.Warnings,
+		"codex runs an allowed command like any other, in its sandbox: it has no network, and writes only in the project and the temporary folder")
+}
+
+// setForCommands sets a variable for the model's commands, and not for codex itself.
+func setForCommands(command *sdk.Command, name, value string) {
+	command.Args = append(command.Args, "-c", "shell_environment_policy.set."+name+"="+tomlString(value))
+}
+
+func setEnv(command *sdk.Command, name, value string) {
+	if command.SetEnv == nil {
+		command.SetEnv = map[string]string{}
+	}
+	command.SetEnv[name] = value
+}
+
+func tomlString(text string) string {
+	quoted, _ := json.Marshal(text) // a JSON string is a TOML one
+	return string(quoted)
+}
