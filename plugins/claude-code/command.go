@@ -1,9 +1,7 @@
 package claudecode
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +14,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
 	}
 	if err := prompt.Check(r); err != nil {
+		return sdk.Command{}, err
+	}
+	if err := checkSlashCommand(c, r); err != nil {
 		return sdk.Command{}, err
 	}
 	command := sdk.Command{
@@ -37,14 +38,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		command.Args = append(command.Args, "--session-id", r.UUID)
 	}
 	command.Args = append(command.Args, r.ExtraArgs...)
-
-	// client_composed keeps a leading "/" from being a command, and an @path from attaching a file.
-	var stdin bytes.Buffer
-	encoder := json.NewEncoder(&stdin)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(map[string]any{
-		"type": "user", "client_composed": true, "message": map[string]string{"role": "user", "content": r.Prompt},
-	})
-	command.Stdin = stdin.Bytes()
+	if err := addOptions(&command, c, r.Options); err != nil {
+		return sdk.Command{}, err
+	}
+	stdin, err := input(r)
+	command.Stdin = stdin
 	return command, err
 }

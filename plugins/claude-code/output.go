@@ -1,13 +1,16 @@
 package claudecode
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
 	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -21,6 +24,9 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	r := newReader(c)
 	err := report.Replay(o, r.line)
 	r.AddParagraph(r.unanswered)
+	if r.structured != "" {
+		r.SetReply(r.structured)
+	}
 	if r.tasksRunning && o.End != sdk.EndExit {
 		r.Finished = false
 	}
@@ -31,6 +37,9 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if failure := result.Failure; failure != nil && failure.Kind == sdk.KindRateLimit && failure.ResetsAt.IsZero() {
 		// Only a subscription's limits have an event.
 		failure.ResetsAt = report.ResetAfter(failure.Message, report.LastOutput(o))
+	}
+	if end, known := optionEnds[r.terminalReason]; known && result.Failure != nil && runoption.Noted(c, end.option) {
+		result.Failure.Kind = end.kind
 	}
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	r.settle(&result)
@@ -47,21 +56,26 @@ type event struct {
 	Attempt      int
 	RetryStatus  int `json:"error_status"`
 	Errors       []string
-	QueuedTurns  int       `json:"queued_turn_count"`
-	Limit        limitInfo `json:"rate_limit_info"`
+	QueuedTurns  int             `json:"queued_turn_count"`
+	Limit        limitInfo       `json:"rate_limit_info"`
+	Structured   json.RawMessage `json:"structured_output"`
 	errorFields
 	usage
 }
 
 type message struct {
-	ID      string
-	Content claudestream.Content
-	Usage   *apiUsage
+	ID, Model string
+	Content   claudestream.Content
+	Usage     *apiUsage
 }
 
 type reader struct {
 	report.Report
 	meter
+	calls claudestream.Calls
+	// structured is the reply that came through the answer tool.
+	structured     string
+	terminalReason string
 	// unanswered is the newest text of a turn that has no result yet.
 	unanswered string
 	// A background task starts another turn when it ends, even just after a result.
@@ -73,7 +87,12 @@ type reader struct {
 	category string
 }
 
-func newReader(c sdk.Context) *reader { return &reader{meter: newMeter(c.State)} }
+// noModel is in a message that Claude Code wrote itself.
+const noModel = "<synthetic>"
+
+func newReader(c sdk.Context) *reader {
+	return &reader{meter: newMeter(c.State), calls: claudestream.Calls{Tools: tools}}
+}
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	var e event
@@ -94,6 +113,8 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		return r.system(e)
 	case "assistant":
 		return r.assistant(e)
+	case "user":
+		return r.calls.Ended(e.Message.Content)
 	case "rate_limit_event":
 		r.ResetsAt(e.Limit.reset())
 	case "result":
@@ -115,7 +136,10 @@ func (r *reader) assistant(e event) []sdk.Event {
 	if !fromSubAgent {
 		r.unanswered = cmp.Or(e.Message.Content.Text(), r.unanswered)
 	}
-	return e.Message.Content.Events()
+	if !fromSubAgent && e.Message.Model != noModel {
+		r.Model(e.Message.Model)
+	}
+	return r.calls.Said(e.Event, e.Message.ID, e.Message.Content)
 }
 
 func (r *reader) system(e event) []sdk.Event {
@@ -123,6 +147,7 @@ func (r *reader) system(e event) []sdk.Event {
 	case "init":
 		r.Finished = false
 		r.loginRenews = e.APIKeySource == "none" || e.APIKeySource == "apiKeyHelper"
+		r.Model(e.Model)
 		return r.Session(e.SessionID)
 	case "background_tasks_changed":
 		r.tasksRunning = len(e.Tasks) > 0
@@ -146,6 +171,10 @@ func (r *reader) result(e event) []sdk.Event {
 	r.count(&r.Report, e.usage)
 	e.NoteDenials(&r.Report)
 	r.Finished = !e.IsError
+	r.terminalReason = e.TerminalReason
+	if bytes.HasPrefix(e.Structured, []byte("{")) {
+		r.structured = string(e.Structured)
+	}
 	if e.IsError {
 		message := cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.Subtype)
 		e.Category = r.category

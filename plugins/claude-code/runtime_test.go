@@ -20,8 +20,8 @@ func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":              {Reply: hello, Usage: "140/20/0.000856", Events: "session text done"},
 		"resumed":         {Reply: "Second answer.", Usage: "140/20/0.000856", Events: "session text done"},
-		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool text done"},
-		"background-task": {Reply: "shell done\n\nstub reply", Usage: "420/60/0.002568", Events: "session tool text text"},
+		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool tool_result turn text done"},
+		"background-task": {Reply: "shell done\n\nstub reply", Usage: "420/60/0.002568", Events: "session tool tool_result turn text text"},
 		"auth-error":      {Kind: sdk.KindAuth, Message: "Failed to authenticate", Events: "session retry:auth done"},
 		"no-credentials":  {Kind: sdk.KindAuth, Message: "Not logged in", Events: "session done"},
 		"rate-limit":      {Kind: sdk.KindRateLimit, Message: "429", Events: "session retry:rate_limit done"},
@@ -36,7 +36,7 @@ func TestStoppedRuns(t *testing.T) {
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
 		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "session retry:auth"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "background-task").Until("task_updated", sdk.EndLost),
-		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool text"})
+		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool tool_result turn text"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
 		plugintest.Want{Reply: hello, Usage: "140/1/?", Kind: sdk.KindRuntime, Events: "session text"})
 }

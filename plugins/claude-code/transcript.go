@@ -17,6 +17,7 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	calls := claudestream.Calls{Tools: tools}
 	return sdk.ReadLines(path, func(line sdk.Line) {
 		var entry struct {
 			Type                                   sdk.Role
@@ -24,7 +25,7 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 			Message                                struct{ Content claudestream.Content }
 		}
 		if line.JSON(&entry) && !entry.IsMeta && !entry.IsSidechain && !entry.IsAPIErrorMessage {
-			entry.Message.Content.Emit(entry.Type, emit)
+			calls.Emit(entry.Type, entry.Message.Content, emit)
 		}
 	})
 }

@@ -29,6 +29,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if r.Mode == sdk.ModeFollowUp {
 		args = append(args, "--resume", r.SessionID)
 	}
+	if r.Options.Model != "" {
+		args = append(args, "--model", r.Options.Model)
+		r.ExtraArgs = settings.WithoutFlag(r.ExtraArgs, "--model")
+	}
 	return sdk.Command{Args: append(args, r.ExtraArgs...), Stdin: []byte(r.InlinePrompt())}, nil
 }
 

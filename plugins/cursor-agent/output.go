@@ -58,18 +58,24 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	r.started = true
 	events := r.Session(e.SessionID)
 	switch e.Type {
+	case "system":
+		r.Model(e.Model)
 	case "assistant":
 		if text := e.Message.Content.Text(); text != "" {
 			r.SetReply(text)
 			return append(events, report.Text(text)...)
 		}
 	case "tool_call":
-		call, refused := toolCall(e.ToolCall)
-		if refused {
+		call, result := toolCall(e.ToolCall)
+		if result.refused() {
 			r.Deny(call)
 		}
 		if e.Subtype == "started" {
 			return append(events, report.Tool(call)...)
+		}
+		if e.Subtype == "completed" {
+			output, outcome := result.read()
+			return append(events, report.ToolResult(call, output, outcome)...)
 		}
 	case "result":
 		r.result(e)
@@ -106,25 +112,4 @@ func (r *reader) result(e event) {
 	} else if r.Reply() == "" { // the result runs every message together, so it is only a fallback
 		r.SetReply(e.Result)
 	}
-}
-
-// toolCall finds the call under the key that names its tool, such as shellToolCall.
-func toolCall(fields map[string]json.RawMessage) (call sdk.ToolCall, refused bool) {
-	for key, value := range fields {
-		var body struct {
-			Name, Arguments string
-			Args            json.RawMessage
-			Result          struct{ Rejected, PermissionDenied, WritePermissionDenied any }
-		}
-		name, named := strings.CutSuffix(key, "ToolCall")
-		if !named && key != "function" || !(sdk.Line{Text: value}).JSON(&body) {
-			continue
-		}
-		if !named {
-			name, body.Args = body.Name, json.RawMessage(body.Arguments)
-		}
-		result := body.Result
-		return sdk.NewToolCall(name, body.Args), result.Rejected != nil || result.PermissionDenied != nil || result.WritePermissionDenied != nil
-	}
-	return sdk.ToolCall{Name: "tool"}, false
 }

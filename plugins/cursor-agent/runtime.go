@@ -21,6 +21,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
+		Options:           []sdk.Option{sdk.OptionModel},
 	}
 }
 

@@ -15,8 +15,8 @@ const reply = "One file.\nAPC_RESULT: 1"
 
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
-		"ok":         {Reply: reply, Usage: "49/2/?", Events: "session text tool text done"},
-		"denied":     {Reply: "I may not.", Usage: "?/?/?", Denied: "shell: make; write: a.go", Events: "session done"},
+		"ok":         {Reply: reply, Usage: "49/2/?", Events: "session text tool tool_result text done"},
+		"denied":     {Reply: "I may not.", Usage: "?/?/?", Denied: "shell: make; write: a.go", Events: "session tool_result tool_result done"},
 		"signed-out": {Kind: sdk.KindAuth, Message: "Authentication required"},
 		"quota":      {Kind: sdk.KindRateLimit, Message: "usage limit"},
 		"bad-model":  {Kind: sdk.KindInvalidRequest, Message: "Cannot use this model"},

@@ -19,13 +19,14 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
+	var calls claudestream.Calls
 	return sdk.ReadLines(path, func(line sdk.Line) {
 		var entry struct {
 			Role    sdk.Role
 			Message struct{ Content claudestream.Content }
 		}
 		if line.JSON(&entry) {
-			entry.Message.Content.Emit(entry.Role, emit)
+			calls.Emit(entry.Role, entry.Message.Content, emit)
 		}
 	})
 }

@@ -30,7 +30,11 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 			return sdk.Command{}, err
 		}
 	}
-	command.Args = append(command.Args, r.ExtraArgs...)
+	extraArgs, err := addOptions(&command, c, r)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	command.Args = append(command.Args, extraArgs...)
 	return command, nil
 }
 
@@ -38,6 +42,11 @@ func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if err := prompt.Check(r); err != nil {
 		return err
 	}
+	mentions, err := attachImages(command, c, r)
+	if err != nil {
+		return err
+	}
+	r.Prompt += mentions
 	stdin, err := prompt.ForGeminiFamily(r)
 	if err != nil {
 		return err

@@ -9,27 +9,35 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
 	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 const loginHint = "run `qwen` and use /auth, or check the API key of its model provider"
 
 func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return new(reader).line
+	return newReader().line
 }
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
-	var r reader
+	r := newReader()
 	err := report.Replay(o, r.line)
 	switch {
 	case r.badArgument.Message != "":
 		r.Fail(sdk.KindInvalidRequest, r.badArgument.Message)
+	case o.ExitCode == exitTurnLimit && runoption.Noted(c, sdk.OptionMaxTurns):
+		r.Fail(sdk.KindBudget, "Reached max session turns")
+	case strings.HasPrefix(r.lastError, schemaIgnored) && runoption.Noted(c, sdk.OptionSchema):
+		r.Fail(sdk.KindSchema, r.lastError)
 	case kindByExit[o.ExitCode] != "":
 		r.Fail(kindByExit[o.ExitCode], r.lastError)
 	}
 	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o)))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	if result.Failure == nil && runoption.Noted(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
+		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: imageDropped}
+	}
 	// The total also counts side requests, but it is this run's own only in a session's first.
 	if r.total != nil && string(c.State) != resumed {
 		result.InputTokens, result.OutputTokens = &r.total.Input, &r.total.Output
@@ -45,8 +53,9 @@ type usage struct {
 type event struct {
 	claudestream.Event
 	Message struct {
-		Content claudestream.Content
-		Usage   *usage
+		ID, Model string
+		Content   claudestream.Content
+		Usage     *usage
 	}
 	Usage *usage
 	Error struct{ Message string }
@@ -58,7 +67,10 @@ type reader struct {
 	lastError   string
 	badArgument report.BadArgument
 	started     bool
+	calls       claudestream.Calls
 }
+
+func newReader() *reader { return &reader{calls: claudestream.Calls{Tools: tools}} }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
@@ -74,9 +86,12 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch {
 	case e.Type == "system" && e.Subtype == "init":
 		r.started = true
+		r.Model(e.Model)
 		return r.Session(e.SessionID)
 	case e.Type == "assistant":
 		return r.assistant(e)
+	case e.Type == "user":
+		return r.calls.Ended(e.Message.Content)
 	case e.Type == "result" && e.ParentToolUseID == "":
 		e.NoteDenials(&r.Report)
 		r.total = e.Usage
@@ -130,5 +145,8 @@ func (r *reader) assistant(e event) []sdk.Event {
 	if text != "" && e.ParentToolUseID == "" {
 		r.SetReply(text)
 	}
-	return e.Message.Content.Events()
+	if e.ParentToolUseID == "" {
+		r.Model(e.Message.Model)
+	}
+	return r.calls.Said(e.Event, e.Message.ID, e.Message.Content)
 }

@@ -64,33 +64,16 @@ func trustAsCheckout(command *sdk.Command, c sdk.Context) error {
 }
 
 // distrustFolder keeps out the repository's settings and .env files, some of which count even in
-// safe mode. Folder trust is off by default, and only the system settings outrank the user's.
+// safe mode. Folder trust is off by default.
 func distrustFolder(command *sdk.Command, c sdk.Context) error {
-	var system map[string]any
-	if err := settings.ReadJSON(systemSettings(c), &system); err != nil {
+	if err := overrideSetting(command, c, map[string]bool{"enabled": true}, "security", "folderTrust"); err != nil {
 		return err
-	}
-	if system == nil {
-		system = map[string]any{"$version": settingsVersion}
-	}
-	security, _ := system["security"].(map[string]any)
-	if security == nil {
-		security = map[string]any{}
-	}
-	security["folderTrust"] = map[string]bool{"enabled": true}
-	system["security"] = security
-	systemJSON, err := json.Marshal(system)
-	if err != nil {
-		return fmt.Errorf("encode qwen's system settings: %w", err)
 	}
 	trustJSON, err := json.Marshal(map[string]string{settings.RealPath(c.Dir): "DO_NOT_TRUST"})
 	if err != nil {
 		return fmt.Errorf("encode qwen's trusted folders: %w", err)
 	}
-	command.Files[systemFile] = systemJSON
 	command.Files[trustFile] = trustJSON
-	command.SetEnv["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = filepath.Join(c.RunDir, systemFile)
-	command.SetEnv["QWEN_CODE_SYSTEM_DEFAULTS_PATH"] = systemDefaults(c)
 	command.SetEnv[trustVariable] = filepath.Join(c.RunDir, trustFile)
 	return nil
 }

@@ -22,6 +22,8 @@ func (Runtime) Describe() sdk.Description {
 		FollowUp:          true,
 		Interactive:       true,
 		ReadDirs:          true,
+		// No OptionAllow: a rule for one command lets it carry $(any other). No OptionMaxCost: it knows no prices.
+		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionMaxTurns, sdk.OptionRawPrompt},
 	}
 }
 

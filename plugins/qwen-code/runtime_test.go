@@ -14,8 +14,8 @@ const hello = "Hello.\nAPC_RESULT: done"
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/10/?", Events: "session text done"},
-		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "session tool text done"},
-		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "session tool text done"},
+		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "session tool tool_result turn text done"},
+		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "session tool tool_result turn text done"},
 		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "session done"},
 		"no-credentials": {Kind: sdk.KindAuth, Message: "No auth type", Events: "done"},
 	})

@@ -13,7 +13,9 @@ import (
 // Event has the fields that the three CLIs share. Usage is not among them: each counts it differently.
 type Event struct {
 	Type, Subtype string
-	SessionID     string `json:"session_id"`
+	// Model is in the first event.
+	Model     string
+	SessionID string `json:"session_id"`
 	// ParentToolUseID is set on a sub-agent's messages.
 	ParentToolUseID string `json:"parent_tool_use_id"`
 	Result          string
@@ -64,15 +66,6 @@ func (c Content) Text() string {
 	return strings.Join(texts, "\n")
 }
 
-// Events gives an assistant's message as events.
-func (c Content) Events() []sdk.Event {
-	events := report.Text(c.Text())
-	for _, call := range c.calls() {
-		events = append(events, report.Tool(call)...)
-	}
-	return events
-}
-
 // NoteRefusals follows calls to their results, and reports those that failed with the given words.
 func (c Content) NoteRefusals(r *report.Report, words string) {
 	for _, b := range c {
@@ -85,24 +78,9 @@ func (c Content) NoteRefusals(r *report.Report, words string) {
 	}
 }
 
-// Emit gives a message as transcript entries.
-func (c Content) Emit(role sdk.Role, emit func(sdk.Message)) {
-	if role != sdk.RoleUser && role != sdk.RoleAssistant {
-		return
-	}
-	if text := c.Text(); text != "" {
-		emit(sdk.Message{Role: role, Text: text})
-	}
-	for _, call := range c.calls() {
-		emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
-	}
-}
-
-func (c Content) calls() (calls []sdk.ToolCall) {
-	for _, b := range c {
-		if b.Type == "tool_use" {
-			calls = append(calls, sdk.NewToolCall(b.Name, b.Input))
-		}
-	}
-	return calls
+// output is the text of a tool's result.
+func (b block) output() string {
+	var content Content
+	_ = json.Unmarshal(b.Content, &content) // a result may have none
+	return content.Text()
 }
