@@ -80,6 +80,10 @@ func TestOnlyTheCapOfAnOptionIsABudget(t *testing.T) {
 	}
 }
 
+func TestABudgetIsToldTheCost(t *testing.T) {
+	plugintest.Equal(t, plugintest.Events(t, Runtime{}, runWith(t, sdk.Options{MaxCostUSD: 1}), output("schema", 0)), "session cost done")
+}
+
 func TestACommandsExitStatus(t *testing.T) {
 	const want = `Bash: echo hi; exit 3 failed(3) "Exit code 3\nhi"`
 	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, plugintest.Context(t), output("max-turns", 1)), want)

@@ -17,7 +17,9 @@ import (
 const loginHint = "run `claude auth login`, or check ANTHROPIC_API_KEY"
 
 func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
-	return newReader(c).line
+	r := newReader(c)
+	r.tellsCost = runoption.Noted(c, sdk.OptionMaxCost)
+	return r.line
 }
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
@@ -76,6 +78,8 @@ type reader struct {
 	// structured is the reply that came through the answer tool.
 	structured     string
 	terminalReason string
+	// tellsCost is for a budget that goes on in another attempt. Claude Code keeps to its own share.
+	tellsCost bool
 	// unanswered is the newest text of a turn that has no result yet.
 	unanswered string
 	// A background task starts another turn when it ends, even just after a result.
@@ -118,7 +122,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "rate_limit_event":
 		r.ResetsAt(e.Limit.reset())
 	case "result":
-		return r.result(e)
+		events := r.result(e)
+		if r.tellsCost {
+			return append(r.Cost(), events...)
+		}
+		return events
 	}
 	return nil
 }

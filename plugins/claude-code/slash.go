@@ -12,7 +12,7 @@ import (
 )
 
 // harmlessCommands are the built-in ones that keep to a level. Others, such as /config, change settings in any mode.
-var harmlessCommands = []string{"compact", "context", "init", "usage"}
+var harmlessCommands = []string{"code-review", "compact", "context", "init", "review", "security-review", "simplify", "usage", "verify"}
 
 // checkSlashCommand lets a confined run start only with a harmless command, or with one of the user's own.
 func checkSlashCommand(c sdk.Context, r sdk.Request) error {

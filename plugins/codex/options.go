@@ -43,7 +43,7 @@ func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
 		command.Args = append(command.Args, "--image="+image.Path)
 	}
 	if len(o.Allow) > 0 {
-		allowCommands(command, c)
+		allowCommands(command, c, o.Allow)
 	}
 	if o.MaxTurns > 0 {
 		logTurns(command, c)
@@ -53,12 +53,16 @@ func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
 
 // allowCommands has no rule to add, since every command already runs in the sandbox. But Go cannot build there, because
 // its cache is read-only. It gets one in the temporary folder: with the user's own, the model could plant code in later builds.
-func allowCommands(command *sdk.Command, c sdk.Context) {
+func allowCommands(command *sdk.Command, c sdk.Context, allowed []sdk.AllowedCommand) {
 	session := sha256.Sum256([]byte(c.SessionDir))
 	cache := filepath.Join(cmp.Or(c.Env["TMPDIR"], "/tmp"), fmt.Sprintf("apx-go-cache-%x", session[:8]))
 	setForCommands(command, "GOCACHE", cache)
-	command.Warnings = append(command.Warnings,
-		"codex runs an allowed command like any other, in its sandbox: it has no network, and writes only in the project and the temporary folder")
+	var names []string
+	for _, one := range allowed {
+		names = append(names, "`"+strings.Join(one.Words, " ")+"`")
+	}
+	command.Warnings = append(command.Warnings, "codex runs "+strings.Join(names, " and ")+
+		" in its sandbox, like any command: with no network, and writing only in the project and the temporary folder")
 }
 
 // setForCommands sets a variable for the model's commands, and not for codex itself.
