@@ -114,7 +114,8 @@ func TestOptionImages(t *testing.T) {
 				r = w.send(r, prompt, "--attach", w.path("~/picture.png"))
 			}
 			w.wantCompleted(r)
-			if !w.modelSaw(base64.StdEncoding.EncodeToString(picture.Bytes())) {
+			reencoded := c.id == qwenCode.id && strings.Count(w.lastRequest().Text(), "data:image/jpeg;base64,") == i+1
+			if !reencoded && !w.modelSaw(base64.StdEncoding.EncodeToString(picture.Bytes())) {
 				t.Errorf("the %s did not reach the model", prompt)
 			}
 		}
@@ -176,7 +177,11 @@ func TestOptionMCP(t *testing.T) {
 			"bells": {"command": "python3", "args": ["{home}/bells.py", "twice"], "env": {"BELL_KEY": "${HARBOUR}"}},
 			"horns": {"url": "`+serveHorns(t, key)+`", "headers": {"Authorization": "Bearer ${HARBOUR}"}}}}`)
 
-		first := w.run(c, mcpCall(c, "bells", "ring"), "--mcp", w.path("~/mcp.json"), "--permission", "edit")
+		level := "edit"
+		if c.id == qwenCode.id { // it starts no server in a folder that it does not trust
+			level = "full"
+		}
+		first := w.run(c, mcpCall(c, "bells", "ring"), "--mcp", w.path("~/mcp.json"), "--permission", level)
 		w.wantCompleted(first)
 		wantAll(t, "the last request", w.lastRequest().Text(), "rang twice with "+key)
 		w.wantCompleted(w.send(first, mcpCall(c, "horns", "blow")))
@@ -193,14 +198,18 @@ func TestOptionAllow(t *testing.T) {
 	eachClaiming(t, sdk.OptionAllow, func(t *testing.T, w *world, c cli) {
 		// It writes outside the project, which no CLI lets a command do at edit unasked.
 		w.write("~/marks/keep", "")
-		w.write("check.sh", `echo "ran $*" >>{home}/marks/log`)
+		log := "~/marks/log"
+		if c.id == codex.id { // an allowed command stays in its sandbox
+			log = "log"
+		}
+		w.write("check.sh", `echo "ran $*" >>`+w.path(log))
 		first := w.run(c, "<<shell sh check.sh one>><<shell sh check.sh two; touch {home}/marks/chained>>"+
 			"<<shell sh check.sh $(touch {home}/marks/substituted)>><<shell sh check.sh three > {home}/marks/redirected>><<shell touch {home}/marks/other>>",
 			"--permission", "edit", "--allow", "sh check.sh *")
 		w.wantCompleted(first)
 		w.wantCompleted(w.send(first, "<<shell sh check.sh>>"))
 
-		wantAll(t, "the log", w.read("~/marks/log"), "ran one\n", "ran \n")
+		wantAll(t, "the log", w.read(log), "ran one\n", "ran \n")
 		for _, name := range []string{"chained", "substituted", "redirected", "other"} {
 			if w.exists("~/marks/" + name) {
 				t.Errorf("it let %s through", name)
