@@ -73,6 +73,14 @@ func TestTheAnswerToolIsTheReply(t *testing.T) {
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, output("schema", 0)).Model, "claude-haiku-5-5")
 }
 
+func TestJSONInTextOutlivesTheReminder(t *testing.T) {
+	o := plugintest.Output{Stdout: started + `{"type":"assistant","message":{"content":"{}"}}
+{"type":"user","message":{"content":"[structured-output-enforce] You MUST call the StructuredOutput tool"}}
+{"type":"assistant","message":{"content":"It is above."}}
+{"type":"result","result":"It is above."}`}
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Reply, "{}")
+}
+
 func TestOnlyTheCapOfAnOptionIsABudget(t *testing.T) {
 	for name, options := range map[string]sdk.Options{"max-turns": {MaxTurns: 1}, "max-cost": {MaxCostUSD: 0.0001}} {
 		plugintest.Equal(t, plugintest.Parse(t, Runtime{}, runWith(t, options), output(name, 1)).Failure.Kind, sdk.KindBudget)

@@ -75,7 +75,7 @@ type reader struct {
 	report.Report
 	meter
 	calls claudestream.Calls
-	// structured is the reply that came through the answer tool.
+	// structured is the reply to a prompt with a schema.
 	structured     string
 	terminalReason string
 	// tellsCost is for a budget that goes on in another attempt. Claude Code keeps to its own share.
@@ -118,7 +118,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "assistant":
 		return r.assistant(e)
 	case "user":
-		return r.calls.Ended(e.Message.Content)
+		return r.user(e)
 	case "rate_limit_event":
 		r.ResetsAt(e.Limit.reset())
 	case "result":
@@ -148,6 +148,17 @@ func (r *reader) assistant(e event) []sdk.Event {
 		r.Model(e.Message.Model)
 	}
 	return r.calls.Said(e.Event, e.Message.ID, e.Message.Content)
+}
+
+// schemaReminder begins what Claude Code tells a model that did not use the answer tool.
+const schemaReminder = "[structured-output-enforce]"
+
+func (r *reader) user(e event) []sdk.Event {
+	reminded := e.ParentToolUseID == "" && strings.HasPrefix(e.Message.Content.Text(), schemaReminder)
+	if reminded && json.Valid([]byte(r.unanswered)) { // it stands, unless the model now uses the tool
+		r.structured = r.unanswered
+	}
+	return r.calls.Ended(e.Message.Content)
 }
 
 func (r *reader) system(e event) []sdk.Event {
