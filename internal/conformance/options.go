@@ -95,12 +95,18 @@ func (s *subject) passesImage(build builder) error {
 
 func (s *subject) startsServer(build builder) error {
 	server := sdk.MCPServer{Name: serverName, Command: "/opt/birdwatch", Args: []string{"--serve"}, Env: map[string]string{"BIRD_KEY": serverKey}}
-	c, err := build(func(r *sdk.Request) {
-		if slices.Contains(s.Info.Permissions, sdk.Edit) {
-			r.Permission = sdk.Edit
-		}
-		r.Options.MCPServers = []sdk.MCPServer{server}
-	})
+	withServer := func(level sdk.Permission) (sdk.Command, error) {
+		return build(func(r *sdk.Request) {
+			if slices.Contains(s.Info.Permissions, level) {
+				r.Permission = level
+			}
+			r.Options.MCPServers = []sdk.MCPServer{server}
+		})
+	}
+	c, err := withServer(sdk.Edit)
+	if refused(err) { // a CLI may be unable to start a server and keep to edit
+		c, err = withServer(sdk.Full)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -116,13 +122,18 @@ func (s *subject) allowsCommand(build builder) error {
 	if !slices.Contains(s.Info.Permissions, sdk.Edit) {
 		return errors.New("it lacks the level edit, the only one at which that applies")
 	}
-	atEdit := func(change func(*sdk.Request)) (sdk.Command, error) {
-		return build(func(r *sdk.Request) {
-			r.Permission = sdk.Edit
-			change(r)
-		})
+	c, err := build(func(r *sdk.Request) {
+		r.Permission = sdk.Edit
+		r.Options.Allow = []sdk.AllowedCommand{{Words: []string{allowedTool, "count"}, More: true}}
+	})
+	if err != nil {
+		return err
 	}
-	return wantMention(atEdit, sdk.Options{Allow: []sdk.AllowedCommand{{Words: []string{allowedTool, "count"}, More: true}}}, "the allowed command", allowedTool)
+	// A CLI that runs every command in a sandbox needs no rule, and says so.
+	if !mentions(c, allowedTool) && !strings.Contains(strings.Join(c.Warnings, " "), allowedTool) {
+		return errors.New("the allowed command is not in the arguments, stdin, variables or files, nor in a warning")
+	}
+	return nil
 }
 
 func (s *subject) countsTurns(build builder) error {
