@@ -17,8 +17,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err := prompt.Check(r); err != nil {
 		return sdk.Command{}, err
 	}
-	// As an argument, the prompt would be wrapped in quotes.
-	command := sdk.Command{Args: []string{"run", "--format", "json", "--dir", c.Dir}, Stdin: []byte(r.InlinePrompt())}
+	command := sdk.Command{Args: []string{"run", "--format", "json", "--dir", c.Dir}}
+	if err := addPrompt(&command, r); err != nil {
+		return sdk.Command{}, err
+	}
 	if r.Mode == sdk.ModeFollowUp {
 		command.Args = append(command.Args, "--session", r.SessionID)
 	} else {
@@ -27,7 +29,11 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err := configure(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
-	command.Args = append(command.Args, r.ExtraArgs...)
+	args, err := optionArgs(r)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	command.Args = append(command.Args, args...)
 	return command, nil
 }
 
@@ -42,12 +48,15 @@ func configure(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	command.SetEnv = map[string]string{}
 	if r.Permission == sdk.Full {
 		command.Args = append(command.Args, "--auto")
-	} else if err := confine(command, inline, c, r.Permission, readDirs); err != nil {
+	} else if err := confine(command, inline, c, r, readDirs); err != nil {
 		return err
 	}
 	if !loadsPlugins(c, r) {
+		if err := refuseWithoutCompanion(r); err != nil {
+			return err
+		}
 		command.Warnings = append(command.Warnings, "with its plugins off, opencode waits on a spent quota in silence, and leaves out the tokens of sub-agents")
-	} else if err := addCompanion(command, inline, c, readDirs); err != nil {
+	} else if err := addCompanion(command, inline, c, r, readDirs); err != nil {
 		return err
 	}
 	content, err := json.Marshal(inline)

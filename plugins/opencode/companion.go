@@ -21,6 +21,18 @@ type companionOptions struct {
 	ReadDirs []string `json:"readDirs,omitempty"`
 	// StartupEnv are the variables to remove once OpenCode has started.
 	StartupEnv []string `json:"startupEnv,omitempty"`
+	// Commands are the patterns that Agent may run in the shell.
+	Commands []string `json:"commands,omitempty"`
+	Agent    string   `json:"agent,omitempty"`
+	// ServersFile has the MCP servers to add.
+	ServersFile string `json:"serversFile,omitempty"`
+	// Images tells that the model must take images. OpenCode would send any other an error in their place, and succeed.
+	Images bool `json:"images,omitempty"`
+	// No request is sent once MaxTurns or MaxCost is reached.
+	MaxTurns int     `json:"maxTurns,omitempty"`
+	MaxCost  float64 `json:"maxCost,omitempty"`
+	// Slash is the /command that the prompt calls, if any.
+	Slash *slashCommand `json:"slash,omitempty"`
 }
 
 // loadsPlugins tells whether OpenCode will load the companion.
@@ -29,8 +41,27 @@ func loadsPlugins(c sdk.Context, r sdk.Request) bool {
 }
 
 // addCompanion makes OpenCode load companion.js.
-func addCompanion(command *sdk.Command, inline config, c sdk.Context, readDirs []string) error {
-	options := companionOptions{ReadDirs: readDirs}
+func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Request, readDirs []string) error {
+	command.Files = map[string][]byte{companionFile: companion}
+	options := companionOptions{
+		ReadDirs: readDirs,
+		Images:   len(r.Options.Images) > 0,
+		MaxTurns: r.Options.MaxTurns,
+		MaxCost:  r.Options.MaxCostUSD,
+		Slash:    findSlashCommand(r),
+	}
+	if r.Permission == sdk.Edit && len(r.Options.Allow) > 0 {
+		options.Commands = commandPatterns(r.Options.Allow)
+		options.Agent = agentName(r.Permission)
+	}
+	if len(r.Options.MCPServers) > 0 {
+		servers, err := encodeServers(r.Options.MCPServers)
+		if err != nil {
+			return err
+		}
+		command.Files[serversFile] = servers
+		options.ServersFile = filepath.Join(c.RunDir, serversFile)
+	}
 	// Before it loads any plugin, OpenCode waits for npm to fetch a package that the companion does not need.
 	// With npm's own limits, that takes minutes on a machine that cannot reach a registry.
 	for _, limit := range [][2]string{{"npm_config_fetch_retries", "0"}, {"npm_config_fetch_timeout", "10000"}} {
@@ -53,6 +84,5 @@ func addCompanion(command *sdk.Command, inline config, c sdk.Context, readDirs [
 	plugins = slices.DeleteFunc(plugins, func(plugin json.RawMessage) bool {
 		return strings.Contains(string(plugin), "/"+companionFile)
 	})
-	command.Files = map[string][]byte{companionFile: companion}
 	return inline.set("plugin", append(plugins, entry))
 }

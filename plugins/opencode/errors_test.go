@@ -122,5 +122,5 @@ func TestSubAgentsCountOnceAndTalkOfLimitsIsAnAnswer(t *testing.T) {
 	}
 	const answer = "Error: 429 usage limit reached"
 	stdout := usage("ses_copied") + stepStart + usage("ses_2") + `{"type":"text","part":{"text":"` + answer + `"}}` + "\n" + usage("ses_1") + stepFinish
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Usage: "20/2/2", Events: "session text"})
+	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Usage: "20/2/2", Events: "session cost text cost"})
 }

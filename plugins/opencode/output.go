@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -50,8 +51,10 @@ type part struct {
 	Type, Text, Tool, Reason string
 	Synthetic                bool
 	State                    struct {
-		Input json.RawMessage
-		Error string
+		Status, Output, Error string
+		Input                 json.RawMessage
+		// Exit is null for a command that was stopped, and absent for other tools.
+		Metadata struct{ Exit json.RawMessage }
 	}
 	Cost   *float64
 	Tokens *struct {
@@ -69,10 +72,23 @@ func (p part) call() (call sdk.ToolCall, withheld bool) {
 	return sdk.NewToolCall(p.Tool, p.State.Input), false
 }
 
+// outcome is how a call ended, and what the model was told.
+func (p part) outcome() (string, sdk.ToolOutcome) {
+	if p.State.Status == "error" || p.Tool == "invalid" {
+		return cmp.Or(p.State.Error, p.State.Output), sdk.ToolOutcome{Failed: true}
+	}
+	if p.Tool != "bash" || len(p.State.Metadata.Exit) == 0 {
+		return p.State.Output, sdk.ToolOutcome{}
+	}
+	code, err := strconv.Atoi(string(p.State.Metadata.Exit))
+	return p.State.Output, sdk.ToolOutcome{Failed: err != nil || code != 0, ExitCode: code}
+}
+
 type reader struct {
 	report.Report
 	sessionID   string
 	stepHasText bool
+	stepHasCall bool
 	// rejected is the call in this step that asked for approval, which ends a headless run.
 	rejected string
 	// overflowed tells that the context was too large at some point.
@@ -87,6 +103,7 @@ type event struct {
 	Part            part
 	Error           cliError
 	Retry           retry
+	Model, Notice   string
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
@@ -98,10 +115,17 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	if !line.JSON(&e) {
 		return nil
 	}
-	if e.Type == "apx_usage" {
+	switch e.Type {
+	case "apx_model":
+		r.Model(e.Model)
+		return nil
+	case "apx_notice":
+		return report.Notice(e.Notice)
+	case "apx_usage":
 		// The session's own steps are in step_finish, and what comes before its first is history that --fork copies.
 		if r.sessionID != "" && e.SessionID != r.sessionID {
 			r.count(e.Part)
+			return r.Cost()
 		}
 		return nil
 	}
@@ -126,6 +150,7 @@ func (r *reader) event(e event) []sdk.Event {
 	case "step_start":
 		r.Finished = false
 		r.stepHasText = false
+		r.stepHasCall = false
 		r.rejected = ""
 		events := r.Answering()
 		r.Recover()
@@ -140,7 +165,7 @@ func (r *reader) event(e event) []sdk.Event {
 	case "tool_use":
 		return r.tool(e.Part)
 	case "step_finish":
-		r.finishStep(e.Part)
+		return r.finishStep(e.Part)
 	case "error":
 		r.fail(e)
 	case "apx_retry":
@@ -171,7 +196,9 @@ func (r *reader) tool(p part) []sdk.Event {
 	case withheld, strings.Contains(reason, "rule which prevents you"):
 		r.Deny(call)
 	}
-	return report.Tool(call)
+	r.stepHasCall = true
+	output, outcome := p.outcome()
+	return append(report.Tool(call), report.ToolResult(call, output, outcome)...)
 }
 
 func (r *reader) count(p part) {
@@ -183,10 +210,16 @@ func (r *reader) count(p part) {
 	}
 }
 
-func (r *reader) finishStep(p part) {
+func (r *reader) finishStep(p part) []sdk.Event {
 	r.count(p)
 	r.Finished = p.Reason == "stop"
 	if p.Reason == "length" || p.Reason == "content-filter" {
 		r.Fail(sdk.KindRuntime, "the model's reply was cut short: "+p.Reason)
 	}
+	// OpenCode asks again after calls, whatever the reason, and after a reason that it does not know.
+	asksAgain := r.stepHasCall || p.Reason == "unknown"
+	if asksAgain && r.rejected == "" {
+		return append(r.Cost(), report.Turn()...)
+	}
+	return r.Cost()
 }

@@ -16,11 +16,13 @@ import (
 const (
 	readOnlyRules = `"edit":"deny","bash":"deny","task":"deny","*_*":"deny"`
 	// No rule for apx session close: once the shell is offered at all, a redirection can write any file.
+	// For Options.Allow the companion opens the shell, and checks each command itself.
 	editRules = `"bash":"deny","task":"deny"`
 )
 
 // confine runs an agent of apx's own, since any of the user's may have been given wider rules.
-func confine(command *sdk.Command, inline config, c sdk.Context, level sdk.Permission, readDirs []string) error {
+func confine(command *sdk.Command, inline config, c sdk.Context, r sdk.Request, readDirs []string) error {
+	level := r.Permission
 	if err := refuseCode(c, level); err != nil {
 		return err
 	}
@@ -36,7 +38,8 @@ func confine(command *sdk.Command, inline config, c sdk.Context, level sdk.Permi
 	if err != nil {
 		return err
 	}
-	agent := "apx-" + string(level)
+	rules = serverRules(r.Options.MCPServers) + rules
+	agent := agentName(level)
 	if err := inline.put("agent", agent, `{"mode":"primary","permission":{`+rules+`}}`); err != nil {
 		return err
 	}
@@ -44,6 +47,8 @@ func confine(command *sdk.Command, inline config, c sdk.Context, level sdk.Permi
 	command.SetEnv["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
 	return inline.keepInstructions(c)
 }
+
+func agentName(level sdk.Permission) string { return "apx-" + string(level) }
 
 func agentRules(c sdk.Context, level sdk.Permission, readDirs []string) (string, error) {
 	root := settings.RepositoryFolders(c)[0]

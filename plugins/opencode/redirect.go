@@ -14,7 +14,11 @@ func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 		"enabled_providers": ["anthropic"],
 		"provider": {"anthropic": {
 			"options": {"baseURL": "` + m.URL + `/v1"},
-			"models": {"scripted": {"cost": {"input": 2, "output": 10}, "limit": {"context": 1000000, "output": 8000}}}
+			"models": {"scripted": {
+				"cost": {"input": 2, "output": 10},
+				"limit": {"context": 1000000, "output": 8000},
+				"modalities": {"input": ["text", "image"], "output": ["text"]}
+			}}
 		}}
 	}`
 	return sdk.Redirection{

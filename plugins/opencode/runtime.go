@@ -21,6 +21,9 @@ func (Runtime) Describe() sdk.Description {
 		FollowUp:          true,
 		Interactive:       true,
 		ReadDirs:          true,
+		Options: []sdk.Option{
+			sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+		},
 	}
 }
 

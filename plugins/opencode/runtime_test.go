@@ -13,9 +13,9 @@ const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
-		"ok":             {Reply: hello, Usage: "140/20/0.0006", Events: "session text"},
-		"tool-call":      {Reply: "shell done", Usage: "280/40/0.0012", Events: "session tool text"},
-		"denied":         {Kind: sdk.KindRuntime, Message: "needs approval", Denied: "bash: touch out2.txt", Events: "session tool"},
+		"ok":             {Reply: hello, Usage: "140/20/0.0006", Events: "session text cost"},
+		"tool-call":      {Reply: "shell done", Usage: "280/40/0.0012", Events: "session tool tool_result cost turn text cost"},
+		"denied":         {Kind: sdk.KindRuntime, Message: "needs approval", Denied: "bash: touch out2.txt", Events: "session tool tool_result cost"},
 		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "session"},
 		"no-credentials": {Kind: sdk.KindAuth, Message: "API key is missing", Events: "session"},
 		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "session"},

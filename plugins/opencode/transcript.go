@@ -40,14 +40,22 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 		sdk.Line{Text: raw}.JSON(&message)
 		for _, p := range message.Parts {
 			if p.Type == "tool" {
-				call, _ := p.call()
-				emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
+				emitCall(p, emit)
 			} else if p.Type == "text" && !p.Synthetic {
 				emit(sdk.Message{Role: message.Info.Role, Text: p.Text})
 			}
 		}
 	}
 	return nil
+}
+
+func emitCall(p part, emit func(sdk.Message)) {
+	call, _ := p.call()
+	emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
+	if p.State.Status == "completed" || p.State.Status == "error" { // a run that was stopped leaves it running
+		output, outcome := p.outcome()
+		emit(sdk.Message{Role: sdk.RoleToolResult, Tool: call, Text: output, Outcome: outcome})
+	}
 }
 
 // seekMessages moves to just inside the "messages" array.

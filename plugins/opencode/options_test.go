@@ -1,0 +1,101 @@
+package opencode
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func TestModelWinsOverTheUsersArguments(t *testing.T) {
+	c := plugintest.Context(t)
+	r := plugintest.Resume(sdk.ModeFollowUp)
+	r.ExtraArgs = []string{"-m", "mine/old", "--thinking"}
+	plugintest.Build(t, Runtime{}, c, r, "-m mine/old --thinking")
+	r.Options.Model = "anthropic/new"
+	plugintest.Build(t, Runtime{}, c, r, "--model=anthropic/new --thinking")
+	r.Options.Model = "new"
+	plugintest.Refuses(t, Runtime{}, c, r, "PROVIDER/MODEL")
+}
+
+func TestServersAreInAFileAlone(t *testing.T) {
+	r := plugintest.Request(sdk.Edit)
+	r.Options.MCPServers = []sdk.MCPServer{
+		{Name: "a", Command: "serve", Args: []string{"secret"}, Env: map[string]string{"KEY": "secret"}},
+		{Name: "b", URL: "http://127.0.0.1/secret", Headers: map[string]string{"Key": "secret"}},
+	}
+	command := plugintest.Build(t, Runtime{}, plugintest.Context(t), r)
+	plugintest.Equal(t, string(command.Files[serversFile]), `{"a":{"type":"local","command":["serve","secret"],"environment":{"KEY":"secret"}},`+
+		`"b":{"type":"remote","url":"http://127.0.0.1/secret","headers":{"Key":"secret"}}}`)
+	plugintest.Equal(t, strings.Contains(strings.Join(command.Args, " ")+command.SetEnv[inlineConfig], "secret"), false)
+	plugintest.Equal(t, strings.Contains(command.SetEnv[inlineConfig], `{"a_*":"allow","b_*":"allow","bash":"deny"`), true)
+}
+
+func TestOnlyTheCompanionOpensTheShell(t *testing.T) {
+	r := plugintest.Request(sdk.Edit)
+	r.Options.Allow = []sdk.AllowedCommand{{Words: []string{"go", "test"}, More: true}, {Words: []string{"make"}}}
+	inline := plugintest.Build(t, Runtime{}, plugintest.Context(t), r).SetEnv[inlineConfig]
+	plugintest.Equal(t, strings.Contains(inline, `"bash":"deny"`), true)
+	plugintest.Equal(t, strings.Contains(inline, `"commands":["go test *","make"],"agent":"apx-edit"`), true)
+}
+
+func TestOptionsThatNeedTheCompanionAreRefusedWithoutIt(t *testing.T) {
+	for _, options := range []sdk.Options{
+		{Images: []sdk.Image{{Path: "/a.png"}}},
+		{MCPServers: []sdk.MCPServer{{Name: "a", Command: "serve"}}},
+		{Allow: []sdk.AllowedCommand{{Words: []string{"make"}}}},
+		{MaxCostUSD: 1},
+	} {
+		r := plugintest.Request(sdk.Edit)
+		r.ExtraArgs = []string{"--pure"}
+		r.Options = options
+		plugintest.Refuses(t, Runtime{}, plugintest.Context(t), r, "drop --pure")
+	}
+}
+
+func TestASlashCommandNeedsARawPromptAndFull(t *testing.T) {
+	c := plugintest.Context(t)
+	r := plugintest.Request(sdk.Full)
+	r.Prompt = "/review the\nparser"
+	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, r).Stdin), r.InlinePrompt())
+	r.Options.RawPrompt = true
+	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, r, "--command=review").Stdin), "the\nparser")
+	r.Permission = sdk.Edit
+	plugintest.Refuses(t, Runtime{}, c, r, "--permission full")
+}
+
+func TestTheCompanionsLines(t *testing.T) {
+	c := plugintest.Context(t)
+	o := plugintest.Output{Exit: 1, Stdout: `{"type":"apx_model","sessionID":"ses_1","model":"anthropic/new"}
+{"type":"apx_notice","notice":"the MCP server a is not connected: failed"}
+{"type":"error","sessionID":"ses_1","error":{"name":"UnknownError","data":{"message":"apx: the run's budget is spent"}}}
+`}
+	plugintest.Check(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "anthropic/new")
+}
+
+func TestToolOutcomes(t *testing.T) {
+	parts := []string{
+		`{"type":"tool","tool":"bash","state":{"status":"completed","input":{"command":"a"},"output":"no","metadata":{"exit":3}}}`,
+		`{"type":"tool","tool":"bash","state":{"status":"completed","input":{"command":"b"},"output":"slow","metadata":{"exit":null}}}`,
+		`{"type":"tool","tool":"bash","state":{"status":"completed","input":{"command":"c"},"output":"yes","metadata":{"exit":0}}}`,
+		`{"type":"tool","tool":"read","state":{"status":"error","input":{"filePath":"d"},"error":"missing"}}`,
+	}
+	const want = `bash: a failed(3) "no"
+bash: b failed(0) "slow"
+bash: c ok(0) "yes"
+read: d failed(0) "missing"`
+	var o plugintest.Output
+	for _, part := range parts {
+		o.Stdout += `{"type":"tool_use","part":` + part + "}\n"
+	}
+	o.Stdout += `{"type":"step_finish","part":{"reason":"tool-calls"}}` + "\n"
+	c := plugintest.Context(t)
+	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, c, o), want)
+	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), strings.Repeat("tool tool_result ", len(parts))+"turn")
+
+	const running = `{"type":"tool","tool":"bash","state":{"status":"running"}}`
+	export := `{"messages":[{"info":{"role":"assistant"},"parts":[` + strings.Join(parts, ",") + "," + running + `]}]}`
+	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, plugintest.Write(t, t.TempDir(), "export.json", export)), want)
+}
