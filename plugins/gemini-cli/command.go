@@ -37,11 +37,18 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}
 	if r.Permission == sdk.Full {
 		command.Args = append(command.Args, "--approval-mode", "yolo")
-	} else if err := confine(&command, c, r.Permission); err != nil {
+	} else if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
-	command.Args = append(command.Args, r.ExtraArgs...)
+	command.Args = append(command.Args, modelAndExtraArgs(r)...)
 	return command, nil
+}
+
+func modelAndExtraArgs(r sdk.Request) []string {
+	if r.Options.Model == "" {
+		return r.ExtraArgs
+	}
+	return append([]string{"--model=" + r.Options.Model}, settings.WithoutFlag(r.ExtraArgs, "--model", "-m")...)
 }
 
 // trustAsCheckout decides whether a worktree's own settings load, which gemini settles before --skip-trust counts.

@@ -15,8 +15,19 @@ const loginHint = "set GEMINI_API_KEY to a valid key; with Vertex AI or a Code A
 
 const maxUnshownText = 32 << 10
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return new(reader).line
+func (Runtime) Watch(ctx context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	var r reader
+	var log callLog
+	r.findCall = func(id string) (loggedCall, bool) {
+		if log.path == "" {
+			log.path = transcriptPath(c, r.sessionID)
+		}
+		if log.path == "" {
+			return loggedCall{}, false
+		}
+		return log.await(ctx, id)
+	}
+	return r.line
 }
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
@@ -33,8 +44,12 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 		r.Fail(kindByExit[o.ExitCode], "")
 	}
 	r.ResetsAt(r.lastError.resetsAt(report.LastOutput(o)))
+	transcript := transcriptPath(c, r.sessionID)
+	if r.answered { // or the last answer is an earlier run's
+		r.Model(lastModel(transcript))
+	}
 	result := r.Result(o.End, loginHint)
-	result.TranscriptPath = transcriptPath(c, r.sessionID)
+	result.TranscriptPath = transcript
 	if result.SessionID == "" && holdsPrompt(result.TranscriptPath) {
 		result.SessionID = r.sessionID
 	}
@@ -42,7 +57,7 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 }
 
 type event struct {
-	Type, Role, Content, Status, Severity, Message string
+	Type, Role, Content, Status, Severity, Message, Model, Output string
 
 	SessionID  string `json:"session_id"`
 	ToolName   string `json:"tool_name"`
@@ -60,7 +75,12 @@ type reader struct {
 	// unshown is the start of a line of the model's that has not ended yet.
 	unshown string
 	// sessionID is reported only once there is something to resume. gemini takes a turn that is cut short out of its session.
-	sessionID   string
+	sessionID string
+	// findCall looks a call up in the transcript. It is nil where no events are wanted.
+	findCall func(id string) (loggedCall, bool)
+	// openCalls counts the calls of the model's last answer that have no result yet.
+	openCalls   int
+	answered    bool
 	afterTool   bool
 	failed      bool
 	started     bool
@@ -79,18 +99,21 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch e.Type {
 	case "init":
 		r.started = true
+		r.Model(e.Model)
 		r.sessionID = cmp.Or(r.sessionID, e.SessionID)
 	case "message":
 		if e.Role == "assistant" {
+			r.answered = true
 			return append(r.Answering(), r.fragment(e.Content)...)
 		}
 	case "tool_use":
 		call := sdk.NewToolCall(e.ToolName, e.Parameters)
 		r.Await(e.ToolID, call)
+		r.answered = true
+		r.openCalls++
 		return append(r.flush(), report.Tool(call)...)
 	case "tool_result":
-		r.Settle(e.ToolID, e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered")
-		r.afterTool = true
+		return r.toolResult(e)
 	case "error":
 		if e.Severity == "error" {
 			r.lastError.message = e.Message
@@ -105,6 +128,24 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		return append(events, report.Done()...)
 	}
 	return nil
+}
+
+// toolResult also tells when a turn ends: gemini prints all the calls of an answer, and then all their results.
+func (r *reader) toolResult(e event) []sdk.Event {
+	call := r.Settle(e.ToolID, e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered")
+	r.afterTool = true
+	outcome := sdk.ToolOutcome{Failed: e.Status != "success"}
+	if call.Name == shellTool && !outcome.Failed && r.findCall != nil {
+		if logged, found := r.findCall(e.ToolID); found {
+			outcome = logged.outcome()
+		}
+	}
+	events := report.ToolResult(call, cmp.Or(e.Error.Message, e.Output), outcome)
+	if r.openCalls == 1 {
+		events = append(events, report.Turn()...)
+	}
+	r.openCalls = max(r.openCalls-1, 0)
+	return events
 }
 
 func (r *reader) stderr(text string) []sdk.Event {

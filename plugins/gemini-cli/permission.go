@@ -43,13 +43,16 @@ priority = 998
 `
 )
 
-func confine(command *sdk.Command, c sdk.Context, level sdk.Permission) error {
+func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	if err := refuseBuiltIn(r); err != nil {
+		return err
+	}
 	path := filepath.Join(c.RunDir, policyFile)
 	if strings.Contains(path, ",") {
 		return fmt.Errorf("gemini cannot load a policy from %s, which has a comma; set APX_HOME to a path without one", path)
 	}
-	policy := editPolicy
-	if level == sdk.Edit {
+	policy := editPolicy + allowRules(r.Options.Allow)
+	if r.Permission == sdk.Edit {
 		command.Args = append(command.Args, "--approval-mode", "auto_edit")
 	} else {
 		if err := refuseUserCommands(c); err != nil {

@@ -15,8 +15,8 @@ const hello = "Hello.\nAPC_RESULT: done"
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/10/?", Events: "text text session done"},
-		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "tool text session done"},
-		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "tool text session done"},
+		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "tool tool_result turn text session done"},
+		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "tool tool_result turn text session done"},
 		"auth-error":     {Kind: sdk.KindAuth, Message: "401", Events: "done"},
 		"no-credentials": {Kind: sdk.KindAuth},
 		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "done"},

@@ -1,6 +1,7 @@
 package geminicli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -59,6 +60,19 @@ func holdsPrompt(path string) bool {
 	return firstPrompt != ""
 }
 
+// lastModel is the model of a transcript's last answer. gemini's output has only the name that it was given, such as "auto".
+func lastModel(path string) string {
+	model := ""
+	// A transcript that cannot be read names no model.
+	_ = sdk.ReadLines(path, func(line sdk.Line) {
+		var entry struct{ Type, Model string }
+		if line.JSON(&entry) && entry.Type == "gemini" {
+			model = cmp.Or(entry.Model, model)
+		}
+	})
+	return model
+}
+
 // isSpoken leaves out the message with which gemini describes the machine.
 func isSpoken(text string) bool { return text != "" && !strings.HasPrefix(text, "<session_context>") }
 
@@ -76,10 +90,7 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 		var entry struct {
 			ID, Type  string
 			Content   json.RawMessage
-			ToolCalls []struct {
-				ID, Name string
-				Args     json.RawMessage
-			}
+			ToolCalls []loggedCall
 		}
 		if !line.JSON(&entry) || roles[entry.Type] == "" {
 			return
@@ -88,7 +99,11 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 			once(entry.ID, sdk.Message{Role: roles[entry.Type], Text: text})
 		}
 		for _, call := range entry.ToolCalls {
-			once(call.ID, sdk.Message{Role: sdk.RoleTool, Tool: sdk.NewToolCall(call.Name, call.Args)})
+			tool := sdk.NewToolCall(call.Name, call.Args)
+			once(call.ID, sdk.Message{Role: sdk.RoleTool, Tool: tool})
+			if call.ended() {
+				once("end of "+call.ID, sdk.Message{Role: sdk.RoleToolResult, Tool: tool, Text: call.output(), Outcome: call.outcome()})
+			}
 		}
 	})
 }
