@@ -50,13 +50,20 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err != nil {
 		return sdk.Command{}, err
 	}
-	err = addGuard(&command, c, r.Permission, history)
+	err = addGuard(&command, c, r, history)
 	if err != nil {
 		return sdk.Command{}, err
 	}
-	command.Args = slices.Concat(args, command.Args, r.ExtraArgs)
+	command.Args = slices.Concat(args, command.Args, modelAndExtraArgs(r))
 	command.State = []byte(id)
 	return command, nil
+}
+
+func modelAndExtraArgs(r sdk.Request) []string {
+	if r.Options.Model == "" {
+		return r.ExtraArgs
+	}
+	return append([]string{"--model=" + r.Options.Model}, settings.WithoutFlag(r.ExtraArgs, "--model")...)
 }
 
 // headless is the part of a command that sends one message at one level.
@@ -81,6 +88,9 @@ func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
 		args = append(args, "--set-env=BROWSER=true")
 	}
 	files, warnings := textFiles(r.ReadDirs)
+	for _, image := range r.Options.Images {
+		files = append(files, image.Path)
+	}
 	if config.readsByEnv && len(files) == 0 {
 		config.read = nil
 	} else if config.readsByEnv {

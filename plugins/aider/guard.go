@@ -20,6 +20,7 @@ const (
 	guardFile     = "sitecustomize.py"
 	guardVariable = "APX_AIDER_GUARD"
 	noRepoMap     = "--map-tokens=0"
+	installAdvice = "install aider with aider-install, uv or pip"
 )
 
 //go:embed guard.py
@@ -32,12 +33,24 @@ type guardOptions struct {
 	History string `json:"history"`
 	// Needless are flags that are there only in case the guard is not loaded. It removes them.
 	Needless []string `json:"needless"`
+	// Images tells that the model must take images. aider would leave them out for any other, and say nothing.
+	Images bool `json:"images,omitempty"`
+	// No request is sent once MaxTurns or MaxCost is reached.
+	MaxTurns int     `json:"max_turns,omitempty"`
+	MaxCost  float64 `json:"max_cost,omitempty"`
 }
 
-// addGuard has aider load the guard, and warns if it may not.
-func addGuard(command *sdk.Command, c sdk.Context, level sdk.Permission, history string) error {
-	options := guardOptions{Root: settings.RepositoryFolders(c)[0], Edits: level == sdk.Edit, History: history}
-	if level == sdk.ReadOnly || c.CheckoutDir != "" { // the map's cache would be a change to the project
+// addGuard has aider load the guard. If it may not, addGuard warns, or refuses the options that depend on it.
+func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string) error {
+	options := guardOptions{
+		Root:     settings.RepositoryFolders(c)[0],
+		Edits:    r.Permission == sdk.Edit,
+		History:  history,
+		Images:   len(r.Options.Images) > 0,
+		MaxTurns: r.Options.MaxTurns,
+		MaxCost:  r.Options.MaxCostUSD,
+	}
+	if r.Permission == sdk.ReadOnly || c.CheckoutDir != "" { // the map's cache would be a change to the project
 		options.Needless = []string{noRepoMap}
 	}
 	encoded, err := json.Marshal(options)
@@ -45,16 +58,19 @@ func addGuard(command *sdk.Command, c sdk.Context, level sdk.Permission, history
 		return fmt.Errorf("encode the guard's options: %w", err)
 	}
 	command.Args = append(command.Args, options.Needless...)
-	if strings.Contains(c.RunDir, ":") { // PYTHONPATH cannot hold it
-		command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
+	fitsPythonPath := !strings.Contains(c.RunDir, ":")
+	if fitsPythonPath {
+		command.Files[guardFile] = guardSource
+		command.SetEnv[guardVariable] = string(encoded)
+		command.SetEnv["PYTHONPATH"] = strings.TrimSuffix(c.RunDir+":"+c.Env["PYTHONPATH"], ":")
+	}
+	if fitsPythonPath && obeysPythonPath(c.Binary) {
 		return nil
 	}
-	command.Files[guardFile] = guardSource
-	command.SetEnv[guardVariable] = string(encoded)
-	command.SetEnv["PYTHONPATH"] = strings.TrimSuffix(c.RunDir+":"+c.Env["PYTHONPATH"], ":")
-	if !obeysPythonPath(c.Binary) {
-		command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
+	if options.Images || options.MaxTurns > 0 || options.MaxCost > 0 {
+		return fmt.Errorf("%s may not load apx's guard from PYTHONPATH, which images and limits need; %s", c.Binary, installAdvice)
 	}
+	command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
 	return nil
 }
 
@@ -67,7 +83,7 @@ func unguardedWarning(binary string, options guardOptions) string {
 		risks = append(risks, "the model gets no list of files")
 	}
 	risk := strings.Join(risks, " and ")
-	return fmt.Sprintf("%s may not load apx's guard from PYTHONPATH, and then %s; install aider with aider-install, uv or pip", binary, risk)
+	return fmt.Sprintf("%s may not load apx's guard from PYTHONPATH, and then %s; %s", binary, risk, installAdvice)
 }
 
 // ignoresEnvironment finds Python's -E or -I in a launcher. pipx adds the first.

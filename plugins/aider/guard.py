@@ -6,6 +6,8 @@ guard.go has Python load this file as sitecustomize. It is written against aider
 import importlib.machinery
 import importlib.util
 import json
+import math
+import mimetypes
 import os
 import sys
 import threading
@@ -13,6 +15,10 @@ import traceback
 
 REFUSED = "apx refused the edit to "  # output.go reads this
 APPLIED = "> Applied edit to "
+# output.go reads these too. They go to stderr, where the model's words never do.
+TURN = "apx: turn"
+SPENT = "apx: the run's budget is spent"
+CANNOT = "apx: aider cannot "
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # How many of the first arguments of each audit event are paths that it changes.
 CHANGED_PATHS = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.utime": 1}
@@ -97,6 +103,35 @@ def remember_new_files(repo_class, history, root):
     repo_class.get_tracked_files = get_known_files
 
 
+def unfit_model(model, options):
+    """Tells why the model cannot honour the run's options, if it cannot."""
+    if options.get("images") and not model.info.get("supports_vision"):
+        return f"{CANNOT}send images to {model.name}; choose another model, or set supports_vision in .aider.model.metadata.json"
+    if options.get("max_cost") and not model.info.get("input_cost_per_token"):
+        return f"{CANNOT}keep to a cost with no price for {model.name}; give it one in .aider.model.metadata.json"
+    return None
+
+
+def check_requests(coder_class, options):
+    """Reports each answer after which aider asks again, and sends no request that the run's options forbid."""
+    send_message = coder_class.send_message
+    answers = 0
+
+    def send_permitted_message(coder, message):
+        nonlocal answers
+        if answers:
+            print(TURN, file=sys.stderr, flush=True)
+        spent = answers >= options.get("max_turns", math.inf) or coder.total_cost >= options.get("max_cost", math.inf)
+        obstacle = unfit_model(coder.main_model, options) if not answers else None
+        if spent or obstacle:
+            print(obstacle or SPENT, file=sys.stderr, flush=True)
+            sys.exit(1)
+        answers += 1
+        yield from send_message(coder, message)
+
+    coder_class.send_message = send_permitted_message
+
+
 def guard(options):
     from aider import main, prompts
     from aider.coders import Coder
@@ -106,6 +141,8 @@ def guard(options):
     root = options["root"]
     confine_edits(Coder, root if options["edits"] else None)
     remember_new_files(GitRepo, options["history"], root)
+    check_requests(Coder, options)
+    mimetypes.add_type("image/webp", ".webp")  # older Pythons lack it, and aider then drops the image
 
     # An absolute path takes the cache out of the project, where a clone could also plant one: it holds pickles.
     RepoMap.TAGS_CACHE_DIR = os.path.expanduser(os.path.join("~/.aider/caches", "apx" + RepoMap.TAGS_CACHE_DIR))

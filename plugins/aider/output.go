@@ -62,6 +62,8 @@ type reader struct {
 	errorText string
 	inError   bool
 	setback   *sdk.Failure
+	// stopped is why the guard ended the run.
+	stopped *sdk.Failure
 	// lastLine explains a run in which aider ended for a reason that is not known here.
 	lastLine  string
 	hasStderr bool
@@ -70,6 +72,8 @@ type reader struct {
 // conclude gives the verdict. logged tells that the log has an answer to the last request.
 func (r *reader) conclude(o sdk.Outcome, logged bool) {
 	switch {
+	case r.stopped != nil:
+		r.Fail(r.stopped.Kind, r.stopped.Message)
 	case r.applied && logged && r.setback == nil:
 		r.Finished = true
 	case r.errorText != "":
@@ -91,12 +95,7 @@ func (r *reader) conclude(o sdk.Outcome, logged bool) {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		text := r.Stderr(line)
-		r.hasStderr = true
-		if strings.HasPrefix(text, "aider: error: ") { // a bad argument or setting
-			r.setback = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: text}
-		}
-		return nil
+		return r.stderr(r.Stderr(line))
 	}
 	text := string(line.Text)
 	if strings.TrimSpace(text) != "" {
@@ -108,6 +107,22 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	// Only now is the prompt sure to be in the history, so that a follow-up has something to go on with.
 	events := r.Session(r.sessionID)
 	return append(events, r.body(text)...)
+}
+
+// stderr reads aider's complaints about its arguments, and the lines of guard.py, which start with "apx: ".
+func (r *reader) stderr(text string) []sdk.Event {
+	switch {
+	case text == "apx: turn":
+		return report.Turn()
+	case text == "apx: the run's budget is spent":
+		r.stopped = &sdk.Failure{Kind: sdk.KindBudget, Message: strings.TrimPrefix(text, "apx: ")}
+	case strings.HasPrefix(text, "apx: aider cannot "):
+		r.stopped = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: strings.TrimPrefix(text, "apx: ")}
+	case strings.HasPrefix(text, "aider: error: "): // a bad argument or setting
+		r.setback = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: text}
+	}
+	r.hasStderr = true
+	return nil
 }
 
 // beforeReply reads the banner, and the warnings before it.
@@ -122,20 +137,31 @@ func (r *reader) beforeReply(text string) []sdk.Event {
 		r.inBody = true
 	case r.inBanner:
 		r.edits.readBanner(text)
+		r.Model(mainModel(text))
 	}
 	return nil
+}
+
+// mainModel reads a line of the banner such as "Main model: sonnet with diff edit format". It is "" for any other.
+func mainModel(line string) string {
+	label, rest, _ := strings.Cut(line, ": ")
+	if label != "Model" && label != "Main model" {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, " with ")
+	return name
 }
 
 func (r *reader) body(text string) []sdk.Event {
 	if file, found := strings.CutPrefix(text, "Applied edit to "); found {
 		r.edits.waiting = false
 		r.applied = r.answered
-		return report.Tool(editCall(file))
+		return append(report.Tool(editCall(file)), report.ToolResult(editCall(file), text, sdk.ToolOutcome{})...)
 	}
 	if file, found := refusedFile(text); found {
 		r.edits.waiting = false
 		r.Deny(editCall(file))
-		return nil
+		return report.ToolResult(editCall(file), text, sdk.ToolOutcome{Failed: true})
 	}
 	if exception := findException(text); exception != "" {
 		r.answered = false

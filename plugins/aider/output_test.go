@@ -24,7 +24,7 @@ func exchange(message, answer string) string {
 func TestAFinishedRun(t *testing.T) {
 	c := started(t, plugintest.Testdata("ok.llm"))
 	o := plugintest.Capture(t, "ok")
-	want := plugintest.Want{Reply: "Please add main.go.\n\n" + reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool"}
+	want := plugintest.Want{Reply: "Please add main.go.\n\n" + reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool tool_result"}
 	plugintest.Check(t, Runtime{}, c, o, want)
 	o.Exit = -1
 	o.End = sdk.EndLost

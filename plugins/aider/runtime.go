@@ -21,6 +21,7 @@ func (Runtime) Describe() sdk.Description {
 		FollowUp:          true,
 		Interactive:       true,
 		ReadDirs:          true,
+		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionImages, sdk.OptionMaxTurns, sdk.OptionMaxCost},
 	}
 }
 

@@ -90,7 +90,7 @@ func TestRedirectFindsPackagesInTheUsersOwnHome(t *testing.T) {
 }
 
 func TestTranscript(t *testing.T) {
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go")
+	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go\ntool_result: Applied edit to main.goedit: main.go")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }

@@ -45,9 +45,16 @@ func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emi
 	err := sdk.ReadLines(path, func(line sdk.Line) {
 		text := string(line.Text)
 		trimmed := strings.TrimSuffix(text, "  ") // a Markdown line break, which aider adds to all but the model's lines
-		if file, found := strings.CutPrefix(trimmed, "> Applied edit to "); found {
+		notice, isNotice := strings.CutPrefix(trimmed, "> ")
+		if file, found := strings.CutPrefix(notice, "Applied edit to "); isNotice && found {
 			switchTo(sdk.RoleTool)
 			emit(sdk.Message{Role: sdk.RoleTool, Tool: editCall(file)})
+			emit(sdk.Message{Role: sdk.RoleToolResult, Tool: editCall(file), Text: notice})
+			return
+		}
+		if file, found := refusedFile(notice); isNotice && found {
+			switchTo(sdk.RoleTool)
+			emit(sdk.Message{Role: sdk.RoleToolResult, Tool: editCall(file), Text: notice, Outcome: sdk.ToolOutcome{Failed: true}})
 			return
 		}
 		switch {
