@@ -19,10 +19,10 @@ func TestModelWinsOverTheUsersArguments(t *testing.T) {
 }
 
 func TestArgumentsOfAnAllowedCommand(t *testing.T) {
-	pattern := regexp.MustCompile(`^"go test` + anyArguments + `"`)
+	pattern := regexp.MustCompile(`^"go test` + anyArguments)
 	for rest, want := range map[string]bool{
 		``: true, ` ./... -run 'A|B\d$' -tags "a b"`: true,
-		`s`: false, ` x; touch y`: false, " x\ntouch y": false, ` x && y`: false, ` | y`: false, ` > y`: false,
+		`s`: false, ` x; touch y`: false, " x\ntouch y": false, ` x && y`: false, ` x ||y`: false, ` | y`: false, ` > y`: false,
 		` $(y)`: false, " `y`": false, ` "$(y)"`: false, ` \'; y; \'`: false, ` "'"; y; "'"`: false,
 	} {
 		var command strings.Builder

@@ -32,13 +32,15 @@ func (Runtime) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk
 	return result, err
 }
 
-// explain adds what is known of a run that ended by itself with no error event.
+// explain adds what is known of a run that ended by itself with no error event, or a vague one.
 func (r *reader) explain(f *sdk.Failure) {
 	switch {
 	case f.Message == "" && r.rejected != "":
 		f.Kind = sdk.KindRuntime
 		f.Message = "opencode stopped at a call that needs approval: " + r.rejected
 		f.Hint = "allow it in opencode.json, or widen --permission"
+	case strings.HasPrefix(f.Message, "Unexpected server error"):
+		f.Hint = "opencode also says this of a model or a /command that it does not know; `opencode models` lists the models"
 	case r.sessionID == "" && r.printedHelp: // with no word of which argument it was
 		f.Kind = sdk.KindInvalidRequest
 		f.Message = "opencode does not accept one of its arguments, and printed its help"
