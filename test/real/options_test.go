@@ -223,6 +223,9 @@ const twoCalls = "<<write {project}/one.txt 1>><<write {project}/two.txt 2>>"
 func TestOptionMaxTurns(t *testing.T) {
 	eachClaiming(t, sdk.OptionMaxTurns, func(t *testing.T, w *world, c cli) {
 		w.wantCompleted(w.run(c, twoCalls, "--max-turns", "3"))
+		if c.noTools { // both edits are one answer; TestAiderSendsNoRequestPastALimit has several
+			return
+		}
 
 		// If apx did not stop it, it would wait for ever.
 		r := w.run(c, strings.ReplaceAll(twoCalls, ".txt", ".md")+"<<hang>>", "--max-turns", "2", "--timeout", "120")
