@@ -16,6 +16,8 @@ import (
 const (
 	messageFile  = "aider-message.md"
 	exchangeFile = "aider-exchanges.log"
+	// schemaFile tells ParseResult that the run has a schema. aider does not read it.
+	schemaFile = "aider-schema.json"
 )
 
 // headlessFlags are the same in every run. A flag beats every settings file.
@@ -53,6 +55,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	err = addGuard(&command, c, r, history)
 	if err != nil {
 		return sdk.Command{}, err
+	}
+	if len(r.Options.Schema) > 0 {
+		command.Files[schemaFile] = r.Options.Schema
 	}
 	command.Args = slices.Concat(args, command.Args, modelAndExtraArgs(r))
 	command.State = []byte(id)

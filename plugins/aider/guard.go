@@ -35,6 +35,8 @@ type guardOptions struct {
 	Needless []string `json:"needless"`
 	// Images tells that the model must take images. aider would leave them out for any other, and say nothing.
 	Images bool `json:"images,omitempty"`
+	// Typed tells that the last answer must be a whole JSON value.
+	Typed bool `json:"typed,omitempty"`
 	// No request is sent once MaxTurns or MaxCost is reached.
 	MaxTurns int     `json:"max_turns,omitempty"`
 	MaxCost  float64 `json:"max_cost,omitempty"`
@@ -47,6 +49,7 @@ func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string
 		Edits:    r.Permission == sdk.Edit,
 		History:  history,
 		Images:   len(r.Options.Images) > 0,
+		Typed:    len(r.Options.Schema) > 0,
 		MaxTurns: r.Options.MaxTurns,
 		MaxCost:  r.Options.MaxCostUSD,
 	}
@@ -67,7 +70,8 @@ func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string
 	if fitsPythonPath && obeysPythonPath(c.Binary) {
 		return nil
 	}
-	if options.Images || options.MaxTurns > 0 || options.MaxCost > 0 {
+	needsGuard := options.Images || options.MaxTurns > 0 || options.MaxCost > 0
+	if needsGuard && settings.Exists(c.Binary) { // a dry run may have no aider to judge
 		return fmt.Errorf("%s may not load apx's guard from PYTHONPATH, which images and limits need; %s", c.Binary, installAdvice)
 	}
 	command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))

@@ -17,6 +17,7 @@ REFUSED = "apx refused the edit to "  # output.go reads this
 APPLIED = "> Applied edit to "
 # output.go reads these too. They go to stderr, where the model's words never do.
 TURN = "apx: turn"
+COST = "apx: cost "
 SPENT = "apx: the run's budget is spent"
 CANNOT = "apx: aider cannot "
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -128,6 +129,8 @@ def check_requests(coder_class, options):
             sys.exit(1)
         answers += 1
         yield from send_message(coder, message)
+        if "max_cost" in options:  # aider prints the cost before it edits, which is no time for apx to stop it
+            print(f"{COST}{coder.total_cost}", file=sys.stderr, flush=True)
 
     coder_class.send_message = send_permitted_message
 
@@ -154,10 +157,13 @@ def guard(options):
     main.guessed_wrong_repo = lambda *args: None
 
     # aider's own words tell the model neither that its edits were dropped nor what to do next.
+    next_step = "If you had finished, say only what these files change in your answer."
+    if options.get("typed"):
+        next_step = "Only your last answer counts, so give the whole JSON value again, even if nothing in it changes."
     prompts.added_files = (
         "I added these files to the chat: {fnames}\n"
         "I have read your last reply. If it had edits, none was applied: send all of them again. "
-        "Go on with my request. If you had finished, say only what these files change in your answer."
+        "Go on with my request. " + next_step
     )
 
 

@@ -38,8 +38,8 @@ func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
 }
 
 func TestTheGuardsLines(t *testing.T) {
-	o := plugintest.Output{Exit: 1, Stderr: "apx: turn\napx: the run's budget is spent\n"}
-	plugintest.Check(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "turn"})
+	o := plugintest.Output{Exit: 1, Stderr: "apx: cost 0.5\napx: turn\napx: the run's budget is spent\n"}
+	plugintest.Check(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "cost turn"})
 	o.Stderr = "apx: aider cannot send images to a/b\n"
 	plugintest.Check(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "images"})
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -29,7 +30,8 @@ func (Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (s
 	if err != nil {
 		return sdk.Result{}, err
 	}
-	reply, answered, err := readReply(filepath.Join(c.RunDir, exchangeFile))
+	typed := settings.Exists(filepath.Join(c.RunDir, schemaFile))
+	reply, answered, err := readReply(filepath.Join(c.RunDir, exchangeFile), typed)
 	if err != nil {
 		return sdk.Result{}, err
 	}
@@ -114,6 +116,8 @@ func (r *reader) stderr(text string) []sdk.Event {
 	switch {
 	case text == "apx: turn":
 		return report.Turn()
+	case strings.HasPrefix(text, "apx: cost "):
+		return []sdk.Event{{Type: sdk.EventCost, CostUSD: number(strings.TrimPrefix(text, "apx: cost "))}}
 	case text == "apx: the run's budget is spent":
 		r.stopped = &sdk.Failure{Kind: sdk.KindBudget, Message: strings.TrimPrefix(text, "apx: ")}
 	case strings.HasPrefix(text, "apx: aider cannot "):

@@ -14,8 +14,8 @@ import (
 // readReply joins the model's answers in aider's log of its exchanges, and tells whether the last request has one.
 //
 // The last answer alone will not do. When an answer names a file, aider adds the file and asks again, and what the model then
-// says can be a mere afterthought.
-func readReply(path string) (reply string, answered bool, err error) {
+// says can be a mere afterthought. But a typed reply is one JSON value, so for that the guard asks for all of it again.
+func readReply(path string, typed bool) (reply string, answered bool, err error) {
 	var log exchangeLog
 	err = sdk.ReadLines(path, func(line sdk.Line) { log.read(string(line.Text)) })
 	if errors.Is(err, fs.ErrNotExist) { // it never reached the model
@@ -25,6 +25,9 @@ func readReply(path string) (reply string, answered bool, err error) {
 		return "", false, fmt.Errorf("read aider's exchanges: %w", err)
 	}
 	log.keepAnswer()
+	if typed {
+		return log.lastKept, log.answered, nil
+	}
 	return log.all.Reply(), log.answered, nil
 }
 

@@ -11,6 +11,7 @@ import (
 // Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber] and [sdk.Redirector].
 type Runtime struct{}
 
+// Describe claims OptionSchema though aider takes none, since the reply must then be one answer and not all of them.
 func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "aider",
@@ -21,7 +22,7 @@ func (Runtime) Describe() sdk.Description {
 		FollowUp:          true,
 		Interactive:       true,
 		ReadDirs:          true,
-		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionImages, sdk.OptionMaxTurns, sdk.OptionMaxCost},
+		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMaxTurns, sdk.OptionMaxCost},
 	}
 }
 

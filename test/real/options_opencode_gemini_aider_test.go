@@ -79,6 +79,20 @@ func TestOpenCodeExpandsACommandButNotTheAgentsPrompt(t *testing.T) {
 	}
 }
 
+// A review names files, so aider adds them and asks again. The two answers together would be no JSON.
+func TestAiderGivesATypedAnswerThatNamesAFile(t *testing.T) {
+	w, model := newAiderWorld(t, aiderAnswer(`{"file": "a.txt"}`), aiderAnswer(`{"file": "a.txt", "read": true}`))
+	w.trackFiles("a.txt")
+	w.write("~/schema.json", `{"type": "object"}`)
+
+	o := w.succeed("", "apx", "run", "reviewer", "--runtime", aider.id, "--schema", w.path("~/schema.json"), "Review.")
+
+	if !strings.Contains(o.stdout, `"read"`) || model.count() != 2 {
+		t.Errorf("after %d requests it printed %q", model.count(), o.stdout)
+	}
+	wantAll(t, "the second request", model.request(t, 1), "the whole JSON value")
+}
+
 // An answer that names a file makes aider add the file and ask again.
 func TestAiderSendsNoRequestPastALimit(t *testing.T) {
 	w, model := newAiderWorld(t, aiderAnswer("Show me a.txt"), aiderAnswer("Show me b.txt"), aiderAnswer("Show me c.txt"), aiderAnswer("Done."))
