@@ -81,7 +81,7 @@ func TestOpenCodeExpandsACommandButNotTheAgentsPrompt(t *testing.T) {
 
 // A review names files, so aider adds them and asks again. The two answers together would be no JSON.
 func TestAiderGivesATypedAnswerThatNamesAFile(t *testing.T) {
-	w, model := newAiderWorld(t, aiderAnswer(`{"file": "a.txt"}`), aiderAnswer(`{"file": "a.txt", "read": true}`))
+	w, model := newAiderWorld(t, aiderAnswer(`{"file": "a.txt", "line": 1}`), aiderAnswer(`{"file": "a.txt", "read": true}`))
 	w.trackFiles("a.txt")
 	w.write("~/schema.json", `{"type": "object"}`)
 
