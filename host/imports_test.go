@@ -18,7 +18,7 @@ const module = "github.com/apx-runtimes/apx/"
 var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "install", "schema"}, {"files", "executor"}, {"home", "worktree/swap"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation"},
-	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter"}, {"transcript", "run/conclude"}, {"run/plan", "run/recovery", "run/launch"},
+	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "batch"}, {"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch"},
 	{"run/supervisor", "service"}, {"superagent", "doctor"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
 }
 

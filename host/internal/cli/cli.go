@@ -48,6 +48,7 @@ func commands() []command {
 	return []command{
 		{"run", "", &runCmd{}, "Run a prompt on a coding CLI, as one of the project's agents."},
 		{"session", "sessions", &sessionCmd{}, "Read, follow and continue runs."},
+		{"batch", "", &batchCmd{}, "Run many tasks, a few at a time, with nobody watching."},
 		{"compare", "", &compareCmd{}, "Run one task on several runtimes, each in its own worktree."},
 		{"usage", "", &usageCmd{}, "Add up runs, tokens and cost."},
 		{"exec", "", &execCmd{}, "Ask a model directly: as an agent, or as the super-agent."},
@@ -107,6 +108,8 @@ func Main(args []string) int {
 	var err error
 	if len(args) == 1 && args[0] == run.SupervisorCommand {
 		err = supervisor.Main()
+	} else if len(args) == 1 && args[0] == service.RunnerCommand {
+		err = service.RunBatch(os.Stdin)
 	} else if len(args) > 1 && args[0] == completeCommand {
 		complete(c, args[1:])
 	} else {

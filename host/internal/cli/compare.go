@@ -17,8 +17,8 @@ import (
 type compareCmd struct {
 	Runtime []string `short:"r" placeholder:"A,B" help:"The runtimes to compare."`
 	taskArgs
-	Check string `type:"verbatim" placeholder:"COMMAND" help:"A shell command to run in each worktree afterwards. It runs the models' code as you, unconfined."`
 	limitFlags
+	worktreeFlags
 	jsonFlag
 }
 
@@ -32,11 +32,11 @@ func (cmd *compareCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	request.Task = cmd.task()
 	if err := cmd.addTo(a, &request); err != nil {
 		return err
 	}
 	request.Runtime = strings.Join(cmd.Runtime, ",")
-	request.Check = cmd.Check
 	ctx, stop := interruptible()
 	defer stop()
 	comparison, err := a.service.Compare(ctx, request)
@@ -56,7 +56,7 @@ func (cmd *compareCmd) Run(a *app) error {
 	if ctx.Err() != nil {
 		return lateInputOr(ctx, ctx.Err())
 	}
-	if !slices.ContainsFunc(entrants, func(e service.Entrant) bool { return e.Won }) {
+	if !slices.ContainsFunc(entrants, func(e service.Entrant) bool { return e.Record.Succeeded() }) {
 		return exitStatus(exitFailed)
 	}
 	return nil
@@ -65,25 +65,19 @@ func (cmd *compareCmd) Run(a *app) error {
 // entrantRow is an entrant as it is printed.
 type entrantRow struct {
 	session.Record
-	CheckPassed *bool           `json:"check_passed"`
-	Files       []worktree.File `json:"files"`
+	Files []worktree.File `json:"files"`
+
+	// whole has the time and the usage of all its attempts.
+	whole session.Record
 }
 
 func (r entrantRow) cells() []string {
-	var check string
-	switch {
-	case r.CheckPassed == nil:
-	case *r.CheckPassed:
-		check = "passed"
-	default:
-		check = "failed"
-	}
-	tokens := number(r.InputTokens)
-	if r.InputTokens != nil {
-		tokens += "/" + number(r.OutputTokens)
+	tokens := number(r.whole.InputTokens)
+	if r.whole.InputTokens != nil {
+		tokens += "/" + number(r.whole.OutputTokens)
 	}
 	return []string{
-		r.Runtime, string(r.Status), check, elapsed(r.Record), tokens, dollars(r.CostUSD),
+		r.Runtime, string(r.Status), verdictOf(r.Record), elapsed(r.whole), tokens, dollars(r.whole.CostUSD),
 		strconv.Itoa(len(r.Files)), linesOf(r.Files...), plain.Line(cmp.Or(r.Result, r.Error), 50),
 	}
 }
@@ -91,7 +85,7 @@ func (r entrantRow) cells() []string {
 func printEntrants(a *app, entrants []service.Entrant, asJSON bool) error {
 	var rows []entrantRow
 	for _, e := range entrants {
-		rows = append(rows, entrantRow{Record: e.Record, CheckPassed: e.CheckPassed, Files: e.Files})
+		rows = append(rows, entrantRow{Record: e.Record, Files: e.Files, whole: e.Whole()})
 	}
 	header := []string{"RUNTIME", "STATUS", "CHECK", "TIME", "TOKENS IN/OUT", "COST", "FILES", "LINES", "RESULT"}
 	if err := printList(a.console, asJSON, rows, "", header, entrantRow.cells); err != nil || asJSON {

@@ -20,9 +20,12 @@ func verbatim(ctx *kong.DecodeContext, target reflect.Value) error {
 	if token.IsEOL() || !ok {
 		return errors.New("it needs a value")
 	}
-	if target.Kind() == reflect.Slice {
+	switch target.Kind() {
+	case reflect.Slice:
 		target.Set(reflect.Append(target, reflect.ValueOf(value)))
-	} else {
+	case reflect.Pointer:
+		target.Set(reflect.ValueOf(&value))
+	default:
 		target.SetString(value)
 	}
 	return nil

@@ -33,7 +33,9 @@ func announce(a *app, project apc.Project, r session.Record) {
 	if r.Permission != "" {
 		details = fmt.Sprintf("permission %s, %s", r.Permission, details)
 	}
-	if r.Relation == session.FollowUp {
+	if r.Relation == session.Retry || r.Relation == session.Fallback {
+		a.say("• retrying %s on %s (%s)", r.Parent, r.Runtime, details)
+	} else if r.Relation == session.FollowUp {
 		a.say("• following up %s on %s (%s)", r.Parent, r.Runtime, details)
 	} else if r.Relation == session.Handoff {
 		a.say("• handing %s to %s (%s)", r.Parent, strings.TrimPrefix(r.Agent+" on "+r.Runtime, " on "), details)
@@ -43,6 +45,19 @@ func announce(a *app, project apc.Project, r session.Record) {
 		a.say("• injecting %s's system prompt into %s (%s)", r.Agent, r.Runtime, details)
 	}
 	a.say("• project: %s   cwd: %s", project.Label(), home.Abbreviate(r.Cwd))
+	if r.WaitingFor != "" {
+		a.say("• waiting for %s", describeWait(r))
+	}
+}
+
+func describeWait(r session.Record) string {
+	switch {
+	case r.WaitingFor == session.ForQuota:
+		return "the quota, until " + resetTime(r)
+	case r.PluginVersion == "" && r.Parent != "": // it has not been planned yet
+		return r.Parent + " to end"
+	}
+	return "a slot, because max_parallel runs are at work"
 }
 
 // attend sees a run of this process's to its end. When ctx is done, the run is cancelled.
@@ -117,7 +132,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 }
 
 func explain(a *app, outcome run.Outcome) {
-	const deniedShown = 5
+	const deniedShown, checkLinesShown = 5, 15
 	r := outcome.Record
 	for _, reason := range outcome.Switches() {
 		a.say("apx: %s", reason)
@@ -135,6 +150,11 @@ func explain(a *app, outcome run.Outcome) {
 	if r.Error != "" {
 		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)
 	}
+	if r.FailedCheck() {
+		a.say("%sapx: the check failed", indent(lastLines(r.CheckOutput, checkLinesShown)))
+	} else if r.CheckPassed != nil {
+		a.say("apx: the check passed")
+	}
 	if r.ResetsAt != nil {
 		a.say("apx: the quota resets at %s", resetTime(r))
 	}
@@ -144,6 +164,20 @@ func explain(a *app, outcome run.Outcome) {
 	if r.Worktree != "" {
 		a.say("apx: it ran in a worktree; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
+}
+
+func lastLines(text string, most int) []string {
+	lines := slices.Collect(strings.Lines(strings.TrimSpace(text)))
+	return lines[max(0, len(lines)-most):]
+}
+
+// indent sets a program's lines apart from apx's own.
+func indent(lines []string) string {
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString("  | " + strings.TrimRight(line, "\n") + "\n")
+	}
+	return text.String()
 }
 
 func wayToAllow(r session.Record) string {
@@ -159,20 +193,34 @@ func footer(r session.Record) string {
 	if r.ExitCode != nil {
 		end = fmt.Sprintf("exit %d", *r.ExitCode)
 	}
+	if r.FailedCheck() {
+		end += ", check failed"
+	}
 	return fmt.Sprintf("# %s | %s | session: %s", r.Runtime, end, home.Abbreviate(cmp.Or(r.TranscriptPath, r.Path)))
 }
 
-// standing is a record's status with the kind of its failure.
+// standing is a record's status with the kind of its failure, or what it waits for.
 func standing(r session.Record) string {
 	if r.ErrorKind != "" {
 		return fmt.Sprintf("%s (%s)", r.Status, r.ErrorKind)
+	}
+	return statusInBrief(r)
+}
+
+// statusInBrief says more than the status only where that alone would mislead.
+func statusInBrief(r session.Record) string {
+	switch {
+	case r.WaitingFor != "":
+		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
+	case r.Status == session.Completed && r.FailedCheck():
+		return fmt.Sprintf("%s (check failed)", r.Status)
 	}
 	return string(r.Status)
 }
 
 func statusOf(r session.Record) error {
 	switch {
-	case r.Status == session.Completed:
+	case r.Succeeded():
 		return nil
 	case r.Status == session.TimedOut:
 		return exitStatus(exitTimedOut)

@@ -20,6 +20,7 @@ type runCmd struct {
 	Worktree bool   `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
 	taskArgs
 	launchFlags
+	worktreeFlags
 }
 
 // agentAndWords say who is to do what.
@@ -49,11 +50,18 @@ type limitFlags struct {
 	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background."`
 	stdinFlag
 	optionFlags
+	Name *string `group:"Run options" placeholder:"TEXT" help:"What lists call the run."`
+	checkFlags
 }
 
-// launchFlags are for the commands that start one run.
+// launchFlags are for the commands that start one run with a new prompt.
 type launchFlags struct {
 	limitFlags
+	startFlags
+}
+
+// startFlags are for all that start one run.
+type startFlags struct {
 	RuntimeArg []string `type:"verbatim" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI. Repeat it for more."`
 	Background bool     `short:"b" help:"Print the run's id and return at once."`
 	DryRun     bool     `help:"Show the command and the prompts, and run nothing."`
@@ -73,6 +81,7 @@ func (cmd *runCmd) Run(a *app) error {
 	}
 	request.Runtime = cmd.Runtime
 	request.Worktree = cmd.Worktree
+	request.Task = cmd.task()
 	return cmd.launch(a, request)
 }
 
@@ -127,16 +136,22 @@ func (f limitFlags) addTo(a *app, request *service.Request) (err error) {
 	request.Permission = f.Permission.Level
 	request.Timeout = f.Timeout.Duration
 	request.Warnings = a.warned
+	f.checkFlags.addTo(&request.Task)
 	request.Options, err = f.options()
+	request.Options.Name = f.Name
 	return err
 }
 
 func (f launchFlags) launch(a *app, request service.Request) error {
-	if f.Background && f.Events {
-		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
-	}
 	if err := f.addTo(a, &request); err != nil {
 		return err
+	}
+	return f.start(a, request)
+}
+
+func (f startFlags) start(a *app, request service.Request) error {
+	if f.Background && f.Events {
+		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
 	}
 	request.Args = f.RuntimeArg
 	request.Background = f.Background
@@ -173,6 +188,12 @@ func printPreview(a *app, preview plan.Preview, asJSON bool) error {
 		return a.printJSON(preview)
 	}
 	a.printf("runtime: %s\npermission: %s\ntimeout: %gs\ncwd: %s\ncommand: %s", preview.Runtime, preview.Permission, preview.TimeoutSeconds, preview.Cwd, plain.Quote(preview.Command...))
+	if preview.Setup != "" {
+		a.printf("setup: %s", preview.Setup)
+	}
+	if preview.Check != "" {
+		a.printf("check: %s", preview.Check)
+	}
 	for _, name := range slices.Sorted(maps.Keys(preview.Env)) {
 		a.printf("env: %s=%s", name, plain.Quote(preview.Env[name]))
 	}

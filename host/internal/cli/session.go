@@ -19,13 +19,15 @@ type sessionCmd struct {
 	List   sessionListCmd   `cmd:"" aliases:"ls" help:"List sessions, newest first."`
 	Get    sessionGetCmd    `cmd:"" aliases:"show" help:"Show one session."`
 	Logs   sessionLogsCmd   `cmd:"" help:"Show what a run has done, or follow it."`
-	Wait   sessionWaitCmd   `cmd:"" help:"Wait for a run to end, and print its reply."`
+	Wait   sessionWaitCmd   `cmd:"" help:"Wait for runs to end, and print their replies."`
 	Cancel sessionCancelCmd `cmd:"" help:"Stop a run."`
 	Close  sessionCloseCmd  `cmd:"" help:"Mark a session completed, with a result."`
 	Resume sessionResumeCmd `cmd:"" help:"Sum a session up, or open it in its CLI."`
 	Send   sessionSendCmd   `cmd:"" help:"Send a session a follow-up."`
+	Retry  sessionRetryCmd  `cmd:"" help:"Go on with a run that has not succeeded."`
 	Diff   sessionDiffCmd   `cmd:"" help:"Show what a run changed in its worktree."`
-	Apply  sessionApplyCmd  `cmd:"" help:"Bring that change into your files."`
+	Apply  sessionApplyCmd  `cmd:"" help:"Bring that change into your files, or onto a branch."`
+	Rm     sessionRemoveCmd `cmd:"" aliases:"remove" help:"Delete sessions."`
 	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`
 }
 
@@ -142,7 +144,7 @@ func printRecord(a *app, r, latest session.Record) {
 		labels = append(labels, key+"="+r.Labels[key])
 	}
 	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(labels, "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
-		"status", status, "error", r.Error, "resets", resetTime(r), "result", r.Result,
+		"batch", r.Batch, "status", status, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
 		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
 		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,
@@ -154,6 +156,20 @@ func printRecord(a *app, r, latest session.Record) {
 	if r.Output != "" {
 		a.printText("\n## Reply\n\n" + r.Output)
 	}
+	if r.FailedCheck() && r.CheckOutput != "" {
+		a.printText("\n## The end of the check's output\n\n" + r.CheckOutput)
+	}
+}
+
+// verdictOf is empty if no check gave one.
+func verdictOf(r session.Record) string {
+	switch {
+	case r.CheckPassed == nil:
+		return ""
+	case *r.CheckPassed:
+		return "passed"
+	}
+	return "failed"
 }
 
 const timeLayout = "2006-01-02 15:04:05 MST"

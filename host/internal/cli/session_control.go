@@ -63,35 +63,6 @@ func (cmd *sessionLogsCmd) Run(a *app) error {
 	return nil
 }
 
-type sessionWaitCmd struct {
-	sessionArg
-	watchFlags
-}
-
-func (sessionWaitCmd) Help() string {
-	return "It prints and exits as `apx run` would have. Ctrl-C stops waiting, not the run." +
-		example(`id=$(apx run reviewer --runtime codex --background "Review src/")`, `apx session wait "$id"`)
-}
-
-func (cmd *sessionWaitCmd) Run(a *app) error {
-	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
-	if r.ID == enclosing.ID() {
-		return fault.Usage.Errorf("%s is the run that this command is inside, so it would wait for itself", r.ID)
-	}
-	if err := cmd.show(a, r); err != nil {
-		return err
-	}
-	outcome, err := a.service.Wait(ctx, r)
-	if err != nil {
-		return err
-	}
-	return cmd.report(a, outcome)
-}
-
 type sessionCancelCmd struct {
 	sessionArg
 	jsonFlag

@@ -3,15 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -89,7 +86,7 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 	}
 	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
 		row := []string{
-			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), elapsed(r),
+			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, statusInBrief(r), elapsed(r),
 			plain.Line(cmp.Or(r.Result, r.Error), 60),
 		}
 		if withProject {
@@ -97,49 +94,6 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 		}
 		return row
 	})
-}
-
-type sessionPruneCmd struct {
-	sessionFilter
-	OlderThan home.Age `required:"" placeholder:"30d" help:"Delete the sessions that ended longer ago than this."`
-	Force     bool     `help:"Also delete worktrees whose changes were never applied."`
-	DryRun    bool     `help:"List them, and delete nothing."`
-	jsonFlag
-}
-
-func (sessionPruneCmd) Help() string {
-	return "It never deletes a session that is running or that a chat is waiting for." + example("apx session prune --older-than 30d --dry-run")
-}
-
-// Validate refuses an empty filter, which is what an unset shell variable gives, and which would select everything.
-func (cmd *sessionPruneCmd) Validate(parsed *kong.Context) error {
-	if slices.Contains(parsed.Args, "") || slices.ContainsFunc(parsed.Args, func(arg string) bool { return strings.HasSuffix(arg, "=") }) {
-		return errors.New("a filter is empty; give it a value or leave it out")
-	}
-	return nil
-}
-
-func (cmd *sessionPruneCmd) Run(a *app) error {
-	filter, err := cmd.filter(a)
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible()
-	defer stop()
-	pruning := service.Pruning{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}
-	pruned, pruneErr := a.service.Prune(ctx, pruning)
-	if pruneErr != nil && len(pruned) == 0 {
-		return pruneErr
-	}
-	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {
-		return err
-	}
-	if cmd.DryRun {
-		a.say("Would delete %d; leave out --dry-run to do so.", len(pruned))
-	} else {
-		a.say("Deleted %d.", len(pruned))
-	}
-	return pruneErr
 }
 
 type usageCmd struct {

@@ -23,9 +23,11 @@ import (
 
 type sessionSendCmd struct {
 	sessionArg
-	Prompt  []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
-	Runtime string   `short:"r" placeholder:"ID[,ID…]" help:"Hand the session to another runtime, with a brief of what was done."`
-	Agent   string   `short:"a" placeholder:"SLUG" help:"Hand the work to another agent in the same folder, with a brief too."`
+	Prompt    []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
+	Runtime   string   `short:"r" placeholder:"ID[,ID…]" help:"Hand the session to another runtime, with a brief of what was done."`
+	Agent     string   `short:"a" placeholder:"SLUG" help:"Hand the work to another agent in the same folder, with a brief too."`
+	Queue     bool     `xor:"busy" help:"If the session is running, wait for that turn to end."`
+	Interrupt bool     `xor:"busy" help:"If the session is running, stop that turn."`
 	launchFlags
 }
 
@@ -42,7 +44,13 @@ func (cmd *sessionSendCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return cmd.launch(a, service.Request{From: &r, Agent: cmd.Agent, Runtime: cmd.Runtime, Prompt: prompt})
+	request := service.Request{From: &r, Agent: cmd.Agent, Runtime: cmd.Runtime, Prompt: prompt}
+	if cmd.Queue {
+		request.IfBusy = service.Queue
+	} else if cmd.Interrupt {
+		request.IfBusy = service.Interrupt
+	}
+	return cmd.launch(a, request)
 }
 
 type sessionResumeCmd struct {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
@@ -67,13 +69,15 @@ func linesOf(changed ...worktree.File) string {
 
 type sessionApplyCmd struct {
 	sessionArg
-	Conflicts bool `help:"Apply what merges, and leave conflict markers in the rest."`
+	Branch    *string `xor:"way" placeholder:"NAME" help:"Leave your files alone, and make this branch: one commit on HEAD, with only the run's change."`
+	Message   string  `short:"m" type:"verbatim" placeholder:"TEXT" help:"That commit's message. By default it is the run's name, or the start of its prompt."`
+	Conflicts bool    `xor:"way" help:"Apply what merges, and leave conflict markers in the rest."`
 	jsonFlag
 }
 
 func (sessionApplyCmd) Help() string {
 	return "It merges with what you have changed since, and stages nothing. On a conflict it changes nothing, and exits 1." +
-		" With --conflicts it exits 1 if any are left." + example("apx session apply last")
+		" With --conflicts it exits 1 if any are left." + example("apx session apply last", `apx session apply last --branch fix/login -m "Fix the login"`)
 }
 
 func (cmd *sessionApplyCmd) Run(a *app) error {
@@ -82,6 +86,12 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 	r, err := cmd.find(ctx, a)
 	if err != nil {
 		return err
+	}
+	if cmd.Branch != nil {
+		return cmd.commit(ctx, a, r)
+	}
+	if cmd.Message != "" {
+		return fault.Usage.Errorf("--message is for --branch, since nothing else makes a commit")
 	}
 	applied, err := a.service.Apply(ctx, r, worktree.ApplyOptions{Conflicts: cmd.Conflicts})
 	a.warn(applied.Notes...)
@@ -103,5 +113,18 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 	if len(applied.Conflicted) > 0 {
 		return fmt.Errorf("the rest was applied, but these files have conflicts for you to resolve:\n  %s", strings.Join(applied.Conflicted, "\n  "))
 	}
+	return nil
+}
+
+func (cmd *sessionApplyCmd) commit(ctx context.Context, a *app, r session.Record) error {
+	committed, err := a.service.CommitTo(ctx, r, worktree.Branch{Name: *cmd.Branch, Message: cmd.Message})
+	a.warn(committed.Notes...)
+	if err != nil {
+		return err
+	}
+	if err := printFiles(a, committed.Files, cmd.JSON, ""); err != nil {
+		return err
+	}
+	a.say("The branch %s has it, as %.12s.", *cmd.Branch, committed.Commit)
 	return nil
 }

@@ -41,33 +41,18 @@ func surveyBefore(ctx context.Context, a *app, request service.Request) *worktre
 // tally gives the time and the cost of a whole chain, and its files as far as they are known.
 func tally(a *app, outcome run.Outcome, before *worktree.Survey) string {
 	attempts := append(slices.Clone(outcome.Earlier), outcome.Record)
-	whole := outcome.Record
-	whole.Started = attempts[0].Started
-	parts := []string{elapsed(whole), "cost " + costOf(attempts)}
+	whole := outcome.Whole()
+	parts := []string{elapsed(whole), "cost " + dollars(whole.CostUSD)}
 	if changed, known := changedFiles(a, attempts, before); known {
 		parts = append(parts, describeFiles(changed))
 	}
 	return strings.Join(parts, " | ")
 }
 
-func costOf(attempts []session.Record) string {
-	var sum *float64
-	for _, r := range attempts {
-		if r.CostUSD == nil {
-			continue
-		}
-		if sum == nil {
-			sum = new(float64)
-		}
-		*sum += *r.CostUSD
-	}
-	return dollars(sum)
-}
-
 func changedFiles(a *app, attempts []session.Record, before *worktree.Survey) (paths []string, known bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), surveyPatience)
 	defer cancel()
-	if before != nil {
+	if before != nil && attempts[0].Worktree == "" {
 		paths, err := before.ChangedSince(ctx)
 		return paths, err == nil
 	}

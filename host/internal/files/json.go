@@ -28,7 +28,7 @@ func DecodeJSON(path, text string, v any) error {
 		if wrong.Field != "" {
 			subject = `"` + wrong.Field + `"`
 		}
-		return fault.Usage.Errorf("%s:%d: %s must hold %s, but has a JSON %s", path, line(wrong.Offset), subject, jsonName(wrong.Type), wrong.Value)
+		return fault.Usage.Errorf("%s:%d: %s must hold %s, but has a JSON %s", path, line(wrong.Offset), subject, JSONName(wrong.Type), wrong.Value)
 	}
 	if err != nil {
 		return fault.Usage.Errorf("%s: %w", path, err)
@@ -36,7 +36,8 @@ func DecodeJSON(path, text string, v any) error {
 	return nil
 }
 
-func jsonName(t reflect.Type) string {
+// JSONName says in a user's words what a Go type takes.
+func JSONName(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.String:
 		return "text in quotes"

@@ -55,6 +55,34 @@ func TryLock(path string) (*os.File, error) {
 	}
 }
 
+// LockInTurn is Lock for one that many may wait for, and that nobody deletes. They get it in about the order in which they came,
+// and cost no time meanwhile. A wait that is called off keeps a thread until its turn has come.
+func LockInTurn(ctx context.Context, path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), PrivateDir); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, PrivateFile)
+	if err != nil {
+		return nil, err
+	}
+	locked := make(chan error, 1)
+	go func() { locked <- syscall.Flock(int(file.Fd()), syscall.LOCK_EX) }()
+	select {
+	case err := <-locked:
+		if err != nil {
+			file.Close()
+			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+		}
+		return file, nil
+	case <-ctx.Done():
+		go func() {
+			<-locked
+			file.Close()
+		}()
+		return nil, context.Cause(ctx)
+	}
+}
+
 // lockExclusively waits out those who only ask whether the lock is held, as each shares it for an instant.
 func lockExclusively(file *os.File) error {
 	const tries = 1000

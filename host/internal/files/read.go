@@ -52,3 +52,13 @@ func CheckText(path, text, next string) error {
 func wouldBeTooLong(path, next string) error {
 	return fault.Usage.Errorf("%s would be over the limit of 8 MiB, so it was not written; %s", path, next)
 }
+
+// Tail returns the end of a file, which may start within a character.
+func Tail(path string, size int64) ([]byte, error) {
+	file, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, max(0, Size(path)-size), size))
+}

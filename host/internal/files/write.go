@@ -95,3 +95,28 @@ func Create(path string, data []byte, mode os.FileMode) error {
 	}
 	return err
 }
+
+// Nameless returns a file in folder that holds data, is open at its start, and is gone once it is closed.
+// As a program's stdin it is all there at once, and stays so if this process ends.
+func Nameless(folder string, data []byte) (*os.File, error) {
+	temp, err := os.CreateTemp(folder, ".stdin.*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Close()); err != nil {
+		return nil, err
+	}
+	return os.Open(temp.Name())
+}
+
+// AppendLine starts with the line break, so that a line torn by a full disk spoils no other.
+func AppendLine(path, line string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, PrivateFile)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n" + line)
+	return errors.Join(err, file.Close())
+}

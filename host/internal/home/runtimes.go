@@ -21,8 +21,13 @@ type Settings struct {
 	// PluginMirror is a folder that stands in for every download of a plugin.
 	PluginMirror string `toml:"plugin_mirror"`
 	// DefaultRuntime is for a run that names none, and whose agent does not. It may be a list.
-	DefaultRuntime string                     `toml:"default_runtime"`
-	Runtimes       map[string]RuntimeSettings `toml:"runtime"`
+	DefaultRuntime string `toml:"default_runtime"`
+	// MaxParallel is how many runs may be at work at once. 0 is no limit, here and for a runtime.
+	MaxParallel int `toml:"max_parallel"`
+	// OnEnd is a shell command for the end of each chain.
+	OnEnd    string                     `toml:"on_end"`
+	Projects map[string]ProjectSettings `toml:"project"`
+	Runtimes map[string]RuntimeSettings `toml:"runtime"`
 }
 
 // RuntimeSettings is the user's table for one runtime.
@@ -30,13 +35,14 @@ type RuntimeSettings struct {
 	// Plugin makes the table a variant of that plugin's runtime.
 	Plugin string `toml:"plugin"`
 	// DevPlugin is an author's own build of the plugin, used whatever the pins say.
-	DevPlugin  string              `toml:"dev_plugin"`
-	Binary     string              `toml:"binary"`
-	Model      string              `toml:"model"`
-	Args       []string            `toml:"args"`
-	Env        map[string]Variable `toml:"env"`
-	Permission Permission          `toml:"permission"`
-	Timeout    Duration            `toml:"timeout"`
+	DevPlugin   string              `toml:"dev_plugin"`
+	Binary      string              `toml:"binary"`
+	Model       string              `toml:"model"`
+	Args        []string            `toml:"args"`
+	Env         map[string]Variable `toml:"env"`
+	Permission  Permission          `toml:"permission"`
+	Timeout     Duration            `toml:"timeout"`
+	MaxParallel int                 `toml:"max_parallel"`
 }
 
 // SettingsPath is where runtimes.toml is.
@@ -50,7 +56,8 @@ func (h Home) Settings() (Settings, error) {
 		return Settings{}, err
 	}
 	var settings Settings
-	known := `the file takes default_runtime and plugin_mirror, and after them [runtime.ID] tables with plugin, dev_plugin, binary, model, args (a list), env (a table), permission and timeout`
+	known := `the file takes default_runtime, max_parallel, on_end and plugin_mirror; after them [runtime.ID] tables with plugin, dev_plugin, binary, model, ` +
+		`args (a list), env (a table), permission, timeout and max_parallel; and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
 		return Settings{}, err
 	}
@@ -69,6 +76,9 @@ func (h Home) Settings() (Settings, error) {
 		if err := CheckModel(r.Model); err != nil {
 			return Settings{}, fault.Usage.Errorf("%s: [runtime.%s]: %w", path, name, err)
 		}
+		if r.MaxParallel < 0 {
+			return Settings{}, badLimit(path)
+		}
 		r.DevPlugin = Expand(r.DevPlugin)
 		if r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
 			return Settings{}, fault.Usage.Errorf("%s: the dev_plugin of [runtime.%s] must be an absolute path", path, name)
@@ -79,8 +89,16 @@ func (h Home) Settings() (Settings, error) {
 	if settings.PluginMirror != "" && !filepath.IsAbs(settings.PluginMirror) {
 		return Settings{}, fault.Usage.Errorf("%s: plugin_mirror must be the absolute path of a folder", path)
 	}
+	if settings.MaxParallel < 0 {
+		return Settings{}, badLimit(path)
+	}
 	settings.Runtimes = runtimes
-	return settings, nil
+	settings.Projects, err = projectsByRealPath(path, settings.Projects)
+	return settings, err
+}
+
+func badLimit(path string) error {
+	return fault.Usage.Errorf("%s: max_parallel must be a number of runs, or 0 for no limit", path)
 }
 
 // CheckModel refuses a model's name that a CLI could take for something else. The empty one is no choice, and passes.

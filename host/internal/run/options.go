@@ -22,6 +22,14 @@ type Options struct {
 	RawPrompt bool     `json:"raw_prompt,omitempty"`
 }
 
+// ModelFor returns Model if it is for this runtime.
+func (o Options) ModelFor(runtime string) string {
+	if o.ModelOn != "" && o.ModelOn != runtime {
+		return ""
+	}
+	return o.Model
+}
+
 // RunsCommands tells whether the options let something run that a level would not.
 func (o Options) RunsCommands() bool { return len(o.MCP) > 0 || len(o.Allow) > 0 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,8 +18,8 @@ type Outcome struct {
 	Earlier []session.Record `json:"earlier"`
 	// Live tells that its supervisor is still at work, as it can be after a close.
 	Live bool `json:"live"`
-	// CheckPassed is nil if no check gave a verdict.
-	CheckPassed *bool `json:"check_passed"`
+	// CutShort tells that a failure is not the task's own, because one of its processes was killed.
+	CutShort bool `json:"cut_short,omitempty"`
 	// Hint is what to do about a failure.
 	Hint     string   `json:"hint"`
 	Warnings []string `json:"warnings"`
@@ -28,11 +29,35 @@ type Outcome struct {
 
 // NewOutcome returns the outcome of one attempt.
 func NewOutcome(r session.Record, journal session.Journal) Outcome {
-	outcome := Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema}
-	if journal.Check != nil {
-		outcome.CheckPassed = journal.Check.Passed
+	return Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema, CutShort: journal.CutShort}
+}
+
+// Whole returns the latest record, with the start of the first and the usage of them all.
+func (o Outcome) Whole() session.Record {
+	whole := o.Record
+	for _, r := range slices.Backward(o.Earlier) {
+		whole.Started = r.Started
+		whole.InputTokens = sum(whole.InputTokens, r.InputTokens)
+		whole.OutputTokens = sum(whole.OutputTokens, r.OutputTokens)
+		whole.CostUSD = session.RoundCost(sum(whole.CostUSD, r.CostUSD))
 	}
-	return outcome
+	return whole
+}
+
+// sum is unknown only if both are.
+func sum[N int64 | float64](a, b *N) *N {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return new(*a + *b)
+}
+
+// Fault says in a few words why an attempt that has ended is no success.
+func Fault(r session.Record) string {
+	if r.Error == "" && r.FailedCheck() {
+		return "the check failed"
+	}
+	return r.Error
 }
 
 // Switches says why each earlier attempt gave way to the next.
@@ -41,10 +66,11 @@ func (o Outcome) Switches() (reasons []string) {
 	for i, failed := range o.Earlier {
 		next := attempts[i+1]
 		if next.Relation == session.Retry {
-			reasons = append(reasons, fmt.Sprintf("%s was asked again as %s, because %s", next.Runtime, next.ID, failed.Error))
+			reasons = append(reasons, fmt.Sprintf("%s was asked again as %s, because %s", next.Runtime, next.ID, Fault(failed)))
 			continue
 		}
-		reasons = append(reasons, fmt.Sprintf("%s failed (%s), so %s took over as %s: %s", failed.Runtime, failed.ErrorKind, next.Runtime, next.ID, failed.Error))
+		kind := cmp.Or(string(failed.ErrorKind), string(failed.Status))
+		reasons = append(reasons, fmt.Sprintf("%s failed (%s), so %s took over as %s: %s", failed.Runtime, kind, next.Runtime, next.ID, Fault(failed)))
 	}
 	return reasons
 }

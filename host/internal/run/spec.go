@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -40,12 +42,26 @@ type Spec struct {
 	Background bool           `json:"background"`
 	// Worktree asks for a new one. A run that goes on from another has that one's, if any.
 	Worktree bool `json:"worktree"`
-	// Check is a shell command that tests the work in the worktree once the run has completed.
-	Check string `json:"check,omitempty"`
+	// Origin is what that is made from.
+	Origin worktree.Origin `json:"origin,omitzero"`
+	// Setup is a shell command that runs before the CLI, in a worktree that has not been set up.
+	Setup string `json:"setup,omitempty"`
+	// Check is one that tests the work once the run has completed. Retries is how often the runtime is told that it failed.
+	Check   string `json:"check,omitempty"`
+	Retries int    `json:"retries,omitempty"`
+	// WaitForQuota is how long the chain may wait in all when no runtime is left.
+	WaitForQuota time.Duration `json:"wait_for_quota,omitempty"`
+	Batch        string        `json:"batch,omitempty"`
 	// Parent is the path of the record to go on from.
 	Parent string `json:"parent"`
-	// Depth is 1, plus the number of runs that this one is inside.
-	Depth int `json:"depth"`
+	// Again makes the run one more attempt in the chain that Parent has ended.
+	Again bool `json:"again,omitempty"`
+	// Queue has it wait for Parent's chain to end. KeepsRuntime tells that it is for whichever runtime that ends on.
+	Queue        bool `json:"queue,omitempty"`
+	KeepsRuntime bool `json:"keeps_runtime,omitempty"`
+	// Depth is 1, plus the number of runs that this one is inside. Inside is the id of the nearest.
+	Depth  int    `json:"depth"`
+	Inside string `json:"inside,omitempty"`
 
 	Options Options `json:"options,omitzero"`
 	// NewCommands tells that the request itself has named commands or MCP servers, and Delegated that a model made it.
@@ -72,6 +88,20 @@ func (s Spec) TimeoutOn(configured time.Duration) time.Duration {
 		return cmp.Or(s.Timeout, configured, backgroundTimeout)
 	}
 	return cmp.Or(s.Timeout, configured, foregroundTimeout)
+}
+
+// After returns the spec for a parent that has become known only now. Its level is no wider than before.
+func (s Spec) After(parent session.Record) Spec {
+	s.Parent = parent.Path
+	if s.KeepsRuntime {
+		s.Runtime = parent.Runtime
+	}
+	if s.Inherited != "" && (Ceiling{Level: s.Inherited}).Allows(parent.Permission) {
+		s.Inherited = cmp.Or(parent.Permission, s.Inherited)
+	} else if s.Permission == "" && s.Inherited == "" {
+		s.Ceiling = s.Ceiling.Lowest(Ceiling{Level: parent.Permission, Source: "that session"})
+	}
+	return s
 }
 
 // SplitRuntimes reads a list such as "a, b".

@@ -31,6 +31,9 @@ type Attachment struct {
 // Opener opens a file that a caller has named, if that caller may read it.
 type Opener func(path string) (io.ReadCloser, error)
 
+// OpenFile is the Opener for a caller that may read any file.
+func OpenFile(path string) (io.ReadCloser, error) { return files.Open(path) }
+
 // readAttachments tells an image from a text by its content.
 func readAttachments(open Opener, paths []string) ([]Attachment, error) {
 	if len(paths) > maxAttachments {

@@ -27,8 +27,6 @@ type Comparison struct {
 type Entrant struct {
 	run.Outcome
 	Files []worktree.File
-	// Won tells that the run completed and, if there was a check, passed it.
-	Won bool
 }
 
 // Spectator is told how each runtime of a comparison is doing, by its place in the list. Calls for different places overlap.
@@ -50,11 +48,18 @@ func (s Service) Compare(ctx context.Context, request Request) (Comparison, erro
 		return Comparison{}, fault.Usage.Errorf("a comparison cannot go on from a session; give it the whole task")
 	}
 	request.Worktree = true
-	spec, err := s.resolve(ctx, request)
+	spec, err := s.resolve(ctx, &request)
 	if err != nil {
 		return Comparison{}, err
 	}
 	if err := s.checkRuntimes(ctx, spec.Project, runtimes[:1]); err != nil { // resolve has checked the others
+		return Comparison{}, err
+	}
+	late := fault.TimedOut.Errorf("the timeout ran out as your files were read, so nothing was started; try again, with a longer --timeout if need be")
+	reading, cancel := context.WithTimeoutCause(ctx, spec.TimeoutOn(0), late)
+	defer cancel()
+	spec.Origin.Base, err = s.snapshot(reading, spec)
+	if err != nil {
 		return Comparison{}, err
 	}
 	return Comparison{Runtimes: runtimes, service: s, spec: spec}, nil
@@ -96,8 +101,6 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 	}
 	outcome.Warnings = slices.Concat(started.Warnings, outcome.Warnings)
 	entrant := Entrant{Outcome: outcome, Files: []worktree.File{}}
-	passed := outcome.CheckPassed != nil && *outcome.CheckPassed
-	entrant.Won = outcome.Record.Status == session.Completed && (spec.Check == "" || passed)
 	if err := c.addChange(ctx, &entrant); err != nil {
 		entrant.Warnings = append(entrant.Warnings, err.Error())
 	}

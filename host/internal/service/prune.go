@@ -31,7 +31,7 @@ type Pruning struct {
 // Each old session that is kept gives a warning that says why. Wherever it is stopped, the next prune finishes its work.
 // Even with an error, the records are those that were deleted.
 func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, error) {
-	p := &pruner{Service: s, Pruning: pruning, deleted: map[string]bool{}, threads: map[string]bool{}}
+	p := s.newPruner(pruning)
 	old, err := p.candidates(ctx)
 	if err != nil {
 		return nil, err
@@ -45,6 +45,58 @@ func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, 
 		return pruned, err
 	}
 	return pruned, errors.Join(p.failures...)
+}
+
+// Remove deletes the chains that these records are in, as Prune would whatever their age. kept tells that some of them stay.
+func (s Service) Remove(ctx context.Context, records []session.Record, force bool) (removed []session.Record, kept bool, err error) {
+	attempts, err := s.chainsOf(ctx, records)
+	if err != nil {
+		return nil, false, err
+	}
+	p := s.newPruner(Pruning{Force: force})
+	owed, err := p.owedRecords()
+	if err != nil {
+		return nil, false, err
+	}
+	free := slices.DeleteFunc(slices.Clone(attempts), func(r session.Record) bool { return !p.isFree(r, owed) })
+	err = p.deleteAll(ctx, free)
+	removed = slices.DeleteFunc(free, func(r session.Record) bool { return !p.deleted[r.Path] })
+	if err != nil {
+		return removed, true, err
+	}
+	recorded, err := p.store().PathsByID()
+	if err == nil {
+		err = p.sweepThreads(recorded)
+	}
+	return removed, len(removed) < len(attempts), errors.Join(append(p.failures, err)...)
+}
+
+// chainsOf returns each attempt once.
+func (s Service) chainsOf(ctx context.Context, records []session.Record) ([]session.Record, error) {
+	var attempts []session.Record
+	seen := map[string]bool{}
+	for _, r := range records {
+		first, err := s.store().FirstAttempt(r)
+		if errors.Is(err, fs.ErrNotExist) {
+			first = r
+		} else if err != nil {
+			return nil, err
+		}
+		for attempt, err := range s.store().Attempts(first) {
+			if err != nil {
+				return nil, err
+			}
+			if !seen[attempt.Path] {
+				seen[attempt.Path] = true
+				attempts = append(attempts, s.recovered(ctx, attempt))
+			}
+		}
+	}
+	return attempts, nil
+}
+
+func (s Service) newPruner(pruning Pruning) *pruner {
+	return &pruner{Service: s, Pruning: pruning, deleted: map[string]bool{}, threads: map[string]bool{}}
 }
 
 // pruner is one prune under way.
@@ -75,22 +127,27 @@ func (p *pruner) candidates(ctx context.Context) ([]session.Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !cmp.Or(r.Completed, &r.Started).Before(p.Before) {
-			continue
-		}
-		busy, err := p.inUse(r)
-		switch {
-		case err != nil:
-			p.keep("whether it is in use cannot be told: "+err.Error(), r)
-		case busy:
-			p.keep("it is in use", r)
-		case owed[r.Path]:
-			p.keep("a chat is waiting for its result", r)
-		default:
+		if cmp.Or(r.Completed, &r.Started).Before(p.Before) && p.isFree(r, owed) {
 			old = append(old, r)
 		}
 	}
 	return old, nil
+}
+
+// isFree warns of a session that something is using or waiting for.
+func (p *pruner) isFree(r session.Record, owed map[string]bool) bool {
+	busy, err := p.inUse(r)
+	switch {
+	case err != nil:
+		p.keep("whether it is in use cannot be told: "+err.Error(), r)
+	case busy:
+		p.keep("it is in use", r)
+	case owed[r.Path]:
+		p.keep("a chat is waiting for its result", r)
+	default:
+		return true
+	}
+	return false
 }
 
 // owedRecords returns the paths of every attempt whose result a chat is still waiting for.

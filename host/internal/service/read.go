@@ -6,7 +6,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Get returns the whole record that a user names; see session.Store.Find.
@@ -15,7 +14,14 @@ func (s Service) Get(ctx context.Context, name, projectID string) (session.Recor
 	if err != nil {
 		return session.Record{}, err
 	}
-	return s.recovered(ctx, r), nil
+	return s.withCheckOutput(s.recovered(ctx, r)), nil
+}
+
+func (s Service) withCheckOutput(r session.Record) session.Record {
+	if r.CheckPassed != nil {
+		r.CheckOutput = session.Dir(s.Home, r.ID).CheckOutput(s.Redactor())
+	}
+	return r
 }
 
 // recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
@@ -73,7 +79,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 	if err != nil {
 		return run.Outcome{}, nil, err
 	}
-	outcome = run.NewOutcome(attempts[last], journal)
+	outcome = run.NewOutcome(s.withCheckOutput(attempts[last]), journal)
 	outcome.Earlier = attempts[:last]
 	outcome.Live = live
 	return outcome, problem, nil
@@ -81,8 +87,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 
 // Latest returns the header of the latest attempt in the chain that goes on from a record. As a rule that is the record itself.
 func (s Service) Latest(ctx context.Context, r session.Record) (session.Record, error) {
-	mayGoOn := run.CallsForFallback(r.ErrorKind) || r.ErrorKind == sdk.KindSchema
-	if r.Status != session.Failed || !mayGoOn { // which spares a list most journals
+	if r.Succeeded() || r.Status == session.Running { // which spares a list most journals
 		return r, nil
 	}
 	for attempt, err := range s.store().Attempts(r) {

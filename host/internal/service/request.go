@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -32,6 +33,9 @@ type Request struct {
 	// From is the session to go on from, or nil for a new one. The run is then in that session's project and folder,
 	// and by default has its agent, runtime, permission and options. After a fallback, it goes on from the last attempt.
 	From *session.Record
+	// Again makes it one more attempt in that session's chain, which by default is asked what it was before.
+	Again  bool
+	IfBusy IfBusy
 
 	Project apc.Project
 	Agent   string
@@ -53,18 +57,40 @@ type Request struct {
 	Args       []string
 	Background bool
 	Worktree   bool
-	// Check is a shell command that tests the work in the worktree. Only a user may name one.
-	Check string
+	Task       Task
+	Batch      string
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
 	UUID    string
 	Options Options
 	// Warnings are what the caller has told its user about this request, for the record.
 	Warnings []string
+
+	// earlier is what the chain of a retry was asked, and ahead is set for a message that has to wait.
+	earlier session.Task
+	ahead   *turns
 }
 
 // resolve turns a request into a spec, and refuses what can be refused without starting a runtime's plugin.
-func (s Service) resolve(ctx context.Context, request Request) (run.Spec, error) {
-	spec, err := s.resolveSetting(ctx, request)
+func (s Service) resolve(ctx context.Context, request *Request) (run.Spec, error) {
+	spec, err := s.resolveWithoutGit(ctx, request)
+	if err != nil {
+		return run.Spec{}, err
+	}
+	_, err = checkRepository(ctx, &spec)
+	return spec, err
+}
+
+// resolveWithoutGit leaves a worktree's base as it was typed. It completes the request of a retry or of a queued message.
+func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec run.Spec, err error) {
+	if request.Again {
+		*request, err = s.recall(ctx, *request)
+	} else if request.IfBusy != 0 && request.From != nil {
+		err = s.lineUp(request)
+	}
+	if err != nil {
+		return run.Spec{}, err
+	}
+	spec, err = s.resolveSetting(ctx, *request)
 	if err != nil {
 		return run.Spec{}, err
 	}
@@ -90,8 +116,11 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 		Timeout:    request.Timeout,
 		Args:       request.Args,
 		Background: request.Background,
-		Check:      request.Check,
+		Batch:      request.Batch,
+		Again:      request.Again,
+		Queue:      request.ahead != nil,
 		Depth:      enclosing.Depth() + 1,
+		Inside:     enclosing.Nearest(),
 		Delegated:  request.Delegated,
 		Warnings:   request.Warnings,
 	}
@@ -104,18 +133,21 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 	if err != nil {
 		return run.Spec{}, err
 	}
+	if err := s.addTask(&spec, request); err != nil {
+		return run.Spec{}, err
+	}
 	if err := addOptions(&spec, request.Options); err != nil {
 		return run.Spec{}, err
 	}
 	if err := holdCommandsTo(caller, &spec); err != nil {
 		return run.Spec{}, err
 	}
-	return spec, s.validate(ctx, spec)
+	return spec, s.validate(spec)
 }
 
 func (s Service) placeNew(spec *run.Spec, request Request) error {
 	spec.Project = request.Project
-	spec.Worktree = request.Worktree
+	spec.Worktree = request.Worktree || request.Task.shapesWorktree()
 	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
 	if request.Agent != "" {
 		if err := s.giveTo(request.Agent, spec); err != nil {
@@ -142,7 +174,10 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	if err != nil {
 		return err
 	}
-	parent := outcome.Record
+	parent, err := s.store().LastTurn(outcome.Record)
+	if err != nil {
+		return err
+	}
 	if request.Worktree && parent.Worktree == "" {
 		return fault.Usage.Errorf("%s ran in your own files, and so does whatever goes on from it; for a worktree, start a new run", parent.Name())
 	}
@@ -166,6 +201,7 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	if err := s.chooseAgentAfter(parent, strings.ToLower(request.Agent), spec); err != nil {
 		return err
 	}
+	spec.KeepsRuntime = spec.Runtime == ""
 	spec.Runtime = cmp.Or(spec.Runtime, parent.Runtime)
 	if parent.Format == 0 {
 		return nil
@@ -223,7 +259,7 @@ func (s Service) projectOf(r session.Record) (apc.Project, error) {
 	return apc.Recall(s.Home, r.ProjectID(), journal.Project, r.Cwd)
 }
 
-func (s Service) validate(ctx context.Context, spec run.Spec) error {
+func (s Service) validate(spec run.Spec) error {
 	runtimes := run.SplitRuntimes(spec.Runtime)
 	if len(runtimes) == 0 {
 		return s.missingRuntime(spec.Project)
@@ -237,13 +273,10 @@ func (s Service) validate(ctx context.Context, spec run.Spec) error {
 	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
 		return fault.Usage.Errorf("%s is not a folder, so nothing can run there", spec.Dir)
 	}
-	for _, text := range append([]string{spec.Dir, string(s.Home), spec.Check}, spec.Args...) {
+	for _, text := range append([]string{spec.Dir, string(s.Home), spec.Check, spec.Setup}, slices.Concat(spec.Args, spec.Origin.Copy)...) {
 		if !utf8.ValidString(text) {
 			return fault.Usage.Errorf("%q is not valid UTF-8, which plugins need; rename it", text)
 		}
-	}
-	if spec.Worktree {
-		return worktree.Check(ctx, spec.Dir)
 	}
 	return nil
 }

@@ -30,9 +30,12 @@ type Run struct {
 // Start starts a new run, or one that goes on from request.From, and returns once it has a record.
 // When ctx is done, the start is called off. After that the run goes on whatever becomes of this process.
 func (s Service) Start(ctx context.Context, request Request) (*Run, error) {
-	spec, err := s.resolve(ctx, request)
+	spec, err := s.resolve(ctx, &request)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Queue {
+		return s.startQueued(ctx, spec, request)
 	}
 	return s.launch(ctx, spec)
 }
@@ -96,9 +99,14 @@ func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
 
 // Preview works out a request's command, and starts no CLI.
 func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, error) {
-	spec, err := s.resolve(ctx, request)
+	spec, err := s.resolve(ctx, &request)
 	if err != nil {
 		return plan.Preview{}, err
+	}
+	if spec.Queue {
+		preview, err := s.planner().Preview(ctx, asNewSession(spec))
+		preview.Warnings = append(preview.Warnings, "a real run would wait for "+request.From.Name()+" and go on in its session, which a dry run cannot show yet")
+		return preview, err
 	}
 	return s.planner().Preview(ctx, spec)
 }

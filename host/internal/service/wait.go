@@ -132,7 +132,7 @@ func (c *cancellation) press(live session.Record) error {
 		c.warnOnce(fmt.Sprintf("still waiting for the supervisor of %s (pid %d); its log is %s", live.ID, supervisor.PID, session.Dir(c.Home, live.ID).SupervisorLog()))
 	}
 	// Between the CLI's end and a check it is only reading the output, which a recovery would have to do again.
-	reading := journal.End != "" && journal.Check == nil
+	reading := journal.End != "" && journal.Check == nil && !journal.Unstarted
 	if waited > cancelPatience && !reading {
 		_ = supervisor.Signal(syscall.SIGKILL)
 	}

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"os"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
@@ -59,6 +60,31 @@ func (s Service) Apply(ctx context.Context, r session.Record, options worktree.A
 	defer claim.Close()
 	options.OnWait = s.warn
 	return w.Apply(ctx, options)
+}
+
+// CommitTo puts a session's change on a new branch, as one commit on the user's HEAD. By default its message is the task's name or prompt.
+func (s Service) CommitTo(ctx context.Context, r session.Record, branch worktree.Branch) (worktree.Committed, error) {
+	if enclosing.Permission() == sdk.ReadOnly {
+		return worktree.Committed{}, fault.Usage.Errorf("this is inside a read-only run, which may not make a branch")
+	}
+	w, err := s.worktreeOf(r)
+	if err != nil {
+		return worktree.Committed{}, err
+	}
+	claim, err := s.claimIdle(ctx, w)
+	if err != nil {
+		return worktree.Committed{}, err
+	}
+	defer claim.Close()
+	if strings.TrimSpace(branch.Message) == "" {
+		// Later runs in the worktree only went on from the first, and may have had apx's own prompt.
+		if first, err := s.store().ByID(w.Name); err == nil {
+			r = first
+		}
+		const subjectLength = 72
+		branch.Message = r.Subject(subjectLength)
+	}
+	return w.CommitTo(ctx, branch)
 }
 
 // claimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check

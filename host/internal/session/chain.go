@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"slices"
@@ -53,6 +54,38 @@ func (s Store) LiveAttempt(r Record) (attempt Record, live bool, err error) {
 		}
 	}
 	return Record{}, false, nil
+}
+
+// FirstAttempt returns the header of the attempt that a record's chain began with. Its error is fs.ErrNotExist if that has been pruned.
+func (s Store) FirstAttempt(r Record) (first Record, err error) {
+	for r.Relation == Retry || r.Relation == Fallback {
+		r, err = s.ByID(r.Parent)
+		if err != nil {
+			return Record{}, err
+		}
+	}
+	return r, nil
+}
+
+// LastTurn returns the header of the attempt that a follow-up to a record goes on from: the latest of its chain.
+// It passes over a queued message that was given up before its turn.
+func (s Store) LastTurn(r Record) (Record, error) {
+	for {
+		for attempt, err := range s.Attempts(r) {
+			if err != nil {
+				return Record{}, err
+			}
+			r = attempt
+		}
+		journal, err := s.JournalOf(r)
+		if err != nil || !journal.Queued || r.Status == Running {
+			return r, err
+		}
+		r, err = s.ByID(r.Parent)
+		if err != nil {
+			return Record{}, fmt.Errorf("the session that a queued message was for cannot be read: %w", err)
+		}
+	}
 }
 
 // Family returns the headers of all the runs that a record is linked to by parent, oldest first.

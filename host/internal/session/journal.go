@@ -52,8 +52,16 @@ type Journal struct {
 	End      sdk.End  `json:"end,omitempty"`
 	ExitCode int      `json:"exit_code"`
 	Failure  *Failure `json:"failure,omitempty"`
-	// Check is set just before the run's check starts.
-	Check *Check `json:"check,omitempty"`
+	// Task is what the chain was asked for, as far as the record does not say.
+	Task Task `json:"task,omitzero"`
+	// Unstarted is set for as long as the attempt has a record but its CLI has not been started. Queued is set while it has no plan either.
+	Unstarted bool `json:"unstarted,omitempty"`
+	Queued    bool `json:"queued,omitempty"`
+	// Setup and Check are each set just before that command starts.
+	Setup *Command `json:"setup,omitempty"`
+	Check *Command `json:"check,omitempty"`
+	// CutShort tells that the supervisor died, or that someone killed the CLI, the setup or the check. A failure is then not the task's own.
+	CutShort bool `json:"cut_short,omitempty"`
 	// Next is the id of the run that this one falls back to, or is retried as. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
 	// SlowRecovery is when a plugin last kept a recovery waiting, and then failed it.
@@ -72,13 +80,27 @@ type Failure struct {
 	ResetsAt time.Time       `json:"resets_at,omitzero"`
 }
 
-// Check is how the command that checks a run's work stands.
-type Check struct {
+// Task is what a retry asks for again. Its commands have their secrets blanked.
+type Task struct {
+	// Runtimes is the whole list, if there was one.
+	Runtimes     string        `json:"runtimes,omitempty"`
+	Check        string        `json:"check,omitempty"`
+	Retries      int           `json:"retries,omitempty"`
+	Setup        string        `json:"setup,omitempty"`
+	WaitForQuota time.Duration `json:"wait_for_quota_ns,omitempty"`
+	// Ceiling is the level that the run had to stay within, if any.
+	Ceiling sdk.Permission `json:"ceiling,omitempty"`
+}
+
+// Command is how a setup or a check stands.
+type Command struct {
 	Process process.ID `json:"process,omitzero"`
 	// Ended is set once none of its processes is left.
 	Ended bool `json:"ended,omitempty"`
 	// Passed is nil if it was cut short with no verdict.
 	Passed *bool `json:"passed,omitempty"`
+	// Fault says how a check failed, in words that follow its name. It is empty for one that could not be run.
+	Fault string `json:"fault,omitempty"`
 }
 
 // LatestState is the state that a follow-up starts from.
@@ -116,7 +138,7 @@ func (d RunDir) SaveJournal(journal Journal) error {
 	if err != nil {
 		return err
 	}
-	return appendLine(d.journal(), string(data))
+	return files.AppendLine(d.journal(), string(data))
 }
 
 // NewJournal returns what a record alone tells of its journal.

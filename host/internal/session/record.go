@@ -62,6 +62,18 @@ const (
 	Retry Relation = "retry"
 )
 
+// KindSetup is the failure of a run's setup. No plugin reports it.
+const KindSetup sdk.FailureKind = "setup"
+
+// Wait is what a run can wait for.
+type Wait string
+
+// ForSlot is for max_parallel, and for the turn before in the same session. ForQuota is for a reset.
+const (
+	ForSlot  Wait = "slot"
+	ForQuota Wait = "quota"
+)
+
 // Record is one run. docs/formats.md describes each key.
 type Record struct {
 	Format         int             `yaml:"format" json:"format"`
@@ -95,6 +107,11 @@ type Record struct {
 	Title    string            `yaml:"name" json:"name"`
 	Labels   map[string]string `yaml:"labels" json:"labels"`
 	Warnings []string          `yaml:"warnings" json:"warnings"`
+	// WaitingFor is set while a run that is running does no work.
+	WaitingFor Wait `yaml:"waiting_for" json:"waiting_for"`
+	// CheckPassed is nil if no check gave a verdict.
+	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
+	Batch       string `yaml:"batch" json:"batch"`
 	// IsStructured tells that the reply is JSON that fits the run's schema. It is not stored twice, since a header must stay small.
 	IsStructured bool `yaml:"structured" json:"-"`
 	// Unknown holds the keys that a person or a later apx added.
@@ -105,7 +122,15 @@ type Record struct {
 	Output string `yaml:"-" json:"output"`
 	// Structured is Output again, if it is structured.
 	Structured json.RawMessage `yaml:"-" json:"structured"`
+	// CheckOutput is the end of the check's log, for a record that the service has read whole.
+	CheckOutput string `yaml:"-" json:"check_output"`
 }
+
+// FailedCheck tells whether a check has found fault with the run's work. Its status stays completed.
+func (r Record) FailedCheck() bool { return r.CheckPassed != nil && !*r.CheckPassed }
+
+// Succeeded tells whether the run completed, and passed its check if it had one.
+func (r Record) Succeeded() bool { return r.Status == Completed && !r.FailedCheck() }
 
 // SetOutput sets the reply. IsStructured must be known.
 func (r *Record) SetOutput(reply string) {

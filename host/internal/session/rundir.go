@@ -3,7 +3,6 @@ package session
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,6 +35,9 @@ func (d RunDir) Lock() string { return d.Path("lock") }
 // RewriteLock is held by whoever changes the record after its supervisor has gone.
 func (d RunDir) RewriteLock() string { return d.Path("rewrite.lock") }
 
+// RetryLock is held by whoever adds to the journal of a chain's last attempt once that is final.
+func (d RunDir) RetryLock() string { return d.Path("retry.lock") }
+
 // Stdout is the file that the CLI's standard output goes to.
 func (d RunDir) Stdout() string { return d.Path("stdout") }
 
@@ -53,6 +55,9 @@ func (d RunDir) SystemPrompt() string { return d.Path("system.md") }
 
 // Prompt is the file with the run's prompt, for as long as the run lasts.
 func (d RunDir) Prompt() string { return d.Path("prompt.md") }
+
+// Plugin is the folder that the run's plugin has to itself.
+func (d RunDir) Plugin() string { return d.Path("plugin") }
 
 // Options is the file with the options that a follow-up keeps, if the run had any.
 func (d RunDir) Options() string { return d.Path("options.json") }
@@ -72,24 +77,33 @@ func (d RunDir) Notes() string { return d.Path("notes") }
 // CheckLog is the file that the output of the run's check goes to.
 func (d RunDir) CheckLog() string { return d.Path("check.log") }
 
+// SetupLog is the same for its setup.
+func (d RunDir) SetupLog() string { return d.Path("setup.log") }
+
 // Supervised tells whether the run's supervisor is still at work. An error means that this cannot be told.
 func (d RunDir) Supervised() (bool, error) { return files.Held(d.Lock()) }
 
-// StderrTail returns the last 4 KiB that the CLI wrote to stderr, as plain text, or nothing if that cannot be read.
+// StderrTail returns the end of what the CLI wrote to stderr.
 func (d RunDir) StderrTail(redact func(string) string) string {
-	stderr, err := files.Open(d.Stderr())
+	return TailOf(d.Stderr(), 4096, redact)
+}
+
+// CheckOutput returns the end of what the run's check printed.
+func (d RunDir) CheckOutput(redact func(string) string) string {
+	return TailOf(d.CheckLog(), 8192, redact)
+}
+
+// TailOf returns the last bytes of a log as plain text, or nothing if that cannot be read.
+func TailOf(path string, size int64, redact func(string) string) string {
+	end, err := files.Tail(path, size)
 	if err != nil {
 		return ""
 	}
-	defer stderr.Close()
-	end := make([]byte, 4096)
-	offset := max(0, files.Size(d.Stderr())-int64(len(end)))
-	n, _ := stderr.ReadAt(end, offset) // short for a short file
-	return plain.Text(redact(wire.Text(string(end[:n]))))
+	return plain.Text(redact(wire.Text(string(end))))
 }
 
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.
-func (d RunDir) AddChild(id string) { _ = appendLine(d.Path("children"), id) }
+func (d RunDir) AddChild(id string) { _ = files.AppendLine(d.Path("children"), id) }
 
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
 func (d RunDir) Children() ([]string, error) {
@@ -98,14 +112,4 @@ func (d RunDir) Children() ([]string, error) {
 		return nil, err
 	}
 	return strings.Fields(string(ids)), nil
-}
-
-// appendLine starts with the line break, so that a line torn by a full disk spoils no other.
-func appendLine(path, line string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString("\n" + line)
-	return errors.Join(err, file.Close())
 }

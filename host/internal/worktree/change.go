@@ -113,7 +113,7 @@ func (c Change) Files(ctx context.Context) ([]File, error) {
 	return changed, nil
 }
 
-// Unapplied tells whether Remove would lose work that Apply has not brought into the checkout. With an error it is true.
+// Unapplied tells whether Remove would lose work that is neither in the checkout nor on a branch of the user's. With an error it is true.
 func (w *Worktree) Unapplied(ctx context.Context) (bool, error) {
 	present, err := w.Exists()
 	if err != nil {
@@ -130,7 +130,11 @@ func (w *Worktree) Unapplied(ctx context.Context) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	unapplied, err := w.holdsWork(ctx, taken, w.appliedRef())
+	safe := w.appliedRef()
+	if taken.tree == w.Branched {
+		safe = w.Branched
+	}
+	unapplied, err := w.holdsWork(ctx, taken, safe)
 	return unapplied || err != nil, err
 }
 

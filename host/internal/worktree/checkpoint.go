@@ -8,7 +8,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
-// Checkpoint records the files before a check runs. Until Rollback, they stand for the worktree's files,
+// Checkpoint records the files before a check or a setup runs. Until Rollback, they stand for the worktree's files,
 // also in other processes and after a crash. It first rolls back to a checkpoint that still stands. The caller has the claim.
 func (w *Worktree) Checkpoint(ctx context.Context) error {
 	if err := w.Rollback(ctx); err != nil {

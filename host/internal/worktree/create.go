@@ -18,10 +18,10 @@ import (
 // cleanUpTime limits the work that goes on after a context has ended. What is not done by then is left for a later process.
 const cleanUpTime = 10 * time.Second
 
-// Check tells why a run in dir cannot have a worktree, if it cannot.
-func Check(ctx context.Context, dir string) error {
-	_, _, err := locate(ctx, dir)
-	return err
+// Check returns the root of dir's repository, or why a run in dir cannot have a worktree.
+func Check(ctx context.Context, dir string) (root string, err error) {
+	user, _, err := locate(ctx, dir)
+	return user.Dir, err
 }
 
 func locate(ctx context.Context, dir string) (user checkout, prefix string, err error) {
@@ -55,10 +55,10 @@ func locate(ctx context.Context, dir string) (user checkout, prefix string, err 
 	return user, prefix, err
 }
 
-// Create makes a worktree and a branch with the files of dir's repository as they are, uncommitted changes included.
+// Create makes a worktree and a branch in dir's repository.
 // It returns with the claim held. If the name is taken, its error is a fault.Conflict.
 // After any error nothing of it is left, or else only what RemoveUnfinished removes.
-func Create(ctx context.Context, h home.Home, name, dir string) (*Worktree, *os.File, error) {
+func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (*Worktree, *os.File, error) {
 	w, err := named(h, name)
 	if err != nil {
 		return nil, nil, err
@@ -75,7 +75,7 @@ func Create(ctx context.Context, h home.Home, name, dir string) (*Worktree, *os.
 		dropClaim(claim)
 		return nil, nil, fault.Conflict.Errorf("what is left of an earlier worktree %s is in the way: %w", name, err)
 	}
-	if err := w.build(ctx, claim); err != nil {
+	if err := w.build(ctx, claim, origin); err != nil {
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 		defer cancel()
 		_, _ = removeLeftovers(cleanUp, h, name) // RemoveUnfinished tries again
@@ -133,7 +133,7 @@ func (w *Worktree) checkNameIsFree(ctx context.Context) error {
 	return nil
 }
 
-func (w *Worktree) build(ctx context.Context, claim *os.File) error {
+func (w *Worktree) build(ctx context.Context, claim *os.File, origin Origin) error {
 	realHome, err := w.realHome()
 	if err != nil {
 		return err
@@ -146,7 +146,10 @@ func (w *Worktree) build(ctx context.Context, claim *os.File) error {
 	if err := w.checkNameIsFree(ctx); err != nil {
 		return err
 	}
-	w.Base, err = w.startingCommit(ctx)
+	w.Base = origin.Base
+	if w.Base == "" {
+		w.Base, err = w.commitUserFiles(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -162,23 +165,10 @@ func (w *Worktree) build(ctx context.Context, claim *os.File) error {
 	if err := os.MkdirAll(w.RunDir(), 0o755); err != nil {
 		return err
 	}
+	if err := w.copyUntracked(ctx, origin); err != nil {
+		return err
+	}
 	return w.advance(creating, finished)
-}
-
-func (w *Worktree) startingCommit(ctx context.Context) (string, error) {
-	tree, err := w.userFilesBetweenApplies(ctx)
-	if err != nil {
-		return "", err
-	}
-	head, err := w.User.git(ctx, "rev-parse", "HEAD", "HEAD^{tree}")
-	if err != nil {
-		return "", err
-	}
-	commit, committed, _ := strings.Cut(head, "\n")
-	if tree == committed {
-		return commit, nil
-	}
-	return w.User.commit(ctx, tree, "Uncommitted changes at the start of apx run "+w.Name, commit)
 }
 
 // lockRegistrations is needed to add or remove a worktree, because git trips over another's half-made registration.

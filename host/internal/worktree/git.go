@@ -36,6 +36,8 @@ type checkout struct {
 	index string
 	// dense has git take no notice of a sparse checkout.
 	dense bool
+	// asUser leaves the author of a commit to the user's settings.
+	asUser bool
 	// locks are passed to git, so that they last until it has ended even if this process is killed.
 	locks []*os.File
 }
@@ -61,7 +63,9 @@ func (c checkout) environment() []string {
 		return slices.Contains(enclosingVariables, name)
 	})
 	env = append(env, "LANGUAGE=en", "GIT_OPTIONAL_LOCKS=0")
-	env = append(env, "GIT_AUTHOR_NAME=apx", "GIT_AUTHOR_EMAIL=apx@localhost", "GIT_COMMITTER_NAME=apx", "GIT_COMMITTER_EMAIL=apx@localhost")
+	if !c.asUser {
+		env = append(env, "GIT_AUTHOR_NAME=apx", "GIT_AUTHOR_EMAIL=apx@localhost", "GIT_COMMITTER_NAME=apx", "GIT_COMMITTER_EMAIL=apx@localhost")
+	}
 	if c.GitDir != "" {
 		env = append(env, "GIT_DIR="+c.GitDir, "GIT_WORK_TREE="+c.Dir)
 	}

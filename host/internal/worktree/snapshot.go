@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -93,6 +94,15 @@ func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
 	var taken snapshot
 	untracked, err := c.untrackedFiles(ctx, skip, &taken)
 	if err != nil {
+		return snapshot{}, err
+	}
+	copied, err := c.copiedPaths()
+	if err != nil {
+		return snapshot{}, err
+	}
+	untracked = slices.DeleteFunc(untracked, func(path string) bool { return copied[path] })
+	// A run may have added them to the index.
+	if err := c.feed(ctx, slices.Collect(maps.Keys(copied)), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 		return snapshot{}, err
 	}
 	// Unlike git add, this passes over a file that has gone since it was listed.

@@ -41,8 +41,12 @@ type Worktree struct {
 	User   checkout `json:"checkout"`
 	// Prefix is the run's folder within the repository.
 	Prefix string `json:"prefix"`
-	// Base is a commit of the user's files as they were.
+	// Base is a commit of the files that the first run found: the user's as they were, or those of a commit, after any setup.
 	Base string `json:"base"`
+	// SetUp tells that a setup has run to its end.
+	SetUp bool `json:"set_up,omitempty"`
+	// Branched is the tree of the worktree's files when CommitTo last put them on a branch.
+	Branched string `json:"branched,omitempty"`
 	// Runs has the id of every run that has used it.
 	Runs []string `json:"runs"`
 	// BeforeCheck is the standing checkpoint, if there is one: a commit of the worktree's files.

@@ -53,7 +53,7 @@ func (f fixture) sh(dir, script string) string {
 // create makes a worktree that nobody holds, and runs a script in it.
 func (f fixture) create(name, script string) *Worktree {
 	f.Helper()
-	w, claim, err := Create(f.Context(), f.home, name, filepath.Join(f.base, "shop"))
+	w, claim, err := Create(f.Context(), f.home, name, filepath.Join(f.base, "shop"), Origin{})
 	f.check(err)
 	claim.Close()
 	f.sh("apx/worktrees/"+name, script)
@@ -97,7 +97,7 @@ func TestCreateRefusesANameThatIsTaken(t *testing.T) {
 	w := f.create("one", "echo work >work")
 	f.sh("shop", "git branch apx/two")
 	for h, name := range map[home.Home]string{f.home: "one", f.home + "2": "one", f.home + "3": "two"} {
-		_, _, err := Create(t.Context(), h, name, w.UserDir())
+		_, _, err := Create(t.Context(), h, name, w.UserDir(), Origin{})
 		f.expect("the kind", fault.KindOf(err), fault.Conflict)
 	}
 	f.expectChange(w, "work")

@@ -107,6 +107,7 @@ func (c Concluder) fillFacts(result sdk.Result) {
 func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	status, failure := evidence{
 		end:            c.Journal.End,
+		unstarted:      c.Journal.Unstarted,
 		exitCode:       c.Journal.ExitCode,
 		timeout:        c.Journal.Timeout,
 		seen:           (*sdk.Failure)(c.Journal.Failure),
@@ -125,13 +126,14 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 			failure = *misfit
 		}
 	}
-	closeCounts := !c.Journal.HasSchema && !c.Journal.Objected
+	closeCounts := !c.Journal.HasSchema && !c.Journal.Objected && !c.Journal.Unstarted
 	if status != session.Completed && closeCounts && (closed || r.Status == session.Completed) {
 		c.warn("the session had been closed, so it counts as completed, but: " + c.line(failure.Message))
 		status = session.Completed
 		failure = sdk.Failure{}
 	}
 	r.Status = status
+	r.WaitingFor = ""
 	r.Completed = new(session.Now())
 	r.ErrorKind = failure.Kind
 	r.Error = c.line(failure.Message)
@@ -140,6 +142,28 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 		r.ResetsAt = new(failure.ResetsAt)
 	}
 	c.Journal.Hint = c.line(failure.Hint)
+}
+
+// AddCheck adds the verdict of the check, for a record that Fill has completed. Work that has had none gets the status unchecked,
+// so that nobody takes it for passed.
+func (c Concluder) AddCheck(unchecked session.Status) {
+	r := c.Record
+	if c.Journal.Task.Check == "" || r.Status != session.Completed {
+		return
+	}
+	retry := "`apx session retry " + r.ID + "`"
+	if c.Journal.Check == nil || c.Journal.Check.Passed == nil {
+		r.Status = unchecked
+		r.Error = "it was stopped before its check had a verdict"
+		c.Journal.Hint = retry + " goes on"
+		return
+	}
+	r.Completed = new(session.Now())
+	r.CheckPassed = c.Journal.Check.Passed
+	r.CheckOutput = c.dir().CheckOutput(c.Redact)
+	if r.FailedCheck() {
+		c.Journal.Hint = "the check's output is in " + home.Abbreviate(c.dir().CheckLog()) + "; " + retry + " tells the runtime, and checks again"
+	}
 }
 
 func (c Concluder) line(text string) string { return plain.Line(c.Redact(text), maxMessage) }

@@ -15,6 +15,8 @@ import (
 // evidence is all that a verdict rests on.
 type evidence struct {
 	end sdk.End
+	// unstarted tells that the attempt was still waiting, or being set up.
+	unstarted bool
 	// exitCode is -1 if the CLI did not end by itself.
 	exitCode int
 	// ignoreExitCode is the plugin's word that the exit status means nothing.
@@ -33,6 +35,8 @@ func (e evidence) verdict() (session.Status, sdk.Failure) {
 		return session.TimedOut, e.late()
 	case e.end == sdk.EndCancel:
 		return session.Cancelled, sdk.Failure{Message: "it was cancelled"}
+	case e.end == sdk.EndLost && e.seen == nil && e.unstarted:
+		return session.Interrupted, sdk.Failure{Message: "its supervisor died before its CLI had started", Hint: "go on with `apx session retry`"}
 	case e.end == sdk.EndLost && e.seen == nil && e.read != nil:
 		return session.Interrupted, e.lost()
 	case e.seen == nil && e.read == nil && (e.exitCode <= 0 || e.ignoreExitCode):
@@ -71,7 +75,8 @@ func (e evidence) failure() sdk.Failure {
 	if e.read != nil && e.read.Kind == failure.Kind {
 		failure.ResetsAt = e.read.ResetsAt // which no event carries
 	}
-	if !slices.Contains(pluginclient.FailureKinds, failure.Kind) {
+	isSetup := e.seen != nil && e.seen.Kind == session.KindSetup
+	if !isSetup && !slices.Contains(pluginclient.FailureKinds, failure.Kind) {
 		failure.Kind = sdk.KindRuntime
 	}
 	if strings.TrimSpace(failure.Message) == "" {

@@ -2,6 +2,7 @@
 package enclosing
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -40,7 +41,7 @@ func Variables(r session.Record, inbox session.Inbox, depth int) map[string]stri
 	}
 }
 
-// CheckVariables returns the environment entries of a run's check. A run that it starts has the limits that the spec had.
+// CheckVariables returns the environment entries of a run's setup or check. A run that it starts has the limits that the spec had.
 func CheckVariables(id string, spec run.Spec) []string {
 	return []string{
 		checkVariable + "=" + id,
@@ -54,9 +55,9 @@ func CLITree(dir session.RunDir, journal session.Journal) process.Tree {
 	return process.Tree{Root: journal.CLI, Mark: inboxVariable + "=" + string(dir.Inbox()), Lifetime: lifetime(journal)}
 }
 
-// CheckTree returns the processes of a run's check, which the journal must have.
-func CheckTree(id string, journal session.Journal) process.Tree {
-	return process.Tree{Root: journal.Check.Process, Mark: checkVariable + "=" + id, Lifetime: lifetime(journal)}
+// CommandTree returns the processes of a run's setup or check.
+func CommandTree(id string, journal session.Journal, command *session.Command) process.Tree {
+	return process.Tree{Root: command.Process, Mark: checkVariable + "=" + id, Lifetime: lifetime(journal)}
 }
 
 func lifetime(journal session.Journal) time.Duration { return journal.Timeout + time.Minute }
@@ -68,6 +69,9 @@ func ID() string {
 	}
 	return os.Getenv(sessionVariable)
 }
+
+// Nearest is ID, but also for a process of a run's setup or check.
+func Nearest() string { return cmp.Or(ID(), os.Getenv(checkVariable)) }
 
 // Inbox returns the inbox of the run that this process is inside, if any.
 func Inbox() session.Inbox { return session.Inbox(os.Getenv(inboxVariable)) }

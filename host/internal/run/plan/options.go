@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -38,14 +40,11 @@ func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
 	}
 	kept := in.Spec.Options
 	budget := kept.Budget.Less(in.Spent)
-	options := sdk.Options{Model: in.Runtime.Settings.Model, MaxTurns: budget.Turns, MaxCostUSD: budget.CostUSD}
-	if hasModelFor(kept, in.Runtime.Name) {
-		options.Model = kept.Model
-	}
+	options := sdk.Options{Model: cmp.Or(kept.ModelFor(in.Runtime.Name), in.Runtime.Settings.Model), MaxTurns: budget.Turns, MaxCostUSD: budget.CostUSD}
 	if in.Runtime.Info.Honours(sdk.OptionSchema) {
 		options.Schema = in.Spec.Schema
 	}
-	if in.Repair == nil { // whose prompt is apx's own
+	if !in.ByApx {
 		options.RawPrompt = kept.RawPrompt
 		options.Images = imagesIn(plan.Plugin.Setting.RunDir, in.Spec.Images)
 	}
@@ -55,10 +54,6 @@ func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
 	return options, checkSupport(options, in)
 }
 
-func hasModelFor(kept run.Options, runtime string) bool {
-	return kept.Model != "" && (kept.ModelOn == "" || kept.ModelOn == runtime)
-}
-
 func imagesIn(folder string, images []run.Image) []sdk.Image {
 	var placed []sdk.Image
 	for i, image := range images {
@@ -66,6 +61,18 @@ func imagesIn(folder string, images []run.Image) []sdk.Image {
 		placed = append(placed, sdk.Image{Path: filepath.Join(folder, name), MediaType: image.MediaType})
 	}
 	return placed
+}
+
+// ImagesOf returns the paths of the images that an attempt was given, in their order.
+func ImagesOf(dir session.RunDir) []string {
+	var paths []string
+	for number := 1; ; number++ {
+		found := sdk.FindFiles(dir.Plugin(), fmt.Sprintf("attachment-%d.*", number))
+		if len(found) == 0 {
+			return paths
+		}
+		paths = append(paths, found[0])
+	}
 }
 
 // addCommands adds the options that let something run, as far as the level leaves room for them.
@@ -158,7 +165,7 @@ func writeImages(placed []sdk.Image, images []run.Image) error {
 // keepOptions writes what a recovery and a follow-up will read. An attempt whose plugin is broken has that too.
 func keepOptions(plan *Plan, in Input) error {
 	kept := in.Spec.Options
-	if hasModelFor(kept, in.Runtime.Name) {
+	if kept.ModelFor(in.Runtime.Name) != "" {
 		kept.ModelOn = in.Runtime.Name
 	}
 	if err := adapter.SaveOptions(plan.Dir, kept); err != nil {

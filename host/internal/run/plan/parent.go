@@ -24,9 +24,11 @@ func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 	case in.Fallback:
 		plan.Record.Relation = session.Fallback
 		return nil
-	case in.Repair != nil:
+	case in.Retry != nil:
 		plan.Record.Relation = session.Retry
-		return p.repair(ctx, plan, in)
+		return p.retry(ctx, plan, in)
+	case in.Spec.Again:
+		return p.again(ctx, plan, in)
 	case in.Parent.Runtime != in.Runtime.Name || in.Spec.NewAgent:
 		plan.Record.Relation = session.Handoff
 		return p.handOff(ctx, plan, *in.Parent)
@@ -40,8 +42,7 @@ func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 		return fault.Usage.Errorf("%s never got a native session from %s, so there is nothing to go on with; start a new run, or hand it to another --runtime", in.Parent.Name(), in.Parent.Runtime)
 	}
 	// It was cut short before its CLI had named a session, so the same runtime takes over from it.
-	plan.native.lock.Close()
-	plan.native = nil
+	plan.leaveNative()
 	plan.Record.Relation = session.Handoff
 	plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s ended before %s had a session for it, so this starts a new one, with a brief of that run", in.Parent.Name(), in.Parent.Runtime))
 	return p.handOff(ctx, plan, *in.Parent)
@@ -55,27 +56,60 @@ func (p Planner) handOff(ctx context.Context, plan *Plan, parent session.Record)
 		return err
 	}
 	if busy {
-		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", parent.Name())
+		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or send with --queue or --interrupt", parent.Name())
 	}
 	return p.brief(ctx, plan, parent)
 }
 
-// repair goes on in the native session of the attempt before or, where it cannot, starts another with a brief.
+// retry goes on in the native session of the attempt before or, where it cannot, starts another with a brief.
 // It needs no lock: that attempt is supervised until this one is, which keeps any follow-up out.
-func (p Planner) repair(ctx context.Context, plan *Plan, in Input) error {
+func (p Planner) retry(ctx context.Context, plan *Plan, in Input) error {
 	if err := in.Runtime.Start(ctx); err != nil {
 		return err
 	}
 	if !in.Runtime.Info.FollowUp || in.Parent.SessionID == "" {
 		return p.brief(ctx, plan, *in.Parent)
 	}
-	plan.native = &nativeSession{thread: session.ThreadOf(p.Store.Home, in.Repair.Thread)}
+	plan.native = &nativeSession{thread: session.ThreadOf(p.Store.Home, in.Retry.Thread)}
 	plan.Record.SessionID = in.Parent.SessionID
-	plan.Journal.Thread = in.Repair.Thread
-	plan.Journal.ReadDirs = in.Repair.ReadDirs
-	plan.Journal.State = in.Repair.LatestState()
+	plan.Journal.Thread = in.Retry.Thread
+	plan.Journal.ReadDirs = in.Retry.ReadDirs
+	plan.Journal.State = in.Retry.LatestState()
 	p.keepSystemPrompt(plan, in.Parent.ID)
 	return nil
+}
+
+// again is retry for a chain that has ended, whose native session others may have used since.
+func (p Planner) again(ctx context.Context, plan *Plan, in Input) error {
+	if in.Parent.Runtime != in.Runtime.Name {
+		plan.Record.Relation = session.Fallback
+		return p.briefIfBegun(ctx, plan, *in.Parent)
+	}
+	plan.Record.Relation = session.Retry
+	if err := in.Runtime.Start(ctx); err != nil {
+		return err
+	}
+	if in.Runtime.Info.FollowUp {
+		if err := p.followUp(plan, *in.Parent); !errors.Is(err, errNoNativeSession) {
+			return err
+		}
+		plan.leaveNative()
+	}
+	return p.briefIfBegun(ctx, plan, *in.Parent)
+}
+
+// briefIfBegun has nothing to tell of a first attempt whose CLI never started.
+func (p Planner) briefIfBegun(ctx context.Context, plan *Plan, parent session.Record) error {
+	journal, err := p.Store.JournalOf(parent)
+	if err != nil || journal.Unstarted && parent.Parent == "" {
+		return err
+	}
+	return p.brief(ctx, plan, parent)
+}
+
+func (p *Plan) leaveNative() {
+	p.native.lock.Close()
+	p.native = nil
 }
 
 func (p Planner) keepSystemPrompt(plan *Plan, earlierID string) {
@@ -126,7 +160,7 @@ func (p Planner) followUp(plan *Plan, parent session.Record) error {
 		return err
 	}
 	if busy || lockedOut {
-		return fault.Conflict.Errorf("the native session of %s is in use; wait for it with `apx session wait %s`, or leave its interactive session", parent.Name(), latest.Name())
+		return fault.Conflict.Errorf("the native session of %s is in use; wait for it with `apx session wait %s`, send with --queue or --interrupt, or leave its interactive session", parent.Name(), latest.Name())
 	}
 	plan.Record.SessionID = cmp.Or(latest.SessionID, parent.SessionID)
 	if plan.Record.SessionID == "" {

@@ -53,8 +53,12 @@ type Input struct {
 	// Fallback tells that Parent is the attempt before in the same chain, and Notes what the chain has done so far.
 	Fallback bool
 	Notes    transcript.Notes
-	// Repair is set if Parent is the attempt before in the same chain, and its reply did not fit the schema. It is that one's journal.
-	Repair *session.Journal
+	// Retry is set if Parent is the attempt before in the same chain, and is asked again by the same supervisor. It is that one's journal.
+	Retry *session.Journal
+	// ByApx tells that the prompt is apx's own, and not the user's.
+	ByApx bool
+	// Queued is the record that the attempt has had while it waited for its turn, if any.
+	Queued *session.Record
 	// Spent is how much of the budget the chain has used.
 	Spent run.Budget
 	// Interactive asks for the CLI's own interface in place of a run.
@@ -129,6 +133,22 @@ func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
 	return plan, nil
 }
 
+// Queue returns as much of a plan as is known before the parent's turn has ended. It starts no plugin.
+func (p Planner) Queue(in Input) (*Plan, error) {
+	plan := p.draft(in)
+	plan.Record.Parent = in.Parent.Name()
+	plan.Record.Relation = session.FollowUp
+	plan.Record.Worktree = in.Parent.Worktree
+	plan.Record.WaitingFor = session.ForSlot
+	plan.Record.Permission = cmp.Or(plan.Record.Permission, in.Spec.Ceiling.Level)
+	plan.Journal.Unstarted = true
+	plan.Journal.Queued = true
+	if err := keepOptions(plan, in); err != nil {
+		return nil, Unwritable(in.Folders, err)
+	}
+	return plan, nil
+}
+
 // Close ends the plugin and frees the native session.
 func (p *Plan) Close() {
 	p.runtime.Close()
@@ -148,7 +168,9 @@ func (p Planner) draft(in Input) *Plan {
 		Status:       session.Running,
 		Started:      session.Now(),
 		Cwd:          in.Spec.Dir,
+		Permission:   cmp.Or(in.Spec.Permission, in.Spec.Inherited), // so that what goes on from a broken plugin gets no more
 		Title:        redact(in.Spec.Name),
+		Batch:        in.Spec.Batch,
 		Plugin:       in.Runtime.Binary.ID,
 		PluginSHA256: in.Runtime.Binary.Sum.Hex,
 		Prompt:       redact(in.Spec.Prompt),
@@ -157,6 +179,10 @@ func (p Planner) draft(in Input) *Plan {
 		r.Labels[key] = redact(value)
 	}
 	r.Path = session.PathFor(p.Store.Home, in.Spec.Project.ID, r)
+	if in.Queued != nil { // which others are reading
+		r.Path = in.Queued.Path
+		r.Started = in.Queued.Started
+	}
 	if in.Workspace != nil {
 		r.Cwd = in.Workspace.RunDir()
 		r.Worktree = in.Workspace.Path()
@@ -170,6 +196,12 @@ func (p Planner) draft(in Input) *Plan {
 	}
 	journal.HasSchema = in.Spec.Schema != nil
 	journal.HadArgs = len(in.Spec.Args) > 0
+	journal.Task = session.Task{
+		Check: redact(in.Spec.Check), Retries: in.Spec.Retries, Setup: redact(in.Spec.Setup), WaitForQuota: in.Spec.WaitForQuota, Ceiling: in.Spec.Ceiling.Level,
+	}
+	if len(run.SplitRuntimes(in.Spec.Runtime)) > 1 {
+		journal.Task.Runtimes = in.Spec.Runtime
+	}
 	return &Plan{
 		Record:   r,
 		Journal:  journal,
@@ -266,7 +298,7 @@ func buildPrompt(plan *Plan, in Input) error {
 
 func permissionOf(plan *Plan, in Input) (sdk.Permission, error) {
 	spec := in.Spec
-	if plan.Record.Relation == session.Handoff && in.Parent.Runtime != in.Runtime.Name {
+	if in.Parent != nil && in.Parent.Runtime != in.Runtime.Name {
 		spec = spec.TakingOver(*in.Parent)
 	}
 	return spec.PermissionOn(levelsOf(in))

@@ -38,6 +38,10 @@ type Preview struct {
 	// Spares are the runtimes to fall back to.
 	Spares  []string    `json:"-"`
 	Options run.Options `json:"-"`
+	// Obstacle is why the CLI could not be started, if it could not.
+	Obstacle *sdk.Failure `json:"-"`
+	Check    string       `json:"check"`
+	Setup    string       `json:"setup"`
 }
 
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
@@ -74,6 +78,9 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 		Prompt:         show(plan.Prompt),
 		Warnings:       plan.Warnings,
 		Spares:         plan.spares,
+		Obstacle:       plan.Obstacle,
+		Check:          plan.Journal.Task.Check,
+		Setup:          plan.Journal.Task.Setup,
 	}
 	if plan.Obstacle != nil {
 		preview.Warnings = append(preview.Warnings, plan.Obstacle.Message)

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
@@ -15,9 +16,9 @@ type Workspace struct {
 	claim *os.File
 }
 
-// NewWorkspace makes a worktree of dir's repository for the run with this id.
-func NewWorkspace(ctx context.Context, h home.Home, id, dir string) (*Workspace, error) {
-	w, claim, err := worktree.Create(ctx, h, id, dir)
+// NewWorkspace makes a worktree for the run with this id.
+func NewWorkspace(ctx context.Context, h home.Home, id string, spec run.Spec) (*Workspace, error) {
+	w, claim, err := worktree.Create(ctx, h, id, spec.Dir, spec.Origin)
 	if err != nil {
 		return nil, err
 	}

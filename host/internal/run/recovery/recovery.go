@@ -21,6 +21,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
@@ -103,10 +104,11 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err != nil {
 		return r, err
 	}
+	journal.CutShort = true
 	if err := v.stopCLI(r, &journal); err != nil {
 		return r, err
 	}
-	if err := v.stopCheck(ctx, r, &journal); err != nil {
+	if err := v.stopCommand(ctx, r, &journal); err != nil {
 		return r, err
 	}
 	if v.InPassing && time.Since(journal.SlowRecovery).Abs() < retryPause {
@@ -118,7 +120,20 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 		journal.SlowRecovery = session.Now()
 		_ = session.Dir(v.Store.Home, r.ID).SaveJournal(journal) // without it, the next reader waits too
 	}
+	if journal.Finished {
+		v.callHook(r, journal)
+	}
 	return r, err
+}
+
+// callHook does not wait for on_end, since whoever asked for the recovery may only want to read.
+func (v Recoverer) callHook(r session.Record, journal session.Journal) {
+	if _, err := v.Store.ByID(journal.Next); err == nil { // the chain has gone on
+		return
+	}
+	if _, err := hook.Start(v.Store.Home, r); err != nil {
+		v.Store.Warn(err)
+	}
 }
 
 // explainPause is no error for a record that says that the attempt is over.
@@ -145,16 +160,20 @@ func (v Recoverer) stopCLI(r session.Record, journal *session.Journal) error {
 	return nil
 }
 
-// stopCheck ends a check that has outlived its supervisor, and undoes what it wrote.
-func (v Recoverer) stopCheck(ctx context.Context, r session.Record, journal *session.Journal) error {
-	if journal.Check == nil {
+// stopCommand ends a setup or a check that has outlived its supervisor, and undoes what it wrote.
+func (v Recoverer) stopCommand(ctx context.Context, r session.Record, journal *session.Journal) error {
+	command := cmp.Or(journal.Check, journal.Setup)
+	if command == nil {
 		return nil
 	}
-	if !journal.Check.Ended {
-		if err := enclosing.CheckTree(r.ID, *journal).Stop(time.Second); err != nil {
+	if !command.Ended {
+		if err := enclosing.CommandTree(r.ID, *journal, command).Stop(time.Second); err != nil {
 			return err
 		}
-		journal.Check.Ended = true
+		command.Ended = true
+	}
+	if r.Worktree == "" {
+		return nil
 	}
 	w, err := worktree.Open(v.Store.Home, r.Worktree)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -162,6 +181,10 @@ func (v Recoverer) stopCheck(ctx context.Context, r session.Record, journal *ses
 	}
 	if err != nil {
 		return err
+	}
+	// Any later run has begun by undoing it, and a checkpoint that stands now is that run's.
+	if w.BeforeCheck == "" || len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID {
+		return nil
 	}
 	claim, err := w.Claim()
 	if err != nil {
@@ -179,6 +202,10 @@ func (v Recoverer) stopCheck(ctx context.Context, r session.Record, journal *ses
 func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
 	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
 	journal.Warnings = nil // those of a provisional record
+	if journal.Unstarted { // there is no output to read
+		concluder.Fill(sdk.Result{})
+		return concluder.SaveFinal()
+	}
 	parser, err := adapter.Reopen(ctx, v.Store.Home, v.Log, *r, *journal)
 	if fault.KindOf(err) == fault.Missing || err != nil && v.Cancelling {
 		return concludeUnparsed(ctx, concluder, err)
@@ -196,7 +223,15 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 		result = concluder.Unparsed(err)
 	}
 	concluder.Fill(result)
+	concluder.AddCheck(v.stoppedStatus())
 	return concluder.SaveFinal()
+}
+
+func (v Recoverer) stoppedStatus() session.Status {
+	if v.Cancelling {
+		return session.Cancelled
+	}
+	return session.Interrupted
 }
 
 // concludeUnparsed says that the attempt is over, and leaves its output for a command whose plugin can read it.
@@ -208,6 +243,7 @@ func concludeUnparsed(ctx context.Context, concluder conclude.Concluder, cause e
 		return nil
 	}
 	concluder.Fill(concluder.Unparsed(cause))
+	concluder.AddCheck(session.Interrupted)
 	return concluder.SaveProvisional()
 }
 

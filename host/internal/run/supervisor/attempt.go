@@ -30,7 +30,12 @@ type attempt struct {
 	journal session.Journal
 	events  *eventlog.Writer
 	meter   *meter
-	// cli is nil if the CLI could not be started, and then the journal has the failure.
+	asked   question
+	// reset is the quota that it has to wait for, if any.
+	reset *spentQuota
+	// stdio is open from the first record until the CLI has started.
+	stdio streams
+	// cli is nil until the CLI has started. If it never does, the journal says why.
 	cli *executor.Child
 }
 
@@ -43,41 +48,39 @@ func (s *streams) close() {
 	s.stderr.Close()
 }
 
-// start records the attempt and then starts its CLI. After an error there is neither a record nor a process.
-func (a *attempt) start(ctx context.Context) error {
-	var stdio streams
-	defer stdio.close()
-	if err := a.openFiles(&stdio); err != nil {
-		return plan.Unwritable(a.home, err)
-	}
-	if ctx.Err() != nil {
-		a.events.Close()
-		return ctx.Err()
-	}
+// open makes the attempt's files and its first record. isNew is false if it had one as a queued message.
+func (a *attempt) open(ctx context.Context, isNew bool) error {
 	a.journal.Failure = (*session.Failure)(a.plan.Obstacle)
-	if err := a.saveFirst(); err != nil {
-		a.events.Close()
+	if err := a.openFiles(); err != nil {
+		a.stdio.close()
 		return plan.Unwritable(a.home, err)
+	}
+	err := ctx.Err()
+	if err == nil {
+		if err = a.saveFirst(); err != nil {
+			err = plan.Unwritable(a.home, err)
+		}
+	}
+	if err != nil {
+		a.stdio.close()
+		a.events.Close()
+		return err
 	}
 	a.log.Info("attempt recorded", "runtime", a.record.Runtime, "plugin", a.record.Plugin, "version", a.record.PluginVersion,
 		"permission", a.record.Permission, "timeout", a.journal.Timeout, "pid", a.journal.Supervisor.PID)
-	if err := a.link(); err != nil {
-		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: plan.Unwritable(a.home, err).Error()}
+	if isNew {
+		a.announceRecord()
 	}
-	if a.journal.Failure == nil {
-		a.startCLI(stdio)
+	if err := a.joinThread(); err != nil {
+		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: plan.Unwritable(a.home, err).Error()}
 	}
 	return nil
 }
 
-func (a *attempt) openFiles(stdio *streams) (err error) {
+func (a *attempt) openFiles() (err error) {
+	stdio := &a.stdio
 	// Stdin is a file, so it is all there at once for a CLI that waits only a moment for it.
-	stdin := a.dir.Path("stdin")
-	if err := os.WriteFile(stdin, a.plan.Command.Stdin, files.PrivateFile); err != nil {
-		return err
-	}
-	defer os.Remove(stdin)
-	if stdio.stdin, err = os.Open(stdin); err != nil {
+	if stdio.stdin, err = files.Nameless(string(a.dir), a.plan.Command.Stdin); err != nil {
 		return err
 	}
 	const appending = os.O_WRONLY | os.O_CREATE | os.O_APPEND
@@ -106,19 +109,29 @@ func (a *attempt) saveFirst() error {
 	return nil
 }
 
-// link makes the attempt known as the latest of its project, of its parent and of its native session.
-func (a *attempt) link() error {
+// announceRecord makes the attempt known as the latest of its project, and to its parent.
+func (a *attempt) announceRecord() {
 	a.store.MarkLast(a.record)
 	if session.IsID(a.record.Parent) {
 		session.Dir(a.home, a.record.Parent).AddChild(a.id)
 	}
+}
+
+// joinThread makes it the latest of its native session.
+func (a *attempt) joinThread() error {
 	if a.journal.Thread == a.id { // the first of its native session
 		return nil
 	}
 	return session.ThreadOf(a.home, a.journal.Thread).SetLatest(a.id)
 }
 
-func (a *attempt) startCLI(stdio streams) {
+func (a *attempt) startCLI() {
+	stdio := a.stdio
+	defer stdio.close()
+	if a.journal.Unstarted { // or a recovery would not look for the CLI's output
+		a.journal.Unstarted = false
+		a.saveJournal()
+	}
 	cli, err := executor.Start(executor.Command{
 		Path:   a.plan.Plugin.Setting.Binary,
 		Args:   a.plan.Command.Args,
@@ -182,7 +195,7 @@ func (a *attempt) inheritWarnings(before *attempt) {
 // saveClosed marks the record completed if the runtime has closed its session.
 func (a *attempt) saveClosed() {
 	typed, closed := a.dir.Inbox().Closed()
-	if !closed || a.journal.HasSchema { // for which only the reply counts
+	if !closed || a.journal.HasSchema || a.journal.Task.Check != "" { // for which the verdict is still to come
 		return
 	}
 	result := session.CleanResult(a.plan.Redact(typed))
@@ -267,6 +280,7 @@ func (a *attempt) save() bool {
 
 // release frees the native session, and last the attempt's own lock, which is what others wait for.
 func (a *attempt) release() {
+	a.stdio.close()
 	a.plan.Close()
 	a.events.Close()
 	a.folder.release()

@@ -1,8 +1,8 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -10,12 +10,13 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/run/slot"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // chain is what the attempts of one supervisor share.
@@ -29,13 +30,19 @@ type chain struct {
 
 	// spares are the runtimes that are left to fall back to.
 	spares []string
-	// timeout covers the making of a worktree and every attempt's CLI. deadline is when it runs out.
+	// timeout covers the making of a worktree and every attempt's CLI, but no wait, setup or check. deadline is when it runs out.
 	timeout   time.Duration
 	deadline  time.Time
 	workspace *plan.Workspace
 	meter     meter
-	// repairs counts those so far.
-	repairs int
+	// repairs and retries count those so far, for the schema and for the check.
+	repairs, retries int
+	quotas           quotas
+	// place is held for the runtime placeOn, if that is set.
+	place   slot.Place
+	placeOn string
+	// queued is the record of a message that is about to have its turn.
+	queued *session.Record
 }
 
 func newChain(order run.Order) (*chain, error) {
@@ -52,6 +59,7 @@ func newChain(order run.Order) (*chain, error) {
 		planner:  plan.Planner{Store: store, Log: pluginLog},
 		self:     self,
 		meter:    meter{limit: order.Options.Budget},
+		quotas:   quotas{patience: order.WaitForQuota},
 	}, nil
 }
 
@@ -66,31 +74,37 @@ func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
 		_ = c.workspace.Remove(context.WithoutCancel(ctx))
 	}
 	c.workspace.Release()
+	c.leavePlace()
 	f.discard()
 	return nil, err
 }
 
 func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
-	names := run.SplitRuntimes(c.spec.Runtime)
-	if len(names) == 0 {
-		return nil, errors.New("the order names no runtime")
-	}
-	c.spares = names[1:]
-	runtime, err := c.planner.Runtime(ctx, c.spec, names[0])
+	c.spares = run.SplitRuntimes(c.spec.Runtime)
+	next, err := c.choose(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.timeout = c.spec.TimeoutOn(runtime.Settings.Timeout.Duration)
+	c.timeout = c.spec.TimeoutOn(next.runtime.Settings.Timeout.Duration)
 	parent, err := plan.Parent(c.spec)
 	if err != nil {
 		return nil, err
+	}
+	var asked question
+	if c.spec.Again {
+		var lock *os.File
+		asked, lock, err = c.extend(*parent, f.id)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
 	}
 	began := time.Now()
 	if err := c.enterWorkspace(ctx, f, parent); err != nil {
 		return nil, err
 	}
 	timeLeft := c.timeout - time.Since(began)
-	first, err := c.startOnFirstFit(ctx, f, plan.Input{Runtime: runtime, Parent: parent})
+	first, err := c.startOnFirstFit(ctx, f, plan.Input{Parent: parent}, next, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -102,10 +116,11 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 }
 
 // startOnFirstFit passes over the runtimes that cannot honour the run's options, but for the last.
-func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input) (*attempt, error) {
+func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input, next choice, asked question) (*attempt, error) {
 	var passedOver []string
 	for {
-		first, err := c.start(ctx, f, in)
+		passedOver = append(passedOver, next.passedOver...)
+		first, err := c.start(ctx, f, in, next, asked)
 		if err == nil {
 			first.announce(passedOver...)
 			return first, nil
@@ -113,72 +128,22 @@ func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input) (
 		if !plan.CanPassOver(err) || len(c.spares) == 0 {
 			return nil, err
 		}
-		passedOver = append(passedOver, plan.PassedOver(in.Runtime.Name, err))
-		in.Runtime, err = c.planner.Runtime(ctx, c.spec, c.spares[0])
+		passedOver = append(passedOver, plan.PassedOver(next.runtime.Name, err))
+		next, err = c.choose(ctx)
 		if err != nil {
 			return nil, err
 		}
-		c.spares = c.spares[1:]
 	}
-}
-
-// enterWorkspace claims the parent's worktree, or makes a new one, or neither.
-func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.Record) error {
-	late := fault.TimedOut.Errorf("the timeout of %s ran out, so the run was not started; try again, with a longer --timeout if need be", c.timeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
-	defer cancel()
-	if c.spec.Worktree {
-		f.log.Info("making a worktree")
-		return c.makeWorkspace(ctx, f.id)
-	}
-	return c.inheritWorkspace(ctx, parent)
-}
-
-func (c *chain) makeWorkspace(ctx context.Context, id string) (err error) {
-	if err := c.removeUnusedWorktree(ctx, id); err != nil {
-		return err
-	}
-	c.workspace, err = plan.NewWorkspace(ctx, c.store.Home, id, c.spec.Dir)
-	return err
-}
-
-// removeUnusedWorktree deletes the worktree of an earlier start with this id, which died before it had a record.
-// One that any other run has used, or that holds a change, stays, and makes the start fail.
-func (c *chain) removeUnusedWorktree(ctx context.Context, id string) error {
-	w, err := worktree.Open(c.store.Home, id)
-	if err != nil { // there is none, or making the new one deals with it
-		return nil
-	}
-	claim, err := w.Claim()
-	if err != nil {
-		return err
-	}
-	defer claim.Close()
-	if slices.ContainsFunc(w.Runs, func(user string) bool { return user != id }) {
-		return nil
-	}
-	if unapplied, err := w.Unapplied(ctx); err != nil || unapplied {
-		return nil
-	}
-	return w.Remove(ctx)
-}
-
-func (c *chain) inheritWorkspace(ctx context.Context, parent *session.Record) (err error) {
-	c.workspace, err = plan.InheritWorkspace(c.store.Home, parent)
-	if err != nil || c.workspace == nil {
-		return err
-	}
-	// The checkpoint of a check that was cut short would hide this run's work.
-	return c.workspace.Rollback(ctx)
 }
 
 // start plans and starts an attempt in a claimed folder. It completes in from the chain.
-func (c *chain) start(ctx context.Context, f *folder, in plan.Input) (*attempt, error) {
+func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice, asked question) (*attempt, error) {
+	in.Runtime = next.runtime
+	in.Queued = c.queued
 	in.Spec = c.spec
 	in.Spec.UUID = f.uuid
-	if in.Repair != nil {
-		in.Spec.Prompt = repairPrompt(*in.Parent)
-	}
+	in.Spec.Prompt = cmp.Or(asked.text, c.spec.Prompt)
+	in.ByApx = asked.byApx
 	in.Spent = c.meter.spent()
 	in.Timeout = c.timeout
 	in.Folders = c.store.Home
@@ -195,15 +160,42 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input) (*attempt, 
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
-	a := &attempt{folder: f, plan: p, store: c.store, record: p.Record, journal: p.Journal, meter: &c.meter}
-	a.noteInRecord(slices.Concat(c.spec.Warnings, p.Warnings))
-	a.journal.Supervisor = c.self
-	if err := a.start(ctx); err != nil {
+	a := c.newAttempt(f, p)
+	a.asked = asked
+	a.reset = next.reset
+	if err := c.launch(ctx, a); err != nil {
 		p.Close()
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
 	return a, nil
+}
+
+func (c *chain) newAttempt(f *folder, p *plan.Plan) *attempt {
+	a := &attempt{folder: f, plan: p, store: c.store, record: p.Record, journal: p.Journal, meter: &c.meter}
+	a.noteInRecord(slices.Concat(c.spec.Warnings, p.Warnings))
+	a.journal.Supervisor = c.self
+	return a
+}
+
+// launch records an attempt, and starts its CLI unless something must come first. After an error there is neither a record nor a process.
+func (c *chain) launch(ctx context.Context, a *attempt) (err error) {
+	a.record.WaitingFor, err = c.reasonToWait(ctx, a.plan, a.reset)
+	if err != nil {
+		return err
+	}
+	if a.record.WaitingFor == session.ForQuota {
+		a.record.ResetsAt = new(a.reset.reset.UTC().Truncate(time.Millisecond))
+	}
+	c.place.Occupy(a.id)
+	a.journal.Unstarted = a.record.WaitingFor != "" || c.needsSetup()
+	if err := a.open(ctx, c.queued == nil); err != nil {
+		return err
+	}
+	if !a.journal.Unstarted && a.journal.Failure == nil {
+		a.startCLI()
+	}
+	return nil
 }
 
 // removeEmptyThread undoes the planning of an attempt that never started. A thread that holds anything is an earlier run's.
@@ -216,9 +208,12 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	var earlier []session.Record
 	firstFolder := a.dir
 	for {
-		a.watch(ctx, timers{deadline: c.deadline, canFallBack: len(c.spares) > 0})
+		c.prepare(ctx, a)
+		a.watch(ctx, timers{deadline: c.deadline, canFallBack: len(c.spares) > 0, waitsForQuota: c.quotas.patience > 0})
 		a.heedObjection(firstFolder)
 		a.conclude(ctx)
+		c.learnFrom(a.record)
+		c.judge(ctx, a)
 		// Before this attempt's final write, so that no reader takes its failure for the end of the chain.
 		next := c.goOn(ctx, a)
 		if next == nil {
@@ -229,14 +224,47 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 		earlier = append(earlier, a.record)
 		a = next
 	}
-	if c.spec.Check != "" && c.workspace != nil && a.record.Status == session.Completed && ctx.Err() == nil {
-		a.check(ctx, c.spec, c.workspace)
-	}
-	// Whoever sees the final record may want to apply the change at once.
+	// Whoever sees the final record may want to apply the change, or start another run, at once.
 	c.workspace.Release()
+	c.leavePlace()
 	saved = a.save()
 	a.release()
 	outcome = run.NewOutcome(a.record, a.journal)
 	outcome.Earlier = earlier
+	c.callHook(ctx, a)
 	return outcome, saved
+}
+
+// judge runs the check, if there is one and the attempt has completed.
+func (c *chain) judge(ctx context.Context, a *attempt) {
+	if c.spec.Check == "" || a.record.Status != session.Completed {
+		return
+	}
+	if ctx.Err() == nil {
+		resume := c.stopClock()
+		a.check(ctx, c.spec, c.workspace)
+		resume()
+	}
+	a.concluder().AddCheck(session.Cancelled)
+}
+
+// callHook comes after the attempt is released, so that on_end can read it and go on from it. A failure is a warning in its journal.
+func (c *chain) callHook(ctx context.Context, a *attempt) {
+	started, err := hook.Start(c.store.Home, a.record)
+	if err == nil {
+		err = started.Wait()
+	}
+	if err == nil {
+		return
+	}
+	// Read again under the lock of a retry, which may have added to the journal meanwhile.
+	lock, lockErr := files.Lock(context.WithoutCancel(ctx), a.dir.RetryLock())
+	if lockErr != nil {
+		return
+	}
+	defer lock.Close()
+	if journal, readErr := a.dir.Journal(); readErr == nil {
+		journal.Warnings = append(journal.Warnings, err.Error())
+		_ = a.dir.SaveJournal(journal) // the hook's log still shows it
+	}
 }

@@ -1,5 +1,7 @@
 package supervisor
 
+// What follows an attempt that has failed.
+
 import (
 	"context"
 	"fmt"
@@ -15,34 +17,44 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// What follows an attempt that has failed.
-
 // goOn starts the chain's next attempt, if this one has failed in a way that calls for one.
 func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
-	r := &failed.record
-	canRepair := r.ErrorKind == sdk.KindSchema && c.spec.Schema != nil && c.repairs < run.MaxRepairs
-	canFallBack := run.CallsForFallback(r.ErrorKind) && len(c.spares) > 0
-	if r.Status != session.Failed || !canRepair && !canFallBack {
+	step := c.stepAfter(failed)
+	if step == nil {
 		return nil
 	}
+	r := &failed.record
 	if spent := c.meter.exhausted(); spent != nil {
+		r.Error = spent.Message + ", and " + run.Fault(*r)
+		r.Status = session.Failed
 		r.ErrorKind = spent.Kind
-		r.Error = spent.Message + ", and " + r.Error
 		failed.journal.Hint = spent.Hint
 		return nil
 	}
-	var next *attempt
-	if canRepair {
-		next = c.repair(ctx, failed)
-	} else {
-		next = c.fallBack(ctx, failed)
-	}
+	next := step(ctx, failed)
 	if next == nil {
 		failed.journal.Next = ""
 		return nil
 	}
 	next.inheritWarnings(failed)
 	return next
+}
+
+func (c *chain) stepAfter(a *attempt) func(context.Context, *attempt) *attempt {
+	r := a.record
+	switch {
+	case r.FailedCheck() && a.journal.Check.Fault != "" && c.retries < c.spec.Retries:
+		c.retries++
+		return c.askAgain
+	case r.Status != session.Failed:
+		return nil
+	case r.ErrorKind == sdk.KindSchema && c.spec.Schema != nil && c.repairs < run.MaxRepairs:
+		c.repairs++
+		return c.askAgain
+	case run.CallsForFallback(r.ErrorKind) && (len(c.spares) > 0 || c.spec.WaitForQuota > 0 && len(c.quotas.spent) > 0):
+		return c.fallBack
+	}
+	return nil
 }
 
 // whyOver says why no attempt can start any more, or is "".
@@ -56,59 +68,91 @@ func (c *chain) whyOver(ctx context.Context) string {
 	return ""
 }
 
-// repair asks the same runtime for a reply that fits the schema.
-func (c *chain) repair(ctx context.Context, failed *attempt) *attempt {
+// askAgain tells the same runtime what was wrong with its work or its reply.
+func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
+	r := failed.record
 	if reason := c.whyOver(ctx); reason != "" {
-		failed.warn(reason + " before a repair could be asked for")
+		failed.warn(fmt.Sprintf("%s before %s could be asked again", reason, r.Runtime))
 		return nil
 	}
-	c.repairs++
-	next, err := c.startAfter(ctx, failed, failed.record.Runtime, plan.Input{Repair: &failed.journal})
+	runtime, err := c.planner.Runtime(ctx, c.spec, r.Runtime)
+	var next *attempt
+	if err == nil {
+		next, err = c.startAfter(ctx, failed, choice{runtime: runtime})
+	}
 	if err != nil {
-		failed.warn(fmt.Sprintf("a repair could not be asked for: %v", err))
+		failed.warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
 		return nil
 	}
-	failed.log.Info("asking for a repair", "id", next.id)
-	failed.events.Notice("asking again, because " + failed.record.Error)
+	failed.log.Info("asking again", "id", next.id)
+	failed.events.Notice("asking again, because " + run.Fault(r))
 	return next
 }
 
-func repairPrompt(failed session.Record) string {
-	return "Your last answer cannot be used, because " + failed.Error + "\n\nGive the answer again in the right form. Do not repeat the work."
-}
-
-// fallBack starts the next runtime that will take the job.
+// fallBack starts the next runtime that will take the job or, when none is left, one whose quota is back in time.
 func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
-	r := failed.record
-	notes, err := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}.FallbackNotes(ctx, r, failed.dir.Notes())
-	if err != nil {
-		failed.warn(fmt.Sprintf("what %s had done could not be passed on: %v", r.Runtime, err))
-	}
-	c.spec = c.spec.TakingOver(r)
 	for len(c.spares) > 0 {
 		name := c.spares[0]
 		if reason := c.whyOver(ctx); reason != "" {
 			failed.warn(fmt.Sprintf("%s before %s could take over", reason, name))
 			return nil
 		}
-		c.spares = c.spares[1:]
-		next, err := c.startAfter(ctx, failed, name, plan.Input{Fallback: true, Notes: failed.plan.Notes.And(notes)})
+		next, err := c.choose(ctx)
+		for _, warning := range next.passedOver {
+			failed.warn(warning)
+		}
 		if err != nil {
 			failed.warn(fmt.Sprintf("%s could not take over: %v", name, err))
 			continue
 		}
-		failed.log.Info("falling back", "runtime", next.record.Runtime, "id", next.id)
-		failed.events.Notice(fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, next.record.Runtime, r.Error))
-		return next
+		if started := c.takeOver(ctx, failed, next); started != nil {
+			return started
+		}
 	}
-	return nil
+	return c.waitForQuota(ctx, failed)
 }
 
-func (c *chain) startAfter(ctx context.Context, failed *attempt, name string, in plan.Input) (*attempt, error) {
-	runtime, err := c.planner.Runtime(ctx, c.spec, name)
-	if err != nil {
-		return nil, err
+func (c *chain) waitForQuota(ctx context.Context, failed *attempt) *attempt {
+	if c.spec.WaitForQuota == 0 || len(c.quotas.spent) == 0 {
+		return nil
 	}
+	if reason := c.whyOver(ctx); reason != "" {
+		failed.warn(reason + " before the quota could be waited for")
+		return nil
+	}
+	reset := c.quotas.earliest(time.Now())
+	if reset == nil {
+		failed.warn(fmt.Sprintf("no quota is back within the %s of --wait-for-quota; `apx session retry %s` goes on later", c.spec.WaitForQuota, failed.id))
+		return nil
+	}
+	runtime, err := c.planner.Runtime(ctx, c.spec, reset.runtime)
+	if err != nil {
+		failed.warn(fmt.Sprintf("%s could not take over: %v", reset.runtime, err))
+		return nil
+	}
+	return c.takeOver(ctx, failed, choice{runtime: runtime, reset: reset})
+}
+
+// takeOver returns nil, and leaves a warning, if the runtime will not take the job.
+func (c *chain) takeOver(ctx context.Context, failed *attempt, next choice) *attempt {
+	r := failed.record
+	started, err := c.startAfter(ctx, failed, next)
+	if err != nil {
+		c.quotas.forget(next.runtime.Name)
+		failed.warn(fmt.Sprintf("%s could not take over: %v", next.runtime.Name, err))
+		return nil
+	}
+	failed.log.Info("going on", "runtime", started.record.Runtime, "id", started.id)
+	if started.record.Relation == session.Retry {
+		failed.events.Notice(fmt.Sprintf("%s failed (%s), and is asked again: %s", r.Runtime, r.ErrorKind, r.Error))
+	} else {
+		failed.events.Notice(fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, started.record.Runtime, r.Error))
+	}
+	return started
+}
+
+// startAfter starts a retry on the same runtime, or else a fallback.
+func (c *chain) startAfter(ctx context.Context, failed *attempt, next choice) (*attempt, error) {
 	f, existing, err := claimFolder(ctx, c.store, uuid.NewString(), c.logLevel)
 	if err != nil {
 		return nil, err
@@ -122,12 +166,31 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, name string, in
 		f.discard()
 		return nil, plan.Unwritable(c.store.Home, err)
 	}
-	in.Runtime = runtime
-	in.Parent = &failed.record
-	next, err := c.start(ctx, f, in)
+	in := plan.Input{Parent: &failed.record}
+	var asked question
+	mendsOrWaits := next.reset != nil || !run.CallsForFallback(failed.record.ErrorKind)
+	if mendsOrWaits && next.runtime.Name == failed.record.Runtime {
+		in.Retry = &failed.journal
+		asked = questionAfter(failed.record, failed.journal, failed.dir, c.spec, failed.asked)
+	} else {
+		c.spec = c.spec.TakingOver(failed.record)
+		in.Fallback = true
+		in.Notes = c.notesAfter(ctx, failed)
+	}
+	started, err := c.start(ctx, f, in, next, asked)
 	if err != nil {
 		f.discard()
 		return nil, err
 	}
-	return next, nil
+	return started, nil
+}
+
+// notesAfter returns what the chain has done so far, for another runtime.
+func (c *chain) notesAfter(ctx context.Context, failed *attempt) transcript.Notes {
+	reader := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}
+	notes, err := reader.FallbackNotes(ctx, failed.record, failed.dir.Notes())
+	if err != nil {
+		failed.warn(fmt.Sprintf("what %s had done could not be passed on: %v", failed.record.Runtime, err))
+	}
+	return failed.plan.Notes.And(notes)
 }

@@ -4,6 +4,7 @@ package supervisor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -48,6 +49,9 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		return fmt.Errorf("the installed apx is older than the one that asked for this run, and might ignore one of its limits; " +
 			"start that one again, which for the daemon is `apx daemon restart`")
 	}
+	if len(run.SplitRuntimes(order.Runtime)) == 0 {
+		return errors.New("the order names no runtime")
+	}
 	if order.UUID == "" { // the first release leaves it to the supervisor
 		order.UUID = uuid.NewString()
 	}
@@ -64,14 +68,21 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		tell(run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true})
 		return nil
 	}
-	first, err := c.begin(ctx, claimed)
+	begin := c.begin
+	if order.Queue {
+		begin = c.joinQueue
+	}
+	first, err := begin(ctx, claimed)
 	if err != nil {
 		return err
 	}
 	tell(run.Report{
 		Outcome:       run.Outcome{Record: first.record, Live: true, Warnings: first.plan.Warnings},
-		FailedToStart: first.cli == nil && len(c.spares) == 0,
+		FailedToStart: first.journal.Failure != nil && len(c.spares) == 0,
 	})
+	if order.Queue {
+		first = c.takeTurn(ctx, first)
+	}
 	if outcome, saved := c.finish(ctx, first); !saved {
 		tell(run.Report{Outcome: outcome})
 	}

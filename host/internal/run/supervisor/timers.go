@@ -25,6 +25,8 @@ type ending struct {
 type timers struct {
 	deadline    time.Time
 	canFallBack bool
+	// waitsForQuota tells that the chain can wait for a reset, which costs no timeout.
+	waitsForQuota bool
 
 	// retry is the failure that the CLI is retrying, until it makes progress.
 	retry *session.Failure
@@ -47,11 +49,15 @@ func (t *timers) observe(event sdk.Event, now time.Time) {
 	switch {
 	case event.Kind == sdk.KindAuth: // no wait mends that
 		t.giveUpAt = now
-	case !t.canFallBack || !run.CallsForFallback(event.Kind):
+	case !t.hasWayOut(event.Kind):
 		t.giveUpAt = time.Time{}
 	case t.giveUpAt.IsZero():
 		t.giveUpAt = now.Add(retryPatience)
 	}
+}
+
+func (t *timers) hasWayOut(kind sdk.FailureKind) bool {
+	return t.canFallBack && run.CallsForFallback(kind) || t.waitsForQuota && kind == sdk.KindRateLimit
 }
 
 // next returns when the CLI is to be stopped if nothing more happens, and why.

@@ -26,7 +26,7 @@ const (
 // watch waits for the CLI to end, stopping it if need be, and puts the end in the journal.
 func (a *attempt) watch(ctx context.Context, t timers) {
 	if a.cli == nil {
-		a.journal.End = sdk.EndExit
+		a.journal.End = cmp.Or(a.journal.End, sdk.EndExit)
 		return
 	}
 	pump := startPump(a.plan.Plugin, a.dir, a.events, a.meter)
@@ -97,6 +97,7 @@ func (a *attempt) recordExit() {
 	a.log.Info("CLI ended", "how", exit.Error())
 	a.journal.End = sdk.EndExit
 	a.journal.ExitCode = exit.Code
+	a.journal.CutShort = wasKilled(exit)
 	if exit.Signal != 0 {
 		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}

@@ -1,0 +1,142 @@
+package batch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+const (
+	format  = 1
+	maxName = 100
+)
+
+// Folder holds one batch of one project.
+type Folder string
+
+// Manifest is the tasks of a batch, as it was last run. Only the holder of the batch's lock writes it.
+type Manifest struct {
+	Format int `json:"format"`
+	// File is where the tasks came from, if that was a file.
+	File    string    `json:"file"`
+	Started time.Time `json:"started"`
+	// MaxTotalCost is 0 for no limit.
+	MaxTotalCost float64 `json:"max_total_cost,omitempty"`
+	Tasks        []Task  `json:"tasks"`
+	// Retired have begun, and have since left the file. They are kept so that putting one back does not repeat it.
+	Retired []Task `json:"retired,omitempty"`
+}
+
+func isNameCharacter(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-_.", r)
+}
+
+// NameOf returns the name of a file's batch.
+func NameOf(file string) string {
+	stem := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
+	words := strings.FieldsFunc(stem, func(r rune) bool { return !isNameCharacter(r) })
+	return strings.TrimLeft(strings.Join(words, "-"), ".-")
+}
+
+// Named returns the folder of a batch, which need not exist. Letter case does not count, as on some file systems it cannot.
+func Named(h home.Home, projectID, name string) (Folder, error) {
+	if name == "" || len(name) > maxName || strings.TrimFunc(name, isNameCharacter) != "" || strings.ContainsAny(name[:1], ".-") {
+		return "", fault.Usage.Errorf("%q cannot be a batch's name; use up to %d letters, digits, -, _ or dots", name, maxName)
+	}
+	return Folder(h.Path("projects", projectID, "batches", strings.ToLower(name))), nil
+}
+
+// All returns the folders of a project's batches.
+func All(h home.Home, projectID string) ([]Folder, error) {
+	parent := h.Path("projects", projectID, "batches")
+	entries, err := os.ReadDir(parent)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var folders []Folder
+	for _, entry := range entries {
+		folder := Folder(filepath.Join(parent, entry.Name()))
+		if files.Size(folder.manifest()) > 0 {
+			folders = append(folders, folder)
+		}
+	}
+	return folders, nil
+}
+
+// Name is the batch's name.
+func (f Folder) Name() string { return filepath.Base(string(f)) }
+
+func (f Folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f Folder) manifest() string { return f.path("batch.json") }
+
+// Lock is held for as long as the batch has a runner.
+func (f Folder) Lock() string { return f.path("lock") }
+
+// Log is where a runner that crashes says why.
+func (f Folder) Log() string { return f.path("runner.log") }
+
+// Manifest reads it. Its error is fs.ErrNotExist only if the batch has never been run.
+func (f Folder) Manifest() (Manifest, error) {
+	var m Manifest
+	data, err := os.ReadFile(f.manifest())
+	if err != nil {
+		return m, err
+	}
+	err = json.Unmarshal(data, &m)
+	if m.Format > format {
+		return Manifest{}, fault.Usage.Errorf("%s has format %d, which is from a newer apx; upgrade this one", f.manifest(), m.Format)
+	}
+	if err != nil {
+		return Manifest{}, fmt.Errorf("%s is damaged (%w); mend it, or run the batch under another --name, which starts every task anew", f.manifest(), err)
+	}
+	return m, nil
+}
+
+// Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
+func (f Folder) Begin(m Manifest) error {
+	for _, name := range []string{cancelFile, stopFile} {
+		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	m.Format = format
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return files.Write(f.manifest(), data, files.PrivateFile)
+}
+
+const (
+	cancelFile = "cancelled"
+	stopFile   = "stopped"
+)
+
+// Cancel tells the runner to end. It needs no space on the disk.
+func (f Folder) Cancel() error { return os.WriteFile(f.path(cancelFile), nil, files.PrivateFile) }
+
+// Cancelled tells whether Cancel has been called since Begin.
+func (f Folder) Cancelled() bool {
+	_, err := os.Stat(f.path(cancelFile))
+	return err == nil
+}
+
+// NoteStop says why the runner leaves tasks unstarted, if it can.
+func (f Folder) NoteStop(reason string) { _ = files.Swap(f.path(stopFile), []byte(reason)) }
+
+// Stop returns that reason, or "".
+func (f Folder) Stop() string {
+	reason, _ := files.Read(f.path(stopFile))
+	return string(reason)
+}

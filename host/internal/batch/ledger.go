@@ -1,0 +1,112 @@
+package batch
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// State is how a task stands.
+type State string
+
+// The states of a task. One that was interrupted, or stopped by a quota, is queued again.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Passed    State = "passed"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Standing is what is known of a task's chain.
+type Standing struct {
+	State State `json:"state"`
+	// Session is the id of its latest attempt, if it has one.
+	Session    string       `json:"session"`
+	Attempts   int          `json:"attempts"`
+	WaitingFor session.Wait `json:"waiting_for"`
+	CostUSD    *float64     `json:"cost_usd"`
+	// Detail is its result, or why it has none.
+	Detail string `json:"detail"`
+	// Refused tells that Detail is why it could not be started, which no record has.
+	Refused bool `json:"refused,omitempty"`
+}
+
+// Entry is a line of the ledger, which says that a task is about to start or has ended.
+// The records are the truth. The ledger spares reading them, and outlives their pruning.
+type Entry struct {
+	UUID string `json:"uuid"`
+	Standing
+	// Place is its line's number in the ledger.
+	Place int `json:"-"`
+}
+
+func (f Folder) ledger() string { return f.path("ledger.jsonl") }
+
+// Note adds an entry. It may be called from several processes at once.
+func (f Folder) Note(uuid string, standing Standing) error {
+	line, err := json.Marshal(Entry{UUID: uuid, Standing: standing})
+	if err != nil {
+		return err
+	}
+	return files.AppendLine(f.ledger(), string(line))
+}
+
+// Ledger is the latest entry of each task, by its UUID, as far as it has been read.
+type Ledger struct {
+	Entries map[string]Entry
+
+	path   string
+	offset int64
+	lines  int
+}
+
+// Ledger returns one of which nothing has been read yet.
+func (f Folder) Ledger() *Ledger { return &Ledger{Entries: map[string]Entry{}, path: f.ledger()} }
+
+// Length is the Place of the last entry that has been read.
+func (l *Ledger) Length() int { return l.lines }
+
+// ReadOn reads what has been added, and passes each new entry to seen, which may be nil.
+func (l *Ledger) ReadOn(seen func(Entry)) error {
+	file, err := os.Open(l.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := file.Seek(l.offset, io.SeekStart); err != nil {
+		return err
+	}
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		isLast := errors.Is(err, io.EOF)
+		if err != nil && !isLast {
+			return err
+		}
+		var entry Entry
+		isWhole := json.Unmarshal(line, &entry) == nil
+		if isWhole {
+			l.lines++
+			entry.Place = l.lines
+			l.Entries[entry.UUID] = entry
+		}
+		if isWhole && seen != nil {
+			seen(entry)
+		}
+		if isWhole || !isLast { // the last may still be being written, and any other was torn
+			l.offset += int64(len(line))
+		}
+		if isLast {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,236 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/service"
+)
+
+type batchCmd struct {
+	Run    batchRunCmd    `cmd:"" help:"Run a file of tasks, or go on with it."`
+	List   batchListCmd   `cmd:"" aliases:"ls" help:"List the project's batches."`
+	Status batchStatusCmd `cmd:"" help:"Show how each task stands."`
+	Wait   batchWaitCmd   `cmd:"" help:"Follow a batch to its end."`
+	Cancel batchCancelCmd `cmd:"" help:"Stop a batch and the tasks that are at work."`
+	Apply  batchApplyCmd  `cmd:"" help:"Bring the changes of the tasks that passed into your files."`
+}
+
+func (batchCmd) Help() string {
+	return example(`apx batch run tasks.txt -j 3 --worktree --check "go test ./..." --retries 2`, "apx batch apply tasks")
+}
+
+// batchArg is for the commands that act on a batch that has been run.
+type batchArg struct {
+	Name string `arg:"" help:"The batch's name."`
+	projectFlag
+	jsonFlag
+}
+
+func (arg batchArg) find(a *app) (service.Batch, error) {
+	project, err := arg.project(a)
+	if err != nil {
+		return service.Batch{}, err
+	}
+	return a.service.Batch(project.ID, arg.Name)
+}
+
+type batchListCmd struct {
+	projectFlag
+	jsonFlag
+}
+
+func (batchListCmd) Help() string { return example("apx batch list") }
+
+func (cmd *batchListCmd) Run(a *app) error {
+	project, err := cmd.project(a)
+	if err != nil {
+		return err
+	}
+	summaries, err := a.service.Batches(context.Background(), project.ID)
+	if err != nil {
+		return err
+	}
+	header := []string{"NAME", "LAST RUN", "RUNNER", "TASKS", "COST", "FILE"}
+	return printList(a.console, cmd.JSON, summaries, "No batches.", header, func(s service.BatchSummary) []string {
+		runner := ""
+		if s.Active {
+			runner = "at work"
+		}
+		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts), batchCost(s), home.Abbreviate(s.File)}
+	})
+}
+
+type batchStatusCmd struct{ batchArg }
+
+func (batchStatusCmd) Help() string { return example("apx batch status tasks --json") }
+
+func (cmd *batchStatusCmd) Run(a *app) error {
+	b, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	status, err := b.Status(context.Background())
+	if err != nil {
+		return err
+	}
+	return printBatch(a, status, cmd.JSON)
+}
+
+type batchWaitCmd struct{ batchArg }
+
+func (batchWaitCmd) Help() string {
+	return "It prints and exits as `apx batch run` would have. Ctrl-C stops waiting, not the batch." + example("apx batch wait tasks")
+}
+
+func (cmd *batchWaitCmd) Run(a *app) error {
+	b, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	return followBatch(ctx, a, b, cmd.JSON)
+}
+
+type batchCancelCmd struct{ batchArg }
+
+func (batchCancelCmd) Help() string {
+	return "Nothing is lost: running the batch again goes on with the tasks that were cancelled." + example("apx batch cancel tasks")
+}
+
+func (cmd *batchCancelCmd) Run(a *app) error {
+	b, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	status, err := b.Cancel(context.Background())
+	if err != nil {
+		return err
+	}
+	return printBatch(a, status, cmd.JSON)
+}
+
+type batchApplyCmd struct{ batchArg }
+
+func (batchApplyCmd) Help() string {
+	return "It goes in the order of the file. A change that conflicts is left out whole and listed, and the exit status is then 1." + example("apx batch apply tasks")
+}
+
+func (cmd *batchApplyCmd) Run(a *app) error {
+	b, err := cmd.find(a)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	applied, status, applyErr := b.Apply(ctx)
+	if applyErr != nil && len(applied) == 0 {
+		return applyErr
+	}
+	empty := "No task has passed in a worktree, so there is nothing to apply."
+	if err := printList(a.console, cmd.JSON, applied, empty, []string{"TASK", "SESSION", "LINES", "OUTCOME"}, appliedRow); err != nil {
+		return err
+	}
+	if others := len(status.Tasks) - status.Counts[batch.Passed]; others > 0 {
+		a.say("Left out, as they have not passed: %d of %d tasks.", others, len(status.Tasks))
+	}
+	for _, task := range applied {
+		if len(task.Conflicts) > 0 {
+			a.say("apx: next: `apx session apply %s --conflicts` applies %s with conflict markers", task.Session, task.Name)
+		}
+		if applyErr == nil && (len(task.Conflicts) > 0 || task.Error != "") {
+			applyErr = exitStatus(exitFailed)
+		}
+	}
+	return applyErr
+}
+
+func appliedRow(task service.AppliedTask) []string {
+	outcome := "nothing left to apply"
+	lines := ""
+	switch {
+	case task.Error != "":
+		outcome = task.Error
+	case len(task.Conflicts) > 0:
+		outcome = "not applied; it conflicts in " + strings.Join(task.Conflicts, ", ")
+	case len(task.Files) > 0:
+		var paths []string
+		for _, file := range task.Files {
+			paths = append(paths, file.Path)
+		}
+		outcome = describeFiles(paths)
+		lines = linesOf(task.Files...)
+	}
+	return []string{task.Name, task.Session, lines, outcome}
+}
+
+func printBatch(a *app, status service.BatchStatus, asJSON bool) error {
+	header := []string{"TASK", "STATE", "SESSION", "ATTEMPTS", "COST", "RESULT"}
+	err := printList(a.console, asJSON, status.Tasks, "", header, func(task service.TaskStatus) []string {
+		if task.Session == "" {
+			return []string{task.Name, describeState(task), "", "", "", task.Detail}
+		}
+		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), dollars(task.CostUSD), plain.Line(task.Detail, 100)}
+	})
+	if err != nil {
+		return err
+	}
+	adviseOn(a, status)
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts), batchCost(status.BatchSummary))
+	return nil
+}
+
+func adviseOn(a *app, status service.BatchStatus) {
+	if status.MaxTotalCost > 0 && status.WithoutCost > 0 {
+		a.warn(fmt.Sprintf("%d of the tasks reported no cost, so --max-total-cost does not count them", status.WithoutCost))
+	}
+	if status.Active {
+		return
+	}
+	if status.Stopped != "" {
+		a.say("apx: the batch stopped early: %s", status.Stopped)
+	}
+	if status.Counts[batch.Queued]+status.Counts[batch.Cancelled] > 0 {
+		a.say("apx: next: the same `apx batch run` goes on with the tasks that have not finished")
+	}
+	if status.Counts[batch.Failed] > 0 {
+		a.say("apx: next: `apx session get ID` shows why a task failed, and `apx batch run` with --retry-failed goes on with them all")
+	}
+	if status.Changed > 0 {
+		a.say("apx: next: `apx batch run` with --retry-failed starts anew the tasks whose line has changed")
+	}
+}
+
+func describeState(task service.TaskStatus) string {
+	state := string(task.State)
+	if task.WaitingFor != "" {
+		state = "waiting for " + string(task.WaitingFor)
+	}
+	if task.Changed {
+		state += ", line changed"
+	}
+	return state
+}
+
+func describeCounts(counts map[batch.State]int) string {
+	var parts []string
+	for _, state := range []batch.State{batch.Passed, batch.Failed, batch.Cancelled, batch.Running, batch.Queued} {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func batchCost(s service.BatchSummary) string {
+	if s.CostUSD == nil || s.WithoutCost == 0 {
+		return dollars(s.CostUSD)
+	}
+	return fmt.Sprintf("%s + %d unknown", dollars(s.CostUSD), s.WithoutCost)
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/service"
+)
+
+type batchRunCmd struct {
+	File         string  `arg:"" help:"JSON lines, or plain text with one prompt a line; - is stdin."`
+	Jobs         int     `short:"j" default:"1" placeholder:"N" help:"How many tasks are at work at once; 1 by default."`
+	Name         string  `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
+	RetryFailed  bool    `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
+	MaxTotalCost float64 `placeholder:"USD" help:"Start no more tasks once all of them together have cost this much."`
+	Background   bool    `short:"b" help:"Print the batch's name and return at once."`
+	DryRun       bool    `help:"Check the file, and start nothing."`
+	projectFlag
+	jsonFlag
+
+	// The rest are defaults for the lines.
+	Runtime    string          `short:"r" group:"Defaults for the tasks" placeholder:"ID[,ID…]" help:"The runtime, and those to fall back to."`
+	Agent      string          `short:"a" group:"Defaults for the tasks" placeholder:"SLUG" help:"One of the project's agents."`
+	Worktree   bool            `short:"w" group:"Defaults for the tasks" help:"Give each task a worktree of its own."`
+	Cwd        string          `group:"Defaults for the tasks" placeholder:"DIR" help:"Run here, not in the project's root."`
+	Permission home.Permission `group:"Defaults for the tasks" placeholder:"LEVEL" help:"read-only, edit or full."`
+	Timeout    home.Duration   `group:"Defaults for the tasks" placeholder:"600|10m" help:"Stop a task after this long; an hour by default."`
+	RuntimeArg []string        `type:"verbatim" group:"Defaults for the tasks" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI."`
+	optionFlags
+	checkFlags
+	worktreeFlags
+}
+
+func (batchRunCmd) Help() string {
+	return "A JSON line has name, prompt, and any long flag of `apx run` with _ for -. The batch goes on if you press Ctrl-C or close the terminal. " +
+		"After a crash, the same command goes on where it was. It exits 0 only if every task has passed." +
+		example(`apx batch run tasks.jsonl -j 3 --runtime claude-code,codex --worktree --check "make test" --retries 2 --wait-for-quota 6h`)
+}
+
+func (cmd *batchRunCmd) Run(a *app) error {
+	request, err := cmd.request(a)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	plan, err := a.service.PlanBatch(ctx, request)
+	if err != nil {
+		return err
+	}
+	a.warn(plan.Warnings...)
+	if cmd.DryRun {
+		return cmd.printPlan(a, plan)
+	}
+	started, err := plan.Start(ctx)
+	if err != nil {
+		return err
+	}
+	a.warn(started.Warnings...)
+	switch {
+	case started.Busy:
+		a.warn(fmt.Sprintf("%s is at work already, with the file and flags that it was started with; to change those, run `apx batch cancel %[1]s` first", plan.Batch.Name))
+	case started.Due == 0:
+		a.say("• batch %s: no task is left to run; another --name would run them all anew", plan.Batch.Name)
+	default:
+		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, cmd.Jobs, request.Project.Label())
+	}
+	if cmd.Background {
+		return printStarted(ctx, a, plan.Batch, cmd.JSON)
+	}
+	return followBatch(ctx, a, plan.Batch, cmd.JSON)
+}
+
+func (cmd *batchRunCmd) printPlan(a *app, plan *service.BatchPlan) error {
+	if cmd.JSON {
+		return a.printJSON(map[string]any{"name": plan.Batch.Name, "tasks": plan.Tasks})
+	}
+	a.printf("%s: %d tasks, all in order", plan.Batch.Name, plan.Tasks)
+	return nil
+}
+
+func printStarted(ctx context.Context, a *app, b service.Batch, asJSON bool) error {
+	if !asJSON {
+		a.printf("%s", b.Name)
+		return nil
+	}
+	status, err := b.Status(ctx)
+	if err != nil {
+		return err
+	}
+	return a.printJSON(status.Tasks)
+}
+
+func (cmd *batchRunCmd) request(a *app) (request service.BatchRequest, err error) {
+	if cmd.Jobs < 1 {
+		return request, fault.Usage.Errorf("--jobs must be 1 or more")
+	}
+	request = service.BatchRequest{Name: cmd.Name, Source: cmd.File, Jobs: cmd.Jobs, MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
+	request.Dir, err = workingDir()
+	if err != nil {
+		return request, err
+	}
+	request.Project, err = cmd.project(a)
+	if err != nil {
+		return request, err
+	}
+	request.Defaults, err = cmd.defaults()
+	if err != nil {
+		return request, err
+	}
+	if cmd.File == "-" {
+		request.Source = "stdin"
+		request.Text, err = files.ReadText(a.stdin, "stdin")
+		return request, err
+	}
+	request.File, request.Text, err = readBatchFile(home.Expand(cmd.File))
+	return request, err
+}
+
+// readBatchFile returns no path for a pipe, whose name says nothing.
+func readBatchFile(typed string) (path, text string, err error) {
+	file, err := os.Open(typed)
+	if err != nil {
+		return "", "", fault.Usage.Errorf("the batch cannot be read: %w", err)
+	}
+	defer file.Close()
+	text, err = files.ReadText(file, typed)
+	if err != nil {
+		return "", "", fault.Usage.Errorf("the batch cannot be read: %w", err)
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return "", text, err
+	}
+	path, err = filepath.Abs(typed)
+	if err != nil {
+		return "", "", err
+	}
+	folder, err := filepath.EvalSymlinks(filepath.Dir(path))
+	return filepath.Join(folder, filepath.Base(path)), text, err
+}
+
+// defaults gives the flags as a line would have them.
+func (cmd *batchRunCmd) defaults() (files.Object, error) {
+	seconds := func(d home.Duration) any {
+		if d.Duration == 0 {
+			return nil
+		}
+		return d.Seconds()
+	}
+	encoded, err := json.Marshal(map[string]any{
+		"runtime": cmd.Runtime, "agent": cmd.Agent, "worktree": cmd.Worktree, "cwd": cmd.Cwd, "permission": cmd.Permission.Level,
+		"timeout": seconds(cmd.Timeout), "runtime_arg": cmd.RuntimeArg,
+		"model": cmd.Model, "schema": cmd.Schema, "attach": cmd.Attach, "mcp": cmd.MCP, "allow": cmd.Allow,
+		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "label": cmd.Label,
+		"check": cmd.Check, "retries": cmd.Retries, "wait_for_quota": seconds(cmd.WaitForQuota), "setup": cmd.Setup, "copy": cmd.Copy, "base": cmd.Base,
+	})
+	if err != nil {
+		return nil, fault.Usage.Errorf("--max-cost must be a number of dollars such as 0.50: %w", err)
+	}
+	var defaults files.Object
+	err = json.Unmarshal(encoded, &defaults)
+	return defaults, err
+}

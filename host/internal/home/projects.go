@@ -1,0 +1,50 @@
+package home
+
+import (
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+)
+
+// ProjectSettings are the user's defaults for the tasks of one project.
+// They are kept here and go by the project's folder, because a cloned repository could claim any name or id.
+type ProjectSettings struct {
+	Check   string   `toml:"check"`
+	Retries int      `toml:"retries"`
+	Setup   string   `toml:"setup"`
+	Copy    []string `toml:"copy"`
+	Base    string   `toml:"base"`
+}
+
+// Project returns the settings of the project in this folder.
+func (s Settings) Project(root string) ProjectSettings {
+	if root == "" || len(s.Projects) == 0 {
+		return ProjectSettings{}
+	}
+	return s.Projects[realPath(root)]
+}
+
+func projectsByRealPath(file string, typed map[string]ProjectSettings) (map[string]ProjectSettings, error) {
+	projects := map[string]ProjectSettings{}
+	for name, settings := range typed {
+		folder := Expand(name)
+		if !filepath.IsAbs(folder) {
+			return nil, fault.Usage.Errorf(`%s: [project.%q] must name the project's folder, as in [project."~/code/shop"]`, file, name)
+		}
+		folder = realPath(folder)
+		if _, twice := projects[folder]; twice {
+			return nil, fault.Usage.Errorf("%s: two [project] tables are for %s; keep one", file, folder)
+		}
+		projects[folder] = settings
+	}
+	return projects, nil
+}
+
+// realPath leaves a folder that is not there as it is, since one runtimes.toml may serve several machines.
+func realPath(folder string) string {
+	resolved, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return filepath.Clean(folder)
+	}
+	return resolved
+}

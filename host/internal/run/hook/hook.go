@@ -1,0 +1,98 @@
+// Package hook runs on_end, the user's command for the end of a chain.
+package hook
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+const (
+	patience = time.Minute
+	// variable has the id of the run that has ended. A run that the command starts has no on_end, or there would be no end to them.
+	variable = "APX_ON_END"
+)
+
+// Hook is an on_end that has been started. Nil stands for none.
+type Hook struct {
+	child *executor.Child
+	id    string
+	log   string
+}
+
+// Start starts on_end for a chain's last record, unless there is none or that has been done. It outlives this process.
+func Start(h home.Home, r session.Record) (*Hook, error) {
+	settings, err := h.Settings()
+	if err != nil {
+		return nil, fmt.Errorf("any on_end was not run: %w", err)
+	}
+	if settings.OnEnd == "" || os.Getenv(variable) != "" {
+		return nil, nil
+	}
+	hook, err := start(settings.OnEnd, session.Dir(h, r.ID), r)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("on_end was not run: %w", err)
+	}
+	return hook, nil
+}
+
+func start(command string, dir session.RunDir, r session.Record) (*Hook, error) {
+	line, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	stdin, err := files.Nameless(string(dir), append(line, '\n'))
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	// Whoever makes the log runs the command.
+	log, err := os.OpenFile(dir.Path("on_end.log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, files.PrivateFile)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	child, err := executor.Start(executor.Command{
+		Path:   "/bin/sh",
+		Args:   []string{"-c", command},
+		Dir:    string(dir), // and not the project, whose files a model has just written
+		Env:    append(enclosing.OutsideEnvironment(), variable+"="+r.ID),
+		Stdin:  stdin,
+		Stdout: log,
+		Stderr: log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Hook{child: child, id: r.ID, log: log.Name()}, nil
+}
+
+// Wait returns why the command failed, and stops one that takes too long.
+func (h *Hook) Wait() error {
+	if h == nil {
+		return nil
+	}
+	select {
+	case <-h.child.Ended():
+	case <-time.After(patience):
+		_ = process.Tree{Root: h.child.ID, Mark: variable + "=" + h.id, Lifetime: patience}.Stop(time.Second) // the error below says enough
+		return fmt.Errorf("on_end did not finish in %s; its output is in %s", patience, home.Abbreviate(h.log))
+	}
+	if exit := h.child.Exit(); exit.Code != 0 {
+		return fmt.Errorf("on_end failed (%w); its output is in %s", exit, home.Abbreviate(h.log))
+	}
+	return nil
+}

@@ -1,0 +1,304 @@
+package service
+
+// Reading, following, stopping and applying a batch.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Batch is one of a project's batches.
+type Batch struct {
+	Name string
+
+	service Service
+	folder  batch.Folder
+	// startedAt is the ledger's length when this process started the runner, if it did.
+	startedAt *int
+}
+
+// TaskStatus is how one task of a batch stands.
+type TaskStatus struct {
+	Name string `json:"name"`
+	batch.Standing
+	// Changed tells that its line is no longer the one that it was run with.
+	Changed bool `json:"changed"`
+}
+
+// BatchSummary is how a whole batch stands.
+type BatchSummary struct {
+	Name    string    `json:"name"`
+	File    string    `json:"file"`
+	Started time.Time `json:"started"`
+	// Active tells that it has a runner, which starts the queued tasks. Stopped is why the last one left some, if it said.
+	Active  bool   `json:"active"`
+	Stopped string `json:"stopped"`
+	// Counts has how many tasks are in each state.
+	Counts  map[batch.State]int `json:"counts"`
+	Changed int                 `json:"changed"`
+	// CostUSD leaves out the tasks that have run and reported none, which WithoutCost counts.
+	CostUSD      *float64 `json:"cost_usd"`
+	WithoutCost  int      `json:"tasks_without_cost"`
+	MaxTotalCost float64  `json:"max_total_cost"`
+}
+
+// BatchStatus is a summary with its tasks, in the order of the file.
+type BatchStatus struct {
+	BatchSummary
+	Tasks []TaskStatus `json:"tasks"`
+}
+
+// Passed tells whether every task has, as the file has it now.
+func (s BatchStatus) Passed() bool { return s.Counts[batch.Passed] == len(s.Tasks) && s.Changed == 0 }
+
+// Batch finds one by its name.
+func (s Service) Batch(projectID, name string) (Batch, error) {
+	all, err := batch.All(s.Home, projectID)
+	if err != nil {
+		return Batch{}, err
+	}
+	var names []string
+	for _, folder := range all {
+		if strings.EqualFold(folder.Name(), name) {
+			return Batch{Name: folder.Name(), service: s, folder: folder}, nil
+		}
+		names = append(names, folder.Name())
+	}
+	// A user may well name it by its file.
+	if stem := batch.NameOf(name); stem != name && slices.Contains(names, strings.ToLower(stem)) {
+		return s.Batch(projectID, stem)
+	}
+	return Batch{}, fault.NotFound.Errorf("this project has no batch %q (batches: %s); `apx batch run FILE` starts one", name, plain.Line(fault.Choices(names), 1000))
+}
+
+// Batches sums up a project's batches, the one that was run last first. One that cannot be read is a warning.
+func (s Service) Batches(ctx context.Context, projectID string) ([]BatchSummary, error) {
+	all, err := batch.All(s.Home, projectID)
+	if err != nil {
+		return nil, err
+	}
+	summaries := []BatchSummary{}
+	for _, folder := range all {
+		status, err := Batch{Name: folder.Name(), service: s, folder: folder}.Status(ctx)
+		if err != nil {
+			s.warn(err.Error())
+			continue
+		}
+		summaries = append(summaries, status.BatchSummary)
+	}
+	slices.SortFunc(summaries, func(a, b BatchSummary) int { return b.Started.Compare(a.Started) })
+	return summaries, ctx.Err()
+}
+
+// Status reads how every task stands.
+func (b Batch) Status(ctx context.Context) (BatchStatus, error) {
+	// Asked first, so that what is read of a batch that has no runner is final.
+	active, err := files.Held(b.folder.Lock())
+	if err != nil {
+		return BatchStatus{}, err
+	}
+	manifest, err := b.folder.Manifest()
+	if err != nil {
+		return BatchStatus{}, err
+	}
+	ledger := b.folder.Ledger()
+	if err := ledger.ReadOn(nil); err != nil {
+		return BatchStatus{}, err
+	}
+	status := BatchStatus{BatchSummary: BatchSummary{
+		Name: b.Name, File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
+		Counts: map[batch.State]int{batch.Queued: 0, batch.Running: 0, batch.Passed: 0, batch.Failed: 0, batch.Cancelled: 0},
+	}}
+	cancelled := b.folder.Cancelled()
+	for _, task := range manifest.Tasks {
+		standing, err := b.standingOf(ctx, task, ledger, active)
+		if err != nil {
+			return BatchStatus{}, err
+		}
+		if cancelled && standing.State == batch.Queued {
+			standing.State = batch.Cancelled
+		}
+		status.add(TaskStatus{Name: task.Name, Standing: standing, Changed: task.Changed})
+	}
+	if status.Counts[batch.Queued] > 0 && !active {
+		status.Stopped = b.folder.Stop()
+	}
+	return status, nil
+}
+
+func (s *BatchStatus) add(task TaskStatus) {
+	s.Tasks = append(s.Tasks, task)
+	s.Counts[task.State]++
+	if task.Changed {
+		s.Changed++
+	}
+	if task.CostUSD != nil {
+		s.CostUSD = session.RoundCost(new(*cmp.Or(s.CostUSD, new(0.0)) + *task.CostUSD))
+	} else if task.Session != "" && task.State != batch.Running {
+		s.WithoutCost++
+	}
+}
+
+// standingOf goes by a task's records, which `session retry` or a recovery may have added to, for as long as it has any.
+func (b Batch) standingOf(ctx context.Context, task batch.Task, ledger *batch.Ledger, active bool) (batch.Standing, error) {
+	entry, begun := ledger.Entries[task.UUID]
+	if !begun {
+		return batch.Standing{State: batch.Queued}, nil
+	}
+	if entry.State == batch.Passed {
+		return entry.Standing, nil
+	}
+	isStarting := entry.State == batch.Running && active
+	first, err := b.service.store().ByID(session.IDOf(task.UUID))
+	if errors.Is(err, fs.ErrNotExist) {
+		if entry.State == batch.Running && !active {
+			return batch.Standing{State: batch.Queued}, nil
+		}
+		return entry.Standing, nil
+	}
+	if err != nil {
+		return batch.Standing{}, fmt.Errorf("how the task %s stands cannot be told: %w", task.Name, err)
+	}
+	outcome, err := b.service.Outcome(ctx, first)
+	if err != nil {
+		return batch.Standing{}, fmt.Errorf("how the task %s stands cannot be told: %w", task.Name, err)
+	}
+	standing := standingAfter(outcome)
+	if entry.Refused && entry.Session == standing.Session {
+		standing.Detail = entry.Detail
+	}
+	if isStarting && entry.Session == standing.Session { // its next attempt has no record yet
+		standing.State = batch.Running
+	}
+	return standing, nil
+}
+
+func standingAfter(outcome run.Outcome) batch.Standing {
+	r := outcome.Record
+	standing := batch.Standing{
+		State: batch.Failed, Session: r.ID, Attempts: len(outcome.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: outcome.Whole().CostUSD,
+		Detail: plain.Line(cmp.Or(run.Fault(r), r.Result), 300),
+	}
+	switch {
+	case outcome.Live || r.Status == session.Running:
+		standing.State = batch.Running
+	case r.Succeeded():
+		standing.State = batch.Passed
+	case r.Status == session.Cancelled:
+		standing.State = batch.Cancelled
+	case outcome.CutShort || r.ErrorKind == sdk.KindRateLimit:
+		standing.State = batch.Queued
+	}
+	return standing
+}
+
+// Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
+func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
+	if err := b.folder.Cancel(); err != nil {
+		return BatchStatus{}, err
+	}
+	const patience = 30 * time.Second
+	stuck := fmt.Errorf("the runner of %s has not ended in %s; if it is paused, wake it, and cancel again", b.Name, patience)
+	waiting, stop := context.WithTimeoutCause(ctx, patience, stuck)
+	defer stop()
+	runnerErr := files.Poll(waiting, func() (bool, error) {
+		active, err := files.Held(b.folder.Lock())
+		return !active || !b.folder.Cancelled(), err
+	})
+	status, err := b.Status(ctx)
+	if err != nil {
+		return status, err
+	}
+	failures := make([]error, len(status.Tasks))
+	var stopping sync.WaitGroup
+	for i, task := range status.Tasks {
+		if task.State == batch.Running && task.Session != "" {
+			stopping.Go(func() { failures[i] = b.cancelTask(ctx, task.Session) })
+		}
+	}
+	stopping.Wait()
+	status, err = b.Status(ctx)
+	return status, errors.Join(append(failures, runnerErr, err)...)
+}
+
+func (b Batch) cancelTask(ctx context.Context, id string) error {
+	r, err := b.service.store().ByID(id)
+	if err != nil {
+		return err
+	}
+	_, _, err = b.service.Cancel(ctx, r)
+	return err
+}
+
+// AppliedTask is what became of one task's change.
+type AppliedTask struct {
+	Name    string          `json:"name"`
+	Session string          `json:"session"`
+	Files   []worktree.File `json:"files"`
+	// Conflicts has the files that kept all of it from being applied, and Error any other cause.
+	Conflicts []string `json:"conflicts"`
+	Error     string   `json:"error"`
+}
+
+// Apply brings in the change of each task that has passed in a worktree, in the order of the file. Each is all or nothing,
+// and one that does not fit keeps no other out. Even with an error, it returns those that it got to.
+func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchStatus, err error) {
+	status, err = b.Status(ctx)
+	if err != nil {
+		return nil, status, err
+	}
+	for _, task := range status.Tasks {
+		if task.State != batch.Passed {
+			continue
+		}
+		r, err := b.service.store().ByID(task.Session)
+		if errors.Is(err, fs.ErrNotExist) {
+			b.service.warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", task.Name))
+			continue
+		}
+		if err != nil {
+			return applied, status, err
+		}
+		if r.Worktree == "" {
+			continue
+		}
+		result := b.applyTask(ctx, task.Name, r)
+		if ctx.Err() != nil && result.Error != "" {
+			return applied, status, ctx.Err()
+		}
+		applied = append(applied, result)
+	}
+	return applied, status, nil
+}
+
+func (b Batch) applyTask(ctx context.Context, name string, r session.Record) AppliedTask {
+	result := AppliedTask{Name: name, Session: r.ID, Files: []worktree.File{}, Conflicts: []string{}}
+	applied, err := b.service.Apply(ctx, r, worktree.ApplyOptions{})
+	for _, note := range applied.Notes {
+		b.service.warn(name + ": " + note)
+	}
+	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
+		result.Conflicts = conflict.Details
+	} else if err != nil {
+		result.Error = err.Error()
+	} else {
+		result.Files = applied.Files
+	}
+	return result
+}

@@ -1,0 +1,160 @@
+package service
+
+// Checking a batch before anything starts.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const maxJobs = 1000
+
+// BatchRequest asks for a batch to be run, or to go on.
+type BatchRequest struct {
+	BatchSetting
+	// Name is by default that of File.
+	Name string
+	// Text is JSON lines, or one prompt a line. File is the absolute path that it was read from, if any, and Source is its name in messages.
+	Text, File, Source string
+	// Jobs is how many tasks may be at work at once. By default it is 1.
+	Jobs int
+	// MaxTotalCost, unless it is 0, keeps tasks from starting once all of the batch's have cost this much.
+	MaxTotalCost float64
+	// RetryFailed also goes on with the tasks that have failed, and starts anew those whose line has changed.
+	RetryFailed bool
+}
+
+// BatchPlan is a request that has been found in order, with nothing started or written.
+type BatchPlan struct {
+	Batch Batch
+	// Tasks is how many the batch has.
+	Tasks    int
+	Warnings []string
+
+	request BatchRequest
+	lines   []batch.Line
+	// sources has a spec for each kind of worktree that a task wants.
+	sources map[string]worktreeSource
+}
+
+type worktreeSource struct {
+	root string
+	spec run.Spec
+}
+
+// sourceKey is the same for the specs whose worktrees start from the same files.
+func sourceKey(spec run.Spec) string { return spec.Dir + "\n" + spec.Origin.Base }
+
+// PlanBatch checks every line, and names those that are wrong.
+func (s Service) PlanBatch(ctx context.Context, request BatchRequest) (*BatchPlan, error) {
+	request.Jobs = cmp.Or(request.Jobs, 1)
+	if request.Jobs < 1 || request.Jobs > maxJobs {
+		return nil, fault.Usage.Errorf("jobs must be from 1 to %d, and is %d", maxJobs, request.Jobs)
+	}
+	if request.MaxTotalCost < 0 || math.IsNaN(request.MaxTotalCost) || math.IsInf(request.MaxTotalCost, 0) {
+		return nil, fault.Usage.Errorf("--max-total-cost must be a number of dollars such as 20, or 0 for no limit")
+	}
+	if request.Name == "" && batch.NameOf(request.File) == "" {
+		return nil, fault.Usage.Errorf("this batch has no file to be named after; give it a name, with --name")
+	}
+	folder, err := batch.Named(s.Home, request.Project.ID, cmp.Or(request.Name, batch.NameOf(request.File)))
+	if err != nil {
+		return nil, err
+	}
+	p := &BatchPlan{Batch: Batch{Name: folder.Name(), service: s, folder: folder}, request: request, sources: map[string]worktreeSource{}}
+	problems := &batch.Problems{File: request.Source}
+	p.lines, err = batch.Parse(request.Text, problems)
+	if err != nil {
+		return nil, err
+	}
+	p.request.Text = ""
+	p.Tasks = len(p.lines)
+	if err := p.checkLines(ctx, problems); err != nil {
+		return nil, err
+	}
+	return p, problems.Err()
+}
+
+func (p *BatchPlan) warnOnce(warnings ...string) {
+	const most = 20
+	for _, warning := range warnings {
+		if len(p.Warnings) < most && !slices.Contains(p.Warnings, warning) {
+			p.Warnings = append(p.Warnings, warning)
+		}
+	}
+}
+
+// checkLines asks git and the plugins once for all the lines that are alike in what matters to them.
+func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) error {
+	s := p.Batch.service
+	rehearsals := map[string]rehearsal{}
+	writersInPlace := 0
+	for _, line := range p.lines {
+		if ctx.Err() != nil || problems.Enough() {
+			return ctx.Err()
+		}
+		request, err := s.requestFor(p.request.BatchSetting, line.Fields)
+		var spec run.Spec
+		if err == nil {
+			spec, err = s.resolveWithoutGit(ctx, &request)
+		}
+		if err != nil {
+			problems.Add(line.Number, err)
+			continue
+		}
+		key := rehearsalKey(spec)
+		if _, known := rehearsals[key]; !known {
+			rehearsals[key] = p.rehearse(ctx, spec)
+		}
+		if err := rehearsals[key].err; err != nil {
+			problems.Add(line.Number, err)
+		}
+		if !spec.Worktree && rehearsals[key].level != sdk.ReadOnly {
+			writersInPlace++
+		}
+	}
+	if writersInPlace > 1 && p.request.Jobs > 1 {
+		p.warnOnce("tasks that can write will share your files at the same time; --worktree gives each its own")
+	}
+	return ctx.Err()
+}
+
+type rehearsal struct {
+	level sdk.Permission
+	err   error
+}
+
+func rehearsalKey(spec run.Spec) string {
+	options, _ := json.Marshal(spec.Options) // plain data
+	return fmt.Sprint(sourceKey(spec), spec.Project.ID, spec.Worktree, spec.Runtime, spec.Agent, spec.Permission, spec.Args, len(spec.Images) > 0, string(options))
+}
+
+func (p *BatchPlan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
+	key := sourceKey(spec)
+	root, err := checkRepository(ctx, &spec)
+	if err != nil {
+		return rehearsal{err: err}
+	}
+	if spec.Worktree {
+		p.sources[key] = worktreeSource{root: root, spec: spec}
+	}
+	spec.Worktree = false // which would add a dry run's warning
+	preview, err := p.Batch.service.planner().Preview(ctx, spec)
+	if err != nil {
+		return rehearsal{err: err}
+	}
+	if preview.Obstacle != nil && len(preview.Spares) == 0 {
+		return rehearsal{err: fmt.Errorf("%s; %s", preview.Obstacle.Message, preview.Obstacle.Hint)}
+	}
+	p.warnOnce(preview.Warnings...)
+	return rehearsal{level: preview.Permission}
+}

@@ -1,0 +1,276 @@
+package service
+
+// The process that starts a batch's tasks, so many at a time. It holds nothing that a new one could not find out.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// RunnerCommand is the first argument that makes apx a batch's runner.
+const RunnerCommand = "__batch"
+
+const (
+	// batchOrderVersion is raised with every key that a runner must not ignore.
+	batchOrderVersion = 1
+	// lockDescriptor is the batch's lock, which the runner inherits.
+	lockDescriptor = 3
+	// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
+	maxRounds = 4
+)
+
+// batchOrder is what a runner reads on stdin.
+type batchOrder struct {
+	Version      int          `json:"version"`
+	Home         home.Home    `json:"home"`
+	Name         string       `json:"name"`
+	Setting      BatchSetting `json:"setting"`
+	Jobs         int          `json:"jobs"`
+	MaxTotalCost float64      `json:"max_total_cost"`
+	// Spent is what the batch has cost so far.
+	Spent float64 `json:"spent"`
+	// Bases has the commit for each sourceKey.
+	Bases map[string]string `json:"bases"`
+	Tasks []orderedTask     `json:"tasks"`
+}
+
+type orderedTask struct {
+	batch.Task
+	// Fields is nil for a task that is only waited for, since the file no longer has its line.
+	Fields json.RawMessage `json:"fields,omitempty"`
+	// Counted is its part of Spent.
+	Counted float64 `json:"counted,omitempty"`
+	// Live tells that it was at work when the order was given.
+	Live bool `json:"live,omitempty"`
+
+	// place is where the ledger says that it started, if it does not say that it ended.
+	place int
+}
+
+// RunBatch is the whole life of a runner. It ends when the batch is cancelled, and leaves the runs that are at work to whoever did that.
+func RunBatch(stdin io.Reader) error {
+	syscall.CloseOnExec(lockDescriptor)
+	r := &runner{spentUntil: map[string]time.Time{}}
+	if err := json.NewDecoder(stdin).Decode(&r.order); err != nil {
+		return fmt.Errorf("%s is for apx's own use: %w", RunnerCommand, err)
+	}
+	var err error
+	r.folder, err = batch.Named(r.order.Home, r.order.Setting.Project.ID, r.order.Name)
+	if err != nil {
+		return err
+	}
+	if r.order.Version > batchOrderVersion {
+		r.folder.NoteStop("the installed apx is older than the one that asked for this batch")
+		return nil
+	}
+	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
+	r.work(r.untilCancelled())
+	return nil
+}
+
+type runner struct {
+	Service
+	order  batchOrder
+	folder batch.Folder
+
+	mu sync.Mutex
+	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
+	spentUntil map[string]time.Time
+}
+
+func (r *runner) untilCancelled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for !r.folder.Cancelled() {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	return ctx
+}
+
+func (r *runner) work(ctx context.Context) {
+	jobs := make(chan struct{}, r.order.Jobs)
+	var working sync.WaitGroup
+	for _, task := range r.order.Tasks {
+		jobs <- struct{}{}
+		if r.folder.Cancelled() || !task.Live && r.isOverCost() {
+			break
+		}
+		working.Go(func() {
+			r.seeThrough(ctx, task)
+			<-jobs
+		})
+	}
+	working.Wait()
+}
+
+func (r *runner) isOverCost() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.order.MaxTotalCost == 0 || r.order.Spent < r.order.MaxTotalCost {
+		return false
+	}
+	r.folder.NoteStop(fmt.Sprintf("it had cost $%.4f, and --max-total-cost is $%g", r.order.Spent, r.order.MaxTotalCost))
+	return true
+}
+
+// seeThrough notes how a task has ended, unless the batch is cancelled first.
+func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
+	var outcome run.Outcome
+	var err error
+	for round := 1; round <= maxRounds; round++ {
+		outcome, err = r.advance(ctx, task)
+		task.Live = false
+		inTheWay := fault.KindOf(err) == fault.Conflict // as a process that has just been killed can be
+		cutShort := err == nil && outcome.CutShort && !outcome.Record.Succeeded() && outcome.Record.Status != session.Cancelled
+		if ctx.Err() != nil || task.Fields == nil || !inTheWay && !cutShort {
+			break
+		}
+		if inTheWay {
+			time.Sleep(time.Duration(round) * time.Second)
+		}
+	}
+	if ctx.Err() != nil || errors.Is(err, errHeldBack) {
+		return
+	}
+	standing := batch.Standing{State: batch.Failed}
+	if outcome.Record.ID != "" {
+		standing = standingAfter(outcome)
+	}
+	if err != nil {
+		standing.Detail = plain.Line(r.Redactor()(err.Error()), 1000)
+		standing.Refused = true
+	}
+	r.addCost(*cmp.Or(standing.CostUSD, new(0.0)) - task.Counted)
+	if err := r.folder.Note(task.UUID, standing); err != nil { // its records still tell
+		r.warn(err.Error())
+	}
+}
+
+func (r *runner) addCost(cost float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.order.Spent += max(0, cost)
+}
+
+var errHeldBack = errors.New("its runtimes are spent")
+
+// advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
+func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, error) {
+	first, err := r.store().ByID(session.IDOf(task.UUID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.startAndWait(ctx, task, run.Outcome{})
+	}
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	before, err := r.Outcome(ctx, first)
+	if err != nil {
+		return before, err
+	}
+	if task.Live || before.Live || before.Record.Status == session.Running || before.Record.Succeeded() || task.Fields == nil {
+		return r.Wait(ctx, first)
+	}
+	return r.startAndWait(ctx, task, before)
+}
+
+func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Outcome) (run.Outcome, error) {
+	spec, err := r.specFor(ctx, task, before)
+	if err != nil {
+		return before, err
+	}
+	quota := quotaKey(spec)
+	if r.isSpent(quota) {
+		return before, errHeldBack
+	}
+	if err := r.folder.Note(task.UUID, batch.Standing{State: batch.Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); err != nil {
+		r.folder.NoteStop(err.Error())
+		return before, errHeldBack
+	}
+	started, err := r.launch(ctx, spec)
+	if err != nil {
+		return before, err
+	}
+	if len(before.Earlier) > 0 {
+		started.Record = before.Earlier[0]
+	} else if before.Record.ID != "" {
+		started.Record = before.Record
+	}
+	outcome, err := started.Wait(ctx)
+	if err != nil {
+		return started.Outcome, err
+	}
+	r.learnFrom(outcome.Record, quota)
+	return outcome, nil
+}
+
+func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Outcome) (run.Spec, error) {
+	request, err := r.requestFor(r.order.Setting, task.Fields)
+	if err != nil {
+		return run.Spec{}, err
+	}
+	request.Batch = r.order.Name
+	if !task.Numbered {
+		request.Options.Name = &task.Name
+	}
+	if before.Record.ID == "" {
+		request.UUID = task.UUID
+	} else {
+		request.From = &before.Record
+		request.Again = true
+		request.Worktree = false // it has the one that it began with, or none
+	}
+	spec, err := r.resolveWithoutGit(ctx, &request)
+	if err != nil || !spec.Worktree {
+		return spec, err
+	}
+	if base, known := r.order.Bases[sourceKey(spec)]; known {
+		spec.Origin.Base = base
+		return spec, nil
+	}
+	_, err = checkRepository(ctx, &spec) // runtimes.toml has changed meanwhile
+	return spec, err
+}
+
+func quotaKey(spec run.Spec) string {
+	return strings.Join(slices.Sorted(slices.Values(run.SplitRuntimes(spec.Runtime))), ",") + " " + spec.Options.Model
+}
+
+// learnFrom holds back the tasks that would fail as this one has. A new runner tries again, since the user may have paid meanwhile.
+func (r *runner) learnFrom(last session.Record, quota string) {
+	if last.ErrorKind != sdk.KindRateLimit || last.ResetsAt == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spentUntil[quota] = *last.ResetsAt
+	r.folder.NoteStop(fmt.Sprintf("the quota of %s is spent until %s, which --wait-for-quota can wait for", last.Runtime, last.ResetsAt.Local().Format(time.DateTime)))
+}
+
+func (r *runner) isSpent(quota string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Now().Before(r.spentUntil[quota])
+}

@@ -1,0 +1,231 @@
+package service
+
+// Bringing a batch up to its file, and handing it to a runner.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/install"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// BatchStart is what Start did.
+type BatchStart struct {
+	// Busy tells that the batch had a runner already, which goes on as it was told.
+	Busy bool
+	// Due is how many tasks the new runner has to see to.
+	Due      int
+	Warnings []string
+}
+
+// Start hands the tasks that are not finished to a runner, which outlives this process.
+func (p *BatchPlan) Start(ctx context.Context) (BatchStart, error) {
+	folder := p.Batch.folder
+	lock, err := files.TryLock(folder.Lock())
+	if errors.Is(err, files.ErrLocked) {
+		_, err = p.earlierManifest()
+		return BatchStart{Busy: true}, err
+	}
+	if err != nil {
+		return BatchStart{}, err
+	}
+	defer lock.Close()
+	manifest, err := p.earlierManifest()
+	if err != nil {
+		return BatchStart{}, err
+	}
+	order, warnings, err := p.orderAfter(ctx, &manifest)
+	if err != nil {
+		return BatchStart{}, err
+	}
+	manifest.File = p.request.File
+	manifest.MaxTotalCost = p.request.MaxTotalCost
+	manifest.Started = session.Now()
+	if err := folder.Begin(manifest); err != nil {
+		return BatchStart{}, fmt.Errorf("the batch was not started: %w", err)
+	}
+	if len(order.Tasks) > 0 {
+		err = startRunner(folder, order, lock)
+	}
+	return BatchStart{Due: len(order.Tasks), Warnings: warnings}, err
+}
+
+// earlierManifest refuses to mix two files that happen to have one stem.
+func (p *BatchPlan) earlierManifest() (batch.Manifest, error) {
+	manifest, err := p.Batch.folder.Manifest()
+	if errors.Is(err, fs.ErrNotExist) {
+		return manifest, nil
+	}
+	if err == nil && p.request.Name == "" && manifest.File != p.request.File {
+		return manifest, fault.Conflict.Errorf("the batch %s is that of %s; pass --name %[1]s to go on with it from this file, or another name for a new batch",
+			p.Batch.Name, home.Abbreviate(cmp.Or(manifest.File, "another source")))
+	}
+	return manifest, err
+}
+
+// orderAfter brings the manifest up to the file. Reading how the tasks stand also ends what is left of those whose supervisor has died.
+func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (batchOrder, []string, error) {
+	ledger := p.Batch.folder.Ledger()
+	if err := ledger.ReadOn(nil); err != nil {
+		return batchOrder{}, nil, err
+	}
+	p.Batch.startedAt = new(ledger.Length())
+	order := batchOrder{
+		Version: batchOrderVersion, Home: p.Batch.service.Home, Name: p.Batch.Name, Setting: p.request.BatchSetting,
+		Jobs: p.request.Jobs, MaxTotalCost: p.request.MaxTotalCost,
+	}
+	standings := map[string]batch.Standing{}
+	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {
+		standing, err := p.Batch.standingOf(ctx, task, ledger, false)
+		if err != nil {
+			return batchOrder{}, nil, err
+		}
+		standings[task.UUID] = standing
+		order.Spent += *cmp.Or(standing.CostUSD, new(0.0))
+	}
+	retiredBefore := map[string]bool{}
+	for _, task := range manifest.Retired {
+		retiredBefore[task.UUID] = true
+	}
+	manifest.Tasks, manifest.Retired = manifest.Match(p.lines, func(t batch.Task) bool { return standings[t.UUID].Session != "" })
+
+	var changed, retired []string
+	for i, line := range p.lines {
+		task := &manifest.Tasks[i]
+		if task.Changed && p.request.RetryFailed && standings[task.UUID].State != batch.Running {
+			task.Renew(line)
+		}
+		if task.Changed {
+			changed = append(changed, fmt.Sprintf("%s (line %d)", task.Name, line.Number))
+			line.Fields = nil
+		}
+		if standing := standings[task.UUID]; standing.State == batch.Running || !task.Changed && p.isDue(standing) {
+			order.add(*task, line.Fields, standing, ledger)
+		}
+	}
+	for _, task := range manifest.Retired {
+		if standings[task.UUID].State == batch.Running {
+			order.add(task, nil, standings[task.UUID], ledger)
+		}
+		if !retiredBefore[task.UUID] {
+			retired = append(retired, fmt.Sprintf("%s (session %s)", task.Name, standings[task.UUID].Session))
+		}
+	}
+	slices.SortStableFunc(order.Tasks, byUrgency)
+	var err error
+	order.Bases, err = p.takeSnapshots(ctx, order.Tasks)
+	return order, warningsOn(changed, retired), err
+}
+
+func (o *batchOrder) add(task batch.Task, fields json.RawMessage, standing batch.Standing, ledger *batch.Ledger) {
+	ordered := orderedTask{Task: task, Fields: fields, Counted: *cmp.Or(standing.CostUSD, new(0.0)), Live: standing.State == batch.Running}
+	if entry := ledger.Entries[task.UUID]; entry.State == batch.Running {
+		ordered.place = entry.Place
+	}
+	o.Tasks = append(o.Tasks, ordered)
+}
+
+// isDue takes a task that failed before it had a session too, since nothing of it has happened.
+func (p *BatchPlan) isDue(standing batch.Standing) bool {
+	if standing.State == batch.Failed {
+		return p.request.RetryFailed || standing.Session == ""
+	}
+	return standing.State != batch.Passed
+}
+
+// byUrgency puts first what may be at work already, so that it counts towards the jobs: the running tasks, and then those that
+// the last runner started last, whose supervisor may not have a record yet.
+func byUrgency(a, b orderedTask) int {
+	rank := func(t orderedTask) int {
+		if t.Live {
+			return math.MaxInt
+		}
+		return t.place
+	}
+	return cmp.Compare(rank(b), rank(a))
+}
+
+func warningsOn(changed, retired []string) (warnings []string) {
+	if len(changed) > 0 {
+		warnings = append(warnings, "these tasks have changed since they were started, and are not run again: "+
+			plain.Line(strings.Join(changed, ", "), 1000)+"; --retry-failed starts them anew")
+	}
+	if len(retired) > 0 {
+		warnings = append(warnings, "these tasks have left the file, so the batch leaves them out; their sessions stay: "+plain.Line(strings.Join(retired, ", "), 1000))
+	}
+	return warnings
+}
+
+// takeSnapshots returns the commit for each sourceKey. It reads each repository once.
+func (p *BatchPlan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string]string, error) {
+	bases := map[string]string{}
+	if len(due) == 0 {
+		return bases, nil
+	}
+	taken := map[string]string{}
+	for key, source := range p.sources {
+		origin := source.root + "\n" + source.spec.Origin.Base
+		if taken[origin] == "" {
+			commit, err := p.Batch.service.snapshot(ctx, source.spec)
+			if err != nil {
+				return nil, err
+			}
+			taken[origin] = commit
+		}
+		bases[key] = taken[origin]
+	}
+	return bases, nil
+}
+
+// startRunner passes the lock on, so that it is never free between this process and the runner.
+func startRunner(folder batch.Folder, order batchOrder, lock *os.File) error {
+	self, err := install.Current()
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(order)
+	if err != nil {
+		return err
+	}
+	stdin, err := files.Nameless(string(folder), encoded)
+	if err != nil {
+		return err
+	}
+	defer stdin.Close()
+	log, err := os.OpenFile(folder.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	_, err = executor.Start(executor.Command{
+		Path: self.Path,
+		Name: self.Link,
+		Args: []string{RunnerCommand},
+		Dir:  "/",
+		// It keeps the variables of a run that it may be inside, and so that run's limits, but outlives it.
+		Env:        append(os.Environ(), process.Spare),
+		Stdin:      stdin,
+		Stderr:     log,
+		ExtraFiles: []*os.File{lock},
+	})
+	if err != nil {
+		return fmt.Errorf("the batch's runner did not start: %w", err)
+	}
+	return nil
+}

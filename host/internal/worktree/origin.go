@@ -1,0 +1,106 @@
+package worktree
+
+import (
+	"context"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+)
+
+// Origin is what a new worktree is made from. The zero value is the user's files as they are, without the ignored ones.
+type Origin struct {
+	// Base is a commit to start from.
+	Base string `json:"base,omitempty"`
+	// Copy has patterns for untracked files to bring in, relative to CopyFrom if that is in the repository, and else to its root.
+	Copy     []string `json:"copy,omitempty"`
+	CopyFrom string   `json:"copy_from,omitempty"`
+}
+
+// ResolveBase returns the commit that ref names in dir's repository.
+func ResolveBase(ctx context.Context, dir, ref string) (string, error) {
+	var commit string
+	var err error
+	if !strings.HasPrefix(ref, "-") {
+		commit, err = checkout{Dir: dir}.resolve(ctx, ref+"^{commit}")
+	}
+	if err == nil && commit == "" {
+		return "", fault.Usage.Errorf("--base %q names no commit in the repository of %s; fetch it, or see `git branch --all`", ref, dir)
+	}
+	return commit, err
+}
+
+// Snapshot returns a commit of the files of dir's repository as they are, for several worktrees to start from.
+// The notes say what it did about an interrupted apply. Nothing refers to the commit until a worktree does, so git keeps it for two weeks.
+func Snapshot(ctx context.Context, h home.Home, dir string) (commit string, notes []string, err error) {
+	w := &Worktree{home: h}
+	w.User, _, err = locate(ctx, dir)
+	if err != nil {
+		return "", nil, err
+	}
+	commit, err = w.commitUserFiles(ctx)
+	return commit, w.Notes, err
+}
+
+func (w *Worktree) commitUserFiles(ctx context.Context) (string, error) {
+	tree, err := w.userFilesBetweenApplies(ctx)
+	if err != nil {
+		return "", err
+	}
+	head, err := w.User.git(ctx, "rev-parse", "HEAD", "HEAD^{tree}")
+	if err != nil {
+		return "", err
+	}
+	commit, committed, _ := strings.Cut(head, "\n")
+	if tree == committed {
+		return commit, nil
+	}
+	return w.User.commit(ctx, tree, "Uncommitted changes at the start of an apx run", commit)
+}
+
+// AcceptSetup makes what has been written since Checkpoint part of what the worktree started from, and so no part of its change.
+// In a worktree that had a change already the two could not be told apart, so there it is undone. The caller has the claim.
+func (w *Worktree) AcceptSetup(ctx context.Context) error {
+	untouched, err := w.Own.ask(ctx, "diff-tree", "-r", "--quiet", w.Base, w.BeforeCheck)
+	if err != nil {
+		return err
+	}
+	base := w.Base
+	if untouched {
+		base, err = w.moveBase(ctx)
+	} else {
+		err = w.Rollback(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	updated := *w
+	updated.Base = base
+	updated.BeforeCheck = ""
+	updated.SetUp = true
+	if err := updated.save(finished); err != nil {
+		return err
+	}
+	*w = updated
+	return nil
+}
+
+// moveBase commits the files on the worktree's branch, so that the model finds nothing to revert.
+func (w *Worktree) moveBase(ctx context.Context) (string, error) {
+	taken, err := w.Own.snapshot(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	same, err := w.Own.ask(ctx, "diff-tree", "-r", "--quiet", w.Base, taken.tree)
+	if err != nil || same {
+		return w.Base, err
+	}
+	commit, err := w.Own.commit(ctx, taken.tree, "What the setup wrote", w.Base)
+	if err != nil {
+		return "", err
+	}
+	if err := w.Own.run(ctx, "reset", "--mixed", "--quiet", commit); err != nil {
+		return "", err
+	}
+	return commit, w.Own.setRef(ctx, w.appliedRef(), commit)
+}
