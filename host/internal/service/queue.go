@@ -21,6 +21,19 @@ const (
 	Interrupt
 )
 
+// IfBusyOf reads the two switches that a surface has for it.
+func IfBusyOf(queue, interrupt bool) (IfBusy, error) {
+	switch {
+	case queue && interrupt:
+		return 0, fault.Usage.Errorf("queue waits for the turn that interrupt stops; leave one out")
+	case queue:
+		return Queue, nil
+	case interrupt:
+		return Interrupt, nil
+	}
+	return 0, nil
+}
+
 // turns are the attempts of a session that have a supervisor.
 type turns struct {
 	working []session.Record

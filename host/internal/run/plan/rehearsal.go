@@ -42,6 +42,7 @@ type Preview struct {
 	Obstacle *sdk.Failure `json:"-"`
 	Check    string       `json:"check"`
 	Setup    string       `json:"setup"`
+	Retries  int          `json:"-"`
 }
 
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
@@ -81,6 +82,7 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 		Obstacle:       plan.Obstacle,
 		Check:          plan.Journal.Task.Check,
 		Setup:          plan.Journal.Task.Setup,
+		Retries:        plan.Journal.Task.Retries,
 	}
 	if plan.Obstacle != nil {
 		preview.Warnings = append(preview.Warnings, plan.Obstacle.Message)
