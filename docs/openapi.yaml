@@ -185,6 +185,18 @@ paths:
     get: *list
   /api/runtime-sessions/{id}:
     parameters: [{$ref: "#/components/parameters/id"}]
+    delete:
+      summary: Delete a session's attempts, raw files and worktree, but not its follow-ups
+      description: If any attempt is kept, the status is 409, and the error has deleted too.
+      security: [token: []]
+      parameters: [{name: force, in: query, schema: {type: boolean}, description: Also delete a change that was never applied.}]
+      responses:
+        "200":
+          description: deleted names the attempts.
+          content:
+            application/json:
+              schema: {type: object, required: [deleted, warnings], properties: {deleted: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
     get: &get
       summary: Read a session
       responses:
@@ -219,6 +231,118 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Listed"}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/retry:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      summary: Go on with a task that has not succeeded, as one more attempt of its chain
+      description: It goes to the background, unless background is false. A key that is left out stays as it was.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                runtime: {type: string}
+                permission: {enum: [read-only, edit, full]}
+                timeoutMs: {type: integer}
+                background: {type: boolean}
+                model: {type: string}
+                check: {type: string}
+                retries: {type: integer}
+                setup: {type: string}
+                wait_for_quota: {type: [string, number]}
+      responses: *runResponses
+  /api/runtime-sessions/{id}/apply:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      summary: Bring a worktree's change into the checkout, or onto a new branch
+      description: On a conflict nothing is changed, the status is 409, and the error has conflicts too.
+      security: [token: []]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                branch: {type: string, description: "Leave the checkout alone, and make this branch: one commit on HEAD."}
+                message: {type: string, description: That commit's message.}
+                conflicts: {type: boolean, description: "Apply what merges, and leave conflict markers in the rest."}
+      responses:
+        "200":
+          description: conflicts has the files that are left to resolve. Without a branch, branch and commit are empty.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files, conflicts, branch, commit, warnings]
+                properties: {files: {type: array}, conflicts: {type: array, items: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    get:
+      summary: List a project's batches, the one that was run last first
+      responses:
+        "200":
+          description: One that cannot be read is a warning.
+          content:
+            application/json:
+              schema: {type: object, required: [data, warnings], properties: {data: {type: array, items: {$ref: "#/components/schemas/BatchSummary"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      summary: Start a batch, or go on with the one of this name
+      description: Nothing starts unless every task is in order. A batch that is at work is status 409.
+      security: [token: []]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, tasks]
+              additionalProperties: false
+              properties:
+                name: {type: string}
+                tasks: {type: array, items: {type: [string, object]}, description: "Prompts, or lines of a batch file. A relative path starts at the project's root."}
+                defaults: {type: object, description: "Keys of a line, for the tasks that lack them."}
+                jobs: {type: integer, default: 1}
+                max_total_cost: {type: number}
+                retry_failed: {type: boolean}
+      responses:
+        "202":
+          description: due is how many tasks were left to run.
+          content:
+            application/json:
+              schema: {allOf: [{$ref: "#/components/schemas/Batch"}, {required: [due]}]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}:
+    parameters: &batchPath [{$ref: "#/components/parameters/pid"}, {name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read how a batch's tasks stand
+      responses: &batchResponses
+        "200": {description: The batch., content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/cancel:
+    parameters: *batchPath
+    post:
+      summary: Stop a batch, and wait until none of its tasks is at work
+      responses: *batchResponses
+  /api/projects/{pid}/batches/{name}/apply:
+    parameters: *batchPath
+    post:
+      summary: Bring in the change of each task that has passed in a worktree
+      description: If one is left out, the others are still applied, the status is 409, and the error has applied too.
+      security: [token: []]
+      responses:
+        "200":
+          description: not_passed counts the tasks that were not tried.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [applied, not_passed, warnings]
+                properties: {applied: {type: array, items: {type: object, required: [name, session, files, conflicts, error]}}}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/chain:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -319,6 +443,14 @@ components:
               raw_prompt: {type: boolean}
               name: {type: string}
               labels: {type: [object, array], description: "An object, or a list of KEY=VALUE."}
+              check: {type: string, description: "A shell command that must pass after the run. This and the next five are as in tasks.md."}
+              retries: {type: integer}
+              setup: {type: string}
+              copy: {type: array, items: {type: string}}
+              base: {type: string}
+              wait_for_quota: {type: [string, number], description: "Such as 6h, or seconds."}
+              queue: {type: boolean, description: "In a follow-up, wait for a turn that is under way."}
+              interrupt: {type: boolean, description: "In a follow-up, stop a turn that is under way."}
               title: {description: Ignored.}
               task_ref: {description: Ignored.}
     Prompt:
@@ -337,12 +469,12 @@ components:
               maxTokens: {type: integer}
   responses:
     Run:
-      description: 200 for a run that has ended, well or not. 202, with the status launched, for one in the background.
+      description: 200 for a run that has ended, well or not. 202, with the status launched, for one in the background. failed tells that it has ended and did not complete, or failed its check.
       content:
         application/json:
-          schema: {allOf: [{$ref: "#/components/schemas/Session"}, {required: [apc_session, background, stderr, hint, warnings]}]}
+          schema: {allOf: [{$ref: "#/components/schemas/Session"}, {required: [apc_session, failed, background, stderr, hint, warnings]}]}
     Error:
-      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use, 413 body too large, 504 no worktree within the timeout, 500 other.
+      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use or in conflict, 413 body too large, 504 no worktree within the timeout, 500 other.
       content:
         application/json:
           schema: {type: object, required: [error], properties: {error: {type: string}}}
@@ -363,7 +495,8 @@ components:
       type: object
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
-        input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output]
+        input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
+        waiting_for, check_passed, check_output, batch]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -374,6 +507,9 @@ components:
         denied: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         labels: {type: object}
+        waiting_for: {type: string, description: "What a running session waits for, such as slot or quota, or empty."}
+        check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}
+        check_output: {type: string, description: "The end of what the check printed. It is empty in a list."}
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
@@ -383,11 +519,29 @@ components:
         - required: [name, title, done, failed, fallback, project_id, project_name]
           properties:
             done: {type: boolean, description: "The run has ended, with any fallbacks."}
-            failed: {type: boolean, description: "It has, and its last attempt did not complete."}
+            failed: {type: boolean, description: "It has, and its last attempt did not complete, or failed its check."}
             fallback: {type: string, description: "The name of the latest attempt that took over from this one, or empty."}
             name: {type: string, description: What to put in a URL for exactly this session.}
             title: {type: string, description: "The name that the user gave the run, or else the start of its prompt."}
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
+    BatchSummary:
+      type: object
+      required: [name, file, started, active, stopped, counts, changed, cost_usd, tasks_without_cost, max_total_cost]
+      properties:
+        active: {type: boolean, description: "It has a runner, which starts the queued tasks."}
+        stopped: {type: string, description: "Why the last runner left tasks queued, if it said."}
+        counts: {type: object, required: [queued, running, passed, failed, cancelled]}
+        cost_usd: {type: [number, "null"]}
+    Batch:
+      allOf:
+        - $ref: "#/components/schemas/BatchSummary"
+        - required: [tasks, passed, warnings]
+          properties:
+            passed: {type: boolean, description: Every task has.}
+            tasks:
+              description: As `apx batch status --json`.
+              type: array
+              items: {type: object, required: [name, state, session, attempts, waiting_for, cost_usd, detail, changed]}
     Answer:
       type: object
       required: [text, name, engine, usage, trace, conversation, warnings]

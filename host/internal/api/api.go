@@ -75,9 +75,18 @@ func routes() map[string]handler {
 		"GET /api/runtime-sessions/{id}/diff":                     (*call).diff,
 		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
 		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
+		"POST /api/runtime-sessions/{id}/retry":                   (*call).retry,
+		"POST /api/runtime-sessions/{id}/apply":                   (*call).apply,
+		"DELETE /api/runtime-sessions/{id}":                       (*call).remove,
 		"GET /api/projects/{pid}/runtime-sessions":                (*call).sessions,
 		"GET /api/projects/{pid}/runtime-sessions/{id}":           (*call).session,
 		"POST /api/projects/{pid}/runtime-sessions/{id}/continue": (*call).followUp,
+
+		"POST /api/projects/{pid}/batches":               (*call).startBatch,
+		"GET /api/projects/{pid}/batches":                (*call).batches,
+		"GET /api/projects/{pid}/batches/{name}":         (*call).batch,
+		"POST /api/projects/{pid}/batches/{name}/cancel": (*call).cancelBatch,
+		"POST /api/projects/{pid}/batches/{name}/apply":  (*call).applyBatch,
 
 		"POST /api/projects/{pid}/agents/{slug}/exec":      (*call).ask,
 		"POST /api/projects/{pid}/super-agent/chat":        (*call).ask,
@@ -96,6 +105,8 @@ func queryKeys(route string) []string {
 		return []string{"project"}
 	case "GET /api/usage":
 		return []string{"days"}
+	case "DELETE /api/runtime-sessions/{id}":
+		return []string{"force"}
 	}
 	return nil
 }
@@ -150,11 +161,24 @@ func foreign(r *http.Request) (problem string) {
 	return ""
 }
 
+// tokenOnly are the routes that the page's sign-in does not open. It must not renew itself, and the page has no use for the others,
+// which write to the checkout, delete, or take commands.
+var tokenOnly = []string{
+	"POST /api/web/link",
+	"POST /api/runtime-sessions/{id}/apply",
+	"DELETE /api/runtime-sessions/{id}",
+	"POST /api/projects/{pid}/batches",
+	"POST /api/projects/{pid}/batches/{name}/apply",
+}
+
 func (s *server) authorized(r *http.Request) bool {
-	// A sign-in cannot renew itself.
-	if r.Pattern == "GET /api/health" || r.Pattern == "POST /api/web/sign-in" || r.Pattern != "POST /api/web/link" && s.gate.Admits(r) {
+	if r.Pattern == "GET /api/health" || r.Pattern == "POST /api/web/sign-in" {
 		return true
 	}
+	return s.hasToken(r) || s.gate.Admits(r) && !slices.Contains(tokenOnly, r.Pattern)
+}
+
+func (s *server) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1
 }

@@ -18,12 +18,42 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
+// attemptBody has the keys that a new run, a follow-up and a retry share.
+type attemptBody struct {
+	Runtime, Permission string
+	TimeoutMs           uint32
+	Background          *bool
+	service.TaskArguments
+}
+
+func (b attemptBody) addTo(request *service.Request) (err error) {
+	request.Task, err = b.Task()
+	if err != nil {
+		return err
+	}
+	request.Runtime = b.Runtime
+	request.Timeout = time.Duration(b.TimeoutMs) * time.Millisecond
+	if b.Background != nil {
+		request.Background = *b.Background
+	}
+	if b.Permission == "" {
+		return nil
+	}
+	var typed home.Permission
+	if err := typed.UnmarshalText([]byte(b.Permission)); err != nil {
+		return fault.Usage.Errorf("permission: %w", err)
+	}
+	request.Permission = typed.Level
+	return nil
+}
+
 // runBody is for a new run and for a follow-up.
 type runBody struct {
-	Runtime, Prompt, Permission string
-	TimeoutMs                   uint32
-	Background                  *bool
-	Worktree                    bool
+	attemptBody
+	Prompt   string
+	Worktree bool
+	// Queue and Interrupt are for a follow-up.
+	Queue, Interrupt bool
 	// Agent is for a follow-up. A new run has it in its path.
 	Agent string
 	service.OptionArguments
@@ -45,22 +75,16 @@ func (b runBody) addTo(request *service.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	request.Runtime = b.Runtime
+	request.IfBusy, err = service.IfBusyOf(b.Queue, b.Interrupt)
+	if err != nil {
+		return err
+	}
+	if request.IfBusy != 0 && request.From == nil {
+		return fault.Usage.Errorf("queue and interrupt are for a follow-up, and this is a new run; leave them out")
+	}
 	request.Prompt = b.Prompt
 	request.Worktree = b.Worktree
-	request.Timeout = time.Duration(b.TimeoutMs) * time.Millisecond
-	if b.Background != nil {
-		request.Background = *b.Background
-	}
-	if b.Permission == "" {
-		return nil
-	}
-	var typed home.Permission
-	if err := typed.UnmarshalText([]byte(b.Permission)); err != nil {
-		return fault.Usage.Errorf("permission: %w", err)
-	}
-	request.Permission = typed.Level
-	return nil
+	return b.attemptBody.addTo(request)
 }
 
 // openerIn takes a relative path from dir, since the daemon's own folder means nothing to a client.
@@ -80,7 +104,9 @@ func openerIn(dir string) service.Opener {
 type runReply struct {
 	session.Record
 	// Status hides the record's, to say "launched" for a run that has only started.
-	Status     string   `json:"status"`
+	Status string `json:"status"`
+	// Failed also tells of a failed check, which Status does not.
+	Failed     bool     `json:"failed"`
 	APCSession string   `json:"apc_session"`
 	Background bool     `json:"background"`
 	Stderr     string   `json:"stderr"`
@@ -104,7 +130,6 @@ func (c *call) followUp() (any, error) {
 	return c.launch(service.Request{From: &r, Background: true})
 }
 
-// launch never ties a run to its request: a client that leaves, or a daemon that stops, ends only the waiting.
 func (c *call) launch(request service.Request) (any, error) {
 	var body runBody
 	if err := c.decode(&body); err != nil {
@@ -112,6 +137,15 @@ func (c *call) launch(request service.Request) (any, error) {
 	}
 	if err := body.addTo(&request); err != nil {
 		return nil, err
+	}
+	return c.start(request)
+}
+
+// start never ties a run to its request: a client that leaves, or a daemon that stops, ends only the waiting.
+func (c *call) start(request service.Request) (any, error) {
+	task := request.Task
+	if !c.hasToken(c.Request) && (task.Check != nil || task.Setup != nil || task.Copy != nil) {
+		return nil, fault.Usage.Errorf("check, setup and copy need the token; the page's sign-in gets those that runtimes.toml has for the project")
 	}
 	started, err := c.service.Start(context.WithoutCancel(c.Context()), request)
 	if err != nil {
@@ -130,7 +164,7 @@ func (c *call) launch(request service.Request) (any, error) {
 	warnings = append(warnings, outcome.Switches()...)
 	warnings = append(warnings, outcome.Warnings...)
 	r := outcome.Record
-	return runReply{Record: r, Status: string(r.Status), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
+	return runReply{Record: r, Status: string(r.Status), Failed: !r.Succeeded(), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
 }
 
 func (c *call) cancel() (any, error) {

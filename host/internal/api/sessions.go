@@ -42,7 +42,7 @@ func (c *call) viewer() viewer {
 // view takes a record and the latest attempt of its chain.
 func (projects viewer) view(r, latest session.Record) view {
 	done := latest.Status != session.Running
-	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), Done: done, Failed: done && latest.Status != session.Completed, ProjectName: r.ProjectID()}
+	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), Done: done, Failed: done && !latest.Succeeded(), ProjectName: r.ProjectID()}
 	if latest.ID != r.ID {
 		v.Fallback = latest.Name()
 	}
@@ -113,6 +113,7 @@ func (c *call) session() (any, error) {
 		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
 	}
 	r := outcome.Earlier[0]
+	r.CheckOutput = found.CheckOutput // the chain has only that of its latest attempt
 	return wholeView{view: c.viewer().view(r, latest), Body: r.Output, Hint: outcome.Hint, Latest: &latest}, nil
 }
 
@@ -162,9 +163,8 @@ func (c *call) sessions() (any, error) {
 	}
 	limit = min(cmp.Or(limit, defaultPage), maxPage)
 	end := offset + limit
-	warnings := []string{}
-	lister := c.service.WarningTo(func(warning string) { warnings = append(warnings, warning) })
-	records, err := lister.List(c.Context(), filter, end+1)
+	var warnings []string
+	records, err := c.warningService(&warnings).List(c.Context(), filter, end+1)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,186 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/service"
+)
+
+type batchBody struct {
+	Name string
+	// Tasks are prompts, or objects that are lines of a batch file.
+	Tasks        []json.RawMessage
+	Defaults     files.Object
+	Jobs         int
+	MaxTotalCost float64 `json:"max_total_cost"`
+	RetryFailed  bool    `json:"retry_failed"`
+}
+
+// lines returns the tasks as a batch file, so that a line's number in a message is a task's place in the list.
+func (b batchBody) lines() (string, error) {
+	var text bytes.Buffer
+	for i, task := range b.Tasks {
+		if bytes.HasPrefix(task, []byte(`"`)) {
+			task = oneLine(files.Object{"prompt": task})
+		}
+		if !bytes.HasPrefix(task, []byte("{")) {
+			return "", fault.Usage.Errorf("tasks:%d: a task is a prompt, or an object that has one", i+1)
+		}
+		if err := json.Compact(&text, task); err != nil {
+			return "", err
+		}
+		text.WriteByte('\n')
+	}
+	return text.String(), nil
+}
+
+type batchReply struct {
+	service.BatchStatus
+	Passed   bool     `json:"passed"`
+	Warnings []string `json:"warnings"`
+}
+
+func replyFor(status service.BatchStatus, warnings []string) batchReply {
+	return batchReply{BatchStatus: status, Passed: status.Passed(), Warnings: orEmpty(warnings)}
+}
+
+func (c *call) batchRequest() (service.BatchRequest, error) {
+	project, err := c.project()
+	if err != nil {
+		return service.BatchRequest{}, err
+	}
+	var body batchBody
+	if err := c.decode(&body); err != nil {
+		return service.BatchRequest{}, err
+	}
+	switch {
+	case project.Root == "": // a relative path would start at the daemon's own folder
+		return service.BatchRequest{}, fault.Usage.Errorf("this project has no folder for a batch to run in; use one of GET /api/projects")
+	case body.Name == "":
+		return service.BatchRequest{}, fault.Usage.Errorf("name is missing; give the batch one")
+	case len(body.Tasks) == 0:
+		return service.BatchRequest{}, fault.Usage.Errorf("tasks is missing or empty; list the prompts")
+	}
+	text, err := body.lines()
+	if err != nil {
+		return service.BatchRequest{}, err
+	}
+	return service.BatchRequest{
+		BatchSetting: service.BatchSetting{Project: project, Dir: project.Root, Defaults: body.Defaults},
+		Name:         body.Name,
+		Text:         text,
+		Source:       "tasks",
+		Jobs:         body.Jobs,
+		MaxTotalCost: body.MaxTotalCost,
+		RetryFailed:  body.RetryFailed,
+	}, nil
+}
+
+func (c *call) startBatch() (any, error) {
+	request, err := c.batchRequest()
+	if err != nil {
+		return nil, err
+	}
+	plan, err := c.service.PlanBatch(c.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	started, err := plan.Start(context.WithoutCancel(c.Context()))
+	if err != nil {
+		return nil, err
+	}
+	if started.Busy {
+		return nil, fault.Conflict.Errorf("%s is at work already, with the tasks that it was started with; to change them, cancel it first", plan.Batch.Name)
+	}
+	status, err := plan.Batch.Status(c.Context())
+	if err != nil {
+		return nil, fmt.Errorf("the batch %s has started, but cannot be read: %w", plan.Batch.Name, err)
+	}
+	c.status = http.StatusAccepted
+	return struct {
+		batchReply
+		Due int `json:"due"`
+	}{replyFor(status, slices.Concat(plan.Warnings, started.Warnings)), started.Due}, nil
+}
+
+func (c *call) batches() (any, error) {
+	project, err := c.project()
+	if err != nil {
+		return nil, err
+	}
+	var warnings []string
+	summaries, err := c.warningService(&warnings).Batches(c.Context(), project.ID)
+	if err != nil {
+		return nil, err
+	}
+	return map[string]any{"data": summaries, "warnings": warnings}, nil
+}
+
+// findBatch compares names, so a name never becomes a path.
+func (c *call) findBatch(in service.Service) (service.Batch, error) {
+	project, err := c.project()
+	if err != nil {
+		return service.Batch{}, err
+	}
+	// These routes have no keys, and must not seem to honour one such as branch.
+	if err := c.decode(&struct{}{}); err != nil {
+		return service.Batch{}, err
+	}
+	return in.Batch(project.ID, c.PathValue("name"))
+}
+
+func (c *call) batch() (any, error) {
+	b, err := c.findBatch(c.service)
+	if err != nil {
+		return nil, err
+	}
+	status, err := b.Status(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	return replyFor(status, nil), nil
+}
+
+func (c *call) cancelBatch() (any, error) {
+	b, err := c.findBatch(c.service)
+	if err != nil {
+		return nil, err
+	}
+	// A client that leaves must not leave the batch with its runner stopped and its tasks at work.
+	status, err := b.Cancel(context.WithoutCancel(c.Context()))
+	if err != nil {
+		return nil, err
+	}
+	return replyFor(status, nil), nil
+}
+
+func (c *call) applyBatch() (any, error) {
+	var warnings []string
+	b, err := c.findBatch(c.warningService(&warnings))
+	if err != nil {
+		return nil, err
+	}
+	applied, status, err := b.Apply(c.Context())
+	if err != nil && len(applied) == 0 {
+		return nil, err
+	}
+	reply := map[string]any{"applied": orEmpty(applied), "not_passed": len(status.Tasks) - status.Counts[batch.Passed], "warnings": warnings}
+	isLeftOut := func(task service.AppliedTask) bool { return len(task.Conflicts) > 0 || task.Error != "" }
+	if err == nil && slices.ContainsFunc(applied, isLeftOut) {
+		err = fault.Conflict.Errorf("not every change could be applied; applied says which, and why")
+	}
+	// The client has to learn what is in its files now, whatever went wrong afterwards.
+	if err != nil {
+		c.status = statusOf(err)
+		reply["error"] = err.Error()
+	}
+	return reply, nil
+}

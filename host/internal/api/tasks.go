@@ -1,0 +1,142 @@
+package api
+
+// What a client does with a session that has ended: retry it, apply its change, or delete it.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// retryBody has what `apx session retry` takes.
+type retryBody struct {
+	attemptBody
+	Model *string
+}
+
+func (c *call) retry() (any, error) {
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	var body retryBody
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	if body.Copy != nil || body.Base != nil {
+		return nil, fault.Usage.Errorf("copy and base are for a new worktree, and a retry stays in the one that it has; leave them out")
+	}
+	request := service.Request{From: &r, Again: true, Background: true, Options: service.Options{Model: body.Model}}
+	if err := body.addTo(&request); err != nil {
+		return nil, err
+	}
+	return c.start(request)
+}
+
+// warningService returns a service whose warnings go into the list, and not to the daemon's log.
+func (c *call) warningService(warnings *[]string) service.Service {
+	*warnings = []string{}
+	return c.service.WarningTo(func(warning string) { *warnings = append(*warnings, warning) })
+}
+
+type applyBody struct {
+	Branch    *string
+	Message   string
+	Conflicts bool
+}
+
+type applyReply struct {
+	Files []worktree.File `json:"files"`
+	// Conflicts has the files that are left for the user to resolve.
+	Conflicts []string `json:"conflicts"`
+	Branch    string   `json:"branch"`
+	Commit    string   `json:"commit"`
+	Warnings  []string `json:"warnings"`
+}
+
+func (c *call) apply() (any, error) {
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	var body applyBody
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	switch {
+	case body.Branch == nil && body.Message != "":
+		return nil, fault.Usage.Errorf("message is for branch, since nothing else makes a commit")
+	case body.Branch == nil:
+		return c.applyToCheckout(r, worktree.ApplyOptions{Conflicts: body.Conflicts})
+	case body.Conflicts:
+		return nil, fault.Usage.Errorf("conflicts is for your files, and branch leaves them alone; leave one out")
+	}
+	return c.commitTo(r, worktree.Branch{Name: *body.Branch, Message: body.Message})
+}
+
+func (c *call) applyToCheckout(r session.Record, options worktree.ApplyOptions) (any, error) {
+	applied, err := c.service.Apply(c.Context(), r, options)
+	if err != nil {
+		return c.conflictReply(err, applied.Notes)
+	}
+	return applyReply{Files: orEmpty(applied.Files), Conflicts: orEmpty(applied.Conflicted), Warnings: orEmpty(applied.Notes)}, nil
+}
+
+func (c *call) commitTo(r session.Record, branch worktree.Branch) (any, error) {
+	committed, err := c.service.CommitTo(c.Context(), r, branch)
+	if err != nil {
+		return c.conflictReply(err, committed.Notes)
+	}
+	return applyReply{Files: orEmpty(committed.Files), Conflicts: []string{}, Branch: branch.Name, Commit: committed.Commit, Warnings: orEmpty(committed.Notes)}, nil
+}
+
+// conflictReply lists the files of a conflict beside its message. It passes any other error on.
+func (c *call) conflictReply(err error, notes []string) (any, error) {
+	conflict, isConflict := errors.AsType[*worktree.ConflictError](err)
+	if !isConflict {
+		return nil, err
+	}
+	c.status = http.StatusConflict
+	return map[string]any{"error": err.Error(), "conflicts": conflict.Details, "warnings": orEmpty(notes)}, nil
+}
+
+// orEmpty keeps a list from being null in JSON.
+func orEmpty[Item any](list []Item) []Item { return append([]Item{}, list...) }
+
+func (c *call) remove() (any, error) {
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	// A force that was put in the body must not be ignored.
+	if err := c.decode(&struct{}{}); err != nil {
+		return nil, err
+	}
+	force, err := strconv.ParseBool(cmp.Or(c.URL.Query().Get("force"), "false"))
+	if err != nil {
+		return nil, fault.Usage.Errorf("force must be true or false")
+	}
+	var warnings []string
+	removed, kept, err := c.warningService(&warnings).Remove(context.WithoutCancel(c.Context()), []session.Record{r}, force)
+	if err != nil {
+		return nil, err
+	}
+	names := []string{}
+	for _, attempt := range removed {
+		names = append(names, attempt.Name())
+	}
+	reply := map[string]any{"deleted": names, "warnings": warnings}
+	if kept {
+		c.status = http.StatusConflict
+		reply["error"] = strings.Join(warnings, "\n")
+	}
+	return reply, nil
+}
