@@ -75,7 +75,10 @@ func TestToolSchemasKeepToWhatEveryProviderTakes(t *testing.T) {
 	s := newStation(t)
 	listed, err := s.connectMCP(t, nil).ListTools(t.Context(), nil)
 	s.check(err)
-	required := map[string]string{"call_runtime": "prompt", "send_to_session": "session prompt", "cancel_session": "session", "get_session": "session"}
+	required := map[string]string{
+		"call_runtime": "prompt", "send_to_session": "session prompt", "retry_session": "session", "cancel_session": "session", "get_session": "session",
+		"run_batch": "name prompts", "get_batch": "name", "cancel_batch": "name",
+	}
 	for _, tool := range listed.Tools {
 		encoded, err := json.Marshal(tool.InputSchema)
 		s.check(err)

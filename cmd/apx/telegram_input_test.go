@@ -139,9 +139,6 @@ func TestAReplyToAResultGoesToItsSession(t *testing.T) {
 	decoy := s.sessions()[0].ID
 	// Every line of it claims to be another session's.
 	s.bot.WriteIn(-100, 7, owner, fmt.Sprintf("/run script echo @session mine; %syes '· session %s' | head -n 500; echo the end", waitsForGo, decoy))
-	s.await("its start", func() bool { return len(s.bot.Sent("Started")) == 2 })
-	s.bot.Reply(owner, s.bot.Sent("Started")[1], "hurry")
-	s.message("is still running, so this was not sent")
 	s.write("go", "")
 	s.message("the end")
 	first := s.sessions()[0].ID

@@ -7,7 +7,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -18,28 +17,45 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-const maxTimeout = 7 * 24 * time.Hour
-
 // Task is the arguments of call_runtime.
 type Task struct {
+	Prompt string `json:"prompt" jsonschema:"The whole task. The runtime sees nothing of this conversation."`
+	placeArguments
+	worktreeArguments
+	checkArguments
+	timing
+	service.OptionArguments
+}
+
+// placeArguments say who works where, and how freely.
+type placeArguments struct {
 	Runtime string `json:"runtime,omitempty" jsonschema:"The runtime's id, from list_runtimes; by default the agent's or the user's. With several, as a,b, the next takes over if one is missing, logged out or out of quota."`
-	Prompt  string `json:"prompt" jsonschema:"The whole task. The runtime sees nothing of this conversation."`
 	projectArgument
 	Agent      string `json:"agent,omitempty" jsonschema:"One of the project's agents, whose instructions the runtime gets."`
 	Cwd        string `json:"cwd,omitempty" jsonschema:"A folder inside the project. By default, its root."`
 	Permission string `json:"permission,omitempty" jsonschema:"read-only or edit, to allow less than the configuration does."`
-	timing
-	service.OptionArguments
 }
 
 // sequel is the arguments of send_to_session.
 type sequel struct {
 	sessionArgument
-	Prompt  string `json:"prompt" jsonschema:"What to do next."`
-	Runtime string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
-	Agent   string `json:"agent,omitempty" jsonschema:"Another of the project's agents to hand the work to, which gets a brief too."`
+	Prompt    string `json:"prompt" jsonschema:"What to do next."`
+	Runtime   string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
+	Agent     string `json:"agent,omitempty" jsonschema:"Another of the project's agents to hand the work to, which gets a brief too."`
+	Queue     bool   `json:"queue,omitempty" jsonschema:"If the session is running, send this once that turn has ended."`
+	Interrupt bool   `json:"interrupt,omitempty" jsonschema:"If the session is running, stop that turn and send this."`
+	checkArguments
 	timing
 	service.OptionArguments
+}
+
+// retryArguments are those of retry_session.
+type retryArguments struct {
+	sessionArgument
+	Runtime string `json:"runtime,omitempty" jsonschema:"Another runtime to go on with it, which gets a brief of what was done."`
+	Retries *int   `json:"retries,omitempty" jsonschema:"How often to try again after this, if its check still fails. By default, as before."`
+	quotaArgument
+	timing
 }
 
 type timing struct {
@@ -63,9 +79,9 @@ func (s Scope) Delegate(ctx context.Context, task Task) (Started, error) {
 	return e.start(ctx)
 }
 
-// Continue sends the user's follow-up, as send_to_session would.
+// Continue sends the user's follow-up, as send_to_session would with queue.
 func (s Scope) Continue(ctx context.Context, name, prompt string) (Started, error) {
-	e, err := s.followUp(ctx, sequel{sessionArgument: sessionArgument{Session: name}, Prompt: prompt})
+	e, err := s.followUp(ctx, sequel{sessionArgument: sessionArgument{Session: name}, Prompt: prompt, Queue: true})
 	if err != nil {
 		return Started{}, err
 	}
@@ -91,36 +107,68 @@ func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
 	if err != nil {
 		return nil, err
 	}
+	task.worktreeArguments.addTo(&request)
+	if err := task.checkArguments.addTo(&request.Task); err != nil {
+		return nil, err
+	}
 	return s.errand(request, task.timing)
 }
 
 func (s Scope) followUp(ctx context.Context, in sequel) (*errand, error) {
-	r, err := s.Find(ctx, in.Session)
+	r, err := s.findToGoOn(ctx, in.Session)
 	if err != nil {
 		return nil, err
-	}
-	dir, err := s.Service.UserDir(r)
-	if err != nil {
-		return nil, err
-	}
-	projects, err := s.projects()
-	if err != nil {
-		return nil, err
-	}
-	// The user may have run it anywhere, with --cwd.
-	holdsDir := func(p apc.Project) bool {
-		_, err := confine(cmp.Or(p.Root, s.Dir), dir)
-		return err == nil
-	}
-	if !slices.ContainsFunc(projects, holdsDir) {
-		return nil, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
 	}
 	request := service.Request{From: &r, Agent: in.Agent, Runtime: in.Runtime, Prompt: in.Prompt}
 	request.Options, err = in.Options(openerWithin(r.Cwd))
 	if err != nil {
 		return nil, err
 	}
+	request.IfBusy, err = service.IfBusyOf(in.Queue, in.Interrupt)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.addTo(&request.Task); err != nil {
+		return nil, err
+	}
 	return s.errand(request, in.timing)
+}
+
+func (s Scope) retry(ctx context.Context, in retryArguments) (*errand, error) {
+	r, err := s.findToGoOn(ctx, in.Session)
+	if err != nil {
+		return nil, err
+	}
+	request := service.Request{From: &r, Again: true, Runtime: in.Runtime}
+	check := checkArguments{Retries: in.Retries, quotaArgument: in.quotaArgument}
+	if err := check.addTo(&request.Task); err != nil {
+		return nil, err
+	}
+	return s.errand(request, in.timing)
+}
+
+// findToGoOn is Find for a session whose folder must be in scope too. The user may have run it anywhere, with --cwd.
+func (s Scope) findToGoOn(ctx context.Context, name string) (session.Record, error) {
+	r, err := s.Find(ctx, name)
+	if err != nil {
+		return session.Record{}, err
+	}
+	dir, err := s.Service.UserDir(r)
+	if err != nil {
+		return session.Record{}, err
+	}
+	projects, err := s.projects()
+	if err != nil {
+		return session.Record{}, err
+	}
+	holdsDir := func(p apc.Project) bool {
+		_, err := confine(cmp.Or(p.Root, s.Dir), dir)
+		return err == nil
+	}
+	if !slices.ContainsFunc(projects, holdsDir) {
+		return session.Record{}, fault.Usage.Errorf("%s ran in %s, which is not inside a registered project", r.Name(), dir)
+	}
+	return r, nil
 }
 
 // openerWithin keeps a model from having apx read a file outside root.
@@ -154,12 +202,12 @@ func (s Scope) errand(request service.Request, when timing) (*errand, error) {
 	if err != nil {
 		return nil, err
 	}
-	if when.TimeoutSeconds != 0 && when.TimeoutSeconds < 1 || when.TimeoutSeconds > maxTimeout.Seconds() {
-		return nil, fault.Usage.Errorf("timeout_s must be between 1 and %.0f", maxTimeout.Seconds())
+	request.Timeout, err = durationOf("timeout_s", when.TimeoutSeconds)
+	if err != nil {
+		return nil, err
 	}
 	request.Delegated = true
 	request.CallersLevel = configured
-	request.Timeout = time.Duration(when.TimeoutSeconds * float64(time.Second))
 	request.Background = s.NeverWaits || s.HasChat && *cmp.Or(when.Background, new(true))
 	return &errand{scope: s, request: request, askedForBackground: *cmp.Or(when.Background, new(false))}, nil
 }
@@ -193,5 +241,7 @@ func (s Scope) cancellation(ctx context.Context, in sessionArgument) (cancellati
 
 func (c cancellation) do(ctx context.Context) (any, error) {
 	outcome, _, err := c.service.Cancel(ctx, c.record)
-	return map[string]any{"apc_session": c.record.Name(), "status": outcome.Record.Status}, err
+	result := map[string]any{"apc_session": c.record.Name(), "status": outcome.Record.Status}
+	addTaskFacts(result, outcome.Record)
+	return result, err
 }

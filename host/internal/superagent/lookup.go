@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -91,10 +92,15 @@ func (s Scope) listSessions(ctx context.Context, in SessionFilter) (any, error) 
 	records, err := s.Recent(ctx, in)
 	listed := []map[string]any{}
 	for _, r := range records {
-		listed = append(listed, map[string]any{
+		entry := map[string]any{
 			"apc_session": r.Name(), "name": r.Subject(100), "runtime": r.Runtime, "agent": r.Agent, "status": r.Status, "started": r.Started, "cwd": r.Cwd,
 			"result": plain.Line(cmp.Or(r.Result, r.Error), 200),
-		})
+		}
+		addTaskFacts(entry, r)
+		if r.FailedCheck() {
+			entry["error"] = plain.Line(run.Fault(r), 200)
+		}
+		listed = append(listed, entry)
 	}
 	return listed, err
 }

@@ -15,38 +15,38 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
-// question plans the run to learn what will apply to it. It then holds the run to that, whatever is configured meanwhile.
-func (e *errand) question(ctx context.Context) (string, error) {
+// preview plans the run to learn what will apply to it. It then holds the run to that level, whatever is configured meanwhile.
+func (e *errand) preview(ctx context.Context) (plan.Preview, error) {
 	preview, err := e.scope.Service.Preview(ctx, e.request)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	e.request.Ceiling = e.request.Ceiling.Lowest(run.Ceiling{Level: preview.Permission, Source: "what the user allowed"})
+	return preview, nil
+}
+
+func (e *errand) question(ctx context.Context) (string, error) {
+	preview, err := e.preview(ctx)
 	if err != nil {
 		return "", err
 	}
-	e.request.Ceiling = e.request.Ceiling.Lowest(run.Ceiling{Level: preview.Permission, Source: "what the user allowed"})
-
 	wish := "start a run"
-	if e.request.From != nil {
+	prompt := e.request.Prompt
+	if e.request.Again {
+		wish = "retry session " + e.request.From.Name()
+		prompt = preview.Prompt // the request has none of its own
+	} else if e.request.From != nil {
 		wish = "go on from session " + e.request.From.Name()
 	}
-	runtime := preview.Runtime
-	if len(preview.Spares) > 0 {
-		runtime += ", or if that cannot work: " + strings.Join(preview.Spares, ", ")
-	}
 	q := newQuestion(wish)
-	q.fact("Project", preview.Project.Label())
-	q.fact("Folder", home.Abbreviate(preview.Cwd))
-	q.fact("Agent", preview.Agent)
-	q.fact("Runtime", runtime)
-	q.fact("Permission", string(preview.Permission))
-	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
-	q.options(preview.Options, e.request.Options)
-	for _, warning := range preview.Warnings {
-		q.fact("Warning", warning)
-	}
-	q.passage("Prompt", e.request.Prompt)
+	q.run(preview, e.request)
+	q.warnings(preview.Warnings)
+	q.passage("Prompt", prompt)
 	return q.String(), nil
 }
 
@@ -79,6 +79,69 @@ func newQuestion(wish string) *question {
 func (q *question) fact(name, value string) {
 	if value != "" {
 		q.lines = append(q.lines, name+": "+visible(value))
+	}
+}
+
+func (q *question) run(preview plan.Preview, request service.Request) {
+	runtime := preview.Runtime
+	if len(preview.Spares) > 0 {
+		runtime += ", or if that cannot work: " + strings.Join(preview.Spares, ", ")
+	}
+	q.fact("Project", preview.Project.Label())
+	q.fact("Folder", home.Abbreviate(preview.Cwd))
+	q.fact("Agent", preview.Agent)
+	q.fact("Runtime", runtime)
+	q.fact("Permission", string(preview.Permission))
+	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
+	q.task(preview, request)
+	q.options(preview.Options, request.Options)
+}
+
+func (q *question) task(preview plan.Preview, request service.Request) {
+	if request.Worktree {
+		q.fact("Worktree", "a new one, so your files stay as they are")
+	}
+	if request.Task.Base != nil {
+		q.fact("Base", *request.Task.Base)
+	}
+	q.fact("Setup", preview.Setup)
+	q.fact("Check", preview.Check)
+	if preview.Check != "" {
+		q.fact("Retries", strconv.Itoa(preview.Retries))
+	}
+	if request.Task.WaitForQuota > 0 {
+		q.fact("Wait for quota", request.Task.WaitForQuota.String())
+	}
+	switch request.IfBusy {
+	case service.Queue:
+		q.fact("If it is running", "wait for that turn to end")
+	case service.Interrupt:
+		q.fact("If it is running", "stop that turn")
+	}
+}
+
+func (q *question) warnings(warnings []string) {
+	for _, warning := range warnings {
+		// What a dry run cannot show, the facts have said.
+		if !strings.HasPrefix(warning, "a real run would ") {
+			q.fact("Warning", warning)
+		}
+	}
+}
+
+// prompts shares out the room, so that a long prompt cannot push another out of sight, and says what it cuts.
+func (q *question) prompts(prompts []string) {
+	const room = 12_000
+	share := room
+	if len(strings.Join(prompts, "")) > room {
+		share = room / len(prompts)
+	}
+	for i, prompt := range prompts {
+		name := fmt.Sprintf("Prompt %d", i+1)
+		if len(prompt) > share {
+			name += fmt.Sprintf(" (only the start of its %d bytes)", len(prompt))
+		}
+		q.passage(name, wire.Clip(prompt, share))
 	}
 }
 

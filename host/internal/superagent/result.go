@@ -35,11 +35,14 @@ func (s Scope) laterResult(ctx context.Context, started Started) map[string]any 
 		"status": "launched", "background": true, "apc_session": r.ID, "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
 		"note": "The result will come to this chat by itself. Tell the user that it has started, and end your turn.",
 	}
+	addTaskFacts(result, r)
 	if !started.Before {
 		return result
 	}
 	if now, err := s.Service.Outcome(ctx, r); err == nil {
 		result["state"] = now.Record.Status
+		delete(result, "waiting_for")
+		addTaskFacts(result, now.Record)
 	}
 	result["note"] = "This same message had started the run before a restart, so it was not started again. " +
 		"Its result comes to this chat by itself, and may have come already. Tell the user its state, and end your turn."
@@ -71,6 +74,22 @@ func (s Scope) refreshed(ctx context.Context, stored string) string {
 	return Encode(unwatchedResult(outcome))
 }
 
+// addTaskFacts adds what the status leaves out, as far as it applies to the record.
+func addTaskFacts(result map[string]any, r session.Record) {
+	if r.CheckPassed != nil {
+		result["check_passed"] = *r.CheckPassed
+	}
+	if r.WaitingFor != "" {
+		result["waiting_for"] = r.WaitingFor
+	}
+	if r.Worktree != "" {
+		result["worktree"] = r.Worktree
+	}
+	if r.Batch != "" {
+		result["batch"] = r.Batch
+	}
+}
+
 func resultOf(outcome run.Outcome) map[string]any {
 	r := outcome.Record
 	result := map[string]any{
@@ -93,6 +112,17 @@ func resultOf(outcome run.Outcome) map[string]any {
 	}
 	if len(r.Denied) > 0 {
 		result["denied"] = r.Denied[:min(len(r.Denied), 10)]
+	}
+	addTaskFacts(result, r)
+	if r.Worktree != "" {
+		result["worktree_note"] = "Any change is in the worktree, until the user brings it into their files with `apx session apply " + r.ID + "`."
+	}
+	if r.CheckOutput != "" {
+		result["check_output"] = r.CheckOutput
+	}
+	if r.Status == session.Completed && r.FailedCheck() {
+		result["error"] = run.Fault(r)
+		result["next_step"] = "The work is not done. Tell the user that its check failed; retry_session tells the runtime why, and checks again."
 	}
 	if r.Status != session.Completed && r.Status != session.Running {
 		result["error"] = cmp.Or(r.Error, string(r.Status))

@@ -25,7 +25,11 @@ type Scope struct {
 	HasChat bool
 	// NeverWaits sends every run to the background, whatever the call asks for.
 	NeverWaits bool
-	Start      Starter
+	// NoBatches refuses to start one.
+	NoBatches bool
+	// BatchTag, if set, is the same each time that a turn is taken. A new batch's name ends with it, so that a repeat starts no second one.
+	BatchTag string
+	Start    Starter
 	// OnRun, if set, is told of each run that a tool has started.
 	OnRun func(run.Outcome)
 }

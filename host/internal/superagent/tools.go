@@ -30,8 +30,12 @@ type action interface {
 func Tools() []Tool {
 	return []Tool{
 		acting("call_runtime", "Run a task on a coding CLI, which can read and change a project's files.", Scope.newRun),
-		acting("send_to_session", "Send a follow-up to a session that has ended. The runtime remembers that session.", Scope.followUp),
+		acting("send_to_session", "Send a follow-up to a session. The runtime remembers that session. One that is running needs queue or interrupt.", Scope.followUp),
+		acting("retry_session", "Go on with the task of a session that failed, was stopped, or did not pass its check.", Scope.retry),
 		acting("cancel_session", "Stop a session that is running.", Scope.cancellation),
+		acting("run_batch", "Start many tasks with the same settings, a few at a time. It returns at once.", Scope.newBatch),
+		acting("cancel_batch", "Stop a batch, and those of its tasks that are running.", Scope.batchCancellation),
+		reading("get_batch", "Read how a batch and each of its tasks stand.", Scope.getBatch),
 		reading("get_session", "Read a session's status, prompt and reply.", Scope.getSession),
 		reading("list_sessions", "List the newest sessions.", Scope.listSessions),
 		reading("list_projects", "List the projects that runs can be in.", Scope.listProjects),

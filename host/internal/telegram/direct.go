@@ -19,10 +19,10 @@ func Direct(outcome run.Outcome) string {
 	r := outcome.Record
 	r.AddWarnings(outcome.Warnings...)
 	heading := fmt.Sprintf("✅ %s finished %s%s", who(r), sessionMark, r.Name())
-	if r.Status != session.Completed {
-		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(string(r.Status), "_", " "), sessionMark, r.Name())
+	if !r.Succeeded() {
+		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(standing(r), "_", " "), sessionMark, r.Name())
 	}
-	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint}
+	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint, checkVerdict(r)}
 	if r.ResetsAt != nil {
 		sections = append(sections, "The quota resets at "+r.ResetsAt.Local().Format("2006-01-02 15:04 MST")+".")
 	}
@@ -33,10 +33,40 @@ func Direct(outcome run.Outcome) string {
 	if len(r.Output) > maxDirect {
 		sections = append(sections, "The rest is in `apx session get "+r.Name()+"`.")
 	}
+	if r.Worktree != "" {
+		sections = append(sections, "It ran in a worktree; `apx session apply "+r.ID+"` brings its change into your files.")
+	}
 	if len(r.Denied) > 0 {
 		sections = append(sections, fmt.Sprintf("The permission %s denied %d of its actions.", r.Permission, len(r.Denied)))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(r.Warnings)
+}
+
+// standing says more than the status only where that alone would mislead.
+func standing(r session.Record) string {
+	switch {
+	case r.WaitingFor != "":
+		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
+	case r.Status == session.Completed && r.FailedCheck():
+		return fmt.Sprintf("%s (check failed)", r.Status)
+	}
+	return string(r.Status)
+}
+
+// checkVerdict is "" for a run that no check has judged.
+func checkVerdict(r session.Record) string {
+	if r.CheckPassed == nil {
+		return ""
+	}
+	if *r.CheckPassed {
+		return "The check passed."
+	}
+	const linesShown = 15
+	lines := slices.Collect(strings.Lines(strings.TrimSpace(r.CheckOutput)))
+	if len(lines) == 0 {
+		return "The check failed."
+	}
+	return "The check failed. The end of its output:\n" + unmarked(strings.Join(lines[max(0, len(lines)-linesShown):], ""))
 }
 
 // warningLines is to go at the end of a message.
@@ -54,6 +84,9 @@ func announcement(started superagent.Started) string {
 		return Direct(started.Outcome)
 	}
 	r := started.Record
+	if r.WaitingFor != "" {
+		return fmt.Sprintf("Queued %s as session %s, with the permission %s. It starts when its turn comes, and the result will come here.", r.Runtime, r.ID, r.Permission)
+	}
 	return fmt.Sprintf("Started %s as session %s, with the permission %s. The result will come here.", r.Runtime, r.ID, r.Permission)
 }
 

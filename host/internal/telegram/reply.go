@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-
-	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 const sessionMark = "· session "
@@ -17,7 +15,7 @@ const sessionMark = "· session "
 var (
 	lastLineMark  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|\n)` + sessionMark + `(\S+)$`) })
 	firstLineMark = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?:✅|⚠).* ` + sessionMark + `(\S+)(?:\n|$)|Started \S+ as session (\S+), with the permission)`)
+		return regexp.MustCompile(`^(?:(?:✅|⚠).* ` + sessionMark + `(\S+)(?:\n|$)|(?:Started|Queued) \S+ as session (\S+), with the permission)`)
 	})
 )
 
@@ -48,7 +46,7 @@ func SplitResult(text, name string) []string {
 // unmarked keeps a model's words from passing for a result.
 func unmarked(text string) string { return strings.ReplaceAll(text, sessionMark, "session ") }
 
-// followUp sends a reply to the session that it is for.
+// followUp sends a reply to the session that it is for, after any turn that is under way.
 func (v *visit) followUp(ctx context.Context) (string, error) {
 	scope, err := v.scope()
 	if err != nil {
@@ -57,13 +55,6 @@ func (v *visit) followUp(ctx context.Context) (string, error) {
 	m := v.message
 	m.Answers = "" // the runtime wrote that itself
 	v.callback.Direct = true
-	outcome, err := scope.Outcome(ctx, m.Session)
-	if err != nil {
-		return "", err
-	}
-	if outcome.Record.Status == session.Running {
-		return fmt.Sprintf("Session %s is still running, so this was not sent to it. Reply to its result, or stop it with /cancel %[1]s", outcome.Record.Name()), nil
-	}
 	started, err := scope.Continue(ctx, m.Session, m.withContext(m.Text))
 	if err != nil { // whose own advice is for the command line
 		return "", fmt.Errorf("%w\n\nTo ask the super-agent instead, write it again, but not as a reply", err)

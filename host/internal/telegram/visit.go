@@ -37,6 +37,8 @@ type visit struct {
 func (v *visit) scope() (superagent.Scope, error) {
 	scope := superagent.Scope{Service: v.service, Project: apc.Default(), HasChat: true, Start: v.start}
 	scope.NeverWaits = v.isReport() // a report's answer is no safe place for a result
+	scope.NoBatches = v.isReport()  // a runtime's output must not set off more than one run
+	scope.BatchTag = v.batchTag()
 	if v.project == "" {
 		return scope, nil
 	}
@@ -63,11 +65,25 @@ func (v *visit) start(ctx context.Context, request service.Request, onRun func(r
 	v.launched++
 	if !started.Later {
 		v.awaited = append(v.awaited, session.IDOf(request.UUID))
-	} else if r := started.Record; r.Prompt != "" && r.Prompt != v.service.Redactor()(request.Prompt) {
+	} else if r := started.Record; v.isOtherTask(r, request) {
 		return started, fmt.Errorf("this call was not run: before a restart, this same message started session %s on %s, whose result will come here, with the prompt %q; "+
 			"call again only if yours is a different task", r.ID, r.Runtime, wire.Clip(r.Prompt, 2000))
 	}
 	return started, nil
+}
+
+// isOtherTask tells whether a run that has the request's id was started for something else, before a restart.
+func (v *visit) isOtherTask(r session.Record, request service.Request) bool {
+	if request.Again { // its prompt is apx's own
+		return r.Relation != session.Retry && r.Relation != session.Fallback
+	}
+	return r.Prompt != "" && r.Prompt != v.service.Redactor()(request.Prompt)
+}
+
+// batchTag ends the name of the message's batch.
+func (v *visit) batchTag() string {
+	const length = 8
+	return v.runUUID(0)[:length]
 }
 
 // runUUID is that of the message's nth run, from 0.
@@ -79,9 +95,6 @@ func (v *visit) runUUID(n int) string {
 
 // startedBefore describes each run that the message had started before a restart.
 func (v *visit) startedBefore(ctx context.Context) []string {
-	if !v.message.again {
-		return nil
-	}
 	var runs []string
 	for {
 		outcome, err := v.outcomeOf(ctx, session.IDOf(v.runUUID(len(runs))))
@@ -92,8 +105,31 @@ func (v *visit) startedBefore(ctx context.Context) []string {
 			return append(runs, "perhaps a session that cannot be read now ("+err.Error()+")")
 		}
 		r := outcome.Record
-		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.Status))
+		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, standing(r)))
 	}
+}
+
+// restartNote says what the message had started before a restart, or is "".
+func (v *visit) restartNote(ctx context.Context) (string, error) {
+	if !v.message.again {
+		return "", nil
+	}
+	var facts []string
+	if runs := v.startedBefore(ctx); len(runs) > 0 {
+		facts = append(facts, "Before a restart, this message had started "+strings.Join(runs, ", ")+". Each result comes to this chat by itself")
+	}
+	scope, err := v.scope()
+	if err != nil {
+		return "", err
+	}
+	batch, err := scope.TaggedBatch()
+	if err != nil {
+		batch = "perhaps a batch that cannot be read now (" + err.Error() + ")"
+	}
+	if batch != "" {
+		facts = append(facts, "Before a restart, this message had started "+batch)
+	}
+	return strings.Join(facts, ". "), nil
 }
 
 func (v *visit) outcomeOf(ctx context.Context, id string) (run.Outcome, error) {
@@ -118,12 +154,14 @@ func (v *visit) conversation() conversation.Conversation {
 // talk takes the user's message to the super-agent.
 func (v *visit) talk(ctx context.Context) (string, error) {
 	prompt := v.message.withContext(v.message.Text)
-	runs := v.startedBefore(ctx)
-	if len(runs) == 0 {
+	note, err := v.restartNote(ctx)
+	if err != nil {
+		return "", err
+	}
+	if note == "" {
 		return v.converse(ctx, prompt)
 	}
 	// Nothing is stored of the turn that was cut short, and this one may fail or be refused before it makes the same call.
-	note := "Before a restart, this message had started " + strings.Join(runs, ", ") + ". Each result comes to this chat by itself"
 	text, err := v.converse(ctx, "[A note from apx: "+note+". Do not start the same work again]\n\n"+prompt)
 	if err != nil {
 		return "", fmt.Errorf("%w\n\n%s", err, note)
@@ -171,5 +209,9 @@ func (c *Channel) Report(ctx context.Context, callback delivery.Callback, outcom
 	v.callback.Depth = callback.Depth + 1
 	text, err := v.converse(ctx, superagent.Report(outcome))
 	v.finish(false) // this answer is not sent yet, so a result in it is not safe
+	if err == nil && outcome.Record.FailedCheck() {
+		// The model has read the runtime's own claim of success too, and may have repeated it.
+		text += "\n\n⚠️ The check failed."
+	}
 	return text, err
 }
