@@ -1,5 +1,5 @@
 import { get, post, sessionPath, stream } from "./api.js";
-import { badge, count, dollars, empty, field, fill, form, h, markdown, problem, section, select, sessionLink, sleep, took, when } from "./ui.js";
+import { count, dollars, empty, field, fill, form, h, markdown, problem, section, select, sessionLink, sleep, standing, took, when } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -14,22 +14,26 @@ export async function session({ signal, name }) {
   const { runtimes } = await get("/runtimes", signal);
   const [heading, outcome, closing, related, notice, earlier] = Array.from({ length: 6 }, () => h("div"));
   const timeline = h("ol", { className: "timeline", tabIndex: 0 });
+  // Made once, so that what is being typed outlasts each change of a running session.
+  const message = h("div", {}, first.runtime && followUp(path, first, runtimes));
   let settled = false;
   let drawn = "";
 
   /** @param {Json} s */
   async function draw(s) {
     const chain = /** @type {Json[]} */ (await get(`${path}/chain`, signal));
-    const state = JSON.stringify([s.status, s.result, s.live, chain]);
+    const state = JSON.stringify([s.status, s.result, s.live, s.waiting_for, s.check_passed, chain]);
     if (settled || state === drawn) return;
     drawn = state;
     const successor = chain.find((other) => other.parent === s.id && ["fallback", "retry"].includes(other.relation));
     settled = !s.live && !(successor && chain.some((other) => other.status === "running"));
-    fill(heading, h("h1", {}, `Session ${s.name}`, badge(s.status), !settled && cancelButton(path, notice)), facts(s));
+    const last = !s.live && !successor;
+    const action = settled ? last && s.failed && s.format > 0 && retryButton(path, notice) : cancelButton(path, notice);
+    fill(heading, h("h1", {}, `Session ${s.name}`, standing(s), action), facts(s));
     fill(outcome, outcomeOf(s, successor));
     fill(related, chainOf(chain, s));
-    const last = !s.live && !successor;
-    fill(closing, last && s.worktree && (await changes(path, s, signal)), last && s.runtime && followUp(path, s, runtimes));
+    message.hidden = Boolean(successor);
+    fill(closing, last && s.worktree && (await changes(path, s, signal)));
   }
 
   /** @type {Json[]} */
@@ -86,7 +90,7 @@ export async function session({ signal, name }) {
   poll();
   const prompt = first.prompt && section("Prompt", h("pre", { className: "bare scroll", tabIndex: 0 }, first.prompt));
   const aside = h("aside", {}, related, section("Timeline", earlier, timeline));
-  return [heading, notice, h("div", { className: "columns" }, h("div", {}, prompt, outcome, closing), aside)];
+  return [heading, notice, h("div", { className: "columns" }, h("div", {}, prompt, outcome, closing, message), aside)];
 }
 
 /** @param {Json} s */
@@ -96,6 +100,7 @@ function facts(s) {
   const tokens = s.input_tokens === null ? "unknown" : `${count(s.input_tokens)} in, ${count(s.output_tokens)} out`;
   const pairs = {
     Project: s.project_id !== 0 && s.project_name,
+    Batch: s.batch,
     Agent: s.agent,
     Runtime: s.runtime,
     Permission: s.permission,
@@ -119,10 +124,17 @@ function outcomeOf(s, successor) {
   const denied = s.denied.map((/** @type {string} */ action) => h("li", {}, h("code", {}, action)));
   return [
     s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, next && h("small", {}, next)),
+    s.check_passed !== null && checkOf(s, successor),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
     section("Reply", s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.")),
     denied.length > 0 && section(`Denied under ${s.permission}`, h("ul", {}, denied)),
   ];
+}
+
+/** @param {Json} s @param {Json} [successor] */
+function checkOf(s, successor) {
+  const output = s.check_output ? h("pre", { className: "scroll", tabIndex: 0 }, s.check_output) : empty("It printed nothing.");
+  return section(s.check_passed ? "The check passed" : "The check failed", output, successor && empty("It was tried again as ", sessionLink(successor.name)));
 }
 
 /** @param {Json} event */
@@ -144,14 +156,28 @@ function cancelButton(path, notice) {
   return button;
 }
 
-/** @param {string} path @param {Json} s @param {string[]} runtimes */
+/** @param {string} path @param {HTMLElement} notice */
+function retryButton(path, notice) {
+  const button = h("button", {}, "Retry");
+  button.onclick = async () => {
+    button.disabled = true;
+    await post(`${path}/retry`, {}).then(goTo, (error) => fill(notice, problem(error)));
+    button.disabled = false;
+  };
+  return button;
+}
+
+/** @param {Json} started */
+function goTo(started) {
+  location.hash = `/sessions/${started.apc_session}`;
+}
+
+/** A message to a session that is running waits for that turn. @param {string} path @param {Json} s @param {string[]} runtimes */
 function followUp(path, s, runtimes) {
   /** @type {[string, string][]} */
   const options = runtimes.map((id) => [id, id === s.runtime ? `${id} (same session)` : `${id} (hand off)`]);
   /** @param {Record<string, string>} values */
-  const submit = async (values) => {
-    location.hash = `/sessions/${(await post(`${path}/continue`, values)).apc_session}`;
-  };
+  const submit = (values) => post(`${path}/continue`, { ...values, queue: true }).then(goTo);
   const prompt = field("Message", h("textarea", { name: "prompt", rows: 3, required: true }));
   return section("Follow up", form("Send", submit, prompt, field("Runtime", select("runtime", options, s.runtime))));
 }
@@ -160,7 +186,7 @@ function followUp(path, s, runtimes) {
 function chainOf(chain, current) {
   const items = chain.map((s) => {
     const name = s.name === current.name ? h("b", { className: "id" }, s.name) : sessionLink(s.name);
-    return h("li", {}, name, badge(s.status), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`));
+    return h("li", {}, name, standing(s), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`));
   });
   return chain.length > 1 && section("Chain", h("ol", { className: "chain" }, items));
 }

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { badge, empty, field, fill, h, problem, projectOptions, select, sessionLink, sleep, table, took, when } from "./ui.js";
+import { empty, field, fill, h, problem, projectOptions, select, sessionLink, sleep, standing, table, took, when } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -77,13 +77,13 @@ const rows = (data) =>
     ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
     data.map((s) => [
       sessionLink(s.name),
-      badge(s.status),
+      standing(s),
       s.project_id === 0 ? "" : s.project_name,
       s.agent,
       s.runtime,
       when(s.started),
       took(s),
-      h("span", { className: "clamp" }, h("b", {}, s.title.slice(0, 60)), " ", (s.result || s.error).slice(0, 300)),
+      h("span", { className: "clamp" }, s.batch && `Batch ${s.batch}: `, h("b", {}, s.title.slice(0, 60)), " ", (s.result || s.error).slice(0, 300)),
     ]),
   );
 

@@ -43,6 +43,13 @@ export const empty = (text, ...more) => h("p", { className: "empty" }, withCode(
 /** @param {string} status @returns {HTMLElement} */
 export const badge = (status) => h("span", { className: `badge ${status}` }, status.replace("_", " "));
 
+/** A session's status, or what says more than that. @param {Json} session @returns {HTMLElement} */
+export function standing({ status, waiting_for, check_passed }) {
+  if (waiting_for) return h("span", { className: "badge waiting" }, `waiting for ${waiting_for}`);
+  if (status !== "completed" || check_passed === null) return badge(status);
+  return h("span", { className: `badge ${check_passed ? "completed" : "failed"}` }, check_passed ? "check passed" : "check failed");
+}
+
 /** @param {string} title @param {(Child | Child[])[]} children @returns {HTMLElement} */
 export const section = (title, ...children) => h("section", {}, h("h2", {}, title), ...children);
 
