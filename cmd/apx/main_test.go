@@ -71,7 +71,9 @@ func environment(home string) []string {
 type user struct {
 	testing.TB
 	home string
-	env  []string
+	// dir is where commands run, at first the home.
+	dir string
+	env []string
 }
 
 func newUser(t testing.TB) *user {
@@ -79,14 +81,15 @@ func newUser(t testing.TB) *user {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &user{TB: t, home: home, env: environment(home)}
+	return &user{TB: t, home: home, dir: home, env: environment(home)}
 }
 
 func (u *user) path(names ...string) string { return filepath.Join(u.home, filepath.Join(names...)) }
 
 func (u *user) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(bin, "apx"), args...)
-	cmd.Dir, cmd.Env = u.home, u.env
+	cmd.Dir = u.dir
+	cmd.Env = u.env
 	return cmd
 }
 

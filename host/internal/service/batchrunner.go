@@ -24,6 +24,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -201,8 +202,8 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if err != nil {
 		return before, err
 	}
-	quota := quotaKey(spec)
-	if r.isSpent(quota) {
+	runtimes := quotaKey(spec)
+	if r.isSpent(runtimes) {
 		return before, errHeldBack
 	}
 	if err := r.folder.Note(task.UUID, batch.Standing{State: batch.Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); err != nil {
@@ -222,7 +223,7 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if err != nil {
 		return started.Outcome, err
 	}
-	r.learnFrom(outcome.Record, quota)
+	r.learnFrom(outcome.Record, runtimes)
 	return outcome, nil
 }
 
@@ -259,18 +260,18 @@ func quotaKey(spec run.Spec) string {
 }
 
 // learnFrom holds back the tasks that would fail as this one has. A new runner tries again, since the user may have paid meanwhile.
-func (r *runner) learnFrom(last session.Record, quota string) {
+func (r *runner) learnFrom(last session.Record, runtimes string) {
 	if last.ErrorKind != sdk.KindRateLimit || last.ResetsAt == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.spentUntil[quota] = *last.ResetsAt
-	r.folder.NoteStop(fmt.Sprintf("the quota of %s is spent until %s, which --wait-for-quota can wait for", last.Runtime, last.ResetsAt.Local().Format(time.DateTime)))
+	r.spentUntil[runtimes] = *last.ResetsAt
+	r.folder.NoteStop(fmt.Sprintf("the quota of %s is spent until %s, which --wait-for-quota can wait for", last.Runtime, quota.Clock(*last.ResetsAt)))
 }
 
-func (r *runner) isSpent(quota string) bool {
+func (r *runner) isSpent(runtimes string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return time.Now().Before(r.spentUntil[quota])
+	return time.Now().Before(r.spentUntil[runtimes])
 }

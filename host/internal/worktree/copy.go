@@ -8,16 +8,18 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
-// copiedList is the file in a worktree's git folder that names them, each ended by a NUL.
-const copiedList = "apx-copied"
+// leftOutList is the file in a worktree's git folder that names them, and the ignored files of its setup, each ended by a NUL.
+const leftOutList = "apx-left-out"
 
 // CheckCopy refuses a pattern that could name a file outside the project.
 func CheckCopy(pattern string) error {
@@ -55,7 +57,7 @@ func (w *Worktree) copyUntracked(ctx context.Context, origin Origin) error {
 			return fmt.Errorf("copying %s: %w", path, err)
 		}
 	}
-	return files.Write(filepath.Join(w.Own.GitDir, copiedList), []byte(c.copied.String()), files.PrivateFile)
+	return w.Own.leaveOut(c.copied)
 }
 
 func (w *Worktree) matchUntracked(ctx context.Context, origin Origin) ([]string, error) {
@@ -93,7 +95,7 @@ func isWithin(folder, path string) bool {
 type copier struct {
 	source string
 	target *os.Root
-	copied strings.Builder
+	copied []string
 }
 
 // copy takes files and links. A folder comes with what it holds.
@@ -117,7 +119,7 @@ func (c *copier) copy(path string, entry fs.DirEntry) error {
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
-	c.copied.WriteString(name + "\x00")
+	c.copied = append(c.copied, name)
 	return err
 }
 
@@ -147,15 +149,28 @@ func (c *copier) copyFile(path, name string) error {
 	return errors.Join(err, target.Close())
 }
 
-// copiedPaths returns what was copied into this checkout. No snapshot has those, whatever has become of .gitignore: they are often secrets.
-func (c checkout) copiedPaths() (map[string]bool, error) {
-	list, err := os.ReadFile(filepath.Join(c.GitDir, copiedList))
+// leftOut returns the paths that no snapshot of this checkout has, whatever has become of .gitignore: they are often secrets.
+func (c checkout) leftOut() (map[string]bool, error) {
+	list, err := os.ReadFile(filepath.Join(c.GitDir, leftOutList))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	copied := map[string]bool{}
+	paths := map[string]bool{}
 	for _, path := range splitNUL(string(list)) {
-		copied[path] = true
+		paths[path] = true
 	}
-	return copied, nil
+	return paths, nil
+}
+
+// leaveOut adds to them.
+func (c checkout) leaveOut(more []string) error {
+	paths, err := c.leftOut()
+	if err != nil {
+		return err
+	}
+	for _, path := range more {
+		paths[path] = true
+	}
+	list := strings.Join(slices.Sorted(maps.Keys(paths)), "\x00")
+	return files.Write(filepath.Join(c.GitDir, leftOutList), []byte(list), files.PrivateFile)
 }

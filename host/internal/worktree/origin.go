@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -87,6 +88,14 @@ func (w *Worktree) AcceptSetup(ctx context.Context) error {
 
 // moveBase commits the files on the worktree's branch, so that the model finds nothing to revert.
 func (w *Worktree) moveBase(ctx context.Context) (string, error) {
+	ignored, err := w.Own.list(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "-z")
+	if err != nil {
+		return "", err
+	}
+	isRepository := func(path string) bool { return strings.HasSuffix(path, "/") }
+	if err := w.Own.leaveOut(slices.DeleteFunc(ignored, isRepository)); err != nil {
+		return "", err
+	}
 	taken, err := w.Own.snapshot(ctx, "")
 	if err != nil {
 		return "", err

@@ -96,13 +96,13 @@ func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
-	copied, err := c.copiedPaths()
+	leftOut, err := c.leftOut()
 	if err != nil {
 		return snapshot{}, err
 	}
-	untracked = slices.DeleteFunc(untracked, func(path string) bool { return copied[path] })
+	untracked = slices.DeleteFunc(untracked, func(path string) bool { return leftOut[path] })
 	// A run may have added them to the index.
-	if err := c.feed(ctx, slices.Collect(maps.Keys(copied)), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+	if err := c.feed(ctx, slices.Collect(maps.Keys(leftOut)), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 		return snapshot{}, err
 	}
 	// Unlike git add, this passes over a file that has gone since it was listed.

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -148,7 +149,7 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 	return use(plan, scratch)
 }
 
-// makeFirst plans on the first runtime of the spec's list that honours its options, as a run would.
+// makeFirst plans on the first runtime of the spec's list that honours its options and is not known to be spent, as a run would.
 func (p Planner) makeFirst(ctx context.Context, in Input) (plan *Plan, err error) {
 	var passedOver []string
 	names := run.SplitRuntimes(in.Spec.Runtime)
@@ -156,6 +157,11 @@ func (p Planner) makeFirst(ctx context.Context, in Input) (plan *Plan, err error
 		in.Runtime, err = p.Runtime(ctx, in.Spec, name)
 		if err != nil {
 			return nil, err
+		}
+		reset := quota.Of(p.Store.Home, in.Runtime.Name, in.Spec.Options.ModelFor(in.Runtime.Name)).SpentUntil()
+		if !reset.IsZero() && i < len(names)-1 {
+			passedOver = append(passedOver, quota.PassedOver(in.Runtime.Name, reset))
+			continue
 		}
 		in.Timeout = cmp.Or(in.Timeout, in.Spec.TimeoutOn(in.Runtime.Settings.Timeout.Duration))
 		plan, err = p.Make(ctx, in)

@@ -65,3 +65,11 @@ func (q Quota) Restore(began time.Time) {
 		_ = os.Remove(q.path)
 	}
 }
+
+// PassedOver is the warning for a runtime that a list skips.
+func PassedOver(runtime string, reset time.Time) string {
+	return runtime + " was passed over: its quota is spent until " + Clock(reset)
+}
+
+// Clock is a reset as a user reads it.
+func Clock(reset time.Time) string { return reset.Local().Format("2006-01-02 15:04:05 MST") }

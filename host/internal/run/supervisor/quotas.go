@@ -114,7 +114,7 @@ func (c *chain) choose(ctx context.Context) (next choice, err error) {
 		if len(c.spares) == 0 {
 			break
 		}
-		next.passedOver = append(next.passedOver, fmt.Sprintf("%s was passed over: its quota is spent until %s", next.runtime.Name, clockTime(reset)))
+		next.passedOver = append(next.passedOver, quota.PassedOver(next.runtime.Name, reset))
 	}
 	next.reset = c.quotas.earliest(time.Now())
 	if next.reset == nil {
@@ -127,9 +127,11 @@ func (c *chain) choose(ctx context.Context) (next choice, err error) {
 
 // awaitReset goes by the wall clock, which goes on while a laptop sleeps.
 func (c *chain) awaitReset(ctx context.Context, a *attempt) {
+	// The timeout starts afresh, or a CLI's own retries before each wait would use it up.
+	c.deadline = time.Now().Add(c.timeout)
 	began := time.Now().Round(0)
 	reset := a.reset.reset.Round(0)
-	a.events.Notice(fmt.Sprintf("waiting for the quota of %s, until %s", a.record.Runtime, clockTime(reset)))
+	a.events.Notice(fmt.Sprintf("waiting for the quota of %s, until %s", a.record.Runtime, quota.Clock(reset)))
 	for ctx.Err() == nil && time.Now().Before(reset) {
 		if a.reset.remembered && c.quotaOf(a.record.Runtime).SpentUntil().IsZero() {
 			break
@@ -141,5 +143,3 @@ func (c *chain) awaitReset(ctx context.Context, a *attempt) {
 	}
 	c.quotas.waited(a.record.Runtime, time.Since(began))
 }
-
-func clockTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }

@@ -61,3 +61,14 @@ func TestTimers(t *testing.T) {
 		})
 	}
 }
+
+func TestAChainThatCanWaitGivesUpOnlyOnAQuota(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	for kind, want := range map[sdk.FailureKind]time.Duration{sdk.KindRateLimit: retryPatience, sdk.KindUnavailable: time.Hour} {
+		timers := timers{deadline: now.Add(time.Hour), waitsForQuota: true}
+		timers.observe(sdk.Event{Type: sdk.EventRetry, Kind: kind}, now)
+		if due, _ := timers.next(); due.Sub(now) != want {
+			t.Errorf("%s is retried for %s, want %s", kind, due.Sub(now), want)
+		}
+	}
+}
