@@ -6,11 +6,13 @@ import (
 	"github.com/google/uuid"
 )
 
-// Task is what a batch remembers of a line. It holds none of its text.
+// Task is what a batch remembers of a line.
 type Task struct {
 	Name string `json:"name"`
 	// Numbered tells that the line has no name, so that this one is apx's.
 	Numbered bool `json:"numbered,omitempty"`
+	// Subject is the start of its prompt, with secrets blanked.
+	Subject string `json:"subject,omitempty"`
 	// UUID is that of its first run, so a second start of that starts nothing.
 	UUID string `json:"uuid"`
 	// Hash is of the line that it was started with. Changed tells that the file has another now.

@@ -171,12 +171,12 @@ func appliedRow(task service.AppliedTask) []string {
 }
 
 func printBatch(a *app, status service.BatchStatus, asJSON bool) error {
-	header := []string{"TASK", "STATE", "SESSION", "ATTEMPTS", "COST", "RESULT"}
+	header := []string{"TASK", "STATE", "SESSION", "ATTEMPTS", "COST", "PROMPT", "RESULT"}
 	err := printList(a.console, asJSON, status.Tasks, "", header, func(task service.TaskStatus) []string {
 		if task.Session == "" {
-			return []string{task.Name, describeState(task), "", "", "", task.Detail}
+			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
 		}
-		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), dollars(task.CostUSD), plain.Line(task.Detail, 100)}
+		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), dollars(task.CostUSD), task.Subject, plain.Line(task.Detail, 100)}
 	})
 	if err != nil {
 		return err

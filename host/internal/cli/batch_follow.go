@@ -131,7 +131,7 @@ func (t *taskTable) draw(terminal screen, frame rune) {
 	}
 	shown := t.running[:min(len(t.running), height-3)]
 	for _, task := range shown {
-		fmt.Fprintln(&text, terminal.line(fmt.Sprintf("%c %6s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus))))
+		fmt.Fprintln(&text, terminal.line(fmt.Sprintf("%c %6s  %s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus), task.Subject)))
 	}
 	fmt.Fprintln(&text, terminal.line(describeCounts(t.counts)))
 	t.drawn = len(shown) + 1

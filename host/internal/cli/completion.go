@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
@@ -137,6 +138,12 @@ func (p *position) values(value *kong.Value) (names []string) {
 		return catalog.PluginIDs()
 	case name == "project":
 		return slices.Sorted(maps.Values(apc.Names(h)))
+	case name == "name" && value.Flag == nil && p.node.Parent.Name == "batch":
+		folders, _ := batch.All(h, project.ID) // completion is silent
+		for _, folder := range folders {
+			names = append(names, folder.Name())
+		}
+		return names
 	case name == "id" && p.node.Parent.Name == "session":
 		names = newestSessions(h, project.ID)
 		return append(names, "last")

@@ -36,9 +36,15 @@ type Batch struct {
 // TaskStatus is how one task of a batch stands.
 type TaskStatus struct {
 	Name string `json:"name"`
+	// Subject is the start of its prompt.
+	Subject string `json:"subject"`
 	batch.Standing
 	// Changed tells that its line is no longer the one that it was run with.
 	Changed bool `json:"changed"`
+}
+
+func statusOf(task batch.Task, standing batch.Standing) TaskStatus {
+	return TaskStatus{Name: task.Name, Subject: task.Subject, Standing: standing, Changed: task.Changed}
 }
 
 // BatchSummary is how a whole batch stands.
@@ -134,7 +140,7 @@ func (b Batch) Status(ctx context.Context) (BatchStatus, error) {
 		if cancelled && standing.State == batch.Queued {
 			standing.State = batch.Cancelled
 		}
-		status.add(TaskStatus{Name: task.Name, Standing: standing, Changed: task.Changed})
+		status.add(statusOf(task, standing))
 	}
 	if status.Counts[batch.Queued] > 0 && !active {
 		status.Stopped = b.folder.Stop()

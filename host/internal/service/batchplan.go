@@ -9,14 +9,19 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-const maxJobs = 1000
+const (
+	maxJobs       = 1000
+	subjectLength = 40
+)
 
 // BatchRequest asks for a batch to be run, or to go on.
 type BatchRequest struct {
@@ -42,6 +47,8 @@ type BatchPlan struct {
 
 	request BatchRequest
 	lines   []batch.Line
+	// subjects has one for each line.
+	subjects []string
 	// sources has a spec for each kind of worktree that a task wants.
 	sources map[string]worktreeSource
 }
@@ -98,6 +105,7 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 	s := p.Batch.service
 	rehearsals := map[string]rehearsal{}
 	writersInPlace := 0
+	redact := s.Redactor()
 	for _, line := range p.lines {
 		if ctx.Err() != nil || problems.Enough() {
 			return ctx.Err()
@@ -111,6 +119,7 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 			problems.Add(line.Number, err)
 			continue
 		}
+		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(request.Prompt), subjectLength)))
 		key := rehearsalKey(spec)
 		if _, known := rehearsals[key]; !known {
 			rehearsals[key] = p.rehearse(ctx, spec)

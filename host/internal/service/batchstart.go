@@ -114,6 +114,8 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 		if task.Changed {
 			changed = append(changed, fmt.Sprintf("%s (line %d)", task.Name, line.Number))
 			line.Fields = nil
+		} else {
+			task.Subject = p.subjects[i]
 		}
 		if standing := standings[task.UUID]; standing.State == batch.Running || !task.Changed && p.isDue(standing) {
 			order.add(*task, line.Fields, standing, ledger)
@@ -134,6 +136,7 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 }
 
 func (o *batchOrder) add(task batch.Task, fields json.RawMessage, standing batch.Standing, ledger *batch.Ledger) {
+	task.Subject = "" // which a runner has no use for
 	ordered := orderedTask{Task: task, Fields: fields, Counted: *cmp.Or(standing.CostUSD, new(0.0)), Live: standing.State == batch.Running}
 	if entry := ledger.Entries[task.UUID]; entry.State == batch.Running {
 		ordered.place = entry.Place

@@ -82,7 +82,7 @@ func (w *batchWatcher) tell(task batch.Task, standing batch.Standing, isNews boo
 	if standing.State == batch.Running {
 		w.running[task.UUID] = standing
 	}
-	w.seen(TaskStatus{Name: task.Name, Standing: standing, Changed: task.Changed}, isNews)
+	w.seen(statusOf(task, standing), isNews)
 }
 
 func (w *batchWatcher) look(ctx context.Context) (over bool, err error) {
