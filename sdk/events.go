@@ -36,7 +36,7 @@ type Event struct {
 type EventType string
 
 const (
-	// EventSession gives the CLI's own name for the session.
+	// EventSession gives the CLI's own name for the session. Send it only once the CLI could resume that session.
 	EventSession EventType = "session"
 	// EventText is something that the model said: a whole message, or whole lines of one.
 	// After an EventRetry, one with no Text only tells that the model answers again, and is not logged.

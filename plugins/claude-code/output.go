@@ -22,7 +22,7 @@ func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Even
 	return r.line
 }
 
-func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	r := newReader(c)
 	err := report.Replay(o, r.line)
 	r.AddParagraph(r.unanswered)
@@ -35,6 +35,8 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if r.argumentError != "" && !r.started {
 		r.Fail(sdk.KindInvalidRequest, r.argumentError)
 	}
+	transcript := transcriptPath(c, r.NamedSession())
+	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
 	if failure := result.Failure; failure != nil && failure.Kind == sdk.KindRateLimit && failure.ResetsAt.IsZero() {
 		// Only a subscription's limits have an event.
@@ -43,7 +45,7 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if end, known := optionEnds[r.terminalReason]; known && result.Failure != nil && runoption.Noted(c, end.option) {
 		result.Failure.Kind = end.kind
 	}
-	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	result.TranscriptPath = transcript
 	r.settle(&result)
 	result.State = r.state()
 	return result, err
@@ -116,7 +118,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "system":
 		return r.system(e)
 	case "assistant":
-		return r.assistant(e)
+		return append(r.SessionStored(), r.assistant(e)...)
 	case "user":
 		return r.user(e)
 	case "rate_limit_event":
@@ -124,9 +126,9 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "result":
 		events := r.result(e)
 		if r.tellsCost {
-			return append(r.Cost(), events...)
+			events = append(r.Cost(), events...)
 		}
-		return events
+		return append(r.SessionStored(), events...)
 	}
 	return nil
 }
@@ -167,7 +169,7 @@ func (r *reader) system(e event) []sdk.Event {
 		r.Finished = false
 		r.loginRenews = e.APIKeySource == "none" || e.APIKeySource == "apiKeyHelper"
 		r.Model(e.Model)
-		return r.Session(e.SessionID)
+		r.NameSession(e.SessionID)
 	case "background_tasks_changed":
 		r.tasksRunning = len(e.Tasks) > 0
 		r.tasksSeen = r.tasksSeen || r.tasksRunning

@@ -22,10 +22,10 @@ func TestCaptures(t *testing.T) {
 		"resumed":         {Reply: "Second answer.", Usage: "140/20/0.000856", Events: "session text done"},
 		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool tool_result turn text done"},
 		"background-task": {Reply: "shell done\n\nstub reply", Usage: "420/60/0.002568", Events: "session tool tool_result turn text text"},
-		"auth-error":      {Kind: sdk.KindAuth, Message: "Failed to authenticate", Events: "session retry:auth done"},
+		"auth-error":      {Kind: sdk.KindAuth, Message: "Failed to authenticate", Events: "retry:auth session done"},
 		"no-credentials":  {Kind: sdk.KindAuth, Message: "Not logged in", Events: "session done"},
-		"rate-limit":      {Kind: sdk.KindRateLimit, Message: "429", Events: "session retry:rate_limit done"},
-		"server-error":    {Kind: sdk.KindUnavailable, Message: "500", Events: "session retry:unavailable done"},
+		"rate-limit":      {Kind: sdk.KindRateLimit, Message: "429", Events: "retry:rate_limit session done"},
+		"server-error":    {Kind: sdk.KindUnavailable, Message: "500", Events: "retry:unavailable session done"},
 		"interrupted":     {Kind: sdk.KindRuntime, Events: "session done"},
 		"resume-unknown":  {Kind: sdk.KindRuntime, Message: "No conversation found", Events: "done"},
 	})
@@ -34,7 +34,7 @@ func TestCaptures(t *testing.T) {
 func TestStoppedRuns(t *testing.T) {
 	c := plugintest.Context(t)
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
-		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "session retry:auth"})
+		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "retry:auth"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "background-task").Until("task_updated", sdk.EndLost),
 		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool tool_result turn text"})
 	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
@@ -114,3 +114,7 @@ func TestAWithheldToolIsDenied(t *testing.T) {
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-claude-code") }
 
 func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+
+func TestASessionThatIsNotStoredIsNotReported(t *testing.T) {
+	plugintest.CheckUnstoredSession(t, Runtime{}, "ok")
+}

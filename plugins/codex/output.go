@@ -1,7 +1,6 @@
 package codex
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -16,18 +15,19 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 	return new(reader).line
 }
 
-func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
-	transcript := transcriptPath(c, r.threadID)
+	transcript := transcriptPath(c, r.NamedSession())
 	switch {
 	case r.turnFailed:
 		r.Fail(classify(errorCode(transcript, r.lastError), r.lastError), r.lastError)
-	case r.threadID == "" && r.startError != nil:
+	case r.NamedSession() == "" && r.startError != nil:
 		r.Fail(r.startError.Kind, r.startError.Message)
 	}
 	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o), c.Env))
 	r.Model(lastModel(transcript))
+	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
 	if r.totals == nil { // only a turn that completes prints them
@@ -61,9 +61,8 @@ type item struct {
 
 type reader struct {
 	report.Report
-	turns    turnCounter
-	totals   *totals
-	threadID string
+	turns  turnCounter
+	totals *totals
 	// lastError is the message of the last retry, or of the turn if turnFailed.
 	lastError  string
 	turnFailed bool
@@ -91,12 +90,14 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch e.Type {
 	case "thread.started":
-		r.threadID = cmp.Or(r.threadID, e.ThreadID)
-		return r.Session(e.ThreadID)
+		r.NameSession(e.ThreadID)
 	case "item.started":
-		return started(e.Item)
+		return append(r.SessionStored(), started(e.Item)...)
 	case "item.completed":
-		return r.completed(e.Item)
+		if e.Item.Type == "error" { // a warning, which can come before the turn has begun
+			return r.completed(e.Item)
+		}
+		return append(r.SessionStored(), r.completed(e.Item)...)
 	case "error": // any other is repeated by turn.failed
 		if strings.HasPrefix(e.Message, "Reconnecting") {
 			r.lastError = e.Message
@@ -104,11 +105,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		}
 	case "turn.completed":
 		r.Finished, r.totals = true, e.Usage
-		return report.Done()
+		return append(r.SessionStored(), report.Done()...)
 	case "turn.failed":
 		r.lastError = e.Error.Message
 		r.turnFailed = true
-		return report.Done()
+		return append(r.SessionStored(), report.Done()...)
 	}
 	return nil
 }

@@ -18,12 +18,12 @@ const (
 
 func TestCaptures(t *testing.T) {
 	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
-		"ok":             {Reply: hello, Usage: "100/20/?", Events: "session notice text done"},
-		"tool-call":      {Reply: "shell done", Usage: "200/40/?", Events: "session notice tool tool_result text done"},
-		"auth-error":     {Kind: sdk.KindAuth, Message: "401 Unauthorized", Events: "session notice retry:auth done"},
-		"no-credentials": {Kind: sdk.KindAuth, Message: "STUB_API_KEY", Events: "session notice done"},
-		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "session notice done"},
-		"server-error":   {Kind: sdk.KindUnavailable, Message: "high demand", Events: "session notice retry:unavailable done"},
+		"ok":             {Reply: hello, Usage: "100/20/?", Events: "notice session text done"},
+		"tool-call":      {Reply: "shell done", Usage: "200/40/?", Events: "notice session tool tool_result text done"},
+		"auth-error":     {Kind: sdk.KindAuth, Message: "401 Unauthorized", Events: "notice retry:auth session done"},
+		"no-credentials": {Kind: sdk.KindAuth, Message: "STUB_API_KEY", Events: "notice session done"},
+		"rate-limit":     {Kind: sdk.KindRateLimit, Message: "429", Events: "notice session done"},
+		"server-error":   {Kind: sdk.KindUnavailable, Message: "high demand", Events: "notice retry:unavailable session done"},
 		"resume-unknown": {Kind: sdk.KindRuntime, Message: "no rollout found"},
 	})
 }
@@ -94,3 +94,7 @@ tool_result: apply_patch: /p/a.go`)
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-codex") }
 
 func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+
+func TestASessionThatIsNotStoredIsNotReported(t *testing.T) {
+	plugintest.CheckUnstoredSession(t, Runtime{}, "ok")
+}

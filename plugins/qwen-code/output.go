@@ -19,7 +19,7 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 	return newReader().line
 }
 
-func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	r := newReader()
 	err := report.Replay(o, r.line)
 	switch {
@@ -33,8 +33,10 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 		r.Fail(kindByExit[o.ExitCode], r.lastError)
 	}
 	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o)))
+	transcript := transcriptPath(c, r.NamedSession())
+	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
-	result.TranscriptPath = transcriptPath(c, result.SessionID)
+	result.TranscriptPath = transcript
 	if result.Failure == nil && runoption.Noted(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: imageDropped}
 	}
@@ -87,9 +89,9 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case e.Type == "system" && e.Subtype == "init":
 		r.started = true
 		r.Model(e.Model)
-		return r.Session(e.SessionID)
+		r.NameSession(e.SessionID)
 	case e.Type == "assistant":
-		return r.assistant(e)
+		return append(r.SessionStored(), r.assistant(e)...)
 	case e.Type == "user":
 		return r.calls.Ended(e.Message.Content)
 	case e.Type == "result" && e.ParentToolUseID == "":
@@ -102,7 +104,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		} else {
 			r.SetReply(e.Result)
 		}
-		return report.Done()
+		return append(r.SessionStored(), report.Done()...)
 	}
 	return nil
 }

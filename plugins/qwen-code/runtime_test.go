@@ -106,3 +106,7 @@ tool: read_file: a.go`)
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-qwen-code") }
 
 func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+
+func TestASessionThatIsNotStoredIsNotReported(t *testing.T) {
+	plugintest.CheckUnstoredSession(t, Runtime{}, "ok")
+}

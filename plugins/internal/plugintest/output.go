@@ -126,3 +126,15 @@ func Captures(t *testing.T, p Plugin, wants map[string]Want) {
 		t.Error("no output at all is no failure")
 	}
 }
+
+// CheckUnstoredSession is for a CLI whose first line of a capture names a session that it has not stored yet.
+func CheckUnstoredSession(t *testing.T, p Plugin, capture string) {
+	t.Helper()
+	o := Capture(t, capture)
+	firstLine, _, _ := strings.Cut(o.Stdout, "\n")
+	killed := Output{Stdout: firstLine + "\n", Exit: -1, End: sdk.EndLost}
+	c := Context(t)
+	if id := Parse(t, p, c, killed).SessionID; id != "" || strings.Contains(Events(t, p, c, killed), "session") {
+		t.Errorf("it reports a session that cannot be resumed: %q", id)
+	}
+}

@@ -1,0 +1,32 @@
+package report
+
+// Some CLIs print a session's id before they have stored anything under it, and refuse to resume it if they are killed then.
+// With no id, apx starts a new session with a brief. So such an id is reported only once there is something to resume.
+
+import (
+	"cmp"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// NameSession notes the id of a session that may not be stored yet.
+func (r *Report) NameSession(id string) { r.namedSession = cmp.Or(r.namedSession, id) }
+
+// NamedSession returns that id.
+func (r *Report) NamedSession() string { return r.namedSession }
+
+// SessionStored reports that id. Call it for any output that comes after the CLI has stored the prompt, such as an answer.
+func (r *Report) SessionStored() []sdk.Event { return r.Session(r.namedSession) }
+
+// SessionIfStored is for a run whose output never showed it. It reports the id if the transcript that read gives has a prompt.
+func (r *Report) SessionIfStored(read func(emit func(sdk.Message)) error) {
+	if r.result.SessionID != "" {
+		return
+	}
+	// What cannot be read cannot be resumed either.
+	_ = read(func(message sdk.Message) {
+		if message.Role == sdk.RoleUser {
+			r.SessionStored()
+		}
+	})
+}
