@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,7 @@ type record struct {
 	InputTokens  int      `json:"input_tokens"`
 	OutputTokens int      `json:"output_tokens"`
 	CostUSD      *float64 `json:"cost_usd"`
+	CheckPassed  *bool    `json:"check_passed"`
 }
 
 // record runs an apx command that prints a session as JSON.
@@ -193,15 +195,25 @@ func (w *world) modelSaw(text string) bool {
 	return slices.ContainsFunc(w.model.Requests(), func(r modelserver.Request) bool { return strings.Contains(r.Text(), text) })
 }
 
-// processes lists the command lines of what is still running with this world's home.
-func (w *world) processes() (commands []string) {
+// pids lists what is still running with this world's home.
+func (w *world) pids() (pids []int) {
 	folders, _ := filepath.Glob("/proc/[0-9]*")
 	for _, folder := range folders {
 		environment, _ := os.ReadFile(folder + "/environ")
 		if slices.Contains(strings.Split(string(environment), "\x00"), "HOME="+w.home) {
-			command, _ := os.ReadFile(folder + "/cmdline")
-			commands = append(commands, strings.ReplaceAll(string(command), "\x00", " "))
+			pid, err := strconv.Atoi(filepath.Base(folder))
+			must(w.t, err)
+			pids = append(pids, pid)
 		}
+	}
+	return pids
+}
+
+// processes lists their command lines.
+func (w *world) processes() (commands []string) {
+	for _, pid := range w.pids() {
+		command, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+		commands = append(commands, strings.ReplaceAll(string(command), "\x00", " "))
 	}
 	return commands
 }

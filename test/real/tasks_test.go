@@ -1,0 +1,212 @@
+//go:build real
+
+package real
+
+import (
+	"encoding/json"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/apx-runtimes/apx/internal/modelserver"
+)
+
+// attempts returns every record, the oldest first.
+func (w *world) attempts() []record {
+	w.t.Helper()
+	var records []record
+	must(w.t, json.Unmarshal([]byte(w.succeed("", "apx", "session", "list", "--json").stdout), &records))
+	slices.Reverse(records)
+	return records
+}
+
+// await allows for a CLI that starts slowly on a busy machine, and then retries by itself for a while.
+func (w *world) await(what string, condition func() bool) {
+	w.t.Helper()
+	deadline := time.Now().Add(3 * time.Minute)
+	for !condition() {
+		if time.Now().After(deadline) {
+			w.t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+// startInBackground returns the run's id.
+func (w *world) startInBackground(c cli, prompt string, flags ...string) string {
+	w.t.Helper()
+	args := slices.Concat([]string{"run", "reviewer", "--runtime", c.id, "--background"}, flags, []string{"--", prompt})
+	return strings.TrimSpace(w.succeed("", "apx", args...).stdout)
+}
+
+// startHanging starts a run whose first request is never answered. Every later request is.
+func (w *world) startHanging(c cli, prompt string) string {
+	w.t.Helper()
+	w.model.Rewrite(func(string) string { return "<<hang>>" })
+	id := w.startInBackground(c, prompt)
+	w.await("the request that hangs", func() bool {
+		return slices.ContainsFunc(w.model.Requests(), func(r modelserver.Request) bool { return strings.Contains(r.Prompt, prompt) })
+	})
+	w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
+	return id
+}
+
+// cutPower kills this world's processes. All are paused first, so that none sees another die and tidies up.
+func (w *world) cutPower() {
+	w.t.Helper()
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+		for _, pid := range w.pids() {
+			_ = syscall.Kill(pid, signal) // it may have ended by itself
+		}
+	}
+	w.await("the processes to be gone", func() bool { return len(w.pids()) == 0 })
+}
+
+func (w *world) wantOneNativeSession() {
+	w.t.Helper()
+	attempts := w.attempts()
+	first := attempts[0]
+	last := attempts[len(attempts)-1]
+	if first.SessionID == "" || last.SessionID != first.SessionID {
+		w.t.Errorf("the native session %q went on as %q", first.SessionID, last.SessionID)
+	}
+}
+
+func TestTaskFailsItsCheckIsToldWhyAndPasses(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		// The complaint is not in the command, so only the check's output can bring it to the model.
+		const complaint = "the lamp is still unlit"
+		w.write("check.sh", "test -f lamp.txt || { echo "+complaint+"; exit 1; }")
+		w.model.Rewrite(func(prompt string) string {
+			if !strings.Contains(prompt, complaint) {
+				return "<<say Nothing needs doing.>>"
+			}
+			worktrees, _ := filepath.Glob(w.path("~/.apx/worktrees/*/README.md"))
+			return "<<write " + filepath.Dir(worktrees[0]) + "/lamp.txt lit>>"
+		})
+		last := w.run(c, "Light the lamp.", "--worktree", "--permission", "edit", "--check", "sh check.sh", "--retries", "1")
+		w.wantCompleted(last)
+
+		attempts := w.attempts()
+		if len(attempts) != 2 {
+			t.Fatalf("%d attempts\n%s", len(attempts), last.stderr)
+		}
+		first := attempts[0]
+		if first.CheckPassed == nil || *first.CheckPassed || last.CheckPassed == nil || !*last.CheckPassed {
+			t.Errorf("want a check that failed and then passed:\n%s", last.stderr)
+		}
+		if last.Relation != "retry" || first.SessionID == "" || last.SessionID != first.SessionID {
+			t.Errorf("session %q went on as a %s in %q", first.SessionID, last.Relation, last.SessionID)
+		}
+		wantAll(t, "the retry's request", w.requestFor(complaint).Text(), agentPrompt, "Light the lamp.", "Nothing needs doing.", "sh check.sh")
+		wantAll(t, "the change", w.succeed("", "apx", "session", "diff", "--stat", last.ID).stdout, "lamp.txt")
+		if w.exists("lamp.txt") {
+			t.Error("it wrote to the checkout")
+		}
+	})
+}
+
+func TestTaskWaitsForItsQuotaAndGoesOn(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		if c.id == aider.id { // which would prefer Qwen Code's variable to its own file
+			delete(w.env, "OPENAI_BASE_URL")
+		}
+		var isBack atomic.Bool
+		w.refuseRequests(c, "1", "Not now. Please retry in 1s.", func(int64) int {
+			if isBack.Load() {
+				return 0
+			}
+			return http.StatusTooManyRequests
+		})
+		w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
+		id := w.startInBackground(c, "Moor the boat.", "--wait-for-quota", "10m")
+		w.await("the first attempt to fail", func() bool { return w.attempts()[0].Status != "running" })
+		isBack.Store(true)
+
+		last := w.record("", "session", "wait", id, "--json")
+		w.wantCompleted(last)
+		if first := w.attempts()[0]; first.ErrorKind != "rate_limit" || last.Relation != "retry" || last.Output != "Moored." {
+			t.Errorf("after %q, a %q answered %q", first.ErrorKind, last.Relation, last.Output)
+		}
+		w.wantOneNativeSession()
+		wantAll(t, "the request", w.requestFor("Moor the boat.").Text(), agentPrompt)
+	})
+}
+
+func TestTaskIsRetriedAfterAllItsProcessesWereKilled(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		id := w.startHanging(c, "Moor the boat.")
+		w.cutPower()
+
+		last := w.record("", "session", "retry", id, "--json")
+		w.wantCompleted(last)
+		if first := w.attempts()[0]; first.Status != "interrupted" || last.Relation != "retry" || last.Output != "Moored." {
+			t.Errorf("after one that was %s, a %q answered %q", first.Status, last.Relation, last.Output)
+		}
+		w.wantOneNativeSession()
+		wantAll(t, "the request", w.requestFor("You were stopped").Text(), agentPrompt, "Moor the boat.")
+	})
+}
+
+func TestTaskIsRetriedAfterItsFirstRequestWasRefused(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		w.model.ForceAll(http.StatusBadRequest)
+		first := w.run(c, "Moor the boat.")
+		w.model.ForceAll(0)
+		w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
+
+		last := w.record("", "session", "retry", first.ID, "--json")
+		w.wantCompleted(last)
+		if first.Status != "failed" || last.Output != "Moored." {
+			t.Errorf("after one that was %s, it answered %q", first.Status, last.Output)
+		}
+		wantAll(t, "the request", w.requestFor("You were stopped").Text(), agentPrompt, "Moor the boat.")
+	})
+}
+
+func TestTaskIsInterruptedByAMessage(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		id := w.startHanging(c, "Moor the boat.")
+
+		last := w.send(record{ID: id}, "Use the north pier.", "--interrupt")
+		w.wantCompleted(last)
+		if first := w.attempts()[0]; first.Status != "cancelled" || last.Output != "Moored." {
+			t.Errorf("after one that was %s, it answered %q", first.Status, last.Output)
+		}
+		w.wantOneNativeSession()
+		// The message makes no sense without the task that it corrects.
+		wantAll(t, "the request", w.requestFor("Use the north pier.").Text(), agentPrompt, "Moor the boat.")
+	})
+}
+
+// A CLI may have a session's id, or even print it, some time before it has stored anything under it.
+func TestTaskIsRetriedAfterAKillAtItsStart(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		for _, moment := range []string{"launch", "first output"} {
+			w.model.Rewrite(func(string) string { return "<<hang>>" })
+			prompt := "Moor the boat after its " + moment + "."
+			id := w.startInBackground(c, prompt)
+			deadline := time.Now().Add(3 * time.Minute)
+			for moment == "first output" && w.read("~/.apx/runs/"+id+"/stdout") == "" {
+				if time.Now().After(deadline) {
+					t.Fatal("it printed nothing")
+				}
+				time.Sleep(time.Millisecond)
+			}
+			w.cutPower()
+
+			w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
+			last := w.record("", "session", "retry", id, "--json")
+			if last.exit != 0 || last.Output != "Moored." {
+				t.Errorf("after a kill at its %s: exit %d, %s: %s", moment, last.exit, last.Status, last.Error)
+				continue
+			}
+			wantAll(t, "the request", w.requestFor(prompt).Text(), agentPrompt)
+		}
+	})
+}
