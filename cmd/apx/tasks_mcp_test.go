@@ -35,7 +35,7 @@ func TestMCPUsesTheProjectsCheckAndRetries(t *testing.T) {
 	s.want(call(true, "call_runtime", object{"runtime": "idle", "prompt": "Mend it.", "base": "main", "check": false, "retries": 1, "wait_for_quota_s": 60}),
 		`"check_passed":false`, `"error":"the check failed"`, "2 tests are red", `"worktree":"`, "asked again")
 	s.want(call(false, "get_session", object{"session": "last"}), `"check_passed":false`, "2 tests are red")
-	s.want(call(false, "list_sessions", nil), `"check_passed":false`, `"error":"the check failed"`, `"worktree":"`)
+	s.want(call(false, "list_sessions", nil), `"check_passed":false`, `"error":"the check failed"`, "2 tests are red", `"worktree":"`)
 	s.want(call(false, "cancel_session", object{"session": "last"}), `"check_passed":false`)
 	s.write("mended", "")
 	s.want(call(false, "retry_session", object{"session": "last"}), `"check_passed":true`, "apx session apply")

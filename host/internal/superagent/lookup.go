@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -99,10 +100,21 @@ func (s Scope) listSessions(ctx context.Context, in SessionFilter) (any, error) 
 		addTaskFacts(entry, r)
 		if r.FailedCheck() {
 			entry["error"] = plain.Line(run.Fault(r), 200)
+			entry["check_output"] = s.endOfCheck(ctx, r)
 		}
 		listed = append(listed, entry)
 	}
 	return listed, err
+}
+
+// endOfCheck is the little of a check's output that a list has room for. A listed record has none of it.
+func (s Scope) endOfCheck(ctx context.Context, listed session.Record) string {
+	const most = 300
+	r, err := s.Service.Get(ctx, listed.ID, "")
+	if err != nil {
+		return "it cannot be read: " + err.Error()
+	}
+	return strings.ToValidUTF8(r.CheckOutput[max(0, len(r.CheckOutput)-most):], "")
 }
 
 type sessionArgument struct {
