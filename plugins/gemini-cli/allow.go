@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -13,8 +14,26 @@ import (
 // operators in both. It spares what a test filter such as 'A|B$' needs: gemini itself judges each command of a pipeline.
 const anyArguments = `("| ([^;&|<>$\x60"\\]|\\["\\]|\|\w|\$')*")`
 
-// allowRules match whole command lines. gemini's own commandPrefix looks only at how a command starts, and so cannot tell one
-// that takes no more arguments.
+// These match parts of a command in that JSON string, where the shell's " is \" and its \ is \\.
+const (
+	plainWords = `[\w ./:=,@%-]*`
+	// singleQuoted takes '\'' for an apostrophe.
+	singleQuoted = `'([^'"\\]|\\.|'\\\\'')*'`
+	// doubleQuoted takes what a backslash escapes, and a $ that can start no command and assign nothing.
+	doubleQuoted = `\\"([^"\\$\x60]|\\[nt]|\\\\[^"\\]|\\\\\\.|\$[\w ])*\\"`
+)
+
+// closeRules let one apx session close through, with one quoted text at most. Each kind of quote has a rule of its own,
+// which keeps repetitions out of each other.
+func closeRules() string {
+	var rules strings.Builder
+	rules.WriteString(allowRule(prompt.CloseCommand + `"`))
+	for _, quoted := range []string{"", singleQuoted + plainWords, doubleQuoted + plainWords} {
+		rules.WriteString(allowRule(prompt.CloseCommand + " " + plainWords + quoted + `"`))
+	}
+	return rules.String()
+}
+
 func allowRules(allowed []sdk.AllowedCommand) string {
 	var rules strings.Builder
 	for _, command := range allowed {
@@ -24,7 +43,13 @@ func allowRules(allowed []sdk.AllowedCommand) string {
 		} else {
 			pattern += `"` // the end of the JSON string
 		}
-		fmt.Fprintf(&rules, "\n[[rule]]\ntoolName = \"run_shell_command\"\ncommandRegex = %q\ndecision = \"allow\"\npriority = 998\n", pattern)
+		rules.WriteString(allowRule(pattern))
 	}
 	return rules.String()
+}
+
+// allowRule needs a pattern for a whole line. gemini's own commandPrefix would let the rest of the line redirect to any file,
+// or set PATH for the command after it.
+func allowRule(pattern string) string {
+	return fmt.Sprintf("\n[[rule]]\ntoolName = \"run_shell_command\"\ncommandRegex = %q\ndecision = \"allow\"\npriority = 998\n", pattern)
 }

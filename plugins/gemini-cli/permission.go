@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -23,23 +22,10 @@ toolName = ["enter_plan_mode", "exit_plan_mode", "run_shell_command", "write_fil
 decision = "deny"
 priority = 999
 `
-	// auto_edit lets an allowed command redirect its output to any file.
 	editPolicy = `[[rule]]
 toolName = ["enter_plan_mode", "exit_plan_mode"]
 decision = "deny"
 priority = 999
-
-[[rule]]
-toolName = "run_shell_command"
-argsPattern = '` + prompt.CloseCommand + `.*>'
-decision = "deny"
-priority = 999
-
-[[rule]]
-toolName = "run_shell_command"
-commandPrefix = "` + prompt.CloseCommand + `"
-decision = "allow"
-priority = 998
 `
 )
 
@@ -51,7 +37,7 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if strings.Contains(path, ",") {
 		return fmt.Errorf("gemini cannot load a policy from %s, which has a comma; set APX_HOME to a path without one", path)
 	}
-	policy := editPolicy + allowRules(r.Options.Allow)
+	policy := editPolicy + closeRules() + allowRules(r.Options.Allow)
 	if r.Permission == sdk.Edit {
 		command.Args = append(command.Args, "--approval-mode", "auto_edit")
 	} else {
