@@ -30,7 +30,7 @@ func Compile(text []byte) (Schema, error) {
 	}
 	var parsed jsonschema.Schema
 	if err := json.Unmarshal(text, &parsed); err != nil {
-		return Schema{}, err
+		return Schema{}, inPlainWords(err)
 	}
 	version, err := knownVersion(parsed.Schema)
 	if err != nil {
@@ -39,6 +39,16 @@ func Compile(text []byte) (Schema, error) {
 	parsed.Schema = version
 	resolved, err := parsed.Resolve(nil)
 	return Schema{resolved: resolved}, err
+}
+
+// inPlainWords keeps the names of the library's Go types from the user.
+func inPlainWords(err error) error {
+	mismatch, is := errors.AsType[*json.UnmarshalTypeError](err)
+	if !is || mismatch.Field == "" {
+		return err
+	}
+	keyword := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
+	return fmt.Errorf("its %q cannot be a JSON %s; mend that keyword", keyword, mismatch.Value)
 }
 
 // knownVersion spells $schema in the one way that the library takes.
