@@ -8,7 +8,7 @@
 //	@resets SECONDS (since 1970; after @fail)          @model NAME
 //	@result EXIT OUTPUT (of the last tool)     @turn     @cost USD (so far)
 //
-// $SCRIPT_OPTIONS has the run options as JSON.
+// $SCRIPT_OPTIONS has the run options as JSON. With MCP servers, so has servers.json in the folder of $SCRIPT_NOTE.
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
@@ -82,6 +82,9 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 		return sdk.Command{}, err
 	}
 	command.SetEnv["SCRIPT_OPTIONS"] = string(options)
+	if len(r.Options.MCPServers) > 0 {
+		command.Files["servers.json"] = options
+	}
 	switch os.Getenv("SCRIPT_FLAW") {
 	case "options":
 		delete(command.SetEnv, "SCRIPT_OPTIONS")

@@ -32,7 +32,7 @@ func New(runtime *plugin.Runtime, h home.Home, r session.Record, journal session
 	setting.CheckoutDir = journal.Checkout
 	setting.Timeout = journal.Timeout
 	setting.State = journal.State
-	setting.RunDir = dir.Path("plugin")
+	setting.RunDir = dir.Path(pluginFolder)
 	setting.SessionDir = string(session.ThreadOf(h, journal.Thread))
 	return &Adapter{Runtime: runtime, Setting: setting, Installed: installed, dir: dir}
 }

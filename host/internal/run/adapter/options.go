@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -40,4 +43,37 @@ func OptionsOf(dir session.RunDir) (run.Options, error) {
 func (a *Adapter) Secrets() map[string]string {
 	options, _ := OptionsOf(a.dir) // without them, the variables are still known
 	return options.WithSecrets(a.Env())
+}
+
+// These are in an attempt's folder.
+const (
+	pluginFolder = "plugin"
+	// transientList names the plugin's files that are to last only as long as the attempt.
+	transientList = "transient"
+)
+
+// MarkTransient has RemoveTransient take out these files of the plugin's folder.
+func MarkTransient(dir session.RunDir, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return files.Write(dir.Path(transientList), []byte(strings.Join(names, "\n")), files.PrivateFile)
+}
+
+// RemoveTransient is for an attempt that has ended. It may be called twice.
+func RemoveTransient(dir session.RunDir) error {
+	names, err := files.Read(dir.Path(transientList))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(string(names), "\n") {
+		err := os.Remove(filepath.Join(dir.Path(pluginFolder), filepath.Base(name)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

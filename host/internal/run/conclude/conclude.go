@@ -166,6 +166,10 @@ func (c Concluder) SaveFinal() error {
 	c.keepState()
 	files.Unreserve(c.dir().Stdout())
 	_ = os.Remove(c.dir().Prompt()) // the record has it, with secrets blanked
+	if err := adapter.RemoveTransient(c.dir()); err != nil {
+		c.warn(fmt.Sprintf("a file with an MCP server's secrets is left: %v; delete it", err))
+		c.Record.AddWarnings(c.Journal.Warnings...)
+	}
 	if err := c.SaveProvisional(); err != nil {
 		c.warn(fmt.Sprintf("the record could not be saved: %v; once it can, any `apx session` command completes it", err))
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -70,9 +71,26 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	}
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
-	for name, content := range plan.Command.Files {
-		if err := os.WriteFile(filepath.Join(plan.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
-			return Unwritable(in.Folders, err)
+	if err := plan.writePluginFiles(in.Spec.Options); err != nil {
+		return Unwritable(in.Folders, err)
+	}
+	return nil
+}
+
+// writePluginFiles first marks those with an MCP server's secrets, so that no crash leaves one unmarked.
+func (p *Plan) writePluginFiles(options run.Options) error {
+	var secret []string
+	for name, content := range p.Command.Files {
+		if options.RevealedBy(content, p.Plugin.Setting.Env) {
+			secret = append(secret, name)
+		}
+	}
+	if err := adapter.MarkTransient(p.Dir, secret); err != nil {
+		return err
+	}
+	for name, content := range p.Command.Files {
+		if err := os.WriteFile(filepath.Join(p.Plugin.Setting.RunDir, name), content, files.PrivateFile); err != nil {
+			return err
 		}
 	}
 	return nil
