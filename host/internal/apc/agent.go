@@ -38,9 +38,28 @@ type Agent struct {
 
 // ListsOnlyReadingTools tells whether the agent's author seems to expect that it can change nothing.
 func (a Agent) ListsOnlyReadingTools() bool {
-	listed := strings.ToLower(strings.Join(a.Tools, " "))
+	// Agents for some programs have a table, where a tool that is not named stays on.
+	turnsWritingOff := false
+	isTable := false
+	for _, tool := range a.Tools {
+		name, setting, hasSetting := strings.Cut(strings.ToLower(tool), ": ")
+		isTable = isTable || hasSetting
+		if !canWrite(name) {
+			continue
+		}
+		if strings.Trim(setting, " }") != "false" {
+			return false
+		}
+		turnsWritingOff = true
+	}
+	return turnsWritingOff || len(a.Tools) > 0 && !isTable
+}
+
+// canWrite guesses from a tool's name, in lower case.
+func canWrite(tool string) bool {
+	lookAlikes := []string{"todowrite", "todo_write", "write_todos", "bashoutput", "killbash", "killshell"}
 	writing := []string{"*", "all", "write", "edit", "patch", "replace", "create", "delete", "bash", "shell", "terminal", "command", "exec", "run", "task", "agent"}
-	return listed != "" && !slices.ContainsFunc(writing, func(word string) bool { return strings.Contains(listed, word) })
+	return !slices.Contains(lookAlikes, tool) && slices.ContainsFunc(writing, func(word string) bool { return strings.Contains(tool, word) })
 }
 
 // AgentSlugs lists the project's agents in order: its own, and those that it imports from the vault.
