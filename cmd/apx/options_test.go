@@ -153,6 +153,7 @@ func TestHTTPTakesRunOptions(t *testing.T) {
 	c.want(c.call(200, goOn, object{"prompt": "more", "agent": "cody", "background": false}, "last"), `"agent":"cody"`, `"relation":"handoff"`)
 	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "max_turns": 4}, "1"), "cannot honour")
 	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "agent": "cody"}, "1"), "agent is for a follow-up")
+	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "max_turns": "4"}, "1"), `\"max_turns\" must hold a number`)
 }
 
 func TestAModelUsesRunOptionsWithinItsCeiling(t *testing.T) {

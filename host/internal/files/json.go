@@ -26,7 +26,7 @@ func DecodeJSON(path, text string, v any) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		subject := "the file"
 		if wrong.Field != "" {
-			subject = `"` + wrong.Field + `"`
+			subject = `"` + keyOf(wrong.Field, v) + `"`
 		}
 		return fault.Usage.Errorf("%s:%d: %s must hold %s, but has a JSON %s", path, line(wrong.Offset), subject, jsonName(wrong.Type), wrong.Value)
 	}
@@ -34,6 +34,19 @@ func DecodeJSON(path, text string, v any) error {
 		return fault.Usage.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// keyOf takes the name of a struct that v embeds off a field's path, since the JSON has no such key.
+func keyOf(field string, v any) string {
+	first, rest, nested := strings.Cut(field, ".")
+	outer := reflect.TypeOf(v).Elem()
+	if !nested || outer.Kind() != reflect.Struct {
+		return field
+	}
+	if inner, found := outer.FieldByName(first); found && inner.Anonymous {
+		return rest
+	}
+	return field
 }
 
 func jsonName(t reflect.Type) string {
