@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -59,16 +60,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if len(r.Options.Schema) > 0 {
 		command.Files[schemaFile] = r.Options.Schema
 	}
-	command.Args = slices.Concat(args, command.Args, modelAndExtraArgs(r))
+	command.Args = slices.Concat(args, command.Args, runoption.ModelAndExtraArgs(r))
 	command.State = []byte(id)
 	return command, nil
-}
-
-func modelAndExtraArgs(r sdk.Request) []string {
-	if r.Options.Model == "" {
-		return r.ExtraArgs
-	}
-	return append([]string{"--model=" + r.Options.Model}, settings.WithoutFlag(r.ExtraArgs, "--model")...)
 }
 
 // headless is the part of a command that sends one message at one level.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -40,15 +41,8 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	} else if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
-	command.Args = append(command.Args, modelAndExtraArgs(r)...)
+	command.Args = append(command.Args, runoption.ModelAndExtraArgs(r, "-m")...)
 	return command, nil
-}
-
-func modelAndExtraArgs(r sdk.Request) []string {
-	if r.Options.Model == "" {
-		return r.ExtraArgs
-	}
-	return append([]string{"--model=" + r.Options.Model}, settings.WithoutFlag(r.ExtraArgs, "--model", "-m")...)
 }
 
 // trustAsCheckout decides whether a worktree's own settings load, which gemini settles before --skip-trust counts.

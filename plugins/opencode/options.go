@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -19,14 +19,10 @@ func optionArgs(r sdk.Request) ([]string, error) {
 		args = append(args, "--file="+image.Path)
 	}
 	model := r.Options.Model
-	if model == "" {
-		return append(args, r.ExtraArgs...), nil
-	}
-	if !strings.Contains(model, "/") { // OpenCode would say only "Unexpected server error"
+	if model != "" && !strings.Contains(model, "/") { // OpenCode would say only "Unexpected server error"
 		return nil, fmt.Errorf("opencode names a model as PROVIDER/MODEL, and %q has no provider; `opencode models` lists them", model)
 	}
-	args = append(args, "--model="+model)
-	return append(args, settings.WithoutFlag(r.ExtraArgs, "--model", "-m")...), nil
+	return append(args, runoption.ModelAndExtraArgs(r, "-m")...), nil
 }
 
 // refuseWithoutCompanion refuses the options that only companion.js can vouch for.
