@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -182,6 +183,9 @@ func TestAModelUsesRunOptionsWithinItsCeiling(t *testing.T) {
 	for asked, want := range map[int]string{0: "5", 9: "5", 2: "2"} {
 		s.want(call("send_to_session", object{"session": mine.ID, "prompt": showOptions, "max_turns": asked}), `\"Words\":[\"make\"]`, `\"MaxTurns\":`+want+",")
 	}
+	outside := filepath.Join(t.TempDir(), "outside.txt")
+	s.check(os.WriteFile(outside, []byte("Not the project's."), 0o600))
+	s.want(call("send_to_session", object{"session": mine.ID, "prompt": "true", "attach": []string{outside}}), "is not a file inside")
 }
 
 func TestAConfirmationShowsTheRunOptions(t *testing.T) {
