@@ -183,6 +183,8 @@ func TestAModelUsesRunOptionsWithinItsCeiling(t *testing.T) {
 	for asked, want := range map[int]string{0: "5", 9: "5", 2: "2"} {
 		s.want(call("send_to_session", object{"session": mine.ID, "prompt": showOptions, "max_turns": asked}), `\"Words\":[\"make\"]`, `\"MaxTurns\":`+want+",")
 	}
+	s.write("inside.txt", "The project's own.")
+	s.want(call("send_to_session", object{"session": mine.ID, "prompt": showOptions, "attach": []string{"inside.txt"}}), `"status":"completed"`)
 	outside := filepath.Join(t.TempDir(), "outside.txt")
 	s.check(os.WriteFile(outside, []byte("Not the project's."), 0o600))
 	s.want(call("send_to_session", object{"session": mine.ID, "prompt": "true", "attach": []string{outside}}), "is not a file inside")
