@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -153,6 +154,7 @@ func TestHTTPTakesRunOptions(t *testing.T) {
 	c.want(c.call(200, goOn, object{"prompt": "more", "agent": "cody", "background": false}, "last"), `"agent":"cody"`, `"relation":"handoff"`)
 	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "max_turns": 4}, "1"), "cannot honour")
 	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "agent": "cody"}, "1"), "agent is for a follow-up")
+	c.want(c.call(400, start, object{"runtime": "echo", "prompt": "hello", "max_turns": "4"}, "1"), `\"max_turns\" must hold a number`)
 }
 
 func TestAModelUsesRunOptionsWithinItsCeiling(t *testing.T) {
@@ -181,6 +183,11 @@ func TestAModelUsesRunOptionsWithinItsCeiling(t *testing.T) {
 	for asked, want := range map[int]string{0: "5", 9: "5", 2: "2"} {
 		s.want(call("send_to_session", object{"session": mine.ID, "prompt": showOptions, "max_turns": asked}), `\"Words\":[\"make\"]`, `\"MaxTurns\":`+want+",")
 	}
+	s.write("inside.txt", "The project's own.")
+	s.want(call("send_to_session", object{"session": mine.ID, "prompt": showOptions, "attach": []string{"inside.txt"}}), `"status":"completed"`)
+	outside := filepath.Join(t.TempDir(), "outside.txt")
+	s.check(os.WriteFile(outside, []byte("Not the project's."), 0o600))
+	s.want(call("send_to_session", object{"session": mine.ID, "prompt": "true", "attach": []string{outside}}), "is not a file inside")
 }
 
 func TestAConfirmationShowsTheRunOptions(t *testing.T) {
