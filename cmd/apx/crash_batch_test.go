@@ -35,7 +35,7 @@ done
 echo $task >>$HOME/runs
 echo "@session $task"
 case $task in *0) echo $task >task; echo try >>tries;; esac
-sleep 0.02
+sleep 0.15
 printf 'APC_RESULT: %s\n@end\n' $task
 `
 

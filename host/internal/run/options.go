@@ -1,9 +1,11 @@
 package run
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -37,6 +39,11 @@ func (o Options) RunsCommands() bool { return len(o.MCP) > 0 || len(o.Allow) > 0
 type Budget struct {
 	Turns   int     `json:"turns,omitempty"`
 	CostUSD float64 `json:"cost_usd,omitempty"`
+}
+
+// Dollars writes an amount with as many digits as it needs, so that a limit and what passed it do not read the same.
+func Dollars(amount float64) string {
+	return "$" + strconv.FormatFloat(*session.RoundCost(&amount), 'f', -1, 64)
 }
 
 // Less returns what is left of a limit, which must not be used up.

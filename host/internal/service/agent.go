@@ -1,6 +1,8 @@
 package service
 
 import (
+	"context"
+	"fmt"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
@@ -12,21 +14,28 @@ import (
 )
 
 // giveTo makes the run an agent's.
-func (s Service) giveTo(slug string, spec *run.Spec) error {
+func (s Service) giveTo(ctx context.Context, slug string, spec *run.Spec) error {
 	agent, err := spec.Project.Agent(s.Home, slug)
 	if err != nil {
 		return err
 	}
 	spec.Agent = agent.Slug
-	takeRuntimeFrom(agent, spec)
+	if spec.Runtime == "" && agent.Runtime != "" {
+		if err := s.takeRuntimeFrom(ctx, agent, spec); err != nil {
+			return err
+		}
+	}
 	return limitTo(agent, spec)
 }
 
 // chooseAgentAfter hands the work to the agent that is asked for, or else keeps the parent's.
-func (s Service) chooseAgentAfter(parent session.Record, asked string, spec *run.Spec) error {
+func (s Service) chooseAgentAfter(ctx context.Context, parent session.Record, asked string, spec *run.Spec) error {
 	if asked != "" && asked != parent.Agent {
 		spec.NewAgent = true
-		return s.giveTo(asked, spec)
+		if spec.Permission == "" && spec.Inherited == sdk.ReadOnly {
+			spec.Remarks = append(spec.Remarks, asked+" takes over at read-only, as "+parent.Name()+" was; pass --permission edit if it is to change files")
+		}
+		return s.giveTo(ctx, asked, spec)
 	}
 	if parent.Agent == "" {
 		return nil
@@ -44,15 +53,16 @@ func (s Service) chooseAgentAfter(parent session.Record, asked string, spec *run
 	return err
 }
 
-// takeRuntimeFrom uses the agent's runtime if the caller has named none. A repository chose it, and could pick one that is unconfined.
-func takeRuntimeFrom(agent apc.Agent, spec *run.Spec) {
-	if spec.Runtime != "" || agent.Runtime == "" {
-		return
+// takeRuntimeFrom uses the agent's runtime. A repository chose it, and could pick one that is unconfined.
+func (s Service) takeRuntimeFrom(ctx context.Context, agent apc.Agent, spec *run.Spec) error {
+	if err := s.checkRuntimes(ctx, spec.Project, run.SplitRuntimes(agent.Runtime)); err != nil {
+		return fmt.Errorf("%s: runtime: %w", agent.Path, err)
 	}
 	spec.Runtime = agent.Runtime
 	if spec.Permission == "" {
 		narrow(spec, run.Ceiling{Level: sdk.Edit, Source: "a runtime that the agent " + agent.Slug + " chose"})
 	}
+	return nil
 }
 
 // limitTo holds a run to its agent's permission.

@@ -1,6 +1,6 @@
 package service
 
-// Reading, following, stopping and applying a batch.
+// Reading and stopping a batch.
 
 import (
 	"cmp"
@@ -19,7 +19,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -214,6 +213,48 @@ func standingAfter(outcome run.Outcome) batch.Standing {
 	return standing
 }
 
+// settleBatchesOf has the ledgers note the ends that only these records tell of, so that deleting them repeats no task.
+func (s Service) settleBatchesOf(ctx context.Context, records []session.Record) error {
+	settled := map[batch.Folder]bool{}
+	for _, r := range records {
+		folder, err := batch.Named(s.Home, r.ProjectID(), r.Batch)
+		if err != nil || settled[folder] { // as a rule it is in none
+			continue
+		}
+		settled[folder] = true
+		err = Batch{Name: r.Batch, service: s, folder: folder}.settle(ctx)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("nothing was deleted, since the batch %s might then repeat a task: %w", r.Batch, err)
+		}
+	}
+	return nil
+}
+
+func (b Batch) settle(ctx context.Context) error {
+	manifest, err := b.folder.Manifest()
+	if err != nil {
+		return err
+	}
+	ledger := b.folder.Ledger()
+	if err := ledger.ReadOn(nil); err != nil {
+		return err
+	}
+	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {
+		standing, err := b.standingOf(ctx, task, ledger, false)
+		if err != nil {
+			return err
+		}
+		hasEnded := standing.State == batch.Passed || standing.State == batch.Failed
+		if !hasEnded || standing.State == ledger.Entries[task.UUID].State {
+			continue
+		}
+		if err := b.folder.Note(task.UUID, standing); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
 func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
 	if err := b.folder.Cancel(); err != nil {
@@ -250,61 +291,4 @@ func (b Batch) cancelTask(ctx context.Context, id string) error {
 	}
 	_, _, err = b.service.Cancel(ctx, r)
 	return err
-}
-
-// AppliedTask is what became of one task's change.
-type AppliedTask struct {
-	Name    string          `json:"name"`
-	Session string          `json:"session"`
-	Files   []worktree.File `json:"files"`
-	// Conflicts has the files that kept all of it from being applied, and Error any other cause.
-	Conflicts []string `json:"conflicts"`
-	Error     string   `json:"error"`
-}
-
-// Apply brings in the change of each task that has passed in a worktree, in the order of the file. Each is all or nothing,
-// and one that does not fit keeps no other out. Even with an error, it returns those that it got to.
-func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchStatus, err error) {
-	status, err = b.Status(ctx)
-	if err != nil {
-		return nil, status, err
-	}
-	for _, task := range status.Tasks {
-		if task.State != batch.Passed {
-			continue
-		}
-		r, err := b.service.store().ByID(task.Session)
-		if errors.Is(err, fs.ErrNotExist) {
-			b.service.warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", task.Name))
-			continue
-		}
-		if err != nil {
-			return applied, status, err
-		}
-		if r.Worktree == "" {
-			continue
-		}
-		result := b.applyTask(ctx, task.Name, r)
-		if ctx.Err() != nil && result.Error != "" {
-			return applied, status, ctx.Err()
-		}
-		applied = append(applied, result)
-	}
-	return applied, status, nil
-}
-
-func (b Batch) applyTask(ctx context.Context, name string, r session.Record) AppliedTask {
-	result := AppliedTask{Name: name, Session: r.ID, Files: []worktree.File{}, Conflicts: []string{}}
-	applied, err := b.service.Apply(ctx, r, worktree.ApplyOptions{})
-	for _, note := range applied.Notes {
-		b.service.warn(name + ": " + note)
-	}
-	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
-		result.Conflicts = conflict.Details
-	} else if err != nil {
-		result.Error = err.Error()
-	} else {
-		result.Files = applied.Files
-	}
-	return result
 }

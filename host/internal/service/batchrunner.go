@@ -133,7 +133,7 @@ func (r *runner) isOverCost() bool {
 	if r.order.MaxTotalCost == 0 || r.order.Spent < r.order.MaxTotalCost {
 		return false
 	}
-	r.folder.NoteStop(fmt.Sprintf("it had cost $%.4f, and --max-total-cost is $%g", r.order.Spent, r.order.MaxTotalCost))
+	r.folder.NoteStop(fmt.Sprintf("it had cost %s, and --max-total-cost is %s", run.Dollars(r.order.Spent), run.Dollars(r.order.MaxTotalCost)))
 	return true
 }
 

@@ -186,6 +186,11 @@ func (p *pruner) inUse(r session.Record) (bool, error) {
 
 // deleteAll looks at each worktree once, however many sessions share it.
 func (p *pruner) deleteAll(ctx context.Context, old []session.Record) error {
+	if !p.DryRun {
+		if err := p.settleBatchesOf(ctx, old); err != nil {
+			return err
+		}
+	}
 	sharing := map[string][]session.Record{}
 	for _, r := range old {
 		sharing[r.Worktree] = append(sharing[r.Worktree], r)

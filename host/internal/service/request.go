@@ -126,7 +126,7 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 	}
 	var err error
 	if request.From == nil {
-		err = s.placeNew(&spec, request)
+		err = s.placeNew(ctx, &spec, request)
 	} else {
 		err = s.placeAfter(ctx, &spec, request)
 	}
@@ -145,12 +145,12 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 	return spec, s.validate(spec)
 }
 
-func (s Service) placeNew(spec *run.Spec, request Request) error {
+func (s Service) placeNew(ctx context.Context, spec *run.Spec, request Request) error {
 	spec.Project = request.Project
 	spec.Worktree = request.Worktree || request.Task.shapesWorktree()
 	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
 	if request.Agent != "" {
-		if err := s.giveTo(request.Agent, spec); err != nil {
+		if err := s.giveTo(ctx, request.Agent, spec); err != nil {
 			return err
 		}
 	}
@@ -198,7 +198,7 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	} else {
 		spec.Inherited = parent.Permission
 	}
-	if err := s.chooseAgentAfter(parent, strings.ToLower(request.Agent), spec); err != nil {
+	if err := s.chooseAgentAfter(ctx, parent, strings.ToLower(request.Agent), spec); err != nil {
 		return err
 	}
 	spec.KeepsRuntime = spec.Runtime == ""

@@ -55,6 +55,9 @@ func (s Service) addTask(spec *run.Spec, request Request) error {
 	if request.From != nil && !request.Again && task.shapesWorktree() {
 		return fault.Usage.Errorf("--setup, --copy and --base are for a new worktree, and a follow-up stays where its session is; leave them out")
 	}
+	if request.Again && !inherited && isSet(task.Setup) {
+		return fault.Usage.Errorf("%s ran in your own files, and a setup is for a worktree; start a new run for that", request.From.Name())
+	}
 	if err := s.holdToConfigured(request, defaults); err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (m *meter) overCost() *session.Failure {
 func (m *meter) outOfMoney() *session.Failure {
 	return &session.Failure{
 		Kind:    sdk.KindBudget,
-		Message: fmt.Sprintf("it had cost $%.4f, and --max-cost is $%g", m.spent().CostUSD, m.limit.CostUSD),
+		Message: fmt.Sprintf("it had cost %s, and --max-cost is %s", run.Dollars(m.spent().CostUSD), run.Dollars(m.limit.CostUSD)),
 		Hint:    "go on with `apx session send`, or raise --max-cost",
 	}
 }
