@@ -44,14 +44,21 @@ func (w *world) startInBackground(c cli, prompt string, flags ...string) string 
 	return strings.TrimSpace(w.succeed("", "apx", args...).stdout)
 }
 
-// startHanging starts a run whose first request is never answered. Every later request is.
+// startHanging starts a run, and returns when it waits for an answer that never comes. Every later request gets one.
 func (w *world) startHanging(c cli, prompt string) string {
 	w.t.Helper()
-	w.model.Rewrite(func(string) string { return "<<hang>>" })
+	script := "<<hang>>"
+	calls := 0
+	if c.id == openCode.id { // it names its session only with its first answer
+		script = "<<shell true>><<hang>>"
+		calls = 1
+	}
+	w.model.Rewrite(func(string) string { return script })
 	id := w.startInBackground(c, prompt)
-	w.await("the request that hangs", func() bool {
-		return slices.ContainsFunc(w.model.Requests(), func(r modelserver.Request) bool { return strings.Contains(r.Prompt, prompt) })
-	})
+	hangs := func(r modelserver.Request) bool {
+		return strings.Contains(r.Prompt, prompt) && len(r.ToolResults) == calls
+	}
+	w.await("the request that hangs", func() bool { return slices.ContainsFunc(w.model.Requests(), hangs) })
 	w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
 	return id
 }
@@ -67,8 +74,12 @@ func (w *world) cutPower() {
 	w.await("the processes to be gone", func() bool { return len(w.pids()) == 0 })
 }
 
-func (w *world) wantOneNativeSession() {
+// wantOneNativeSession is for a first turn that was cut short.
+func (w *world) wantOneNativeSession(c cli) {
 	w.t.Helper()
+	if c.id == geminiCLI.id { // it takes such a turn out of its session, so a new one gets a brief
+		return
+	}
 	attempts := w.attempts()
 	first := attempts[0]
 	last := attempts[len(attempts)-1]
@@ -133,7 +144,7 @@ func TestTaskWaitsForItsQuotaAndGoesOn(t *testing.T) {
 		if first := w.attempts()[0]; first.ErrorKind != "rate_limit" || last.Relation != "retry" || last.Output != "Moored." {
 			t.Errorf("after %q, a %q answered %q", first.ErrorKind, last.Relation, last.Output)
 		}
-		w.wantOneNativeSession()
+		w.wantOneNativeSession(c)
 		wantAll(t, "the request", w.requestFor("Moor the boat.").Text(), agentPrompt)
 	})
 }
@@ -148,7 +159,7 @@ func TestTaskIsRetriedAfterAllItsProcessesWereKilled(t *testing.T) {
 		if first := w.attempts()[0]; first.Status != "interrupted" || last.Relation != "retry" || last.Output != "Moored." {
 			t.Errorf("after one that was %s, a %q answered %q", first.Status, last.Relation, last.Output)
 		}
-		w.wantOneNativeSession()
+		w.wantOneNativeSession(c)
 		wantAll(t, "the request", w.requestFor("You were stopped").Text(), agentPrompt, "Moor the boat.")
 	})
 }
@@ -178,7 +189,7 @@ func TestTaskIsInterruptedByAMessage(t *testing.T) {
 		if first := w.attempts()[0]; first.Status != "cancelled" || last.Output != "Moored." {
 			t.Errorf("after one that was %s, it answered %q", first.Status, last.Output)
 		}
-		w.wantOneNativeSession()
+		w.wantOneNativeSession(c)
 		// The message makes no sense without the task that it corrects.
 		wantAll(t, "the request", w.requestFor("Use the north pier.").Text(), agentPrompt, "Moor the boat.")
 	})
