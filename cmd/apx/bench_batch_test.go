@@ -67,6 +67,7 @@ func BenchmarkBatchQueue(b *testing.B) {
 	b.ReportMetric(float64(len(u.processes(""))), "processes")
 	b.ReportMetric(megabytes(u.processes("__batch")[0], "VmHWM"), "MB-runner")
 	b.ReportMetric(megabytes(watcher.Process.Pid, "VmHWM"), "MB-command")
+	b.ReportMetric(megabytes(u.processes("__batch")[0], "VmRSS")+megabytes(watcher.Process.Pid, "VmRSS"), "MB-both-waiting")
 	u.apx("batch", "cancel", "tasks")
 	_ = watcher.Wait() // which exits 1
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 
 // followBatch shows a batch until it ends, and returns the exit status for that.
 func followBatch(ctx context.Context, a *app, b service.Batch, asJSON bool) error {
+	debug.FreeOSMemory() // what the file took, before a wait that may last all night
 	table := startTaskTable(a)
 	status, err := b.Wait(ctx, table.update)
 	table.stop()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -44,6 +45,7 @@ func (batchRunCmd) Help() string {
 }
 
 func (cmd *batchRunCmd) Run(a *app) error {
+	debug.SetGCPercent(25) // checking a long file makes much garbage
 	request, err := cmd.request(a)
 	if err != nil {
 		return err

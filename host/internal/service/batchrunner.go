@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -85,6 +86,7 @@ func RunBatch(stdin io.Reader) error {
 		r.folder.NoteStop("the installed apx is older than the one that asked for this batch")
 		return nil
 	}
+	debug.FreeOSMemory() // what the order's text took
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
 	r.work(r.untilCancelled())
 	return nil
