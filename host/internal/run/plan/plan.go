@@ -226,7 +226,7 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 	if err := in.Runtime.CheckCLI(ctx); err != nil {
 		return err
 	}
-	level, err := permissionOf(plan, in)
+	level, err := permissionOf(in)
 	if err != nil {
 		return err
 	}
@@ -296,7 +296,7 @@ func buildPrompt(plan *Plan, in Input) error {
 	return nil
 }
 
-func permissionOf(plan *Plan, in Input) (sdk.Permission, error) {
+func permissionOf(in Input) (sdk.Permission, error) {
 	spec := in.Spec
 	if in.Parent != nil && in.Parent.Runtime != in.Runtime.Name {
 		spec = spec.TakingOver(*in.Parent)
