@@ -266,7 +266,11 @@ func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
 	defer stop()
 	runnerErr := files.Poll(waiting, func() (bool, error) {
 		active, err := files.Held(b.folder.Lock())
-		return !active || !b.folder.Cancelled(), err
+		if err != nil {
+			return false, err
+		}
+		// A `batch run` that had the lock already clears the mark when it has read the user's files.
+		return !active, b.folder.Cancel()
 	})
 	status, err := b.Status(ctx)
 	if err != nil {
