@@ -21,6 +21,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -39,6 +40,8 @@ const (
 	lockDescriptor = 3
 	// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
 	maxRounds = 4
+	// settingsPatience is how long a runner waits for a runtimes.toml that it can read.
+	settingsPatience = 10 * time.Minute
 )
 
 // batchOrder is what a runner reads on stdin.
@@ -116,7 +119,7 @@ func (r *runner) work(ctx context.Context) {
 	var working sync.WaitGroup
 	for _, task := range r.order.Tasks {
 		jobs <- struct{}{}
-		if r.folder.Cancelled() || !task.Live && r.isOverCost() {
+		if r.folder.Cancelled() || !task.Live && !r.mayStart(ctx) {
 			break
 		}
 		working.Go(func() {
@@ -125,6 +128,27 @@ func (r *runner) work(ctx context.Context) {
 		})
 	}
 	working.Wait()
+}
+
+// mayStart notes why no more tasks are to be started, if that is so.
+func (r *runner) mayStart(ctx context.Context) bool {
+	if err := r.awaitSettings(ctx); err != nil {
+		r.folder.NoteStop(err.Error())
+		return false
+	}
+	return !r.isOverCost()
+}
+
+// awaitSettings gives someone who is editing runtimes.toml time to mend a slip, which would fail all the queued tasks in an instant.
+func (r *runner) awaitSettings(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(ctx, settingsPatience)
+	defer stop()
+	var slip error
+	_ = files.Poll(ctx, func() (bool, error) { // slip says more than its error
+		_, slip = r.Home.Settings()
+		return slip == nil, nil
+	})
+	return slip
 }
 
 func (r *runner) isOverCost() bool {
