@@ -105,7 +105,7 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{cancelFile, stopFile} {
+	for _, name := range []string{cancelFile, stopFile, endFile} {
 		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -121,6 +121,7 @@ func (f Folder) Begin(m Manifest) error {
 const (
 	cancelFile = "cancelled"
 	stopFile   = "stopped"
+	endFile    = "ended"
 )
 
 // Cancel tells the runner to end. It needs no space on the disk.
@@ -135,8 +136,16 @@ func (f Folder) Cancelled() bool {
 // NoteStop says why the runner leaves tasks unstarted, if it can.
 func (f Folder) NoteStop(reason string) { _ = files.Swap(f.path(stopFile), []byte(reason)) }
 
-// Stop returns that reason, or "".
+// NoteEnd says that the runner has ended by itself. It needs no space on the disk.
+func (f Folder) NoteEnd() error { return os.WriteFile(f.path(endFile), nil, files.PrivateFile) }
+
+// Stop returns why a runner that is gone has left tasks unstarted, or "".
 func (f Folder) Stop() string {
-	reason, _ := files.Read(f.path(stopFile))
-	return string(reason)
+	if reason, _ := files.Read(f.path(stopFile)); len(reason) > 0 {
+		return string(reason)
+	}
+	if _, err := os.Stat(f.path(endFile)); errors.Is(err, fs.ErrNotExist) {
+		return "its runner was ended, as by a kill, a crash or a shutdown"
+	}
+	return ""
 }

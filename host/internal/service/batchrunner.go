@@ -25,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -90,7 +91,7 @@ func RunBatch(stdin io.Reader) error {
 	}
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
 	r.work(r.untilCancelled())
-	return nil
+	return r.folder.NoteEnd()
 }
 
 type runner struct {
@@ -168,7 +169,8 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	for round := 1; round <= maxRounds; round++ {
 		outcome, err = r.advance(ctx, task)
 		task.Live = false
-		inTheWay := fault.KindOf(err) == fault.Conflict // as a process that has just been killed can be
+		// A process that has just been killed can be in the way, as can the git of a supervisor that died.
+		inTheWay := fault.KindOf(err) == fault.Conflict || errors.Is(err, launch.ErrDied)
 		cutShort := err == nil && outcome.CutShort && !outcome.Record.Succeeded() && outcome.Record.Status != session.Cancelled
 		if ctx.Err() != nil || task.Fields == nil || !inTheWay && !cutShort {
 			break

@@ -3,9 +3,13 @@ package launch
 
 import (
 	"context"
+	"errors"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 )
+
+// ErrDied means that the supervisor was lost before it had reported. Another launch with the same UUID is safe.
+var ErrDied = errors.New("the run's supervisor died as the run was starting; `apx session list` shows whether it did start")
 
 // Launcher starts runs somewhere.
 type Launcher interface {

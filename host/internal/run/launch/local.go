@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -42,7 +41,7 @@ func (l Local) Launch(ctx context.Context, spec run.Spec) (Handle, run.Report, e
 	case err == nil:
 		return nil, run.Report{}, report.Error
 	}
-	return nil, run.Report{}, errors.New("the run's supervisor died as the run was starting; `apx session list` shows whether it did start")
+	return nil, run.Report{}, ErrDied
 }
 
 func (l Local) spawn(spec run.Spec) (*supervisor, error) {
