@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -43,7 +44,7 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchSt
 		if r.Worktree == "" {
 			continue
 		}
-		result := b.applyTask(ctx, task.Name, r)
+		result := b.applyTask(ctx, task, r)
 		if ctx.Err() != nil && result.Error != "" {
 			return applied, status, ctx.Err()
 		}
@@ -52,11 +53,15 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchSt
 	return applied, status, nil
 }
 
-func (b Batch) applyTask(ctx context.Context, name string, r session.Record) AppliedTask {
-	result := AppliedTask{Name: name, Session: r.ID, Files: []worktree.File{}, Conflicts: []string{}}
+func (b Batch) applyTask(ctx context.Context, task TaskStatus, r session.Record) AppliedTask {
+	result := AppliedTask{Name: task.Name, Session: r.ID, Files: []worktree.File{}, Conflicts: []string{}}
+	if err := b.checkStillPassed(task, r); err != nil {
+		result.Error = fmt.Sprintf("not applied; %v", err)
+		return result
+	}
 	applied, err := b.service.Apply(ctx, r, worktree.ApplyOptions{})
 	for _, note := range applied.Notes {
-		b.service.warn(name + ": " + note)
+		b.service.warn(task.Name + ": " + note)
 	}
 	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
 		result.Conflicts = conflict.Details
@@ -66,4 +71,30 @@ func (b Batch) applyTask(ctx context.Context, name string, r session.Record) App
 		result.Files = applied.Files
 	}
 	return result
+}
+
+// checkStillPassed refuses a change that is no longer what the file asks for, or no longer what passed.
+func (b Batch) checkStillPassed(task TaskStatus, r session.Record) error {
+	anyway := fmt.Sprintf("`apx session apply %s` applies it anyway", r.ID)
+	if task.Changed {
+		return fmt.Errorf("its line has changed since it ran; %s", anyway)
+	}
+	w, err := b.service.worktreeOf(r)
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Backward(w.Runs) {
+		latest, err := b.service.store().ByID(id)
+		if errors.Is(err, fs.ErrNotExist) { // it never started, or has been deleted
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if !latest.Succeeded() {
+			return fmt.Errorf("%s has run in its worktree since, without success so far; %s", latest.ID, anyway)
+		}
+		break
+	}
+	return nil
 }
