@@ -88,7 +88,7 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 	p.Batch.startedAt = new(ledger.Length())
 	order := batchOrder{
 		Version: batchOrderVersion, Home: p.Batch.service.Home, Name: p.Batch.Name, Setting: p.request.BatchSetting,
-		Jobs: p.request.Jobs, MaxTotalCost: p.request.MaxTotalCost,
+		Jobs: p.request.Jobs, MaxTotalCost: p.request.MaxTotalCost, Spent: manifest.ReplacedCost,
 	}
 	standings := map[string]batch.Standing{}
 	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {
@@ -109,6 +109,7 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 	for i, line := range p.lines {
 		task := &manifest.Tasks[i]
 		if task.Changed && p.request.RetryFailed && standings[task.UUID].State != batch.Running {
+			manifest.ReplacedCost += *cmp.Or(standings[task.UUID].CostUSD, new(0.0))
 			task.Renew(line)
 		}
 		if task.Changed {
