@@ -199,7 +199,16 @@ func adviseOn(a *app, status service.BatchStatus) {
 	if status.Counts[batch.Queued]+status.Counts[batch.Cancelled] > 0 {
 		a.say("apx: next: the same `apx batch run` goes on with the tasks that have not finished")
 	}
-	if status.Counts[batch.Failed] > 0 {
+	unstarted := 0
+	for _, task := range status.Tasks {
+		if task.State == batch.Failed && task.Session == "" {
+			unstarted++
+		}
+	}
+	if unstarted > 0 {
+		a.say("apx: next: the same `apx batch run` tries again with the tasks that could not be started")
+	}
+	if status.Counts[batch.Failed] > unstarted {
 		a.say("apx: next: `apx session get ID` shows why a task failed, and `apx batch run` with --retry-failed goes on with them all")
 	}
 	if status.Changed > 0 {

@@ -105,6 +105,7 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 	s := p.Batch.service
 	rehearsals := map[string]rehearsal{}
 	writersInPlace := 0
+	var asksForRetries, hasCheck bool
 	redact := s.Redactor()
 	for _, line := range p.lines {
 		if ctx.Err() != nil || problems.Enough() {
@@ -120,6 +121,8 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 			continue
 		}
 		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(request.Prompt), subjectLength)))
+		asksForRetries = asksForRetries || request.Task.asksForRetries()
+		hasCheck = hasCheck || spec.Check != ""
 		key := rehearsalKey(spec)
 		if _, known := rehearsals[key]; !known {
 			rehearsals[key] = p.rehearse(ctx, spec)
@@ -130,6 +133,9 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 		if !spec.Worktree && rehearsals[key].level != sdk.ReadOnly {
 			writersInPlace++
 		}
+	}
+	if asksForRetries && !hasCheck {
+		p.warnOnce("no task has a check, so --retries has no effect; name one with --check")
 	}
 	if writersInPlace > 1 && p.request.Jobs > 1 {
 		p.warnOnce("tasks that can write will share your files at the same time; --worktree gives each its own")

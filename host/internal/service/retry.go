@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -58,8 +59,15 @@ func checkRetriable(outcome run.Outcome, journal session.Journal) error {
 		return fault.Usage.Errorf("%s has succeeded, so there is nothing to retry; go on with `apx session send %[1]s`, or start a new run", r.ID)
 	case journal.Queued:
 		return fault.Usage.Errorf("%s never had its turn; send the message again, with `apx session send %s`", r.ID, r.Parent)
+	case r.Worktree != "" && isGone(r.Worktree):
+		return fault.Usage.Errorf("the worktree of %s has been deleted; start a new run or, in a batch, have it start anew with `apx session rm %[1]s`", r.ID)
 	}
 	return nil
+}
+
+func isGone(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // startingWith moves the runtime of the last attempt, whose native session knows the work, to the front of a list that has it.

@@ -43,6 +43,8 @@ func (t Task) shapesWorktree() bool {
 	return isSet(t.Setup) || isSet(t.Base) || len(withoutEmpty(t.Copy)) > 0
 }
 
+func (t Task) asksForRetries() bool { return t.Retries != nil && *t.Retries > 0 }
+
 // addTask puts a request's task over the project's defaults.
 func (s Service) addTask(spec *run.Spec, request Request) error {
 	inherited := request.From != nil && request.From.Worktree != ""
@@ -89,7 +91,7 @@ func addOrigin(spec *run.Spec, task Task, defaults home.ProjectSettings) error {
 
 // addCheck leaves the project's check out of a run in the user's own files unless it is asked for: a question would end in edits.
 func (s Service) addCheck(spec *run.Spec, task Task, defaults home.ProjectSettings, inWorktree bool) error {
-	asksForOne := task.ProjectsCheck || task.Retries != nil && *task.Retries > 0
+	asksForOne := task.ProjectsCheck || task.asksForRetries()
 	onlyReads := cmp.Or(spec.Permission, spec.Inherited) == sdk.ReadOnly || !spec.Ceiling.Allows(sdk.Edit)
 	if task.Check != nil {
 		spec.Check = strings.TrimSpace(*task.Check)
