@@ -29,7 +29,7 @@ type turns struct {
 }
 
 func (s Service) turnsOf(r session.Record) (turns, error) {
-	family, err := s.store().Family(r)
+	family, err := s.store().Conversation(r)
 	if err != nil {
 		return turns{}, err
 	}

@@ -90,6 +90,19 @@ func (s Store) LastTurn(r Record) (Record, error) {
 
 // Family returns the headers of all the runs that a record is linked to by parent, oldest first.
 func (s Store) Family(r Record) ([]Record, error) {
+	return s.linkedTo(r, func(_, _ Record) bool { return true })
+}
+
+// Conversation is the part of a record's family that takes turns with it. A hand-off to another runtime or agent
+// works side by side with the session that it came from, unless they share a worktree.
+func (s Store) Conversation(r Record) ([]Record, error) {
+	return s.linkedTo(r, func(parent, child Record) bool {
+		isSameWorker := child.Runtime == parent.Runtime && child.Agent == parent.Agent
+		return child.Relation != Handoff || isSameWorker || child.Worktree != ""
+	})
+}
+
+func (s Store) linkedTo(r Record, counts func(parent, child Record) bool) ([]Record, error) {
 	family := []Record{r}
 	seen := map[string]bool{r.ID: true}
 	for i := 0; i < len(family); i++ {
@@ -106,7 +119,14 @@ func (s Store) Family(r Record) ([]Record, error) {
 			if files.Exhausted(err) {
 				return nil, err
 			}
-			if err == nil { // else it is pruned or damaged
+			if err != nil { // it is pruned or damaged
+				continue
+			}
+			parent, child := family[i], relative
+			if id == family[i].Parent {
+				parent, child = child, parent
+			}
+			if counts(parent, child) {
 				family = append(family, relative)
 			}
 		}
