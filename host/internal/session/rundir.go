@@ -102,6 +102,20 @@ func TailOf(path string, size int64, redact func(string) string) string {
 	return plain.Text(redact(wire.Text(string(end))))
 }
 
+// TidyLog keeps the end of a setup's or a check's output, with its secrets blanked.
+func TidyLog(path string, redact func(string) string) error {
+	const keptSize = 1 << 20
+	end, err := files.Tail(path, keptSize)
+	if err != nil {
+		return err
+	}
+	kept := redact(string(end))
+	if kept == string(end) && files.Size(path) <= keptSize {
+		return nil
+	}
+	return files.Swap(path, []byte(kept))
+}
+
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.
 func (d RunDir) AddChild(id string) { _ = files.AppendLine(d.Path("children"), id) }
 

@@ -171,6 +171,7 @@ func (v Recoverer) stopCommand(ctx context.Context, r session.Record, journal *s
 			return err
 		}
 		command.Ended = true
+		v.tidyLogs(r)
 	}
 	if r.Worktree == "" {
 		return nil
@@ -196,6 +197,17 @@ func (v Recoverer) stopCommand(ctx context.Context, r session.Record, journal *s
 		v.Store.Warn(errors.New(note))
 	}
 	return err
+}
+
+// tidyLogs blanks the secrets that this process knows, which as a rule are those that the supervisor had.
+func (v Recoverer) tidyLogs(r session.Record) {
+	dir := session.Dir(v.Store.Home, r.ID)
+	redact := v.Store.Home.Redactor(plugin.Environment())
+	for _, log := range []string{dir.SetupLog(), dir.CheckLog()} {
+		if err := session.TidyLog(log, redact); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			v.Store.Warn(fmt.Errorf("secrets may be left in %s: %w", log, err))
+		}
+	}
 }
 
 // conclude is final only if the plugin has read the output, or has failed to when the user wants the attempt over.

@@ -25,8 +25,6 @@ import (
 const (
 	// commandGrace is the time between SIGTERM and SIGKILL for a command, whose work is thrown away.
 	commandGrace = time.Second
-	// keptLog is how much of the end of a command's output is kept.
-	keptLog = 1 << 20
 )
 
 // command is a setup or a check that is about to run.
@@ -146,7 +144,9 @@ func (a *attempt) runCommand(ctx context.Context, spec run.Spec, workspace *plan
 		a.warn(fmt.Sprintf("some of the %s's processes may still be running: %v", c.name, err))
 	}
 	a.log.Info(c.name+" ended", "fault", fault)
-	a.tidyLog(c.log)
+	if err := session.TidyLog(c.log, a.plan.Redact); err != nil {
+		a.log.Warn("a command's log cannot be tidied", "error", err)
+	}
 	return fault, err
 }
 
@@ -173,17 +173,4 @@ func (a *attempt) startCommand(spec run.Spec, c command) (*executor.Child, error
 		Stdout: output,
 		Stderr: output,
 	})
-}
-
-// tidyLog keeps the end of a command's output, with its secrets blanked.
-func (a *attempt) tidyLog(path string) {
-	end, err := files.Tail(path, keptLog)
-	if err == nil {
-		if kept := a.plan.Redact(string(end)); kept != string(end) || files.Size(path) > keptLog {
-			err = files.Swap(path, []byte(kept))
-		}
-	}
-	if err != nil {
-		a.log.Warn("a command's log cannot be tidied", "error", err)
-	}
 }
