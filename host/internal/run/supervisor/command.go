@@ -25,6 +25,8 @@ import (
 const (
 	// commandGrace is the time between SIGTERM and SIGKILL for a command, whose work is thrown away.
 	commandGrace = time.Second
+	// logInterval is how often the size of its output is looked at.
+	logInterval = 250 * time.Millisecond
 )
 
 // command is a setup or a check that is about to run.
@@ -128,18 +130,7 @@ func (a *attempt) runCommand(ctx context.Context, spec run.Spec, workspace *plan
 	a.saveJournal()
 	a.log.Info(c.name+" started", "pid", child.ID.PID)
 
-	select {
-	case <-child.Ended():
-		if exit := child.Exit(); exit.Code != 0 {
-			fault = fmt.Sprintf("failed (%v)", exit)
-			a.journal.CutShort = wasKilled(exit)
-		}
-	case <-time.After(a.journal.Timeout):
-		fault = fmt.Sprintf("did not finish in %s", a.journal.Timeout)
-		a.warn("the " + c.name + " " + fault + "; --timeout gives it longer")
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	fault, err = a.awaitCommand(ctx, child, c)
 	if err := enclosing.CommandTree(a.id, a.journal, c.state).Stop(commandGrace); err != nil {
 		a.warn(fmt.Sprintf("some of the %s's processes may still be running: %v", c.name, err))
 	}
@@ -148,6 +139,32 @@ func (a *attempt) runCommand(ctx context.Context, spec run.Spec, workspace *plan
 		a.log.Warn("a command's log cannot be tidied", "error", err)
 	}
 	return fault, err
+}
+
+// awaitCommand returns when a command has ended, or has to be stopped.
+func (a *attempt) awaitCommand(ctx context.Context, child *executor.Child, c command) (fault string, err error) {
+	timeout := time.After(a.journal.Timeout)
+	for files.Size(c.log) <= maxOutput {
+		select {
+		case <-child.Ended():
+			exit := child.Exit()
+			if exit.Code == 0 {
+				return "", nil
+			}
+			a.journal.CutShort = wasKilled(exit)
+			return fmt.Sprintf("failed (%v)", exit), nil
+		case <-timeout:
+			fault = fmt.Sprintf("did not finish in %s", a.journal.Timeout)
+			a.warn("the " + c.name + " " + fault + "; --timeout gives it longer")
+			return fault, nil
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(logInterval):
+		}
+	}
+	fault = "printed more than 2 GiB, which is the limit"
+	a.warn("the " + c.name + " " + fault)
+	return fault, nil
 }
 
 // wasKilled tells that something outside ended a program, such as a shutdown. A shell reports that as 128 plus the signal.
