@@ -97,10 +97,12 @@ type Command struct {
 	Process process.ID `json:"process,omitzero"`
 	// Ended is set once none of its processes is left.
 	Ended bool `json:"ended,omitempty"`
-	// Passed is nil if it was cut short with no verdict.
+	// Passed is nil if it gave no verdict.
 	Passed *bool `json:"passed,omitempty"`
-	// Fault says how a check failed, in words that follow its name. It is empty for one that could not be run.
+	// Fault says how a check failed, in words that follow its name.
 	Fault string `json:"fault,omitempty"`
+	// Error is why a check could not be run.
+	Error string `json:"error,omitempty"`
 }
 
 // LatestState is the state that a follow-up starts from.

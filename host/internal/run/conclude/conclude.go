@@ -152,6 +152,13 @@ func (c Concluder) AddCheck(unchecked session.Status) {
 		return
 	}
 	retry := "`apx session retry " + r.ID + "`"
+	if c.Journal.Check != nil && c.Journal.Check.Error != "" {
+		r.Status = session.Failed
+		r.ErrorKind = sdk.KindRuntime
+		r.Error = c.line("the check could not be run: " + c.Journal.Check.Error)
+		c.Journal.Hint = "the work is kept; mend the cause, and " + retry + " goes on"
+		return
+	}
 	if c.Journal.Check == nil || c.Journal.Check.Passed == nil {
 		r.Status = unchecked
 		r.Error = "it was stopped before its check had a verdict"

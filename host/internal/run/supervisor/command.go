@@ -74,8 +74,7 @@ func (a *attempt) check(ctx context.Context, spec run.Spec, workspace *plan.Work
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		a.journal.Check.Passed = new(false)
-		a.warn("the check could not be run: " + err.Error())
+		a.journal.Check.Error = a.plan.Redact(err.Error())
 	case fault != "":
 		a.journal.Check.Passed = new(false)
 		a.journal.Check.Fault = fault

@@ -43,7 +43,7 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 func (c *chain) stepAfter(a *attempt) func(context.Context, *attempt) *attempt {
 	r := a.record
 	switch {
-	case r.FailedCheck() && a.journal.Check.Fault != "" && c.retries < c.spec.Retries:
+	case r.FailedCheck() && c.retries < c.spec.Retries:
 		c.retries++
 		return c.askAgain
 	case r.Status != session.Failed:
