@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -111,9 +112,15 @@ func (s Seeker) await(ctx context.Context, p pool) (*os.File, error) {
 	}
 	defer turn.Close()
 	var slot *os.File
+	var lastFull time.Time
 	err = files.Poll(ctx, func() (done bool, err error) {
 		slot, err = s.takeFree(p)
-		return err == nil, unlessFull(err)
+		if err != nil {
+			lastFull = time.Now()
+			return false, unlessFull(err)
+		}
+		// While an editor saves runtimes.toml it can be empty or missing, which reads as no limit.
+		return slot != nil || time.Since(lastFull) > time.Second, nil
 	})
 	return slot, err
 }
