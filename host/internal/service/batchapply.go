@@ -84,6 +84,9 @@ func (b Batch) checkStillPassed(task TaskStatus, r session.Record) error {
 		return err
 	}
 	for _, id := range slices.Backward(w.Runs) {
+		if id == r.ID {
+			break
+		}
 		latest, err := b.service.store().ByID(id)
 		if errors.Is(err, fs.ErrNotExist) { // it never started, or has been deleted
 			continue
