@@ -1,6 +1,6 @@
 package service
 
-// Reading and stopping a batch.
+// Reading a batch.
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
@@ -172,10 +171,7 @@ func (b Batch) standingOf(ctx context.Context, task batch.Task, ledger *batch.Le
 	isStarting := entry.State == batch.Running && active
 	first, err := b.service.store().ByID(session.IDOf(task.UUID))
 	if errors.Is(err, fs.ErrNotExist) {
-		if entry.State == batch.Running && !active {
-			return batch.Standing{State: batch.Queued}, nil
-		}
-		return entry.Standing, nil
+		return b.standingWithoutRecord(entry, active)
 	}
 	if err != nil {
 		return batch.Standing{}, fmt.Errorf("how the task %s stands cannot be told: %w", task.Name, err)
@@ -192,6 +188,22 @@ func (b Batch) standingOf(ctx context.Context, task batch.Task, ledger *batch.Le
 		standing.State = batch.Running
 	}
 	return standing, nil
+}
+
+// standingWithoutRecord is for a task that is being started, never was, or has been pruned.
+func (b Batch) standingWithoutRecord(entry batch.Entry, active bool) (batch.Standing, error) {
+	if entry.State != batch.Running || active {
+		return entry.Standing, nil
+	}
+	// A supervisor goes on making a worktree after its runner has been killed.
+	isStarting, err := session.Dir(b.service.Home, session.IDOf(entry.UUID)).Supervised()
+	if err != nil {
+		return batch.Standing{}, err
+	}
+	if isStarting {
+		return batch.Standing{State: batch.Running}, nil
+	}
+	return batch.Standing{State: batch.Queued}, nil
 }
 
 func standingAfter(outcome run.Outcome) batch.Standing {
@@ -253,46 +265,4 @@ func (b Batch) settle(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
-func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
-	if err := b.folder.Cancel(); err != nil {
-		return BatchStatus{}, err
-	}
-	const patience = 30 * time.Second
-	stuck := fmt.Errorf("the runner of %s has not ended in %s; if it is paused, wake it, and cancel again", b.Name, patience)
-	waiting, stop := context.WithTimeoutCause(ctx, patience, stuck)
-	defer stop()
-	runnerErr := files.Poll(waiting, func() (bool, error) {
-		active, err := files.Held(b.folder.Lock())
-		if err != nil {
-			return false, err
-		}
-		// A `batch run` that had the lock already clears the mark when it has read the user's files.
-		return !active, b.folder.Cancel()
-	})
-	status, err := b.Status(ctx)
-	if err != nil {
-		return status, err
-	}
-	failures := make([]error, len(status.Tasks))
-	var stopping sync.WaitGroup
-	for i, task := range status.Tasks {
-		if task.State == batch.Running && task.Session != "" {
-			stopping.Go(func() { failures[i] = b.cancelTask(ctx, task.Session) })
-		}
-	}
-	stopping.Wait()
-	status, err = b.Status(ctx)
-	return status, errors.Join(append(failures, runnerErr, err)...)
-}
-
-func (b Batch) cancelTask(ctx context.Context, id string) error {
-	r, err := b.service.store().ByID(id)
-	if err != nil {
-		return err
-	}
-	_, _, err = b.service.Cancel(ctx, r)
-	return err
 }

@@ -1,0 +1,69 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/files"
+)
+
+// Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
+func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
+	if err := b.folder.Cancel(); err != nil {
+		return BatchStatus{}, err
+	}
+	runnerErr := b.awaitRunner(ctx)
+	status, err := b.awaitRecords(ctx)
+	if err != nil {
+		return status, err
+	}
+	failures := make([]error, len(status.Tasks))
+	var stopping sync.WaitGroup
+	for i, task := range status.Tasks {
+		if task.State == batch.Running && task.Session != "" {
+			stopping.Go(func() { failures[i] = b.cancelTask(ctx, task.Session) })
+		}
+	}
+	stopping.Wait()
+	status, err = b.Status(ctx)
+	return status, errors.Join(append(failures, runnerErr, err)...)
+}
+
+func (b Batch) awaitRunner(ctx context.Context) error {
+	const patience = 30 * time.Second
+	stuck := fmt.Errorf("the runner of %s has not ended in %s; if it is paused, wake it, and cancel again", b.Name, patience)
+	ctx, stop := context.WithTimeoutCause(ctx, patience, stuck)
+	defer stop()
+	return files.Poll(ctx, func() (bool, error) {
+		active, err := files.Held(b.folder.Lock())
+		if err != nil {
+			return false, err
+		}
+		// A `batch run` that had the lock already clears the mark when it has read the user's files.
+		return !active, b.folder.Cancel()
+	})
+}
+
+// awaitRecords waits for the tasks that a killed runner had begun to start, since only a run with a record can be cancelled.
+func (b Batch) awaitRecords(ctx context.Context) (status BatchStatus, err error) {
+	isStarting := func(task TaskStatus) bool { return task.State == batch.Running && task.Session == "" }
+	err = files.Poll(ctx, func() (bool, error) {
+		status, err = b.Status(ctx)
+		return status.Active || !slices.ContainsFunc(status.Tasks, isStarting), err
+	})
+	return status, err
+}
+
+func (b Batch) cancelTask(ctx context.Context, id string) error {
+	r, err := b.service.store().ByID(id)
+	if err != nil {
+		return err
+	}
+	_, _, err = b.service.Cancel(ctx, r)
+	return err
+}
