@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -135,6 +136,14 @@ func (s Seeker) takeFree(p pool) (*os.File, error) {
 	if limit == 0 {
 		return nil, nil
 	}
+	// Not every slot that is held is among the first, if the limit has been lowered.
+	held, err := p.countHeld()
+	if err != nil {
+		return nil, err
+	}
+	if held >= limit {
+		return nil, ErrFull
+	}
 	for number := range limit {
 		slot, err := files.TryLock(filepath.Join(p.folder, strconv.Itoa(number)))
 		if !errors.Is(err, files.ErrLocked) {
@@ -142,6 +151,25 @@ func (s Seeker) takeFree(p pool) (*os.File, error) {
 		}
 	}
 	return nil, ErrFull
+}
+
+func (p pool) countHeld() (int, error) {
+	entries, err := os.ReadDir(p.folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	count := 0
+	for _, entry := range entries {
+		path := filepath.Join(p.folder, entry.Name())
+		held, err := files.Held(path)
+		if err != nil {
+			return 0, err
+		}
+		if held && path != p.queue() {
+			count++
+		}
+	}
+	return count, nil
 }
 
 // borrow takes the place of the enclosing run, which it lends to one run at a time, and only while it is at work.
