@@ -1,6 +1,7 @@
 package home
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -22,6 +23,21 @@ func (s Settings) Project(root string) ProjectSettings {
 		return ProjectSettings{}
 	}
 	return s.Projects[realPath(root)]
+}
+
+// ProjectAround is for a folder outside any project. It returns the nearest one with settings, within the same repository, or "".
+func (s Settings) ProjectAround(dir string) string {
+	if dir == "" || len(s.Projects) == 0 {
+		return ""
+	}
+	for dir = realPath(dir); ; dir = filepath.Dir(dir) {
+		if _, has := s.Projects[dir]; has {
+			return dir
+		}
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
 }
 
 func projectsByRealPath(file string, typed map[string]ProjectSettings) (map[string]ProjectSettings, error) {

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -48,11 +50,10 @@ func (t Task) asksForRetries() bool { return t.Retries != nil && *t.Retries > 0 
 // addTask puts a request's task over the project's defaults.
 func (s Service) addTask(spec *run.Spec, request Request) error {
 	inherited := request.From != nil && request.From.Worktree != ""
-	settings, err := s.Home.Settings()
+	defaults, err := s.defaultsFor(*spec, request.From)
 	if err != nil {
 		return err
 	}
-	defaults := settings.Project(spec.Project.Root)
 	task := request.Task
 	if request.From != nil && !request.Again && task.shapesWorktree() {
 		return fault.Usage.Errorf("--setup, --copy and --base are for a new worktree, and a follow-up stays where its session is; leave them out")
@@ -75,12 +76,39 @@ func (s Service) addTask(spec *run.Spec, request Request) error {
 	return s.addCheck(spec, task, defaults, spec.Worktree || inherited)
 }
 
-func addOrigin(spec *run.Spec, task Task, defaults home.ProjectSettings) error {
+// taskDefaults are the user's settings for a folder, which is empty if the run is in no project and has none.
+type taskDefaults struct {
+	home.ProjectSettings
+	folder string
+}
+
+// defaultsFor also serves a repository that has no .apc, or its check would be passed over in silence.
+func (s Service) defaultsFor(spec run.Spec, from *session.Record) (taskDefaults, error) {
+	settings, err := s.Home.Settings()
+	if err != nil {
+		return taskDefaults{}, err
+	}
+	folder := spec.Project.Root
+	if folder == "" {
+		dir := spec.Dir
+		if from != nil && from.Worktree != "" {
+			w, err := worktree.Open(s.Home, from.Worktree)
+			if err != nil {
+				return taskDefaults{}, err
+			}
+			dir = filepath.Join(w.User.Dir, w.Prefix)
+		}
+		folder = settings.ProjectAround(dir)
+	}
+	return taskDefaults{ProjectSettings: settings.Project(folder), folder: folder}, nil
+}
+
+func addOrigin(spec *run.Spec, task Task, defaults taskDefaults) error {
 	patterns := defaults.Copy
 	if task.Copy != nil {
 		patterns = task.Copy
 	}
-	spec.Origin = worktree.Origin{Base: strings.TrimSpace(*cmp.Or(task.Base, &defaults.Base)), Copy: withoutEmpty(patterns), CopyFrom: spec.Project.Root}
+	spec.Origin = worktree.Origin{Base: strings.TrimSpace(*cmp.Or(task.Base, &defaults.Base)), Copy: withoutEmpty(patterns), CopyFrom: defaults.folder}
 	for _, pattern := range spec.Origin.Copy {
 		if err := worktree.CheckCopy(pattern); err != nil {
 			return err
@@ -90,7 +118,7 @@ func addOrigin(spec *run.Spec, task Task, defaults home.ProjectSettings) error {
 }
 
 // addCheck leaves the project's check out of a run in the user's own files unless it is asked for: a question would end in edits.
-func (s Service) addCheck(spec *run.Spec, task Task, defaults home.ProjectSettings, inWorktree bool) error {
+func (s Service) addCheck(spec *run.Spec, task Task, defaults taskDefaults, inWorktree bool) error {
 	asksForOne := task.ProjectsCheck || task.asksForRetries()
 	onlyReads := cmp.Or(spec.Permission, spec.Inherited) == sdk.ReadOnly || !spec.Ceiling.Allows(sdk.Edit)
 	if task.Check != nil {
@@ -99,20 +127,23 @@ func (s Service) addCheck(spec *run.Spec, task Task, defaults home.ProjectSettin
 		spec.Check = strings.TrimSpace(defaults.Check)
 	}
 	retries := *cmp.Or(task.Retries, &defaults.Retries)
+	isOutOfRange := retries < 0 || retries > maxRetries
 	switch {
-	case retries < 0 || retries > maxRetries:
+	case isOutOfRange && task.Retries == nil:
+		return fault.Usage.Errorf("%s: retries must be from 0 to %d, and is %d", s.Home.SettingsPath(), maxRetries, retries)
+	case isOutOfRange:
 		return fault.Usage.Errorf("retries must be from 0 to %d, and is %d", maxRetries, retries)
 	case spec.Check != "":
 		spec.Retries = retries
 	case task.ProjectsCheck || asksForOne && !task.retriesAreDefault:
 		return fault.Usage.Errorf(`there is no check to go by; the user can name one with --check, or as check under [project.%q] in %s`,
-			home.Abbreviate(cmp.Or(spec.Project.Root, "FOLDER")), home.Abbreviate(s.Home.SettingsPath()))
+			home.Abbreviate(cmp.Or(defaults.folder, "FOLDER")), home.Abbreviate(s.Home.SettingsPath()))
 	}
 	return nil
 }
 
 // holdToConfigured keeps a model to the user's own commands, which run unconfined, and to the ignored files that the user shares.
-func (s Service) holdToConfigured(request Request, defaults home.ProjectSettings) error {
+func (s Service) holdToConfigured(request Request, defaults taskDefaults) error {
 	isConfined := !run.Ceiling{Level: enclosing.Permission()}.Allows(sdk.Full)
 	if !request.Delegated && !isConfined {
 		return nil
