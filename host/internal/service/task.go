@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -92,11 +91,10 @@ func (s Service) defaultsFor(spec run.Spec, from *session.Record) (taskDefaults,
 	if folder == "" {
 		dir := spec.Dir
 		if from != nil && from.Worktree != "" {
-			w, err := worktree.Open(s.Home, from.Worktree)
+			dir, err = s.UserDir(*from)
 			if err != nil {
 				return taskDefaults{}, err
 			}
-			dir = filepath.Join(w.User.Dir, w.Prefix)
 		}
 		folder = settings.ProjectAround(dir)
 	}
