@@ -22,9 +22,11 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -40,6 +42,8 @@ const (
 	lockDescriptor = 3
 	// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
 	maxRounds = 4
+	// settingsPatience is how long a runner waits for a runtimes.toml that it can read.
+	settingsPatience = 10 * time.Minute
 )
 
 // batchOrder is what a runner reads on stdin.
@@ -89,7 +93,7 @@ func RunBatch(stdin io.Reader) error {
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
 	r.work(r.untilCancelled())
-	return nil
+	return r.folder.NoteEnd()
 }
 
 type runner struct {
@@ -118,7 +122,7 @@ func (r *runner) work(ctx context.Context) {
 	var working sync.WaitGroup
 	for _, task := range r.order.Tasks {
 		jobs <- struct{}{}
-		if r.folder.Cancelled() || !task.Live && r.isOverCost() {
+		if r.folder.Cancelled() || !task.Live && !r.mayStart(ctx) {
 			break
 		}
 		working.Go(func() {
@@ -127,6 +131,27 @@ func (r *runner) work(ctx context.Context) {
 		})
 	}
 	working.Wait()
+}
+
+// mayStart notes why no more tasks are to be started, if that is so.
+func (r *runner) mayStart(ctx context.Context) bool {
+	if err := r.awaitSettings(ctx); err != nil {
+		r.folder.NoteStop(err.Error())
+		return false
+	}
+	return !r.isOverCost()
+}
+
+// awaitSettings gives someone who is editing runtimes.toml time to mend a slip, which would fail all the queued tasks in an instant.
+func (r *runner) awaitSettings(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(ctx, settingsPatience)
+	defer stop()
+	var slip error
+	_ = files.Poll(ctx, func() (bool, error) { // slip says more than its error
+		_, slip = r.Home.Settings()
+		return slip == nil, nil
+	})
+	return slip
 }
 
 func (r *runner) isOverCost() bool {
@@ -146,7 +171,8 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	for round := 1; round <= maxRounds; round++ {
 		outcome, err = r.advance(ctx, task)
 		task.Live = false
-		inTheWay := fault.KindOf(err) == fault.Conflict // as a process that has just been killed can be
+		// A process that has just been killed can be in the way, as can the git of a supervisor that died.
+		inTheWay := fault.KindOf(err) == fault.Conflict || errors.Is(err, launch.ErrDied)
 		cutShort := err == nil && outcome.CutShort && !outcome.Record.Succeeded() && outcome.Record.Status != session.Cancelled
 		if ctx.Err() != nil || task.Fields == nil || !inTheWay && !cutShort {
 			break

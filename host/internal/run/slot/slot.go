@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -111,9 +113,15 @@ func (s Seeker) await(ctx context.Context, p pool) (*os.File, error) {
 	}
 	defer turn.Close()
 	var slot *os.File
+	var lastFull time.Time
 	err = files.Poll(ctx, func() (done bool, err error) {
 		slot, err = s.takeFree(p)
-		return err == nil, unlessFull(err)
+		if err != nil {
+			lastFull = time.Now()
+			return false, unlessFull(err)
+		}
+		// While an editor saves runtimes.toml it can be empty or missing, which reads as no limit.
+		return slot != nil || time.Since(lastFull) > time.Second, nil
 	})
 	return slot, err
 }
@@ -128,6 +136,14 @@ func (s Seeker) takeFree(p pool) (*os.File, error) {
 	if limit == 0 {
 		return nil, nil
 	}
+	// Not every slot that is held is among the first, if the limit has been lowered.
+	held, err := p.countHeld()
+	if err != nil {
+		return nil, err
+	}
+	if held >= limit {
+		return nil, ErrFull
+	}
 	for number := range limit {
 		slot, err := files.TryLock(filepath.Join(p.folder, strconv.Itoa(number)))
 		if !errors.Is(err, files.ErrLocked) {
@@ -135,6 +151,25 @@ func (s Seeker) takeFree(p pool) (*os.File, error) {
 		}
 	}
 	return nil, ErrFull
+}
+
+func (p pool) countHeld() (int, error) {
+	entries, err := os.ReadDir(p.folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	count := 0
+	for _, entry := range entries {
+		path := filepath.Join(p.folder, entry.Name())
+		held, err := files.Held(path)
+		if err != nil {
+			return 0, err
+		}
+		if held && path != p.queue() {
+			count++
+		}
+	}
+	return count, nil
 }
 
 // borrow takes the place of the enclosing run, which it lends to one run at a time, and only while it is at work.
