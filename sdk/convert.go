@@ -12,6 +12,7 @@ func contextOf(c *wire.Context) Context {
 	return Context{
 		Binary: c.GetBinary(), Env: c.GetEnv(), Dir: c.GetDir(), Timeout: time.Duration(c.GetTimeoutMs()) * time.Millisecond,
 		RunDir: c.GetRunDir(), SessionDir: c.GetSessionDir(), State: c.GetState(), CheckoutDir: c.GetCheckoutDir(),
+		Sandboxed: c.GetSandboxed(),
 	}
 }
 

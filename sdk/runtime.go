@@ -80,7 +80,9 @@ type Context struct {
 	// CheckoutDir is set when Dir is in a worktree that apx made. It is the same folder in the user's own checkout,
 	// which is the one that the user may have told the CLI to trust.
 	CheckoutDir string
-	Timeout     time.Duration
+	// Sandboxed tells that the CLI runs in apx's sandbox, where at ReadOnly nothing can change Dir. See [Sandboxer].
+	Sandboxed bool
+	Timeout   time.Duration
 	// RunDir is a private folder for this run. Command.Files are written there.
 	RunDir string
 	// SessionDir is a private folder that lasts as long as the native session, follow-ups included.

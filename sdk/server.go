@@ -23,13 +23,14 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 	_, watches := s.runtime.(Watcher)
 	_, transcribes := s.runtime.(Transcriber)
 	_, redirects := s.runtime.(Redirector)
+	_, hasNeeds := s.runtime.(Sandboxer)
 	response := &wire.DescribeResponse{
 		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
 		Permissions: wire.Convert[string](d.Permissions), DefaultPermission: string(d.DefaultPermission),
 	}
 	for name, has := range map[string]bool{
 		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
-		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects,
+		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds,
 	} {
 		if has {
 			response.Capabilities = append(response.Capabilities, name)
@@ -177,4 +178,18 @@ func (s *server) Redirect(ctx context.Context, in *wire.RedirectRequest) (*wire.
 		response.Writes = append(response.Writes, &wire.Answer{Text: answer.Text, Tool: answer.Tool, Arguments: answer.Arguments})
 	}
 	return response, nil
+}
+
+func (s *server) SandboxNeeds(ctx context.Context, in *wire.SandboxNeedsRequest) (*wire.SandboxNeedsResponse, error) {
+	sandboxer, ok := s.runtime.(Sandboxer)
+	if !ok {
+		return s.UnimplementedRuntimeServer.SandboxNeeds(ctx, in)
+	}
+	n, err := sandboxer.SandboxNeeds(ctx, contextOf(in.GetContext()), NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs()})
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return &wire.SandboxNeedsResponse{
+		Read: n.Read, Copy: n.Copy, WriteDirs: n.WriteDirs, WriteFiles: n.WriteFiles, Guard: n.Guard, Variables: n.Variables, Hosts: n.Hosts,
+	}, nil
 }

@@ -38,6 +38,7 @@ type Info struct {
 	Events     bool
 	Transcript bool
 	Redirect   bool
+	Needs      bool
 }
 
 // Honours tells whether the plugin takes a run option.
@@ -61,6 +62,7 @@ func (c *Client) describe(ctx context.Context) (Info, error) {
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
 		ReadDirs: has(wire.CanReadDirs),
 	}}
+	info.Needs = has(wire.HasNeeds)
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
 			info.Permissions = append(info.Permissions, level)
@@ -103,7 +105,7 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 		return sdk.Command{}, c.explain("BuildArgs", err)
 	}
 	for name := range b.GetFiles() {
-		if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
+		if !isPlainName(name) {
 			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
 		}
 	}
@@ -183,6 +185,32 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 		redirection.Writes = append(redirection.Writes, sdk.Answer{Text: answer.GetText(), Tool: answer.GetTool(), Arguments: answer.GetArguments()})
 	}
 	return redirection, nil
+}
+
+// SandboxNeeds asks what the CLI needs in the sandbox.
+func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs})
+	if status.Code(err) == codes.InvalidArgument {
+		return sdk.Needs{}, Refusal(status.Convert(err).Message())
+	}
+	if err != nil {
+		return sdk.Needs{}, c.explain("SandboxNeeds", err)
+	}
+	for _, name := range n.GetGuard() {
+		if !isPlainName(name) {
+			return sdk.Needs{}, fmt.Errorf("SandboxNeeds asked to guard %q, which is not a plain file name", name)
+		}
+	}
+	return sdk.Needs{
+		Read: n.GetRead(), Copy: n.GetCopy(), WriteDirs: n.GetWriteDirs(), WriteFiles: n.GetWriteFiles(),
+		Guard: n.GetGuard(), Variables: n.GetVariables(), Hosts: n.GetHosts(),
+	}, nil
+}
+
+func isPlainName(name string) bool {
+	return filepath.IsLocal(name) && name != "." && !strings.Contains(name, "/")
 }
 
 // deadlineToRead adds a second for every 2 MiB of the files.

@@ -14,7 +14,7 @@ func wireContext(c sdk.Context) *wire.Context {
 	}
 	return &wire.Context{
 		Binary: c.Binary, Env: env, Dir: c.Dir, TimeoutMs: c.Timeout.Milliseconds(), RunDir: c.RunDir, SessionDir: c.SessionDir, State: c.State,
-		CheckoutDir: c.CheckoutDir,
+		CheckoutDir: c.CheckoutDir, Sandboxed: c.Sandboxed,
 	}
 }
 

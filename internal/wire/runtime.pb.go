@@ -12,12 +12,11 @@
 package wire
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -43,7 +42,9 @@ type Context struct {
 	// What the plugin last returned as state for this native session.
 	State []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
 	// When dir is in a worktree that apx made, the same folder in the user's own checkout.
-	CheckoutDir   string `protobuf:"bytes,8,opt,name=checkout_dir,json=checkoutDir,proto3" json:"checkout_dir,omitempty"`
+	CheckoutDir string `protobuf:"bytes,8,opt,name=checkout_dir,json=checkoutDir,proto3" json:"checkout_dir,omitempty"`
+	// The CLI runs in apx's sandbox, where at "read-only" nothing can change dir.
+	Sandboxed     bool `protobuf:"varint,9,opt,name=sandboxed,proto3" json:"sandboxed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +135,13 @@ func (x *Context) GetCheckoutDir() string {
 	return ""
 }
 
+func (x *Context) GetSandboxed() bool {
+	if x != nil {
+		return x.Sandboxed
+	}
+	return false
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -179,7 +187,7 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events", "transcript", "read_dirs" and "redirect", and the names in Options.
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect" and "sandbox", and the names in Options.
 	Capabilities  []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1968,11 +1976,174 @@ func (x *Answer) GetArguments() string {
 	return ""
 }
 
+// apx asks what the CLI needs in its sandbox. The answer must not depend on a repository's files.
+type SandboxNeedsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its env is the user's whole environment.
+	Context *Context `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	// As in BuildArgsRequest and Options.
+	Model         string   `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	ExtraArgs     []string `protobuf:"bytes,3,rep,name=extra_args,json=extraArgs,proto3" json:"extra_args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxNeedsRequest) Reset() {
+	*x = SandboxNeedsRequest{}
+	mi := &file_runtime_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxNeedsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxNeedsRequest) ProtoMessage() {}
+
+func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxNeedsRequest.ProtoReflect.Descriptor instead.
+func (*SandboxNeedsRequest) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SandboxNeedsRequest) GetContext() *Context {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *SandboxNeedsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *SandboxNeedsRequest) GetExtraArgs() []string {
+	if x != nil {
+		return x.ExtraArgs
+	}
+	return nil
+}
+
+// Paths are absolute, and one that is missing is left out. What the CLI writes elsewhere in its home is thrown away.
+type SandboxNeedsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Files and folders that it can read but never change.
+	Read []string `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
+	// Files that it gets copies of, which are thrown away.
+	Copy []string `protobuf:"bytes,2,rep,name=copy,proto3" json:"copy,omitempty"`
+	// Folders that it can write for good, which apx makes if they are missing.
+	WriteDirs []string `protobuf:"bytes,3,rep,name=write_dirs,json=writeDirs,proto3" json:"write_dirs,omitempty"`
+	// Files that it can change in place.
+	WriteFiles []string `protobuf:"bytes,4,rep,name=write_files,json=writeFiles,proto3" json:"write_files,omitempty"`
+	// The plain names of the files and folders in a repository that it takes settings or code from.
+	Guard []string `protobuf:"bytes,5,rep,name=guard,proto3" json:"guard,omitempty"`
+	// Names, which may end in *.
+	Variables []string `protobuf:"bytes,6,rep,name=variables,proto3" json:"variables,omitempty"`
+	// Each is a URL, HOST:PORT, or a HOST for the ports 80 and 443. A name may start with "*.".
+	Hosts         []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxNeedsResponse) Reset() {
+	*x = SandboxNeedsResponse{}
+	mi := &file_runtime_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxNeedsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxNeedsResponse) ProtoMessage() {}
+
+func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxNeedsResponse.ProtoReflect.Descriptor instead.
+func (*SandboxNeedsResponse) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SandboxNeedsResponse) GetRead() []string {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetCopy() []string {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetWriteDirs() []string {
+	if x != nil {
+		return x.WriteDirs
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetWriteFiles() []string {
+	if x != nil {
+		return x.WriteFiles
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetGuard() []string {
+	if x != nil {
+		return x.Guard
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetVariables() []string {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 var File_runtime_proto protoreflect.FileDescriptor
 
 const file_runtime_proto_rawDesc = "" +
 	"\n" +
-	"\rruntime.proto\x12\x0eapx.runtime.v1\"\xb1\x02\n" +
+	"\rruntime.proto\x12\x0eapx.runtime.v1\"\xcf\x02\n" +
 	"\aContext\x12\x16\n" +
 	"\x06binary\x18\x01 \x01(\tR\x06binary\x122\n" +
 	"\x03env\x18\x02 \x03(\v2 .apx.runtime.v1.Context.EnvEntryR\x03env\x12\x10\n" +
@@ -1983,7 +2154,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\vsession_dir\x18\x06 \x01(\tR\n" +
 	"sessionDir\x12\x14\n" +
 	"\x05state\x18\a \x01(\fR\x05state\x12!\n" +
-	"\fcheckout_dir\x18\b \x01(\tR\vcheckoutDir\x1a6\n" +
+	"\fcheckout_dir\x18\b \x01(\tR\vcheckoutDir\x12\x1c\n" +
+	"\tsandboxed\x18\t \x01(\bR\tsandboxed\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x11\n" +
@@ -2159,7 +2331,22 @@ const file_runtime_proto_rawDesc = "" +
 	"\x06Answer\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments2\xb1\x05\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\"}\n" +
+	"\x13SandboxNeedsRequest\x121\n" +
+	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1d\n" +
+	"\n" +
+	"extra_args\x18\x03 \x03(\tR\textraArgs\"\xc8\x01\n" +
+	"\x14SandboxNeedsResponse\x12\x12\n" +
+	"\x04read\x18\x01 \x03(\tR\x04read\x12\x12\n" +
+	"\x04copy\x18\x02 \x03(\tR\x04copy\x12\x1d\n" +
+	"\n" +
+	"write_dirs\x18\x03 \x03(\tR\twriteDirs\x12\x1f\n" +
+	"\vwrite_files\x18\x04 \x03(\tR\n" +
+	"writeFiles\x12\x14\n" +
+	"\x05guard\x18\x05 \x03(\tR\x05guard\x12\x1c\n" +
+	"\tvariables\x18\x06 \x03(\tR\tvariables\x12\x14\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts2\x8c\x06\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -2168,7 +2355,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x06Events\x12\x1d.apx.runtime.v1.EventsRequest\x1a\x1e.apx.runtime.v1.EventsResponse(\x010\x01\x12e\n" +
 	"\x10LocateTranscript\x12'.apx.runtime.v1.LocateTranscriptRequest\x1a(.apx.runtime.v1.LocateTranscriptResponse\x12a\n" +
 	"\x0eReadTranscript\x12%.apx.runtime.v1.ReadTranscriptRequest\x1a&.apx.runtime.v1.ReadTranscriptResponse0\x01\x12M\n" +
-	"\bRedirect\x12\x1f.apx.runtime.v1.RedirectRequest\x1a .apx.runtime.v1.RedirectResponseB+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
+	"\bRedirect\x12\x1f.apx.runtime.v1.RedirectRequest\x1a .apx.runtime.v1.RedirectResponse\x12Y\n" +
+	"\fSandboxNeeds\x12#.apx.runtime.v1.SandboxNeedsRequest\x1a$.apx.runtime.v1.SandboxNeedsResponseB+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
 
 var (
 	file_runtime_proto_rawDescOnce sync.Once
@@ -2182,7 +2370,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -2210,26 +2398,28 @@ var file_runtime_proto_goTypes = []any{
 	(*RedirectRequest)(nil),          // 23: apx.runtime.v1.RedirectRequest
 	(*RedirectResponse)(nil),         // 24: apx.runtime.v1.RedirectResponse
 	(*Answer)(nil),                   // 25: apx.runtime.v1.Answer
-	nil,                              // 26: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 27: apx.runtime.v1.MCPServer.EnvEntry
-	nil,                              // 28: apx.runtime.v1.MCPServer.HeadersEntry
-	nil,                              // 29: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 30: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 31: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 32: apx.runtime.v1.RedirectResponse.FilesEntry
+	(*SandboxNeedsRequest)(nil),      // 26: apx.runtime.v1.SandboxNeedsRequest
+	(*SandboxNeedsResponse)(nil),     // 27: apx.runtime.v1.SandboxNeedsResponse
+	nil,                              // 28: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 29: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 30: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 31: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 32: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 33: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 34: apx.runtime.v1.RedirectResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	26, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	28, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	0,  // 1: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 2: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
 	6,  // 3: apx.runtime.v1.BuildArgsRequest.options:type_name -> apx.runtime.v1.Options
 	7,  // 4: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
 	8,  // 5: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
 	9,  // 6: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
-	27, // 7: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
-	28, // 8: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
-	29, // 9: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	30, // 10: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	29, // 7: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	30, // 8: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	31, // 9: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	32, // 10: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
 	0,  // 11: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
 	12, // 12: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
 	0,  // 13: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
@@ -2241,30 +2431,33 @@ var file_runtime_proto_depIdxs = []int32{
 	15, // 19: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
 	16, // 20: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
 	0,  // 21: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	31, // 22: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	32, // 23: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	33, // 22: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	34, // 23: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
 	25, // 24: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	1,  // 25: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 26: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 27: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 28: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 29: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	19, // 30: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	21, // 31: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	23, // 32: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	2,  // 33: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 34: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 35: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 36: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 37: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	20, // 38: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	22, // 39: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	24, // 40: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	33, // [33:41] is the sub-list for method output_type
-	25, // [25:33] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	0,  // 25: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
+	1,  // 26: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 27: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 28: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 29: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	14, // 30: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	19, // 31: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	21, // 32: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	23, // 33: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	26, // 34: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	2,  // 35: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 36: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 37: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 38: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	18, // 39: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	20, // 40: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	22, // 41: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	24, // 42: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	27, // 43: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	35, // [35:44] is the sub-list for method output_type
+	26, // [26:35] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -2279,7 +2472,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -13,7 +13,6 @@ package wire
 
 import (
 	context "context"
-
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -33,6 +32,7 @@ const (
 	Runtime_LocateTranscript_FullMethodName = "/apx.runtime.v1.Runtime/LocateTranscript"
 	Runtime_ReadTranscript_FullMethodName   = "/apx.runtime.v1.Runtime/ReadTranscript"
 	Runtime_Redirect_FullMethodName         = "/apx.runtime.v1.Runtime/Redirect"
+	Runtime_SandboxNeeds_FullMethodName     = "/apx.runtime.v1.Runtime/SandboxNeeds"
 )
 
 // RuntimeClient is the client API for Runtime service.
@@ -54,6 +54,8 @@ type RuntimeClient interface {
 	ReadTranscript(ctx context.Context, in *ReadTranscriptRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadTranscriptResponse], error)
 	// Needs the capability "redirect".
 	Redirect(ctx context.Context, in *RedirectRequest, opts ...grpc.CallOption) (*RedirectResponse, error)
+	// Needs the capability "sandbox".
+	SandboxNeeds(ctx context.Context, in *SandboxNeedsRequest, opts ...grpc.CallOption) (*SandboxNeedsResponse, error)
 }
 
 type runtimeClient struct {
@@ -156,6 +158,16 @@ func (c *runtimeClient) Redirect(ctx context.Context, in *RedirectRequest, opts 
 	return out, nil
 }
 
+func (c *runtimeClient) SandboxNeeds(ctx context.Context, in *SandboxNeedsRequest, opts ...grpc.CallOption) (*SandboxNeedsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SandboxNeedsResponse)
+	err := c.cc.Invoke(ctx, Runtime_SandboxNeeds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RuntimeServer is the server API for Runtime service.
 // All implementations must embed UnimplementedRuntimeServer
 // for forward compatibility.
@@ -175,6 +187,8 @@ type RuntimeServer interface {
 	ReadTranscript(*ReadTranscriptRequest, grpc.ServerStreamingServer[ReadTranscriptResponse]) error
 	// Needs the capability "redirect".
 	Redirect(context.Context, *RedirectRequest) (*RedirectResponse, error)
+	// Needs the capability "sandbox".
+	SandboxNeeds(context.Context, *SandboxNeedsRequest) (*SandboxNeedsResponse, error)
 	mustEmbedUnimplementedRuntimeServer()
 }
 
@@ -208,6 +222,9 @@ func (UnimplementedRuntimeServer) ReadTranscript(*ReadTranscriptRequest, grpc.Se
 }
 func (UnimplementedRuntimeServer) Redirect(context.Context, *RedirectRequest) (*RedirectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Redirect not implemented")
+}
+func (UnimplementedRuntimeServer) SandboxNeeds(context.Context, *SandboxNeedsRequest) (*SandboxNeedsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SandboxNeeds not implemented")
 }
 func (UnimplementedRuntimeServer) mustEmbedUnimplementedRuntimeServer() {}
 func (UnimplementedRuntimeServer) testEmbeddedByValue()                 {}
@@ -356,6 +373,24 @@ func _Runtime_Redirect_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Runtime_SandboxNeeds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SandboxNeedsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServer).SandboxNeeds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Runtime_SandboxNeeds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServer).SandboxNeeds(ctx, req.(*SandboxNeedsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Runtime_ServiceDesc is the grpc.ServiceDesc for Runtime service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -386,6 +421,10 @@ var Runtime_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Redirect",
 			Handler:    _Runtime_Redirect_Handler,
+		},
+		{
+			MethodName: "SandboxNeeds",
+			Handler:    _Runtime_SandboxNeeds_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

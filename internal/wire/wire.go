@@ -22,6 +22,7 @@ const (
 	HasTranscript = "transcript"
 	CanReadDirs   = "read_dirs"
 	CanRedirect   = "redirect"
+	HasNeeds      = "sandbox"
 )
 
 const (
