@@ -253,6 +253,11 @@ paths:
                 retries: {type: integer}
                 setup: {type: string}
                 wait_for_quota: {type: [string, number]}
+                sandbox: {type: boolean}
+                allow_host: {type: array, items: {type: string}}
+                allow_read: {type: array, items: {type: string}}
+                allow_write: {type: array, items: {type: string}}
+                allow_env: {type: array, items: {type: string}}
       responses: *runResponses
   /api/runtime-sessions/{id}/apply:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -449,6 +454,11 @@ components:
               copy: {type: array, items: {type: string}}
               base: {type: string}
               wait_for_quota: {type: [string, number], description: "Such as 6h, or seconds."}
+              sandbox: {type: boolean, description: "False overrules the user's settings, and the session's."}
+              allow_host: {type: array, items: {type: string}}
+              allow_read: {type: array, items: {type: string}}
+              allow_write: {type: array, items: {type: string}}
+              allow_env: {type: array, items: {type: string}}
               queue: {type: boolean, description: "In a follow-up, wait for a turn that is under way."}
               interrupt: {type: boolean, description: "In a follow-up, stop a turn that is under way."}
               title: {description: Ignored.}
@@ -496,7 +506,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch]
+        waiting_for, check_passed, check_output, batch, sandbox]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -507,6 +517,7 @@ components:
         denied: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         labels: {type: object}
+        sandbox: {type: boolean}
         waiting_for: {type: string, description: "What a running session waits for, such as slot or quota, or empty."}
         check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}
         check_output: {type: string, description: "The end of what the check printed. It is empty in a list."}

@@ -16,9 +16,10 @@ const module = "github.com/apx-runtimes/apx/"
 
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
-	{"fault", "plain", "process", "frontmatter", "install", "schema"}, {"files", "executor"}, {"home", "worktree/swap"},
+	{"fault", "plain", "process", "frontmatter", "install", "schema"}, {"files", "executor"}, {"sandbox"}, {"home", "worktree/swap"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation"},
-	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "batch"}, {"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch"},
+	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "batch"}, {"run/confine"},
+	{"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch"},
 	{"run/supervisor", "service"}, {"superagent", "doctor"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
 }
 

@@ -24,6 +24,7 @@ type attemptBody struct {
 	TimeoutMs           uint32
 	Background          *bool
 	service.TaskArguments
+	service.SandboxArguments
 }
 
 func (b attemptBody) addTo(request *service.Request) (err error) {
@@ -31,6 +32,7 @@ func (b attemptBody) addTo(request *service.Request) (err error) {
 	if err != nil {
 		return err
 	}
+	request.Sandbox = b.From(folderOf(*request))
 	request.Runtime = b.Runtime
 	request.Timeout = time.Duration(b.TimeoutMs) * time.Millisecond
 	if b.Background != nil {
@@ -66,12 +68,10 @@ func (b runBody) addTo(request *service.Request) (err error) {
 	if b.Agent != "" && request.From == nil {
 		return fault.Usage.Errorf("agent is for a follow-up; for a new run, post to /api/projects/{pid}/agents/{slug}/runtime")
 	}
-	dir := request.Project.Root
 	if request.From != nil {
-		dir = request.From.Cwd
 		request.Agent = b.Agent
 	}
-	request.Options, err = b.Options(openerIn(dir))
+	request.Options, err = b.Options(openerIn(folderOf(*request)))
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,14 @@ func (b runBody) addTo(request *service.Request) (err error) {
 	return b.attemptBody.addTo(request)
 }
 
-// openerIn takes a relative path from dir, since the daemon's own folder means nothing to a client.
+// folderOf is where a request's relative paths start, since the daemon's own folder means nothing to a client.
+func folderOf(request service.Request) string {
+	if request.From != nil {
+		return request.From.Cwd
+	}
+	return request.Project.Root
+}
+
 func openerIn(dir string) service.Opener {
 	return func(path string) (io.ReadCloser, error) {
 		if filepath.IsAbs(path) {

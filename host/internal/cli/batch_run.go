@@ -36,6 +36,7 @@ type batchRunCmd struct {
 	optionFlags
 	checkFlags
 	worktreeFlags
+	sandboxFlags
 }
 
 func (batchRunCmd) Help() string {
@@ -162,6 +163,7 @@ func (cmd *batchRunCmd) defaults() (files.Object, error) {
 		"model": cmd.Model, "schema": cmd.Schema, "attach": cmd.Attach, "mcp": cmd.MCP, "allow": cmd.Allow,
 		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "label": cmd.Label,
 		"check": cmd.Check, "retries": cmd.Retries, "wait_for_quota": seconds(cmd.WaitForQuota), "setup": cmd.Setup, "copy": cmd.Copy, "base": cmd.Base,
+		"sandbox": cmd.Sandbox, "allow_host": cmd.AllowHost, "allow_read": cmd.AllowRead, "allow_write": cmd.AllowWrite, "allow_env": cmd.AllowEnv,
 	})
 	if err != nil {
 		return nil, fault.Usage.Errorf("--max-cost must be a number of dollars such as 0.50: %w", err)

@@ -21,6 +21,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
+	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/internal/version"
 )
@@ -110,6 +111,8 @@ func Main(args []string) int {
 		err = supervisor.Main()
 	} else if len(args) == 1 && args[0] == service.RunnerCommand {
 		err = service.RunBatch(os.Stdin)
+	} else if len(args) > 1 && args[0] == sandbox.InitCommand {
+		err = runAsInit(args[1:])
 	} else if len(args) > 1 && args[0] == completeCommand {
 		complete(c, args[1:])
 	} else {
@@ -154,6 +157,9 @@ func dispatch(c *console, args []string) error {
 	}
 	h, err := home.Locate()
 	if err != nil {
+		return err
+	}
+	if err := refuseInSandbox(h, parsed.Command()); err != nil {
 		return err
 	}
 	level := hclog.LevelFromString(root.LogLevel)

@@ -30,6 +30,9 @@ type watchFlags struct {
 
 func announce(a *app, project apc.Project, r session.Record) {
 	details := "id " + r.ID
+	if r.Sandbox {
+		details = "in the sandbox, " + details
+	}
 	if r.Permission != "" {
 		details = fmt.Sprintf("permission %s, %s", r.Permission, details)
 	}
@@ -144,7 +147,8 @@ func explain(a *app, outcome run.Outcome) {
 	if more := len(r.Denied) - deniedShown; more > 0 {
 		a.say("apx: denied: %d more, which `apx session get %s` lists", more, r.ID)
 	}
-	if len(r.Denied) > 0 && r.Permission != sdk.Full {
+	byLevel := func(denied string) bool { return !strings.HasPrefix(denied, session.RefusalPrefix) }
+	if slices.ContainsFunc(r.Denied, byLevel) && r.Permission != sdk.Full {
 		a.say("apx: next: the run had the permission %s; %s", r.Permission, wayToAllow(r))
 	}
 	if r.Error != "" {

@@ -52,6 +52,7 @@ type limitFlags struct {
 	optionFlags
 	Name *string `group:"Run options" placeholder:"TEXT" help:"What lists call the run."`
 	checkFlags
+	sandboxFlags
 }
 
 // launchFlags are for the commands that start one run with a new prompt.
@@ -137,6 +138,7 @@ func (f limitFlags) addTo(a *app, request *service.Request) (err error) {
 	request.Timeout = f.Timeout.Duration
 	request.Warnings = a.warned
 	f.checkFlags.addTo(&request.Task)
+	request.Sandbox = f.arguments()
 	request.Options, err = f.options()
 	request.Options.Name = f.Name
 	return err
@@ -194,6 +196,7 @@ func printPreview(a *app, preview plan.Preview, asJSON bool) error {
 	if preview.Check != "" {
 		a.printf("check: %s", preview.Check)
 	}
+	printSandbox(a, preview.Sandbox)
 	for _, name := range slices.Sorted(maps.Keys(preview.Env)) {
 		a.printf("env: %s=%s", name, plain.Quote(preview.Env[name]))
 	}

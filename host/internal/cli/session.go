@@ -146,7 +146,7 @@ func printRecord(a *app, r, latest session.Record) {
 	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(labels, "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
 		"batch", r.Batch, "status", status, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
-		"permission", string(r.Permission), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
+		"permission", permissionOf(r), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
 		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,
 		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))

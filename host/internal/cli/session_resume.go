@@ -55,10 +55,11 @@ func (cmd *sessionSendCmd) Run(a *app) error {
 
 type sessionResumeCmd struct {
 	sessionArg
-	Summary  bool `aliases:"summarize" xor:"action" help:"Say what was asked and done. This is the default."`
-	Continue bool `xor:"action,json" help:"Open the CLI's own interactive session."`
-	NoModel  bool `help:"Do not send the summary to super_agent.model for one in its own words."`
-	JSON     bool `name:"json" xor:"json" help:"Print the summary as JSON."`
+	Summary   bool `aliases:"summarize" xor:"action" help:"Say what was asked and done. This is the default."`
+	Continue  bool `xor:"action,json" help:"Open the CLI's own interactive session."`
+	NoSandbox bool `help:"With --continue, open a session that ran in the sandbox, unconfined."`
+	NoModel   bool `help:"Do not send the summary to super_agent.model for one in its own words."`
+	JSON      bool `name:"json" xor:"json" help:"Print the summary as JSON."`
 }
 
 func (sessionResumeCmd) Help() string {
@@ -76,7 +77,7 @@ func (cmd *sessionResumeCmd) Run(a *app) error {
 		return fault.Usage.Errorf("--continue needs a terminal; from a script, use `apx session send %s PROMPT`", r.Name())
 	}
 	if cmd.Continue {
-		return a.service.Interact(ctx, r, func(cli executor.Command) error { return handOver(a, cli) })
+		return a.service.Interact(ctx, r, cmd.NoSandbox, func(cli executor.Command) error { return handOver(a, cli) })
 	}
 	summary, err := a.service.Transcripts().Summarize(ctx, r)
 	if err != nil {

@@ -15,6 +15,7 @@ type sessionRetryCmd struct {
 	Model      *string         `short:"m" placeholder:"NAME" help:"Another model, by the CLI's own name for it."`
 	checkFlags
 	Setup *string `type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"Another setup, for a worktree whose own has failed."`
+	sandboxFlags
 	startFlags
 }
 
@@ -30,7 +31,7 @@ func (cmd *sessionRetryCmd) Run(a *app) error {
 	}
 	request := service.Request{
 		From: &r, Again: true, Runtime: cmd.Runtime, Permission: cmd.Permission.Level, Timeout: cmd.Timeout.Duration,
-		Options: service.Options{Model: cmd.Model}, Task: service.Task{Setup: cmd.Setup},
+		Options: service.Options{Model: cmd.Model}, Task: service.Task{Setup: cmd.Setup}, Sandbox: cmd.arguments(),
 	}
 	cmd.addTo(&request.Task)
 	return cmd.start(a, request)

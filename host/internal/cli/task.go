@@ -7,7 +7,7 @@ import (
 
 // checkFlags are for every command that starts a run.
 type checkFlags struct {
-	Check        *string       `type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"A shell command that must pass after the run. It runs the model's code as you, unconfined."`
+	Check        *string       `type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"A shell command that must pass after the run. It runs the model's code as you, unconfined but for --sandbox."`
 	Retries      *int          `group:"Tasks" placeholder:"N" help:"Tell the runtime why the check failed, and check again, up to this often."`
 	WaitForQuota home.Duration `group:"Tasks" placeholder:"6h" help:"When no runtime is left, wait up to this long for a quota to reset."`
 }

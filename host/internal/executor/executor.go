@@ -106,6 +106,15 @@ func start(c Command, attributes *syscall.SysProcAttr) (*Child, error) {
 	return child, nil
 }
 
+// StartAsInit starts a program with this process's own streams, for a caller that waits for every child itself.
+func StartAsInit(path string, args, env []string) (pid int, err error) {
+	pid, err = syscall.ForkExec(path, append([]string{path}, args...), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}})
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return pid, nil
+}
+
 // Ended is closed once the program has ended.
 func (c *Child) Ended() <-chan struct{} { return c.ended }
 

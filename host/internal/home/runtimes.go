@@ -28,6 +28,7 @@ type Settings struct {
 	OnEnd    string                     `toml:"on_end"`
 	Projects map[string]ProjectSettings `toml:"project"`
 	Runtimes map[string]RuntimeSettings `toml:"runtime"`
+	SandboxSettings
 }
 
 // RuntimeSettings is the user's table for one runtime.
@@ -43,6 +44,7 @@ type RuntimeSettings struct {
 	Permission  Permission          `toml:"permission"`
 	Timeout     Duration            `toml:"timeout"`
 	MaxParallel int                 `toml:"max_parallel"`
+	SandboxSettings
 }
 
 // SettingsPath is where runtimes.toml is.
@@ -57,7 +59,8 @@ func (h Home) Settings() (Settings, error) {
 	}
 	var settings Settings
 	known := `the file takes default_runtime, max_parallel, on_end and plugin_mirror; after them [runtime.ID] tables with plugin, dev_plugin, binary, model, ` +
-		`args (a list), env (a table), permission, timeout and max_parallel; and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base`
+		`args (a list), env (a table), permission, timeout and max_parallel; and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base; ` +
+		`sandbox (true or false) and the lists allow_host, allow_read, allow_write and allow_env go at the top or in a [runtime.ID] table`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
 		return Settings{}, err
 	}
@@ -79,6 +82,9 @@ func (h Home) Settings() (Settings, error) {
 		if r.MaxParallel < 0 {
 			return Settings{}, badLimit(path)
 		}
+		if err := r.checkSandbox(); err != nil {
+			return Settings{}, fault.Usage.Errorf("%s: [runtime.%s]: %w", path, name, err)
+		}
 		r.DevPlugin = Expand(r.DevPlugin)
 		if r.DevPlugin != "" && !filepath.IsAbs(r.DevPlugin) {
 			return Settings{}, fault.Usage.Errorf("%s: the dev_plugin of [runtime.%s] must be an absolute path", path, name)
@@ -91,6 +97,9 @@ func (h Home) Settings() (Settings, error) {
 	}
 	if settings.MaxParallel < 0 {
 		return Settings{}, badLimit(path)
+	}
+	if err := settings.checkSandbox(); err != nil {
+		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	settings.Runtimes = runtimes
 	settings.Projects, err = projectsByRealPath(path, settings.Projects)

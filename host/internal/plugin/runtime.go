@@ -165,6 +165,11 @@ func (r *Runtime) Env() map[string]string {
 	return env
 }
 
+// Sandbox returns the user's settings for this runtime's sandbox, the general ones included.
+func (r *Runtime) Sandbox() home.SandboxSettings {
+	return r.Settings.Over(r.catalog.settings.SandboxSettings)
+}
+
 // Context returns the CLI and its environment under the user's settings, and whether the CLI is there.
 // The plugin must have started.
 func (r *Runtime) Context() (c sdk.Context, found bool) {

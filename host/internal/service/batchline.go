@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -61,12 +60,13 @@ type lineArguments struct {
 	Label      labelList `json:"label"`
 	OptionArguments
 	TaskArguments
+	SandboxArguments
 
 	hasOwnRetries bool
 }
 
 // listKeys may have one value in place of a list, as their flags have.
-var listKeys = []string{"runtime_arg", "label", "labels", "attach", "allow", "copy"}
+var listKeys = []string{"runtime_arg", "label", "labels", "attach", "allow", "copy", "allow_host", "allow_read", "allow_write", "allow_env"}
 
 // BatchSetting is what all the tasks of a batch share. It is part of the order to a runner.
 type BatchSetting struct {
@@ -90,7 +90,7 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 	}
 	request := Request{
 		Project: setting.Project, Agent: a.Agent, Runtime: a.Runtime, Prompt: a.Prompt, Worktree: a.Worktree, Args: a.RuntimeArg, Background: true,
-		Ceiling: setting.Ceiling, CallersLevel: setting.CallersLevel, Delegated: setting.Delegated,
+		Ceiling: setting.Ceiling, CallersLevel: setting.CallersLevel, Delegated: setting.Delegated, Sandbox: a.From(setting.Dir),
 	}
 	if a.Project != "" {
 		request.Project, err = apc.Select(s.Home, string(a.Project), setting.Dir)
@@ -121,13 +121,7 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 	return request, err
 }
 
-func (b BatchSetting) locate(path string) string {
-	path = home.Expand(path)
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(b.Dir, path)
-}
+func (b BatchSetting) locate(path string) string { return locateFrom(b.Dir, path) }
 
 // decodeLine adds a line's labels to the default ones. Any other key of it replaces the default.
 func decodeLine(defaults files.Object, line json.RawMessage) (lineArguments, error) {

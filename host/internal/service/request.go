@@ -62,6 +62,7 @@ type Request struct {
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
 	UUID    string
 	Options Options
+	Sandbox SandboxArguments
 	// Warnings are what the caller has told its user about this request, for the record.
 	Warnings []string
 
@@ -137,6 +138,9 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 		return run.Spec{}, err
 	}
 	if err := addOptions(&spec, request.Options); err != nil {
+		return run.Spec{}, err
+	}
+	if err := s.addSandbox(&spec, request.Sandbox); err != nil {
 		return run.Spec{}, err
 	}
 	if err := holdCommandsTo(caller, &spec); err != nil {

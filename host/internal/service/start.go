@@ -112,8 +112,12 @@ func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, er
 }
 
 // Interact has attach run the CLI's own interactive session for a record. No follow-up can start meanwhile.
-func (s Service) Interact(ctx context.Context, r session.Record, attach func(executor.Command) error) error {
-	spec, err := s.resolveSetting(ctx, Request{From: &r})
+func (s Service) Interact(ctx context.Context, r session.Record, unconfined bool, attach func(executor.Command) error) error {
+	request := Request{From: &r}
+	if unconfined {
+		request.Sandbox.Sandbox = new(false)
+	}
+	spec, err := s.resolveSetting(ctx, request)
 	if err != nil {
 		return err
 	}

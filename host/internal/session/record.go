@@ -112,6 +112,7 @@ type Record struct {
 	// CheckPassed is nil if no check gave a verdict.
 	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
 	Batch       string `yaml:"batch" json:"batch"`
+	Sandbox     bool   `yaml:"sandbox" json:"sandbox"`
 	// IsStructured tells that the reply is JSON that fits the run's schema. It is not stored twice, since a header must stay small.
 	IsStructured bool `yaml:"structured" json:"-"`
 	// Unknown holds the keys that a person or a later apx added.

@@ -59,6 +59,9 @@ func (d RunDir) Prompt() string { return d.Path("prompt.md") }
 // Plugin is the folder that the run's plugin has to itself.
 func (d RunDir) Plugin() string { return d.Path("plugin") }
 
+// Bin is the folder that puts apx on the run's PATH, if it was not there.
+func (d RunDir) Bin() string { return d.Path("bin") }
+
 // Options is the file with the options that a follow-up keeps, if the run had any.
 func (d RunDir) Options() string { return d.Path("options.json") }
 
@@ -114,6 +117,20 @@ func TidyLog(path string, redact func(string) string) error {
 		return nil
 	}
 	return files.Swap(path, []byte(kept))
+}
+
+// RefusalPrefix starts each line of Record.Denied that is the sandbox's, and not the permission level's.
+const RefusalPrefix = "by the sandbox: "
+
+// AddRefusal notes something that the run's sandbox has stopped, if it can.
+func (d RunDir) AddRefusal(line string) {
+	_ = files.AppendLine(d.Path("refused"), RefusalPrefix+plain.Line(line, 1000))
+}
+
+// Refusals lists those, as far as they can be read.
+func (d RunDir) Refusals() []string {
+	lines, _ := files.Read(d.Path("refused"))
+	return strings.FieldsFunc(string(lines), func(r rune) bool { return r == '\n' })
 }
 
 // AddChild notes a run that goes on from this one, if it can. The child's record says so too.

@@ -142,6 +142,7 @@ func (b *batchStart) defaults() (files.Object, error) {
 		"base":     shared.Task.Base,
 		"retries":  shared.Task.Retries,
 		"model":    shared.Options.Model,
+		"sandbox":  shared.Sandbox.Sandbox,
 	}
 	if shared.Timeout > 0 {
 		keys["timeout"] = shared.Timeout.String()

@@ -34,6 +34,7 @@ type placeArguments struct {
 	Agent      string `json:"agent,omitempty" jsonschema:"One of the project's agents, whose instructions the runtime gets."`
 	Cwd        string `json:"cwd,omitempty" jsonschema:"A folder inside the project. By default, its root."`
 	Permission string `json:"permission,omitempty" jsonschema:"read-only or edit, to allow less than the configuration does."`
+	Sandbox    bool   `json:"sandbox,omitempty" jsonschema:"True hides the user's other files and the network from it. Use it for code or text from strangers."`
 }
 
 // sequel is the arguments of send_to_session.
@@ -103,6 +104,9 @@ func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
 		return nil, err
 	}
 	request := service.Request{Project: project, Agent: task.Agent, Dir: dir, Runtime: task.Runtime, Prompt: task.Prompt, Ceiling: ceiling}
+	if task.Sandbox { // false leaves it to the user's settings
+		request.Sandbox.Sandbox = new(true)
+	}
 	request.Options, err = task.Options(openerWithin(cmp.Or(project.Root, s.Dir)))
 	if err != nil {
 		return nil, err

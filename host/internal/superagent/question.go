@@ -92,6 +92,9 @@ func (q *question) run(preview plan.Preview, request service.Request) {
 	q.fact("Agent", preview.Agent)
 	q.fact("Runtime", runtime)
 	q.fact("Permission", string(preview.Permission))
+	if preview.Sandbox != nil {
+		q.fact("Sandbox", "yes")
+	}
 	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
 	q.task(preview, request)
 	q.options(preview.Options, request.Options)

@@ -104,6 +104,9 @@ func resultOf(outcome run.Outcome) map[string]any {
 	if len(r.Warnings) > 0 {
 		result["warnings"] = r.Warnings
 	}
+	if r.Sandbox {
+		result["sandbox"] = true
+	}
 	if r.Model != "" {
 		result["model"] = r.Model
 	}

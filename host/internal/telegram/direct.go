@@ -37,7 +37,11 @@ func Direct(outcome run.Outcome) string {
 		sections = append(sections, "It ran in a worktree; `apx session apply "+r.ID+"` brings its change into your files.")
 	}
 	if len(r.Denied) > 0 {
-		sections = append(sections, fmt.Sprintf("The permission %s denied %d of its actions.", r.Permission, len(r.Denied)))
+		by := "The permission " + string(r.Permission)
+		if r.Sandbox {
+			by += " or the sandbox"
+		}
+		sections = append(sections, fmt.Sprintf("%s denied %d of its actions.", by, len(r.Denied)))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(r.Warnings)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
@@ -78,7 +79,7 @@ func (t Reader) ensureFile(ctx context.Context, r session.Record, found *located
 	}
 	found.path = location.Path
 	if len(location.Args) > 0 {
-		if err := t.export(ctx, found, location.Args); err != nil {
+		if err := t.export(ctx, r, found, location.Args); err != nil {
 			return err
 		}
 	}
@@ -99,7 +100,7 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 }
 
 // export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
-func (t Reader) export(ctx context.Context, found *located, args []string) error {
+func (t Reader) export(ctx context.Context, r session.Record, found *located, args []string) error {
 	file, err := os.CreateTemp("", "apx-transcript")
 	if err != nil {
 		return err
@@ -110,13 +111,21 @@ func (t Reader) export(ctx context.Context, found *located, args []string) error
 
 	setting := &found.plugin.Setting
 	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {
-		setting.Dir = "/"
+		setting.Dir, err = os.MkdirTemp("", "apx-export")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(setting.Dir)
+	}
+	runCLI, err := t.runnerFor(ctx, r, found.plugin)
+	if err != nil {
+		return err
 	}
 	setting.Env["PWD"] = setting.Dir
 	ctx, cancel := context.WithTimeout(ctx, exportDeadline)
 	defer cancel()
 	var stderr strings.Builder
-	err = executor.Run(ctx, executor.Command{
+	err = runCLI(ctx, executor.Command{
 		Path:        setting.Binary,
 		Args:        args,
 		Dir:         setting.Dir,
@@ -133,4 +142,26 @@ func (t Reader) export(ctx context.Context, found *located, args []string) error
 		return fmt.Errorf("%s could not export the session (%w: %s)", found.plugin.Name, err, plain.Line(said, 200))
 	}
 	return nil
+}
+
+// runnerFor keeps the CLI of a sandboxed session inside, since even for an export it may load the repository's code.
+func (t Reader) runnerFor(ctx context.Context, r session.Record, plugin *adapter.Adapter) (func(context.Context, executor.Command) error, error) {
+	if !r.Sandbox {
+		return executor.Run, nil
+	}
+	dir := session.Dir(t.Store.Home, r.ID)
+	options, err := adapter.OptionsOf(dir)
+	if err != nil {
+		return nil, err
+	}
+	journal, err := t.Store.JournalOf(r)
+	if err != nil {
+		return nil, err
+	}
+	r.Cwd = plugin.Setting.Dir
+	confinement, err := confine.New(ctx, confine.Attempt{Home: t.Store.Home, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin})
+	if err != nil {
+		return nil, err
+	}
+	return confinement.Consult, nil
 }

@@ -30,6 +30,7 @@ func New(runtime *plugin.Runtime, h home.Home, r session.Record, journal session
 	setting, installed := runtime.Context()
 	setting.Dir = r.Cwd
 	setting.CheckoutDir = journal.Checkout
+	setting.Sandboxed = r.Sandbox
 	setting.Timeout = journal.Timeout
 	setting.State = journal.State
 	setting.RunDir = dir.Plugin()
@@ -68,6 +69,15 @@ func (a *Adapter) BuildArgs(ctx context.Context, request sdk.Request) (command s
 		a.Setting.State = command.State
 	}
 	return command, err
+}
+
+// SandboxNeeds asks what the CLI needs in the sandbox.
+func (a *Adapter) SandboxNeeds(ctx context.Context, request sdk.NeedsRequest) (needs sdk.Needs, err error) {
+	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
+		needs, err = c.SandboxNeeds(ctx, a.Setting, request)
+		return err
+	})
+	return needs, err
 }
 
 // ParseResult asks what the output of an attempt that has ended means.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -99,8 +100,22 @@ func (c Concluder) fillFacts(result sdk.Result) {
 	for _, denied := range result.Denied[:min(len(result.Denied), maxDenied)] {
 		r.Denied = append(r.Denied, c.line(denied))
 	}
+	c.addRefusals()
 	if c.Journal.ExitCode >= 0 {
 		r.ExitCode = new(c.Journal.ExitCode)
+	}
+}
+
+// addRefusals adds what the sandbox has stopped so far.
+func (c Concluder) addRefusals() {
+	r := c.Record
+	if !r.Sandbox {
+		return
+	}
+	for _, refusal := range c.dir().Refusals() {
+		if line := c.line(refusal); len(r.Denied) < 2*maxDenied && !slices.Contains(r.Denied, line) {
+			r.Denied = append(r.Denied, line)
+		}
 	}
 }
 
@@ -151,6 +166,7 @@ func (c Concluder) AddCheck(unchecked session.Status) {
 	if c.Journal.Task.Check == "" || r.Status != session.Completed {
 		return
 	}
+	c.addRefusals()
 	retry := "`apx session retry " + r.ID + "`"
 	if c.Journal.Check != nil && c.Journal.Check.Error != "" {
 		r.Status = session.Failed

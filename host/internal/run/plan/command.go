@@ -41,6 +41,9 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err := plan.fillFolder(); err != nil {
 		return Unwritable(in.Folders, err)
 	}
+	if err := p.confineCLI(ctx, plan, in); err != nil {
+		return err
+	}
 	if err := p.addRunVariables(plan, in); err != nil {
 		return err
 	}
@@ -56,8 +59,8 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		SessionID:        plan.Record.SessionID,
 		SystemPromptFile: plan.Dir.SystemPrompt(),
 		PromptFile:       plan.Dir.Prompt(),
-		Permission:       plan.Record.Permission,
-		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
+		Permission:       plan.pluginLevel(),
+		ExtraArgs:        in.extraArgs(),
 		UUID:             in.Spec.UUID,
 		Inbox:            string(plan.Dir.Inbox()),
 		ReadDirs:         plan.readDirs(),
@@ -135,7 +138,7 @@ func (p *Plan) fillFolder() error {
 // emptyFolder takes out what a plan that was refused has made, so that the next runtime of a list can use the folder.
 func (p *Plan) emptyFolder() {
 	// If this fails, so does the next plan, which says why.
-	_ = os.RemoveAll(p.Dir.Path("bin"))
+	_ = os.RemoveAll(p.Dir.Bin())
 	if p.Plugin != nil {
 		_ = os.RemoveAll(p.Plugin.Setting.RunDir)
 	}

@@ -36,7 +36,7 @@ func (p Planner) addRunVariables(plan *Plan, in Input) error {
 		return nil
 	}
 	// A folder of its own, because apx's may hold programs that would shadow the user's.
-	bin := plan.Dir.Path("bin")
+	bin := plan.Dir.Bin()
 	if err := os.Mkdir(bin, files.PrivateDir); err != nil {
 		return Unwritable(in.Folders, err)
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -40,7 +39,7 @@ func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
 	}
 	kept := in.Spec.Options
 	budget := kept.Budget.Less(in.Spent)
-	options := sdk.Options{Model: cmp.Or(kept.ModelFor(in.Runtime.Name), in.Runtime.Settings.Model), MaxTurns: budget.Turns, MaxCostUSD: budget.CostUSD}
+	options := sdk.Options{Model: in.model(), MaxTurns: budget.Turns, MaxCostUSD: budget.CostUSD}
 	if in.Runtime.Info.Honours(sdk.OptionSchema) {
 		options.Schema = in.Spec.Schema
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -65,6 +66,12 @@ type Input struct {
 	Interactive bool
 }
 
+func (in Input) model() string {
+	return cmp.Or(in.Spec.Options.ModelFor(in.Runtime.Name), in.Runtime.Settings.Model)
+}
+
+func (in Input) extraArgs() []string { return slices.Concat(in.Runtime.Settings.Args, in.Spec.Args) }
+
 // Plan is an attempt that is ready to start. It holds a plugin's process, and the native session that it goes on with.
 type Plan struct {
 	// Record and Journal are as they stand at the start. Neither has been saved.
@@ -76,6 +83,8 @@ type Plan struct {
 	// Plugin is nil if it is broken, which is an obstacle.
 	Plugin  *adapter.Adapter
 	Command sdk.Command
+	// Sandbox is set if Record.Sandbox is, and the plugin works.
+	Sandbox *confine.Confinement
 	// Env is the whole environment of the CLI.
 	Env          map[string]string
 	SystemPrompt string
@@ -171,6 +180,7 @@ func (p Planner) draft(in Input) *Plan {
 		Permission:   cmp.Or(in.Spec.Permission, in.Spec.Inherited), // so that what goes on from a broken plugin gets no more
 		Title:        redact(in.Spec.Name),
 		Batch:        in.Spec.Batch,
+		Sandbox:      in.isConfined(),
 		Plugin:       in.Runtime.Binary.ID,
 		PluginSHA256: in.Runtime.Binary.Sum.Hex,
 		Prompt:       redact(in.Spec.Prompt),
@@ -214,6 +224,7 @@ func (p Planner) draft(in Input) *Plan {
 }
 
 func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
+	sandboxVerdict := trySandbox(ctx, plan, in)
 	if err := p.relate(ctx, plan, in); err != nil {
 		return err
 	}
@@ -240,6 +251,9 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 		return err
 	}
 	if err := p.buildCommand(ctx, plan, in); err != nil {
+		return err
+	}
+	if err := sandboxVerdict(); err != nil {
 		return err
 	}
 	plan.Obstacle = p.obstacleTo(ctx, plan)
@@ -306,5 +320,9 @@ func permissionOf(in Input) (sdk.Permission, error) {
 
 func levelsOf(in Input) run.Levels {
 	info := in.Runtime.Info
-	return run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
+	levels := run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
+	if in.isConfined() && !slices.Contains(levels.Offered, sdk.ReadOnly) {
+		levels.Offered = append([]sdk.Permission{sdk.ReadOnly}, levels.Offered...)
+	}
+	return levels
 }

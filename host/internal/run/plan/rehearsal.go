@@ -15,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
+	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -44,6 +45,8 @@ type Preview struct {
 	Check    string       `json:"check"`
 	Setup    string       `json:"setup"`
 	Retries  int          `json:"-"`
+	// Sandbox is nil for a run that would have none.
+	Sandbox *sandbox.Summary `json:"sandbox"`
 }
 
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
@@ -57,7 +60,17 @@ func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
 		preview.Project = spec.Project
 		preview.Agent = spec.Agent
 		preview.Options = spec.Options
-		return nil
+		if plan.Sandbox == nil {
+			return nil
+		}
+		summary, err := plan.Sandbox.Summarize(plan.Env)
+		for _, paths := range [][]string{summary.Read, summary.Write} {
+			for i, path := range paths {
+				paths[i] = show(path)
+			}
+		}
+		preview.Sandbox = &summary
+		return err
 	})
 	if spec.Worktree {
 		preview.Warnings = append(preview.Warnings, "a real run would be in a new worktree, which a dry run does not make")

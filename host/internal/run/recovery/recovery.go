@@ -20,6 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -108,7 +109,13 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err := v.stopCLI(r, &journal); err != nil {
 		return r, err
 	}
-	if err := v.stopCommand(ctx, r, &journal); err != nil {
+	if err := v.stopCommand(r, &journal); err != nil {
+		return r, err
+	}
+	if err := confine.Sweep(session.Dir(v.Store.Home, r.ID)); err != nil {
+		r.AddWarnings(err.Error())
+	}
+	if err := v.undoCommand(ctx, r, journal); err != nil {
 		return r, err
 	}
 	if v.InPassing && time.Since(journal.SlowRecovery).Abs() < retryPause {
@@ -160,20 +167,23 @@ func (v Recoverer) stopCLI(r session.Record, journal *session.Journal) error {
 	return nil
 }
 
-// stopCommand ends a setup or a check that has outlived its supervisor, and undoes what it wrote.
-func (v Recoverer) stopCommand(ctx context.Context, r session.Record, journal *session.Journal) error {
+// stopCommand ends a setup or a check that has outlived its supervisor.
+func (v Recoverer) stopCommand(r session.Record, journal *session.Journal) error {
 	command := cmp.Or(journal.Check, journal.Setup)
-	if command == nil {
+	if command == nil || command.Ended {
 		return nil
 	}
-	if !command.Ended {
-		if err := enclosing.CommandTree(r.ID, *journal, command).Stop(time.Second); err != nil {
-			return err
-		}
-		command.Ended = true
-		v.tidyLogs(r)
+	if err := enclosing.CommandTree(r.ID, *journal, command).Stop(time.Second); err != nil {
+		return err
 	}
-	if r.Worktree == "" {
+	command.Ended = true
+	v.tidyLogs(r)
+	return nil
+}
+
+// undoCommand takes what that wrote out of a worktree.
+func (v Recoverer) undoCommand(ctx context.Context, r session.Record, journal session.Journal) error {
+	if r.Worktree == "" || journal.Check == nil && journal.Setup == nil {
 		return nil
 	}
 	w, err := worktree.Open(v.Store.Home, r.Worktree)

@@ -132,7 +132,7 @@ func (a *attempt) startCLI() {
 		a.journal.Unstarted = false
 		a.saveJournal()
 	}
-	cli, err := executor.Start(executor.Command{
+	cli, err := a.spawnCLI(executor.Command{
 		Path:   a.plan.Plugin.Setting.Binary,
 		Args:   a.plan.Command.Args,
 		Dir:    a.record.Cwd,
@@ -143,6 +143,10 @@ func (a *attempt) startCLI() {
 	})
 	if errors.Is(err, syscall.E2BIG) {
 		a.journal.Failure = &session.Failure{Kind: sdk.KindInvalidRequest, Message: "the command line is longer than the system allows", Hint: "shorten the prompt or the arguments"}
+		return
+	}
+	if err != nil && a.record.Sandbox {
+		a.journal.Failure = a.sandboxFailure(err)
 		return
 	}
 	if err != nil {
@@ -217,6 +221,7 @@ func (a *attempt) concluder() conclude.Concluder {
 
 // conclude completes the record in memory, and ends the plugin, which has nothing more to do.
 func (a *attempt) conclude(ctx context.Context) {
+	a.sweep()
 	var result sdk.Result
 	if a.cli != nil {
 		result = a.parse(context.WithoutCancel(ctx)) // a cancelled run gets its reply too

@@ -15,7 +15,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
@@ -121,6 +120,7 @@ func (a *attempt) runCommand(ctx context.Context, spec run.Spec, workspace *plan
 			return "", err
 		}
 	}
+	defer a.sweep()
 	child, err := a.startCommand(spec, c)
 	if err != nil {
 		return "", err
@@ -178,14 +178,11 @@ func (a *attempt) startCommand(spec run.Spec, c command) (*executor.Child, error
 		return nil, err
 	}
 	defer output.Close()
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, process.SpareVariable+"=") })
-	env = append(env, "PWD="+a.record.Cwd)
-	env = append(env, enclosing.CheckVariables(a.id, spec)...)
-	return executor.Start(executor.Command{
+	return a.spawnCommand(executor.Command{
 		Path:   "/bin/sh",
 		Args:   []string{"-c", c.script},
 		Dir:    a.record.Cwd,
-		Env:    env,
+		Env:    append(enclosing.CheckVariables(a.id, spec), "PWD="+a.record.Cwd),
 		Stdout: output,
 		Stderr: output,
 	})

@@ -101,6 +101,9 @@ func (a *attempt) recordExit() {
 	if exit.Signal != 0 {
 		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}
+	if exit.Signal != 0 && a.record.Sandbox {
+		a.emptySandbox()
+	}
 	a.saveJournal()
 }
 

@@ -25,9 +25,11 @@ export async function newRun({ signal }) {
   await loadAgents();
 
   /** @param {Record<string, string>} values */
-  async function start({ project, agent, runtime, permission, prompt, worktree }) {
+  async function start({ project, agent, runtime, permission, prompt, worktree, sandbox }) {
     const path = `/projects/${project}${agent ? `/agents/${agent}` : ""}/runtime`;
-    const started = await post(path, { runtime, permission, prompt, worktree: Boolean(worktree), background: true });
+    // An empty box leaves the sandbox to the user's settings, which false would overrule.
+    const confined = sandbox ? { sandbox: true } : {};
+    const started = await post(path, { runtime, permission, prompt, worktree: Boolean(worktree), background: true, ...confined });
     location.hash = `/sessions/${started.apc_session}`;
   }
   const choices = h(
@@ -40,5 +42,6 @@ export async function newRun({ signal }) {
   );
   const prompt = field("Prompt", h("textarea", { name: "prompt", rows: 8, required: true, autofocus: true }));
   const worktree = h("label", { className: "check" }, h("input", { type: "checkbox", name: "worktree" }), "Work on a copy of my files, in a git worktree");
-  return [title, form("Start run", start, choices, prompt, worktree)];
+  const sandbox = h("label", { className: "check" }, h("input", { type: "checkbox", name: "sandbox" }), "Hide my other files and the network from it, in the sandbox");
+  return [title, form("Start run", start, choices, prompt, worktree, sandbox)];
 }

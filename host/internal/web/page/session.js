@@ -103,7 +103,7 @@ function facts(s) {
     Batch: s.batch,
     Agent: s.agent,
     Runtime: s.runtime,
-    Permission: s.permission,
+    Permission: s.sandbox ? `${s.permission}, in the sandbox` : s.permission,
     Started: when(s.started),
     Time: time,
     Tokens: !s.live && tokens,
@@ -127,7 +127,7 @@ function outcomeOf(s, successor) {
     s.check_passed !== null && checkOf(s, successor),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
     section("Reply", s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.")),
-    denied.length > 0 && section(`Denied under ${s.permission}`, h("ul", {}, denied)),
+    denied.length > 0 && section(`Denied under ${s.permission}${s.sandbox ? ", in the sandbox" : ""}`, h("ul", {}, denied)),
   ];
 }
 

@@ -1,0 +1,162 @@
+// Package confine works out an attempt's sandboxes: one for its CLI, and a narrower one for its setup and its check.
+package confine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// projectFolder has the pins, and the agents with their levels.
+const projectFolder = ".apc"
+
+// Attempt is what a confinement is worked out from.
+type Attempt struct {
+	Home    home.Home
+	Dir     session.RunDir
+	Record  session.Record
+	Journal session.Journal
+	Asked   run.Sandbox
+	// Plugin must have the user's whole environment. New leaves it with the one that enters the sandbox.
+	Plugin *adapter.Adapter
+	Needs  sdk.NeedsRequest
+}
+
+// Confinement is an attempt's sandboxes.
+type Confinement struct {
+	// Warnings are for the user.
+	Warnings []string
+
+	dir session.RunDir
+	cli sandbox.Box
+	// command has nothing of the CLI's, so a check gets neither its login nor its hosts.
+	command          sandbox.Box
+	commandVariables []string
+}
+
+// Try returns why this machine can make no sandbox for a run in a folder, if it cannot.
+func Try(ctx context.Context, dir, project string) error {
+	return sandbox.Box{Dir: dir, Project: []string{project}, Home: os.Getenv("HOME")}.Try(ctx)
+}
+
+// New starts no sandbox, and changes nothing on disk.
+func New(ctx context.Context, a Attempt) (*Confinement, error) {
+	settings := a.Plugin.Sandbox()
+	box, err := boxFor(ctx, a, settings)
+	if err != nil {
+		return nil, err
+	}
+	c := &Confinement{dir: a.Dir, command: box, commandVariables: slices.Concat(settings.AllowEnv, a.Asked.Variables)}
+	var needs sdk.Needs
+	if a.Plugin.Info.Needs {
+		needs, err = a.Plugin.SandboxNeeds(ctx, a.Needs)
+		if err != nil {
+			return nil, err
+		}
+	} else if len(box.Hosts)+len(box.Write)+len(c.commandVariables) == 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("the plugin of %s does not say what its CLI needs in the sandbox; "+
+			"list that as allow_host, allow_read, allow_write and allow_env under [runtime.%[1]s] in %s", a.Plugin.Name, home.Abbreviate(a.Home.SettingsPath())))
+	}
+	c.command.GuardNames = append([]string{projectFolder}, needs.Guard...)
+	c.addCLI(a, needs)
+	setting := &a.Plugin.Setting
+	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
+	setting.Env = c.cli.Variables(setting.Env, slices.Concat(c.commandVariables, needs.Variables, configured))
+	return c, c.cli.Check()
+}
+
+// boxFor has what the user allows, and the repository.
+func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sandbox.Box, error) {
+	box := sandbox.Box{
+		Dir:        a.Record.Cwd,
+		ReadOnly:   a.Record.Permission == sdk.ReadOnly,
+		Project:    []string{a.Journal.Project, a.Journal.Checkout},
+		Home:       os.Getenv("HOME"),
+		Secret:     string(a.Home),
+		SearchPath: os.Getenv("PATH"),
+		Read:       slices.Concat(settings.AllowRead, a.Asked.Read),
+		Write:      slices.Concat(settings.AllowWrite, a.Asked.Write),
+		Outside:    plugin.Environment(),
+	}
+	for _, typed := range slices.Concat(settings.AllowHost, a.Asked.Hosts) {
+		host, err := sandbox.ParseHost(typed)
+		if err != nil {
+			return sandbox.Box{}, fault.Usage.Errorf("--allow-host: %w", err)
+		}
+		box.Hosts = append(box.Hosts, host)
+	}
+	layout, err := worktree.LayoutOf(ctx, box.Dir)
+	if err != nil {
+		return sandbox.Box{}, err
+	}
+	box.Project = append(box.Project, layout.Root)
+	box.Guard = layout.Commands
+	for _, root := range []string{layout.Root, a.Journal.Project} {
+		if holds(root, box.Dir) && !holds(root, box.Home) {
+			box.Read = append(box.Read, root)
+		}
+	}
+	if !holds(layout.Root, box.Home) { // else its history has the home's files
+		box.Read = append(box.Read, layout.History...)
+	}
+	return box, nil
+}
+
+// holds tells whether a folder is, or is above, another.
+func holds(folder, inner string) bool {
+	folder, folderErr := filepath.EvalSymlinks(folder)
+	inner, innerErr := filepath.EvalSymlinks(inner)
+	within, err := filepath.Rel(folder, inner)
+	return folderErr == nil && innerErr == nil && err == nil && filepath.IsLocal(within)
+}
+
+func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
+	setting := a.Plugin.Setting
+	box := c.command
+	box.Outside = setting.Env
+	box.SearchPath = setting.Env["PATH"]
+	box.Programs = []string{setting.Binary}
+	box.Read = slices.Concat(box.Read, needs.Read, []string{a.Dir.SystemPrompt(), a.Dir.Prompt(), a.Dir.Bin()})
+	for _, dir := range a.Journal.ReadDirs {
+		// Each was a real path when the native session began, and may since have been replaced by a link.
+		if target, err := filepath.EvalSymlinks(dir); err == nil && target == dir && !holds(box.Dir, dir) {
+			box.Read = append(box.Read, dir)
+		}
+	}
+	box.Copy = needs.Copy
+	box.Write = slices.Concat(box.Write, needs.WriteFiles)
+	box.State = slices.Concat(needs.WriteDirs, []string{setting.RunDir, setting.SessionDir, string(a.Dir.Inbox())})
+	box.Hosts = slices.Clone(box.Hosts)
+	for _, named := range needs.Hosts {
+		host, err := sandbox.ParseHost(named)
+		if err != nil {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("the sandbox leaves out a server in the settings of %s: %v", a.Plugin.Name, err))
+			continue
+		}
+		box.Hosts = append(box.Hosts, host)
+	}
+	c.cli = box
+}
+
+// Summarize describes the CLI's sandbox.
+func (c *Confinement) Summarize(env map[string]string) (sandbox.Summary, error) {
+	return c.cli.Summarize(env)
+}
+
+// CommandVariables returns this process's variables as far as a setup or a check gets them.
+func (c *Confinement) CommandVariables() map[string]string {
+	return c.command.Variables(c.command.Outside, c.commandVariables)
+}

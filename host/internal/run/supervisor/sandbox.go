@@ -1,0 +1,65 @@
+package supervisor
+
+// Starting an attempt's programs in its sandbox, if it has one.
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (a *attempt) spawnCLI(c executor.Command) (*executor.Child, error) {
+	if !a.record.Sandbox {
+		return executor.Start(c)
+	}
+	return a.plan.Sandbox.StartCLI(c, a.events.Notice)
+}
+
+// spawnCommand adds the user's variables to the command's own.
+func (a *attempt) spawnCommand(c executor.Command) (*executor.Child, error) {
+	if !a.record.Sandbox {
+		users := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, process.SpareVariable+"=") })
+		c.Env = append(users, c.Env...)
+		return executor.Start(c)
+	}
+	c.Env = append(probe.Environ(a.plan.Sandbox.CommandVariables()), c.Env...)
+	return a.plan.Sandbox.StartCommand(c, a.record.Worktree != "", a.events.Notice)
+}
+
+func (a *attempt) sandboxFailure(cause error) *session.Failure {
+	message := "it cannot be started: " + cause.Error()
+	if errors.Is(cause, sandbox.ErrNotMade) {
+		message += ": " + a.dir.StderrTail(a.plan.Redact)
+	}
+	return &session.Failure{Kind: sdk.KindRuntime, Message: message, Hint: "--dry-run shows what the sandbox has, and --allow-read adds to it"}
+}
+
+// emptySandbox is for when bubblewrap itself was killed, which leaves all that was in it running.
+func (a *attempt) emptySandbox() {
+	tree := enclosing.CLITree(a.dir, a.journal)
+	tree.Adopted = true
+	if err := tree.Stop(commandGrace); err != nil {
+		a.warn(fmt.Sprintf("some of its processes may still be running: %v", err))
+	}
+}
+
+// sweep comes before anything outside looks at what a sandbox has written.
+func (a *attempt) sweep() {
+	if !a.record.Sandbox {
+		return
+	}
+	if err := confine.Sweep(a.dir); err != nil {
+		a.warn(err.Error())
+	}
+}

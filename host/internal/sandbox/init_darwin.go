@@ -1,0 +1,12 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+)
+
+// No sandbox starts on macOS: Box.bubblewrap refuses it first.
+
+func refuseTracing() error { return errors.ErrUnsupported }
+
+func socketPair() (ours, theirs *os.File, err error) { return nil, nil, errors.ErrUnsupported }

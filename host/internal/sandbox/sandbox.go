@@ -1,0 +1,93 @@
+// Package sandbox confines a program with bubblewrap, and knows nothing of runs.
+//
+// The program gets namespaces of its own, a view of the files that has only what a Box names, and no network but a
+// proxy in the process that starts it. The first process inside is apx again: see Init.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/probe"
+)
+
+// Box says what a program may reach. Paths are absolute, and one that is missing is left out.
+type Box struct {
+	// Dir is the working folder, which can be written unless ReadOnly is set.
+	Dir      string
+	ReadOnly bool
+	// Project has the folders that Dir belongs to. A run may have written there, so no link that leads out of them is followed.
+	Project []string
+	// Home is replaced by an empty folder, whose contents are thrown away. Secret is apx's own, and cannot be written.
+	Home, Secret string
+	// SearchPath is the PATH whose toolchains can be read, and Programs are others that must work.
+	SearchPath string
+	Programs   []string
+
+	Read, Copy, Write []string
+	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.
+	State []string
+	// Guard has paths that must be as they were afterwards, whether or not they exist.
+	// GuardNames is the same for whatever has such a name anywhere in Dir.
+	Guard, GuardNames []string
+
+	Hosts []Host
+	// Outside is the user's environment, which may name a proxy to go through.
+	Outside map[string]string
+}
+
+// isolation is the same for every sandbox. Root keeps one capability, without which no sandbox of a CLI's own could start inside.
+func isolation() []string {
+	args := []string{"--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"}
+	if os.Geteuid() == 0 {
+		args = append(args, "--cap-add", "CAP_SETFCAP")
+	}
+	return args
+}
+
+// bubblewrap passes over a bwrap that a run could have put on PATH.
+func (b Box) bubblewrap() (string, error) {
+	if runtime.GOOS != "linux" {
+		return "", fault.Usage.Errorf("the sandbox needs Linux and bubblewrap, so nothing was run; use a Linux machine or virtual machine")
+	}
+	untrusted := b.untrusted()
+	for _, folder := range probe.Folders(os.Getenv("PATH")) {
+		path, err := probe.Find("bwrap", folder)
+		if err != nil {
+			continue
+		}
+		found, err := resolve(path, untrusted)
+		if err == nil && !withinAny(found.path, untrusted) {
+			return path, nil
+		}
+	}
+	return "", fault.Usage.Errorf("the sandbox needs bubblewrap, and bwrap is not on PATH, so nothing was run; install it, as with `apt install bubblewrap`")
+}
+
+// Try makes an empty sandbox, and returns why this machine has none, if it has none.
+func (b Box) Try(ctx context.Context) error {
+	path, err := b.bubblewrap()
+	if err != nil {
+		return err
+	}
+	var stderr strings.Builder
+	args := slices.Concat(isolation(), []string{"--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"})
+	err = executor.Run(ctx, executor.Command{Path: path, Args: args, Dir: "/", Env: []string{}, Stderr: &stderr})
+	if _, failed := errors.AsType[executor.Exit](err); failed {
+		return fault.Usage.Errorf("this machine does not let bubblewrap make a sandbox (%s), so nothing was run; allow it user namespaces: "+
+			"on Ubuntu with an AppArmor profile for bwrap, elsewhere with the sysctl user.max_user_namespaces, and in a container by its security options",
+			plain.Line(stderr.String(), 300))
+	}
+	if err != nil {
+		return fmt.Errorf("bubblewrap cannot be tried: %w", err)
+	}
+	return nil
+}

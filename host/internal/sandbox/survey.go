@@ -1,0 +1,106 @@
+package sandbox
+
+// The look through the folders that a sandbox shows, before it starts.
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const repositoryName = ".git"
+
+// survey guards every repository and guarded name in the working folder, and blocks every socket that it finds. It returns what a sweep needs.
+func (b Box) survey(v *view) Watch {
+	watch := Watch{Dir: realPath(b.Dir), Guarded: map[string]string{}, Names: b.GuardNames, Since: time.Now()}
+	for _, path := range b.State {
+		if path := realPath(path); v.accessTo(path) == writable {
+			watch.State = append(watch.State, path)
+		}
+	}
+	for _, path := range b.Guard {
+		watch.guard(v, path)
+	}
+	_ = filepath.WalkDir(watch.Dir, func(path string, entry fs.DirEntry, err error) error { // which passes over its errors
+		switch {
+		case err != nil:
+		case entry.IsDir() && !v.mounts[path].showsHost() && v.mounts[path] != absent:
+			watch.Skipped = append(watch.Skipped, path)
+			return fs.SkipDir
+		case entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
+			v.block(path)
+		case isRepository(entry.Name()) || watch.hasGuardedName(path):
+			watch.guard(v, path)
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		}
+		return nil
+	})
+	for _, path := range boundSockets() {
+		v.block(path)
+	}
+	if b.ReadOnly {
+		watch.Dir = ""
+	}
+	v.pinParents()
+	return watch
+}
+
+// isRepository allows for a file system that takes no notice of letter case.
+func isRepository(name string) bool { return strings.EqualFold(name, repositoryName) }
+
+// hasGuardedName passes over installed packages, many of which ship their authors' settings, and in which nobody starts a CLI.
+func (w Watch) hasGuardedName(path string) bool {
+	name := filepath.Base(path)
+	if !slices.ContainsFunc(w.Names, func(guarded string) bool { return strings.EqualFold(guarded, name) }) {
+		return false
+	}
+	inner := strings.TrimPrefix(path, w.Dir)
+	return inner != "" && !strings.Contains(inner, "/node_modules/") && !strings.Contains(inner, "/site-packages/")
+}
+
+// guard makes a path read-only. What does not exist, and a link itself, cannot be mounted, so those are left to the sweep.
+func (w *Watch) guard(v *view, path string) {
+	if !filepath.IsAbs(path) {
+		return
+	}
+	path = firstMissing(path)
+	found, err := resolve(path, nil)
+	if err == nil && v.accessTo(found.path) == writable && found.path != w.Dir {
+		v.add(found.path, guarded)
+	}
+	own := filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	for _, l := range append(found.links, link{path: own}) {
+		if within(l.path, w.Dir) && v.accessTo(filepath.Dir(l.path)) == writable {
+			w.Guarded[l.path] = stateOf(l.path)
+		}
+	}
+}
+
+// firstMissing returns the shortest start of a path that does not exist, or else all of it.
+func firstMissing(path string) string {
+	for !exists(filepath.Dir(path)) {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// boundSockets lists the machine's sockets that have a path. A read-only mount would not stop a connection to one.
+func boundSockets() []string {
+	table, _ := os.ReadFile("/proc/net/unix") // bubblewrap does not work without /proc
+	var paths []string
+	for line := range strings.Lines(string(table)) {
+		if _, path, found := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); found {
+			paths = append(paths, "/"+path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		info, err := os.Lstat(path)
+		return err != nil || info.Mode().Type() != fs.ModeSocket
+	})
+}
