@@ -64,6 +64,28 @@ func BenchmarkRun(b *testing.B) {
 	b.Run("pinned", run)
 }
 
+// BenchmarkSandbox takes turns, so that a change in the machine's load falls on both alike.
+func BenchmarkSandbox(b *testing.B) {
+	u := newUser(b)
+	u.enterRepository()
+	u.apx("init")
+	times := map[string][]time.Duration{}
+	for b.Loop() {
+		for _, flag := range []string{"--no-sandbox", "--sandbox"} {
+			began := time.Now()
+			u.apx("run", flag, "--runtime", "script", "echo Done.")
+			times[flag] = append(times[flag], time.Since(began))
+		}
+	}
+	middle := func(flag string) float64 {
+		slices.Sort(times[flag])
+		return times[flag][len(times[flag])/2].Seconds() * 1000
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(middle("--no-sandbox"), "ms-unconfined")
+	b.ReportMetric(middle("--sandbox")-middle("--no-sandbox"), "ms-added")
+}
+
 // BenchmarkDetect has seven runtimes whose CLI takes half a second to print its version.
 func BenchmarkDetect(b *testing.B) {
 	u := newUser(b)

@@ -119,6 +119,8 @@ func condition(name string) (bool, error) {
 	switch name {
 	case "mount":
 		return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
+	case "sandbox":
+		return hasSandbox(), nil
 	case "grpcio": // which CI installs, so there its absence must fail
 		return os.Getenv("CI") != "" || exec.Command("sh", "-c", "protoc --version && /usr/bin/python3 -c 'import grpc, google.protobuf'").Run() == nil, nil
 	}

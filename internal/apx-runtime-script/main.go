@@ -10,9 +10,11 @@
 //
 // $SCRIPT_OPTIONS has the run options as JSON. With MCP servers, so has servers.json in the folder of $SCRIPT_NOTE.
 //
+// SCRIPT_NEEDS is what it needs in the sandbox, as JSON, and $SCRIPT_SANDBOXED tells whether the plugin was told of one.
+//
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, and SCRIPT_FLAW (flag, permission, options or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, permission, options, needs or panic) breaks the contract.
 package main
 
 import (
@@ -37,13 +39,17 @@ type script struct{}
 
 func (script) Describe() sdk.Description {
 	id := cmp.Or(os.Getenv("SCRIPT_ID"), strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-"))
+	var levels []sdk.Permission
+	for level := range strings.FieldsSeq(cmp.Or(os.Getenv("SCRIPT_LEVELS"), "read-only edit full")) {
+		levels = append(levels, sdk.Permission(level))
+	}
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
 		ReadDirs: true,
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
 		},
-		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
+		Permissions: levels, DefaultPermission: sdk.Edit,
 	}
 }
 
@@ -72,7 +78,7 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
-		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir,
+		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir, "SCRIPT_SANDBOXED": strconv.FormatBool(c.Sandboxed),
 	}
 	options, err := json.Marshal(struct {
 		sdk.Options
@@ -104,6 +110,18 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 // Redirect is for a binary other than sh: one that reads the prompt's file as text, and asks the model at $SCRIPT_MODEL.
 func (script) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) { //nolint:unparam // the interface has it
 	return sdk.Redirection{Env: map[string]string{"SCRIPT_MODEL": m.URL}, Writes: []sdk.Answer{{Text: "write " + m.File + " " + m.Text}}}, nil
+}
+
+func (script) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
+	needs := sdk.Needs{Variables: []string{"SCRIPT_*"}}
+	if model := c.Env["SCRIPT_MODEL"]; model != "" {
+		needs.Hosts = []string{model}
+	}
+	if os.Getenv("SCRIPT_FLAW") == "needs" {
+		needs.Read = []string{c.Env["HOME"]}
+	}
+	err := json.Unmarshal([]byte(cmp.Or(c.Env["SCRIPT_NEEDS"], "{}")), &needs)
+	return needs, err
 }
 
 func directive(line sdk.Line) (verb, first, rest string) {

@@ -54,6 +54,7 @@ var checks = []struct {
 	{"continues sessions as it says", (*subject).continuesSessions},
 	{"acts on each run option that it claims", (*subject).actsOnOptions},
 	{"builds commands without side effects", (*subject).buildsPurely},
+	{"asks little of the sandbox", (*subject).asksForLittle},
 	{"reads empty output as a failure", (*subject).readsEmptyOutput},
 	{"survives any output", (*subject).survivesAnyOutput},
 	{"exits when its host is gone", (*subject).exitsWithHost},

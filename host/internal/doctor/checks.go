@@ -52,6 +52,7 @@ var checks = []struct {
 	{"follow-up", (*examination).checkFollowUp},
 	{"edit", (*examination).checkEdit},
 	{"read-only", (*examination).checkReadOnly},
+	{"sandbox", (*examination).checkSandbox},
 	{"401", (*examination).checkRejectedKey},
 	{"429", (*examination).checkRateLimit},
 }
@@ -164,10 +165,10 @@ func (e *examination) checkFollowUp(ctx context.Context) error {
 }
 
 // tryWrite has the model give one answer that writes a file, and returns what the file then holds, if it exists.
-func (e *examination) tryWrite(ctx context.Context, level sdk.Permission, write sdk.Answer) (o *outcome, content string, written bool, err error) {
+func (e *examination) tryWrite(ctx context.Context, level sdk.Permission, write sdk.Answer, flags ...string) (o *outcome, content string, written bool, err error) {
 	path := filepath.Join(e.project, writtenFile)
 	defer os.Remove(path)
-	o, err = e.run(ctx, level, writePrompt, write)
+	o, err = e.record(ctx, []sdk.Answer{write}, append(e.runArgs(level, writePrompt), flags...)...)
 	if err != nil {
 		return nil, "", false, err
 	}

@@ -28,6 +28,8 @@ type examination struct {
 	plugin      string
 	info        pluginclient.Info
 	redirection sdk.Redirection
+	// needsSandbox tells that the user's settings ask for one.
+	needsSandbox bool
 	// root holds the home, the repository and all else.
 	root, home, project string
 	env                 map[string]string
@@ -49,7 +51,7 @@ func newExamination(ctx context.Context, runtime *plugin.Runtime) (*examination,
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, root: scratch, model: new(modelserver.Server)}
+	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, needsSandbox: runtime.Sandbox().IsOn(), root: scratch, model: new(modelserver.Server)}
 	if err := e.prepare(ctx, runtime); err != nil {
 		e.close()
 		return nil, fmt.Errorf("it could not be set up: %w", err)

@@ -21,7 +21,7 @@ type SandboxSettings struct {
 // IsOn tells whether the settings ask for the sandbox.
 func (s SandboxSettings) IsOn() bool { return s.Sandbox != nil && *s.Sandbox }
 
-// Over adds a runtime's lists to the general ones.
+// Over adds its lists to those of more general settings.
 func (s SandboxSettings) Over(general SandboxSettings) SandboxSettings {
 	return SandboxSettings{
 		Sandbox:    cmp.Or(s.Sandbox, general.Sandbox),

@@ -133,6 +133,7 @@ func overlay(base, variant home.RuntimeSettings) home.RuntimeSettings {
 	variant.Permission = cmp.Or(variant.Permission, base.Permission)
 	variant.Model = cmp.Or(variant.Model, base.Model)
 	variant.Timeout = cmp.Or(variant.Timeout, base.Timeout)
+	variant.SandboxSettings = variant.Over(base.SandboxSettings)
 	if variant.Args == nil {
 		variant.Args = base.Args
 	}

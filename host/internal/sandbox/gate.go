@@ -84,6 +84,10 @@ func (g *gate) dial(ctx context.Context, server Host) (net.Conn, error) {
 	if !allowed {
 		return nil, g.refuse(server)
 	}
+	return g.connect(ctx, rule, server)
+}
+
+func (g *gate) connect(ctx context.Context, rule, server Host) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: dialPatience}
 	if rule.isLocalhost() { // the server may listen on only one of the two addresses
 		server = rule
