@@ -10,10 +10,11 @@ type Sandboxer interface {
 	SandboxNeeds(ctx context.Context, c Context, r NeedsRequest) (Needs, error)
 }
 
-// NeedsRequest is what may decide which service a CLI calls. The fields are as in Request and Options.
+// NeedsRequest is what may decide which service a CLI calls, and which files. The fields are as in Request and Options.
 type NeedsRequest struct {
 	Model     string
 	ExtraArgs []string
+	SessionID string
 }
 
 // Needs is what a CLI gets beyond the system, the toolchains on PATH, its own installation and the folders in Context.
@@ -24,9 +25,14 @@ type Needs struct {
 	// Copy has files that it insists on rewriting. It gets copies, which are thrown away.
 	Copy []string
 	// WriteDirs last, and are made if they are missing. They are for its sessions: none may hold what it would later run or obey.
+	// One that is also in Read is only made, which keeps a run from making it.
 	WriteDirs []string
 	// WriteFiles can be changed in place, but not replaced. They are for a login that it renews.
 	WriteFiles []string
+	// Scratch has folders of its own that are empty and thrown away, as its home is, wherever a variable has put them.
+	Scratch []string
+	// Seeds are files that are made for good, with this text, if they are missing. To be seen inside, they must be listed too.
+	Seeds map[string]string
 	// Guard has the plain names of the files and folders in a repository that it takes settings or code from.
 	// A run can neither change them nor leave new ones.
 	Guard []string

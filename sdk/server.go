@@ -145,7 +145,7 @@ func (s *server) LocateTranscript(ctx context.Context, in *wire.LocateTranscript
 	if err != nil {
 		return nil, err
 	}
-	return &wire.LocateTranscriptResponse{Path: location.Path, Args: location.Args}, nil
+	return &wire.LocateTranscriptResponse{Path: location.Path, Args: location.Args, SetEnv: location.SetEnv}, nil
 }
 
 func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runtime_ReadTranscriptServer) error {
@@ -185,11 +185,13 @@ func (s *server) SandboxNeeds(ctx context.Context, in *wire.SandboxNeedsRequest)
 	if !ok {
 		return s.UnimplementedRuntimeServer.SandboxNeeds(ctx, in)
 	}
-	n, err := sandboxer.SandboxNeeds(ctx, contextOf(in.GetContext()), NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs()})
+	request := NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs(), SessionID: in.GetSessionId()}
+	n, err := sandboxer.SandboxNeeds(ctx, contextOf(in.GetContext()), request)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	return &wire.SandboxNeedsResponse{
 		Read: n.Read, Copy: n.Copy, WriteDirs: n.WriteDirs, WriteFiles: n.WriteFiles, Guard: n.Guard, Variables: n.Variables, Hosts: n.Hosts,
+		Scratch: n.Scratch, Seeds: n.Seeds,
 	}, nil
 }

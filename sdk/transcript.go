@@ -21,6 +21,8 @@ type Location struct {
 	Path string
 	// Args make Context.Binary print the transcript. apx runs it in Context.Dir, with stdout to a file.
 	Args []string
+	// SetEnv has the variables to set for that.
+	SetEnv map[string]string
 }
 
 // Message is one entry of a transcript.

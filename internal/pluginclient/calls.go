@@ -147,7 +147,7 @@ func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sess
 	if err != nil {
 		return sdk.Location{}, c.explain("LocateTranscript", err)
 	}
-	return sdk.Location{Path: l.GetPath(), Args: l.GetArgs()}, nil
+	return sdk.Location{Path: l.GetPath(), Args: l.GetArgs(), SetEnv: l.GetSetEnv()}, nil
 }
 
 // ReadTranscript calls emit with each entry of the transcript at path.
@@ -191,7 +191,7 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs})
+	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID})
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Needs{}, Refusal(status.Convert(err).Message())
 	}
@@ -204,7 +204,7 @@ func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.Ne
 		}
 	}
 	return sdk.Needs{
-		Read: n.GetRead(), Copy: n.GetCopy(), WriteDirs: n.GetWriteDirs(), WriteFiles: n.GetWriteFiles(),
+		Read: n.GetRead(), Copy: n.GetCopy(), WriteDirs: n.GetWriteDirs(), WriteFiles: n.GetWriteFiles(), Scratch: n.GetScratch(), Seeds: n.GetSeeds(),
 		Guard: n.GetGuard(), Variables: n.GetVariables(), Hosts: n.GetHosts(),
 	}, nil
 }

@@ -1582,7 +1582,9 @@ type LocateTranscriptResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// Arguments that make the CLI print the transcript.
-	Args          []string `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
+	Args []string `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
+	// Variables to set for that.
+	SetEnv        map[string]string `protobuf:"bytes,3,rep,name=set_env,json=setEnv,proto3" json:"set_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1627,6 +1629,13 @@ func (x *LocateTranscriptResponse) GetPath() string {
 func (x *LocateTranscriptResponse) GetArgs() []string {
 	if x != nil {
 		return x.Args
+	}
+	return nil
+}
+
+func (x *LocateTranscriptResponse) GetSetEnv() map[string]string {
+	if x != nil {
+		return x.SetEnv
 	}
 	return nil
 }
@@ -1982,8 +1991,10 @@ type SandboxNeedsRequest struct {
 	// Its env is the user's whole environment.
 	Context *Context `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
 	// As in BuildArgsRequest and Options.
-	Model         string   `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
-	ExtraArgs     []string `protobuf:"bytes,3,rep,name=extra_args,json=extraArgs,proto3" json:"extra_args,omitempty"`
+	Model     string   `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	ExtraArgs []string `protobuf:"bytes,3,rep,name=extra_args,json=extraArgs,proto3" json:"extra_args,omitempty"`
+	// The native session that the run goes on with, if any.
+	SessionId     string `protobuf:"bytes,4,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2039,6 +2050,13 @@ func (x *SandboxNeedsRequest) GetExtraArgs() []string {
 	return nil
 }
 
+func (x *SandboxNeedsRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
 // Paths are absolute, and one that is missing is left out. What the CLI writes elsewhere in its home is thrown away.
 type SandboxNeedsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2046,7 +2064,7 @@ type SandboxNeedsResponse struct {
 	Read []string `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
 	// Files that it gets copies of, which are thrown away.
 	Copy []string `protobuf:"bytes,2,rep,name=copy,proto3" json:"copy,omitempty"`
-	// Folders that it can write for good, which apx makes if they are missing.
+	// Folders that it can write for good, which apx makes if they are missing. One that is also in read is only made.
 	WriteDirs []string `protobuf:"bytes,3,rep,name=write_dirs,json=writeDirs,proto3" json:"write_dirs,omitempty"`
 	// Files that it can change in place.
 	WriteFiles []string `protobuf:"bytes,4,rep,name=write_files,json=writeFiles,proto3" json:"write_files,omitempty"`
@@ -2055,7 +2073,11 @@ type SandboxNeedsResponse struct {
 	// Names, which may end in *.
 	Variables []string `protobuf:"bytes,6,rep,name=variables,proto3" json:"variables,omitempty"`
 	// Each is a URL, HOST:PORT, or a HOST for the ports 80 and 443. A name may start with "*.".
-	Hosts         []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []string `protobuf:"bytes,7,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// Folders of its own that are empty and thrown away, as its home is, wherever they are.
+	Scratch []string `protobuf:"bytes,8,rep,name=scratch,proto3" json:"scratch,omitempty"`
+	// Files that apx makes for good, with this text, if they are missing.
+	Seeds         map[string]string `protobuf:"bytes,9,rep,name=seeds,proto3" json:"seeds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2135,6 +2157,20 @@ func (x *SandboxNeedsResponse) GetVariables() []string {
 func (x *SandboxNeedsResponse) GetHosts() []string {
 	if x != nil {
 		return x.Hosts
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetScratch() []string {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetSeeds() map[string]string {
+	if x != nil {
+		return x.Seeds
 	}
 	return nil
 }
@@ -2297,10 +2333,14 @@ const file_runtime_proto_rawDesc = "" +
 	"\x17LocateTranscriptRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\"B\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\"\xcc\x01\n" +
 	"\x18LocateTranscriptResponse\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04args\x18\x02 \x03(\tR\x04args\"\x81\x01\n" +
+	"\x04args\x18\x02 \x03(\tR\x04args\x12M\n" +
+	"\aset_env\x18\x03 \x03(\v24.apx.runtime.v1.LocateTranscriptResponse.SetEnvEntryR\x06setEnv\x1a9\n" +
+	"\vSetEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
 	"\x15ReadTranscriptRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12!\n" +
@@ -2331,12 +2371,14 @@ const file_runtime_proto_rawDesc = "" +
 	"\x06Answer\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments\"}\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\"\x9c\x01\n" +
 	"\x13SandboxNeedsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1d\n" +
 	"\n" +
-	"extra_args\x18\x03 \x03(\tR\textraArgs\"\xc8\x01\n" +
+	"extra_args\x18\x03 \x03(\tR\textraArgs\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x04 \x01(\tR\tsessionId\"\xe3\x02\n" +
 	"\x14SandboxNeedsResponse\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\tR\x04read\x12\x12\n" +
 	"\x04copy\x18\x02 \x03(\tR\x04copy\x12\x1d\n" +
@@ -2346,7 +2388,13 @@ const file_runtime_proto_rawDesc = "" +
 	"writeFiles\x12\x14\n" +
 	"\x05guard\x18\x05 \x03(\tR\x05guard\x12\x1c\n" +
 	"\tvariables\x18\x06 \x03(\tR\tvariables\x12\x14\n" +
-	"\x05hosts\x18\a \x03(\tR\x05hosts2\x8c\x06\n" +
+	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x18\n" +
+	"\ascratch\x18\b \x03(\tR\ascratch\x12E\n" +
+	"\x05seeds\x18\t \x03(\v2/.apx.runtime.v1.SandboxNeedsResponse.SeedsEntryR\x05seeds\x1a8\n" +
+	"\n" +
+	"SeedsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x8c\x06\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -2370,7 +2418,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -2405,8 +2453,10 @@ var file_runtime_proto_goTypes = []any{
 	nil,                              // 30: apx.runtime.v1.MCPServer.HeadersEntry
 	nil,                              // 31: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
 	nil,                              // 32: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 33: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 34: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 33: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	nil,                              // 34: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 35: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 36: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
 }
 var file_runtime_proto_depIdxs = []int32{
 	28, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
@@ -2427,37 +2477,39 @@ var file_runtime_proto_depIdxs = []int32{
 	16, // 15: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
 	17, // 16: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
 	0,  // 17: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	0,  // 18: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 19: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 20: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	0,  // 21: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	33, // 22: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	34, // 23: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
-	25, // 24: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	0,  // 25: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
-	1,  // 26: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 27: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 28: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 29: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 30: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	19, // 31: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	21, // 32: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	23, // 33: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	26, // 34: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
-	2,  // 35: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 36: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 37: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 38: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 39: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	20, // 40: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	22, // 41: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	24, // 42: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	27, // 43: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
-	35, // [35:44] is the sub-list for method output_type
-	26, // [26:35] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	33, // 18: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	0,  // 19: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	15, // 20: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
+	16, // 21: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	0,  // 22: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	34, // 23: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	35, // 24: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	25, // 25: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	0,  // 26: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
+	36, // 27: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	1,  // 28: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 29: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 30: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 31: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	14, // 32: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	19, // 33: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	21, // 34: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	23, // 35: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	26, // 36: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	2,  // 37: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 38: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 39: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 40: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	18, // 41: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	20, // 42: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	22, // 43: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	24, // 44: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	27, // 45: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	37, // [37:46] is the sub-list for method output_type
+	28, // [28:37] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -2472,7 +2524,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

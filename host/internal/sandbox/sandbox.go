@@ -35,6 +35,9 @@ type Box struct {
 	Read, Copy, Write []string
 	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.
 	State []string
+	// Scratch has folders that are replaced as Home is. Seeds are files that are made, with this text, if they are missing.
+	Scratch []string
+	Seeds   map[string]string
 	// Guard has paths that must be as they were afterwards, whether or not they exist.
 	// GuardNames is the same for whatever has such a name anywhere in Dir.
 	Guard, GuardNames []string

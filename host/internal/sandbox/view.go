@@ -95,6 +95,7 @@ func (b Box) newView() (*view, error) {
 	v := b.blankView()
 	v.empty(b.Home, emptied)
 	v.empty(b.Secret, hidden)
+	v.addAll(b.Scratch, emptied)
 	v.addAll(system, readable)
 	v.addAll(namedPaths(b.Outside), readable)
 	v.addToolchains(b.SearchPath, b.Programs)
@@ -268,14 +269,25 @@ func (v *view) copyMethod(path string) string {
 	return "--file"
 }
 
-// makeState makes the folders that do not exist yet.
+// makeState makes the folders and the seeds that do not exist yet.
 func (b Box) makeState() error {
-	for _, path := range b.State {
+	for _, path := range slices.Concat(b.State, b.Scratch) {
 		if _, err := os.Lstat(path); !filepath.IsAbs(path) || !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err := os.MkdirAll(path, files.PrivateDir); err != nil {
 			return fmt.Errorf("a folder for the sandbox cannot be made: %w", err)
+		}
+	}
+	for path, text := range b.Seeds {
+		if !filepath.IsAbs(path) || exists(path) {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), files.PrivateDir); err != nil {
+			return fmt.Errorf("a folder for the sandbox cannot be made: %w", err)
+		}
+		if err := files.Swap(path, []byte(text)); err != nil {
+			return fmt.Errorf("a file for the sandbox cannot be made: %w", err)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 const exportDeadline = 2 * time.Minute
@@ -79,7 +81,7 @@ func (t Reader) ensureFile(ctx context.Context, r session.Record, found *located
 	}
 	found.path = location.Path
 	if len(location.Args) > 0 {
-		if err := t.export(ctx, r, found, location.Args); err != nil {
+		if err := t.export(ctx, r, found, location); err != nil {
 			return err
 		}
 	}
@@ -100,7 +102,7 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 }
 
 // export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
-func (t Reader) export(ctx context.Context, r session.Record, found *located, args []string) error {
+func (t Reader) export(ctx context.Context, r session.Record, found *located, location sdk.Location) error {
 	file, err := os.CreateTemp("", "apx-transcript")
 	if err != nil {
 		return err
@@ -121,13 +123,14 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, ar
 	if err != nil {
 		return err
 	}
+	maps.Copy(setting.Env, location.SetEnv)
 	setting.Env["PWD"] = setting.Dir
 	ctx, cancel := context.WithTimeout(ctx, exportDeadline)
 	defer cancel()
 	var stderr strings.Builder
 	err = runCLI(ctx, executor.Command{
 		Path:        setting.Binary,
-		Args:        args,
+		Args:        location.Args,
 		Dir:         setting.Dir,
 		Env:         probe.Environ(setting.Env),
 		Stdout:      file,

@@ -42,7 +42,7 @@ func (p Planner) confineCLI(ctx context.Context, plan *Plan, in Input) (err erro
 		Journal: plan.Journal,
 		Asked:   in.Spec.Options.Sandbox,
 		Plugin:  plan.Plugin,
-		Needs:   sdk.NeedsRequest{Model: in.model(), ExtraArgs: in.extraArgs()},
+		Needs:   sdk.NeedsRequest{Model: in.model(), ExtraArgs: in.extraArgs(), SessionID: plan.Record.SessionID},
 	})
 	if err != nil {
 		return err
