@@ -146,6 +146,8 @@ func TestHTTPKeepsCommandsAndTheCheckoutFromASignIn(t *testing.T) {
 	id := c.idIn(c.call(200, postRun, object{"runtime": "script", "prompt": "exit 1"}, "1"))
 	c.want(c.call(400, postRun, object{"runtime": "script", "prompt": "true", "check": "true"}, "1"), "need the token")
 	c.want(c.call(400, postRetry, object{"check": ""}, id), "need the token")
+	c.want(c.call(400, postRun, object{"runtime": "script", "prompt": "true", "allow_read": []string{"/etc"}}, "1"), "needs the token")
+	c.want(c.call(400, postRetry, object{"sandbox": false}, id), "needs the token")
 	c.call(401, postApply, nil, id)
 	c.call(401, deleteSession, nil, id)
 	c.call(401, postBatch, object{"name": "b", "tasks": []any{"true"}}, "1")

@@ -154,6 +154,9 @@ func (c *call) start(request service.Request) (any, error) {
 	if !c.hasToken(c.Request) && (task.Check != nil || task.Setup != nil || task.Copy != nil) {
 		return nil, fault.Usage.Errorf("check, setup and copy need the token; the page's sign-in gets those that runtimes.toml has for the project")
 	}
+	if !c.hasToken(c.Request) && request.Sandbox.Widens() {
+		return nil, fault.Usage.Errorf("widening the sandbox, or doing without it, needs the token; the page's sign-in can only ask for it")
+	}
 	started, err := c.service.Start(context.WithoutCancel(c.Context()), request)
 	if err != nil {
 		return nil, err

@@ -137,9 +137,9 @@ func typeUnder(table reflect.Type, name string) (into reflect.Type, known bool) 
 	case reflect.Map:
 		return table.Elem(), true
 	case reflect.Struct:
-		for field := range table.Fields() {
+		for _, field := range reflect.VisibleFields(table) {
 			key := cmp.Or(field.Tag.Get("toml"), field.Name)
-			if field.IsExported() && key != "-" && strings.ToLower(key) == strings.ToLower(name) { //nolint:staticcheck // the decoder folds case this way
+			if field.IsExported() && !field.Anonymous && key != "-" && strings.ToLower(key) == strings.ToLower(name) { //nolint:staticcheck // the decoder folds case this way
 				return field.Type, true
 			}
 		}

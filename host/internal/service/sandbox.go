@@ -24,6 +24,15 @@ type SandboxArguments struct {
 	AllowEnv   []string `json:"allow_env,omitempty"`
 }
 
+// Widens tells whether the arguments ask for more than the user's settings may give a run.
+func (a SandboxArguments) Widens() bool { return a.allows() || a.leaves() }
+
+func (a SandboxArguments) allows() bool {
+	return len(withoutEmpty(slices.Concat(a.AllowHost, a.AllowRead, a.AllowWrite, a.AllowEnv))) > 0
+}
+
+func (a SandboxArguments) leaves() bool { return a.Sandbox != nil && !*a.Sandbox }
+
 // From returns the arguments with their relative paths taken from a folder, if there is one.
 func (a SandboxArguments) From(dir string) SandboxArguments {
 	locate := func(typed []string) (paths []string) {
@@ -47,17 +56,15 @@ func locateFrom(dir, path string) string {
 
 // addSandbox puts a request's sandbox over the one that the spec has from its parent.
 func (s Service) addSandbox(spec *run.Spec, a SandboxArguments) error {
-	allows := len(withoutEmpty(slices.Concat(a.AllowHost, a.AllowRead, a.AllowWrite, a.AllowEnv))) > 0
-	leaves := a.Sandbox != nil && !*a.Sandbox
 	isConfined := !run.Ceiling{Level: enclosing.Permission()}.Allows(sdk.Full)
-	if (allows || leaves) && (spec.Delegated || isConfined) {
+	if a.Widens() && (spec.Delegated || isConfined) {
 		return fault.Usage.Errorf("only the user can widen the sandbox or do without it; leave that out, and tell them what is needed")
 	}
-	if allows && leaves {
+	if a.allows() && a.leaves() {
 		return fault.Usage.Errorf("--allow-host, --allow-read, --allow-write and --allow-env are for the sandbox; leave them out, or --no-sandbox")
 	}
 	kept := &spec.Options.Sandbox
-	if allows {
+	if a.allows() {
 		kept.On = new(true)
 	} else if a.Sandbox != nil {
 		kept.On = a.Sandbox
