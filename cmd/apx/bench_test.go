@@ -64,11 +64,22 @@ func BenchmarkRun(b *testing.B) {
 	b.Run("pinned", run)
 }
 
-// BenchmarkSandbox takes turns, so that a change in the machine's load falls on both alike.
 func BenchmarkSandbox(b *testing.B) {
-	u := newUser(b)
-	u.enterRepository()
-	u.apx("init")
+	for _, count := range []int{1_000, 50_000} {
+		b.Run(fmt.Sprint(count, "-files"), func(b *testing.B) {
+			u := newUser(b)
+			u.enterRepository()
+			u.apx("init")
+			for n := range count {
+				u.write(fmt.Sprintf("project/%d/%d.txt", n/10, n), "")
+			}
+			timeSandbox(b, u)
+		})
+	}
+}
+
+// timeSandbox takes turns, so that a change in the machine's load falls on both alike.
+func timeSandbox(b *testing.B, u *user) {
 	times := map[string][]time.Duration{}
 	for b.Loop() {
 		for _, flag := range []string{"--no-sandbox", "--sandbox"} {

@@ -18,6 +18,17 @@ func (s *station) enterSandboxProject(t *testing.T) {
 	s.apx("init")
 }
 
+func TestAConfinedSessionIsOpenedOnATerminalOnlyUnconfined(t *testing.T) {
+	u := newSandboxUser(t)
+	u.confined(readsKey)
+	u.env = append(u.env, "SCRIPT_INTERACTIVE=echo opened")
+
+	refused := u.onTerminal("session", "resume", "last", "--continue")
+	u.await("the refusal", func() bool { return refused.shows("ran in the sandbox, which has no terminal") })
+	opened := u.onTerminal("session", "resume", "last", "--continue", "--no-sandbox")
+	u.await("the CLI", func() bool { return opened.shows("opened") })
+}
+
 func TestHTTPTakesTheSandbox(t *testing.T) {
 	c := newClient(t)
 	c.enterSandboxProject(t)
