@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"os"
 	"time"
 
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -16,6 +17,51 @@ func contextOf(c *wire.Context) Context {
 	}
 }
 
+// requestOf reads the prompts' files.
+func requestOf(in *wire.BuildArgsRequest) (Request, error) {
+	system, err := os.ReadFile(in.GetSystemPromptFile())
+	if err != nil {
+		return Request{}, err
+	}
+	prompt, err := os.ReadFile(in.GetPromptFile())
+	if err != nil {
+		return Request{}, err
+	}
+	return Request{
+		Mode: Mode(in.GetMode()), Permission: Permission(in.GetPermission()), ExtraArgs: in.GetExtraArgs(),
+		SystemPrompt: string(system), SystemPromptFile: in.GetSystemPromptFile(),
+		Prompt: string(prompt), PromptFile: in.GetPromptFile(),
+		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(), ReadDirs: in.GetReadDirs(),
+		Options: optionsOf(in.GetOptions()),
+	}, nil
+}
+
+func wireDescription(r Runtime) *wire.DescribeResponse {
+	d := r.Describe()
+	_, watches := r.(Watcher)
+	_, transcribes := r.(Transcriber)
+	_, redirects := r.(Redirector)
+	_, hasNeeds := r.(Sandboxer)
+	converser, converses := r.(Converser)
+	response := &wire.DescribeResponse{
+		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
+		Permissions: wire.Convert[string](d.Permissions), DefaultPermission: string(d.DefaultPermission),
+	}
+	for name, has := range map[string]bool{
+		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
+		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds, wire.CanConverse: converses, wire.IsLiteral: d.LiteralPrompt,
+	} {
+		if has {
+			response.Capabilities = append(response.Capabilities, name)
+		}
+	}
+	response.Capabilities = append(response.Capabilities, wire.Convert[string](d.Options)...)
+	if converses {
+		response.Sample = converser.Sample()
+	}
+	return response
+}
+
 func wireTool(t ToolCall) *wire.ToolCall {
 	if t == (ToolCall{}) {
 		return nil
@@ -26,6 +72,7 @@ func wireTool(t ToolCall) *wire.ToolCall {
 func optionsOf(o *wire.Options) Options {
 	options := Options{
 		Model: o.GetModel(), Schema: o.GetSchema(), MaxTurns: int(o.GetMaxTurns()), MaxCostUSD: o.GetMaxCostUsd(), RawPrompt: o.GetRawPrompt(),
+		Ask: o.GetAsk(),
 	}
 	for _, image := range o.GetImages() {
 		options.Images = append(options.Images, Image{Path: image.GetPath(), MediaType: image.GetMediaType()})

@@ -20,6 +20,8 @@ const (
 	OptionMaxCost Option = "max_cost"
 	// OptionRawPrompt is for Options.RawPrompt.
 	OptionRawPrompt Option = "raw_prompt"
+	// OptionAsk is for Options.Ask, and needs a [Converser].
+	OptionAsk Option = "ask"
 )
 
 // Options mean the same on every runtime. They apply to a follow-up as to a new session, and never to an interactive one.
@@ -42,6 +44,8 @@ type Options struct {
 	MaxCostUSD float64
 	// RawPrompt lets the CLI take the prompt as if it had been typed there, with its own /commands and @files.
 	RawPrompt bool
+	// Ask makes a [Question] of each action that the level would deny. apx never sends it at Full.
+	Ask bool
 }
 
 // Image is a file in Context.RunDir, with a plain name and the usual extension.

@@ -53,6 +53,9 @@ type Description struct {
 	Interactive bool
 	// ReadDirs tells that BuildArgs honours Request.ReadDirs, if only because the CLI can read any folder anyway.
 	ReadDirs bool
+	// LiteralPrompt tells that the CLI, as BuildArgs starts it, has no commands that a prompt could begin with.
+	// Without it, the conformance checks want a leading "/" kept from the start of what the CLI reads.
+	LiteralPrompt bool
 	// Options lists the run options that the plugin honours. apx refuses the others.
 	Options []Option
 }
@@ -145,8 +148,9 @@ type Request struct {
 type Command struct {
 	// Args follow the binary. Linux refuses an argument of 128 KiB or more.
 	Args []string
-	// Stdin is all of the CLI's standard input.
+	// Stdin is all of the CLI's standard input. With TwoWay it is only the start, and the rest is up to a [Converser].
 	Stdin    []byte
+	TwoWay   bool
 	SetEnv   map[string]string
 	UnsetEnv []string
 	// Files are written into Context.RunDir first, by plain file name.
@@ -183,6 +187,8 @@ type Outcome struct {
 	// The two files can hold 2 GiB of any bytes; [Outcome.Lines] reads them in little memory.
 	StdoutFile string
 	StderrFile string
+	// Allowed has the ids of the questions that a person allowed. Any other was denied, or never answered.
+	Allowed []string
 }
 
 // MaxReply is the most of a reply that apx keeps, in bytes. A plugin can stop collecting once it has more than that.

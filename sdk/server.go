@@ -3,8 +3,6 @@ package sdk
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,29 +17,19 @@ type server struct {
 }
 
 func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeResponse, error) {
-	d := s.runtime.Describe()
-	_, watches := s.runtime.(Watcher)
-	_, transcribes := s.runtime.(Transcriber)
-	_, redirects := s.runtime.(Redirector)
-	_, hasNeeds := s.runtime.(Sandboxer)
-	response := &wire.DescribeResponse{
-		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
-		Permissions: wire.Convert[string](d.Permissions), DefaultPermission: string(d.DefaultPermission),
+	response := wireDescription(s.runtime)
+	for _, preset := range presetsOf(s.runtime) {
+		response.Presets = append(response.Presets, wireDescription(preset))
 	}
-	for name, has := range map[string]bool{
-		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
-		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds,
-	} {
-		if has {
-			response.Capabilities = append(response.Capabilities, name)
-		}
-	}
-	response.Capabilities = append(response.Capabilities, wire.Convert[string](d.Options)...)
 	return response, nil
 }
 
 func (s *server) Detect(ctx context.Context, in *wire.DetectRequest) (*wire.DetectResponse, error) {
-	d, err := s.runtime.Detect(ctx, contextOf(in.GetContext()))
+	runtime, err := s.runtimeFor(in.GetContext())
+	if err != nil {
+		return nil, err
+	}
+	d, err := runtime.Detect(ctx, contextOf(in.GetContext()))
 	if err != nil {
 		return nil, err
 	}
@@ -51,22 +39,24 @@ func (s *server) Detect(ctx context.Context, in *wire.DetectRequest) (*wire.Dete
 }
 
 func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wire.BuildArgsResponse, error) {
-	system, systemErr := os.ReadFile(in.GetSystemPromptFile())
-	prompt, promptErr := os.ReadFile(in.GetPromptFile())
-	if err := errors.Join(systemErr, promptErr); err != nil {
+	runtime, err := s.runtimeFor(in.GetContext())
+	if err != nil {
 		return nil, err
 	}
-	c, err := s.runtime.BuildArgs(ctx, contextOf(in.GetContext()), Request{
-		Mode: Mode(in.GetMode()), Permission: Permission(in.GetPermission()), ExtraArgs: in.GetExtraArgs(),
-		SystemPrompt: string(system), SystemPromptFile: in.GetSystemPromptFile(),
-		Prompt: string(prompt), PromptFile: in.GetPromptFile(),
-		UUID: in.GetUuid(), SessionID: in.GetSessionId(), Inbox: in.GetInbox(), ReadDirs: in.GetReadDirs(),
-		Options: optionsOf(in.GetOptions()),
-	})
+	request, err := requestOf(in)
+	if err != nil {
+		return nil, err
+	}
+	c, err := runtime.BuildArgs(ctx, contextOf(in.GetContext()), request)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	response := &wire.BuildArgsResponse{Args: c.Args, Stdin: c.Stdin, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State}
+	if c.TwoWay && !in.GetTwoWay() {
+		return nil, status.Error(codes.InvalidArgument, "this apx cannot write to a running CLI, which this plugin needs; upgrade apx")
+	}
+	response := &wire.BuildArgsResponse{
+		Args: c.Args, Stdin: c.Stdin, TwoWay: c.TwoWay, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State,
+	}
 	for _, warning := range c.Warnings {
 		response.Warnings = append(response.Warnings, wire.Text(warning))
 	}
@@ -74,8 +64,13 @@ func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wir
 }
 
 func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (*wire.ParseResultResponse, error) {
-	r, err := s.runtime.ParseResult(ctx, contextOf(in.GetContext()), Outcome{
+	runtime, err := s.runtimeFor(in.GetContext())
+	if err != nil {
+		return nil, err
+	}
+	r, err := runtime.ParseResult(ctx, contextOf(in.GetContext()), Outcome{
 		ExitCode: int(in.GetExitCode()), End: End(in.GetEnd()), StdoutFile: in.GetStdoutFile(), StderrFile: in.GetStderrFile(),
+		Allowed: in.GetAllowed(),
 	})
 	if err != nil {
 		return nil, err
@@ -97,49 +92,10 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	return response, nil
 }
 
-func (s *server) Events(stream wire.Runtime_EventsServer) error {
-	watcher, ok := s.runtime.(Watcher)
-	if !ok {
-		return s.UnimplementedRuntimeServer.Events(stream)
-	}
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	watch := watcher.Watch(stream.Context(), contextOf(first.GetContext()))
-	var batch []*wire.Event
-	visit := func(line Line) {
-		for _, e := range watch(line) {
-			batch = append(batch, wireEvent(e))
-		}
-	}
-	stdout, stderr := &lineSplitter{visit: visit}, &lineSplitter{visit: visit, stderr: true}
-	for open := true; open; batch = nil {
-		switch chunk, err := stream.Recv(); {
-		case errors.Is(err, io.EOF):
-			stdout.flush()
-			stderr.flush()
-			open = false
-		case err != nil:
-			return err
-		case chunk.GetStderr():
-			_, _ = stderr.Write(chunk.GetData())
-		default:
-			_, _ = stdout.Write(chunk.GetData())
-		}
-		if len(batch) > 0 {
-			if err := stream.Send(&wire.EventsResponse{Events: batch}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (s *server) LocateTranscript(ctx context.Context, in *wire.LocateTranscriptRequest) (*wire.LocateTranscriptResponse, error) {
-	transcriber, ok := s.runtime.(Transcriber)
-	if !ok {
-		return s.UnimplementedRuntimeServer.LocateTranscript(ctx, in)
+	transcriber, err := runtimeAs[Transcriber](s, in.GetContext())
+	if err != nil {
+		return nil, err
 	}
 	location, err := transcriber.LocateTranscript(ctx, contextOf(in.GetContext()), in.GetSessionId())
 	if err != nil {
@@ -149,12 +105,12 @@ func (s *server) LocateTranscript(ctx context.Context, in *wire.LocateTranscript
 }
 
 func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runtime_ReadTranscriptServer) error {
-	transcriber, ok := s.runtime.(Transcriber)
-	if !ok {
-		return s.UnimplementedRuntimeServer.ReadTranscript(in, stream)
+	transcriber, err := runtimeAs[Transcriber](s, in.GetContext())
+	if err != nil {
+		return err
 	}
 	var sendErr error
-	err := transcriber.ReadTranscript(stream.Context(), contextOf(in.GetContext()), in.GetPath(), func(m Message) {
+	err = transcriber.ReadTranscript(stream.Context(), contextOf(in.GetContext()), in.GetPath(), func(m Message) {
 		wanted := m.Role != RoleToolResult || in.GetToolResults()
 		if wanted && sendErr == nil {
 			sendErr = stream.Send(wireMessage(m))
@@ -164,9 +120,9 @@ func (s *server) ReadTranscript(in *wire.ReadTranscriptRequest, stream wire.Runt
 }
 
 func (s *server) Redirect(ctx context.Context, in *wire.RedirectRequest) (*wire.RedirectResponse, error) {
-	redirector, ok := s.runtime.(Redirector)
-	if !ok {
-		return s.UnimplementedRuntimeServer.Redirect(ctx, in)
+	redirector, err := runtimeAs[Redirector](s, in.GetContext())
+	if err != nil {
+		return nil, err
 	}
 	model := ScriptedModel{URL: in.GetUrl(), Home: in.GetHome(), File: in.GetFile(), Text: in.GetText()}
 	r, err := redirector.Redirect(ctx, contextOf(in.GetContext()), model)
@@ -181,9 +137,9 @@ func (s *server) Redirect(ctx context.Context, in *wire.RedirectRequest) (*wire.
 }
 
 func (s *server) SandboxNeeds(ctx context.Context, in *wire.SandboxNeedsRequest) (*wire.SandboxNeedsResponse, error) {
-	sandboxer, ok := s.runtime.(Sandboxer)
-	if !ok {
-		return s.UnimplementedRuntimeServer.SandboxNeeds(ctx, in)
+	sandboxer, err := runtimeAs[Sandboxer](s, in.GetContext())
+	if err != nil {
+		return nil, err
 	}
 	request := NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs(), SessionID: in.GetSessionId()}
 	n, err := sandboxer.SandboxNeeds(ctx, contextOf(in.GetContext()), request)

@@ -30,6 +30,7 @@ var FailureKinds = []sdk.FailureKind{
 // RunOptions lists the options that a plugin can honour.
 var RunOptions = []sdk.Option{
 	sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+	sdk.OptionAsk,
 }
 
 // Info is a plugin's description and the optional calls that it answers.
@@ -39,6 +40,10 @@ type Info struct {
 	Transcript bool
 	Redirect   bool
 	Needs      bool
+	TwoWay     bool
+	Sample     []byte
+	// Presets are the other runtimes that the plugin offers.
+	Presets []Info
 }
 
 // Honours tells whether the plugin takes a run option.
@@ -49,20 +54,49 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-func (c *Client) describe(ctx context.Context) (Info, error) {
+// describe sets PluginID, and Info for the preset if there is one.
+func (c *Client) describe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
 	d, err := c.rpc.Describe(ctx, &wire.DescribeRequest{})
 	if err != nil {
-		return Info{}, c.explain("Describe", err)
+		return c.explain("Describe", err)
 	}
+	c.Info, err = infoOf(d)
+	if err != nil {
+		return err
+	}
+	c.PluginID = c.Info.ID
+	for _, described := range d.GetPresets() {
+		preset, err := infoOf(described)
+		if err != nil {
+			return fmt.Errorf("its preset %q: %w", described.GetId(), err)
+		}
+		preset.Version = c.Info.Version
+		preset.Aliases = nil
+		c.Info.Presets = append(c.Info.Presets, preset)
+	}
+	if c.preset == "" {
+		return nil
+	}
+	i := slices.IndexFunc(c.Info.Presets, func(preset Info) bool { return preset.ID == c.preset })
+	if i < 0 {
+		return fmt.Errorf("it no longer offers %s", c.preset)
+	}
+	c.Info = c.Info.Presets[i]
+	return nil
+}
+
+func infoOf(d *wire.DescribeResponse) (Info, error) {
 	has := func(capability string) bool { return slices.Contains(d.GetCapabilities(), capability) }
 	info := Info{Events: has(wire.HasEvents), Transcript: has(wire.HasTranscript), Redirect: has(wire.CanRedirect), Description: sdk.Description{
 		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
-		ReadDirs: has(wire.CanReadDirs),
+		ReadDirs: has(wire.CanReadDirs), LiteralPrompt: has(wire.IsLiteral),
 	}}
 	info.Needs = has(wire.HasNeeds)
+	info.TwoWay = has(wire.CanConverse)
+	info.Sample = d.GetSample()
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
 			info.Permissions = append(info.Permissions, level)
@@ -83,7 +117,7 @@ func (c *Client) describe(ctx context.Context) (Info, error) {
 func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	d, err := c.rpc.Detect(ctx, &wire.DetectRequest{Context: wireContext(setting)})
+	d, err := c.rpc.Detect(ctx, &wire.DetectRequest{Context: c.wireContext(setting)})
 	if err != nil {
 		return sdk.Detection{}, c.explain("Detect", err)
 	}
@@ -94,11 +128,7 @@ func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection
 func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Request) (sdk.Command, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	b, err := c.rpc.BuildArgs(ctx, &wire.BuildArgsRequest{
-		Context: wireContext(setting), Mode: string(r.Mode), SystemPromptFile: r.SystemPromptFile, PromptFile: r.PromptFile,
-		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox, ReadDirs: r.ReadDirs,
-		Options: wireOptions(r.Options),
-	})
+	b, err := c.rpc.BuildArgs(ctx, c.wireRequest(setting, r))
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Command{}, Refusal(status.Convert(err).Message())
 	} else if err != nil {
@@ -109,8 +139,11 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
 		}
 	}
+	if b.GetTwoWay() && !c.Info.TwoWay {
+		return sdk.Command{}, errors.New("BuildArgs asked for a two-way run, and the plugin has no Converse")
+	}
 	return sdk.Command{
-		Args: b.GetArgs(), Stdin: b.GetStdin(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
+		Args: b.GetArgs(), Stdin: b.GetStdin(), TwoWay: b.GetTwoWay(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
 		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(),
 	}, nil
 }
@@ -120,7 +153,8 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	ctx, cancel := context.WithTimeout(ctx, c.deadlineToRead(o.StdoutFile, o.StderrFile))
 	defer cancel()
 	p, err := c.rpc.ParseResult(ctx, &wire.ParseResultRequest{
-		Context: wireContext(setting), ExitCode: int32(o.ExitCode), End: string(o.End), StdoutFile: o.StdoutFile, StderrFile: o.StderrFile,
+		Context: c.wireContext(setting), ExitCode: int32(o.ExitCode), End: string(o.End), StdoutFile: o.StdoutFile, StderrFile: o.StderrFile,
+		Allowed: o.Allowed,
 	})
 	if err != nil {
 		return sdk.Result{}, c.explain("ParseResult", err)
@@ -143,7 +177,7 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sessionID string) (sdk.Location, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	l, err := c.rpc.LocateTranscript(ctx, &wire.LocateTranscriptRequest{Context: wireContext(setting), SessionId: sessionID})
+	l, err := c.rpc.LocateTranscript(ctx, &wire.LocateTranscriptRequest{Context: c.wireContext(setting), SessionId: sessionID})
 	if err != nil {
 		return sdk.Location{}, c.explain("LocateTranscript", err)
 	}
@@ -154,7 +188,7 @@ func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sess
 func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path string, emit func(sdk.Message)) error {
 	ctx, cancel := context.WithTimeout(ctx, c.deadlineToRead(path))
 	defer cancel()
-	stream, err := c.rpc.ReadTranscript(ctx, &wire.ReadTranscriptRequest{Context: wireContext(setting), Path: path, ToolResults: true})
+	stream, err := c.rpc.ReadTranscript(ctx, &wire.ReadTranscriptRequest{Context: c.wireContext(setting), Path: path, ToolResults: true})
 	for err == nil {
 		var m *wire.ReadTranscriptResponse
 		if m, err = stream.Recv(); err == nil {
@@ -171,7 +205,7 @@ func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path s
 func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	r, err := c.rpc.Redirect(ctx, &wire.RedirectRequest{Context: wireContext(setting), Url: m.URL, Home: m.Home, File: m.File, Text: m.Text})
+	r, err := c.rpc.Redirect(ctx, &wire.RedirectRequest{Context: c.wireContext(setting), Url: m.URL, Home: m.Home, File: m.File, Text: m.Text})
 	if err != nil {
 		return sdk.Redirection{}, c.explain("Redirect", err)
 	}
@@ -191,7 +225,7 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID})
+	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: c.wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID})
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Needs{}, Refusal(status.Convert(err).Message())
 	}

@@ -28,12 +28,17 @@ type Options struct {
 	Deadline time.Duration
 	// Env is added to the few variables that a plugin inherits.
 	Env []string
+	// Preset, if set, is the one of the plugin's that Info and every call are for.
+	Preset string
 }
 
 // Client is one plugin process.
 type Client struct {
 	Info Info
+	// PluginID differs from Info.ID for a preset.
+	PluginID string
 
+	preset   string
 	rpc      wire.RuntimeClient
 	deadline time.Duration
 	cmd      *exec.Cmd
@@ -58,6 +63,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 	defer context.AfterFunc(ctx, abort)()
 
 	c := &Client{deadline: options.Deadline, cmd: exec.CommandContext(life, path), logging: options.Logger.IsError(), released: make(chan struct{})}
+	c.preset = options.Preset
 	c.cmd.Cancel = c.killGroup
 	c.cmd.Dir = "/"
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -83,7 +89,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 		c.drain()
 		return nil, c.explainStart(err)
 	}
-	if c.Info, err = c.describe(ctx); err != nil {
+	if err := c.describe(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}

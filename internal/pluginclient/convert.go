@@ -7,15 +7,34 @@ import (
 
 // Between the SDK's types and the wire's.
 
-func wireContext(c sdk.Context) *wire.Context {
-	env := make(map[string]string, len(c.Env))
-	for name, value := range c.Env {
+func (c *Client) wireContext(s sdk.Context) *wire.Context {
+	env := make(map[string]string, len(s.Env))
+	for name, value := range s.Env {
 		env[wire.Text(name)] = wire.Text(value)
 	}
 	return &wire.Context{
-		Binary: c.Binary, Env: env, Dir: c.Dir, TimeoutMs: c.Timeout.Milliseconds(), RunDir: c.RunDir, SessionDir: c.SessionDir, State: c.State,
-		CheckoutDir: c.CheckoutDir, Sandboxed: c.Sandboxed,
+		Binary: s.Binary, Env: env, Dir: s.Dir, TimeoutMs: s.Timeout.Milliseconds(), RunDir: s.RunDir, SessionDir: s.SessionDir, State: s.State,
+		CheckoutDir: s.CheckoutDir, Sandboxed: s.Sandboxed, Preset: c.preset,
 	}
+}
+
+func (c *Client) wireRequest(setting sdk.Context, r sdk.Request) *wire.BuildArgsRequest {
+	return &wire.BuildArgsRequest{
+		Context: c.wireContext(setting), Mode: string(r.Mode), SystemPromptFile: r.SystemPromptFile, PromptFile: r.PromptFile,
+		Permission: string(r.Permission), ExtraArgs: r.ExtraArgs, Uuid: r.UUID, SessionId: r.SessionID, Inbox: r.Inbox, ReadDirs: r.ReadDirs,
+		Options: wireOptions(r.Options), TwoWay: true,
+	}
+}
+
+func eventsOf(batch []*wire.Event) []sdk.Event {
+	events := make([]sdk.Event, len(batch))
+	for i, e := range batch {
+		events[i] = sdk.Event{
+			Type: sdk.EventType(e.GetType()), Text: e.GetText(), SessionID: e.GetSessionId(),
+			Tool: toolOf(e.GetTool()), Kind: sdk.FailureKind(e.GetKind()), Outcome: outcomeOf(e.GetOutcome()), CostUSD: e.GetCostUsd(),
+		}
+	}
+	return events
 }
 
 func toolOf(t *wire.ToolCall) sdk.ToolCall {
@@ -27,7 +46,7 @@ func outcomeOf(o *wire.ToolOutcome) sdk.ToolOutcome {
 }
 
 func wireOptions(o sdk.Options) *wire.Options {
-	options := &wire.Options{Model: o.Model, Schema: o.Schema, MaxTurns: int32(o.MaxTurns), MaxCostUsd: o.MaxCostUSD, RawPrompt: o.RawPrompt}
+	options := &wire.Options{Model: o.Model, Schema: o.Schema, MaxTurns: int32(o.MaxTurns), MaxCostUsd: o.MaxCostUSD, RawPrompt: o.RawPrompt, Ask: o.Ask}
 	for _, image := range o.Images {
 		options.Images = append(options.Images, &wire.Image{Path: image.Path, MediaType: image.MediaType})
 	}

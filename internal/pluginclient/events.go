@@ -29,7 +29,7 @@ func (c *Client) Events(ctx context.Context, setting sdk.Context, emit func([]sd
 	}
 	s := &Stream{client: c, rpc: rpc, cancel: cancel, ended: make(chan struct{})}
 	go s.receive(ctx, emit)
-	return s, s.send(&wire.EventsRequest{Context: wireContext(setting)})
+	return s, s.send(&wire.EventsRequest{Context: c.wireContext(setting)})
 }
 
 func (s *Stream) receive(ctx context.Context, emit func([]sdk.Event)) {
@@ -44,14 +44,7 @@ func (s *Stream) receive(ctx context.Context, emit func([]sdk.Event)) {
 			}
 			return
 		}
-		events := make([]sdk.Event, len(batch.GetEvents()))
-		for i, e := range batch.GetEvents() {
-			events[i] = sdk.Event{
-				Type: sdk.EventType(e.GetType()), Text: e.GetText(), SessionID: e.GetSessionId(),
-				Tool: toolOf(e.GetTool()), Kind: sdk.FailureKind(e.GetKind()), Outcome: outcomeOf(e.GetOutcome()), CostUSD: e.GetCostUsd(),
-			}
-		}
-		emit(events)
+		emit(eventsOf(batch.GetEvents()))
 	}
 }
 

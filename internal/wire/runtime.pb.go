@@ -44,7 +44,9 @@ type Context struct {
 	// When dir is in a worktree that apx made, the same folder in the user's own checkout.
 	CheckoutDir string `protobuf:"bytes,8,opt,name=checkout_dir,json=checkoutDir,proto3" json:"checkout_dir,omitempty"`
 	// The CLI runs in apx's sandbox, where at "read-only" nothing can change dir.
-	Sandboxed     bool `protobuf:"varint,9,opt,name=sandboxed,proto3" json:"sandboxed,omitempty"`
+	Sandboxed bool `protobuf:"varint,9,opt,name=sandboxed,proto3" json:"sandboxed,omitempty"`
+	// The id of the preset that the call is for, if any.
+	Preset        string `protobuf:"bytes,10,opt,name=preset,proto3" json:"preset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +144,13 @@ func (x *Context) GetSandboxed() bool {
 	return false
 }
 
+func (x *Context) GetPreset() string {
+	if x != nil {
+		return x.Preset
+	}
+	return ""
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -187,8 +196,13 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect" and "sandbox", and the names in Options.
-	Capabilities  []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect", "sandbox", "two_way" and "literal_prompt",
+	// and the names in Options.
+	Capabilities []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	// More runtimes that the plugin offers by name, with no aliases or presets of their own.
+	Presets []*DescribeResponse `protobuf:"bytes,8,rep,name=presets,proto3" json:"presets,omitempty"`
+	// With "two_way": what the CLI might print in a short run with one request for permission, for the conformance checks.
+	Sample        []byte `protobuf:"bytes,9,opt,name=sample,proto3" json:"sample,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +282,20 @@ func (x *DescribeResponse) GetDefaultPermission() string {
 func (x *DescribeResponse) GetCapabilities() []string {
 	if x != nil {
 		return x.Capabilities
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetPresets() []*DescribeResponse {
+	if x != nil {
+		return x.Presets
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetSample() []byte {
+	if x != nil {
+		return x.Sample
 	}
 	return nil
 }
@@ -409,8 +437,10 @@ type BuildArgsRequest struct {
 	// The one folder that `apx session close` writes to.
 	Inbox string `protobuf:"bytes,9,opt,name=inbox,proto3" json:"inbox,omitempty"`
 	// With the capability "read_dirs": folders that the model must be able to read, and gains no right to change.
-	ReadDirs      []string `protobuf:"bytes,10,rep,name=read_dirs,json=readDirs,proto3" json:"read_dirs,omitempty"`
-	Options       *Options `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
+	ReadDirs []string `protobuf:"bytes,10,rep,name=read_dirs,json=readDirs,proto3" json:"read_dirs,omitempty"`
+	Options  *Options `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
+	// The host can hold a two-way run. An earlier one would ignore the response's two_way.
+	TwoWay        bool `protobuf:"varint,12,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -522,6 +552,13 @@ func (x *BuildArgsRequest) GetOptions() *Options {
 	return nil
 }
 
+func (x *BuildArgsRequest) GetTwoWay() bool {
+	if x != nil {
+		return x.TwoWay
+	}
+	return false
+}
+
 // Each is sent only to a plugin with the capability that is named beside it.
 type Options struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -540,7 +577,9 @@ type Options struct {
 	// "max_cost", which also promises the event "cost", unless the CLI has a cap of its own. 0 is no limit.
 	MaxCostUsd float64 `protobuf:"fixed64,7,opt,name=max_cost_usd,json=maxCostUsd,proto3" json:"max_cost_usd,omitempty"`
 	// "raw_prompt": the CLI may expand its own commands and mentions of files.
-	RawPrompt     bool `protobuf:"varint,8,opt,name=raw_prompt,json=rawPrompt,proto3" json:"raw_prompt,omitempty"`
+	RawPrompt bool `protobuf:"varint,8,opt,name=raw_prompt,json=rawPrompt,proto3" json:"raw_prompt,omitempty"`
+	// "ask", which needs "two_way": what the level would deny becomes a question. Never at "full".
+	Ask           bool `protobuf:"varint,9,opt,name=ask,proto3" json:"ask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -627,6 +666,13 @@ func (x *Options) GetMaxCostUsd() float64 {
 func (x *Options) GetRawPrompt() bool {
 	if x != nil {
 		return x.RawPrompt
+	}
+	return false
+}
+
+func (x *Options) GetAsk() bool {
+	if x != nil {
+		return x.Ask
 	}
 	return false
 }
@@ -844,7 +890,9 @@ type BuildArgsResponse struct {
 	// Empty keeps the earlier state.
 	State []byte `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
 	// What the user should know about this run, a line each.
-	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The CLI's stdin stays open after the bytes above, and apx calls Converse.
+	TwoWay        bool `protobuf:"varint,8,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,15 +976,24 @@ func (x *BuildArgsResponse) GetWarnings() []string {
 	return nil
 }
 
+func (x *BuildArgsResponse) GetTwoWay() bool {
+	if x != nil {
+		return x.TwoWay
+	}
+	return false
+}
+
 type ParseResultRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Context *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
 	// -1 when a signal ended the CLI or nobody saw it end.
 	ExitCode int32 `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	// "exit", "done", "timeout", "cancel", "limit" or "lost".
-	End           string `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
-	StdoutFile    string `protobuf:"bytes,4,opt,name=stdout_file,json=stdoutFile,proto3" json:"stdout_file,omitempty"`
-	StderrFile    string `protobuf:"bytes,5,opt,name=stderr_file,json=stderrFile,proto3" json:"stderr_file,omitempty"`
+	End        string `protobuf:"bytes,3,opt,name=end,proto3" json:"end,omitempty"`
+	StdoutFile string `protobuf:"bytes,4,opt,name=stdout_file,json=stdoutFile,proto3" json:"stdout_file,omitempty"`
+	StderrFile string `protobuf:"bytes,5,opt,name=stderr_file,json=stderrFile,proto3" json:"stderr_file,omitempty"`
+	// The ids of the questions that a person allowed.
+	Allowed       []string `protobuf:"bytes,6,rep,name=allowed,proto3" json:"allowed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,6 +1061,13 @@ func (x *ParseResultRequest) GetStderrFile() string {
 		return x.StderrFile
 	}
 	return ""
+}
+
+func (x *ParseResultRequest) GetAllowed() []string {
+	if x != nil {
+		return x.Allowed
+	}
+	return nil
 }
 
 type Failure struct {
@@ -1525,6 +1589,296 @@ func (x *EventsResponse) GetEvents() []*Event {
 	return nil
 }
 
+// Each request gets exactly one response. The first has start alone, and its response is empty.
+// Each later one is a chunk of output, an answer, stop or end.
+type ConverseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As BuildArgs got it.
+	Start  *BuildArgsRequest `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	Stderr bool              `protobuf:"varint,2,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Data   []byte            `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	Answer *Verdict          `protobuf:"bytes,4,opt,name=answer,proto3" json:"answer,omitempty"`
+	// apx is about to end the CLI.
+	Stop bool `protobuf:"varint,5,opt,name=stop,proto3" json:"stop,omitempty"`
+	// The output is complete.
+	End           bool `protobuf:"varint,6,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseRequest) Reset() {
+	*x = ConverseRequest{}
+	mi := &file_runtime_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseRequest) ProtoMessage() {}
+
+func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
+func (*ConverseRequest) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ConverseRequest) GetStart() *BuildArgsRequest {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetStderr() bool {
+	if x != nil {
+		return x.Stderr
+	}
+	return false
+}
+
+func (x *ConverseRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetAnswer() *Verdict {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetStop() bool {
+	if x != nil {
+		return x.Stop
+	}
+	return false
+}
+
+func (x *ConverseRequest) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
+}
+
+type Verdict struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QuestionId    string                 `protobuf:"bytes,1,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Allowed       bool                   `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_runtime_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Verdict) GetQuestionId() string {
+	if x != nil {
+		return x.QuestionId
+	}
+	return ""
+}
+
+func (x *Verdict) GetAllowed() bool {
+	if x != nil {
+		return x.Allowed
+	}
+	return false
+}
+
+// It must depend on nothing but the requests so far.
+type ConverseResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Events     []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	Stdin      []byte                 `protobuf:"bytes,2,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	CloseStdin bool                   `protobuf:"varint,3,opt,name=close_stdin,json=closeStdin,proto3" json:"close_stdin,omitempty"`
+	Questions  []*Question            `protobuf:"bytes,4,rep,name=questions,proto3" json:"questions,omitempty"`
+	// The ids of questions that need no answer any more.
+	Withdrawn     []string `protobuf:"bytes,5,rep,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseResponse) Reset() {
+	*x = ConverseResponse{}
+	mi := &file_runtime_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseResponse) ProtoMessage() {}
+
+func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
+func (*ConverseResponse) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ConverseResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ConverseResponse) GetStdin() []byte {
+	if x != nil {
+		return x.Stdin
+	}
+	return nil
+}
+
+func (x *ConverseResponse) GetCloseStdin() bool {
+	if x != nil {
+		return x.CloseStdin
+	}
+	return false
+}
+
+func (x *ConverseResponse) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+func (x *ConverseResponse) GetWithdrawn() []string {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return nil
+}
+
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique within the run.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The whole command or path.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// "edit" for a change to a file in Context.dir. Anything else counts as "full".
+	Needs         string `protobuf:"bytes,4,opt,name=needs,proto3" json:"needs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_runtime_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Question) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Question) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Question) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Question) GetNeeds() string {
+	if x != nil {
+		return x.Needs
+	}
+	return ""
+}
+
 type LocateTranscriptRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Context       *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
@@ -1535,7 +1889,7 @@ type LocateTranscriptRequest struct {
 
 func (x *LocateTranscriptRequest) Reset() {
 	*x = LocateTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1901,7 @@ func (x *LocateTranscriptRequest) String() string {
 func (*LocateTranscriptRequest) ProtoMessage() {}
 
 func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1914,7 @@ func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{19}
+	return file_runtime_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LocateTranscriptRequest) GetContext() *Context {
@@ -1591,7 +1945,7 @@ type LocateTranscriptResponse struct {
 
 func (x *LocateTranscriptResponse) Reset() {
 	*x = LocateTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1957,7 @@ func (x *LocateTranscriptResponse) String() string {
 func (*LocateTranscriptResponse) ProtoMessage() {}
 
 func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1970,7 @@ func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{20}
+	return file_runtime_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LocateTranscriptResponse) GetPath() string {
@@ -1652,7 +2006,7 @@ type ReadTranscriptRequest struct {
 
 func (x *ReadTranscriptRequest) Reset() {
 	*x = ReadTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +2018,7 @@ func (x *ReadTranscriptRequest) String() string {
 func (*ReadTranscriptRequest) ProtoMessage() {}
 
 func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +2031,7 @@ func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{21}
+	return file_runtime_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadTranscriptRequest) GetContext() *Context {
@@ -1716,7 +2070,7 @@ type ReadTranscriptResponse struct {
 
 func (x *ReadTranscriptResponse) Reset() {
 	*x = ReadTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +2082,7 @@ func (x *ReadTranscriptResponse) String() string {
 func (*ReadTranscriptResponse) ProtoMessage() {}
 
 func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +2095,7 @@ func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{22}
+	return file_runtime_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadTranscriptResponse) GetRole() string {
@@ -1790,7 +2144,7 @@ type RedirectRequest struct {
 
 func (x *RedirectRequest) Reset() {
 	*x = RedirectRequest{}
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +2156,7 @@ func (x *RedirectRequest) String() string {
 func (*RedirectRequest) ProtoMessage() {}
 
 func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +2169,7 @@ func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectRequest.ProtoReflect.Descriptor instead.
 func (*RedirectRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{23}
+	return file_runtime_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RedirectRequest) GetContext() *Context {
@@ -1868,7 +2222,7 @@ type RedirectResponse struct {
 
 func (x *RedirectResponse) Reset() {
 	*x = RedirectResponse{}
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +2234,7 @@ func (x *RedirectResponse) String() string {
 func (*RedirectResponse) ProtoMessage() {}
 
 func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2247,7 @@ func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectResponse.ProtoReflect.Descriptor instead.
 func (*RedirectResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{24}
+	return file_runtime_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RedirectResponse) GetEnv() map[string]string {
@@ -1936,7 +2290,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1948,7 +2302,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1961,7 +2315,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{25}
+	return file_runtime_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Answer) GetText() string {
@@ -2001,7 +2355,7 @@ type SandboxNeedsRequest struct {
 
 func (x *SandboxNeedsRequest) Reset() {
 	*x = SandboxNeedsRequest{}
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2367,7 @@ func (x *SandboxNeedsRequest) String() string {
 func (*SandboxNeedsRequest) ProtoMessage() {}
 
 func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2380,7 @@ func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsRequest.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{26}
+	return file_runtime_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SandboxNeedsRequest) GetContext() *Context {
@@ -2084,7 +2438,7 @@ type SandboxNeedsResponse struct {
 
 func (x *SandboxNeedsResponse) Reset() {
 	*x = SandboxNeedsResponse{}
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2096,7 +2450,7 @@ func (x *SandboxNeedsResponse) String() string {
 func (*SandboxNeedsResponse) ProtoMessage() {}
 
 func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2109,7 +2463,7 @@ func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsResponse.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{27}
+	return file_runtime_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SandboxNeedsResponse) GetRead() []string {
@@ -2179,7 +2533,7 @@ var File_runtime_proto protoreflect.FileDescriptor
 
 const file_runtime_proto_rawDesc = "" +
 	"\n" +
-	"\rruntime.proto\x12\x0eapx.runtime.v1\"\xcf\x02\n" +
+	"\rruntime.proto\x12\x0eapx.runtime.v1\"\xe7\x02\n" +
 	"\aContext\x12\x16\n" +
 	"\x06binary\x18\x01 \x01(\tR\x06binary\x122\n" +
 	"\x03env\x18\x02 \x03(\v2 .apx.runtime.v1.Context.EnvEntryR\x03env\x12\x10\n" +
@@ -2191,11 +2545,13 @@ const file_runtime_proto_rawDesc = "" +
 	"sessionDir\x12\x14\n" +
 	"\x05state\x18\a \x01(\fR\x05state\x12!\n" +
 	"\fcheckout_dir\x18\b \x01(\tR\vcheckoutDir\x12\x1c\n" +
-	"\tsandboxed\x18\t \x01(\bR\tsandboxed\x1a6\n" +
+	"\tsandboxed\x18\t \x01(\bR\tsandboxed\x12\x16\n" +
+	"\x06preset\x18\n" +
+	" \x01(\tR\x06preset\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x11\n" +
-	"\x0fDescribeRequest\"\xe3\x01\n" +
+	"\x0fDescribeRequest\"\xb7\x02\n" +
 	"\x10DescribeResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaliases\x18\x02 \x03(\tR\aaliases\x12\x18\n" +
@@ -2203,7 +2559,9 @@ const file_runtime_proto_rawDesc = "" +
 	"\x06binary\x18\x04 \x01(\tR\x06binary\x12 \n" +
 	"\vpermissions\x18\x05 \x03(\tR\vpermissions\x12-\n" +
 	"\x12default_permission\x18\x06 \x01(\tR\x11defaultPermission\x12\"\n" +
-	"\fcapabilities\x18\a \x03(\tR\fcapabilities\"B\n" +
+	"\fcapabilities\x18\a \x03(\tR\fcapabilities\x12:\n" +
+	"\apresets\x18\b \x03(\v2 .apx.runtime.v1.DescribeResponseR\apresets\x12\x16\n" +
+	"\x06sample\x18\t \x01(\fR\x06sample\"B\n" +
 	"\rDetectRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\"\x8f\x01\n" +
 	"\x0eDetectResponse\x12\x14\n" +
@@ -2211,7 +2569,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12!\n" +
-	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\x80\x03\n" +
+	"\finstall_hint\x18\x05 \x01(\tR\vinstallHint\"\x99\x03\n" +
 	"\x10BuildArgsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12,\n" +
@@ -2229,7 +2587,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05inbox\x18\t \x01(\tR\x05inbox\x12\x1b\n" +
 	"\tread_dirs\x18\n" +
 	" \x03(\tR\breadDirs\x121\n" +
-	"\aoptions\x18\v \x01(\v2\x17.apx.runtime.v1.OptionsR\aoptions\"\xb6\x02\n" +
+	"\aoptions\x18\v \x01(\v2\x17.apx.runtime.v1.OptionsR\aoptions\x12\x17\n" +
+	"\atwo_way\x18\f \x01(\bR\x06twoWay\"\xc8\x02\n" +
 	"\aOptions\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\x12-\n" +
@@ -2241,7 +2600,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\fmax_cost_usd\x18\a \x01(\x01R\n" +
 	"maxCostUsd\x12\x1d\n" +
 	"\n" +
-	"raw_prompt\x18\b \x01(\bR\trawPrompt\":\n" +
+	"raw_prompt\x18\b \x01(\bR\trawPrompt\x12\x10\n" +
+	"\x03ask\x18\t \x01(\bR\x03ask\":\n" +
 	"\x05Image\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1d\n" +
 	"\n" +
@@ -2262,7 +2622,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\":\n" +
 	"\x0eAllowedCommand\x12\x14\n" +
 	"\x05words\x18\x01 \x03(\tR\x05words\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\x8d\x03\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xa6\x03\n" +
 	"\x11BuildArgsResponse\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12F\n" +
@@ -2270,14 +2630,15 @@ const file_runtime_proto_rawDesc = "" +
 	"\tunset_env\x18\x04 \x03(\tR\bunsetEnv\x12B\n" +
 	"\x05files\x18\x05 \x03(\v2,.apx.runtime.v1.BuildArgsResponse.FilesEntryR\x05files\x12\x14\n" +
 	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1a\n" +
-	"\bwarnings\x18\a \x03(\tR\bwarnings\x1a9\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\x12\x17\n" +
+	"\atwo_way\x18\b \x01(\bR\x06twoWay\x1a9\n" +
 	"\vSetEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xb8\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd2\x01\n" +
 	"\x12ParseResultRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x10\n" +
@@ -2285,7 +2646,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\vstdout_file\x18\x04 \x01(\tR\n" +
 	"stdoutFile\x12\x1f\n" +
 	"\vstderr_file\x18\x05 \x01(\tR\n" +
-	"stderrFile\"h\n" +
+	"stderrFile\x12\x18\n" +
+	"\aallowed\x18\x06 \x03(\tR\aallowed\"h\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
@@ -2329,7 +2691,30 @@ const file_runtime_proto_rawDesc = "" +
 	"\aoutcome\x18\x06 \x01(\v2\x1b.apx.runtime.v1.ToolOutcomeR\aoutcome\x12\x19\n" +
 	"\bcost_usd\x18\a \x01(\x01R\acostUsd\"?\n" +
 	"\x0eEventsResponse\x12-\n" +
-	"\x06events\x18\x01 \x03(\v2\x15.apx.runtime.v1.EventR\x06events\"k\n" +
+	"\x06events\x18\x01 \x03(\v2\x15.apx.runtime.v1.EventR\x06events\"\xcc\x01\n" +
+	"\x0fConverseRequest\x126\n" +
+	"\x05start\x18\x01 \x01(\v2 .apx.runtime.v1.BuildArgsRequestR\x05start\x12\x16\n" +
+	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12/\n" +
+	"\x06answer\x18\x04 \x01(\v2\x17.apx.runtime.v1.VerdictR\x06answer\x12\x12\n" +
+	"\x04stop\x18\x05 \x01(\bR\x04stop\x12\x10\n" +
+	"\x03end\x18\x06 \x01(\bR\x03end\"D\n" +
+	"\aVerdict\x12\x1f\n" +
+	"\vquestion_id\x18\x01 \x01(\tR\n" +
+	"questionId\x12\x18\n" +
+	"\aallowed\x18\x02 \x01(\bR\aallowed\"\xce\x01\n" +
+	"\x10ConverseResponse\x12-\n" +
+	"\x06events\x18\x01 \x03(\v2\x15.apx.runtime.v1.EventR\x06events\x12\x14\n" +
+	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12\x1f\n" +
+	"\vclose_stdin\x18\x03 \x01(\bR\n" +
+	"closeStdin\x126\n" +
+	"\tquestions\x18\x04 \x03(\v2\x18.apx.runtime.v1.QuestionR\tquestions\x12\x1c\n" +
+	"\twithdrawn\x18\x05 \x03(\tR\twithdrawn\"X\n" +
+	"\bQuestion\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x14\n" +
+	"\x05needs\x18\x04 \x01(\tR\x05needs\"k\n" +
 	"\x17LocateTranscriptRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x1d\n" +
 	"\n" +
@@ -2394,7 +2779,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\n" +
 	"SeedsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\x8c\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xdf\x06\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -2404,7 +2789,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x10LocateTranscript\x12'.apx.runtime.v1.LocateTranscriptRequest\x1a(.apx.runtime.v1.LocateTranscriptResponse\x12a\n" +
 	"\x0eReadTranscript\x12%.apx.runtime.v1.ReadTranscriptRequest\x1a&.apx.runtime.v1.ReadTranscriptResponse0\x01\x12M\n" +
 	"\bRedirect\x12\x1f.apx.runtime.v1.RedirectRequest\x1a .apx.runtime.v1.RedirectResponse\x12Y\n" +
-	"\fSandboxNeeds\x12#.apx.runtime.v1.SandboxNeedsRequest\x1a$.apx.runtime.v1.SandboxNeedsResponseB+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
+	"\fSandboxNeeds\x12#.apx.runtime.v1.SandboxNeedsRequest\x1a$.apx.runtime.v1.SandboxNeedsResponse\x12Q\n" +
+	"\bConverse\x12\x1f.apx.runtime.v1.ConverseRequest\x1a .apx.runtime.v1.ConverseResponse(\x010\x01B+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
 
 var (
 	file_runtime_proto_rawDescOnce sync.Once
@@ -2418,7 +2804,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -2439,77 +2825,88 @@ var file_runtime_proto_goTypes = []any{
 	(*ToolOutcome)(nil),              // 16: apx.runtime.v1.ToolOutcome
 	(*Event)(nil),                    // 17: apx.runtime.v1.Event
 	(*EventsResponse)(nil),           // 18: apx.runtime.v1.EventsResponse
-	(*LocateTranscriptRequest)(nil),  // 19: apx.runtime.v1.LocateTranscriptRequest
-	(*LocateTranscriptResponse)(nil), // 20: apx.runtime.v1.LocateTranscriptResponse
-	(*ReadTranscriptRequest)(nil),    // 21: apx.runtime.v1.ReadTranscriptRequest
-	(*ReadTranscriptResponse)(nil),   // 22: apx.runtime.v1.ReadTranscriptResponse
-	(*RedirectRequest)(nil),          // 23: apx.runtime.v1.RedirectRequest
-	(*RedirectResponse)(nil),         // 24: apx.runtime.v1.RedirectResponse
-	(*Answer)(nil),                   // 25: apx.runtime.v1.Answer
-	(*SandboxNeedsRequest)(nil),      // 26: apx.runtime.v1.SandboxNeedsRequest
-	(*SandboxNeedsResponse)(nil),     // 27: apx.runtime.v1.SandboxNeedsResponse
-	nil,                              // 28: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 29: apx.runtime.v1.MCPServer.EnvEntry
-	nil,                              // 30: apx.runtime.v1.MCPServer.HeadersEntry
-	nil,                              // 31: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 32: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 33: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	nil,                              // 34: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 35: apx.runtime.v1.RedirectResponse.FilesEntry
-	nil,                              // 36: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	(*ConverseRequest)(nil),          // 19: apx.runtime.v1.ConverseRequest
+	(*Verdict)(nil),                  // 20: apx.runtime.v1.Verdict
+	(*ConverseResponse)(nil),         // 21: apx.runtime.v1.ConverseResponse
+	(*Question)(nil),                 // 22: apx.runtime.v1.Question
+	(*LocateTranscriptRequest)(nil),  // 23: apx.runtime.v1.LocateTranscriptRequest
+	(*LocateTranscriptResponse)(nil), // 24: apx.runtime.v1.LocateTranscriptResponse
+	(*ReadTranscriptRequest)(nil),    // 25: apx.runtime.v1.ReadTranscriptRequest
+	(*ReadTranscriptResponse)(nil),   // 26: apx.runtime.v1.ReadTranscriptResponse
+	(*RedirectRequest)(nil),          // 27: apx.runtime.v1.RedirectRequest
+	(*RedirectResponse)(nil),         // 28: apx.runtime.v1.RedirectResponse
+	(*Answer)(nil),                   // 29: apx.runtime.v1.Answer
+	(*SandboxNeedsRequest)(nil),      // 30: apx.runtime.v1.SandboxNeedsRequest
+	(*SandboxNeedsResponse)(nil),     // 31: apx.runtime.v1.SandboxNeedsResponse
+	nil,                              // 32: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 33: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 34: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 35: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 36: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 37: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	nil,                              // 38: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 39: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 40: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	28, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
-	0,  // 1: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
-	0,  // 2: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
-	6,  // 3: apx.runtime.v1.BuildArgsRequest.options:type_name -> apx.runtime.v1.Options
-	7,  // 4: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
-	8,  // 5: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
-	9,  // 6: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
-	29, // 7: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
-	30, // 8: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
-	31, // 9: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	32, // 10: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
-	0,  // 11: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
-	12, // 12: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
-	0,  // 13: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 14: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 15: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	17, // 16: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
-	0,  // 17: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	33, // 18: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	0,  // 19: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 20: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 21: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	0,  // 22: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	34, // 23: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	35, // 24: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
-	25, // 25: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	0,  // 26: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
-	36, // 27: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	1,  // 28: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 29: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 30: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 31: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 32: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	19, // 33: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	21, // 34: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	23, // 35: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	26, // 36: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
-	2,  // 37: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 38: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 39: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 40: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 41: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	20, // 42: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	22, // 43: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	24, // 44: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	27, // 45: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
-	37, // [37:46] is the sub-list for method output_type
-	28, // [28:37] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	32, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	2,  // 1: apx.runtime.v1.DescribeResponse.presets:type_name -> apx.runtime.v1.DescribeResponse
+	0,  // 2: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
+	0,  // 3: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
+	6,  // 4: apx.runtime.v1.BuildArgsRequest.options:type_name -> apx.runtime.v1.Options
+	7,  // 5: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
+	8,  // 6: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
+	9,  // 7: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
+	33, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	34, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	35, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	36, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	0,  // 12: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
+	12, // 13: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
+	0,  // 14: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
+	15, // 15: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
+	16, // 16: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	17, // 17: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
+	5,  // 18: apx.runtime.v1.ConverseRequest.start:type_name -> apx.runtime.v1.BuildArgsRequest
+	20, // 19: apx.runtime.v1.ConverseRequest.answer:type_name -> apx.runtime.v1.Verdict
+	17, // 20: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
+	22, // 21: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
+	0,  // 22: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	37, // 23: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	0,  // 24: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	15, // 25: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
+	16, // 26: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	0,  // 27: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	38, // 28: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	39, // 29: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	29, // 30: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	0,  // 31: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
+	40, // 32: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	1,  // 33: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 34: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 35: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 36: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	14, // 37: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	23, // 38: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	25, // 39: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	27, // 40: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	30, // 41: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	19, // 42: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
+	2,  // 43: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 44: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 45: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 46: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	18, // 47: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	24, // 48: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	26, // 49: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	28, // 50: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	31, // 51: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	21, // 52: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
+	43, // [43:53] is the sub-list for method output_type
+	33, // [33:43] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -2524,7 +2921,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   37,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const (
 	Runtime_ReadTranscript_FullMethodName   = "/apx.runtime.v1.Runtime/ReadTranscript"
 	Runtime_Redirect_FullMethodName         = "/apx.runtime.v1.Runtime/Redirect"
 	Runtime_SandboxNeeds_FullMethodName     = "/apx.runtime.v1.Runtime/SandboxNeeds"
+	Runtime_Converse_FullMethodName         = "/apx.runtime.v1.Runtime/Converse"
 )
 
 // RuntimeClient is the client API for Runtime service.
@@ -56,6 +57,8 @@ type RuntimeClient interface {
 	Redirect(ctx context.Context, in *RedirectRequest, opts ...grpc.CallOption) (*RedirectResponse, error)
 	// Needs the capability "sandbox".
 	SandboxNeeds(ctx context.Context, in *SandboxNeedsRequest, opts ...grpc.CallOption) (*SandboxNeedsResponse, error)
+	// Needs the capability "two_way". It takes the place of Events in a run whose command asks for it.
+	Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error)
 }
 
 type runtimeClient struct {
@@ -168,6 +171,19 @@ func (c *runtimeClient) SandboxNeeds(ctx context.Context, in *SandboxNeedsReques
 	return out, nil
 }
 
+func (c *runtimeClient) Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Runtime_ServiceDesc.Streams[2], Runtime_Converse_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ConverseRequest, ConverseResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runtime_ConverseClient = grpc.BidiStreamingClient[ConverseRequest, ConverseResponse]
+
 // RuntimeServer is the server API for Runtime service.
 // All implementations must embed UnimplementedRuntimeServer
 // for forward compatibility.
@@ -189,6 +205,8 @@ type RuntimeServer interface {
 	Redirect(context.Context, *RedirectRequest) (*RedirectResponse, error)
 	// Needs the capability "sandbox".
 	SandboxNeeds(context.Context, *SandboxNeedsRequest) (*SandboxNeedsResponse, error)
+	// Needs the capability "two_way". It takes the place of Events in a run whose command asks for it.
+	Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error
 	mustEmbedUnimplementedRuntimeServer()
 }
 
@@ -225,6 +243,9 @@ func (UnimplementedRuntimeServer) Redirect(context.Context, *RedirectRequest) (*
 }
 func (UnimplementedRuntimeServer) SandboxNeeds(context.Context, *SandboxNeedsRequest) (*SandboxNeedsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SandboxNeeds not implemented")
+}
+func (UnimplementedRuntimeServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
+	return status.Error(codes.Unimplemented, "method Converse not implemented")
 }
 func (UnimplementedRuntimeServer) mustEmbedUnimplementedRuntimeServer() {}
 func (UnimplementedRuntimeServer) testEmbeddedByValue()                 {}
@@ -391,6 +412,13 @@ func _Runtime_SandboxNeeds_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Runtime_Converse_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RuntimeServer).Converse(&grpc.GenericServerStream[ConverseRequest, ConverseResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runtime_ConverseServer = grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]
+
 // Runtime_ServiceDesc is the grpc.ServiceDesc for Runtime service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -438,6 +466,12 @@ var Runtime_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "ReadTranscript",
 			Handler:       _Runtime_ReadTranscript_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Converse",
+			Handler:       _Runtime_Converse_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "runtime.proto",

@@ -23,6 +23,8 @@ const (
 	CanReadDirs   = "read_dirs"
 	CanRedirect   = "redirect"
 	HasNeeds      = "sandbox"
+	CanConverse   = "two_way"
+	IsLiteral     = "literal_prompt"
 )
 
 const (
