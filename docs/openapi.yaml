@@ -232,6 +232,24 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Listed"}
         default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/answer:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      summary: Allow or deny what a run asks
+      description: The first answer counts, and any later one is status 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [answer]
+              properties:
+                answer: {enum: [allow, deny]}
+                question: {type: string, description: "Its id. It can be left out while only one is open."}
+      responses:
+        "200": {description: The question., content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/retry:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
@@ -446,6 +464,7 @@ components:
               max_turns: {type: integer}
               max_cost: {type: number}
               raw_prompt: {type: boolean}
+              ask: {type: boolean}
               name: {type: string}
               labels: {type: [object, array], description: "An object, or a list of KEY=VALUE."}
               check: {type: string, description: "A shell command that must pass after the run. This and the next five are as in tasks.md."}
@@ -506,7 +525,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch, sandbox]
+        waiting_for, check_passed, check_output, batch, sandbox, questions]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -518,12 +537,20 @@ components:
         warnings: {type: array, items: {type: string}}
         labels: {type: object}
         sandbox: {type: boolean}
-        waiting_for: {type: string, description: "What a running session waits for, such as slot or quota, or empty."}
+        questions: {type: array, items: {$ref: "#/components/schemas/Question"}}
+        waiting_for: {type: string, description: "What a running session waits for, such as slot, quota or answer, or empty."}
         check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}
         check_output: {type: string, description: "The end of what the check printed. It is empty in a list."}
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
+    Question:
+      type: object
+      required: [id, tool, text, asked, answer, by, answered]
+      properties:
+        text: {type: string, description: "The command or path. It is whole while the question is open, but not in a list of sessions."}
+        answer: {enum: ["", allow, deny, withdrawn]}
+        answered: {type: [string, "null"], format: date-time}
     Listed:
       allOf:
         - $ref: "#/components/schemas/Session"

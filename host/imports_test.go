@@ -17,7 +17,7 @@ const module = "github.com/apx-runtimes/apx/"
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "install", "schema"}, {"files", "executor"}, {"sandbox"}, {"home", "worktree/swap"},
-	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation"},
+	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "batch"}, {"run/confine"},
 	{"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch"},
 	{"run/supervisor", "service"}, {"superagent", "doctor"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
@@ -55,7 +55,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheHostNamesNoCLI(t *testing.T) {
-	names := []string{"claude", "claude-code", "codex", "opencode", "aider", "cursor-agent", "gemini-cli", "qwen", "qwen-code"}
+	names := []string{"claude", "claude-code", "codex", "opencode", "aider", "cursor-agent", "gemini-cli", "qwen", "qwen-code", "acp", "copilot", "cline", "kilo"}
 	sources, _ := filepath.Glob("internal/*/*.go")
 	deeper, _ := filepath.Glob("internal/*/*/*.go")
 	sources = append(sources, deeper...)

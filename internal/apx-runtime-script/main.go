@@ -14,7 +14,7 @@
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, permission, options, needs or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, slash, permission, options, needs, random or panic) breaks the contract.
 package main
 
 import (
@@ -26,6 +26,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,9 +46,10 @@ func (script) Describe() sdk.Description {
 	}
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
-		ReadDirs: true,
+		ReadDirs: true, LiteralPrompt: os.Getenv("SCRIPT_FLAW") != "slash",
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+			sdk.OptionAsk,
 		},
 		Permissions: levels, DefaultPermission: sdk.Edit,
 	}
@@ -75,6 +77,7 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 		return sdk.Command{}, errors.New("this prompt is refused; send another")
 	}
 	command := sdk.Command{Args: []string{r.PromptFile}, UnsetEnv: []string{"SCRIPT_UNSET"}, Files: map[string][]byte{"note": []byte("from the plugin\n")}}
+	command.TwoWay = r.Options.Ask || c.Env["SCRIPT_TWO_WAY"] != ""
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
@@ -94,6 +97,8 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	switch os.Getenv("SCRIPT_FLAW") {
 	case "options":
 		delete(command.SetEnv, "SCRIPT_OPTIONS")
+	case "slash":
+		command.SetEnv["SCRIPT_OPTIONS"] = strings.ReplaceAll(string(options), `"RawPrompt":true`, `"RawPrompt":false`)
 	case "flag":
 		command.Args = []string{r.Prompt}
 	case "permission":
@@ -191,6 +196,10 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 			now, before := parseTotals(first+" "+rest), parseTotals(string(c.State))
 			result.InputTokens, result.OutputTokens, result.CostUSD = new(now.in-before.in), new(now.out-before.out), new(now.cost-before.cost)
 			result.State = []byte(first + " " + rest)
+		case "@ask":
+			if !slices.Contains(o.Allowed, first) {
+				result.Denied = append(result.Denied, "question "+first)
+			}
 		case "@done", "@end":
 			finished = true
 		case "":

@@ -23,7 +23,22 @@ const (
 )
 
 // build asks for a plain new run, after change has had its way with the request.
+// The stdin of a two-way command has what the plugin writes in its sample, where each question is denied.
 func (s *subject) build(change func(*sdk.Request)) (sdk.Command, error) {
+	r, err := s.request(change)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	c, err := s.BuildArgs(s.ctx, s.setting, r)
+	if err != nil || !c.TwoWay {
+		return c, err
+	}
+	played, err := s.play(s.Client, c, r, s.Info.Sample, pluginclient.Deny)
+	c.Stdin = append(c.Stdin, played.stdin()...)
+	return c, err
+}
+
+func (s *subject) request(change func(*sdk.Request)) (sdk.Request, error) {
 	r := sdk.Request{
 		Mode: sdk.ModeNew, SystemPrompt: systemText, Prompt: promptText, Permission: s.Info.DefaultPermission,
 		UUID: freshUUID, Inbox: filepath.Join(s.scratch, "inbox"),
@@ -34,10 +49,7 @@ func (s *subject) build(change func(*sdk.Request)) (sdk.Command, error) {
 	var systemErr, promptErr error
 	r.SystemPromptFile, systemErr = s.write("system.md", r.SystemPrompt)
 	r.PromptFile, promptErr = s.write("prompt.md", r.Prompt)
-	if err := cmp.Or(systemErr, promptErr); err != nil {
-		return sdk.Command{}, err
-	}
-	return s.BuildArgs(s.ctx, s.setting, r)
+	return r, cmp.Or(systemErr, promptErr)
 }
 
 func refused(err error) bool {
@@ -69,13 +81,16 @@ func (s *subject) deliversPrompts() error {
 	return nil
 }
 
+func (s *subject) headlessModes() []sdk.Mode {
+	if s.Info.FollowUp {
+		return []sdk.Mode{sdk.ModeNew, sdk.ModeFollowUp}
+	}
+	return []sdk.Mode{sdk.ModeNew}
+}
+
 func (s *subject) keepsPromptsFromFlags() error {
 	const flag = "--wipe-everything"
-	modes := []sdk.Mode{sdk.ModeNew}
-	if s.Info.FollowUp {
-		modes = append(modes, sdk.ModeFollowUp)
-	}
-	for _, mode := range modes {
+	for _, mode := range s.headlessModes() {
 		for _, system := range []string{systemText, "", flag} {
 			c, err := s.build(func(r *sdk.Request) {
 				r.Mode = mode

@@ -36,6 +36,7 @@ type subject struct {
 	*pluginclient.Client
 	ctx     context.Context
 	path    string
+	options pluginclient.Options
 	scratch string
 	setting sdk.Context
 }
@@ -48,28 +49,45 @@ var checks = []struct {
 	{"detects a missing CLI", (*subject).detectsMissingCLI},
 	{"delivers both prompts", (*subject).deliversPrompts},
 	{"never lets a prompt become a flag", (*subject).keepsPromptsFromFlags},
+	{"never lets a prompt become a command", (*subject).keepsPromptsFromCommands},
 	{"carries a large prompt", (*subject).carriesLargePrompt},
 	{"passes extra arguments on", (*subject).passesExtraArgs},
 	{"acts on each permission level", (*subject).actsOnPermissions},
 	{"continues sessions as it says", (*subject).continuesSessions},
 	{"acts on each run option that it claims", (*subject).actsOnOptions},
 	{"builds commands without side effects", (*subject).buildsPurely},
+	{"gives the same bytes in a replay", (*subject).replaysExactly},
 	{"asks little of the sandbox", (*subject).asksForLittle},
 	{"reads empty output as a failure", (*subject).readsEmptyOutput},
 	{"survives any output", (*subject).survivesAnyOutput},
 	{"exits when its host is gone", (*subject).exitsWithHost},
 }
 
-// Check runs every check on the plugin at path, with its files under scratch.
+// Check runs every check on the plugin at path and on each of its presets, with its files under scratch.
 func Check(ctx context.Context, path, scratch string, logger hclog.Logger) []Result {
-	results := []Result{{Check: "starts and shakes hands"}}
+	options := pluginclient.Options{Logger: logger, Deadline: deadline}
+	results, presets := checkRuntime(ctx, path, scratch, options)
+	for i, preset := range presets {
+		options.Preset = preset.ID
+		more, _ := checkRuntime(ctx, path, filepath.Join(scratch, fmt.Sprint("preset-", i)), options)
+		for _, result := range more {
+			result.Check = preset.ID + " " + result.Check
+			results = append(results, result)
+		}
+	}
+	return results
+}
+
+func checkRuntime(ctx context.Context, path, scratch string, options pluginclient.Options) (results []Result, presets []pluginclient.Info) {
+	results = []Result{{Check: "starts and shakes hands"}}
 	for i, check := range checks {
-		client, err := pluginclient.Start(ctx, path, pluginclient.Options{Logger: logger, Deadline: deadline})
+		client, err := pluginclient.Start(ctx, path, options)
 		if err != nil {
 			results[0].Problem = err.Error()
-			return results
+			return results, nil
 		}
-		s := &subject{Client: client, ctx: ctx, path: path, scratch: filepath.Join(scratch, fmt.Sprint(i))}
+		presets = client.Info.Presets
+		s := &subject{Client: client, ctx: ctx, path: path, options: options, scratch: filepath.Join(scratch, fmt.Sprint(i))}
 		if err = s.prepare(); err == nil {
 			err = check.run(s)
 		}
@@ -80,7 +98,7 @@ func Check(ctx context.Context, path, scratch string, logger hclog.Logger) []Res
 		}
 		results = append(results, result)
 	}
-	return results
+	return results, presets
 }
 
 func (s *subject) prepare() error {
@@ -112,8 +130,8 @@ func (s *subject) describes() error {
 	if !regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`).MatchString(s.Info.Version) {
 		return fmt.Errorf("the version %q must be a semantic version, such as 1.0.0; the store and the locks go by it", s.Info.Version)
 	}
-	if id, named := strings.CutPrefix(filepath.Base(s.path), "apx-runtime-"); named && id != s.Info.ID && !strings.HasPrefix(id, s.Info.ID+"_") {
-		return fmt.Errorf("its file is named for %q, but its id is %q; apx finds a plugin by the name apx-runtime-ID", id, s.Info.ID)
+	if id, named := strings.CutPrefix(filepath.Base(s.path), "apx-runtime-"); named && id != s.PluginID && !strings.HasPrefix(id, s.PluginID+"_") {
+		return fmt.Errorf("its file is named for %q, but its id is %q; apx finds a plugin by the name apx-runtime-ID", id, s.PluginID)
 	}
 	return nil
 }
@@ -133,6 +151,9 @@ func (s *subject) detectsMissingCLI() error {
 
 // exitsWithHost starts the plugin under a shell, ends the shell, and waits for the plugin's end of a pipe to close.
 func (s *subject) exitsWithHost() error {
+	if s.options.Preset != "" { // the process is the plugin's
+		return nil
+	}
 	output, pluginsEnd, err := os.Pipe()
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ var optionChecks = map[sdk.Option]func(*subject, builder) error{
 	sdk.OptionMaxTurns:  (*subject).countsTurns,
 	sdk.OptionMaxCost:   (*subject).capsCost,
 	sdk.OptionRawPrompt: (*subject).leavesPromptRaw,
+	sdk.OptionAsk:       (*subject).asksQuestions,
 }
 
 type builder func(change func(*sdk.Request)) (sdk.Command, error)
@@ -137,7 +138,7 @@ func (s *subject) allowsCommand(build builder) error {
 }
 
 func (s *subject) countsTurns(build builder) error {
-	if !s.Info.Events {
+	if !s.Info.Events && !s.Info.TwoWay {
 		return errors.New("it has no events, by which apx counts turns")
 	}
 	_, err := build(func(r *sdk.Request) { r.Options.MaxTurns = 7 })
@@ -146,7 +147,7 @@ func (s *subject) countsTurns(build builder) error {
 
 func (s *subject) capsCost(build builder) error {
 	c, err := build(func(r *sdk.Request) { r.Options.MaxCostUSD = 1.25 })
-	if err == nil && !s.Info.Events && !mentions(c, "1.25") {
+	if err == nil && !s.Info.Events && !c.TwoWay && !mentions(c, "1.25") {
 		return errors.New("it neither passes the limit on nor has events, by which apx could keep it")
 	}
 	return err

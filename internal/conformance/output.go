@@ -53,6 +53,9 @@ func (s *subject) survivesAnyOutput() error {
 		if err == nil && s.Info.Events {
 			err = s.stream(output.text)
 		}
+		if err == nil && s.Info.TwoWay {
+			err = s.converse(output.text)
+		}
 		if err == nil && s.Info.Transcript {
 			err = s.readTranscript(output.text)
 		}

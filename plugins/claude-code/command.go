@@ -41,6 +41,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err := addOptions(&command, c, r.Options); err != nil {
 		return sdk.Command{}, err
 	}
+	if r.Options.Ask {
+		command.Args = append(command.Args, "--permission-prompt-tool", "stdio")
+		command.TwoWay = true
+	}
 	stdin, err := input(r)
 	command.Stdin = stdin
 	return command, err

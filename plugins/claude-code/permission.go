@@ -30,15 +30,24 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 			return nil
 		}
 	default:
-		// An allow rule beats dontAsk, so the other tools must not exist.
-		command.Args = append(command.Args, "--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep",
-			"--strict-mcp-config", "--settings", `{"disableAllHooks":true,"autoMemoryEnabled":false}`)
+		command.Args = append(command.Args, readOnlyArgs(r.Options.Ask)...)
 		if len(r.ReadDirs) > 0 {
 			command.Args = append(command.Args, "--allowedTools")
 			command.Args = append(command.Args, readRules(r.ReadDirs)...)
 		}
 	}
 	return skipProjectSettings(command, c, r)
+}
+
+func readOnlyArgs(asks bool) []string {
+	const quiet = `"disableAllHooks":true,"autoMemoryEnabled":false`
+	if !asks {
+		// An allow rule beats dontAsk, so the other tools must not exist.
+		return []string{"--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep", "--strict-mcp-config", "--settings", `{` + quiet + `}`}
+	}
+	// An ask rule beats an allow rule, and one that is about all of Bash gives way only to Claude Code's own sandbox.
+	const rules = `"permissions":{"ask":["Bash","Edit","Write"]},"sandbox":{"autoAllowBashIfSandboxed":false}`
+	return []string{"--permission-mode", "default", "--tools", "Read,Glob,Grep,Bash,Edit,Write", "--strict-mcp-config", "--settings", `{` + quiet + `,` + rules + `}`}
 }
 
 // readRules open folders for reading. --add-dir would also let the run change them, and load their skills and plugins.

@@ -8,7 +8,7 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber] and [sdk.Redirector].
+// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Converser], [sdk.Transcriber] and [sdk.Redirector].
 type Runtime struct{}
 
 func (Runtime) Describe() sdk.Description {
@@ -24,6 +24,7 @@ func (Runtime) Describe() sdk.Description {
 		ReadDirs:          true,
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+			sdk.OptionAsk,
 		},
 	}
 }

@@ -75,6 +75,7 @@ func routes() map[string]handler {
 		"GET /api/runtime-sessions/{id}/diff":                     (*call).diff,
 		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
 		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
+		"POST /api/runtime-sessions/{id}/answer":                  (*call).answerRun,
 		"POST /api/runtime-sessions/{id}/retry":                   (*call).retry,
 		"POST /api/runtime-sessions/{id}/apply":                   (*call).apply,
 		"DELETE /api/runtime-sessions/{id}":                       (*call).remove,

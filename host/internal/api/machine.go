@@ -42,7 +42,7 @@ func (c *call) runtimes() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]any{"runtimes": append([]string{}, catalog.RuntimeNames()...)}, nil
+	return map[string]any{"runtimes": append([]string{}, catalog.AllNames(c.Context())...)}, nil
 }
 
 func (c *call) detect() (any, error) {

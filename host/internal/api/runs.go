@@ -177,6 +177,22 @@ func (c *call) start(request service.Request) (any, error) {
 	return runReply{Record: r, Status: string(r.Status), Failed: !r.Succeeded(), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
 }
 
+func (c *call) answerRun() (any, error) {
+	var body struct{ Answer, Question string }
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	by := "a sign-in (web page)"
+	if c.hasToken(c.Request) {
+		by = "the token (HTTP)"
+	}
+	return c.service.Answer(c.Context(), r, service.Reply{Question: body.Question, Answer: body.Answer, By: by})
+}
+
 func (c *call) cancel() (any, error) {
 	r, err := c.record()
 	if err != nil {

@@ -161,7 +161,7 @@ func (cmd *batchRunCmd) defaults() (files.Object, error) {
 		"runtime": cmd.Runtime, "agent": cmd.Agent, "worktree": cmd.Worktree, "cwd": cmd.Cwd, "permission": cmd.Permission.Level,
 		"timeout": seconds(cmd.Timeout), "runtime_arg": cmd.RuntimeArg,
 		"model": cmd.Model, "schema": cmd.Schema, "attach": cmd.Attach, "mcp": cmd.MCP, "allow": cmd.Allow,
-		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "label": cmd.Label,
+		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "ask": cmd.Ask, "label": cmd.Label,
 		"check": cmd.Check, "retries": cmd.Retries, "wait_for_quota": seconds(cmd.WaitForQuota), "setup": cmd.Setup, "copy": cmd.Copy, "base": cmd.Base,
 		"sandbox": cmd.Sandbox, "allow_host": cmd.AllowHost, "allow_read": cmd.AllowRead, "allow_write": cmd.AllowWrite, "allow_env": cmd.AllowEnv,
 	})

@@ -17,7 +17,9 @@ type board struct {
 	names   []string
 	began   time.Time
 	live    bool
-	stop    func()
+	// asks tells that the runs may have questions.
+	asks bool
+	stop func()
 
 	mu     sync.Mutex
 	latest []string
@@ -58,9 +60,13 @@ func (b *board) Started(place int, r session.Record) {
 	b.milestone(place, fmt.Sprintf("running (permission %s, id %s)", r.Permission, r.ID))
 }
 
-func (b *board) WantsEvents() bool { return b.live }
+func (b *board) WantsEvents() bool { return b.live || b.asks }
 
 func (b *board) Event(place int, event run.Event) {
+	if event.Type == run.EventQuestion { // a line has no room for all of it
+		b.milestone(place, "waits for your answer; see `apx session get "+event.ID+"`")
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.latest[place] = describe(event)

@@ -152,7 +152,7 @@ func dispatch(c *console, args []string) error {
 	if err != nil {
 		return usageError(err)
 	}
-	if parsed.Command() == "mcp" { // before APX_HOME is read
+	if parsed.Command() == "mcp" || strings.HasPrefix(parsed.Command(), "session answer") { // before APX_HOME is read
 		enclosing.Rejoin()
 	}
 	h, err := home.Locate()

@@ -45,6 +45,7 @@ func (cmd *compareCmd) Run(a *app) error {
 	}
 	a.say("• project: %s   cwd: %s", request.Project.Label(), home.Abbreviate(request.Dir))
 	board := startBoard(a, comparison.Runtimes)
+	board.asks = cmd.Ask != nil && *cmd.Ask
 	ctx = a.untilLateInput(ctx)
 	entrants := comparison.Run(ctx, board)
 	board.stop()

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
@@ -133,7 +134,9 @@ func (p *position) values(value *kong.Value) (names []string) {
 	case name == "status":
 		return wire.Convert[string](session.Statuses)
 	case name == "runtime" && catalogErr == nil:
-		return catalog.RuntimeNames()
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second) // a plugin that hangs must not hang the shell
+		defer cancel()
+		return catalog.AllNames(ctx)
 	case name == "id[@version]" && catalogErr == nil:
 		return catalog.PluginIDs()
 	case name == "project":

@@ -34,7 +34,7 @@ func (cmd *doctorCmd) examine(ctx context.Context, a *app, catalog *plugin.Catal
 	}
 	names := named
 	if len(named) == 0 {
-		names = catalog.RuntimeNames()
+		names = catalog.AllNames(ctx)
 	}
 	var findings []doctor.Finding
 	for _, name := range names {

@@ -19,6 +19,7 @@ type optionFlags struct {
 	MaxTurns  *int     `group:"Run options" placeholder:"N" help:"Fail if the model has not finished after this many answers."`
 	MaxCost   *float64 `group:"Run options" placeholder:"USD" help:"Fail once the run has cost more than this."`
 	RawPrompt *bool    `group:"Run options" help:"Let the CLI expand its own /commands and @files, which apx otherwise keeps as text."`
+	Ask       *bool    `group:"Run options" help:"Ask you about what the permission would deny; see 'apx session answer'."`
 	Label     []string `group:"Run options" sep:"none" placeholder:"KEY=VALUE" help:"A label for its record. Repeat it for more."`
 }
 
@@ -32,7 +33,7 @@ func (f optionFlags) Validate() error {
 
 func (f optionFlags) options() (service.Options, error) {
 	arguments := service.OptionArguments{
-		Model: f.Model, Attach: f.Attach, Allow: f.Allow, MaxTurns: f.MaxTurns, MaxCost: f.MaxCost, RawPrompt: f.RawPrompt, Labels: f.Label,
+		Model: f.Model, Attach: f.Attach, Allow: f.Allow, MaxTurns: f.MaxTurns, MaxCost: f.MaxCost, RawPrompt: f.RawPrompt, Ask: f.Ask, Labels: f.Label,
 	}
 	schema := ""
 	if f.Schema != nil {

@@ -77,6 +77,9 @@ type progress struct {
 
 	mu     sync.Mutex
 	latest string
+	// held is set while the screen is for a question. Lines are kept until it has been answered.
+	held bool
+	kept []string
 }
 
 // startProgress returns nil where there is no terminal to draw on.
@@ -89,7 +92,9 @@ func startProgress(stderr *os.File, r session.Record) *progress {
 	stop := animate(func(frame rune) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		fmt.Fprint(p, p.line(fmt.Sprintf("%c %s %s", frame, time.Since(r.Started).Truncate(time.Second), p.latest)))
+		if !p.held {
+			fmt.Fprint(p, p.line(fmt.Sprintf("%c %s %s", frame, time.Since(r.Started).Truncate(time.Second), p.latest)))
+		}
 	})
 	p.stop = func() {
 		stop()
@@ -108,12 +113,45 @@ func (p *progress) show(event run.Event) {
 		}
 	case sdk.EventToolResult:
 		if event.Outcome().Failed {
-			fmt.Fprintln(p, p.line(describe(event)))
+			p.leave(describe(event))
 		}
 	case sdk.EventTool, sdk.EventRetry, sdk.EventNotice:
 		p.latest = "working"
-		fmt.Fprintln(p, p.line(describe(event)))
+		p.leave(describe(event))
 	}
+}
+
+// leave needs the lock.
+func (p *progress) leave(line string) {
+	if p.held {
+		p.kept = append(p.kept, line)
+		return
+	}
+	fmt.Fprintln(p, p.line(line))
+}
+
+// hold clears the status line, and draws nothing until release. Both may be called on nil.
+func (p *progress) hold() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = true
+	fmt.Fprint(p, eraseLine)
+}
+
+func (p *progress) release() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = false
+	for _, line := range p.kept {
+		p.leave(line)
+	}
+	p.kept = nil
 }
 
 // describe is an event for a person to read.
@@ -131,6 +169,8 @@ func describe(event run.Event) string {
 		return "· native session " + event.SessionID
 	case sdk.EventDone:
 		return "· done"
+	case run.EventQuestion, run.EventAnswer:
+		return "? " + describeQuestion(session.Question{ID: event.Question, Tool: event.Tool, Text: event.Text, Answer: event.Answer, By: event.By})
 	}
 	return event.Text
 }

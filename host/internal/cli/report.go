@@ -12,6 +12,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -57,6 +58,8 @@ func describeWait(r session.Record) string {
 	switch {
 	case r.WaitingFor == session.ForQuota:
 		return "the quota, until " + resetTime(r)
+	case r.WaitingFor == session.ForAnswer:
+		return "an answer"
 	case r.PluginVersion == "" && r.Parent != "": // it has not been planned yet
 		return r.Parent + " to end"
 	}
@@ -82,10 +85,15 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) er
 	return f.report(a, outcome)
 }
 
-// show shows a run's events until it ends, if anyone is there to see them. An error means that stdout is closed.
+// show shows a run's questions until it ends, and its events if anyone is there to see them. An error means that stdout is closed.
 func (f watchFlags) show(a *app, r session.Record) error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
+	var progress *progress
+	if !f.Events {
+		progress = startProgress(a.stderr, r)
+	}
+	awaitQuestions := relayQuestions(ctx, a, r, progress)
 	var err error
 	if f.Events {
 		err = a.service.Events(ctx, r, true, func(event run.Event) {
@@ -93,8 +101,11 @@ func (f watchFlags) show(a *app, r session.Record) error {
 				stop(err)
 			}
 		})
-	} else if progress := startProgress(a.stderr, r); progress != nil {
+	} else if progress != nil {
 		err = a.service.Events(ctx, r, true, progress.show)
+	}
+	awaitQuestions()
+	if progress != nil {
 		progress.stop()
 	}
 	if err != nil && ctx.Err() == nil {
@@ -148,7 +159,12 @@ func explain(a *app, outcome run.Outcome) {
 		a.say("apx: denied: %d more, which `apx session get %s` lists", more, r.ID)
 	}
 	byLevel := func(denied string) bool { return !strings.HasPrefix(denied, session.RefusalPrefix) }
-	if slices.ContainsFunc(r.Denied, byLevel) && r.Permission != sdk.Full {
+	for _, q := range r.Questions {
+		if strings.HasPrefix(q.By, session.ByApx) {
+			a.say("apx: %s: %s was %s", q.Tool, plain.Line(q.Text, 100), q.Standing())
+		}
+	}
+	if slices.ContainsFunc(r.Denied, byLevel) && r.Permission != sdk.Full && len(r.Questions) == 0 {
 		a.say("apx: next: the run had the permission %s; %s", r.Permission, wayToAllow(r))
 	}
 	if r.Error != "" {

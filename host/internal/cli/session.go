@@ -21,6 +21,7 @@ type sessionCmd struct {
 	Logs   sessionLogsCmd   `cmd:"" help:"Show what a run has done, or follow it."`
 	Wait   sessionWaitCmd   `cmd:"" help:"Wait for runs to end, and print their replies."`
 	Cancel sessionCancelCmd `cmd:"" help:"Stop a run."`
+	Answer sessionAnswerCmd `cmd:"" help:"Allow or deny what a run asks."`
 	Close  sessionCloseCmd  `cmd:"" help:"Mark a session completed, with a result."`
 	Resume sessionResumeCmd `cmd:"" help:"Sum a session up, or open it in its CLI."`
 	Send   sessionSendCmd   `cmd:"" help:"Send a session a follow-up."`
@@ -150,6 +151,7 @@ func printRecord(a *app, r, latest session.Record) {
 		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,
 		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))
+	printQuestions(a, r)
 	if r.Prompt != "" {
 		a.printText("\n## Prompt\n\n> " + strings.ReplaceAll(strings.TrimSpace(r.Prompt), "\n", "\n> "))
 	}

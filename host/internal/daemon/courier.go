@@ -22,6 +22,7 @@ import (
 // recipient is a bot, as far as delivery is concerned.
 type recipient interface {
 	Send(ctx context.Context, to delivery.Address, part string) error
+	Ask(ctx context.Context, to delivery.Address, r session.Record, q session.Question) error
 	Report(ctx context.Context, callback delivery.Callback, outcome run.Outcome, patience time.Duration) (string, error)
 }
 
@@ -39,9 +40,10 @@ type courier struct {
 	work     sync.WaitGroup
 
 	// A home has one daemon, so the locks on its callbacks need not outlive this process.
-	mu      sync.Mutex
-	claimed map[string]chan struct{}
-	watched map[string]bool
+	mu       sync.Mutex
+	claimed  map[string]chan struct{}
+	watched  map[string]bool
+	relaying map[string]bool
 }
 
 // tryClaim takes a callback's lock, or returns what to wait for.
@@ -117,6 +119,7 @@ func (c *courier) start(ctx context.Context, callback delivery.Callback, request
 		return c.adopt(callback)
 	}
 	c.log.Info("run started", "id", callback.ID, "runtime", started.Record.Runtime, "chat_id", callback.Chat)
+	c.relayQuestions(callback, started.Record)
 	if request.Background && !started.FailedToStart {
 		started.Release()
 		c.watch(callback.ID, started.Record, !callback.Direct)
@@ -148,6 +151,7 @@ func (c *courier) adopt(callback delivery.Callback) (superagent.Started, error) 
 		return superagent.Started{}, err
 	}
 	started := asLater(outcome)
+	c.relayQuestions(callback, started.Record)
 	c.watch(callback.ID, started.Record, false)
 	return started, nil
 }

@@ -43,6 +43,7 @@ func (c *courier) review(id string, starting bool) {
 		c.mu.Unlock()
 		switch r := outcome.Record; {
 		case r.Status == session.Running:
+			c.relayQuestions(callback, r)
 			c.watch(id, r, false)
 			return
 		case live && r.Completed != nil && time.Since(*r.Completed) < c.interval:

@@ -88,7 +88,7 @@ func (e *examination) run(ctx context.Context, level sdk.Permission, prompt stri
 }
 
 func (e *examination) runArgs(level sdk.Permission, prompt string) []string {
-	return []string{"run", "--agent", agent, "--runtime", e.plugin, "--permission", string(level), prompt}
+	return []string{"run", "--agent", agent, "--runtime", e.info.ID, "--permission", string(level), prompt}
 }
 
 // level is the narrowest at which the CLI may change files, or else the only one that it has.

@@ -117,7 +117,7 @@ func (e *examination) environment(users map[string]string, url string) map[strin
 }
 
 func (e *examination) fillHome(pluginPath, cliPath string) error {
-	settings, err := toml.Marshal(map[string]any{"runtime": map[string]any{e.plugin: map[string]string{"binary": cliPath}}})
+	settings, err := toml.Marshal(map[string]any{"runtime": map[string]any{e.info.ID: map[string]string{"binary": cliPath}}})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package plain
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -32,6 +33,19 @@ func Text(s string) string {
 func Line(s string, limit int) string {
 	s = wire.Clip(s, 8*limit) // enough to leave a full line after escapes and padding have gone
 	return wire.Clip(strings.Join(strings.Fields(Text(s)), " "), limit)
+}
+
+// Visible is for text that a person must see all of. What Text would drop, and whatever else has no shape, is spelled out as in Go.
+func Visible(s string) string {
+	var visible strings.Builder
+	for _, r := range s {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
+			visible.WriteRune(r)
+		} else {
+			visible.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return visible.String()
 }
 
 // Quote gives words as a POSIX shell would need them typed.

@@ -49,46 +49,65 @@ func Load(h home.Home, projectRoot string, logger hclog.Logger) (*Catalog, error
 	return &Catalog{home: h, settings: settings, locks: locks, options: pluginclient.Options{Logger: logger, Deadline: deadline.Duration, Env: []string{process.Spare}}}, nil
 }
 
-// Resolve returns the runtime that a plugin's id, one of its aliases or a variant names.
+// Resolve returns the runtime that a plugin's id, one of its aliases or presets, or a variant names.
 // Its plugin starts with the first call.
 func (c *Catalog) Resolve(ctx context.Context, name string) (*Runtime, error) {
 	name = strings.ToLower(strings.TrimSpace(name))
 	variant := c.settings.Runtimes[name].Plugin
-	id := cmp.Or(variant, name)
-	if !c.knows(id) {
-		var err error
-		id, err = c.byAlias(ctx, id)
-		if err != nil && variant != "" {
-			return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %w", c.home.SettingsPath(), name, err)
-		} else if err != nil {
-			return nil, err
-		}
+	found, err := c.lookUp(ctx, cmp.Or(variant, name))
+	if err != nil && variant != "" {
+		return nil, fault.Missing.Errorf("%s: [runtime.%s] names a plugin that is missing: %w", c.home.SettingsPath(), name, err)
 	}
-	if variant == "" {
-		name = id
-	}
-	binary, err := c.choose(id, c.settingsOf(name, id).DevPlugin)
 	if err != nil {
 		return nil, err
 	}
-	return c.runtime(name, binary), nil
+	if variant == "" {
+		name = found.base()
+	}
+	return c.runtimeOf(name, found)
+}
+
+// offer is a plugin's own runtime, or one of its presets.
+type offer struct{ plugin, preset string }
+
+func (o offer) base() string { return cmp.Or(o.preset, o.plugin) }
+
+func (c *Catalog) runtimeOf(name string, o offer) (*Runtime, error) {
+	settings := c.settingsOf(name, o.base())
+	// Of the plugin's own table, which is about another CLI, a preset takes only this.
+	settings.DevPlugin = cmp.Or(settings.DevPlugin, c.settings.Runtimes[o.plugin].DevPlugin)
+	binary, err := c.choose(o.plugin, settings.DevPlugin)
+	if err != nil {
+		return nil, err
+	}
+	r := c.runtime(name, binary)
+	r.Settings = settings
+	r.preset = o.preset
+	return r, nil
 }
 
 func (c *Catalog) runtime(name string, binary Binary) *Runtime {
 	return &Runtime{Name: name, Binary: binary, Settings: c.settingsOf(name, binary.ID), catalog: c, checked: true}
 }
 
-func (c *Catalog) settingsOf(name, id string) home.RuntimeSettings {
-	return overlay(c.settings.Runtimes[id], c.settings.Runtimes[name])
+func (c *Catalog) settingsOf(name, base string) home.RuntimeSettings {
+	return overlay(c.settings.Runtimes[base], c.settings.Runtimes[name])
 }
 
-// byAlias asks every plugin, which only a name that is no plugin's id has to pay for.
-func (c *Catalog) byAlias(ctx context.Context, alias string) (id string, err error) {
+// lookUp asks every plugin, which only a name that is no plugin's id has to pay for.
+func (c *Catalog) lookUp(ctx context.Context, name string) (offer, error) {
+	if c.knows(name) {
+		return offer{plugin: name}, nil
+	}
 	var silent []string
-	for _, listed := range c.List(ctx) {
-		if slices.Contains(listed.Aliases, alias) {
-			return listed.ID, nil
-		} else if listed.Error != "" {
+	plugins := c.List(ctx)
+	for _, listed := range plugins {
+		switch {
+		case slices.Contains(listed.Aliases, name):
+			return offer{plugin: listed.ID}, nil
+		case slices.Contains(listed.Presets, name):
+			return offer{plugin: listed.ID, preset: name}, nil
+		case listed.Error != "":
 			silent = append(silent, listed.ID)
 		}
 	}
@@ -96,7 +115,19 @@ func (c *Catalog) byAlias(ctx context.Context, alias string) (id string, err err
 	if len(silent) > 0 {
 		next = "it may be an alias of " + fault.Choices(silent) + ", which cannot be asked; `apx plugin list` says why"
 	}
-	return "", fault.Missing.Errorf("no runtime %q (runtimes: %s); %s", alias, fault.Choices(c.RuntimeNames()), next)
+	return offer{}, fault.Missing.Errorf("no runtime %q (runtimes: %s); %s", name, fault.Choices(c.namesWith(plugins)), next)
+}
+
+// AllNames is RuntimeNames with the presets, for which it starts every plugin.
+func (c *Catalog) AllNames(ctx context.Context) []string { return c.namesWith(c.List(ctx)) }
+
+func (c *Catalog) namesWith(plugins []Listed) []string {
+	names := c.RuntimeNames()
+	for _, listed := range plugins {
+		names = append(names, listed.Presets...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // CheckPin tells why a plugin that is pinned cannot be run, if it cannot.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
@@ -13,7 +14,7 @@ import (
 type Probe struct {
 	ID     string `json:"id"`
 	Binary string `json:"binary"`
-	// Plugin is the id of a runtime's plugin, which differs from ID for a variant.
+	// Plugin is the id of a runtime's plugin, which differs from ID for a preset or a variant.
 	Plugin string `json:"plugin,omitempty"`
 	// Category is "runtime", "engine" or "tool".
 	Category    string `json:"category"`
@@ -34,27 +35,47 @@ func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
 	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
 	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)
 	defer cancel()
-	return sideBySide(probes, func(p Probe) Probe {
-		var err error
+	return slices.Concat(sideBySide(probes, func(p Probe) []Probe {
 		if p.Category == "runtime" {
-			err = c.probeRuntime(ctx, &p, refresh)
-		} else {
-			err = probeProgram(ctx, &p)
+			return c.probeWithPresets(ctx, p, refresh)
 		}
-		if errors.Is(err, context.DeadlineExceeded) {
-			p.Reason = "no answer in " + c.options.Deadline.String()
-		} else if err != nil {
-			p.Reason = err.Error()
-		}
-		return p
-	})
+		err := probeProgram(ctx, &p)
+		return []Probe{c.explained(p, err)}
+	})...)
 }
 
-func (c *Catalog) probeRuntime(ctx context.Context, p *Probe, refresh bool) error {
+func (c *Catalog) explained(p Probe, err error) Probe {
+	if errors.Is(err, context.DeadlineExceeded) {
+		p.Reason = "no answer in " + c.options.Deadline.String()
+	} else if err != nil {
+		p.Reason = err.Error()
+	}
+	return p
+}
+
+// probeWithPresets lists a plugin's presets after it.
+func (c *Catalog) probeWithPresets(ctx context.Context, p Probe, refresh bool) []Probe {
 	r, err := c.Resolve(ctx, p.ID)
 	if err != nil {
-		return err
+		return []Probe{c.explained(p, err)}
 	}
+	err = r.probe(ctx, &p, refresh)
+	probes := []Probe{c.explained(p, err)}
+	if r.Name != r.Binary.ID { // a variant
+		return probes
+	}
+	return append(probes, sideBySide(r.presets(), func(name string) Probe {
+		p := Probe{ID: name, Plugin: r.Binary.ID, Category: "runtime"}
+		preset, err := c.runtimeOf(name, offer{plugin: r.Binary.ID, preset: name})
+		if err == nil {
+			err = preset.probe(ctx, &p, refresh)
+		}
+		return c.explained(p, err)
+	})...)
+}
+
+// probe leaves the plugin closed.
+func (r *Runtime) probe(ctx context.Context, p *Probe, refresh bool) error {
 	defer r.Close()
 	if err := r.Start(ctx); err != nil {
 		return err

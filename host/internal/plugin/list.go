@@ -18,8 +18,10 @@ type Listed struct {
 	Pin    string `json:"pin"`
 	SHA256 string `json:"sha256"`
 	// Shadowed has the paths of the copies that are not used, in the store too.
-	Shadowed          []string         `json:"shadowed"`
-	Aliases           []string         `json:"aliases"`
+	Shadowed []string `json:"shadowed"`
+	Aliases  []string `json:"aliases"`
+	// Presets are the other runtimes that it offers.
+	Presets           []string         `json:"presets"`
 	CLI               string           `json:"binary"`
 	Permissions       []sdk.Permission `json:"permissions"`
 	DefaultPermission sdk.Permission   `json:"default_permission"`
@@ -30,7 +32,7 @@ type Listed struct {
 // List describes every plugin. A broken one has an Error and hides no other.
 func (c *Catalog) List(ctx context.Context) []Listed {
 	return sideBySide(c.PluginIDs(), func(id string) Listed {
-		listed := Listed{ID: id, Pin: "refused", Shadowed: []string{}, Aliases: []string{}, Permissions: []sdk.Permission{}}
+		listed := Listed{ID: id, Pin: "refused", Shadowed: []string{}, Aliases: []string{}, Presets: []string{}, Permissions: []sdk.Permission{}}
 		binary, err := c.choose(id, c.settings.Runtimes[id].DevPlugin)
 		if err == nil {
 			r := c.runtime(id, binary)
@@ -55,6 +57,7 @@ func (l *Listed) describe(r *Runtime) {
 	}
 	l.Version, l.CLI, l.DefaultPermission = r.Info.Version, r.Info.Binary, r.Info.DefaultPermission
 	l.Aliases, l.Permissions = append(l.Aliases, r.Info.Aliases...), append(l.Permissions, r.Info.Permissions...)
+	l.Presets = append(l.Presets, r.presets()...)
 }
 
 func (c *Catalog) addShadowed(l *Listed) {

@@ -20,7 +20,7 @@ import (
 
 // Runtime is a plugin with the user's settings for it. It serves one caller at a time.
 type Runtime struct {
-	// Name is the plugin's id, or the variant's name.
+	// Name is the plugin's id, or the name of a preset or a variant.
 	Name     string
 	Binary   Binary
 	Settings home.RuntimeSettings
@@ -30,6 +30,7 @@ type Runtime struct {
 	OnFailure func(error)
 
 	catalog *Catalog
+	preset  string
 	client  *pluginclient.Client
 	// checked tells that a pinned binary's checksum was read a moment ago, in choosing it.
 	checked bool
@@ -46,6 +47,9 @@ func (e *BrokenError) Error() string {
 }
 
 func (e *BrokenError) Unwrap() error { return e.Cause }
+
+// BaseName is the plugin's id or the preset's name, also for a variant.
+func (r *Runtime) BaseName() string { return cmp.Or(r.preset, r.Binary.ID) }
 
 // Warnings are what a user must be told on every run.
 func (r *Runtime) Warnings() (warnings []string) {
@@ -104,13 +108,15 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 		}
 	}
 	r.checked = false
-	client, err := pluginclient.Start(ctx, r.Binary.Path, r.catalog.options)
+	options := r.catalog.options
+	options.Preset = r.preset
+	client, err := pluginclient.Start(ctx, r.Binary.Path, options)
 	if err != nil {
 		return err
 	}
 	r.client, r.Info = client, client.Info
-	if r.Info.ID != r.Binary.ID {
-		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", r.Info.ID, filePrefix, r.Info.ID)
+	if client.PluginID != r.Binary.ID {
+		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", client.PluginID, filePrefix, client.PluginID)
 	}
 	for _, alias := range r.Info.Aliases {
 		if locks := r.catalog.locks.Naming(alias); len(locks) > 0 && r.catalog.CheckPin(alias) != nil {
@@ -123,6 +129,17 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// presets returns those of a started plugin that can be named: a plugin or a variant of the same name comes first.
+func (r *Runtime) presets() []string {
+	var names []string
+	for _, preset := range r.Info.Presets {
+		if home.IsName(preset.ID) && !r.catalog.knows(preset.ID) && r.catalog.settings.Runtimes[preset.ID].Plugin == "" {
+			names = append(names, preset.ID)
+		}
+	}
+	return names
 }
 
 // followUpgrade chooses the binary again, under the same locks, if an upgrade has deleted the one that was chosen.

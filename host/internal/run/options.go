@@ -22,6 +22,7 @@ type Options struct {
 	Allow     []string `json:"allow,omitempty"`
 	Budget    Budget   `json:"budget,omitzero"`
 	RawPrompt bool     `json:"raw_prompt,omitempty"`
+	Ask       bool     `json:"ask,omitempty"`
 	Sandbox   Sandbox  `json:"sandbox,omitzero"`
 }
 

@@ -90,7 +90,17 @@ type Event struct {
 	Detail   string `json:"detail,omitempty"`
 	Failed   *bool  `json:"failed,omitempty"`
 	ExitCode int    `json:"exit_code,omitempty"`
+	// These are for a question and its answer, whose Text is the whole command or path.
+	Question string         `json:"question,omitempty"`
+	Answer   session.Answer `json:"answer,omitempty"`
+	By       string         `json:"by,omitempty"`
 }
+
+// The events that are apx's own, and that no plugin can send.
+const (
+	EventQuestion sdk.EventType = "question"
+	EventAnswer   sdk.EventType = "answer"
+)
 
 // Outcome is how a tool call ended, for such an event.
 func (e Event) Outcome() sdk.ToolOutcome {

@@ -53,7 +53,7 @@ func (s Spec) PermissionOn(levels Levels) (sdk.Permission, error) {
 	asked := cmp.Or(s.Permission, s.Inherited)
 	level := cmp.Or(asked, levels.Default)
 	switch {
-	case !slices.Contains(levels.Offered, level) && level == sdk.ReadOnly:
+	case !slices.Contains(levels.Offered, level) && level != sdk.Full:
 		return "", fault.Usage.Errorf("%s cannot enforce the permission %s; its levels are %s, and --sandbox adds that one", levels.Runtime, level, fault.Choices(levels.Offered))
 	case !slices.Contains(levels.Offered, level):
 		return "", fault.Usage.Errorf("%s cannot enforce the permission %s; its levels are %s", levels.Runtime, level, fault.Choices(levels.Offered))

@@ -35,11 +35,13 @@ type Spec struct {
 	Dir        string         `json:"dir"`
 	Permission sdk.Permission `json:"permission"`
 	// Inherited is the level of the run that this one goes on from, which counts when Permission is empty.
-	Inherited  sdk.Permission `json:"inherited"`
-	Ceiling    Ceiling        `json:"ceiling"`
-	Timeout    time.Duration  `json:"timeout"`
-	Args       []string       `json:"args"`
-	Background bool           `json:"background"`
+	Inherited sdk.Permission `json:"inherited"`
+	Ceiling   Ceiling        `json:"ceiling"`
+	// AnswerCeiling is the part of that which binds a person's answers too: the caller's own level, and the agent's.
+	AnswerCeiling Ceiling       `json:"answer_ceiling,omitzero"`
+	Timeout       time.Duration `json:"timeout"`
+	Args          []string      `json:"args"`
+	Background    bool          `json:"background"`
 	// Worktree asks for a new one. A run that goes on from another has that one's, if any.
 	Worktree bool `json:"worktree"`
 	// Origin is what that is made from.

@@ -79,7 +79,9 @@ func limitTo(agent apc.Agent, spec *run.Spec) error {
 	if err := typed.UnmarshalText([]byte(agent.Permission)); err != nil {
 		return fault.Usage.Errorf("%s: permission: %w", agent.Path, err)
 	}
-	narrow(spec, run.Ceiling{Level: typed.Level, Source: "the agent " + agent.Slug})
+	ceiling := run.Ceiling{Level: typed.Level, Source: "the agent " + agent.Slug}
+	narrow(spec, ceiling)
+	spec.AnswerCeiling = spec.AnswerCeiling.Lowest(ceiling)
 	return nil
 }
 

@@ -20,6 +20,7 @@ type OptionArguments struct {
 	MaxTurns  *int       `json:"max_turns,omitempty" jsonschema:"Stop the run after this many answers of its model."`
 	MaxCost   *float64   `json:"max_cost,omitempty" jsonschema:"Stop the run once it has cost this many dollars."`
 	RawPrompt *bool      `json:"raw_prompt,omitempty" jsonschema:"Let the CLI expand its own /commands and @files in the prompt."`
+	Ask       *bool      `json:"ask,omitempty" jsonschema:"Put what the permission would deny to the user, who alone can answer. Only when they ask for that."`
 	Name      *string    `json:"name,omitempty" jsonschema:"A few words that name the run in lists."`
 	Labels    labelList  `json:"labels,omitempty" jsonschema:"Labels for the record, each written KEY=VALUE."`
 }
@@ -57,7 +58,9 @@ func (l *labelList) UnmarshalJSON(data []byte) error {
 
 // Options reads the files that the arguments name.
 func (a OptionArguments) Options(open Opener) (Options, error) {
-	options := Options{Model: a.Model, Allow: a.Allow, MaxTurns: a.MaxTurns, MaxCost: a.MaxCost, RawPrompt: a.RawPrompt, Name: a.Name, Labels: a.Labels}
+	options := Options{
+		Model: a.Model, Allow: a.Allow, MaxTurns: a.MaxTurns, MaxCost: a.MaxCost, RawPrompt: a.RawPrompt, Ask: a.Ask, Name: a.Name, Labels: a.Labels,
+	}
 	var err error
 	options.Attachments, err = readAttachments(open, a.Attach)
 	if err != nil {

@@ -33,6 +33,7 @@ type Options struct {
 	MaxTurns  *int
 	MaxCost   *float64
 	RawPrompt *bool
+	Ask       *bool
 	Name      *string
 	// Labels are written KEY=VALUE, and added to the session's. An empty value takes one off.
 	Labels []string
@@ -51,6 +52,9 @@ func addOptions(spec *run.Spec, o Options) error {
 	}
 	if o.RawPrompt != nil {
 		spec.Options.RawPrompt = *o.RawPrompt
+	}
+	if o.Ask != nil {
+		spec.Options.Ask = *o.Ask
 	}
 	return nil
 }

@@ -14,14 +14,15 @@ func (s Service) Get(ctx context.Context, name, projectID string) (session.Recor
 	if err != nil {
 		return session.Record{}, err
 	}
-	return s.withCheckOutput(s.recovered(ctx, r)), nil
+	return s.withDetails(s.recovered(ctx, r)), nil
 }
 
-func (s Service) withCheckOutput(r session.Record) session.Record {
+// withDetails adds what is too long for a record's header.
+func (s Service) withDetails(r session.Record) session.Record {
 	if r.CheckPassed != nil {
 		r.CheckOutput = session.Dir(s.Home, r.ID).CheckOutput(s.Redactor())
 	}
-	return r
+	return s.withOpenQuestions(r)
 }
 
 // recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
@@ -79,7 +80,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 	if err != nil {
 		return run.Outcome{}, nil, err
 	}
-	outcome = run.NewOutcome(s.withCheckOutput(attempts[last]), journal)
+	outcome = run.NewOutcome(s.withDetails(attempts[last]), journal)
 	outcome.Earlier = attempts[:last]
 	outcome.Live = live
 	return outcome, problem, nil

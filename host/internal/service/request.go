@@ -109,21 +109,22 @@ func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec 
 func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec, error) {
 	caller := request.CallersLevel.Lowest(run.Ceiling{Level: enclosing.Permission(), Source: "the run that this one is inside"})
 	spec := run.Spec{
-		UUID:       cmp.Or(request.UUID, uuid.NewString()),
-		Runtime:    request.Runtime,
-		Prompt:     wire.Text(request.Prompt),
-		Permission: request.Permission,
-		Ceiling:    request.Ceiling.Lowest(caller),
-		Timeout:    request.Timeout,
-		Args:       request.Args,
-		Background: request.Background,
-		Batch:      request.Batch,
-		Again:      request.Again,
-		Queue:      request.ahead != nil,
-		Depth:      enclosing.Depth() + 1,
-		Inside:     enclosing.Nearest(),
-		Delegated:  request.Delegated,
-		Warnings:   request.Warnings,
+		UUID:          cmp.Or(request.UUID, uuid.NewString()),
+		Runtime:       request.Runtime,
+		Prompt:        wire.Text(request.Prompt),
+		Permission:    request.Permission,
+		Ceiling:       request.Ceiling.Lowest(caller),
+		AnswerCeiling: caller,
+		Timeout:       request.Timeout,
+		Args:          request.Args,
+		Background:    request.Background,
+		Batch:         request.Batch,
+		Again:         request.Again,
+		Queue:         request.ahead != nil,
+		Depth:         enclosing.Depth() + 1,
+		Inside:        enclosing.Nearest(),
+		Delegated:     request.Delegated,
+		Warnings:      request.Warnings,
 	}
 	var err error
 	if request.From == nil {

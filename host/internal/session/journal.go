@@ -40,6 +40,8 @@ type Journal struct {
 	HadArgs bool `json:"had_args,omitempty"`
 	// HasSchema tells that the reply must fit the schema in the run's folder.
 	HasSchema bool `json:"has_schema,omitempty"`
+	// Asks tells that the attempt may have questions.
+	Asks bool `json:"asks,omitempty"`
 	// Objected tells that Failure is the caller's own, which no close overrules.
 	Objected bool `json:"objected,omitempty"`
 	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.

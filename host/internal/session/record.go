@@ -68,10 +68,11 @@ const KindSetup sdk.FailureKind = "setup"
 // Wait is what a run can wait for.
 type Wait string
 
-// ForSlot is for max_parallel, and for the turn before in the same session. ForQuota is for a reset.
+// ForSlot is for max_parallel, and for the turn before in the same session. ForQuota is for a reset, and ForAnswer for a person.
 const (
-	ForSlot  Wait = "slot"
-	ForQuota Wait = "quota"
+	ForSlot   Wait = "slot"
+	ForQuota  Wait = "quota"
+	ForAnswer Wait = "answer"
 )
 
 // Record is one run. docs/formats.md describes each key.
@@ -113,6 +114,8 @@ type Record struct {
 	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
 	Batch       string `yaml:"batch" json:"batch"`
 	Sandbox     bool   `yaml:"sandbox" json:"sandbox"`
+	// Questions has the first of them, each cut to a line. The service gives the open ones whole.
+	Questions []Question `yaml:"questions,omitempty" json:"questions"`
 	// IsStructured tells that the reply is JSON that fits the run's schema. It is not stored twice, since a header must stay small.
 	IsStructured bool `yaml:"structured" json:"-"`
 	// Unknown holds the keys that a person or a later apx added.
@@ -160,6 +163,7 @@ func (r *Record) AddWarnings(warnings ...string) {
 func (r Record) WithEmptyLists() Record {
 	r.Denied = append([]string{}, r.Denied...)
 	r.Warnings = append([]string{}, r.Warnings...)
+	r.Questions = append([]Question{}, r.Questions...)
 	if r.Labels == nil {
 		r.Labels = map[string]string{}
 	}

@@ -77,6 +77,9 @@ func (d RunDir) SupervisorLog() string { return d.Path("supervisor.log") }
 // Notes is the folder for what a brief has no room for.
 func (d RunDir) Notes() string { return d.Path("notes") }
 
+// Questions is the folder for what the run has asked a person, and the answers.
+func (d RunDir) Questions() string { return d.Path("questions") }
+
 // CheckLog is the file that the output of the run's check goes to.
 func (d RunDir) CheckLog() string { return d.Path("check.log") }
 

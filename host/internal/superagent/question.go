@@ -168,6 +168,9 @@ func (q *question) options(applied run.Options, asked service.Options) {
 	if applied.RawPrompt {
 		q.fact("Raw prompt", "the CLI expands its own /commands and @files")
 	}
+	if applied.Ask {
+		q.fact("Questions", "you are asked about what the permission would deny")
+	}
 	q.fact("Schema of the reply", string(asked.Schema))
 }
 

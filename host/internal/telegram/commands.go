@@ -15,7 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 )
 
-const runUsage = "/run RUNTIME [agent=SLUG] [project=NAME] [permission=LEVEL] PROMPT"
+const runUsage = "/run RUNTIME [agent=SLUG] [project=NAME] [permission=LEVEL] [ask=yes] PROMPT"
 
 const help = "Write to me, and I will hand work to a coding CLI and tell you how it went. These need no model:\n\n" +
 	runUsage + "\n/sessions lists the newest runs\n/cancel ID stops one\n/new forgets this conversation\n\nReply to a result to send its session a follow-up."
@@ -77,8 +77,8 @@ func (c *Channel) isCalled(ctx context.Context, name string) bool {
 func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (string, error) {
 	var task superagent.Task
 	task.Runtime, task.Prompt = nextWord(rest)
-	var project string
-	options := map[string]*string{"agent": &task.Agent, "project": &project, "permission": &task.Permission}
+	var project, ask string
+	options := map[string]*string{"agent": &task.Agent, "project": &project, "permission": &task.Permission, "ask": &ask}
 	for {
 		word, after := nextWord(task.Prompt)
 		name, value, found := strings.Cut(word, "=")
@@ -89,9 +89,11 @@ func (v *visit) run(ctx context.Context, scope superagent.Scope, rest string) (s
 		*option, task.Prompt = value, after
 	}
 	task.Project = home.Loose(project)
-	if task.Prompt == "" {
+	asks, known := map[string]bool{"": false, "no": false, "false": false, "yes": true, "true": true}[strings.ToLower(ask)]
+	if task.Prompt == "" || !known {
 		return "", errors.New("write it as " + runUsage)
 	}
+	task.Ask = &asks
 	task.Prompt = v.message.withContext(task.Prompt)
 	v.callback.Direct = true
 	started, err := scope.Delegate(ctx, task)

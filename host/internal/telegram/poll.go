@@ -145,7 +145,7 @@ func (c *Channel) getUpdates(ctx context.Context, offset int64, patience time.Du
 func (c *Channel) take(ctx context.Context, u update) (m message, wanted bool) {
 	var press models.CallbackQuery
 	if json.Unmarshal(u.Press, &press) == nil && slices.Contains(c.allowed, press.From.ID) {
-		c.work.Go(func() { c.takeAnswer(ctx, &press) })
+		c.takePress(ctx, &press)
 	}
 	if u.Message == nil {
 		return message{}, false

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
@@ -83,6 +84,9 @@ func (a *Adapter) SandboxNeeds(ctx context.Context, request sdk.NeedsRequest) (n
 // ParseResult asks what the output of an attempt that has ended means.
 func (a *Adapter) ParseResult(ctx context.Context, journal session.Journal) (result sdk.Result, err error) {
 	outcome := sdk.Outcome{ExitCode: journal.ExitCode, End: journal.End, StdoutFile: a.dir.Stdout(), StderrFile: a.dir.Stderr()}
+	if journal.Asks {
+		outcome.Allowed = question.In(a.dir).Allowed()
+	}
 	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
 		result, err = c.ParseResult(ctx, a.Setting, outcome)
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -101,9 +102,20 @@ func (c Concluder) fillFacts(result sdk.Result) {
 		r.Denied = append(r.Denied, c.line(denied))
 	}
 	c.addRefusals()
+	c.fillQuestions()
 	if c.Journal.ExitCode >= 0 {
 		r.ExitCode = new(c.Journal.ExitCode)
 	}
+}
+
+// fillQuestions also withdraws those that a supervisor has left open.
+func (c Concluder) fillQuestions() {
+	if !c.Journal.Asks {
+		return
+	}
+	folder := question.In(c.dir())
+	folder.WithdrawOpen()
+	c.Record.SetQuestions(folder.All())
 }
 
 // addRefusals adds what the sandbox has stopped so far.

@@ -42,15 +42,31 @@ func Create(dir session.RunDir, id string, redact func(string) string) (*Writer,
 
 // Add logs those of the events whose type this apx knows.
 func (w *Writer) Add(events ...sdk.Event) {
+	var entries []run.Event
+	now := session.Now()
+	for _, e := range events {
+		if slices.Contains(knownTypes, e.Type) {
+			entries = append(entries, w.entry(e, now))
+		}
+	}
+	w.write(entries...)
+}
+
+// AddQuestion logs a question, or its answer if it has one. Its secrets must be blanked already.
+func (w *Writer) AddQuestion(q session.Question) {
+	entry := run.Event{Type: run.EventQuestion, Time: session.Now(), ID: w.id, Tool: q.Tool, Text: q.Text, Question: q.ID, Answer: q.Answer, By: q.By}
+	if !q.IsOpen() {
+		entry.Type = run.EventAnswer
+	}
+	w.write(entry)
+}
+
+func (w *Writer) write(entries ...run.Event) {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
-	now := session.Now()
-	for _, e := range events {
-		if !slices.Contains(knownTypes, e.Type) {
-			continue
-		}
-		_ = encoder.Encode(w.entry(e, now)) // plain data, into memory
+	for _, entry := range entries {
+		_ = encoder.Encode(entry) // plain data, into memory
 	}
 	_, _ = w.file.Write(lines.Bytes()) // a full disk may cost events, but must not cost the run
 }

@@ -54,7 +54,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err := writeImages(options.Images, in.Spec.Images); err != nil {
 		return Unwritable(in.Folders, err)
 	}
-	plan.Command, err = plan.Plugin.BuildArgs(ctx, sdk.Request{
+	plan.Request = sdk.Request{
 		Mode:             mode,
 		SessionID:        plan.Record.SessionID,
 		SystemPromptFile: plan.Dir.SystemPrompt(),
@@ -65,13 +65,15 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		Inbox:            string(plan.Dir.Inbox()),
 		ReadDirs:         plan.readDirs(),
 		Options:          options,
-	})
+	}
+	plan.Command, err = plan.Plugin.BuildArgs(ctx, plan.Request)
 	if err != nil {
 		return asUnsupported(err, options)
 	}
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
 		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
 	}
+	plan.Journal.Asks = options.Ask && plan.Command.TwoWay
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
 	if err := plan.writePluginFiles(in.Spec.Options); err != nil {

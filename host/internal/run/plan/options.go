@@ -50,7 +50,42 @@ func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
 	if err := addCommands(&options, plan, in); err != nil {
 		return sdk.Options{}, err
 	}
-	return options, checkSupport(options, in)
+	options.Ask = kept.Ask
+	if err := checkSupport(options, in); err != nil {
+		return sdk.Options{}, err
+	}
+	return options, addAsking(&options, plan, in)
+}
+
+// addAsking drops the option where it could lead to no question that a person may allow.
+func addAsking(options *sdk.Options, plan *Plan, in Input) error {
+	level := plan.Record.Permission
+	ceiling := in.Spec.AnswerCeiling
+	var reason string
+	switch {
+	case !options.Ask:
+		return nil
+	case level == sdk.Full:
+		reason = "the permission full denies nothing; pass --permission edit or read-only"
+	case level != plan.pluginLevel():
+		return unsupported{fault.Usage.Errorf("only the sandbox gives %s the permission %s, and no answer opens that; leave --ask out", in.Runtime.Name, level)}
+	case ceiling.Level == level:
+		reason = fmt.Sprintf("no answer can allow more than %s, the level of %s", level, ceiling.Source)
+	default:
+		plan.warnIfItCanAnswerItself()
+		return nil
+	}
+	options.Ask = false
+	plan.Warnings = append(plan.Warnings, "--ask has no effect, because "+reason)
+	return nil
+}
+
+// warnIfItCanAnswerItself is for a run in a folder that holds the apx home, where the answers are kept.
+func (p *Plan) warnIfItCanAnswerItself() {
+	within, err := filepath.Rel(p.Record.Cwd, string(p.Dir))
+	if err == nil && filepath.IsLocal(within) && !p.Record.Sandbox && p.Record.Permission != sdk.ReadOnly {
+		p.Warnings = append(p.Warnings, "the run can change apx's own files, and so answer its own questions; run it in a project's folder")
+	}
 }
 
 func imagesIn(folder string, images []run.Image) []sdk.Image {
@@ -91,7 +126,7 @@ func addCommands(options *sdk.Options, plan *Plan, in Input) (err error) {
 			in.Runtime.Name, levelsOf(in).Default)}
 	}
 	options.MCPServers, err = spec.Options.Servers(plan.Plugin.Setting.Env)
-	if err != nil || level == sdk.Full { // which allows every command
+	if err != nil || plan.pluginLevel() == sdk.Full { // which allows every command
 		return err
 	}
 	for _, pattern := range spec.Options.Allow {
@@ -121,6 +156,7 @@ func needsOf(o sdk.Options) []need {
 		{sdk.OptionMaxTurns, o.MaxTurns > 0, "--max-turns", "--max-turns 0"},
 		{sdk.OptionMaxCost, o.MaxCostUSD > 0, "--max-cost", "--max-cost 0"},
 		{sdk.OptionRawPrompt, o.RawPrompt, "--raw-prompt", "--raw-prompt=false"},
+		{sdk.OptionAsk, o.Ask, "--ask", "--ask=false"},
 	}
 }
 

@@ -29,6 +29,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -82,6 +83,7 @@ type Plan struct {
 	Obstacle *sdk.Failure
 	// Plugin is nil if it is broken, which is an obstacle.
 	Plugin  *adapter.Adapter
+	Request sdk.Request
 	Command sdk.Command
 	// Sandbox is set if Record.Sandbox is, and the plugin works.
 	Sandbox *confine.Confinement
@@ -279,7 +281,7 @@ func (p Planner) firstTime(text string) bool {
 
 func (p Planner) buildSystemPrompt(plan *Plan, in Input) error {
 	if plan.SystemPrompt == "" {
-		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
+		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.BaseName()))
 		if err != nil {
 			return err
 		}
@@ -321,8 +323,9 @@ func permissionOf(in Input) (sdk.Permission, error) {
 func levelsOf(in Input) run.Levels {
 	info := in.Runtime.Info
 	levels := run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
-	if in.isConfined() && !slices.Contains(levels.Offered, sdk.ReadOnly) {
-		levels.Offered = append([]sdk.Permission{sdk.ReadOnly}, levels.Offered...)
+	if in.isConfined() { // where the sandbox enforces what the CLI cannot
+		widest := run.Ceiling{Level: info.Permissions[len(info.Permissions)-1]}
+		levels.Offered = slices.DeleteFunc(slices.Clone(pluginclient.Levels), func(level sdk.Permission) bool { return !widest.Allows(level) })
 	}
 	return levels
 }

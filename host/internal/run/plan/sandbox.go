@@ -2,9 +2,9 @@ package plan
 
 import (
 	"context"
-	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -51,10 +51,12 @@ func (p Planner) confineCLI(ctx context.Context, plan *Plan, in Input) (err erro
 	return nil
 }
 
-// pluginLevel is the attempt's or, where only the sandbox gives read-only, the narrowest that the CLI has.
+// pluginLevel is the attempt's or, where only the sandbox gives that, the next wider one that the CLI has.
 func (p *Plan) pluginLevel() sdk.Permission {
-	if offered := p.Plugin.Info.Permissions; !slices.Contains(offered, p.Record.Permission) {
-		return offered[0]
+	for _, offered := range p.Plugin.Info.Permissions {
+		if (run.Ceiling{Level: offered}).Allows(p.Record.Permission) {
+			return offered
+		}
 	}
 	return p.Record.Permission
 }

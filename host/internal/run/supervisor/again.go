@@ -15,15 +15,15 @@ import (
 
 // extend makes an attempt the next of a chain that has ended, and returns what it is to be asked.
 // The caller must close the lock once the attempt has a record, or has failed to start.
-func (c *chain) extend(last session.Record, id string) (asked question, lock *os.File, err error) {
+func (c *chain) extend(last session.Record, id string) (asked prompt, lock *os.File, err error) {
 	dir := session.Dir(c.store.Home, last.ID)
 	busy := fault.Conflict.Errorf("%s is running, or has just been retried; wait for it with `apx session wait %[1]s`", last.ID)
 	lock, err = files.TryLock(dir.RetryLock())
 	if errors.Is(err, files.ErrLocked) {
-		return question{}, nil, busy
+		return prompt{}, nil, busy
 	}
 	if err != nil {
-		return question{}, nil, plan.Unwritable(c.store.Home, err)
+		return prompt{}, nil, plan.Unwritable(c.store.Home, err)
 	}
 	journal, ended, err := c.endOf(last)
 	if err == nil && !ended {
@@ -35,9 +35,9 @@ func (c *chain) extend(last session.Record, id string) (asked question, lock *os
 	}
 	if err != nil {
 		lock.Close()
-		return question{}, nil, err
+		return prompt{}, nil, err
 	}
-	return questionAfter(last, journal, dir, c.spec, question{}), lock, nil
+	return promptAfter(last, journal, dir, c.spec, prompt{}), lock, nil
 }
 
 // endOf tells whether an attempt is over, and still the last of its chain.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
@@ -30,11 +31,13 @@ type attempt struct {
 	journal session.Journal
 	events  *eventlog.Writer
 	meter   *meter
-	asked   question
+	asked   prompt
 	// reset is the quota that it has to wait for, if any.
 	reset *spentQuota
 	// stdio is open from the first record until the CLI has started.
 	stdio streams
+	// stdin is this process's end of the CLI's, in a two-way run.
+	stdin *stdinPipe
 	// cli is nil until the CLI has started. If it never does, the journal says why.
 	cli *executor.Child
 }
@@ -52,7 +55,7 @@ func (s *streams) close() {
 func (a *attempt) open(ctx context.Context, isNew bool) error {
 	a.journal.Failure = (*session.Failure)(a.plan.Obstacle)
 	if err := a.openFiles(); err != nil {
-		a.stdio.close()
+		a.closeStreams()
 		return plan.Unwritable(a.home, err)
 	}
 	err := ctx.Err()
@@ -62,7 +65,7 @@ func (a *attempt) open(ctx context.Context, isNew bool) error {
 		}
 	}
 	if err != nil {
-		a.stdio.close()
+		a.closeStreams()
 		a.events.Close()
 		return err
 	}
@@ -79,8 +82,7 @@ func (a *attempt) open(ctx context.Context, isNew bool) error {
 
 func (a *attempt) openFiles() (err error) {
 	stdio := &a.stdio
-	// Stdin is a file, so it is all there at once for a CLI that waits only a moment for it.
-	if stdio.stdin, err = files.Nameless(string(a.dir), a.plan.Command.Stdin); err != nil {
+	if err := a.openStdin(); err != nil {
 		return err
 	}
 	const appending = os.O_WRONLY | os.O_CREATE | os.O_APPEND
@@ -95,6 +97,26 @@ func (a *attempt) openFiles() (err error) {
 	}
 	a.events, err = eventlog.Create(a.dir, a.id, a.plan.Redact)
 	return err
+}
+
+func (a *attempt) openStdin() (err error) {
+	if !a.plan.Command.TwoWay {
+		// A file is all there at once, for a CLI that waits only a moment for it.
+		a.stdio.stdin, err = files.Nameless(string(a.dir), a.plan.Command.Stdin)
+		return err
+	}
+	if a.journal.Asks {
+		if err := question.In(a.dir).Make(); err != nil {
+			return err
+		}
+	}
+	a.stdin, a.stdio.stdin, err = newStdinPipe(a.plan.Command.Stdin)
+	return err
+}
+
+func (a *attempt) closeStreams() {
+	a.stdio.close()
+	a.stdin.abandon()
 }
 
 // saveFirst writes the journal before the record, so that whoever finds the record finds its supervisor.
@@ -285,7 +307,7 @@ func (a *attempt) save() bool {
 
 // release frees the native session, and last the attempt's own lock, which is what others wait for.
 func (a *attempt) release() {
-	a.stdio.close()
+	a.closeStreams()
 	a.plan.Close()
 	a.events.Close()
 	a.folder.release()

@@ -90,7 +90,7 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	var asked question
+	var asked prompt
 	if c.spec.Again {
 		var lock *os.File
 		asked, lock, err = c.extend(*parent, f.id)
@@ -116,7 +116,7 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 }
 
 // startOnFirstFit passes over the runtimes that cannot honour the run's options, but for the last.
-func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input, next choice, asked question) (*attempt, error) {
+func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input, next choice, asked prompt) (*attempt, error) {
 	var passedOver []string
 	for {
 		passedOver = append(passedOver, next.passedOver...)
@@ -137,7 +137,7 @@ func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input, n
 }
 
 // start plans and starts an attempt in a claimed folder. It completes in from the chain.
-func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice, asked question) (*attempt, error) {
+func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice, asked prompt) (*attempt, error) {
 	in.Runtime = next.runtime
 	in.Queued = c.queued
 	in.Spec = c.spec
@@ -209,7 +209,9 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	firstFolder := a.dir
 	for {
 		c.prepare(ctx, a)
-		a.watch(ctx, timers{deadline: c.deadline, canFallBack: len(c.spares) > 0, waitsForQuota: c.quotas.patience > 0})
+		clocks := timers{deadline: c.deadline, canFallBack: len(c.spares) > 0, waitsForQuota: c.quotas.patience > 0}
+		a.watch(ctx, &clocks, c.spec.AnswerCeiling)
+		c.deadline = clocks.deadline
 		a.heedObjection(firstFolder)
 		a.conclude(ctx)
 		c.learnFrom(a.record)

@@ -167,11 +167,11 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next choice) (*
 		return nil, plan.Unwritable(c.store.Home, err)
 	}
 	in := plan.Input{Parent: &failed.record}
-	var asked question
+	var asked prompt
 	mendsOrWaits := next.reset != nil || !run.CallsForFallback(failed.record.ErrorKind)
 	if mendsOrWaits && next.runtime.Name == failed.record.Runtime {
 		in.Retry = &failed.journal
-		asked = questionAfter(failed.record, failed.journal, failed.dir, c.spec, failed.asked)
+		asked = promptAfter(failed.record, failed.journal, failed.dir, c.spec, failed.asked)
 	} else {
 		c.spec = c.spec.TakingOver(failed.record)
 		in.Fallback = true

@@ -69,13 +69,21 @@ func (o *output) replay(send sender) error {
 	offsets := map[bool]int64{}
 	for _, c := range o.journal {
 		data := o.buffer[:c.size]
-		if _, err := o.tailOf(c.stderr).file.ReadAt(data, offsets[c.stderr]); err != nil {
-			return fmt.Errorf("the output cannot be read again: %w", err)
+		if err := o.readAgain(c.stderr, offsets[c.stderr], data); err != nil {
+			return err
 		}
 		offsets[c.stderr] += int64(c.size)
 		if err := send(c.stderr, data); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// readAgain fills data with what has been sent before.
+func (o *output) readAgain(stderr bool, offset int64, data []byte) error {
+	if _, err := o.tailOf(stderr).file.ReadAt(data, offset); err != nil {
+		return fmt.Errorf("the output cannot be read again: %w", err)
 	}
 	return nil
 }

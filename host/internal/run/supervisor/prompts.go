@@ -11,20 +11,20 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// question is what one attempt is asked. The zero value is the spec's own prompt.
-type question struct {
+// prompt is what one attempt is asked. The zero value is the spec's own prompt.
+type prompt struct {
 	text string
 	// byApx tells that it is not the user's, so that their images and --raw-prompt are not for it.
 	byApx bool
 }
 
-// questionAfter returns what to ask a runtime again, by how its attempt ended. last is what it was asked then.
-func questionAfter(r session.Record, journal session.Journal, dir session.RunDir, spec run.Spec, last question) question {
+// promptAfter returns what to ask a runtime again, by how its attempt ended. last is what it was asked then.
+func promptAfter(r session.Record, journal session.Journal, dir session.RunDir, spec run.Spec, last prompt) prompt {
 	switch {
 	case r.FailedCheck() && journal.Check != nil && journal.Check.Fault != "" && journal.Task.Check != "":
-		return question{text: checkPrompt(journal.Task.Check, journal.Check.Fault, dir.CheckOutput(strings.Clone)), byApx: true}
+		return prompt{text: checkPrompt(journal.Task.Check, journal.Check.Fault, dir.CheckOutput(strings.Clone)), byApx: true}
 	case r.ErrorKind == sdk.KindSchema && spec.Schema != nil:
-		return question{text: repairPrompt(r), byApx: true}
+		return prompt{text: repairPrompt(r), byApx: true}
 	}
 	if last.text == "" {
 		last.text = spec.Prompt

@@ -16,11 +16,17 @@ import (
 type pump struct {
 	// steering gets the events that the timers go by: retries, the first progress after one, and done.
 	steering chan sdk.Event
+	// asking gets each reaction that asks or withdraws a question.
+	asking chan sdk.Reaction
 	// overlong is closed when a line passes the limit.
 	overlong chan struct{}
-	// overspent is closed once shortfall has the reason.
-	overspent chan struct{}
-	shortfall *session.Failure
+	// halted is closed once haltedBy says why the run cannot go on.
+	halted   chan struct{}
+	haltedBy *session.Failure
+	// unheeded is closed when nobody takes steering or questions any more.
+	unheeded chan struct{}
+	// twoWay is nil unless the plugin writes to the CLI.
+	twoWay *twoWay
 	// nativeID and meter can be read after finish.
 	nativeID string
 	meter    *meter
@@ -35,23 +41,28 @@ type pump struct {
 	retrying bool
 }
 
-func startPump(plugin *adapter.Adapter, dir session.RunDir, events *eventlog.Writer, budget *meter) *pump {
+func (a *attempt) startPump() *pump {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &pump{
-		steering:  make(chan sdk.Event),
-		overlong:  make(chan struct{}),
-		overspent: make(chan struct{}),
-		meter:     budget,
-		plugin:    plugin,
-		events:    events,
-		more:      make(chan struct{}, 1),
-		complete:  make(chan struct{}),
-		stopped:   make(chan struct{}),
-		cancel:    cancel,
+		steering: make(chan sdk.Event),
+		asking:   make(chan sdk.Reaction),
+		overlong: make(chan struct{}),
+		halted:   make(chan struct{}),
+		unheeded: make(chan struct{}),
+		meter:    a.meter,
+		plugin:   a.plan.Plugin,
+		events:   a.events,
+		more:     make(chan struct{}, 1),
+		complete: make(chan struct{}),
+		stopped:  make(chan struct{}),
+		cancel:   cancel,
+	}
+	if a.stdin != nil {
+		p.twoWay = newTwoWay(a.plan.Request, a.stdin)
 	}
 	go func() {
 		defer close(p.stopped)
-		p.run(ctx, dir)
+		p.run(ctx, a.dir)
 	}()
 	return p
 }
@@ -59,19 +70,30 @@ func startPump(plugin *adapter.Adapter, dir session.RunDir, events *eventlog.Wri
 func (p *pump) run(ctx context.Context, dir session.RunDir) {
 	const noEvents = "the run goes on without live events: "
 	out, err := openOutput(dir)
+	if err != nil && p.twoWay != nil {
+		p.halt(&session.Failure{Kind: sdk.KindRuntime, Message: "its output cannot be read: " + err.Error()})
+		return
+	}
 	if err != nil {
 		p.events.Notice(noEvents + err.Error())
 		return
 	}
 	defer out.close()
-	if p.plugin.Info.Events {
-		err := p.plugin.Call(ctx, func(c *pluginclient.Client) error { return p.stream(ctx, c, out) })
+	if p.twoWay != nil || p.plugin.Info.Events {
+		err := p.translate(ctx, out)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
 		p.events.Notice(noEvents + err.Error())
 	}
-	_ = p.feed(ctx, out, nil, func(bool, []byte) error { return nil }) // only to hold lines to their limit
+	_ = p.feed(ctx, out, feeder{send: func(bool, []byte) error { return nil }}) // only to hold lines to their limit
+}
+
+func (p *pump) translate(ctx context.Context, out *output) error {
+	if p.twoWay != nil {
+		return p.converse(ctx, out)
+	}
+	return p.plugin.Call(ctx, func(c *pluginclient.Client) error { return p.stream(ctx, c, out) })
 }
 
 func (p *pump) wake() { nudge(p.more) }
@@ -101,7 +123,7 @@ func (p *pump) stream(ctx context.Context, client *pluginclient.Client, out *out
 	}
 	feedErr := out.replay(stream.Send)
 	if feedErr == nil {
-		feedErr = p.feed(ctx, out, stream.Ended(), stream.Send)
+		feedErr = p.feed(ctx, out, feeder{send: stream.Send, pluginEnded: stream.Ended()})
 	}
 	// The stream knows best why a plugin failed, and no event may come after this returns.
 	if err := stream.Finish(); err != nil {
@@ -110,14 +132,27 @@ func (p *pump) stream(ctx context.Context, client *pluginclient.Client, out *out
 	return feedErr
 }
 
-// feed passes the output to send as it grows, until it is complete or has a line that is too long.
-func (p *pump) feed(ctx context.Context, out *output, pluginEnded <-chan struct{}, send sender) error {
+// feeder is where output goes. Only send is needed.
+type feeder struct {
+	send sender
+	// before is called ahead of each look at the output.
+	before      func() error
+	pluginEnded <-chan struct{}
+}
+
+// feed passes the output on as it grows, until it is complete or has a line that is too long.
+func (p *pump) feed(ctx context.Context, out *output, to feeder) error {
 	for ctx.Err() == nil {
+		if to.before != nil {
+			if err := to.before(); err != nil {
+				return err
+			}
+		}
 		complete := isClosed(p.complete)
 		if complete {
 			out.freeze()
 		}
-		sent, err := out.advance(send)
+		sent, err := out.advance(to.send)
 		switch {
 		case errors.Is(err, errOverlong):
 			p.reportOverlongLine()
@@ -133,7 +168,7 @@ func (p *pump) feed(ctx context.Context, out *output, pluginEnded <-chan struct{
 		case <-p.more:
 		case <-p.complete:
 		case <-ctx.Done():
-		case <-pluginEnded:
+		case <-to.pluginEnded:
 			return errors.New("it ended Events before the output did")
 		}
 	}
@@ -179,10 +214,16 @@ func (p *pump) worthLogging(events []sdk.Event) []sdk.Event {
 }
 
 func (p *pump) count(event sdk.Event) {
-	failure := p.meter.observe(event)
-	if failure != nil && !isClosed(p.overspent) {
-		p.shortfall = failure
-		close(p.overspent)
+	if failure := p.meter.observe(event); failure != nil {
+		p.halt(failure)
+	}
+}
+
+// halt has the run stopped. Only the first reason counts.
+func (p *pump) halt(reason *session.Failure) {
+	if !isClosed(p.halted) {
+		p.haltedBy = reason
+		close(p.halted)
 	}
 }
 
@@ -190,7 +231,7 @@ func (p *pump) steer(event sdk.Event) {
 	p.retrying = event.Type == sdk.EventRetry
 	select {
 	case p.steering <- event:
-	case <-p.complete:
+	case <-p.unheeded:
 	}
 }
 

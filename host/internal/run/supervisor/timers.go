@@ -33,6 +33,19 @@ type timers struct {
 	// giveUpAt is when retrying has gone on too long, and lingerUntil when a CLI that is done has. Each is zero while it does not apply.
 	giveUpAt    time.Time
 	lingerUntil time.Time
+	// waitingSince is set while a person is being asked.
+	waitingSince time.Time
+}
+
+// setWaiting keeps the time that a person takes from counting against the timeout.
+func (t *timers) setWaiting(waiting bool, now time.Time) {
+	switch {
+	case waiting && t.waitingSince.IsZero():
+		t.waitingSince = now
+	case !waiting && !t.waitingSince.IsZero():
+		t.deadline = t.deadline.Add(now.Sub(t.waitingSince))
+		t.waitingSince = time.Time{}
+	}
 }
 
 // observe takes in a retry, a sign of progress, or done.
@@ -63,6 +76,9 @@ func (t *timers) hasWayOut(kind sdk.FailureKind) bool {
 // next returns when the CLI is to be stopped if nothing more happens, and why.
 func (t *timers) next() (time.Time, ending) {
 	due := t.deadline
+	if !t.waitingSince.IsZero() {
+		due = due.AddDate(100, 0, 0)
+	}
 	why := t.interrupted(sdk.EndTimeout)
 	if !t.lingerUntil.IsZero() && t.lingerUntil.Before(due) {
 		due = t.lingerUntil

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -21,16 +22,25 @@ const (
 	maxOutput = 2 << 30
 	// backlogPatience is how long a CLI that was stopped has its last events waited for.
 	backlogPatience = time.Second
+	// farewellPatience is how long one that its plugin has told to stop may take over that.
+	farewellPatience = 2 * time.Second
 )
 
 // watch waits for the CLI to end, stopping it if need be, and puts the end in the journal.
-func (a *attempt) watch(ctx context.Context, t timers) {
+func (a *attempt) watch(ctx context.Context, t *timers, answerCeiling run.Ceiling) {
 	if a.cli == nil {
 		a.journal.End = cmp.Or(a.journal.End, sdk.EndExit)
 		return
 	}
-	pump := startPump(a.plan.Plugin, a.dir, a.events, a.meter)
-	why := a.await(ctx, t, pump)
+	watching, stopWatching := context.WithCancel(context.Background())
+	defer stopWatching()
+	changes := watchFiles(watching, a.watchedPaths()...)
+	pump := a.startPump()
+	desk := a.newDesk(pump, answerCeiling)
+	why := a.await(ctx, t, desk, changes)
+	close(pump.unheeded)
+	desk.close()
+	t.setWaiting(false, time.Now())
 	if why.end == sdk.EndExit {
 		a.recordExit()
 		pump.finish(ctx)
@@ -39,28 +49,40 @@ func (a *attempt) watch(ctx context.Context, t timers) {
 			a.journal.Failure = over
 		}
 	} else {
+		a.noteStop(why)
+		a.takeLeave(pump, changes)
 		a.stopCLI(why)
 		backlog, cancel := context.WithTimeout(context.WithoutCancel(ctx), backlogPatience)
 		defer cancel()
 		pump.finish(backlog)
 	}
+	a.stdin.abandon()
 	a.record.SessionID = cmp.Or(pump.nativeID, a.record.SessionID)
 }
 
+func (a *attempt) watchedPaths() []string {
+	paths := []string{a.dir.Stdout(), a.dir.Stderr(), string(a.dir.Inbox())}
+	if a.journal.Asks {
+		paths = append(paths, a.dir.Questions())
+	}
+	return paths
+}
+
 // await returns once the CLI has ended or has to be stopped.
-func (a *attempt) await(ctx context.Context, t timers, pump *pump) ending {
-	watching, stopWatching := context.WithCancel(context.Background())
-	defer stopWatching()
-	changes := watchFiles(watching, a.dir.Stdout(), a.dir.Stderr(), string(a.dir.Inbox()))
-	go reapOrphans(watching, a.cli.ID.PID)
+func (a *attempt) await(ctx context.Context, t *timers, desk *desk, changes <-chan struct{}) ending {
+	reaping, stopReaping := context.WithCancel(context.Background())
+	defer stopReaping()
+	go reapOrphans(reaping, a.cli.ID.PID)
+	pump := desk.pump
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
+		t.setWaiting(desk.isWaiting(), time.Now())
 		due, why := t.next()
 		if !time.Now().Before(due) {
 			return a.unlessEnded(why)
 		}
-		timer.Reset(time.Until(due))
+		timer.Reset(time.Until(desk.nextExpiry(due)))
 		select {
 		case <-a.cli.Ended():
 			return ending{end: sdk.EndExit}
@@ -68,16 +90,41 @@ func (a *attempt) await(ctx context.Context, t timers, pump *pump) ending {
 			return a.unlessEnded(t.interrupted(sdk.EndCancel))
 		case event := <-pump.steering:
 			t.observe(event, time.Now())
+		case reaction := <-pump.asking:
+			desk.take(reaction)
 		case <-changes:
 			pump.wake()
+			desk.collect()
 			a.saveClosed()
 		case <-pump.overlong:
-		case <-pump.overspent:
+		case <-pump.halted:
 		case <-timer.C:
+			desk.collect()
 		}
 		if over := a.overLimit(pump); over != nil {
 			return ending{end: sdk.EndLimit, failure: over}
 		}
+	}
+}
+
+// takeLeave lets the plugin of a two-way run tell its CLI to stop, so that this can save its session.
+func (a *attempt) takeLeave(pump *pump, changes <-chan struct{}) {
+	if a.stdin == nil || a.stdin.isClosing() {
+		return
+	}
+	pump.order(pluginclient.Input{Kind: pluginclient.Stop})
+	patience := time.After(farewellPatience)
+	for {
+		select {
+		case <-changes:
+			pump.wake()
+			continue
+		case <-a.cli.Ended():
+		case <-pump.twoWay.ignoresStop:
+		case <-pump.stopped:
+		case <-patience:
+		}
+		return
 	}
 }
 
@@ -107,12 +154,15 @@ func (a *attempt) recordExit() {
 	a.saveJournal()
 }
 
-// stopCLI says why first, so that a recovery would come to the same verdict.
-func (a *attempt) stopCLI(why ending) {
+// noteStop says why before anything is stopped, so that a recovery would come to the same verdict.
+func (a *attempt) noteStop(why ending) {
 	a.log.Info("stopping the CLI", "why", why.end)
 	a.journal.Stopping = why.end
 	a.journal.Failure = why.failure
 	a.saveJournal()
+}
+
+func (a *attempt) stopCLI(why ending) {
 	tree := enclosing.CLITree(a.dir, a.journal)
 	tree.Adopted = true
 	if err := tree.Stop(run.KillGrace); err != nil {
@@ -127,8 +177,8 @@ func (a *attempt) stopCLI(why ending) {
 func (a *attempt) overLimit(pump *pump) *session.Failure {
 	var what string
 	switch {
-	case isClosed(pump.overspent):
-		return pump.shortfall
+	case isClosed(pump.halted):
+		return pump.haltedBy
 	case pump.sawOverlongLine():
 		what = "a line of more than 64 MiB"
 	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > maxOutput:

@@ -140,7 +140,7 @@ function checkOf(s, successor) {
 /** @param {Json} event */
 function entry(event) {
   const outcome = event.exit_code ? `exit ${event.exit_code}` : event.failed ? "failed" : "output";
-  const label = { tool: event.tool, tool_result: outcome, retry: `retry (${event.kind})`, notice: "notice" }[/** @type {string} */ (event.type)];
+  const label = { tool: event.tool, tool_result: outcome, retry: `retry (${event.kind})`, notice: "notice", question: `asks to use ${event.tool}`, answer: [event.answer, event.by].filter(Boolean).join(", by ") }[/** @type {string} */ (event.type)];
   const time = new Date(event.time).toLocaleTimeString([], { hour12: false });
   return h("li", { className: event.failed ? "notice" : event.type }, h("time", {}, time), h("div", {}, label && h("b", {}, label), h("span", {}, (event.text ?? "").slice(0, 400))));
 }

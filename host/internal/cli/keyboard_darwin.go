@@ -1,0 +1,7 @@
+package cli
+
+import "golang.org/x/sys/unix"
+
+func dropTyped(terminal int) error {
+	return unix.IoctlSetPointerInt(terminal, unix.TIOCFLUSH, unix.TCIFLUSH)
+}

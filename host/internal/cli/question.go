@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+type sessionAnswerCmd struct {
+	sessionArg
+	Answer   string `arg:"" help:"allow or deny."`
+	Question string `placeholder:"QID" help:"The question. It can be left out while only one is open."`
+	jsonFlag
+}
+
+func (sessionAnswerCmd) Help() string {
+	return "A run with --ask waits for this. 'apx session get' shows what it asks." + example("apx session answer last allow")
+}
+
+func (cmd *sessionAnswerCmd) Run(a *app) error {
+	ctx := context.Background()
+	r, err := cmd.find(ctx, a)
+	if err != nil {
+		return err
+	}
+	q, err := a.service.Answer(ctx, r, service.Reply{Question: cmd.Question, Answer: cmd.Answer, By: userName() + " (command line)"})
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
+		return a.printJSON(q)
+	}
+	a.printf("%s", describeQuestion(q))
+	return nil
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "user " + strconv.Itoa(os.Getuid())
+}
+
+// describeQuestion sets the command apart, so that it cannot pass for apx's own words.
+func describeQuestion(q session.Question) string {
+	return fmt.Sprintf("%s (%s), %s:\n%s", q.Tool, q.ID, q.Standing(), strings.TrimSuffix(indent(strings.Split(q.Text, "\n")), "\n"))
+}
+
+func answerCommand(id string, q session.Question) string {
+	return fmt.Sprintf("apx session answer %s allow|deny --question %s", id, q.ID)
+}
+
+func printQuestions(a *app, r session.Record) {
+	if len(r.Questions) > 0 {
+		a.printf("\n## Questions\n")
+	}
+	for _, q := range r.Questions {
+		a.printf("%s", describeQuestion(q))
+		if q.IsOpen() {
+			a.printf("%s", answerCommand(r.ID, q))
+		}
+	}
+}
+
+// asker shows a run's questions on stderr, one at a time where there is a keyboard to answer on.
+type asker struct {
+	service service.Service
+	stderr  *os.File
+	// progress and keyboard may be nil.
+	progress *progress
+	keyboard *keyboard
+
+	// shown has the ids of the open questions that have been. current is the one that the keyboard is for.
+	shown   []string
+	current string
+}
+
+// relayQuestions shows them until the chain has ended or ctx is done, which wait waits for.
+func relayQuestions(ctx context.Context, a *app, r session.Record, progress *progress) (wait func()) {
+	k := &asker{service: a.service, stderr: a.stderr, progress: progress}
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer func() { k.keyboard.close() }()
+		err := a.service.WatchQuestions(ctx, r, func(attempt session.Record, open []session.Question) {
+			if len(open) > 0 && k.keyboard == nil && isTerminal(a.stderr) {
+				k.keyboard = openKeyboard()
+			}
+			k.update(ctx, attempt, open)
+		})
+		if err != nil && ctx.Err() == nil {
+			k.say("apx: warning: its questions cannot be shown: %v", err)
+		}
+		k.endPrompt("")
+	})
+	return running.Wait
+}
+
+func (k *asker) say(format string, args ...any) {
+	fmt.Fprintln(k.stderr, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+func (k *asker) update(ctx context.Context, attempt session.Record, open []session.Question) {
+	isOpen := func(id string) bool {
+		return slices.ContainsFunc(open, func(q session.Question) bool { return q.ID == id })
+	}
+	k.shown = slices.DeleteFunc(k.shown, func(id string) bool { return !isOpen(id) })
+	if k.current != "" && !isOpen(k.current) {
+		k.endPrompt("It no longer waits for your answer.")
+	}
+	if k.current != "" {
+		k.takeTyped(ctx, attempt)
+		return
+	}
+	for _, q := range open {
+		if k.current == "" && !slices.Contains(k.shown, q.ID) {
+			k.show(attempt, q)
+		}
+	}
+}
+
+func (k *asker) show(attempt session.Record, q session.Question) {
+	k.shown = append(k.shown, q.ID)
+	k.progress.hold()
+	k.say("apx: %s asks to use %s:\n%s", attempt.Runtime, q.Tool, indent(strings.Split(q.Text, "\n"))+"apx: from any terminal: "+answerCommand(attempt.ID, q))
+	if !k.keyboard.begin() {
+		k.progress.release()
+		return
+	}
+	k.current = q.ID
+	fmt.Fprint(k.stderr, "Allow it? [y/n] ")
+}
+
+func (k *asker) takeTyped(ctx context.Context, attempt session.Record) {
+	line, typed := k.keyboard.line()
+	if !typed {
+		return
+	}
+	answers := map[string]session.Answer{"y": session.Allow, "yes": session.Allow, "allow": session.Allow, "n": session.Deny, "no": session.Deny, "deny": session.Deny}
+	answer, known := answers[strings.ToLower(strings.TrimSpace(line))]
+	if !known {
+		fmt.Fprint(k.stderr, "Type y or n, and Enter: ")
+		return
+	}
+	_, err := k.service.Answer(ctx, attempt, service.Reply{Question: k.current, Answer: string(answer), By: userName() + " (terminal)"})
+	if err != nil {
+		k.say("apx: %v", err)
+	}
+	k.current = ""
+	k.progress.release()
+}
+
+// endPrompt ends the line of one that was not answered here.
+func (k *asker) endPrompt(why string) {
+	if k.current != "" {
+		k.say("%s", why)
+		k.current = ""
+		k.progress.release()
+	}
+}

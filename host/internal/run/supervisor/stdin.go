@@ -1,0 +1,79 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"sync"
+)
+
+// maxBacklog is how much may wait for a CLI that does not read. It leaves room for the largest prompt and its images.
+const maxBacklog = 256 << 20
+
+var errBacklog = errors.New("its plugin has sent it more than 256 MiB that it has not read")
+
+// stdinPipe writes to a CLI without ever waiting for it, since that may be waiting for its output to be read.
+type stdinPipe struct {
+	file *os.File
+	more chan struct{}
+
+	mu      sync.Mutex
+	waiting []byte
+	closing bool
+}
+
+// newStdinPipe also returns the CLI's end. The caller must close that, and abandon the pipe.
+func newStdinPipe(start []byte) (*stdinPipe, *os.File, error) {
+	cliEnd, file, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	p := &stdinPipe{file: file, more: make(chan struct{}, 1), waiting: start}
+	nudge(p.more)
+	go p.deliver()
+	return p, cliEnd, nil
+}
+
+// write adds data, and with last closes the pipe after it.
+func (p *stdinPipe) write(data []byte, last bool) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing {
+		return nil
+	}
+	if len(p.waiting)+len(data) > maxBacklog {
+		return errBacklog
+	}
+	p.waiting = append(p.waiting, data...)
+	p.closing = last
+	nudge(p.more)
+	return nil
+}
+
+func (p *stdinPipe) isClosing() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.closing
+}
+
+// abandon drops what has not been written. It may be called twice, and on nil.
+func (p *stdinPipe) abandon() {
+	if p != nil {
+		_ = p.write(nil, true) // which cannot pass the limit
+		p.file.Close()
+	}
+}
+
+func (p *stdinPipe) deliver() {
+	defer p.file.Close()
+	for range p.more {
+		p.mu.Lock()
+		data := p.waiting
+		last := p.closing
+		p.waiting = nil
+		p.mu.Unlock()
+		_, _ = p.file.Write(data) // a CLI that has closed its end says why in its output
+		if last {
+			return
+		}
+	}
+}
