@@ -34,7 +34,7 @@ const (
 const Key = "sk-mock-0123456789"
 
 // Context is how many bytes a request may have.
-const Context = 100_000
+const Context = 120_000
 
 const (
 	thought      = "First I will look around."
