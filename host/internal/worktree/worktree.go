@@ -219,8 +219,13 @@ func (w *Worktree) AddRun(id string) error {
 	return w.save(finished)
 }
 
-// realHome is the home as git names it.
-func (w *Worktree) realHome() (string, error) { return filepath.EvalSymlinks(string(w.home)) }
+// realHome is the home as git names it. A snapshot may be the first thing that a user does, so it makes the home.
+func (w *Worktree) realHome() (string, error) {
+	if err := os.MkdirAll(string(w.home), files.PrivateDir); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(string(w.home))
+}
 
 // exists does not follow a link at path.
 func exists(path string) (bool, error) {
