@@ -107,7 +107,7 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{cancelFile, stopFile, endFile} {
+	for _, name := range []string{stopFile, endFile} {
 		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -129,7 +129,16 @@ const (
 // Cancel tells the runner to end. It needs no space on the disk.
 func (f Folder) Cancel() error { return os.WriteFile(f.path(cancelFile), nil, files.PrivateFile) }
 
-// Cancelled tells whether Cancel has been called since Begin.
+// ForgetCancel is for whoever has just taken the lock, so that a cancel counts from then on. It tells whether there was one.
+func (f Folder) ForgetCancel() (wasCancelled bool, err error) {
+	err = os.Remove(f.path(cancelFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Cancelled tells whether Cancel has been called since ForgetCancel.
 func (f Folder) Cancelled() bool {
 	_, err := os.Stat(f.path(cancelFile))
 	return err == nil

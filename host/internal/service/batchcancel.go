@@ -44,7 +44,7 @@ func (b Batch) awaitRunner(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		// A `batch run` that had the lock already clears the mark when it has read the user's files.
+		// A `batch run` that has only just taken the lock may clear the mark.
 		return !active, b.folder.Cancel()
 	})
 }

@@ -46,6 +46,19 @@ func (p *BatchPlan) Start(ctx context.Context) (BatchStart, error) {
 		return BatchStart{}, err
 	}
 	defer lock.Close()
+	wasCancelled, err := folder.ForgetCancel()
+	if err != nil {
+		return BatchStart{}, fmt.Errorf("the batch was not started: %w", err)
+	}
+	started, err := p.startAlone(ctx, lock)
+	if err != nil && wasCancelled {
+		_ = folder.Cancel() // without it, its tasks only show as queued
+	}
+	return started, err
+}
+
+func (p *BatchPlan) startAlone(ctx context.Context, lock *os.File) (BatchStart, error) {
+	folder := p.Batch.folder
 	manifest, err := p.earlierManifest()
 	if err != nil {
 		return BatchStart{}, err
