@@ -49,7 +49,7 @@ func (s *subject) keepsPromptText(mode sdk.Mode, system string) error {
 	if s.Info.Honours(sdk.OptionRawPrompt) {
 		// A command that differs has a switch of the CLI's that keeps the prompt as text.
 		raw, err := build(true)
-		if err == nil && !sameCommand(c, raw) {
+		if refused(err) || err == nil && !sameCommand(c, raw) {
 			return nil
 		}
 	}

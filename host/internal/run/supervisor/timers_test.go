@@ -72,3 +72,18 @@ func TestAChainThatCanWaitGivesUpOnlyOnAQuota(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTimeoutPausesWhileAPersonIsAsked(t *testing.T) {
+	at := func(second int) time.Time { return time.Unix(1_000_000+int64(second), 0) }
+	timers := timers{deadline: at(100)}
+	timers.setWaiting(true, at(10))
+	timers.setWaiting(true, at(50))
+	if due, _ := timers.next(); due.Before(at(1_000_000)) {
+		t.Errorf("while it waits, it is due after %s", due.Sub(at(0)))
+	}
+	timers.setWaiting(false, at(500))
+	timers.setWaiting(false, at(550))
+	if due, why := timers.next(); !due.Equal(at(590)) || why.end != sdk.EndTimeout {
+		t.Errorf("%s after %s", why.end, due.Sub(at(0)))
+	}
+}
