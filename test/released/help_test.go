@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// flagLine matches "  -r, --runtime=ID  …". Text that is wrapped is indented further.
-	flagLine = regexp.MustCompile(`(?m)^  (?:(-\w), |    )(--[\w-]+=?)`)
+	// flagLine matches "  -r, --runtime=ID  …". A group with no short flag has no column for one, and text that is wrapped is indented further.
+	flagLine = regexp.MustCompile(`(?m)^  (?:(-\w), |    )?(--[\w-]+=?)`)
 	// commandLine matches "  session (sessions) list (ls)  …", and keeps the last name and its aliases.
 	commandLine = regexp.MustCompile(`(?m)^  (?:\S+ )*?([\w-]+)(?: \(([\w,-]+)\))?(?:  |$)`)
 )
