@@ -71,7 +71,7 @@ func TestAQuestionIsAnsweredOverHTTP(t *testing.T) {
 	id := c.idIn(c.call(202, postRun, object{"runtime": "script", "prompt": `echo "@ask a full ` + long + `"; read answer; echo $answer`, "ask": true, "background": true}, "1"))
 	question := c.awaitQuestion(1)
 
-	c.want(c.call(200, getSession, nil, id), `"waiting_for":"answer"`, `"done":false`, long, "answer its own questions")
+	c.want(c.call(200, getSession, nil, id), `"waiting_for":"answer"`, `"done":false`, `"text":"`+long, "answer its own questions")
 	c.call(400, postAnswer, object{"answer": "always"}, id)
 	c.call(404, postAnswer, object{"answer": "allow", "question": "other"}, id)
 	c.want(c.call(200, postAnswer, object{"answer": "allow", "question": question.ID}, id), `"by":"the token (HTTP)"`)

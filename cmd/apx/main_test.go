@@ -61,7 +61,7 @@ func buildAndTest(m *testing.M) (int, error) {
 
 func environment(home string) []string {
 	return []string{
-		"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + home, "APX_PLUGIN_TIMEOUT=100", "TZ=UTC",
+		"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + home, "APX_PLUGIN_TIMEOUT=100", "APX_ASK_TIMEOUT=200", "TZ=UTC",
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(bin, "race"),
 		"GIT_CONFIG_NOSYSTEM=1",
 	}
