@@ -165,7 +165,6 @@ func TestSandboxReachesNoSocketOfTheMachine(t *testing.T) {
 	u.check(err)
 	defer os.RemoveAll(shown)
 	abstract := "apx-test-" + filepath.Base(shown)
-	var script string
 	for _, address := range []string{shown + "/read", shown + "/moved", "@" + abstract} {
 		listener, err := net.Listen("unix", address)
 		u.check(err)
@@ -175,11 +174,11 @@ func TestSandboxReachesNoSocketOfTheMachine(t *testing.T) {
 		server.Start()
 	}
 	u.check(os.Rename(shown+"/moved", u.path("project", "socket"))) // so the kernel's table has another name for it
-	for _, socket := range []string{"--unix-socket " + shown + "/read", "--unix-socket socket", "--abstract-unix-socket " + abstract} {
-		script += "curl -s --noproxy '*' " + socket + " http://localhost; "
-	}
+	script := fmt.Sprintf(`for socket in "--unix-socket %s/read" "--unix-socket socket" "--abstract-unix-socket %s"; do
+		curl -s --noproxy '*' $socket http://localhost
+	done; `, shown, abstract)
 
-	outside := u.apx("run", "-r", "script", script)
+	outside := u.apx("run", "-r", "script", script+"true")
 	inside, _ := u.confined(script+"ls "+shown, "--allow-read", shown)
 
 	if strings.Count(outside, "reached") != 3 || inside != "read" {
