@@ -14,17 +14,21 @@ const billedByToken = "ANTHROPIC_API_KEY is set, so Claude Code bills this run b
 
 // billingWarnings tells a subscriber that their key wins. Claude Code asks first on a terminal, but not with -p.
 func billingWarnings(c sdk.Context) []string {
-	if c.Env["ANTHROPIC_API_KEY"] == "" || usesCloudProvider(c) || !subscribed(c) {
+	if c.Env["ANTHROPIC_API_KEY"] == "" || cloudProvider(c.Env) != "" || !subscribed(c) {
 		return nil
 	}
 	return []string{billedByToken}
 }
 
-func usesCloudProvider(c sdk.Context) bool {
-	return slices.ContainsFunc([]string{"BEDROCK", "VERTEX", "FOUNDRY"}, func(provider string) bool {
-		value := strings.ToLower(c.Env["CLAUDE_CODE_USE_"+provider])
-		return slices.Contains([]string{"1", "true", "yes", "on"}, value)
-	})
+// cloudProvider is "" for Anthropic's own service.
+func cloudProvider(env map[string]string) string {
+	for _, provider := range []string{"BEDROCK", "VERTEX", "FOUNDRY"} {
+		value := strings.ToLower(env["CLAUDE_CODE_USE_"+provider])
+		if slices.Contains([]string{"1", "true", "yes", "on"}, value) {
+			return provider
+		}
+	}
+	return ""
 }
 
 func subscribed(c sdk.Context) bool {
@@ -34,7 +38,7 @@ func subscribed(c sdk.Context) bool {
 	var stored struct {
 		Login *struct{} `json:"claudeAiOauth"`
 	}
-	err := settings.ReadJSON(filepath.Join(settings.Home(c, "CLAUDE_CONFIG_DIR", ".claude"), ".credentials.json"), &stored)
+	err := settings.ReadJSON(filepath.Join(home(c), ".credentials.json"), &stored)
 	if err == nil && stored.Login != nil {
 		return true
 	}
@@ -49,3 +53,5 @@ func subscribed(c sdk.Context) bool {
 func configPath(c sdk.Context) string {
 	return filepath.Join(settings.Home(c, "CLAUDE_CONFIG_DIR", ""), ".claude.json")
 }
+
+func home(c sdk.Context) string { return settings.Home(c, "CLAUDE_CONFIG_DIR", ".claude") }

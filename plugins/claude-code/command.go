@@ -24,6 +24,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		SetEnv:   map[string]string{startupVariable: "1"},
 		Warnings: billingWarnings(c),
 	}
+	if c.Sandboxed {
+		fitSandbox(&command, r.Permission)
+	}
 	if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}

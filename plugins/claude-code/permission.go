@@ -18,8 +18,8 @@ const systemFile = "claude-system.md"
 func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	switch r.Permission {
 	case sdk.Full:
-		if os.Geteuid() == 0 && c.Env["IS_SANDBOX"] != "1" {
-			return errors.New("claude refuses full permission as root; use --permission edit, or set IS_SANDBOX=1 in a throwaway container")
+		if os.Geteuid() == 0 && !c.Sandboxed && c.Env["IS_SANDBOX"] != "1" {
+			return errors.New("claude refuses full permission as root; use --sandbox or --permission edit, or set IS_SANDBOX=1 in a throwaway container")
 		}
 		command.Args = append(command.Args, "--permission-mode", "bypassPermissions")
 		return nil

@@ -34,7 +34,7 @@ func checkSlashCommand(c sdk.Context, r sdk.Request) error {
 
 // commandFolders are those that Claude Code takes commands and skills from at the run's level.
 func commandFolders(c sdk.Context, r sdk.Request) []string {
-	folders := []string{settings.Home(c, "CLAUDE_CONFIG_DIR", ".claude")}
+	folders := []string{home(c)}
 	if r.Permission != sdk.Edit || !trusted(c) {
 		return folders
 	}

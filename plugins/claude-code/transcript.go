@@ -13,7 +13,7 @@ func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID stri
 }
 
 func transcriptPath(c sdk.Context, sessionID string) string {
-	return settings.FindSession(settings.Home(c, "CLAUDE_CONFIG_DIR", ".claude"), sessionID, "projects/*/%s.jsonl")
+	return settings.FindSession(home(c), sessionID, "projects/*/%s.jsonl")
 }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {

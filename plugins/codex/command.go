@@ -35,6 +35,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err != nil {
 		return sdk.Command{}, err
 	}
+	if c.Sandboxed {
+		confinement = append(confinement, sandboxArgs...)
+	}
 	command := sdk.Command{Stdin: []byte(text), Args: slices.Concat([]string{"exec"}, withoutReplacedArgs(r), confinement, []string{
 		"--json", "--skip-git-repo-check", "-c", `approval_policy="never"`,
 		"-c", "allow_login_shell=false", // a login shell's profile can take apx off PATH

@@ -14,9 +14,11 @@ func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID stri
 
 func transcriptPath(c sdk.Context, sessionID string) string {
 	const folder = "projects/*/agent-transcripts/"
-	return settings.FindSession(settings.Home(c, "CURSOR_DATA_DIR", ".cursor"), sessionID,
+	return settings.FindSession(dataFolder(c), sessionID,
 		folder+"%[1]s/%[1]s.jsonl", folder+"%s.jsonl", folder+"%s.txt")
 }
+
+func dataFolder(c sdk.Context) string { return settings.Home(c, "CURSOR_DATA_DIR", ".cursor") }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
 	var calls claudestream.Calls

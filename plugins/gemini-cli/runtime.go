@@ -10,7 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber] and [sdk.Redirector].
+// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber], [sdk.Redirector] and [sdk.Sandboxer].
 type Runtime struct{}
 
 // Describe does not claim ReadDirs: gemini opens a folder only by adding it to the workspace, where auto_edit can write.

@@ -12,12 +12,18 @@ import (
 
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	if r.Mode == sdk.ModeInteractive {
-		return sdk.Command{Args: slices.Concat([]string{"--session", r.SessionID}, r.ExtraArgs)}, nil
+		return sdk.Command{Args: slices.Concat([]string{"--session", r.SessionID}, r.ExtraArgs), SetEnv: databaseEnv(c)}, nil
 	}
 	if err := prompt.Check(r); err != nil {
 		return sdk.Command{}, err
 	}
-	command := sdk.Command{Args: []string{"run", "--format", "json", "--dir", c.Dir}}
+	if err := checkDatabase(c, r); err != nil {
+		return sdk.Command{}, err
+	}
+	command := sdk.Command{Args: []string{"run", "--format", "json", "--dir", c.Dir}, SetEnv: databaseEnv(c)}
+	if c.Sandboxed {
+		fitSandbox(&command)
+	}
 	if err := addPrompt(&command, r); err != nil {
 		return sdk.Command{}, err
 	}
@@ -45,7 +51,6 @@ func configure(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	}
 	readDirs, warnings := foldersToOpen(c, r)
 	command.Warnings = warnings
-	command.SetEnv = map[string]string{}
 	if r.Permission == sdk.Full {
 		command.Args = append(command.Args, "--auto")
 	} else if err := confine(command, inline, c, r, readDirs); err != nil {

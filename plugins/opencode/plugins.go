@@ -51,7 +51,7 @@ func configFiles(folder string) []string {
 }
 
 func userFolders(c sdk.Context) []string {
-	folders := []string{filepath.Join(settings.Home(c, "XDG_CONFIG_HOME", ".config"), "opencode"), filepath.Join(c.Env["HOME"], ".opencode")}
+	folders := []string{xdgFolder(c, "XDG_CONFIG_HOME", ".config"), filepath.Join(c.Env["HOME"], ".opencode")}
 	if extra := c.Env["OPENCODE_CONFIG_DIR"]; extra != "" {
 		folders = append(folders, extra)
 	}

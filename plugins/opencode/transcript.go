@@ -10,11 +10,11 @@ import (
 )
 
 // LocateTranscript gives a command, because OpenCode keeps every session in one database.
-func (Runtime) LocateTranscript(_ context.Context, _ sdk.Context, sessionID string) (sdk.Location, error) {
+func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
 	if !strings.HasPrefix(sessionID, "ses") { // with no id, export asks which session
 		return sdk.Location{}, nil
 	}
-	return sdk.Location{Args: []string{"export", sessionID}}, nil
+	return sdk.Location{Args: []string{"export", sessionID}, SetEnv: databaseEnv(c)}, nil
 }
 
 // ReadTranscript decodes one message at a time: an export is a single JSON value of any size.

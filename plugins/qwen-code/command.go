@@ -57,6 +57,9 @@ func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if c.Env["OPENAI_LOG"] != "debug" {
 		command.SetEnv["OPENAI_LOG"] = "info"
 	}
+	if c.Sandboxed {
+		fitSandbox(command)
+	}
 	if confined(r) {
 		return confine(command, c, r)
 	}

@@ -16,9 +16,10 @@ func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID stri
 }
 
 func transcriptPath(c sdk.Context, sessionID string) string {
-	root := cmp.Or(c.Env["QWEN_RUNTIME_DIR"], home(c))
-	return settings.FindSession(root, sessionID, "projects/*/chats/%s.jsonl")
+	return settings.FindSession(runtimeFolder(c), sessionID, "projects/*/chats/%s.jsonl")
 }
+
+func runtimeFolder(c sdk.Context) string { return cmp.Or(c.Env["QWEN_RUNTIME_DIR"], home(c)) }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
 	t := transcript{emit: emit}

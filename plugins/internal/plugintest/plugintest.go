@@ -16,6 +16,7 @@ type Plugin interface {
 	sdk.Runtime
 	sdk.Watcher
 	sdk.Transcriber
+	sdk.Sandboxer
 }
 
 // UUID is the fresh id in a Request.

@@ -22,3 +22,20 @@ func WithoutFlag(args []string, names ...string) []string {
 	}
 	return kept
 }
+
+// FlagValues returns what the user's arguments give such a flag.
+func FlagValues(args []string, names ...string) []string {
+	var values []string
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		name, value, hasValue := strings.Cut(args[i], "=")
+		switch {
+		case !slices.Contains(names, name):
+		case hasValue:
+			values = append(values, value)
+		case i+1 < len(args):
+			i++
+			values = append(values, args[i])
+		}
+	}
+	return values
+}

@@ -1,0 +1,105 @@
+package aider
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// settingsNames are read in the home and in a repository.
+var settingsNames = []string{".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json"}
+
+// SandboxNeeds keeps none of aider's caches, since the repository map's holds pickles. A session's history is in Context.SessionDir.
+func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
+	home := c.Env["HOME"]
+	list := needs.New(c)
+	list.Read = needs.In(home, settingsNames...)
+	list.Copy = needs.In(home, ".aider/installs.json", ".aider/caches/model_prices_and_context_window.json")
+	list.Guard = slices.Concat(settingsNames, []string{".aider.tags.cache.v3", ".aider.tags.cache.v4"})
+	list.AddVariables("AIDER_*", "LITELLM_*", "PYTHONPATH", "PYTHONUSERBASE")
+	list.Read = slices.Concat(list.Read, filepath.SplitList(c.Env["PYTHONPATH"]))
+	options, err := userOptions(list, home, r)
+	if err != nil {
+		return sdk.Needs{}, err
+	}
+	for _, name := range []string{"read", "model-settings-file", "model-metadata-file"} {
+		list.Read = append(list.Read, options[name]...)
+	}
+	list.Read = slices.DeleteFunc(list.Read, func(path string) bool { return !filepath.IsAbs(path) })
+	addServices(list, options)
+	return list.Needs, nil
+}
+
+// userOptions returns what the user's own files, variables and arguments set, and notes the variables that those set in turn.
+func userOptions(list *needs.List, home string, r sdk.NeedsRequest) (map[string][]string, error) {
+	file := filepath.Join(home, ".aider.conf.yml")
+	data, err := settings.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	fromFile, err := parseOptions(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell which servers %s names; fix it: %w", file, err)
+	}
+	options := map[string][]string{}
+	maps.Copy(options, fromFile)
+	override := func(name string) {
+		if value := list.Env["AIDER_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))]; value != "" {
+			options[name] = []string{value}
+		}
+		if values := settings.FlagValues(r.ExtraArgs, "--"+name); len(values) > 0 {
+			options[name] = values
+		}
+	}
+	override("env-file")
+	for _, path := range slices.Concat(options["env-file"], needs.In(home, ".env", ".aider/oauth-keys.env")) {
+		if !filepath.IsAbs(path) { // which is the repository's
+			continue
+		}
+		if err := list.AddDotEnv(path, append(needs.ProviderVariables(), "AIDER_")...); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range []string{
+		"model", "weak-model", "editor-model", "openai-api-base", "openai-api-key", "anthropic-api-key", "api-key", "set-env",
+		"read", "model-settings-file", "model-metadata-file",
+	} {
+		override(name)
+	}
+	if r.Model != "" {
+		options["model"] = []string{r.Model}
+	}
+	return options, nil
+}
+
+// addServices adds the providers that the models name. For a model such as "sonnet", or for none, it adds each that has a key.
+func addServices(list *needs.List, options map[string][]string) {
+	for _, name := range []string{"openai-api-base", "openai-api-key", "anthropic-api-key"} {
+		for _, value := range options[name] {
+			list.Env[strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = value
+		}
+	}
+	for _, assignment := range options["api-key"] {
+		provider, key, _ := strings.Cut(assignment, "=")
+		list.Env[strings.ToUpper(provider)+"_API_KEY"] = key
+	}
+	for _, assignment := range options["set-env"] {
+		name, value, _ := strings.Cut(assignment, "=")
+		list.Env[name] = value
+	}
+	isKnown := len(options["model"]) > 0
+	for _, model := range slices.Concat(options["model"], options["weak-model"], options["editor-model"]) {
+		provider, _, _ := strings.Cut(model, "/")
+		isKnown = list.AddProvider(provider) && isKnown
+	}
+	if !isKnown {
+		list.AddProvidersWithKeys()
+	}
+}

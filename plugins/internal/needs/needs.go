@@ -1,0 +1,151 @@
+// Package needs helps a plugin to list what its CLI needs in apx's sandbox.
+package needs
+
+import (
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// List is an [sdk.Needs] in the making.
+type List struct {
+	sdk.Needs
+	// Env has the user's variables, and those that the user's own files set for the CLI.
+	Env map[string]string
+}
+
+// New starts a list with nothing in it.
+func New(c sdk.Context) *List {
+	return &List{Env: maps.Clone(c.Env)}
+}
+
+// In returns the paths of names in a folder.
+func In(folder string, names ...string) []string {
+	var paths []string
+	for _, name := range names {
+		paths = append(paths, filepath.Join(folder, name))
+	}
+	return paths
+}
+
+// AddHome gives the CLI an empty folder in place of its own, and in it the names to read.
+func (l *List) AddHome(folder string, read ...string) {
+	l.Scratch = append(l.Scratch, folder)
+	l.Read = append(l.Read, In(folder, read...)...)
+}
+
+// AddSealed makes a folder that can only be read, so that no run can make it and fill it.
+func (l *List) AddSealed(folder string) {
+	l.WriteDirs = append(l.WriteDirs, folder)
+	l.Read = append(l.Read, folder)
+}
+
+// AddVariables lets variables in.
+func (l *List) AddVariables(names ...string) {
+	l.Variables = append(l.Variables, names...)
+}
+
+// AddPathVariables also lets the CLI read what each names.
+func (l *List) AddPathVariables(names ...string) {
+	l.AddVariables(names...)
+	for _, name := range names {
+		if path := l.Env[name]; filepath.IsAbs(path) {
+			l.Read = append(l.Read, path)
+		}
+	}
+}
+
+// AddURLVariables also lets the CLI reach what each names, and tells whether any is set.
+func (l *List) AddURLVariables(names ...string) (found bool) {
+	l.AddVariables(names...)
+	for _, name := range names {
+		l.AddHosts(l.Env[name])
+		found = found || l.Env[name] != ""
+	}
+	return found
+}
+
+// AddHosts passes over an empty one.
+func (l *List) AddHosts(hosts ...string) {
+	for _, host := range hosts {
+		if host != "" {
+			l.Hosts = append(l.Hosts, host)
+		}
+	}
+}
+
+// AddDefaults notes variables that a file sets, where the user's own do not.
+func (l *List) AddDefaults(variables map[string]string) {
+	for name, value := range variables {
+		if l.Env[name] == "" {
+			l.Env[name] = value
+		}
+	}
+}
+
+// AddDotEnv shows a .env file if it sets a name with one of these starts. One that does not has only other programs' secrets.
+func (l *List) AddDotEnv(path string, starts ...string) error {
+	variables, err := settings.DotEnv(path)
+	if err != nil {
+		return err
+	}
+	for name := range variables {
+		if slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(name, start) }) {
+			l.Read = append(l.Read, path)
+			l.AddDefaults(variables)
+			break
+		}
+	}
+	return nil
+}
+
+// AddServers allows the addresses under these keys, at any depth of the user's settings, and the variables that those refer to.
+func (l *List) AddServers(tree any, keys ...string) {
+	reference := regexp.MustCompile(`\$\{(\w+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]*)|\{env:(\w+)\}`)
+	visit(tree, "", func(key, text string) {
+		expanded := reference.ReplaceAllStringFunc(text, func(spelled string) string {
+			match := reference.FindStringSubmatch(spelled)
+			name := match[1] + match[3] + match[4]
+			l.AddVariables(name)
+			if value := l.Env[name]; value != "" {
+				return value
+			}
+			return match[2]
+		})
+		if slices.Contains(keys, key) {
+			l.AddHosts(expanded)
+		}
+	})
+}
+
+// Strings returns the texts under these keys, at any depth of decoded settings.
+func Strings(tree any, keys ...string) []string {
+	var found []string
+	visit(tree, "", func(key, text string) {
+		if text != "" && slices.Contains(keys, key) {
+			found = append(found, text)
+		}
+	})
+	return found
+}
+
+// visit passes each text with the nearest key above it.
+func visit(tree any, key string, each func(key, text string)) {
+	switch tree := tree.(type) {
+	case string:
+		each(key, tree)
+	case []any:
+		for _, item := range tree {
+			visit(item, key, each)
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(tree)) {
+			visit(tree[name], name, each)
+		}
+	}
+}

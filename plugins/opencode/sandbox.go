@@ -1,0 +1,146 @@
+package opencode
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// ignored is what OpenCode writes to a .gitignore in each of its settings folders.
+const ignored = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
+
+// ownHosts are those of the providers that only OpenCode has, or has a login for.
+var ownHosts = map[string][]string{
+	"opencode":       {"opencode.ai"},
+	"opencode-go":    {"opencode.ai"},
+	"github-copilot": {"api.githubcopilot.com", "api.github.com"},
+}
+
+func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
+	list := needs.New(c)
+	list.AddHome(xdgFolder(c, "XDG_DATA_HOME", ".local/share"))
+	list.AddHome(xdgFolder(c, "XDG_STATE_HOME", ".local/state"), "model.json")
+	list.AddHome(cacheFolder(c), "models.json", "packages")
+	// Not the file itself: an entry there can name a server, whose settings and plugins OpenCode then loads at every start.
+	list.Copy = []string{loginFile(c)}
+	// Where it can write its settings folder, it first has npm install a package there.
+	list.Seeds = map[string]string{filepath.Join(userFolders(c)[0], ".gitignore"): ignored}
+	list.Read = slices.Concat(list.Read, userFolders(c), needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))
+	list.Guard = []string{".opencode", "opencode.json", "opencode.jsonc", ".claude", ".agents"}
+	list.AddVariables(inlineConfig, "OPENCODE_AUTH_CONTENT", "OPENCODE_PERMISSION", "OPENCODE_PURE", "OPENCODE_CONFIG_DIR",
+		"OPENCODE_DISABLE_*", "OPENCODE_ENABLE_*", "OPENCODE_EXPERIMENTAL*")
+	list.AddPathVariables("OPENCODE_CONFIG", "OPENCODE_MODELS_PATH")
+	layers, err := userLayers(c)
+	if err != nil {
+		return sdk.Needs{}, err
+	}
+	for _, layer := range layers {
+		list.AddServers(layer["mcp"], "url")
+	}
+	if err := addServices(list, c, layers, r); err != nil {
+		return sdk.Needs{}, err
+	}
+	return list.Needs, nil
+}
+
+func xdgFolder(c sdk.Context, variable, underHome string) string {
+	return filepath.Join(settings.Home(c, variable, underHome), "opencode")
+}
+
+func cacheFolder(c sdk.Context) string { return xdgFolder(c, "XDG_CACHE_HOME", ".cache") }
+
+func loginFile(c sdk.Context) string {
+	return filepath.Join(xdgFolder(c, "XDG_DATA_HOME", ".local/share"), "auth.json")
+}
+
+func userLayers(c sdk.Context) ([]map[string]any, error) {
+	var layers []map[string]any
+	for _, file := range userFiles(c) {
+		var layer map[string]any
+		if err := settings.ReadJSON(file, &layer); err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+	var inline map[string]any
+	if err := settings.DecodeJSON(inlineConfig, []byte(c.Env[inlineConfig]), &inline); err != nil {
+		return nil, err
+	}
+	return append(layers, inline), nil
+}
+
+// addServices adds the providers of the models that the user names. If they name none, OpenCode may choose any that has a key.
+func addServices(list *needs.List, c sdk.Context, layers []map[string]any, r sdk.NeedsRequest) error {
+	var logins map[string]struct{ Type string }
+	if err := settings.ReadJSON(loginFile(c), &logins); err != nil {
+		return err
+	}
+	models := settings.FlagValues(r.ExtraArgs, "--model", "-m")
+	if r.Model != "" {
+		models = []string{r.Model}
+	}
+	isChosen := len(models) > 0
+	var configured []string
+	for _, layer := range layers {
+		isChosen = isChosen || layer["model"] != nil
+		models = append(models, needs.Strings(layer, "model", "small_model")...)
+		providers, _ := layer["provider"].(map[string]any)
+		configured = slices.AppendSeq(configured, maps.Keys(providers))
+	}
+	var names []string
+	for _, model := range models {
+		name, _, _ := strings.Cut(model, "/")
+		names = append(names, name)
+	}
+	if !isChosen {
+		list.AddProvidersWithKeys()
+		names = slices.Concat(names, configured, slices.Collect(maps.Keys(logins)), []string{"opencode"})
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		addService(list, c, layers, name)
+		if name == "openai" && logins[name].Type == "oauth" {
+			list.AddHosts("chatgpt.com", "auth.openai.com")
+		}
+	}
+	return nil
+}
+
+func addService(list *needs.List, c sdk.Context, layers []map[string]any, name string) {
+	for _, layer := range layers {
+		providers, _ := layer["provider"].(map[string]any)
+		list.AddServers(providers[name], "baseURL", "api", "endpoint")
+		list.AddVariables(needs.Strings(providers[name], "env")...)
+	}
+	if hosts, found := ownHosts[name]; found {
+		list.AddVariables("OPENCODE_API_KEY")
+		list.AddHosts(hosts...)
+	} else if !list.AddProvider(name) {
+		addFromCatalog(list, c, name)
+	}
+}
+
+// addFromCatalog goes by the list of providers that OpenCode has downloaded. It is megabytes long, so it is the last resort.
+func addFromCatalog(list *needs.List, c sdk.Context, name string) {
+	var catalog map[string]struct {
+		API string
+		Env []string
+	}
+	// Without it, the run names the host that it was refused.
+	_ = settings.ReadJSON(filepath.Join(cacheFolder(c), "models.json"), &catalog)
+	list.AddVariables(catalog[name].Env...)
+	list.AddServers(map[string]any{"api": catalog[name].API}, "api")
+}
+
+// fitSandbox stops the downloads that the sandbox would refuse.
+func fitSandbox(command *sdk.Command) {
+	for _, name := range []string{"OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD"} {
+		command.SetEnv[name] = "1"
+	}
+}

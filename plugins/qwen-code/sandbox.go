@@ -1,0 +1,88 @@
+package qwencode
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
+	list := needs.New(c)
+	list.AddHome(home(c), "trustedFolders.json", "QWEN.md", "AGENTS.md", "output-language.md", "rules", "commands", "skills", "agents", "hooks", "memories")
+	list.Read = append(list.Read, filepath.Join(c.Env["HOME"], ".agents", "skills"))
+	list.Copy = needs.In(home(c), "settings.json", "installation_id")
+	list.Guard = []string{".qwen", ".agents", ".mcp.json"}
+	list.AddVariables("QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_MODEL", "QWEN_DEFAULT_AUTH_TYPE", "OPENAI_LOG", "METADATA_SERVER_DETECTION")
+	for _, path := range []string{filepath.Join(home(c), ".env"), filepath.Join(c.Env["HOME"], ".env")} {
+		if err := list.AddDotEnv(path, "QWEN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "DASHSCOPE_", "BAILIAN_"); err != nil {
+			return sdk.Needs{}, err
+		}
+	}
+	list.AddPathVariables(trustVariable, "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH", "QWEN_SYSTEM_MD")
+	if !inheritedIdentity(c) {
+		list.AddPathVariables(identityVariable)
+	}
+	if err := addServices(list, c, r.ExtraArgs); err != nil {
+		return sdk.Needs{}, err
+	}
+	addSessions(list, c)
+	return list.Needs, nil
+}
+
+func addServices(list *needs.List, c sdk.Context, args []string) error {
+	method := ""
+	for _, path := range []string{systemDefaults(c), filepath.Join(home(c), "settings.json"), systemSettings(c)} { // a later one wins
+		var found struct {
+			Security                   struct{ Auth map[string]any }
+			ModelProviders, MCPServers any
+			Env                        map[string]string
+		}
+		if err := settings.ReadJSON(path, &found); err != nil {
+			return err
+		}
+		list.AddDefaults(found.Env)
+		list.AddServers([]any{found.Security.Auth, found.ModelProviders}, "baseUrl")
+		list.AddServers(found.MCPServers, "url", "httpUrl")
+		list.AddVariables(needs.Strings(found.ModelProviders, "envKey")...)
+		selected, _ := found.Security.Auth["selectedType"].(string)
+		method = cmp.Or(selected, method)
+	}
+	for _, flag := range settings.FlagValues(args, "--auth-type") {
+		method = flag
+	}
+	list.AddHosts(settings.FlagValues(args, "--openai-base-url")...)
+	switch method {
+	case "anthropic":
+		list.AddVariables("ANTHROPIC_MODEL")
+		list.AddProvider(method)
+	case "gemini":
+		list.AddVariables("GEMINI_MODEL")
+		list.AddProvider(method)
+	case "vertex-ai":
+		list.AddVariables("GOOGLE_MODEL", "GOOGLE_API_KEY")
+		list.AddVertex()
+	default:
+		list.AddVariables("OPENAI_API_KEY", "OPENAI_MODEL")
+		if !list.AddURLVariables("OPENAI_BASE_URL") {
+			list.AddHosts("dashscope.aliyuncs.com", "api.openai.com")
+		}
+	}
+	return nil
+}
+
+// addSessions opens one project's chats, but not the memory beside them.
+func addSessions(list *needs.List, c sdk.Context) {
+	folder := filepath.Join(runtimeFolder(c), "projects", settings.Dashed(settings.RealPath(c.Dir)))
+	list.AddHome(runtimeFolder(c))
+	list.Read = append(list.Read, filepath.Join(folder, "memory"))
+	list.WriteDirs = needs.In(folder, "chats")
+}
+
+// fitSandbox stops the traffic that the sandbox would refuse.
+func fitSandbox(command *sdk.Command) {
+	command.SetEnv["QWEN_USAGE_STATISTICS_ENABLED"] = "false"
+}
