@@ -99,6 +99,9 @@ func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
 		args = append(args, "--read="+file)
 	}
 	env := map[string]string{"COLUMNS": "10000", "BROWSER": "true", "PYTHONUNBUFFERED": "1"}
+	if c.Sandboxed { // its model library would download a list of prices
+		env["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+	}
 	if r.Permission == sdk.ReadOnly {
 		args = append(args, "--chat-mode", "ask", "--dry-run")
 		// With no git identity, and without the guard, aider writes one to .git/config.

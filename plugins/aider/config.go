@@ -47,7 +47,7 @@ func readConfig(c sdk.Context) (config, error) {
 		if err != nil {
 			return config{}, err
 		}
-		err = found.addEnv(filepath.Join(folder, ".env"), folder == home)
+		err = found.addEnv(c, filepath.Join(folder, ".env"), folder == home)
 		if err != nil {
 			return config{}, err
 		}
@@ -60,10 +60,10 @@ func readConfig(c sdk.Context) (config, error) {
 		_ = yaml.Unmarshal([]byte(value), &found.read) // it is either a list or one name
 	}
 	if filepath.IsAbs(found.envFile) {
-		err := found.addEnv(found.envFile, true)
+		err := found.addEnv(c, found.envFile, true)
 		return found, err
 	}
-	err := found.addEnv(filepath.Join(c.Dir, found.envFile), false)
+	err := found.addEnv(c, filepath.Join(c.Dir, found.envFile), false)
 	return found, err
 }
 
@@ -72,7 +72,10 @@ func refusal(file, name string) error {
 }
 
 // readSettings refuses a project's link that leads nowhere from here: through /proc it can lead somewhere for aider.
-func readSettings(file string, own bool) ([]byte, error) {
+func readSettings(c sdk.Context, file string, own bool) ([]byte, error) {
+	if !own && settings.Hidden(c, file) {
+		return nil, nil
+	}
 	_, err := os.Readlink(file)
 	if err == nil && !own && !settings.Exists(file) {
 		return nil, fmt.Errorf("%s is a broken link, so apx cannot tell what it allows; remove it", file)
@@ -83,7 +86,7 @@ func readSettings(file string, own bool) ([]byte, error) {
 // addYAML reads a folder's .aider.conf.yml. own tells that it is the user's, and not a project's.
 func (found *config) addYAML(c sdk.Context, folder string, own bool) error {
 	file := filepath.Join(folder, ".aider.conf.yml")
-	data, err := readSettings(file, own)
+	data, err := readSettings(c, file, own)
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (found *config) addYAML(c sdk.Context, folder string, own bool) error {
 		values := options[name]
 		switch {
 		case len(values) == 0:
-		case slices.Contains(actions, name) && !isOff(values), !own && unsafeInProject(name, values):
+		case slices.Contains(actions, name) && !isOff(values), !own && unsafeInProject(c, name, values):
 			return refusal(file, name)
 		case name == "env-file" && own:
 			found.envFile = values[0]
@@ -166,12 +169,12 @@ var (
 	})
 )
 
-func unsafeInProject(name string, values []string) bool {
+func unsafeInProject(c sdk.Context, name string, values []string) bool {
 	switch name {
 	case "set-env":
 		return slices.ContainsFunc(values, func(assignment string) bool {
 			variable, _, _ := strings.Cut(assignment, "=")
-			return !optionName().MatchString(variable) || variable == "BROWSER" || steersPrograms(variable)
+			return !optionName().MatchString(variable) || variable == "BROWSER" || steersPrograms(c, variable)
 		})
 	case "file":
 		return slices.ContainsFunc(values, func(path string) bool { return !filepath.IsLocal(path) })
@@ -199,7 +202,11 @@ func abbreviates(name string) bool {
 }
 
 // steersPrograms tells whether a variable chooses a program that aider starts, or what such a program runs or writes.
-func steersPrograms(name string) bool {
+// In the sandbox such a program can change no more than the level allows.
+func steersPrograms(c sdk.Context, name string) bool {
+	if c.Sandboxed {
+		return false
+	}
 	for _, prefix := range []string{"GIT_", "LD_", "DYLD_"} {
 		if strings.HasPrefix(name, prefix) {
 			return true
@@ -217,8 +224,8 @@ var envName = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // addEnv checks a .env file, in which AIDER_SOME_NAME sets the option some-name.
-func (found *config) addEnv(file string, own bool) error {
-	data, err := readSettings(file, own)
+func (found *config) addEnv(c sdk.Context, file string, own bool) error {
+	data, err := readSettings(c, file, own)
 	if err != nil {
 		return err
 	}
@@ -236,7 +243,7 @@ func (found *config) addEnv(file string, own bool) error {
 		case name == "AIDER_READ" && (own || !mayNest):
 			found.readsByEnv = true
 		case own:
-		case steersPrograms(name), mayNest, option == "set-env", option == "file":
+		case steersPrograms(c, name), mayNest, option == "set-env", option == "file":
 			return refusal(file, name)
 		case name == "BROWSER":
 			found.setsBrowser = true

@@ -37,6 +37,8 @@ type guardOptions struct {
 	Images bool `json:"images,omitempty"`
 	// Typed tells that the last answer must be a whole JSON value.
 	Typed bool `json:"typed,omitempty"`
+	// Sandboxed tells that the list of prices cannot be downloaded.
+	Sandboxed bool `json:"sandboxed,omitempty"`
 	// No request is sent once MaxTurns or MaxCost is reached.
 	MaxTurns int     `json:"max_turns,omitempty"`
 	MaxCost  float64 `json:"max_cost,omitempty"`
@@ -45,13 +47,14 @@ type guardOptions struct {
 // addGuard has aider load the guard. If it may not, addGuard warns, or refuses the options that depend on it.
 func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string) error {
 	options := guardOptions{
-		Root:     settings.RepositoryFolders(c)[0],
-		Edits:    r.Permission == sdk.Edit,
-		History:  history,
-		Images:   len(r.Options.Images) > 0,
-		Typed:    len(r.Options.Schema) > 0,
-		MaxTurns: r.Options.MaxTurns,
-		MaxCost:  r.Options.MaxCostUSD,
+		Root:      settings.RepositoryFolders(c)[0],
+		Edits:     r.Permission == sdk.Edit,
+		History:   history,
+		Images:    len(r.Options.Images) > 0,
+		Typed:     len(r.Options.Schema) > 0,
+		Sandboxed: c.Sandboxed,
+		MaxTurns:  r.Options.MaxTurns,
+		MaxCost:   r.Options.MaxCostUSD,
 	}
 	if r.Permission == sdk.ReadOnly || c.CheckoutDir != "" { // the map's cache would be a change to the project
 		options.Needless = []string{noRepoMap}

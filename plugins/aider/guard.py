@@ -136,7 +136,7 @@ def check_requests(coder_class, options):
 
 
 def guard(options):
-    from aider import main, prompts
+    from aider import main, models, prompts
     from aider.coders import Coder
     from aider.repo import GitRepo
     from aider.repomap import RepoMap
@@ -151,6 +151,8 @@ def guard(options):
     RepoMap.TAGS_CACHE_DIR = os.path.expanduser(os.path.join("~/.aider/caches", "apx" + RepoMap.TAGS_CACHE_DIR))
     for flag in options["needless"] or []:
         sys.argv.remove(flag)
+    if options.get("sandboxed"):  # it then goes by the list that it has, or by its model library's
+        models.ModelInfoManager._update_cache = lambda manager: None
 
     # The first writes an identity to .git/config. The second loads the settings of a repository that apx has not checked.
     main.setup_git = lambda git_root, io: git_root

@@ -69,6 +69,9 @@ func configuredServers(c sdk.Context) (map[string]configuredServer, error) {
 	files := append(sdk.FindFiles(home(c), "*config.toml"), "/etc/codex/config.toml")
 	for _, folder := range settings.Folders(c) {
 		file := filepath.Join(folder, ".codex", "config.toml")
+		if settings.Hidden(c, file) {
+			continue
+		}
 		if err := checkSize(file); err != nil {
 			return nil, err
 		}

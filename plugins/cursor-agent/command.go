@@ -40,8 +40,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 var hookFiles = []string{".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"}
 
 // refuseWiderSettings looks for hooks and a repository's allow rules, which no flag turns off.
+// In the sandbox they can change no more than the level allows.
 func refuseWiderSettings(c sdk.Context, level sdk.Permission) error {
-	if level == sdk.Full {
+	if level == sdk.Full || c.Sandboxed {
 		return nil
 	}
 	hookFolders := settings.Folders(c)

@@ -7,12 +7,12 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"os"
 	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -104,7 +104,7 @@ func (l *callLog) await(ctx context.Context, id string) (loggedCall, bool) {
 }
 
 func (l *callLog) find(id string) (loggedCall, bool) {
-	file, err := os.Open(l.path)
+	file, err := settings.OpenPlain(l.path)
 	if err != nil {
 		return loggedCall{}, false
 	}

@@ -71,6 +71,9 @@ func systemFolder() string {
 
 // refuseUserCommands looks for the programs that no flag turns off. Only a file owned by root overrides them.
 func refuseUserCommands(c sdk.Context) error {
+	if c.Sandboxed { // where they can change nothing
+		return nil
+	}
 	var user struct {
 		Tools       struct{ DiscoveryCommand string }
 		Hooks       map[string]any
@@ -99,8 +102,11 @@ func refuseUserCommands(c sdk.Context) error {
 func maskDotEnv(command *sdk.Command, c sdk.Context) error {
 	harmless := []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_USE_VERTEXAI"}
 	for _, folder := range settings.Folders(c) {
-		for _, file := range []string{".env", ".gemini/.env"} {
-			names, err := settings.Keys(filepath.Join(folder, file))
+		for _, file := range []string{filepath.Join(folder, ".env"), filepath.Join(folder, ".gemini", ".env")} {
+			if settings.Hidden(c, file) {
+				continue
+			}
+			names, err := settings.Keys(file)
 			if err != nil {
 				return err
 			}

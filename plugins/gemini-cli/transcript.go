@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"os"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -29,7 +29,7 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 }
 
 func sessionOf(path string) string {
-	file, err := os.Open(path)
+	file, err := settings.OpenPlain(path)
 	if err != nil {
 		return ""
 	}

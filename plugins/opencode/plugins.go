@@ -12,6 +12,9 @@ import (
 // refuseCode looks for plugins and custom tools. OpenCode imports them at start-up whatever it is
 // told, --pure included, and they can do anything. The user's own stand in the way of read-only alone.
 func refuseCode(c sdk.Context, level sdk.Permission) error {
+	if c.Sandboxed { // where they can change no more than the level allows
+		return nil
+	}
 	var files, code []string
 	for _, folder := range settings.Folders(c) {
 		own := filepath.Join(folder, ".opencode")

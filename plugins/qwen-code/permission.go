@@ -95,6 +95,9 @@ func systemFolder() string {
 
 // refuseOldSettings looks for the one file that qwen rewrites even in a folder that it does not trust.
 func refuseOldSettings(c sdk.Context) error {
+	if c.Sandboxed { // where it cannot
+		return nil
+	}
 	path := filepath.Join(c.Dir, ".qwen", "settings.json")
 	var project map[string]any
 	if err := settings.ReadJSON(path, &project); err != nil || !settings.Exists(path) {

@@ -79,9 +79,9 @@ func settingsFiles(c sdk.Context, r sdk.Request) []string {
 	if confined(r) {
 		return files
 	}
-	files = append(files, filepath.Join(c.Dir, ".qwen", "settings.json"))
+	project := []string{filepath.Join(c.Dir, ".qwen", "settings.json")}
 	for _, folder := range settings.Folders(c) {
-		files = append(files, filepath.Join(folder, ".qwen", ".env"), filepath.Join(folder, ".env"))
+		project = append(project, filepath.Join(folder, ".qwen", ".env"), filepath.Join(folder, ".env"))
 	}
-	return files
+	return append(files, slices.DeleteFunc(project, func(path string) bool { return settings.Hidden(c, path) })...)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,6 +27,8 @@ type world struct {
 	home    string
 	project string
 	env     map[string]string
+	// ordinary makes its programs run as a user other than root.
+	ordinary bool
 }
 
 const agentPrompt = "You review pull requests for the lighthouse team."
@@ -112,6 +115,13 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	for name, value := range w.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	if w.ordinary { // the tests' own namespace may have only one user, so that one gets another number
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  syscall.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: 1000, HostID: os.Getuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: 1000, HostID: os.Getgid(), Size: 1}},
+		}
+	}
 	return cmd
 }
 
@@ -148,6 +158,7 @@ type record struct {
 	outcome
 	ID, Status, Result, Error, Output, Permission, Path, Model, Relation string
 
+	Sandbox      bool
 	Denied       []string
 	ErrorKind    string   `json:"error_kind"`
 	SessionID    string   `json:"session_id"`

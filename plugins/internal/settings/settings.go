@@ -86,6 +86,34 @@ func PlainFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+// OpenPlain opens a file that a sandboxed run may be replacing with a link or a pipe. It follows none, and waits for none.
+func OpenPlain(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, fmt.Errorf("%s is not a plain file", path)
+	}
+	return file, nil
+}
+
+// Hidden tells whether a repository's file leads out of it, and so out of the run's sandbox. A plugin is outside,
+// and must not read it for the run: an earlier one may have made the link.
+func Hidden(c sdk.Context, path string) bool {
+	if !c.Sandboxed {
+		return false
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return false // so there is nothing to read
+	}
+	relative, err := filepath.Rel(RepositoryFolders(c)[0], target)
+	return err != nil || !filepath.IsLocal(relative)
+}
+
 // Read returns a file without its byte order mark. One that is missing, or is a folder or a device, is empty.
 func Read(path string) ([]byte, error) {
 	info, err := os.Stat(path)
@@ -144,13 +172,16 @@ func Keys(path string) (keys []string, err error) {
 }
 
 // FindSession returns the first file under root that matches a pattern, in which %[1]s is the session's id.
+// It passes over a link, which a sandboxed run may have made.
 func FindSession(root, id string, patterns ...string) string {
 	if id == "" || strings.ContainsAny(id, `*?[\/`) {
 		return ""
 	}
 	for _, pattern := range patterns {
-		if matches := sdk.FindFiles(root, fmt.Sprintf(pattern, id)); len(matches) > 0 {
-			return matches[0]
+		for _, path := range sdk.FindFiles(root, fmt.Sprintf(pattern, id)) {
+			if PlainFile(path) {
+				return path
+			}
 		}
 	}
 	return ""
