@@ -28,13 +28,13 @@ const exportDeadline = 2 * time.Minute
 type located struct {
 	plugin *adapter.Adapter
 	path   string
-	// exported tells that the file is a temporary one.
-	exported bool
+	// temporary tells that the file is an export or a copy.
+	temporary bool
 }
 
 func (l located) close() {
 	l.plugin.Close()
-	if l.exported {
+	if l.temporary {
 		_ = os.Remove(l.path) // at worst it stays in the temporary folder
 	}
 }
@@ -56,6 +56,12 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 	if err := t.ensureFile(ctx, r, &found); err != nil {
 		found.close()
 		return located{}, err
+	}
+	if r.Sandbox && !found.temporary {
+		if err := found.copyAside(); err != nil {
+			found.close()
+			return located{}, err
+		}
 	}
 	return found, nil
 }
@@ -109,7 +115,7 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, lo
 	}
 	defer file.Close()
 	found.path = file.Name()
-	found.exported = true
+	found.temporary = true
 
 	setting := &found.plugin.Setting
 	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {

@@ -31,8 +31,10 @@ type Reader struct {
 
 // Raw opens the CLI's own log of a session, or else the output that apx captured.
 func (t Reader) Raw(ctx context.Context, r session.Record) (*os.File, error) {
-	if file, err := files.Open(r.TranscriptPath); err == nil {
-		return file, nil
+	if !r.Sandbox {
+		if file, err := files.Open(r.TranscriptPath); err == nil {
+			return file, nil
+		}
 	}
 	found, err := t.locate(ctx, r)
 	if err == nil {
