@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func (s *subject) asksForLittle() error {
 		return err
 	}
 	home := s.setting.Env["HOME"]
-	for _, path := range slices.Concat(needs.Read, needs.Copy, needs.WriteDirs, needs.WriteFiles) {
+	for _, path := range slices.Concat(needs.Read, needs.Copy, needs.WriteDirs, needs.WriteFiles, needs.Scratch, slices.Collect(maps.Keys(needs.Seeds))) {
 		if !filepath.IsAbs(path) {
 			return fmt.Errorf("the path %q must be absolute; take the home from the context's environment", path)
 		}

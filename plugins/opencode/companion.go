@@ -64,7 +64,11 @@ func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Requ
 	}
 	// Before it loads any plugin, OpenCode waits for npm to fetch a package that the companion does not need.
 	// With npm's own limits, that takes minutes on a machine that cannot reach a registry.
-	for _, limit := range [][2]string{{"npm_config_fetch_retries", "0"}, {"npm_config_fetch_timeout", "10000"}} {
+	limits := [][2]string{{"npm_config_fetch_retries", "0"}, {"npm_config_fetch_timeout", "10000"}}
+	if c.Sandboxed {
+		limits = append(limits, [2]string{"npm_config_offline", "true"})
+	}
+	for _, limit := range limits {
 		name := limit[0]
 		if c.Env[name] == "" && c.Env[strings.ToUpper(name)] == "" {
 			command.SetEnv[name] = limit[1]

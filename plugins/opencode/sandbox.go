@@ -3,6 +3,7 @@ package opencode
 import (
 	"context"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,9 +12,6 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
-
-// ignored is what OpenCode writes to a .gitignore in each of its settings folders.
-const ignored = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
 
 // ownHosts are those of the providers that only OpenCode has, or has a login for.
 var ownHosts = map[string][]string{
@@ -29,9 +27,10 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(cacheFolder(c), "models.json", "packages")
 	// Not the file itself: an entry there can name a server, whose settings and plugins OpenCode then loads at every start.
 	list.Copy = []string{loginFile(c)}
-	// Where it can write its settings folder, it first has npm install a package there.
-	list.Seeds = map[string]string{filepath.Join(userFolders(c)[0], ".gitignore"): ignored}
-	list.Read = slices.Concat(list.Read, userFolders(c), needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))
+	list.Read = append(list.Read, needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills")...)
+	for _, folder := range settingsFolders(c) {
+		addSettingsFolder(list, folder)
+	}
 	list.Guard = []string{".opencode", "opencode.json", "opencode.jsonc", ".claude", ".agents"}
 	list.AddVariables(inlineConfig, "OPENCODE_AUTH_CONTENT", "OPENCODE_PERMISSION", "OPENCODE_PURE", "OPENCODE_CONFIG_DIR",
 		"OPENCODE_DISABLE_*", "OPENCODE_ENABLE_*", "OPENCODE_EXPERIMENTAL*")
@@ -47,6 +46,30 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 		return sdk.Needs{}, err
 	}
 	return list.Needs, nil
+}
+
+// settingsFolders are those that OpenCode will find or make.
+func settingsFolders(c sdk.Context) []string {
+	folders := slices.DeleteFunc(userFolders(c), func(folder string) bool {
+		return folder == filepath.Join(c.Env["HOME"], ".opencode") && !settings.Exists(folder)
+	})
+	for _, folder := range settings.RepositoryFolders(c) {
+		own := filepath.Join(folder, ".opencode")
+		if info, err := os.Lstat(own); err == nil && info.IsDir() {
+			folders = append(folders, own)
+		}
+	}
+	return folders
+}
+
+// addSettingsFolder leaves room for a .gitignore, since OpenCode does not start where it can neither find one nor write one.
+func addSettingsFolder(list *needs.List, folder string) {
+	if settings.PlainFile(filepath.Join(folder, ".gitignore")) {
+		list.Read = append(list.Read, folder)
+		return
+	}
+	list.AddHome(folder)
+	list.Read = append(list.Read, sdk.FindFiles(folder, "*")...)
 }
 
 func xdgFolder(c sdk.Context, variable, underHome string) string {
