@@ -27,7 +27,7 @@ type Needs struct {
 	// WriteDirs last, and are made if they are missing. They are for its sessions: none may hold what it would later run or obey.
 	// One that is also in Read is only made, which keeps a run from making it.
 	WriteDirs []string
-	// WriteFiles can be changed in place, but not replaced. They are for a login that it renews.
+	// WriteFiles keep what it writes or renames there, up to 1 MiB each. They are for a login that it renews.
 	WriteFiles []string
 	// Scratch has folders of its own that are empty and thrown away, as its home is, wherever a variable has put them.
 	Scratch []string

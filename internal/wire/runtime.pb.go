@@ -2066,7 +2066,7 @@ type SandboxNeedsResponse struct {
 	Copy []string `protobuf:"bytes,2,rep,name=copy,proto3" json:"copy,omitempty"`
 	// Folders that it can write for good, which apx makes if they are missing. One that is also in read is only made.
 	WriteDirs []string `protobuf:"bytes,3,rep,name=write_dirs,json=writeDirs,proto3" json:"write_dirs,omitempty"`
-	// Files that it can change in place.
+	// Files that keep what it writes or renames there, up to 1 MiB each.
 	WriteFiles []string `protobuf:"bytes,4,rep,name=write_files,json=writeFiles,proto3" json:"write_files,omitempty"`
 	// The plain names of the files and folders in a repository that it takes settings or code from.
 	Guard []string `protobuf:"bytes,5,rep,name=guard,proto3" json:"guard,omitempty"`

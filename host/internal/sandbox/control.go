@@ -23,8 +23,10 @@ const (
 type message struct {
 	// Ports has, in the answer, the port of each listener after the proxy's.
 	Ports []int
-	Dial  string
-	Error string
+	// Renewed comes with the first Ports, and has the copies to mirror.
+	Renewed []string
+	Dial    string
+	Error   string
 }
 
 type control struct{ *net.UnixConn }

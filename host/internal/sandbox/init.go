@@ -41,6 +41,8 @@ func Init(args []string) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	stopMirrors := startMirrors(order.Renewed)
+	defer stopMirrors()
 	pid, err := executor.StartAsInit(args[0], args[1:], withProxy(os.Environ(), proxy))
 	if err != nil {
 		return 1, outside.send(message{Error: err.Error()})

@@ -33,6 +33,8 @@ type Box struct {
 	Programs   []string
 
 	Read, Copy, Write []string
+	// Renewed has small files that can be written, and also replaced, where the folder around them is thrown away.
+	Renewed []string
 	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.
 	State []string
 	// Scratch has folders that are replaced as Home is. Seeds are files that are made, with this text, if they are missing.

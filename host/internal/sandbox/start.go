@@ -74,7 +74,7 @@ func (p *Prepared) Start(c executor.Command, report func(line string)) (*executo
 		end()
 	}()
 	g := &gate{allowed: p.box.Hosts, upstream: upstreamOf(p.box.Outside), inside: dialerOf(inside), report: report, ended: ended}
-	err = g.open(inside)
+	err = g.open(inside, p.view.renewed)
 	// Only now, since a program may end before the answer that it has started is read.
 	context.AfterFunc(ended, func() { inside.Close() })
 	if err != nil {
@@ -105,7 +105,7 @@ func (p *Prepared) spawn(c executor.Command, socket *os.File) (*executor.Child, 
 }
 
 // open has the first process start the program, and serves the listeners that it hands out.
-func (g *gate) open(inside control) error {
+func (g *gate) open(inside control, renewed []string) error {
 	var ports []int
 	for _, host := range g.allowed {
 		if host.isLocalhost() && !slices.Contains(ports, host.Port) {
@@ -115,7 +115,7 @@ func (g *gate) open(inside control) error {
 	if err := inside.SetReadDeadline(time.Now().Add(startPatience)); err != nil {
 		return ErrNotMade
 	}
-	if err := inside.send(message{Ports: ports}); err != nil {
+	if err := inside.send(message{Ports: ports, Renewed: renewed}); err != nil {
 		return ErrNotMade
 	}
 	answer, sockets, err := inside.receive()

@@ -33,7 +33,7 @@ func (b Box) Summarize(env map[string]string) (Summary, error) {
 			summary.Guarded = append(summary.Guarded, path)
 		case how == readable || how == guarded:
 			summary.Read = append(summary.Read, path)
-		case how == writable && !isNested:
+		case how == writable && !isNested, how == renewed:
 			summary.Write = append(summary.Write, path)
 		case how == copied || how == emptied:
 			summary.Temporary = append(summary.Temporary, path)

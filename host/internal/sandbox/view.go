@@ -33,6 +33,8 @@ const (
 	writable
 	guarded
 	copied
+	// renewed is a copy whose changes last.
+	renewed
 	// emptied and hidden are folders with nothing in them. Only the first can be written, and that is thrown away.
 	emptied
 	hidden
@@ -52,6 +54,8 @@ type view struct {
 	home      string
 	// secret is apx's own folder.
 	secret string
+	// renewed has the paths with that access, each at its number.
+	renewed []string
 }
 
 func (b Box) blankView() *view {
@@ -103,6 +107,7 @@ func (b Box) newView() (*view, error) {
 	v.addAll(b.Copy, copied)
 	v.addAll(slices.Concat(b.Write, b.State), writable)
 	v.addWorkingFolder(b)
+	v.addRenewed(b.Renewed)
 	v.blockSystemSecrets()
 	return v, nil
 }
@@ -122,6 +127,17 @@ func (v *view) addWorkingFolder(b Box) {
 		v.mounts[dir] = guarded
 	} else {
 		v.mounts[dir] = writable
+	}
+}
+
+// addRenewed must follow the folders. In any but an emptied one, a file can only be changed in place.
+func (v *view) addRenewed(paths []string) {
+	for _, path := range paths {
+		file := v.add(path, writable)
+		if v.mounts[file] == writable && v.accessTo(filepath.Dir(file)) == emptied {
+			v.mounts[file] = renewed
+			v.renewed = append(v.renewed, file)
+		}
 	}
 }
 
@@ -235,7 +251,7 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 			args = append(args, "--ro-bind", path, path)
 		case writable:
 			args = append(args, "--bind", path, path)
-		case copied:
+		case copied, renewed:
 			file, err := files.Open(path)
 			if err != nil {
 				return nil, copies, fmt.Errorf("a file cannot be copied into the sandbox: %w", err)
@@ -252,6 +268,9 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 		case kernel:
 			args = append(args, "--"+filepath.Base(path), path)
 		}
+	}
+	for number, path := range v.renewed {
+		args = append(args, "--bind", path, originalPath(number))
 	}
 	for _, path := range slices.Sorted(maps.Keys(v.links)) {
 		if around := v.accessTo(filepath.Dir(path)); !around.showsHost() && around != kernel {

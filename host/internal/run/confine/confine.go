@@ -139,7 +139,7 @@ func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
 	box.Copy = needs.Copy
 	box.Scratch = needs.Scratch
 	box.Seeds = needs.Seeds
-	box.Write = slices.Concat(box.Write, needs.WriteFiles)
+	box.Renewed = needs.WriteFiles
 	box.State = slices.Concat(needs.WriteDirs, []string{setting.RunDir, setting.SessionDir, string(a.Dir.Inbox())})
 	box.Hosts = slices.Clone(box.Hosts)
 	for _, named := range needs.Hosts {
