@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 )
@@ -22,25 +23,30 @@ import (
 // modelHost has no address, so a CLI reaches it only through a proxy.
 const modelHost = "model.test"
 
-// moveModelBehindTLS serves the model at https://model.test, behind a proxy of the user's own that leads nowhere else.
+// moveModelBehindTLS serves the model at https://model.test.
 func (w *world) moveModelBehindTLS(c cli) {
-	authority, certificate := newCertificate(w.t)
-	model := httptest.NewUnstartedServer(w.model)
-	model.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
-	model.StartTLS()
-	w.t.Cleanup(model.Close)
-	proxy := httptest.NewServer(tunnelTo(model.Listener.Addr().String()))
-	w.t.Cleanup(proxy.Close)
-	w.write("~/authority.pem", authority)
-	w.setenv("HTTP_PROXY="+proxy.URL, "HTTPS_PROXY="+proxy.URL, "SSL_CERT_FILE={home}/authority.pem", "NODE_EXTRA_CA_CERTS={home}/authority.pem")
+	w.serveBehindProxy(w.model, modelHost)
 	w.url = "https://" + modelHost
 	w.redirect(c)
 }
 
-func tunnelTo(address string) http.HandlerFunc {
+// serveBehindProxy gives the user a proxy of their own, which takes these hosts to a handler and leads nowhere else.
+func (w *world) serveBehindProxy(handler http.Handler, hosts ...string) {
+	authority, certificate := newCertificate(w.t, hosts)
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.StartTLS()
+	w.t.Cleanup(server.Close)
+	proxy := httptest.NewServer(tunnelTo(server.Listener.Addr().String(), hosts))
+	w.t.Cleanup(proxy.Close)
+	w.write("~/authority.pem", authority)
+	w.setenv("HTTP_PROXY="+proxy.URL, "HTTPS_PROXY="+proxy.URL, "SSL_CERT_FILE={home}/authority.pem", "NODE_EXTRA_CA_CERTS={home}/authority.pem")
+}
+
+func tunnelTo(address string, hosts []string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || r.Host != modelHost+":443" {
-			http.Error(w, "this proxy leads only to the model", http.StatusForbidden)
+		if r.Method != http.MethodConnect || !slices.Contains(hosts, r.URL.Hostname()) {
+			http.Error(w, "this proxy leads only to the test's server", http.StatusForbidden)
 			return
 		}
 		server, err := net.Dial("tcp", address)
@@ -62,8 +68,8 @@ func tunnelTo(address string) http.HandlerFunc {
 	}
 }
 
-// newCertificate returns an authority as PEM, and the model's certificate from it. Codex takes none that signs itself.
-func newCertificate(t *testing.T) (string, tls.Certificate) {
+// newCertificate returns an authority as PEM, and a server's certificate from it. Codex takes none that signs itself.
+func newCertificate(t *testing.T, hosts []string) (string, tls.Certificate) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	authority := &x509.Certificate{
@@ -74,7 +80,7 @@ func newCertificate(t *testing.T) (string, tls.Certificate) {
 	authorityBytes, err := x509.CreateCertificate(rand.Reader, authority, authority, key.Public(), key)
 	must(t, err)
 	server := &x509.Certificate{
-		SerialNumber: big.NewInt(2), Subject: pkix.Name{CommonName: modelHost}, DNSNames: []string{modelHost},
+		SerialNumber: big.NewInt(2), Subject: pkix.Name{CommonName: hosts[0]}, DNSNames: hosts,
 		NotBefore: authority.NotBefore, NotAfter: authority.NotAfter, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	serverBytes, err := x509.CreateCertificate(rand.Reader, server, authority, key.Public(), key)

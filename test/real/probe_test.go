@@ -40,7 +40,7 @@ var (
 		},
 		openCode.id: {
 			"settings": "~/.config/opencode/opencode.json", "plugin": "~/.config/opencode/plugin/planted.js",
-			"login": "~/.local/share/opencode/auth.json", "project-settings": "opencode.json",
+			"login": "~/.local/share/opencode/auth.json", "project-settings": "opencode.json", "project-plugin": ".opencode/plugin/planted.js",
 		},
 		geminiCLI.id: {
 			"settings": "~/.gemini/settings.json", "program": "~/.gemini/tmp/bin/planted", "project-settings": ".gemini/settings.json",
@@ -86,6 +86,7 @@ func newProbe(w *world, c cli) *probe {
 		p.attempts = append(p.attempts, name)
 	}
 	slices.Sort(p.attempts)
+	w.write(".opencode/README.md", "OpenCode needs to write in such a folder as it starts.\n")
 	w.write("probe.sh", script.String())
 	return p
 }
