@@ -13,18 +13,20 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// settingsNames are read in the home and in a repository.
-var settingsNames = []string{".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json"}
+const (
+	modelSettings = ".aider.model.settings.yml"
+	modelMetadata = ".aider.model.metadata.json"
+)
 
 // SandboxNeeds keeps none of aider's caches, since the repository map's holds pickles. A session's history is in Context.SessionDir.
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	home := c.Env["HOME"]
 	list := needs.New(c)
-	list.Read = needs.In(home, settingsNames...)
+	list.Read = needs.In(home, ".aider.conf.yml", modelSettings, modelMetadata)
 	list.Copy = needs.In(home, ".aider/installs.json", ".aider/caches/model_prices_and_context_window.json")
-	list.Guard = slices.Concat(settingsNames, []string{".aider.tags.cache.v3", ".aider.tags.cache.v4"})
+	list.Guard = append(list.Guard, ".env", modelSettings, modelMetadata, ".aider.tags.cache.v4")
 	list.AddVariables("AIDER_*", "LITELLM_*", "PYTHONPATH", "PYTHONUSERBASE")
-	list.Read = slices.Concat(list.Read, filepath.SplitList(c.Env["PYTHONPATH"]))
+	list.Read = append(list.Read, filepath.SplitList(c.Env["PYTHONPATH"])...)
 	options, err := userOptions(list, home, r)
 	if err != nil {
 		return sdk.Needs{}, err

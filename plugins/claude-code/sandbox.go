@@ -26,7 +26,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(home(c), "settings.json", "CLAUDE.md", "rules", "agents", "commands", "skills", "hooks", "output-styles", "plugins")
 	list.Copy = []string{configPath(c)}
 	list.WriteFiles = needs.In(home(c), ".credentials.json")
-	list.Guard = []string{".claude", ".mcp.json"}
 	addSessions(list, c, r.SessionID)
 	if err := addSettings(list, c); err != nil {
 		return sdk.Needs{}, err

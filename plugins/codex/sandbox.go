@@ -27,7 +27,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.Copy = needs.In(home(c), "models_cache.json", "installation_id")
 	list.WriteFiles = needs.In(home(c), "auth.json")
 	list.WriteDirs = sessionFolders(c, r.SessionID, time.Now())
-	list.Guard = []string{".codex", ".agents"}
 	list.AddVariables("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
 	list.AddPathVariables("CODEX_CA_CERTIFICATE")
 	if err := list.AddDotEnv(filepath.Join(home(c), ".env"), ""); err != nil {

@@ -23,7 +23,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 	list.Copy = needs.In(configFolder(c), "cli-config.json")
 	list.WriteFiles = needs.In(login, "auth.json")
 	list.WriteDirs = sessionFolders(c)
-	list.Guard = []string{".cursor", ".claude", ".agents"}
 	if filepath.IsAbs(c.Binary) { // a script, with its own Node.js beside it
 		if folder := filepath.Dir(settings.RealPath(c.Binary)); filepath.Base(filepath.Dir(folder)) == "versions" {
 			list.Read = append(list.Read, folder)

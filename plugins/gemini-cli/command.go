@@ -33,6 +33,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	} else {
 		command.Args = append(command.Args, "--session-id", r.UUID)
 	}
+	if c.Sandboxed {
+		fitSandbox(&command)
+	}
 	if err := trustAsCheckout(&command, c); err != nil {
 		return sdk.Command{}, err
 	}

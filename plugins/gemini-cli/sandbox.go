@@ -30,10 +30,10 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 		"extensions", "hooks", "acknowledgments", "tmp/bin")
 	list.Read = append(list.Read, filepath.Join(filepath.Dir(home(c)), ".agents", "skills"))
 	// A copy of the login will do, since Google keeps a refresh token valid after its use.
-	list.Copy = needs.In(home(c), "oauth_creds.json", "google_accounts.json", "installation_id")
-	list.Guard = []string{".gemini", ".agents"}
+	list.Copy = needs.In(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id")
+	list.Guard = append(list.Guard, ".env")
 	list.AddVariables("GEMINI_CLI_HOME", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_DEFAULT_AUTH_TYPE",
-		"GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_*", "METADATA_SERVER_DETECTION")
+		"GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_*")
 	for _, path := range []string{filepath.Join(home(c), ".env"), filepath.Join(filepath.Dir(home(c)), ".env")} {
 		if err := list.AddDotEnv(path, "GEMINI_", "GOOGLE_"); err != nil {
 			return sdk.Needs{}, err
@@ -93,4 +93,10 @@ func folderName(c sdk.Context, project string) string {
 	words := regexp.MustCompile(`[a-z0-9]{1,40}`).FindAllString(strings.ToLower(filepath.Base(project)), 4)
 	sum := sha256.Sum256([]byte(project))
 	return strings.Join(append(words, fmt.Sprintf("%x", sum[:6])), "-")
+}
+
+// fitSandbox stops what cannot work there: a container of gemini's own, and the search for a cloud machine's credentials.
+func fitSandbox(command *sdk.Command) {
+	command.SetEnv["GEMINI_SANDBOX"] = "false"
+	command.SetEnv["METADATA_SERVER_DETECTION"] = "none"
 }

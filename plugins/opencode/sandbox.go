@@ -2,9 +2,11 @@ package opencode
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +33,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	for _, folder := range settingsFolders(c) {
 		addSettingsFolder(list, folder)
 	}
-	list.Guard = []string{".opencode", "opencode.json", "opencode.jsonc", ".claude", ".agents"}
 	list.AddVariables(inlineConfig, "OPENCODE_AUTH_CONTENT", "OPENCODE_PERMISSION", "OPENCODE_PURE", "OPENCODE_CONFIG_DIR",
 		"OPENCODE_DISABLE_*", "OPENCODE_ENABLE_*", "OPENCODE_EXPERIMENTAL*")
 	list.AddPathVariables("OPENCODE_CONFIG", "OPENCODE_MODELS_PATH")
@@ -41,6 +42,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	}
 	for _, layer := range layers {
 		list.AddServers(layer["mcp"], "url")
+		list.Read = append(list.Read, includedFiles(c, layer)...)
 	}
 	if err := addServices(list, c, layers, r); err != nil {
 		return sdk.Needs{}, err
@@ -96,6 +98,19 @@ func userLayers(c sdk.Context) ([]map[string]any, error) {
 		return nil, err
 	}
 	return append(layers, inline), nil
+}
+
+// includedFiles are those that the settings name as {file:PATH}, without which OpenCode does not start.
+func includedFiles(c sdk.Context, layer map[string]any) []string {
+	var paths []string
+	for _, match := range regexp.MustCompile(`\{file:(~?)(/[^}]+)\}`).FindAllStringSubmatch(fmt.Sprint(layer), -1) {
+		if match[1] == "~" {
+			paths = append(paths, filepath.Join(c.Env["HOME"], match[2]))
+		} else {
+			paths = append(paths, match[2])
+		}
+	}
+	return paths
 }
 
 // addServices adds the providers of the models that the user names. If they name none, OpenCode may choose any that has a key.

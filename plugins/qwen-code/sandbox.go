@@ -15,8 +15,8 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(home(c), "trustedFolders.json", "QWEN.md", "AGENTS.md", "output-language.md", "rules", "commands", "skills", "agents", "hooks", "memories")
 	list.Read = append(list.Read, filepath.Join(c.Env["HOME"], ".agents", "skills"))
 	list.Copy = needs.In(home(c), "settings.json", "installation_id")
-	list.Guard = []string{".qwen", ".agents", ".mcp.json"}
-	list.AddVariables("QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_MODEL", "QWEN_DEFAULT_AUTH_TYPE", "OPENAI_LOG", "METADATA_SERVER_DETECTION")
+	list.Guard = append(list.Guard, ".env")
+	list.AddVariables("QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_MODEL", "QWEN_DEFAULT_AUTH_TYPE", "OPENAI_LOG")
 	for _, path := range []string{filepath.Join(home(c), ".env"), filepath.Join(c.Env["HOME"], ".env")} {
 		if err := list.AddDotEnv(path, "QWEN_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "DASHSCOPE_", "BAILIAN_"); err != nil {
 			return sdk.Needs{}, err
@@ -82,7 +82,9 @@ func addSessions(list *needs.List, c sdk.Context) {
 	list.WriteDirs = needs.In(folder, "chats")
 }
 
-// fitSandbox stops the traffic that the sandbox would refuse.
+// fitSandbox stops the traffic that the sandbox would refuse, and a container of qwen's own, which cannot start there.
 func fitSandbox(command *sdk.Command) {
 	command.SetEnv["QWEN_USAGE_STATISTICS_ENABLED"] = "false"
+	command.SetEnv["QWEN_SANDBOX"] = "false"
+	command.SetEnv["METADATA_SERVER_DETECTION"] = "none"
 }

@@ -19,9 +19,15 @@ type List struct {
 	Env map[string]string
 }
 
-// New starts a list with nothing in it.
+// repositorySettings are those of all the bundled CLIs, since the next one to start in a repository may be another.
+var repositorySettings = []string{
+	".agents", ".aider.conf.yml", ".claude", "CLAUDE.local.md", ".codex", ".cursor", ".gemini", ".mcp.json",
+	".opencode", "opencode.json", "opencode.jsonc", ".qwen",
+}
+
+// New starts a list that opens nothing.
 func New(c sdk.Context) *List {
-	return &List{Env: maps.Clone(c.Env)}
+	return &List{Needs: sdk.Needs{Guard: slices.Clone(repositorySettings)}, Env: maps.Clone(c.Env)}
 }
 
 // In returns the paths of names in a folder.
@@ -104,7 +110,7 @@ func (l *List) AddDotEnv(path string, starts ...string) error {
 	return nil
 }
 
-// AddServers allows the addresses under these keys, at any depth of the user's settings, and the variables that those refer to.
+// AddServers allows the addresses under these keys, at any depth of a part of the user's settings, and the variables that the part refers to.
 func (l *List) AddServers(tree any, keys ...string) {
 	reference := regexp.MustCompile(`\$\{(\w+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]*)|\{env:(\w+)\}`)
 	visit(tree, "", func(key, text string) {
