@@ -128,6 +128,9 @@ func TestTheLowerLevelsWorkInTheSandbox(t *testing.T) {
 		if !w.exists("new.txt") || c.closesUnderEdit && edited.Result != "shipped" {
 			t.Errorf("result %q; the tools said %q", edited.Result, w.lastRequest().ToolResults)
 		}
+		if hasHook := c.id == openCode.id || c.id == geminiCLI.id; hasHook != w.exists("hooked") {
+			t.Error("the hook does not run at all, so read-only had nothing to stop")
+		}
 	})
 }
 
