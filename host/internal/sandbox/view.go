@@ -33,6 +33,8 @@ const (
 	writable
 	guarded
 	copied
+	// renewed is a copy whose changes last.
+	renewed
 	// emptied and hidden are folders with nothing in them. Only the first can be written, and that is thrown away.
 	emptied
 	hidden
@@ -52,6 +54,8 @@ type view struct {
 	home      string
 	// secret is apx's own folder.
 	secret string
+	// renewed has the paths with that access, each at its number.
+	renewed []string
 }
 
 func (b Box) blankView() *view {
@@ -95,6 +99,7 @@ func (b Box) newView() (*view, error) {
 	v := b.blankView()
 	v.empty(b.Home, emptied)
 	v.empty(b.Secret, hidden)
+	v.addAll(b.Scratch, emptied)
 	v.addAll(system, readable)
 	v.addAll(namedPaths(b.Outside), readable)
 	v.addToolchains(b.SearchPath, b.Programs)
@@ -102,6 +107,7 @@ func (b Box) newView() (*view, error) {
 	v.addAll(b.Copy, copied)
 	v.addAll(slices.Concat(b.Write, b.State), writable)
 	v.addWorkingFolder(b)
+	v.addRenewed(b.Renewed)
 	v.blockSystemSecrets()
 	return v, nil
 }
@@ -121,6 +127,17 @@ func (v *view) addWorkingFolder(b Box) {
 		v.mounts[dir] = guarded
 	} else {
 		v.mounts[dir] = writable
+	}
+}
+
+// addRenewed must follow the folders. In any but an emptied one, a file can only be changed in place.
+func (v *view) addRenewed(paths []string) {
+	for _, path := range paths {
+		file := v.add(path, writable)
+		if v.mounts[file] == writable && v.accessTo(filepath.Dir(file)) == emptied {
+			v.mounts[file] = renewed
+			v.renewed = append(v.renewed, file)
+		}
 	}
 }
 
@@ -234,7 +251,7 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 			args = append(args, "--ro-bind", path, path)
 		case writable:
 			args = append(args, "--bind", path, path)
-		case copied:
+		case copied, renewed:
 			file, err := files.Open(path)
 			if err != nil {
 				return nil, copies, fmt.Errorf("a file cannot be copied into the sandbox: %w", err)
@@ -252,6 +269,9 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 			args = append(args, "--"+filepath.Base(path), path)
 		}
 	}
+	for number, path := range v.renewed {
+		args = append(args, "--bind", path, originalPath(number))
+	}
 	for _, path := range slices.Sorted(maps.Keys(v.links)) {
 		if around := v.accessTo(filepath.Dir(path)); !around.showsHost() && around != kernel {
 			args = append(args, "--symlink", v.links[path], path)
@@ -268,14 +288,25 @@ func (v *view) copyMethod(path string) string {
 	return "--file"
 }
 
-// makeState makes the folders that do not exist yet.
+// makeState makes the folders and the seeds that do not exist yet.
 func (b Box) makeState() error {
-	for _, path := range b.State {
+	for _, path := range slices.Concat(b.State, b.Scratch) {
 		if _, err := os.Lstat(path); !filepath.IsAbs(path) || !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err := os.MkdirAll(path, files.PrivateDir); err != nil {
 			return fmt.Errorf("a folder for the sandbox cannot be made: %w", err)
+		}
+	}
+	for path, text := range b.Seeds {
+		if !filepath.IsAbs(path) || exists(path) {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), files.PrivateDir); err != nil {
+			return fmt.Errorf("a folder for the sandbox cannot be made: %w", err)
+		}
+		if err := files.Swap(path, []byte(text)); err != nil {
+			return fmt.Errorf("a file for the sandbox cannot be made: %w", err)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 const exportDeadline = 2 * time.Minute
@@ -26,13 +28,13 @@ const exportDeadline = 2 * time.Minute
 type located struct {
 	plugin *adapter.Adapter
 	path   string
-	// exported tells that the file is a temporary one.
-	exported bool
+	// temporary tells that the file is an export or a copy.
+	temporary bool
 }
 
 func (l located) close() {
 	l.plugin.Close()
-	if l.exported {
+	if l.temporary {
 		_ = os.Remove(l.path) // at worst it stays in the temporary folder
 	}
 }
@@ -54,6 +56,12 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 	if err := t.ensureFile(ctx, r, &found); err != nil {
 		found.close()
 		return located{}, err
+	}
+	if r.Sandbox && !found.temporary {
+		if err := found.copyAside(); err != nil {
+			found.close()
+			return located{}, err
+		}
 	}
 	return found, nil
 }
@@ -79,7 +87,7 @@ func (t Reader) ensureFile(ctx context.Context, r session.Record, found *located
 	}
 	found.path = location.Path
 	if len(location.Args) > 0 {
-		if err := t.export(ctx, r, found, location.Args); err != nil {
+		if err := t.export(ctx, r, found, location); err != nil {
 			return err
 		}
 	}
@@ -100,14 +108,14 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 }
 
 // export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
-func (t Reader) export(ctx context.Context, r session.Record, found *located, args []string) error {
+func (t Reader) export(ctx context.Context, r session.Record, found *located, location sdk.Location) error {
 	file, err := os.CreateTemp("", "apx-transcript")
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	found.path = file.Name()
-	found.exported = true
+	found.temporary = true
 
 	setting := &found.plugin.Setting
 	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {
@@ -121,13 +129,14 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, ar
 	if err != nil {
 		return err
 	}
+	maps.Copy(setting.Env, location.SetEnv)
 	setting.Env["PWD"] = setting.Dir
 	ctx, cancel := context.WithTimeout(ctx, exportDeadline)
 	defer cancel()
 	var stderr strings.Builder
 	err = runCLI(ctx, executor.Command{
 		Path:        setting.Binary,
-		Args:        args,
+		Args:        location.Args,
 		Dir:         setting.Dir,
 		Env:         probe.Environ(setting.Env),
 		Stdout:      file,

@@ -137,7 +137,9 @@ func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
 		}
 	}
 	box.Copy = needs.Copy
-	box.Write = slices.Concat(box.Write, needs.WriteFiles)
+	box.Scratch = needs.Scratch
+	box.Seeds = needs.Seeds
+	box.Renewed = needs.WriteFiles
 	box.State = slices.Concat(needs.WriteDirs, []string{setting.RunDir, setting.SessionDir, string(a.Dir.Inbox())})
 	box.Hosts = slices.Clone(box.Hosts)
 	for _, named := range needs.Hosts {
