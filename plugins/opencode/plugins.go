@@ -12,6 +12,9 @@ import (
 // refuseCode looks for plugins and custom tools. OpenCode imports them at start-up whatever it is
 // told, --pure included, and they can do anything. The user's own stand in the way of read-only alone.
 func refuseCode(c sdk.Context, level sdk.Permission) error {
+	if c.Sandboxed { // where they can change no more than the level allows
+		return nil
+	}
 	var files, code []string
 	for _, folder := range settings.Folders(c) {
 		own := filepath.Join(folder, ".opencode")
@@ -51,7 +54,7 @@ func configFiles(folder string) []string {
 }
 
 func userFolders(c sdk.Context) []string {
-	folders := []string{filepath.Join(settings.Home(c, "XDG_CONFIG_HOME", ".config"), "opencode"), filepath.Join(c.Env["HOME"], ".opencode")}
+	folders := []string{xdgFolder(c, "XDG_CONFIG_HOME", ".config"), filepath.Join(c.Env["HOME"], ".opencode")}
 	if extra := c.Env["OPENCODE_CONFIG_DIR"]; extra != "" {
 		folders = append(folders, extra)
 	}
