@@ -22,6 +22,7 @@ builds:
   - { <<: *build, id: cursor-agent, binary: apx-runtime-cursor-agent, main: ./plugins/cursor-agent/cmd/apx-runtime-cursor-agent }
   - { <<: *build, id: gemini-cli, binary: apx-runtime-gemini-cli, main: ./plugins/gemini-cli/cmd/apx-runtime-gemini-cli }
   - { <<: *build, id: qwen-code, binary: apx-runtime-qwen-code, main: ./plugins/qwen-code/cmd/apx-runtime-qwen-code }
+  - { <<: *build, id: acp, binary: apx-runtime-acp, main: ./plugins/acp/cmd/apx-runtime-acp }
 
 archives:
   - id: bundle
@@ -38,6 +39,7 @@ archives:
   - { id: cursor-agent, ids: [cursor-agent], name_template: *single, files: [none*] }
   - { id: gemini-cli, ids: [gemini-cli], name_template: *single, files: [none*] }
   - { id: qwen-code, ids: [qwen-code], name_template: *single, files: [none*] }
+  - { id: acp, ids: [acp], name_template: *single, files: [none*] }
 
 checksum:
   name_template: checksums.txt

@@ -12,6 +12,8 @@
 // Tools are called even if the request does not offer them. Directives that touch, with nothing
 // between them, are one script: each tool result moves on to the next. After a script's last tool
 // call the answer is [DoneReply]; with no directive it is [DefaultReply].
+//
+// Under the prefix /brief-waits, a 429 asks the client to wait only a second.
 package modelserver
 
 import (
@@ -153,6 +155,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case next.hang:
 		<-r.Context().Done()
 	case next.status != 0:
+		if next.status == http.StatusTooManyRequests && strings.HasPrefix(r.URL.Path, "/brief-waits/") {
+			w.Header().Set("Retry-After", "1")
+		}
 		sendError(w, next.status)
 	default:
 		d.answer(w, request, next)

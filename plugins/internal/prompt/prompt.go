@@ -59,7 +59,7 @@ func InstructionFile(c sdk.Context, path string) (string, error) {
 func ForGeminiFamily(r sdk.Request) ([]byte, error) {
 	const maxStdin = 8 << 20 // they drop the rest in silence
 	r.SystemPrompt = strings.ReplaceAll(r.SystemPrompt, "@", `\@`)
-	text := inline(r)
+	text := Inline(r)
 	if len(text) > maxStdin {
 		return nil, fmt.Errorf("the prompt is %d bytes and this CLI reads only %d; put the long part in a file and name it", len(text), maxStdin)
 	}
@@ -78,9 +78,9 @@ func SlashCommand(r sdk.Request) string {
 	return ""
 }
 
-// inline is [sdk.Request.InlinePrompt], but with Options.RawPrompt a /command stays at the very start, where alone it counts.
+// Inline is [sdk.Request.InlinePrompt], but with Options.RawPrompt a /command stays at the very start, where alone it counts.
 // The system prompt then has to follow it, and so reaches the model with the command's arguments.
-func inline(r sdk.Request) string {
+func Inline(r sdk.Request) string {
 	command := strings.TrimSpace(r.Prompt)
 	if !r.Options.RawPrompt || !strings.HasPrefix(command, "/") {
 		return r.InlinePrompt()

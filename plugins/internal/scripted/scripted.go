@@ -10,6 +10,10 @@ import (
 // Key stands in for an API key.
 const Key = "scripted"
 
+// BriefWaits goes after the model's URL, for a CLI that retries in silence. A 429 then asks it for so short a wait that it soon
+// gives up, and shows how it reports a rate limit.
+const BriefWaits = "/brief-waits"
+
 // Call is a call of a tool, whose arguments are given as name, value, name, value.
 func Call(tool string, pairs ...string) sdk.Answer {
 	arguments := map[string]string{}

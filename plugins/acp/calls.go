@@ -1,0 +1,161 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const maxCalls = 1024
+
+// toolCall is a call, or a change to one, in which an empty field is one that stays as it was.
+type toolCall struct {
+	ToolCallID, Title, Kind, Status string
+
+	Locations []struct{ Path string }
+	Content   []struct{ Content struct{ Text string } }
+	RawInput  json.RawMessage
+	RawOutput json.RawMessage
+	Meta      struct {
+		TerminalOutput struct{ Data string } `json:"terminal_output"`
+	} `json:"_meta"`
+}
+
+type trackedCall struct {
+	toolCall
+	// shown is the call in the events, once it is there.
+	shown *sdk.ToolCall
+	// printed is the start of what came piece by piece.
+	printed string
+	refused bool
+	ended   bool
+}
+
+// over fills in what a change leaves out of the description of a call.
+func (t toolCall) over(earlier toolCall) toolCall {
+	t.Title = cmp.Or(t.Title, earlier.Title)
+	t.Kind = cmp.Or(t.Kind, earlier.Kind)
+	if t.Locations == nil {
+		t.Locations = earlier.Locations
+	}
+	if t.RawInput == nil {
+		t.RawInput = earlier.RawInput
+	}
+	return t
+}
+
+// summary names a call by its kind, as the protocol has no name for a tool.
+func (t toolCall) summary() sdk.ToolCall {
+	a := actionOf(t)
+	var known object
+	switch {
+	case len(a.commands) > 0:
+		known = object{"command": strings.Join(a.commands, "; ")}
+	case len(a.paths) > 0 && (a.kind == kindRead || a.kind == kindEdit):
+		known = object{"path": a.paths[0]}
+	default:
+		return sdk.NewToolCall(a.tool, t.RawInput)
+	}
+	return sdk.NewToolCall(a.tool, encode(known))
+}
+
+func (c *conversation) track(id string) *trackedCall {
+	if c.calls[id] == nil {
+		if len(c.calls) >= maxCalls { // an agent that never ends its calls
+			clear(c.calls)
+		}
+		c.calls[id] = new(trackedCall)
+	}
+	return c.calls[id]
+}
+
+func (c *conversation) onToolCall(change toolCall) {
+	call := c.track(change.ToolCallID)
+	if call.ended {
+		return
+	}
+	call.toolCall = change.over(call.toolCall)
+	if len(call.printed) < maxUnsent {
+		call.printed += change.Meta.TerminalOutput.Data
+	}
+	// Some agents announce a call before they have its arguments.
+	if cmp.Or(change.Status, "pending") != "pending" || call.summary().Detail != "" {
+		c.show(call, call.toolCall)
+	}
+	if change.Status == "completed" || change.Status == "failed" {
+		c.endCall(call)
+	}
+}
+
+// show sends the event for a call, once.
+func (c *conversation) show(call *trackedCall, as toolCall) {
+	if call.shown != nil {
+		return
+	}
+	summary := as.summary()
+	if summary.Detail == "" && as.Title != summary.Name {
+		summary = sdk.NewToolCall(summary.Name, encode(object{"description": as.Title}))
+	}
+	call.shown = &summary
+	c.flushText()
+	c.turn.answered = false
+	c.turn.usedTools = true
+	c.modelWorks()
+	c.emit(report.Tool(summary))
+}
+
+func (c *conversation) endCall(call *trackedCall) {
+	output := call.output()
+	outcome := call.outcome()
+	if call.Status == "failed" && deniedByRule(output) {
+		c.report.Deny(*call.shown)
+	}
+	c.flushText()
+	c.turn.answered = false // what came meanwhile was a sub-agent's
+	c.emit(report.ToolResult(*call.shown, output, outcome))
+	c.withdraw(func(q question) bool { return q.call == call })
+	call.ended = true
+	if !call.refused { // Cline announces a refused call again
+		delete(c.calls, call.ToolCallID)
+	}
+}
+
+func (t *trackedCall) output() string {
+	var texts []string
+	for _, item := range t.Content {
+		if item.Content.Text != "" {
+			texts = append(texts, item.Content.Text)
+		}
+	}
+	if len(texts) == 0 {
+		texts = needs.Strings(decode[any](t.RawOutput), "", "result", "output", "content", "text", "message", "error")
+	}
+	return cmp.Or(t.printed, strings.Join(texts, "\n"))
+}
+
+// outcome looks in the raw output too, since a command that fails is a completed call for Kilo, Copilot and Cline.
+func (t *trackedCall) outcome() sdk.ToolOutcome {
+	raw := decode[struct {
+		Metadata struct{ Exit int }
+		Contents []struct{ ExitCode int }
+	}](t.RawOutput)
+	outcome := sdk.ToolOutcome{ExitCode: raw.Metadata.Exit}
+	for _, part := range raw.Contents {
+		outcome.ExitCode = cmp.Or(outcome.ExitCode, part.ExitCode)
+	}
+	outcome.Failed = t.Status == "failed" || outcome.ExitCode != 0
+	for _, part := range decode[[]struct{ Error string }](t.RawOutput) {
+		outcome.Failed = outcome.Failed || part.Error != ""
+	}
+	return outcome
+}
+
+// deniedByRule knows how Copilot and Kilo say that a rule stopped a call, without a question.
+func deniedByRule(output string) bool {
+	return strings.HasPrefix(output, "Permission to run this tool was denied") ||
+		strings.HasPrefix(output, "The user has specified a rule which prevents you")
+}

@@ -1,0 +1,169 @@
+package acp
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/scripted"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// cline is Cline's CLI, which asks before every call.
+type cline struct{ client }
+
+func newCline() cline {
+	return cline{client{
+		login:         "run cline auth, or set CLINE_PROVIDER and CLINE_API_KEY",
+		protected:     []string{".cline", ".clinerules/hooks"},
+		asksEveryRead: true,
+		correct:       correctCline,
+		readLog:       readClineLog,
+	}}
+}
+
+// Describe has no images and no MCP servers: Cline takes both over the protocol, and drops them.
+func (cline) Describe() sdk.Description {
+	return describe("cline", "cline", everyLevel, sdk.OptionModel, sdk.OptionAllow, sdk.OptionAsk)
+}
+
+func (cline) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	return sdk.DetectVersion(ctx, c, "npm install -g cline"), nil
+}
+
+func (a cline) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	args := r.ExtraArgs
+	if r.Permission != sdk.Full {
+		if err := refuseClineCode(c, r); err != nil {
+			return sdk.Command{}, err
+		}
+		args = append([]string{"--auto-approve", "false"}, settings.WithoutFlag(args, "--auto-approve")...)
+	}
+	command, err := a.command(c, r, append([]string{"--acp"}, args...))
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	// Otherwise the work is done by a daemon that all its sessions share, and that outlives the run.
+	command.SetEnv["CLINE_SESSION_BACKEND_MODE"] = "local"
+	return command, nil
+}
+
+func clineHome(c sdk.Context) string { return settings.Home(c, "CLINE_DIR", ".cline") }
+
+func clineData(c sdk.Context) string {
+	if folder := c.Env["CLINE_DATA_DIR"]; folder != "" {
+		return folder
+	}
+	return filepath.Join(clineHome(c), "data")
+}
+
+func clineSettings(c sdk.Context, name string) string {
+	return filepath.Join(clineData(c), "settings", name)
+}
+
+func refuseClineCode(c sdk.Context, r sdk.Request) error {
+	user, err := filesWith([]string{c.Env["CLINE_MCP_SETTINGS_PATH"], clineSettings(c, "cline_mcp_settings.json")}, "mcpServers")
+	if err != nil {
+		return err
+	}
+	folders := needs.In(c.Env["HOME"], "Documents/Cline/Hooks", "Documents/Cline/Plugins", ".agents/plugins")
+	for _, home := range append(settings.FlagValues(r.ExtraArgs, "--config"), clineHome(c)) {
+		folders = append(folders, needs.In(home, "hooks", "plugins")...)
+	}
+	folders = slices.Concat(folders, settings.FlagValues(r.ExtraArgs, "--hooks-dir"), []string{c.Env["CLINE_HOOKS_DIR"]})
+	repository := filled(inRepository(c, ".clinerules/hooks", ".cline/hooks", ".cline/plugins"))
+	return refuseCode(c, "cline", r.Permission, repository, append(user, filled(folders)...))
+}
+
+func correctCline(a action, asked, _ toolCall) action {
+	switch a.tool {
+	case "apply_patch":
+		return action{tool: a.tool, kind: kindEdit, paths: patchedPaths(decode[struct{ Input string }](asked.RawInput).Input)}
+	case "spawn_agent":
+		return action{tool: "spawn_agent (a sub-agent, which acts without asking)"}
+	}
+	return a
+}
+
+// patchedPaths takes every line that might name a file, as in "*** Update File: PATH" and "*** Move to: PATH".
+func patchedPaths(patch string) []string {
+	var paths []string
+	for _, line := range strings.FieldsFunc(patch, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		marker, path, found := strings.Cut(line, ":")
+		if found && strings.HasPrefix(strings.TrimSpace(marker), "***") {
+			paths = append(paths, strings.TrimPrefix(path, " "))
+		}
+	}
+	return paths
+}
+
+// readClineLog adds up the session's file and those of its sub-agents.
+func readClineLog(c sdk.Context, sessionID string) sessionLog {
+	var log sessionLog
+	path := settings.FindSession(filepath.Join(clineData(c), "sessions"), sessionID, "%[1]s/%[1]s.messages.json")
+	if path == "" {
+		return log
+	}
+	for _, file := range sdk.FindFiles(filepath.Dir(path), "*.messages.json") {
+		stored := decodeLog[struct {
+			Messages []struct {
+				Metrics struct {
+					InputTokens, OutputTokens int64
+					Cost                      float64
+				}
+			}
+		}](file)
+		for _, part := range stored {
+			for _, m := range part.Messages {
+				log.totals.add(m.Metrics.InputTokens, m.Metrics.OutputTokens, m.Metrics.Cost)
+			}
+		}
+	}
+	return log
+}
+
+func (cline) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
+	const provider = "openai-compatible"
+	providers := object{"version": 1, "lastUsedProvider": provider, "providers": object{provider: object{
+		"settings":    object{"provider": provider, "apiKey": scripted.Key, "baseUrl": m.URL + scripted.BriefWaits + "/v1"},
+		"updatedAt":   "2026-01-01T00:00:00.000Z",
+		"tokenSource": "manual",
+	}}}
+	return sdk.Redirection{
+		Env:   map[string]string{"CLINE_NO_AUTO_UPDATE": "1", "CLINE_PROVIDER": provider, "CLINE_API_KEY": scripted.Key},
+		Files: map[string][]byte{".cline/data/settings/providers.json": encode(providers)},
+		Writes: []sdk.Answer{
+			scripted.Call("apply_patch", "input", "*** Begin Patch\n*** Add File: "+m.File+"\n+"+m.Text+"\n*** End Patch"),
+			{Tool: "run_commands", Arguments: string(encode(object{"commands": []string{scripted.Echo(m)}}))},
+		},
+	}, nil
+}
+
+func (cline) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
+	list := needs.New(c)
+	list.AddHome(clineHome(c), "rules", "skills", "workflows", "agents", "hooks", "plugins")
+	list.AddHome(clineData(c), "settings/global-settings.json", "settings/cline_mcp_settings.json")
+	list.Read = append(list.Read, needs.In(c.Env["HOME"], "Documents/Cline", ".agents/skills", ".agents/AGENTS.md")...)
+	// Not the file itself, which also has the address that the key is sent to.
+	list.Copy = []string{clineSettings(c, "providers.json")}
+	list.WriteDirs = needs.In(clineData(c), "sessions")
+	list.Guard = []string{".cline", ".clinerules", ".agents"}
+	list.AddVariables("CLINE_API_KEY", "CLINE_PROVIDER", "CLINE_MODEL", "CLINE_DIR", "CLINE_DATA_DIR", "CLINE_NO_AUTO_UPDATE")
+	var saved struct{ Providers object }
+	if err := settings.ReadJSON(clineSettings(c, "providers.json"), &saved); err != nil {
+		return sdk.Needs{}, err
+	}
+	name := c.Env["CLINE_PROVIDER"]
+	addresses := needs.Strings(saved.Providers[name], "baseUrl")
+	list.AddHosts(addresses...)
+	if len(addresses) == 0 && !list.AddProvider(name) {
+		list.AddHosts("api.cline.bot")
+	}
+	if saved.Providers["openai-codex"] != nil && (name == "" || name == "openai-codex") {
+		list.AddHosts("chatgpt.com", "auth.openai.com")
+	}
+	return list.Needs, nil
+}

@@ -1,0 +1,80 @@
+package acp
+
+// An agent runs hooks and plugins without asking, so a level below full cannot be kept to where there are any.
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// refuseCode takes the paths that have some. The user's own stand in the way of read-only alone.
+func refuseCode(c sdk.Context, id string, level sdk.Permission, repository, user []string) error {
+	if c.Sandboxed { // where they can change no more than the level allows
+		return nil
+	}
+	if level == sdk.ReadOnly {
+		repository = append(repository, user...)
+	}
+	if len(repository) > 0 {
+		return fmt.Errorf("%s always runs what is in %s, so it cannot keep to %s; use --sandbox, or --permission full", id, repository[0], level)
+	}
+	return nil
+}
+
+// inRepository returns the paths of names in the working folder and in those above it.
+func inRepository(c sdk.Context, names ...string) []string {
+	var paths []string
+	for _, folder := range settings.Folders(c) {
+		for _, name := range names {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	return paths
+}
+
+// filled returns those of the paths that are files, or folders with something in them.
+func filled(paths []string) []string {
+	var found []string
+	for _, path := range paths {
+		entries, err := os.ReadDir(path)
+		if len(entries) > 0 || err != nil && settings.Exists(path) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// filesWith returns those of the JSON files that have entries under one of the keys.
+func filesWith(files []string, keys ...string) ([]string, error) {
+	var found []string
+	for _, file := range files {
+		names, err := entriesOf(file, keys...)
+		if err != nil {
+			return nil, err
+		}
+		if len(names) > 0 {
+			found = append(found, file)
+		}
+	}
+	return found, nil
+}
+
+// entriesOf returns the names in a JSON file's tables, in no order.
+func entriesOf(file string, keys ...string) ([]string, error) {
+	var tree object
+	if err := settings.ReadJSON(file, &tree); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, key := range keys {
+		table, _ := tree[key].(object)
+		for name := range table {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,132 @@
+package acp
+
+import (
+	"strconv"
+
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// step is one of apx's requests, and that request's id. Only one is open at a time.
+type step int
+
+const (
+	stepInitialize step = iota + 1
+	stepOpen
+	stepMode
+	stepModel
+	stepPrompt
+	stepDone
+)
+
+// conversation is one run: the steps up to the prompt, then the turn.
+type conversation struct {
+	client  client
+	plan    plan
+	prompt  []object
+	servers []object
+
+	step      step
+	stopped   bool
+	agent     handshake
+	session   session
+	turn      turn
+	calls     map[string]*trackedCall
+	asked     int
+	questions []question
+	report    report.Report
+	// reaction collects what follows from the input at hand.
+	reaction sdk.Reaction
+}
+
+func newConversation(cl client, p plan) *conversation {
+	return &conversation{client: cl, plan: p, servers: []object{}, step: stepInitialize, calls: map[string]*trackedCall{}}
+}
+
+func (c *conversation) Output(line sdk.Line) sdk.Reaction {
+	var m message
+	switch {
+	case line.Stderr:
+		c.onLog(c.report.Stderr(line))
+	case c.step == stepDone || !line.JSON(&m):
+	case m.Method == "":
+		c.onResponse(m)
+	case m.ID == nil:
+		c.onNotification(m)
+	case m.Method == "session/request_permission":
+		c.onPermission(m)
+	default: // the agent waits for an answer
+		c.send(methodNotFound(m.ID))
+	}
+	return c.react()
+}
+
+func (c *conversation) Stop() sdk.Reaction {
+	if c.stopped || c.step == stepDone {
+		return sdk.Reaction{}
+	}
+	c.stopped = true
+	if c.step != stepPrompt {
+		c.finish()
+		return c.react()
+	}
+	c.flushText()
+	c.send(notification("session/cancel", object{"sessionId": c.session.SessionID}))
+	c.withdraw(func(question) bool { return true })
+	return c.react()
+}
+
+func (c *conversation) onResponse(m message) {
+	if string(m.ID) != strconv.Itoa(int(c.step)) {
+		return
+	}
+	if m.Error != nil {
+		c.onError(*m.Error)
+		return
+	}
+	switch c.step {
+	case stepInitialize:
+		c.agent = decode[handshake](m.Result)
+		c.open()
+	case stepOpen:
+		c.onOpen(decode[session](m.Result))
+	case stepMode:
+		c.chooseModel()
+	case stepModel:
+		c.report.Model(c.plan.Model)
+		c.sendPrompt()
+	default:
+		c.onTurnEnd(decode[turnEnd](m.Result))
+	}
+}
+
+func (c *conversation) call(next step, method string, params object) {
+	c.step = next
+	c.send(request(next, method, params))
+}
+
+func (c *conversation) fail(kind sdk.FailureKind, message string) {
+	c.report.Fail(kind, message)
+	c.finish()
+}
+
+// finish closes stdin, at which agents exit.
+func (c *conversation) finish() {
+	c.flushText()
+	c.withdraw(func(question) bool { return true })
+	c.step = stepDone
+	c.reaction.CloseStdin = true
+	c.emit(report.Done())
+}
+
+func (c *conversation) send(line []byte) { c.reaction.Stdin = append(c.reaction.Stdin, line...) }
+
+func (c *conversation) emit(events []sdk.Event) {
+	c.reaction.Events = append(c.reaction.Events, events...)
+}
+
+func (c *conversation) react() sdk.Reaction {
+	reaction := c.reaction
+	c.reaction = sdk.Reaction{}
+	return reaction
+}

@@ -1,0 +1,134 @@
+package acp
+
+// Below full, Kilo runs an agent of apx's own, since any of the user's may have been given wider rules.
+// An agent's rules come after the user's, and the last match wins.
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/prompt"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// rawConfig keeps values raw, because decoding would reorder the user's rules.
+type rawConfig = map[string]json.RawMessage
+
+func kiloMode(level sdk.Permission) string {
+	if level == sdk.Full {
+		return ""
+	}
+	return "apx-" + string(level)
+}
+
+func confineKilo(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	var tools []string
+	for _, folder := range kiloUserFolders(c) {
+		tools = append(tools, filled([]string{filepath.Join(folder, "tool"), filepath.Join(folder, "tools")})...)
+	}
+	if err := refuseCode(c, "kilo", r.Permission, nil, tools); err != nil {
+		return err
+	}
+	layers, err := kiloLayers(c)
+	if err != nil {
+		return err
+	}
+	inline := rawConfig{}
+	if err := settings.DecodeJSON(kiloInline, []byte(c.Env[kiloInline]), &inline); err != nil {
+		return err
+	}
+	if err := keepKiloInstructions(command, inline, c); err != nil {
+		return err
+	}
+	putEntry(inline, "agent", kiloMode(r.Permission), `{"mode":"primary","permission":{`+kiloRules(r, layers)+`}}`)
+	// Formatters and language servers are often the repository's own programs.
+	inline["formatter"] = json.RawMessage("false")
+	inline["lsp"] = json.RawMessage("false")
+	if r.Permission == sdk.ReadOnly {
+		command.SetEnv["KILO_PURE"] = "1" // no plugins
+		for _, layer := range layers {
+			servers, _ := layer["mcp"].(object)
+			for name := range servers {
+				putEntry(inline, "mcp", name, `{"enabled":false}`)
+			}
+		}
+	}
+	command.SetEnv[kiloInline] = strings.TrimSpace(string(encode(inline)))
+	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
+	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
+	return nil
+}
+
+func putEntry(config rawConfig, table, name, value string) {
+	entries := rawConfig{}
+	maps.Copy(entries, decode[rawConfig](config[table]))
+	entries[name] = json.RawMessage(value)
+	config[table] = encode(entries)
+}
+
+// kiloRules have it ask only where the answer can be yes: a refused request ends the turn, and a rule lets the model go on.
+// Sub-agents ("task") have rules of their own. "*_*" is every MCP tool, and those of Kilo's that start programs.
+func kiloRules(r sdk.Request, layers []object) string {
+	askIf := func(mayBeAllowed bool) string {
+		if mayBeAllowed || r.Options.Ask {
+			return "ask"
+		}
+		return "deny"
+	}
+	rules := []string{
+		`"task":"deny","question":"deny","suggest":"deny"`,
+		kiloRule("*_*", askIf(false), nil),
+		kiloRule("external_directory", askIf(len(r.ReadDirs) > 0), layers),
+		kiloRule("edit", askIf(r.Permission == sdk.Edit), layers),
+		kiloRule("bash", askIf(len(r.Options.Allow) > 0), layers),
+	}
+	for _, server := range r.Options.MCPServers {
+		rules = append(rules, kiloRule(server.Name+"_*", "allow", nil))
+	}
+	return strings.Join(rules, ",")
+}
+
+// kiloRule repeats what the user denies, which the rule would otherwise lift.
+func kiloRule(name, verdict string, layers []object) string {
+	patterns := []string{fmt.Sprintf(`"*":%q`, verdict)}
+	for _, layer := range layers {
+		permissions, _ := layer["permission"].(object)
+		if permissions[name] == "deny" {
+			return fmt.Sprintf(`%q:"deny"`, name)
+		}
+		own, _ := permissions[name].(object)
+		for _, pattern := range slices.Sorted(maps.Keys(own)) {
+			if own[pattern] == "deny" && pattern != "*" { // which is followed by exceptions
+				patterns = append(patterns, string(encode(pattern))+`:"deny"`)
+			}
+		}
+	}
+	return fmt.Sprintf(`%q:{%s}`, name, strings.Join(patterns, ","))
+}
+
+// keepKiloInstructions puts back AGENTS.md, which is skipped along with the project's settings.
+func keepKiloInstructions(command *sdk.Command, inline rawConfig, c sdk.Context) error {
+	text, err := prompt.Instructions(c, "AGENTS.md")
+	if err != nil || text == "" {
+		return err
+	}
+	const file = "instructions.md"
+	runoption.AddFile(command, file, []byte(text))
+	inline["instructions"] = encode(append(decode[[]string](inline["instructions"]), filepath.Join(c.RunDir, file)))
+	return nil
+}
+
+// correctKilo is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
+func correctKilo(a action, asked, _ toolCall) action {
+	input := decode[struct{ Filepath, ParentDir string }](asked.RawInput)
+	if asked.Kind == "other" && input.ParentDir != "" && len(asked.Locations) > 0 {
+		return action{tool: "a path outside the working folder", kind: kindRead, paths: []string{input.Filepath}}
+	}
+	return a
+}

@@ -1,0 +1,93 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// question is a request for permission that has no answer yet.
+type question struct {
+	id      string
+	request json.RawMessage
+	options []permissionOption
+	call    *trackedCall
+}
+
+type permissionOption struct{ OptionID, Kind string }
+
+func (c *conversation) onPermission(m message) {
+	params := decode[struct {
+		ToolCall json.RawMessage
+		Options  []permissionOption
+	}](m.Params)
+	asked := decode[toolCall](params.ToolCall)
+	call := c.track(asked.ToolCallID)
+	asked = asked.over(call.toolCall)
+	a := actionOf(asked)
+	if c.client.correct != nil {
+		a = c.client.correct(a, asked, call.toolCall)
+	}
+	c.releaseHeld()
+	c.show(call, asked)
+	c.asked++
+	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call}
+	needed := c.plan.Policy.needs(a, c.client)
+	switch {
+	case c.stopped:
+		c.cancel(q)
+	case c.plan.Policy.allows(needed):
+		c.decide(q, true)
+	case c.plan.Ask:
+		c.questions = append(c.questions, q)
+		text := cmp.Or(a.text(), string(params.ToolCall))
+		c.reaction.Questions = append(c.reaction.Questions, sdk.Question{ID: q.id, Tool: a.tool, Text: text, Needs: needed})
+	default:
+		c.decide(q, false)
+	}
+}
+
+func (c *conversation) Answer(questionID string, allowed bool) sdk.Reaction {
+	at := slices.IndexFunc(c.questions, func(q question) bool { return q.id == questionID })
+	if at >= 0 {
+		c.decide(c.questions[at], allowed)
+		c.questions = slices.Delete(c.questions, at, at+1)
+	}
+	return c.react()
+}
+
+// decide takes the first option of the kind, as Qwen Code's second also changes the mode. One that lasts is never taken.
+func (c *conversation) decide(q question, allowed bool) {
+	kind := "reject_once"
+	if allowed {
+		kind = "allow_once"
+	}
+	at := slices.IndexFunc(q.options, func(option permissionOption) bool { return option.Kind == kind })
+	if !allowed || at < 0 {
+		q.call.refused = true
+		c.report.Deny(*q.call.shown)
+	}
+	if at < 0 {
+		c.cancel(q)
+		return
+	}
+	c.send(response(q.request, object{"outcome": object{"outcome": "selected", "optionId": q.options[at].OptionID}}))
+}
+
+func (c *conversation) cancel(q question) {
+	c.send(response(q.request, object{"outcome": object{"outcome": "cancelled"}}))
+}
+
+// withdraw ends the questions that no answer could matter to any more.
+func (c *conversation) withdraw(isOver func(question) bool) {
+	for _, q := range c.questions {
+		if isOver(q) {
+			c.cancel(q)
+			c.reaction.Withdrawn = append(c.reaction.Withdrawn, q.id)
+		}
+	}
+	c.questions = slices.DeleteFunc(c.questions, isOver)
+}

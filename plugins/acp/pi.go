@@ -1,0 +1,145 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/scripted"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// pi is the coding agent pi, behind the adapter pi-acp.
+type pi struct{ client }
+
+func newPi() pi {
+	return pi{client{login: "run pi and then /login, or set the provider's API key", sortText: sortPiText, readLog: readPiLog}}
+}
+
+// Describe has only full: pi never asks, and the adapter passes it no flags and no MCP servers.
+func (pi) Describe() sdk.Description {
+	return describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
+}
+
+// Detect gives pi's version, since the adapter tells none.
+func (pi) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	const installHint = "npm install -g pi-acp @earendil-works/pi-coding-agent"
+	adapter, err := probe.Find(c.Binary, c.Env["PATH"])
+	if err != nil {
+		return sdk.Detection{Reason: err.Error(), InstallHint: installHint}, nil
+	}
+	c.Binary = cmp.Or(c.Env["PI_ACP_PI_COMMAND"], "pi")
+	detection := sdk.DetectVersion(ctx, c, installHint)
+	detection.Path = adapter
+	return detection, nil
+}
+
+func (a pi) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	command, err := a.command(c, r, r.ExtraArgs)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	if c.Sandboxed { // stops the downloads that the sandbox would refuse
+		command.SetEnv["PI_OFFLINE"] = "1"
+		command.SetEnv["npm_config_offline"] = "true"
+	}
+	return command, nil
+}
+
+func sortPiText(text string) textKind {
+	switch {
+	case text == "Retrying..." || strings.HasPrefix(text, "Retrying (attempt ") && strings.HasSuffix(text, ")..."):
+		return retryText
+	case text == "Retry finished, resuming.",
+		text == "Context nearing limit, running automatic compaction...",
+		text == "Automatic compaction finished; context was summarized to continue the session.":
+		return noticeText
+	}
+	return modelText
+}
+
+func piHome(c sdk.Context) string { return settings.Home(c, "PI_CODING_AGENT_DIR", ".pi/agent") }
+
+// readPiLog is the only way to learn of an error: the adapter ends every turn with end_turn.
+func readPiLog(c sdk.Context, sessionID string) sessionLog {
+	var log sessionLog
+	path := settings.FindSession(filepath.Join(piHome(c), "sessions"), sessionID, "*/*_%s.jsonl")
+	entries := decodeLog[struct {
+		Message struct {
+			Role, StopReason, ErrorMessage string
+			Usage                          struct {
+				Input, Output, CacheRead, CacheWrite int64
+				Cost                                 struct{ Total float64 }
+			}
+		}
+	}](path)
+	for _, entry := range entries {
+		m := entry.Message
+		log.totals.add(m.Usage.Input+m.Usage.CacheRead+m.Usage.CacheWrite, m.Usage.Output, m.Usage.Cost.Total)
+		switch {
+		case m.StopReason == "error":
+			log.lastError = cmp.Or(m.ErrorMessage, "the model's answer was an error")
+		case m.Role != "" && m.StopReason != "aborted": // a stop among retries leaves their error standing
+			log.lastError = ""
+		}
+	}
+	return log
+}
+
+func (pi) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
+	models := fmt.Sprintf(`{"providers": {"scripted": {"baseUrl": %q, "api": "openai-completions", "apiKey": %q, "models": [
+		{"id": "scripted", "input": ["text", "image"], "cost": {"input": 2, "output": 10, "cacheRead": 1, "cacheWrite": 0}}
+	]}}}`, m.URL+"/v1", scripted.Key)
+	return sdk.Redirection{
+		// The adapter asks npm for the newest pi in each new session.
+		Env: map[string]string{"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "npm_config_offline": "true", "npm_config_registry": m.URL},
+		Files: map[string][]byte{
+			".pi/agent/models.json":   []byte(models),
+			".pi/agent/settings.json": []byte(`{"defaultProvider": "scripted", "defaultModel": "scripted"}`),
+		},
+		Writes: []sdk.Answer{
+			scripted.Call("write", "path", filepath.Join(c.Dir, m.File), "content", m.Text),
+			scripted.Call("bash", "command", scripted.Echo(m)),
+		},
+	}, nil
+}
+
+func (pi) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
+	home := piHome(c)
+	list := needs.New(c)
+	list.AddHome(home, "models.json", "trust.json", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md",
+		"extensions", "skills", "prompts", "npm", "git", "bin")
+	list.Read = append(list.Read, needs.In(c.Env["HOME"], ".agents/skills")...)
+	// Not the file of logins itself: a key there can be a command.
+	list.Copy = needs.In(home, "settings.json", "auth.json")
+	project := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(settings.RealPath(c.Dir), "/"))
+	list.WriteDirs = []string{filepath.Join(home, "sessions", "--"+project+"--")}
+	if path := settings.FindSession(filepath.Join(home, "sessions"), r.SessionID, "*/*_%s.jsonl"); path != "" {
+		list.WriteDirs = append(list.WriteDirs, filepath.Dir(path))
+	}
+	list.Guard = []string{".pi", ".agents"}
+	list.AddVariables("PI_CODING_AGENT_DIR", "PI_ACP_*", "PI_TELEMETRY")
+	var chosen struct{ DefaultProvider string }
+	if err := settings.ReadJSON(filepath.Join(home, "settings.json"), &chosen); err != nil {
+		return sdk.Needs{}, err
+	}
+	var own struct{ Providers object }
+	if err := settings.ReadJSON(filepath.Join(home, "models.json"), &own); err != nil {
+		return sdk.Needs{}, err
+	}
+	name := chosen.DefaultProvider
+	if provider, _, found := strings.Cut(r.Model, "/"); found {
+		name = provider
+	}
+	list.AddServers(own.Providers[name], "baseUrl")
+	if name == "" {
+		list.AddProvidersWithKeys()
+	}
+	list.AddProvider(name)
+	return list.Needs, nil
+}

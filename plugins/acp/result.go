@@ -1,0 +1,72 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+type usage struct{ InputTokens, OutputTokens, TotalTokens, CachedReadTokens, CachedWriteTokens int64 }
+
+func (cl client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	saved := readState(c)
+	talk := newConversation(cl, saved.Plan)
+	err := o.Lines(func(line sdk.Line) {
+		for _, q := range talk.Output(line).Questions {
+			talk.Answer(q.ID, slices.Contains(o.Allowed, q.ID))
+		}
+	})
+	if err != nil {
+		return sdk.Result{}, err
+	}
+	talk.judgeTurn()
+	talk.countTokens()
+	if cost := talk.turn.sessionCost; cost != nil {
+		talk.report.AddCost(report.Since(saved.Before.CostUSD, *cost))
+		saved.Totals.CostUSD = *cost
+	}
+	if cl.readLog != nil && talk.turn.begun {
+		talk.addLog(cl.readLog(c, talk.session.SessionID), &saved)
+	}
+	result := talk.report.Result(o.End, cmp.Or(cl.login, "log in with the agent's own command, or set its API key"))
+	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
+	result.State = encode(saved)
+	return result, nil
+}
+
+// judgeTurn does not take end_turn for success: agents also give it after an error, and when they are stopped among retries.
+func (c *conversation) judgeTurn() {
+	t := c.turn
+	switch {
+	case t.end == nil:
+	case t.end.StopReason == "end_turn" && (t.answered || t.usedTools && !t.retried):
+		c.report.Finished = true
+	case t.end.StopReason == "refusal":
+		c.report.Fail(sdk.KindInvalidRequest, "the model refused the request")
+	case t.retried && !t.answered, t.failed: // the report has the reason
+	case t.end.StopReason == "end_turn":
+		c.report.Fail(sdk.KindRuntime, "the agent ended its turn with no answer; run it by hand to see why")
+	default:
+		c.report.Fail(sdk.KindRuntime, "the agent stopped early: "+t.end.StopReason)
+	}
+}
+
+func (c *conversation) countTokens() {
+	if c.turn.end == nil || c.turn.end.Usage == nil {
+		return
+	}
+	// These two count only the turn's last request, and no number is better than one that is far too low.
+	if name := c.agent.AgentInfo.Name; c.turn.usedTools && (name == "Kilo" || name == "OpenCode") {
+		return
+	}
+	u := c.turn.end.Usage
+	input := u.InputTokens
+	// Only the total shows whether an agent counts cached tokens as input, and thinking as output.
+	if withCached := input + u.CachedReadTokens + u.CachedWriteTokens; withCached+u.OutputTokens <= u.TotalTokens {
+		input = withCached
+	}
+	c.report.AddTokens(input, max(u.OutputTokens, u.TotalTokens-input))
+}

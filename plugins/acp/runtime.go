@@ -1,0 +1,48 @@
+// Package acp adapts agents that speak the Agent Client Protocol to apx.
+package acp
+
+import (
+	"context"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Runtime is any agent, which the user names. It is an [sdk.Runtime], [sdk.Converser] and [sdk.Presetter].
+type Runtime struct{ client }
+
+// Describe offers only full, since an agent need not ask before it acts.
+func (Runtime) Describe() sdk.Description {
+	return describe("acp", "acp-agent", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionRawPrompt)
+}
+
+func (Runtime) Presets() []sdk.Runtime {
+	return []sdk.Runtime{newCopilot(), newCline(), newKilo(), newPi()}
+}
+
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+	detection := sdk.DetectVersion(ctx, c, `name an agent in runtimes.toml, with plugin = "acp", binary and args`)
+	if !detection.Found && detection.Path != "" { // the protocol asks for no --version
+		return sdk.Detection{Found: true, Path: detection.Path}, nil
+	}
+	return detection, nil
+}
+
+func (a Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	return a.command(c, r, r.ExtraArgs)
+}
+
+var everyLevel = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
+
+func describe(id, binary string, levels []sdk.Permission, options ...sdk.Option) sdk.Description {
+	return sdk.Description{
+		ID:                id,
+		Version:           version.Version,
+		Binary:            binary,
+		Permissions:       levels,
+		DefaultPermission: sdk.Full,
+		FollowUp:          true,
+		ReadDirs:          true,
+		Options:           options,
+	}
+}

@@ -1,0 +1,144 @@
+package acp
+
+// The steps before the prompt. What the agent turns out to lack ends the run here, before anything is paid for.
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/apx-runtimes/apx/internal/version"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const protocolVersion = 1
+
+type handshake struct {
+	ProtocolVersion   int
+	AgentInfo         struct{ Name string }
+	AgentCapabilities struct {
+		LoadSession         bool
+		PromptCapabilities  struct{ Image bool }
+		MCPCapabilities     map[string]any
+		SessionCapabilities struct{ Resume *struct{} }
+	}
+}
+
+type session struct {
+	SessionID     string
+	ConfigOptions []configOption
+	// Models is the older way to offer a choice.
+	Models *struct{ CurrentModelID string }
+	Meta   struct {
+		PiACP struct{ StartupInfo string }
+	} `json:"_meta"`
+}
+
+type configOption struct{ ID, Category, CurrentValue string }
+
+// option goes by the id first, since Cline has its provider in the category "model" too.
+func (s session) option(name string) configOption {
+	var found configOption
+	for _, option := range s.ConfigOptions {
+		if option.ID == name || option.Category == name && found.ID == "" {
+			found = option
+		}
+	}
+	return found
+}
+
+// initializeRequest offers no files and no terminal, so the agent uses its own.
+func initializeRequest() []byte {
+	return request(stepInitialize, "initialize", object{
+		"protocolVersion":    protocolVersion,
+		"clientCapabilities": object{},
+		"clientInfo":         object{"name": "apx", "version": version.Version},
+	})
+}
+
+func (c *conversation) open() {
+	if lack := c.lack(); lack != "" {
+		c.fail(sdk.KindInvalidRequest, lack)
+		return
+	}
+	params := object{"cwd": c.plan.Dir, "mcpServers": c.servers}
+	if c.plan.SessionID == "" {
+		c.call(stepOpen, "session/new", params)
+		return
+	}
+	params["sessionId"] = c.plan.SessionID
+	if c.agent.AgentCapabilities.SessionCapabilities.Resume != nil { // which spares the replay of the history
+		c.call(stepOpen, "session/resume", params)
+		return
+	}
+	c.call(stepOpen, "session/load", params)
+}
+
+// lack says why this agent cannot do what is asked, or is "".
+func (c *conversation) lack() string {
+	can := c.agent.AgentCapabilities
+	switch {
+	case c.agent.ProtocolVersion != protocolVersion:
+		return fmt.Sprintf("the agent speaks version %d of ACP, and apx speaks %d; install another release of the agent",
+			c.agent.ProtocolVersion, protocolVersion)
+	case c.plan.HasImages && !can.PromptCapabilities.Image:
+		return "the agent takes no images; leave them out, or use another --runtime"
+	case c.plan.SessionID != "" && !can.LoadSession && can.SessionCapabilities.Resume == nil:
+		return "the agent cannot continue a session; start a new one with apx run"
+	}
+	for _, name := range c.plan.Transports {
+		if can.MCPCapabilities[name] != true {
+			return fmt.Sprintf("the agent cannot reach an MCP server over %s; give the server as a command, or use another --runtime", name)
+		}
+	}
+	return ""
+}
+
+func (c *conversation) onOpen(opened session) {
+	c.session = opened
+	c.session.SessionID = cmp.Or(c.plan.SessionID, opened.SessionID)
+	if c.session.SessionID == "" {
+		c.fail(sdk.KindRuntime, "the agent opened a session with no id")
+		return
+	}
+	c.report.NameSession(c.session.SessionID)
+	if c.plan.SessionID != "" {
+		c.emit(c.report.SessionStored())
+	}
+	if opened.Models != nil {
+		c.report.Model(opened.Models.CurrentModelID)
+	}
+	c.report.Model(opened.option("model").CurrentValue)
+	c.chooseMode()
+}
+
+// chooseMode is for a follow-up too: a loaded session may be in any mode.
+func (c *conversation) chooseMode() {
+	if c.plan.Mode == "" {
+		c.chooseModel()
+		return
+	}
+	c.setOption(stepMode, "mode", c.plan.Mode)
+}
+
+func (c *conversation) chooseModel() {
+	option := c.session.option("model")
+	switch {
+	case c.plan.Model == "":
+		c.sendPrompt()
+	case option.ID != "":
+		c.setOption(stepModel, option.ID, c.plan.Model)
+	case c.session.Models != nil:
+		c.call(stepModel, "session/set_model", object{"sessionId": c.session.SessionID, "modelId": c.plan.Model})
+	default:
+		c.fail(sdk.KindInvalidRequest, "the agent offers no choice of model; drop --model, and name the model in the agent's own settings or args")
+	}
+}
+
+func (c *conversation) setOption(next step, id, value string) {
+	c.call(next, "session/set_config_option", object{"sessionId": c.session.SessionID, "configId": id, "value": value})
+}
+
+func (c *conversation) sendPrompt() {
+	c.turn.begun = true
+	c.call(stepPrompt, "session/prompt", object{"sessionId": c.session.SessionID, "prompt": c.prompt})
+}

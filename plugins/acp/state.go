@@ -1,0 +1,51 @@
+package acp
+
+import "github.com/apx-runtimes/apx/sdk"
+
+// state is Context.State. It is stored, so it has nothing of the prompt or of the MCP servers.
+type state struct {
+	// Plan lets ParseResult, which does not get the request, hold the same conversation again.
+	Plan plan
+	// Before and Totals are the session's, at the start and at the end of its latest run.
+	Before, Totals totals
+}
+
+type totals struct {
+	Input, Output int64
+	CostUSD       float64
+}
+
+// plan is all of a request that decides how a conversation goes.
+type plan struct {
+	Dir string
+	// SessionID is the session to continue, if any.
+	SessionID   string
+	Mode, Model string
+	HasImages   bool
+	// Transports are those of the MCP servers that have a URL.
+	Transports []string
+	Policy     policy
+	Ask        bool
+}
+
+func readState(c sdk.Context) state { return decode[state](c.State) }
+
+func (cl client) plan(c sdk.Context, r sdk.Request) plan {
+	p := plan{Dir: c.Dir, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
+	if r.Mode == sdk.ModeFollowUp {
+		p.SessionID = r.SessionID
+	}
+	if cl.mode != nil {
+		p.Mode = cl.mode(r.Permission)
+	}
+	if cl.hasFlags {
+		return p
+	}
+	p.Model = r.Options.Model
+	for _, server := range r.Options.MCPServers {
+		if server.URL != "" {
+			p.Transports = append(p.Transports, transport(server))
+		}
+	}
+	return p
+}

@@ -1,0 +1,192 @@
+package acp
+
+// What the agent says between the prompt and its answer to that.
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// maxUnsent is how much of one line is held back from the events, of which apx keeps no more.
+const maxUnsent = 64 << 10
+
+// textKind is whose words a chunk of a message has. Agents send their notices as they send the model's text.
+type textKind int
+
+const (
+	modelText textKind = iota
+	noticeText
+	retryText
+	// A model could write the last two as well. They count as the model's if its text goes on straight after them.
+	likelyNotice
+	likelyError
+)
+
+type turn struct {
+	begun bool
+	// unsent is the end of the text that is not in an event yet.
+	unsent string
+	// held is a chunk that is likely the agent's own.
+	held     string
+	heldKind textKind
+	// messageID is the latest. An agent that gives them leaves its notices without.
+	messageID string
+	// answered tells that the model has written since the last tool call.
+	answered  bool
+	usedTools bool
+	retried   bool
+	// failed tells that the agent has told of an error in its text.
+	failed bool
+	// sessionCost is in dollars, with the earlier turns.
+	sessionCost *float64
+	end         *turnEnd
+}
+
+type turnEnd struct {
+	StopReason string
+	Usage      *usage
+}
+
+type update struct {
+	SessionUpdate string
+	MessageID     string
+	Content       json.RawMessage
+	Cost          *struct {
+		Amount   float64
+		Currency string
+	}
+	Meta struct {
+		PiACP struct{ Notify any }
+	} `json:"_meta"`
+}
+
+// onNotification passes over what comes before the prompt, such as the history of a loaded session.
+func (c *conversation) onNotification(m message) {
+	if m.Method != "session/update" || c.step != stepPrompt {
+		return
+	}
+	raw := decode[struct{ Update json.RawMessage }](m.Params).Update
+	u := decode[update](raw)
+	if u.SessionUpdate == "agent_message_chunk" {
+		c.onChunk(u)
+		return
+	}
+	c.releaseHeld()
+	switch u.SessionUpdate {
+	case "agent_thought_chunk":
+		c.emit(c.report.Answering())
+	case "tool_call", "tool_call_update":
+		c.onToolCall(decode[toolCall](raw))
+	case "usage_update":
+		if u.Cost != nil && u.Cost.Currency == "USD" {
+			c.turn.sessionCost = &u.Cost.Amount
+		}
+	}
+}
+
+func (c *conversation) onChunk(u update) {
+	text := decode[struct{ Text string }](u.Content).Text
+	if text == "" {
+		return
+	}
+	kind := c.sortChunk(u, text)
+	if kind == modelText {
+		c.addText(c.turn.held+text, u.MessageID)
+		c.turn.held = ""
+		return
+	}
+	c.releaseHeld()
+	switch kind {
+	case noticeText:
+		c.emit(report.Notice(strings.TrimSpace(text)))
+	case retryText:
+		c.flushText()
+		c.turn.answered = false // the model starts its message again
+		c.retry(sdk.KindUnavailable, text)
+	default:
+		c.turn.held = text
+		c.turn.heldKind = kind
+	}
+}
+
+func (c *conversation) sortChunk(u update, text string) textKind {
+	switch {
+	case text == c.session.Meta.PiACP.StartupInfo || u.Meta.PiACP.Notify != nil:
+		return noticeText
+	case u.MessageID == "" && c.turn.messageID != "":
+		return noticeText
+	case c.client.sortText != nil:
+		return c.client.sortText(text)
+	}
+	return modelText
+}
+
+// releaseHeld is for a held chunk that no more text followed.
+func (c *conversation) releaseHeld() {
+	held := c.turn.held
+	c.turn.held = ""
+	switch {
+	case held == "":
+	case c.turn.heldKind == likelyError:
+		c.turn.failed = true
+		c.report.Fail(classify(held), oneLine(held))
+	default:
+		c.emit(report.Notice(held))
+	}
+}
+
+// addText makes the reply what the model has said since its last tool call.
+func (c *conversation) addText(text, messageID string) {
+	c.emit(c.report.Answering())
+	c.modelWorks()
+	if messageID != c.turn.messageID {
+		c.flushText()
+	}
+	switch {
+	case !c.turn.answered || c.turn.messageID == "" && messageID != "":
+		c.report.SetReply(text)
+	case messageID != c.turn.messageID:
+		c.report.AddParagraph(text)
+	default:
+		c.report.AddReply(text)
+	}
+	c.turn.answered = true
+	c.turn.messageID = messageID
+	c.turn.unsent += text
+	if end := strings.LastIndexByte(c.turn.unsent, '\n'); end >= 0 {
+		c.emit(report.Text(c.turn.unsent[:end]))
+		c.turn.unsent = c.turn.unsent[end+1:]
+	}
+	if len(c.turn.unsent) > maxUnsent {
+		c.flushText()
+	}
+}
+
+// modelWorks notes that the model has answered: so the session is stored, and earlier errors are past.
+func (c *conversation) modelWorks() {
+	c.emit(c.report.SessionStored())
+	c.report.Recover()
+	c.turn.failed = false
+}
+
+func (c *conversation) flushText() {
+	c.emit(report.Text(c.turn.unsent))
+	c.turn.unsent = ""
+}
+
+func (c *conversation) retry(kind sdk.FailureKind, message string) {
+	c.turn.retried = true
+	c.emit(c.report.Retry(kind, message))
+}
+
+func (c *conversation) onTurnEnd(end turnEnd) {
+	c.releaseHeld()
+	c.turn.end = &end
+	c.emit(c.report.SessionStored())
+	c.finish()
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
