@@ -1,9 +1,125 @@
 package acp
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/apx-runtimes/apx/internal/pluginclient"
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestConformance(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-acp") }
+
+func TestAnAgentNeedsNoVersionAndPiNeedsBothPrograms(t *testing.T) {
+	c := plugintest.Context(t)
+	c.Env["PATH"] = c.Dir
+	c.Binary = plugintest.Write(t, c.Dir, "agent", "#!/bin/sh\nexit 2\n")
+	plugintest.Must(t, os.Chmod(c.Binary, 0o700))
+
+	unknown, err := Runtime{}.Detect(t.Context(), c)
+	plugintest.Must(t, err)
+	adapterAlone, err := newPi().Detect(t.Context(), c)
+	plugintest.Must(t, err)
+
+	plugintest.Equal(t, unknown, sdk.Detection{Found: true, Path: c.Binary})
+	plugintest.Equal(t, adapterAlone.Found, false)
+}
+
+func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
+	for _, c := range []struct {
+		runtime    twoWay
+		file, text string
+		widest     sdk.Permission
+	}{
+		{newCopilot(), "project/.github/hooks/a.json", "{}", sdk.Edit},
+		{newCopilot(), "project/.claude/settings.json", `{"hooks": {"Stop": []}}`, sdk.Edit},
+		{newCopilot(), "project/.claude/settings.json", `{"model": "a"}`, ""},
+		{newCopilot(), ".copilot/settings.json", `{"hooks": {"sessionStart": []}}`, sdk.ReadOnly},
+		{newCline(), "project/.cline/plugins/a.js", "", sdk.Edit},
+		{newCline(), "Documents/Cline/Hooks/TaskStart", "", sdk.ReadOnly},
+		{newCline(), ".cline/data/settings/cline_mcp_settings.json", `{"mcpServers": {"a": {}}}`, sdk.ReadOnly},
+		{newKilo(), ".config/kilo/tool/a.ts", "", sdk.ReadOnly},
+	} {
+		setting := plugintest.Context(t)
+		plugintest.Write(t, setting.Env["HOME"], c.file, c.text)
+		for i, level := range everyLevel {
+			for _, setting.Sandboxed = range []bool{false, true} {
+				_, err := c.runtime.BuildArgs(t.Context(), setting, plugintest.Request(level))
+				if want := i <= slices.Index(everyLevel, c.widest) && !setting.Sandboxed; (err != nil) != want {
+					t.Errorf("%s at %s, sandboxed %v: %v", c.file, level, setting.Sandboxed, err)
+				}
+			}
+		}
+	}
+}
+
+func TestWhatWouldSkipTheQuestionIsRefusedAtReadOnly(t *testing.T) {
+	c := plugintest.Context(t)
+	refuses := func(change func(*sdk.Request)) {
+		t.Helper()
+		r := plugintest.Request(sdk.ReadOnly)
+		r.Options.Ask = true
+		change(&r)
+		if _, err := newCopilot().BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "cannot keep to read-only") {
+			t.Errorf("got the error %v", err)
+		}
+	}
+
+	refuses(func(r *sdk.Request) { r.ExtraArgs = []string{"--allow-tool=write"} })
+	refuses(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt = "/allow-all", true })
+	plugintest.Write(t, c.Env["HOME"], ".copilot/permissions-config.json", `{"locations": {"/p": {"tool_approvals": [{"kind": "write"}]}}}`)
+	refuses(func(*sdk.Request) {})
+}
+
+func TestKilosRulesKeepTheUsersDenialsAndSettings(t *testing.T) {
+	c := plugintest.Context(t)
+	c.Env[kiloInline] = `{"agent": {"mine": {}}, "permission": {"z": "deny", "a": "allow"}}`
+	plugintest.Write(t, c.Env["HOME"], ".config/kilo/kilo.json", `{"permission": {"edit": {"*.lock": "deny", "*.md": "allow"}}}`)
+
+	inline := begin(t, newKilo(), c, plugintest.Request(sdk.Edit)).command.SetEnv[kiloInline]
+
+	wantIn(t, inline, `"edit":{"*":"ask","*.lock":"deny"}`, `"bash":{"*":"deny"}`, `"mine":{}`, `{"z":"deny","a":"allow"}`)
+}
+
+// FuzzOutput gives each runtime any bytes as the rest of a turn, twice.
+func FuzzOutput(f *testing.F) {
+	for _, seed := range []string{sample, asks(patches("*** Add File: a")), ranACommand, refusal(stepPrompt, `{"code":401,"data":["a"]}`)} {
+		f.Add([]byte(seed))
+	}
+	scratch := f.TempDir()
+	path := filepath.Join(scratch, "output")
+	c := sdk.Context{Env: map[string]string{"HOME": scratch}, Dir: scratch, RunDir: scratch, SessionDir: scratch}
+	f.Fuzz(func(t *testing.T, output []byte) {
+		for _, runtime := range []twoWay{Runtime{}, newCopilot(), newCline(), newKilo(), newPi()} {
+			r := plugintest.Request(runtime.Describe().Permissions[0])
+			r.Options.Ask = r.Permission != sdk.Full
+			runs := []*exchange{prompted(t, runtime, c, r), prompted(t, runtime, c, r)}
+			for _, e := range runs {
+				for line := range bytes.SplitSeq(output, []byte("\n")) {
+					e.says(string(line))
+					e.logs(string(line))
+				}
+				e.note(e.talk.Stop())
+			}
+			if !reflect.DeepEqual(runs[0].all, runs[1].all) {
+				t.Errorf("the same output gave %+v and %+v", runs[0].all, runs[1].all)
+			}
+			if len(runs[0].all.Questions) != len(runs[0].all.Withdrawn) {
+				t.Error("a question outlived the run")
+			}
+			plugintest.Must(t, os.WriteFile(path, []byte(runs[0].stdout.String()), 0o600))
+			result, err := runtime.ParseResult(t.Context(), runs[0].c, sdk.Outcome{End: sdk.EndExit, StdoutFile: path, StderrFile: path})
+			plugintest.Must(t, err)
+			if result.Failure != nil && !slices.Contains(pluginclient.FailureKinds, result.Failure.Kind) {
+				t.Errorf("the failure has the kind %q", result.Failure.Kind)
+			}
+		}
+	})
+}

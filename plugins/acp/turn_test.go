@@ -1,0 +1,100 @@
+package acp
+
+import (
+	"testing"
+
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func TestEventsHaveWholeLinesAndEachCallOnce(t *testing.T) {
+	e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+
+	e.says(
+		"not JSON", updateOf("from_a_later_schema", `"content":7`), answer(9, endTurn),
+		chunk("I will"), chunk(" look.\nWa"), chunk("it."),
+		updateOf("tool_call", `"toolCallId":"a","title":"bash","kind":"execute","status":"pending","rawInput":{"cwd":"/p"}`),
+		updateOf("tool_call_update", `"toolCallId":"a","status":"in_progress","rawInput":{"command":"make"}`),
+		updateOf("tool_call_update", `"toolCallId":"a","status":"completed","rawOutput":{"output":"no rule","metadata":{"exit":2}}`),
+		updateOf("tool_call", `"toolCallId":"b","title":"ls","kind":"execute","status":"in_progress"`),
+		updateOf("tool_call_update", `"toolCallId":"b","_meta":{"terminal_output":{"data":"go.mod"}}`),
+		updateOf("tool_call_update", `"toolCallId":"b","status":"completed"`),
+		chunk("It has"), chunk(" none."), answer(stepPrompt, endTurn), chunk("Too late."),
+	)
+
+	e.wantReply("It has none.")
+	plugintest.Equal(t, e.events(), `session s1
+text I will look.
+text Wait.
+tool execute: make
+tool_result execute: make no rule failed(2)
+tool execute: ls
+tool_result execute: ls go.mod
+text It has none.
+done`)
+}
+
+func TestAnUnknownRequestIsAnswered(t *testing.T) {
+	e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+
+	sent := e.says(`{"jsonrpc":"2.0","id":"x","method":"fs/write_text_file","params":{}}`, `{"jsonrpc":"2.0","method":"_unknown"}`)
+
+	plugintest.Equal(t, sent, `{"error":{"code":-32601,"message":"Method not found"},"id":"x","jsonrpc":"2.0"}`+"\n")
+}
+
+func TestNoticesAreNoReply(t *testing.T) {
+	tick := updateOf("usage_update", `"used":1`)
+	for name, c := range map[string]struct {
+		runtime twoWay
+		lines   []string
+		reply   string
+	}{
+		"with no id":      {Runtime{}, []string{chunk("Warning"), chunkOf("1", "One."), chunkOf("2", "Two."), chunk("Bye")}, "One.\n\nTwo."},
+		"copilot's":       {newCopilot(), []string{chunk("Info: a"), tick, chunk("Hello."), chunk("Info: b")}, "Hello."},
+		"like copilot's":  {newCopilot(), []string{chunk("Error: is"), chunk(" a prefix.")}, "Error: is a prefix."},
+		"copilot's retry": {newCopilot(), []string{chunk("Hel"), chunk("Info: It failed. Retrying..."), chunk("Hello.")}, "Hello."},
+		"pi's":            {newPi(), []string{chunk("Retrying..."), chunk("Hello."), chunk("Retry finished, resuming.")}, "Hello."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := prompted(t, c.runtime, plugintest.Context(t), fullRequest())
+			e.says(append(c.lines, answer(stepPrompt, endTurn))...)
+			e.wantReply(c.reply)
+		})
+	}
+}
+
+func TestPisBannerIsNoReply(t *testing.T) {
+	e := begin(t, newPi(), plugintest.Context(t), fullRequest())
+
+	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, `{"sessionId":"s1","_meta":{"piAcp":{"startupInfo":"pi v1\n"}}}`),
+		chunk("pi v1\n"), chunk("Hello."), answer(stepPrompt, endTurn))
+
+	e.wantReply("Hello.")
+}
+
+func TestStopCancelsTheTurnAndItsQuestions(t *testing.T) {
+	r := plugintest.Request(sdk.Edit)
+	r.Options.Ask = true
+	e := prompted(t, newCline(), plugintest.Context(t), r)
+	e.says(asks(`"kind":"execute","rawInput":{"commands":["make"]}`))
+
+	wantIn(t, e.note(e.talk.Stop()), `"method":"session/cancel","params":{"sessionId":"s1"}`, `{"outcome":"cancelled"}`)
+
+	if e.all.CloseStdin || len(e.all.Withdrawn) != 1 || e.answers("1", true) != "" {
+		t.Errorf("closed %v, withdrawn %q", e.all.CloseStdin, e.all.Withdrawn)
+	}
+	wantIn(t, e.says(asks(`"kind":"edit","rawInput":{"path":"a"}`)), `{"outcome":"cancelled"}`)
+	e.says(answer(stepPrompt, `{"stopReason":"cancelled"}`))
+	plugintest.Equal(t, e.all.CloseStdin, true)
+	e.wantFailure(sdk.KindRuntime, "cancelled")
+}
+
+func TestStopBeforeThePromptSendsNone(t *testing.T) {
+	e := begin(t, Runtime{}, plugintest.Context(t), fullRequest())
+	e.says(answer(stepInitialize, ableAgent))
+
+	plugintest.Equal(t, e.talk.Stop().CloseStdin, true)
+
+	plugintest.Equal(t, e.says(answer(stepOpen, opened)), "")
+	plugintest.Equal(t, e.result().SessionID, "")
+}
