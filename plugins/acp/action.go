@@ -30,6 +30,14 @@ type action struct {
 	paths      []string
 }
 
+// action reads a call. earlier is that call as it was announced, if it was.
+func (cl client) action(call, earlier toolCall) action {
+	if cl.correct == nil {
+		return actionOf(call)
+	}
+	return cl.correct(actionOf(call), call, earlier)
+}
+
 func actionOf(call toolCall) action {
 	a := action{tool: call.Kind, kind: call.Kind}
 	if call.Kind == "" || call.Kind == "other" || call.Kind == "think" {

@@ -49,13 +49,13 @@ func (t toolCall) over(earlier toolCall) toolCall {
 }
 
 // summary names a call by its kind, as the protocol has no name for a tool.
-func (t toolCall) summary() sdk.ToolCall {
-	a := actionOf(t)
+func (cl client) summary(t toolCall) sdk.ToolCall {
+	a := cl.action(t, t)
 	var known object
 	switch {
 	case len(a.commands) > 0:
 		known = object{"command": strings.Join(a.commands, "; ")}
-	case len(a.paths) > 0 && (a.kind == kindRead || a.kind == kindEdit):
+	case len(a.paths) > 0 && a.text() != "":
 		known = object{"path": a.paths[0]}
 	default:
 		return sdk.NewToolCall(a.tool, t.RawInput)
@@ -83,7 +83,7 @@ func (c *conversation) onToolCall(change toolCall) {
 		call.printed += change.Meta.TerminalOutput.Data
 	}
 	// Some agents announce a call before they have its arguments.
-	if cmp.Or(change.Status, "pending") != "pending" || call.summary().Detail != "" {
+	if cmp.Or(change.Status, "pending") != "pending" || c.client.summary(call.toolCall).Detail != "" {
 		c.show(call, call.toolCall)
 	}
 	if change.Status == "completed" || change.Status == "failed" {
@@ -96,7 +96,7 @@ func (c *conversation) show(call *trackedCall, as toolCall) {
 	if call.shown != nil {
 		return
 	}
-	summary := as.summary()
+	summary := c.client.summary(as)
 	if summary.Detail == "" && as.Title != summary.Name {
 		summary = sdk.NewToolCall(summary.Name, encode(object{"description": as.Title}))
 	}
@@ -111,7 +111,7 @@ func (c *conversation) show(call *trackedCall, as toolCall) {
 func (c *conversation) endCall(call *trackedCall) {
 	output := call.output()
 	outcome := call.outcome()
-	if call.Status == "failed" && deniedByRule(output) {
+	if call.Status == "failed" && deniedByRule(call.Kind, output) {
 		c.report.Deny(*call.shown)
 	}
 	c.flushText()
@@ -155,7 +155,9 @@ func (t *trackedCall) outcome() sdk.ToolOutcome {
 }
 
 // deniedByRule knows how Copilot and Kilo say that a rule stopped a call, without a question.
-func deniedByRule(output string) bool {
+// Kilo withholds a tool that is always denied, and knows no kind for one that the model has made up.
+func deniedByRule(kind, output string) bool {
 	return strings.HasPrefix(output, "Permission to run this tool was denied") ||
-		strings.HasPrefix(output, "The user has specified a rule which prevents you")
+		strings.HasPrefix(output, "The user has specified a rule which prevents you") ||
+		strings.HasPrefix(output, "Model tried to call unavailable tool") && kind != "other"
 }

@@ -14,13 +14,13 @@ type client struct {
 	login string
 	// hasFlags tells that the model and the MCP servers are on the command line.
 	hasFlags bool
-	// mode names the agent's mode for a level, or is "" to leave it alone.
-	mode func(sdk.Permission) string
+	// mode names the agent's mode for a request, or is "" to leave it alone.
+	mode func(sdk.Request) string
 	// protected has the paths in any folder that the agent takes code or rules from, with no slash at either end.
 	protected []string
 	// asksEveryRead tells that it asks even before reading in the working folder. If another agent asks that, it has a reason.
 	asksEveryRead bool
-	// correct puts right what a request for permission seems to be for. earlier is the call as it was announced, if it was.
+	// correct puts right what a call seems to do.
 	correct func(a action, asked, earlier toolCall) action
 	// sortText tells the agent's own words from the model's.
 	sortText func(text string) textKind

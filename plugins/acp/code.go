@@ -4,8 +4,11 @@ package acp
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
@@ -34,6 +37,11 @@ func inRepository(c sdk.Context, names ...string) []string {
 		}
 	}
 	return paths
+}
+
+// visible leaves out the files that a sandboxed run cannot see, and so must learn nothing of.
+func visible(c sdk.Context, files []string) []string {
+	return slices.DeleteFunc(files, func(path string) bool { return settings.Hidden(c, path) })
 }
 
 // filled returns those of the paths that are files, or folders with something in them.
@@ -71,9 +79,13 @@ func entriesOf(file string, keys ...string) ([]string, error) {
 	}
 	var names []string
 	for _, key := range keys {
-		table, _ := tree[key].(object)
-		for name := range table {
-			names = append(names, name)
+		switch table := tree[key].(type) {
+		case object:
+			names = slices.AppendSeq(names, maps.Keys(table))
+		case []any: // which JavaScript reads as a table too
+			for i := range table {
+				names = append(names, strconv.Itoa(i))
+			}
 		}
 	}
 	return names, nil

@@ -21,8 +21,8 @@ var (
 )
 
 // copilotMode is the one that asks.
-func copilotMode(level sdk.Permission) string {
-	if level == sdk.Full {
+func copilotMode(r sdk.Request) string {
+	if r.Permission == sdk.Full {
 		return ""
 	}
 	return "https://agentclientprotocol.com/protocol/session-modes#agent"
@@ -92,7 +92,7 @@ func isApprovalFlag(arg string) bool {
 
 // disableCopilotServers turns off a repository's MCP servers, and at read-only the user's too.
 func disableCopilotServers(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	files := slices.DeleteFunc(inRepository(c, copilotServers...), func(path string) bool { return settings.Hidden(c, path) })
+	files := visible(c, inRepository(c, copilotServers...))
 	if r.Permission == sdk.ReadOnly {
 		files = append(files, filepath.Join(copilotHome(c), "mcp-config.json"))
 		command.Args = append(command.Args, "--disable-builtin-mcps")

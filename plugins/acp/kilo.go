@@ -17,7 +17,7 @@ import (
 type kilo struct{ client }
 
 // kiloProjectNames are what it takes settings and code from in a repository.
-var kiloProjectNames = []string{".kilo", ".kilocode", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"}
+var kiloProjectNames = []string{".kilo", ".kilocode", ".kilocodemodes", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"}
 
 func newKilo() kilo {
 	return kilo{client{

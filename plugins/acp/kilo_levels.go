@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
 	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
@@ -20,23 +21,20 @@ import (
 // rawConfig keeps values raw, because decoding would reorder the user's rules.
 type rawConfig = map[string]json.RawMessage
 
-func kiloMode(level sdk.Permission) string {
-	if level == sdk.Full {
+// kiloMode has a name that nobody can know beforehand. Kilo merges in a repository's .kilocodemodes whatever it is told.
+func kiloMode(r sdk.Request) string {
+	if r.Permission == sdk.Full {
 		return ""
 	}
-	return "apx-" + string(level)
+	return ownMode + string(r.Permission) + "-" + r.UUID
 }
 
 func confineKilo(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	var tools []string
-	for _, folder := range kiloUserFolders(c) {
-		tools = append(tools, filled([]string{filepath.Join(folder, "tool"), filepath.Join(folder, "tools")})...)
-	}
-	if err := refuseCode(c, "kilo", r.Permission, nil, tools); err != nil {
-		return err
-	}
 	layers, err := kiloLayers(c)
 	if err != nil {
+		return err
+	}
+	if err := refuseCode(c, "kilo", r.Permission, nil, kiloUserCode(c, layers)); err != nil {
 		return err
 	}
 	inline := rawConfig{}
@@ -46,22 +44,63 @@ func confineKilo(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if err := keepKiloInstructions(command, inline, c); err != nil {
 		return err
 	}
-	putEntry(inline, "agent", kiloMode(r.Permission), `{"mode":"primary","permission":{`+kiloRules(r, layers)+`}}`)
+	putEntry(inline, "agent", kiloMode(r), `{"mode":"primary","permission":{`+kiloRules(r, layers)+`}}`)
 	// Formatters and language servers are often the repository's own programs.
 	inline["formatter"] = json.RawMessage("false")
 	inline["lsp"] = json.RawMessage("false")
-	if r.Permission == sdk.ReadOnly {
-		command.SetEnv["KILO_PURE"] = "1" // no plugins
-		for _, layer := range layers {
-			servers, _ := layer["mcp"].(object)
-			for name := range servers {
-				putEntry(inline, "mcp", name, `{"enabled":false}`)
-			}
-		}
+	if err := disableKiloServers(inline, c, r.Permission, layers); err != nil {
+		return err
 	}
 	command.SetEnv[kiloInline] = strings.TrimSpace(string(encode(inline)))
 	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
 	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
+	return nil
+}
+
+// kiloUserCode finds plugins and custom tools, which Kilo imports at start-up even under --pure.
+func kiloUserCode(c sdk.Context, layers []object) []string {
+	var code []string
+	for _, folder := range kiloUserFolders(c) {
+		code = append(code, filled(needs.In(folder, "plugin", "plugins", "tool", "tools"))...)
+	}
+	for _, layer := range layers {
+		for _, key := range []string{"plugin", "plugins"} {
+			if listed, _ := layer[key].([]any); len(listed) > 0 {
+				code = append(code, "the list of plugins in its settings")
+			}
+		}
+	}
+	return code
+}
+
+// disableKiloServers turns off a repository's MCP servers, and at read-only the user's too.
+// Kilo reads the files of its editor extension even with the project's settings off.
+func disableKiloServers(inline rawConfig, c sdk.Context, level sdk.Permission, layers []object) error {
+	files := visible(c, inRepository(c, ".kilo/mcp.json", ".kilocode/mcp.json"))
+	var names []string
+	if level == sdk.ReadOnly {
+		const inEditor = "Code/User/globalStorage/kilocode.kilo-code/settings/mcp_settings.json"
+		files = append(files,
+			filepath.Join(settings.Home(c, "XDG_CONFIG_HOME", ".config"), inEditor),
+			filepath.Join(c.Env["HOME"], "Library/Application Support", inEditor))
+		for _, layer := range layers {
+			servers, _ := layer["mcp"].(object)
+			names = slices.AppendSeq(names, maps.Keys(servers))
+		}
+	}
+	for _, file := range files {
+		listed, err := entriesOf(file, "mcpServers")
+		if err != nil {
+			return err
+		}
+		names = append(names, listed...)
+	}
+	for _, name := range names {
+		if strings.Contains(name, "{") { // which Kilo would expand, and so disable another name
+			return fmt.Errorf("kilo cannot turn off the MCP server %q, so it cannot keep to %s; rename it", name, level)
+		}
+		putEntry(inline, "mcp", name, `{"enabled":false}`)
+	}
 	return nil
 }
 

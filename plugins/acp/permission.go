@@ -27,10 +27,7 @@ func (c *conversation) onPermission(m message) {
 	asked := decode[toolCall](params.ToolCall)
 	call := c.track(asked.ToolCallID)
 	asked = asked.over(call.toolCall)
-	a := actionOf(asked)
-	if c.client.correct != nil {
-		a = c.client.correct(a, asked, call.toolCall)
-	}
+	a := c.client.action(asked, call.toolCall)
 	c.releaseHeld()
 	c.show(call, asked)
 	c.asked++

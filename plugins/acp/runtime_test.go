@@ -45,6 +45,7 @@ func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
 		{newCline(), "project/.cline/plugins/a.js", "", sdk.Edit},
 		{newCline(), "Documents/Cline/Hooks/TaskStart", "", sdk.ReadOnly},
 		{newCline(), ".cline/data/settings/cline_mcp_settings.json", `{"mcpServers": {"a": {}}}`, sdk.ReadOnly},
+		{newKilo(), ".kilo/kilo.json", `{"plugin": ["a"]}`, sdk.ReadOnly},
 		{newKilo(), ".config/kilo/tool/a.ts", "", sdk.ReadOnly},
 	} {
 		setting := plugintest.Context(t)

@@ -5,12 +5,16 @@ package acp
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 const protocolVersion = 1
+
+// ownMode starts the name of a mode that apx has made for one run.
+const ownMode = "apx-"
 
 type handshake struct {
 	ProtocolVersion   int
@@ -33,7 +37,10 @@ type session struct {
 	} `json:"_meta"`
 }
 
-type configOption struct{ ID, Category, CurrentValue string }
+type configOption struct {
+	ID, Category, CurrentValue string
+	Options                    []struct{ Value string }
+}
 
 // option goes by the id first, since Cline has its provider in the category "model" too.
 func (s session) option(name string) configOption {
@@ -113,11 +120,15 @@ func (c *conversation) onOpen(opened session) {
 
 // chooseMode is for a follow-up too: a loaded session may be in any mode.
 func (c *conversation) chooseMode() {
-	if c.plan.Mode == "" {
+	option := c.session.option("mode")
+	switch {
+	case c.plan.Mode != "":
+		c.setOption(stepMode, "mode", c.plan.Mode)
+	case strings.HasPrefix(option.CurrentValue, ownMode) && len(option.Options) > 0:
+		c.setOption(stepMode, "mode", option.Options[0].Value) // Kilo lists its default first
+	default:
 		c.chooseModel()
-		return
 	}
-	c.setOption(stepMode, "mode", c.plan.Mode)
 }
 
 func (c *conversation) chooseModel() {

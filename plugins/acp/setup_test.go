@@ -93,7 +93,7 @@ func TestAFollowUpSkipsTheHistoryAndSetsTheModeAgain(t *testing.T) {
 
 	wantIn(t, e.says(answer(stepInitialize, ableAgent)), `"method":"session/load"`, `"sessionId":"s1"`)
 	e.says(chunk("An earlier reply."), updateOf("tool_call", `"toolCallId":"old","kind":"read","status":"completed"`))
-	wantIn(t, e.says(answer(stepOpen, `null`)), `{"configId":"mode","sessionId":"s1","value":"apx-read-only"}`)
+	wantIn(t, e.says(answer(stepOpen, `null`)), `{"configId":"mode","sessionId":"s1","value":"apx-read-only-`)
 	wantIn(t, e.says(answer(stepMode, `{}`)), `"text":"--help me"`)
 	e.says(chunk("New."), answer(stepPrompt, endTurn))
 
@@ -107,6 +107,15 @@ func TestAFollowUpResumesWhereItCan(t *testing.T) {
 	sent := e.says(answer(stepInitialize, `{"protocolVersion":1,"agentCapabilities":{"sessionCapabilities":{"resume":{}}}}`))
 
 	wantIn(t, sent, `"method":"session/resume"`)
+}
+
+func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
+	e := begin(t, newKilo(), plugintest.Context(t), followUp(sdk.Full))
+
+	sent := e.says(answer(stepInitialize, ableAgent),
+		answer(stepOpen, `{"configOptions":[{"id":"mode","currentValue":"apx-edit-1","options":[{"value":"code"},{"value":"ask"}]}]}`))
+
+	wantIn(t, sent, `{"configId":"mode","sessionId":"s1","value":"code"}`)
 }
 
 func TestAModeThatIsRefusedEndsTheRun(t *testing.T) {

@@ -36,7 +36,7 @@ func (cl client) plan(c sdk.Context, r sdk.Request) plan {
 		p.SessionID = r.SessionID
 	}
 	if cl.mode != nil {
-		p.Mode = cl.mode(r.Permission)
+		p.Mode = cl.mode(r)
 	}
 	if cl.hasFlags {
 		return p
