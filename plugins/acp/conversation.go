@@ -93,7 +93,6 @@ func (c *conversation) onResponse(m message) {
 	case stepMode:
 		c.chooseModel()
 	case stepModel:
-		c.report.Model(c.plan.Model)
 		c.sendPrompt()
 	default:
 		c.onTurnEnd(decode[turnEnd](m.Result))

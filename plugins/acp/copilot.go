@@ -70,7 +70,6 @@ func addCopilotServers(command *sdk.Command, c sdk.Context, servers []sdk.MCPSer
 			addTable(entry, "headers", server.Headers)
 		}
 		entries[server.Name] = entry
-		command.Args = append(command.Args, "--allow-tool="+server.Name+"(*)")
 	}
 	const file = "mcp.json"
 	runoption.AddFile(command, file, encode(object{"mcpServers": entries}))

@@ -2,8 +2,10 @@ package acp
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/needs"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
@@ -44,6 +46,12 @@ func confineCopilot(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	}
 	if !r.Options.Ask && r.Permission == sdk.ReadOnly {
 		command.Args = append(command.Args, "--deny-tool=write")
+	}
+	for _, server := range r.Options.MCPServers {
+		if slices.Contains([]string{"shell", "read", "write", "url", "memory"}, strings.ToLower(server.Name)) {
+			return fmt.Errorf("to copilot, allowing the MCP server %s is allowing its own tools of that kind; rename the server", server.Name)
+		}
+		command.Args = append(command.Args, "--allow-tool="+server.Name)
 	}
 	return disableCopilotServers(command, c, r)
 }

@@ -79,6 +79,15 @@ func TestWhatWouldSkipTheQuestionIsRefusedAtReadOnly(t *testing.T) {
 	refuses(func(*sdk.Request) {})
 }
 
+func TestAServerCannotHaveTheNameOfCopilotsShell(t *testing.T) {
+	r := plugintest.Request(sdk.Edit)
+	r.Options.MCPServers = []sdk.MCPServer{{Name: "shell", Command: "a"}}
+
+	if _, err := newCopilot().BuildArgs(t.Context(), plugintest.Context(t), r); err == nil {
+		t.Error("it was not refused")
+	}
+}
+
 func TestKilosRulesKeepTheUsersDenialsAndSettings(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env[kiloInline] = `{"agent": {"mine": {}}, "permission": {"z": "deny", "a": "allow"}}`

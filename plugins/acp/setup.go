@@ -134,7 +134,7 @@ func (c *conversation) chooseMode() {
 func (c *conversation) chooseModel() {
 	option := c.session.option("model")
 	switch {
-	case c.plan.Model == "":
+	case c.plan.Model == "" || c.client.hasFlags:
 		c.sendPrompt()
 	case option.ID != "":
 		c.setOption(stepModel, option.ID, c.plan.Model)
@@ -150,6 +150,7 @@ func (c *conversation) setOption(next step, id, value string) {
 }
 
 func (c *conversation) sendPrompt() {
+	c.report.Model(c.plan.Model)
 	c.turn.begun = true
 	c.call(stepPrompt, "session/prompt", object{"sessionId": c.session.SessionID, "prompt": c.prompt})
 }

@@ -31,7 +31,7 @@ type plan struct {
 func readState(c sdk.Context) state { return decode[state](c.State) }
 
 func (cl client) plan(c sdk.Context, r sdk.Request) plan {
-	p := plan{Dir: c.Dir, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
+	p := plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
 	if r.Mode == sdk.ModeFollowUp {
 		p.SessionID = r.SessionID
 	}
@@ -41,7 +41,6 @@ func (cl client) plan(c sdk.Context, r sdk.Request) plan {
 	if cl.hasFlags {
 		return p
 	}
-	p.Model = r.Options.Model
 	for _, server := range r.Options.MCPServers {
 		if server.URL != "" {
 			p.Transports = append(p.Transports, transport(server))
