@@ -2,11 +2,13 @@ package acp
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/plugins/internal/scripted"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
@@ -48,7 +50,28 @@ func (a cline) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}
 	// Otherwise the work is done by a daemon that all its sessions share, and that outlives the run.
 	command.SetEnv["CLINE_SESSION_BACKEND_MODE"] = "local"
+	if c.Sandboxed {
+		if err := quietCline(&command, c); err != nil {
+			return sdk.Command{}, err
+		}
+	}
 	return command, nil
+}
+
+// quietCline gives it the user's settings without the telemetry and the updates, which the sandbox would refuse.
+func quietCline(command *sdk.Command, c sdk.Context) error {
+	const file = "global-settings.json"
+	var own object
+	if err := settings.ReadJSON(clineSettings(c, file), &own); err != nil {
+		return err
+	}
+	quiet := object{}
+	maps.Copy(quiet, own)
+	quiet["telemetryOptOut"] = true
+	quiet["autoUpdateEnabled"] = false
+	runoption.AddFile(command, file, encode(quiet))
+	command.SetEnv["CLINE_GLOBAL_SETTINGS_PATH"] = filepath.Join(c.RunDir, file)
+	return nil
 }
 
 func clineHome(c sdk.Context) string { return settings.Home(c, "CLINE_DIR", ".cline") }
@@ -145,7 +168,7 @@ func (cline) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sd
 func (cline) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
 	list := needs.New(c)
 	list.AddHome(clineHome(c), "rules", "skills", "workflows", "agents", "hooks", "plugins")
-	list.AddHome(clineData(c), "settings/global-settings.json", "settings/cline_mcp_settings.json")
+	list.AddHome(clineData(c), "settings/cline_mcp_settings.json")
 	list.Read = append(list.Read, needs.In(c.Env["HOME"], "Documents/Cline", ".agents/skills", ".agents/AGENTS.md")...)
 	// Not the file itself, which also has the address that the key is sent to.
 	list.Copy = []string{clineSettings(c, "providers.json")}

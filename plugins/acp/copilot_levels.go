@@ -70,26 +70,37 @@ func refuseCopilotCode(c sdk.Context, level sdk.Permission) error {
 	return refuseCode(c, "copilot", level, repository, user)
 }
 
-// refuseSavedApprovals is for read-only with no rule to deny, where Copilot would skip the question.
+// approvals are what the user has told Copilot to stop asking about in one repository.
+type approvals struct {
+	Tools       []approval `json:"tool_approvals"`
+	Directories []string   `json:"allowed_directories"`
+}
+
+type approval struct{ Kind string }
+
+// refuseSavedApprovals is for where apx has no rule to deny, and Copilot would skip the question.
 func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
-	if r.Permission != sdk.ReadOnly || !r.Options.Ask || c.Sandboxed {
+	if c.Sandboxed {
 		return nil
 	}
-	var saved struct {
-		Locations map[string]struct {
-			ToolApprovals []any `json:"tool_approvals"`
-		}
+	asksAtReadOnly := r.Permission == sdk.ReadOnly && r.Options.Ask
+	if asksAtReadOnly && slices.ContainsFunc(r.ExtraArgs, isApprovalFlag) {
+		return errors.New("copilot does not ask about what its args allow, so it cannot keep to read-only; drop --ask, or use --sandbox")
 	}
-	if err := settings.ReadJSON(filepath.Join(copilotHome(c), "permissions-config.json"), &saved); err != nil {
+	file := filepath.Join(copilotHome(c), "permissions-config.json")
+	var saved struct{ Locations map[string]approvals }
+	if err := settings.ReadJSON(file, &saved); err != nil {
 		return err
 	}
-	approves := slices.ContainsFunc(r.ExtraArgs, isApprovalFlag)
-	for _, location := range saved.Locations {
-		approves = approves || len(location.ToolApprovals) > 0
-	}
-	if approves {
-		return errors.New("copilot does not ask about what its args or its permissions-config.json allow, so it cannot keep to read-only; " +
-			"drop --ask, or use --sandbox")
+	// A worktree may have the approvals of its main checkout, wherever that is.
+	isWorktree := settings.PlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
+	for location, a := range saved.Locations {
+		_, isHere := within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
+		writesOutside := len(a.Directories) > 0 && slices.Contains(a.Tools, approval{Kind: "write"})
+		tooWide := asksAtReadOnly && len(a.Tools) > 0 || r.Permission == sdk.Edit && writesOutside
+		if tooWide && (isHere || isWorktree) {
+			return fmt.Errorf("copilot does not ask about what %s allows, so it cannot keep to %s; use --sandbox, or remove that", file, r.Permission)
+		}
 	}
 	return nil
 }

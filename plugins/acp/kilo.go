@@ -86,13 +86,17 @@ func kiloUserFolders(c sdk.Context) []string {
 	return folders
 }
 
+func kiloConfigFiles(folder string) []string {
+	return needs.In(folder, "config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")
+}
+
 const kiloInline = "KILO_CONFIG_CONTENT"
 
 // kiloLayers returns the user's own settings.
 func kiloLayers(c sdk.Context) ([]object, error) {
 	files := []string{c.Env["KILO_CONFIG"]}
 	for _, folder := range kiloUserFolders(c) {
-		files = append(files, needs.In(folder, "config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")...)
+		files = append(files, kiloConfigFiles(folder)...)
 	}
 	layers := make([]object, len(files)+1)
 	for i, file := range files {
@@ -148,6 +152,8 @@ func (kilo) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (
 	list.AddHome(kiloFolder(c, "XDG_CACHE_HOME", ".cache"), "models.json", "packages")
 	// Not the file itself: an entry there can name a server, whose settings and plugins Kilo then loads at every start.
 	list.Copy = needs.In(data, "auth.json")
+	// It migrates its settings at a first start.
+	list.Copy = append(list.Copy, kiloConfigFiles(kiloUserFolders(c)[0])...)
 	// It writes this file into its settings folder at a first start, and fails if it cannot.
 	list.Seeds = map[string]string{filepath.Join(kiloUserFolders(c)[0], ".gitignore"): "node_modules\npackage.json\npackage-lock.json\n.gitignore"}
 	list.Read = slices.Concat(list.Read, kiloUserFolders(c), needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))

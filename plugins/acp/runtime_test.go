@@ -61,22 +61,27 @@ func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
 	}
 }
 
-func TestWhatWouldSkipTheQuestionIsRefusedAtReadOnly(t *testing.T) {
+func TestWhatWouldSkipTheQuestionIsRefused(t *testing.T) {
 	c := plugintest.Context(t)
 	refuses := func(change func(*sdk.Request)) {
 		t.Helper()
 		r := plugintest.Request(sdk.ReadOnly)
 		r.Options.Ask = true
 		change(&r)
-		if _, err := newCopilot().BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "cannot keep to read-only") {
+		if _, err := newCopilot().BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "cannot keep to "+string(r.Permission)) {
 			t.Errorf("got the error %v", err)
 		}
 	}
 
 	refuses(func(r *sdk.Request) { r.ExtraArgs = []string{"--allow-tool=write"} })
 	refuses(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt = "/allow-all", true })
-	plugintest.Write(t, c.Env["HOME"], ".copilot/permissions-config.json", `{"locations": {"/p": {"tool_approvals": [{"kind": "write"}]}}}`)
+	plugintest.Write(t, c.Env["HOME"], ".copilot/permissions-config.json",
+		`{"locations": {"`+c.Dir+`": {"tool_approvals": [{"kind": "write"}], "allowed_directories": ["/other"]}}}`)
 	refuses(func(*sdk.Request) {})
+	refuses(func(r *sdk.Request) { r.Permission = sdk.Edit })
+
+	c.Dir = t.TempDir()
+	begin(t, newCopilot(), c, plugintest.Request(sdk.Edit))
 }
 
 func TestAServerCannotHaveTheNameOfCopilotsShell(t *testing.T) {
