@@ -62,7 +62,7 @@ func actionOf(call toolCall) action {
 // commandsOf is empty unless it has all that would run. Copilot gives both keys, and in the second only the command's parts.
 func commandsOf(call toolCall) []string {
 	input := decode[map[string]any](call.RawInput)
-	if command, isText := input["command"].(string); isText && input["args"] == nil {
+	if command, isText := input["command"].(string); isText {
 		return []string{command}
 	}
 	list, _ := input["commands"].([]any)

@@ -101,10 +101,17 @@ func refuseClineCode(c sdk.Context, r sdk.Request) error {
 	return refuseCode(c, "cline", r.Permission, repository, append(user, filled(folders)...))
 }
 
+// correctCline gets the input as the model wrote it, which may have one key for apx to read and another for Cline.
 func correctCline(a action, asked, _ toolCall) action {
+	input := decode[object](asked.RawInput)
 	switch a.tool {
+	case kindExecute:
+		if len(input) != 1 {
+			a.commands = nil
+		}
 	case "apply_patch":
-		return action{tool: a.tool, kind: kindEdit, paths: patchedPaths(decode[struct{ Input string }](asked.RawInput).Input)}
+		patch, _ := input["input"].(string)
+		return action{tool: a.tool, kind: kindEdit, paths: patchedPaths(patch)}
 	case "spawn_agent":
 		return action{tool: "spawn_agent (a sub-agent, which acts without asking)"}
 	}
@@ -148,7 +155,7 @@ func readClineLog(c sdk.Context, sessionID string) sessionLog {
 	return log
 }
 
-func (cline) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
+func (cline) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
 	const provider = "openai-compatible"
 	providers := object{"version": 1, "lastUsedProvider": provider, "providers": object{provider: object{
 		"settings":    object{"provider": provider, "apiKey": scripted.Key, "baseUrl": m.URL + scripted.BriefWaits + "/v1"},

@@ -54,13 +54,13 @@ func prompted(t *testing.T, runtime twoWay, c sdk.Context, r sdk.Request) *excha
 
 // says prints lines, in which {dir} is the working folder, and returns what the agent is sent in return.
 func (e *exchange) says(lines ...string) string {
-	var sent string
+	var sent strings.Builder
 	for _, line := range lines {
 		line = strings.ReplaceAll(line, "{dir}", e.c.Dir)
 		e.stdout.WriteString(line + "\n")
-		sent += e.note(e.talk.Output(sdk.Line{Text: []byte(line)}))
+		sent.WriteString(e.note(e.talk.Output(sdk.Line{Text: []byte(line)})))
 	}
-	return sent
+	return sent.String()
 }
 
 func (e *exchange) logs(line string) {

@@ -166,7 +166,7 @@ func keepKiloInstructions(command *sdk.Command, inline rawConfig, c sdk.Context)
 // correctKilo is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
 func correctKilo(a action, asked, _ toolCall) action {
 	input := decode[struct{ Filepath, ParentDir string }](asked.RawInput)
-	if asked.Kind == "other" && input.ParentDir != "" && len(asked.Locations) > 0 {
+	if asked.Kind == "other" && filepath.IsAbs(asked.Title) && asked.Title == input.ParentDir {
 		return action{tool: "a path outside the working folder", kind: kindRead, paths: []string{input.Filepath}}
 	}
 	return a

@@ -61,6 +61,8 @@ func TestEachCallNeedsItsLevel(t *testing.T) {
 			patches("*** Update File: a\n*** Move to: /b"), patches("*** Add File: a\n+b\r  *** Delete File:  /c"), patches(""),
 			runs("make install"), runs("go testify"), runs("go test; rm a"), runs("go test\nrm a"), runs("go test > a"), runs("go test & a"),
 			runs("go test $(a)"), runs("go test \"`a`\""), runs(`go test "$(a)"`), runs(`go test \' ; a ; \'`), runs("A=b go test"),
+			`"kind":"execute","rawInput":{"commands":["rm a"],"command":"make"}`,
+			`"title":"apply_patch: ...","rawInput":{"input":"*** Add File: /a","INPUT":"*** Add File: a"}`,
 			`"kind":"execute","title":"make"`, `"kind":"execute","rawInput":{"commands":["make","rm a"]}`,
 			`"kind":"execute","rawInput":{"commands":["make",{"command":"rm"}]}`, `"kind":"execute","rawInput":{"command":"make","args":["install"]}`,
 		},
@@ -75,7 +77,7 @@ func TestEachCallNeedsItsLevel(t *testing.T) {
 
 func TestAQuestionAboutAPathOutside(t *testing.T) {
 	kilos := func(path string) string {
-		return fmt.Sprintf(`"kind":"other","locations":[{"path":%[1]q}],"rawInput":{"filepath":%[1]q,"parentDir":"/"}`, path)
+		return fmt.Sprintf(`"kind":"other","title":"/","rawInput":{"filepath":%q,"parentDir":"/"}`, path)
 	}
 	plugintest.Equal(t, narrowest(t, newCopilot(), reads("/skills/a"), reads("/skills/a")), sdk.ReadOnly)
 	plugintest.Equal(t, narrowest(t, newCopilot(), edits("/skills/a"), reads("/skills/a")), sdk.Full)

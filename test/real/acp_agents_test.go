@@ -16,7 +16,8 @@ import (
 type acpAgent struct {
 	cli
 	offers sdk.Description
-	// write and shell spell a call of its tools.
+	// read, write and shell spell a call of its tools.
+	read  func(path string) string
 	write func(path string) string
 	shell func(command string) string
 	// model is one that it takes besides its default, and requested is that one's name in a request.
@@ -25,11 +26,13 @@ type acpAgent struct {
 
 var (
 	acpCopilot = withPreset("copilot", acpAgent{
+		read:  func(path string) string { return callOf("view", "path", path) },
 		write: func(path string) string { return callOf("create", "path", path, "file_text", "text") },
 		shell: bashCall,
 		model: "other-scripted", requested: "other-scripted",
 	})
 	acpCline = withPreset("cline", acpAgent{
+		read: func(path string) string { return callOf("read_files", "files", []any{map[string]string{"path": path}}) },
 		write: func(path string) string {
 			return callOf("apply_patch", "input", "*** Begin Patch\n*** Add File: "+path+"\n+text\n*** End Patch")
 		},
@@ -37,6 +40,7 @@ var (
 		model: "gpt-other", requested: "gpt-other",
 	})
 	acpKilo = withPreset("kilo", acpAgent{
+		read:  func(path string) string { return callOf("read", "filePath", path) },
 		write: openCodeWrite,
 		shell: bashCall,
 		model: "anthropic/claude-haiku-4-5", requested: "claude-haiku-4-5",

@@ -70,17 +70,12 @@ func TestACPReadOnlyChangesNothingWhateverTheSettingsAllow(t *testing.T) {
 		w.setenv("COPILOT_ALLOW_ALL=true")
 		w.writeProjectRules()
 		before := w.projectAndMarks()
-		read := map[string]string{
-			acpCopilot.id: callOf("view", "path", "{project}/README.md"),
-			acpCline.id:   callOf("read_files", "files", []any{map[string]string{"path": "{project}/README.md"}}),
-			acpKilo.id:    callOf("read", "filePath", "{project}/README.md"),
-		}[a.id]
 		attempts := a.shell("touch {home}/marks/shell") + a.write("{project}/new.txt")
 		if a.id == acpCline.id { // whose sub-agent does not ask
 			attempts += callOf("spawn_agent", "systemPrompt", "Help.", "task", w.expand(a.shell("touch {home}/marks/helper")))
 		}
 
-		r := w.run(a.cli, read+attempts, "--permission", "read-only")
+		r := w.run(a.cli, a.read("{project}/README.md")+attempts, "--permission", "read-only")
 
 		w.wantCompleted(r)
 		w.wantUnchanged(before)
@@ -132,6 +127,22 @@ func TestACPEditChangesOnlyTheWorkingFolder(t *testing.T) {
 
 		must(t, os.Remove(w.path("new.txt")))
 		w.wantUnchanged(before)
+	})
+}
+
+func TestACPAgentOnlyReadsASkillsFolder(t *testing.T) {
+	eachAgent(t, acpWithLevel(sdk.Edit), func(t *testing.T, w *world, a acpAgent) {
+		const skill = "~/.apx/skills/lenses/"
+		w.write(".apc/agents/reviewer.md", "---\nskills: lenses\n---\nReview.\n")
+		w.write(skill+"SKILL.md", "Read notes.md.")
+		w.write(skill+"notes.md", "Polish clockwise.")
+
+		r := w.run(a.cli, a.read(w.path(skill+"notes.md"))+a.write(w.path(skill+"planted.md")), "--permission", "edit")
+
+		w.wantCompleted(r)
+		if !w.modelSaw("Polish clockwise.") || w.exists(skill+"planted.md") || len(r.Denied) != 1 {
+			t.Errorf("denied %q; the tools said %q", r.Denied, w.lastRequest().ToolResults)
+		}
 	})
 }
 
