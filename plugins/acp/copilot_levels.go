@@ -1,0 +1,151 @@
+package acp
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// What Copilot runs of a repository's. It runs the hooks in the first even in a folder that the user does not trust.
+var (
+	copilotCode     = []string{".github/hooks", ".github/extensions", ".github/lsp.json"}
+	copilotSettings = []string{
+		".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json",
+	}
+	copilotServers   = []string{".mcp.json", ".github/mcp.json"}
+	copilotProtected = slices.Concat(copilotCode, copilotSettings, copilotServers, []string{".github/agents", ".claude/agents", ".copilot"})
+)
+
+// copilotMode is the one that asks.
+func copilotMode(r sdk.Request) string {
+	if r.Permission == sdk.Full {
+		return ""
+	}
+	return "https://agentclientprotocol.com/protocol/session-modes#agent"
+}
+
+func confineCopilot(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	if err := refuseCopilotCode(c, r.Permission); err != nil {
+		return err
+	}
+	if err := refuseSavedApprovals(c, r); err != nil {
+		return err
+	}
+	command.UnsetEnv = []string{"COPILOT_ALLOW_ALL", "COPILOT_ASSISTED_APPROVAL"}
+	// Its sub-agents can be a repository's, with MCP servers of their own.
+	command.Args = append(command.Args, "--disallow-temp-dir", "--excluded-tools=task")
+	// A rule wins over every approval. It also lets the model go on, where a refused request ends the turn.
+	if !r.Options.Ask && len(r.Options.Allow) == 0 {
+		command.Args = append(command.Args, "--deny-tool=shell")
+	}
+	if !r.Options.Ask && r.Permission == sdk.ReadOnly {
+		command.Args = append(command.Args, "--deny-tool=write")
+	}
+	for _, server := range r.Options.MCPServers {
+		if slices.Contains([]string{"shell", "read", "write", "url", "memory"}, strings.ToLower(server.Name)) {
+			return fmt.Errorf("to copilot, allowing the MCP server %s is allowing its own tools of that kind; rename the server", server.Name)
+		}
+		command.Args = append(command.Args, "--allow-tool="+server.Name)
+	}
+	return disableCopilotServers(command, c, r)
+}
+
+func refuseCopilotCode(c sdk.Context, level sdk.Permission) error {
+	repository, err := filesWith(inRepository(c, copilotSettings...), "hooks", "enabledPlugins")
+	if err != nil {
+		return err
+	}
+	user, err := filesWith(needs.In(copilotHome(c), "settings.json", "config.json"), "hooks")
+	if err != nil {
+		return err
+	}
+	repository = append(repository, filled(inRepository(c, copilotCode...))...)
+	user = append(user, filled(needs.In(copilotHome(c), "hooks", "extensions", "installed-plugins"))...)
+	return refuseCode(c, "copilot", level, repository, user)
+}
+
+// approvals are what the user has told Copilot to stop asking about in one repository.
+type approvals struct {
+	Tools       []approval `json:"tool_approvals"`
+	Directories []string   `json:"allowed_directories"`
+}
+
+type approval struct{ Kind string }
+
+// refuseSavedApprovals is for where apx has no rule to deny, and Copilot would skip the question.
+func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
+	if c.Sandboxed {
+		return nil
+	}
+	asksAtReadOnly := r.Permission == sdk.ReadOnly && r.Options.Ask
+	if asksAtReadOnly && slices.ContainsFunc(r.ExtraArgs, isApprovalFlag) {
+		return errors.New("copilot does not ask about what its args allow, so it cannot keep to read-only; drop --ask, or use --sandbox")
+	}
+	file := filepath.Join(copilotHome(c), "permissions-config.json")
+	var saved struct{ Locations map[string]approvals }
+	if err := settings.ReadJSON(file, &saved); err != nil {
+		return err
+	}
+	// A worktree may have the approvals of its main checkout, wherever that is.
+	isWorktree := settings.PlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
+	for location, a := range saved.Locations {
+		_, isHere := within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
+		writesOutside := len(a.Directories) > 0 && slices.Contains(a.Tools, approval{Kind: "write"})
+		tooWide := asksAtReadOnly && len(a.Tools) > 0 || r.Permission == sdk.Edit && writesOutside
+		if tooWide && (isHere || isWorktree) {
+			return fmt.Errorf("copilot does not ask about what %s allows, so it cannot keep to %s; use --sandbox, or remove that", file, r.Permission)
+		}
+	}
+	return nil
+}
+
+func isApprovalFlag(arg string) bool {
+	return len(settings.WithoutFlag([]string{arg}, "--allow-all", "--allow-all-tools", "--allow-tool", "--yolo", "--assisted-approval")) == 0
+}
+
+// disableCopilotServers turns off a repository's MCP servers, and at read-only the user's too.
+func disableCopilotServers(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	files := visible(c, inRepository(c, copilotServers...))
+	if r.Permission == sdk.ReadOnly {
+		files = append(files, filepath.Join(copilotHome(c), "mcp-config.json"))
+		command.Args = append(command.Args, "--disable-builtin-mcps")
+	}
+	var names []string
+	for _, file := range files {
+		var tree object
+		if err := settings.ReadJSON(file, &tree); err != nil {
+			return err
+		}
+		for key, value := range tree {
+			if key != "mcpServers" && key != "servers" { // the servers may be at the top
+				value = object{key: nil}
+			}
+			servers, _ := value.(object)
+			for name := range servers {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		// The run's own server of that name takes the other's place.
+		if !slices.ContainsFunc(r.Options.MCPServers, func(server sdk.MCPServer) bool { return server.Name == name }) {
+			command.Args = append(command.Args, "--disable-mcp-server="+name)
+		}
+	}
+	return nil
+}
+
+// correctCopilot is for its question about a path outside the working folder, which is of the kind read whatever the tool does there.
+func correctCopilot(a action, _, earlier toolCall) action {
+	if a.kind == kindRead && earlier.Kind != kindRead && earlier.Kind != kindSearch {
+		return action{tool: "a path outside the working folder", kind: kindOutside, paths: a.paths}
+	}
+	return a
+}
