@@ -91,7 +91,7 @@ func exists(path string) bool {
 func (b Box) untrusted() []string {
 	home := realPath(b.Home)
 	var folders []string
-	for _, path := range slices.Concat([]string{b.Dir}, b.Project, b.Write, b.State) {
+	for _, path := range slices.Concat([]string{b.Dir}, b.Project, b.AllowWrite, b.State) {
 		if folder := realPath(path); filepath.IsAbs(folder) && !within(home, folder) {
 			folders = append(folders, folder)
 		}

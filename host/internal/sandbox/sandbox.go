@@ -32,7 +32,10 @@ type Box struct {
 	SearchPath string
 	Programs   []string
 
-	Read, Copy, Write []string
+	// AllowRead and AllowWrite are the user's, and only add to the rest.
+	AllowRead, AllowWrite []string
+	// Read cannot be written, even in a folder that can.
+	Read, Copy []string
 	// Renewed has small files that can be written, and also replaced, where the folder around them is thrown away.
 	Renewed []string
 	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.

@@ -66,7 +66,7 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 		if err != nil {
 			return nil, err
 		}
-	} else if len(box.Hosts)+len(box.Write)+len(c.commandVariables) == 0 {
+	} else if len(box.Hosts)+len(box.AllowWrite)+len(c.commandVariables) == 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the plugin of %s does not say what its CLI needs in the sandbox; "+
 			"list that as allow_host, allow_read, allow_write and allow_env under [runtime.%[1]s] in %s", a.Plugin.Name, home.Abbreviate(a.Home.SettingsPath())))
 	}
@@ -87,8 +87,8 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		Home:       os.Getenv("HOME"),
 		Secret:     string(a.Home),
 		SearchPath: os.Getenv("PATH"),
-		Read:       slices.Concat(settings.AllowRead, a.Asked.Read),
-		Write:      slices.Concat(settings.AllowWrite, a.Asked.Write),
+		AllowRead:  slices.Concat(settings.AllowRead, a.Asked.Read),
+		AllowWrite: slices.Concat(settings.AllowWrite, a.Asked.Write),
 		Outside:    plugin.Environment(),
 	}
 	for _, typed := range slices.Concat(settings.AllowHost, a.Asked.Hosts) {
