@@ -75,7 +75,15 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	setting := &a.Plugin.Setting
 	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
 	setting.Env = c.cli.Variables(setting.Env, slices.Concat(c.commandVariables, needs.Variables, configured))
-	return c, c.cli.Check()
+	if err := c.cli.Check(); err != nil {
+		return nil, err
+	}
+	unmet, err := c.cli.Unmet()
+	if err != nil {
+		return nil, err
+	}
+	c.Warnings = append(c.Warnings, unmet...)
+	return c, nil
 }
 
 // boxFor has what the user allows, and the repository.
