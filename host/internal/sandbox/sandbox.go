@@ -46,6 +46,8 @@ type Box struct {
 	// Guard has paths that must be as they were afterwards, whether or not they exist.
 	// GuardNames is the same for whatever has such a name anywhere in Dir.
 	Guard, GuardNames []string
+	// RepositoryParts, if set, returns what to guard beside its .git for a repository in a folder below Dir.
+	RepositoryParts func(folder string) []string
 
 	Hosts []Host
 	// Outside is the user's environment, which may name a proxy to go through.

@@ -34,6 +34,9 @@ func (b Box) survey(v *view) Watch {
 			v.block(path)
 		case isRepository(entry.Name()) || watch.hasGuardedName(path):
 			watch.guard(v, path)
+			for _, part := range b.partsBeside(path, watch.Dir) {
+				watch.guard(v, part)
+			}
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
@@ -48,6 +51,15 @@ func (b Box) survey(v *view) Watch {
 	}
 	v.pinParents()
 	return watch
+}
+
+// partsBeside returns the rest of the repository whose .git is at a path. Guard has that of the working folder's own.
+func (b Box) partsBeside(path, dir string) []string {
+	folder := filepath.Dir(path)
+	if b.RepositoryParts == nil || b.ReadOnly || folder == dir || !isRepository(filepath.Base(path)) {
+		return nil
+	}
+	return b.RepositoryParts(folder)
 }
 
 // isRepository allows for a file system that takes no notice of letter case.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -22,6 +23,9 @@ import (
 
 // projectFolder has the pins, and the agents with their levels.
 const projectFolder = ".apc"
+
+// gitPatience keeps a broken repository in the working folder from holding up a run for ever.
+const gitPatience = 10 * time.Second
 
 // Attempt is what a confinement is worked out from.
 type Attempt struct {
@@ -112,6 +116,7 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 	}
 	box.Project = append(box.Project, layout.Root)
 	box.Guard = layout.Commands
+	box.RepositoryParts = func(folder string) []string { return repositoryParts(ctx, folder) }
 	for _, root := range []string{layout.Root, a.Journal.Project} {
 		if holds(root, box.Dir) && !holds(root, box.Home) {
 			box.Read = append(box.Read, root)
@@ -121,6 +126,18 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		box.Read = append(box.Read, layout.History...)
 	}
 	return box, nil
+}
+
+// repositoryParts returns nothing for a repository that git cannot read, since git takes no program from it either.
+func repositoryParts(ctx context.Context, folder string) []string {
+	// The context is the plan's, which may have ended by the time that a sandbox starts.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitPatience)
+	defer cancel()
+	layout, err := worktree.LayoutOf(ctx, folder)
+	if err != nil {
+		return nil
+	}
+	return slices.Concat(layout.History, layout.Commands)
 }
 
 // holds tells whether a folder is, or is above, another.
