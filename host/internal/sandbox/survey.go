@@ -84,6 +84,9 @@ func (w *Watch) guard(v *view, path string) {
 	found, err := resolve(path, nil)
 	if err == nil && v.accessTo(found.path) == writable && found.path != w.Dir {
 		v.add(found.path, guarded)
+		if identity := identityOf(found.path); identity != "" {
+			w.Mounted = append(w.Mounted, identity)
+		}
 	}
 	own := filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
 	for _, l := range append(found.links, link{path: own}) {

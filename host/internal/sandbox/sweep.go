@@ -35,9 +35,20 @@ type Watch struct {
 	Skipped []string `json:"skipped"`
 	// Guarded has what was at each guarded path in Dir.
 	Guarded map[string]string `json:"guarded"`
-	Names   []string          `json:"names"`
-	State   []string          `json:"state"`
-	Since   time.Time         `json:"since"`
+	// Mounted has the identity of what was read-only there, to know it again if the user moves a folder above it.
+	Mounted []string  `json:"mounted"`
+	Names   []string  `json:"names"`
+	State   []string  `json:"state"`
+	Since   time.Time `json:"since"`
+}
+
+// identityOf returns "" for what is missing. It has the time of the last change, since a new file can get an old one's number.
+func identityOf(path string) string {
+	var status unix.Stat_t
+	if unix.Lstat(path, &status) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d:%d", status.Dev, status.Ino, status.Ctim.Nano())
 }
 
 func stateOf(path string) string {
@@ -130,6 +141,7 @@ func (s sweep) search(folder string) error {
 		isGuarded := isRepository || s.hasGuardedName(path)
 		switch {
 		case isGuarded && isKnown, slices.Contains(s.Skipped, path):
+		case isGuarded && slices.Contains(s.Mounted, identityOf(path)):
 		case isRepository && entry.IsDir():
 			errs = append(errs, s.disarm(name))
 		case isGuarded:
