@@ -33,6 +33,7 @@ func (b Box) survey(v *view) Watch {
 		case entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 			v.block(path)
 		case isRepository(entry.Name()) || watch.hasGuardedName(path):
+			watch.Guarded[path] = statePresent // else the sweep would take one in a read-only folder for new
 			watch.guard(v, path)
 			for _, part := range b.partsBeside(path, watch.Dir) {
 				watch.guard(v, part)
