@@ -35,7 +35,7 @@ func (b Box) survey(v *view) Watch {
 		case isRepository(entry.Name()) || watch.hasGuardedName(path):
 			watch.Guarded[path] = statePresent // else the sweep would take one in a read-only folder for new
 			watch.guard(v, path)
-			for _, part := range b.partsBeside(path, watch.Dir) {
+			for _, part := range b.partsBeside(v, path) {
 				watch.guard(v, part)
 			}
 			if entry.IsDir() {
@@ -47,7 +47,7 @@ func (b Box) survey(v *view) Watch {
 	for _, path := range boundSockets() {
 		v.block(path)
 	}
-	if b.ReadOnly {
+	if !v.canWriteIn(watch.Dir) {
 		watch.Dir = ""
 	}
 	v.pinParents()
@@ -55,9 +55,9 @@ func (b Box) survey(v *view) Watch {
 }
 
 // partsBeside returns the rest of the repository whose .git is at a path. Guard has that of the working folder's own.
-func (b Box) partsBeside(path, dir string) []string {
+func (b Box) partsBeside(v *view, path string) []string {
 	folder := filepath.Dir(path)
-	if b.RepositoryParts == nil || b.ReadOnly || folder == dir || !isRepository(filepath.Base(path)) {
+	if b.RepositoryParts == nil || !isRepository(filepath.Base(path)) || folder == realPath(b.Dir) || !v.canWriteIn(realPath(b.Dir)) {
 		return nil
 	}
 	return b.RepositoryParts(folder)

@@ -222,6 +222,16 @@ func (v *view) accessTo(path string) access {
 	return readable
 }
 
+// canWriteIn tells whether a folder that is a mount, or any part of it, can be changed for good.
+func (v *view) canWriteIn(folder string) bool {
+	for path, how := range v.mounts {
+		if how == writable && within(path, folder) {
+			return true
+		}
+	}
+	return false
+}
+
 // pinParents makes a mount of each writable folder above another mount. A mount cannot be renamed,
 // but its parent could be, and a new folder of that name be filled with anything.
 func (v *view) pinParents() {
