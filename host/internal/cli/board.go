@@ -55,7 +55,7 @@ func startBoard(a *app, names []string) *board {
 
 // Started implements service.Spectator, as the next three do.
 func (b *board) Started(place int, r session.Record) {
-	b.milestone(place, fmt.Sprintf("running (permission %s, id %s)", r.Permission, r.ID))
+	b.milestone(place, fmt.Sprintf("running (permission %s, id %s)", permissionOf(r), r.ID))
 }
 
 func (b *board) WantsEvents() bool { return b.live }

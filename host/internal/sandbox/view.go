@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -71,7 +72,8 @@ func (b Box) blankView() *view {
 // Check refuses a working folder that would leave nothing to protect.
 func (b Box) Check() error {
 	dir := realPath(b.Dir)
-	if !b.blankView().canShow(dir) || slices.Contains(system, dir) {
+	isInGit := slices.ContainsFunc(strings.Split(dir, "/"), isRepository)
+	if !b.blankView().canShow(dir) || slices.Contains(system, dir) || isInGit {
 		return fault.Usage.Errorf("the sandbox cannot work in %s, which it is there to protect; run in a project's folder, or name one with --cwd", b.Dir)
 	}
 	return nil
