@@ -32,7 +32,10 @@ type Box struct {
 	SearchPath string
 	Programs   []string
 
-	Read, Copy, Write []string
+	// AllowRead and AllowWrite are the user's, and only add to the rest.
+	AllowRead, AllowWrite []string
+	// Read cannot be written, even in a folder that can.
+	Read, Copy []string
 	// Renewed has small files that can be written, and also replaced, where the folder around them is thrown away.
 	Renewed []string
 	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.
@@ -43,6 +46,8 @@ type Box struct {
 	// Guard has paths that must be as they were afterwards, whether or not they exist.
 	// GuardNames is the same for whatever has such a name anywhere in Dir.
 	Guard, GuardNames []string
+	// RepositoryParts, if set, returns what to guard beside its .git for a repository in a folder below Dir.
+	RepositoryParts func(folder string) []string
 
 	Hosts []Host
 	// Outside is the user's environment, which may name a proxy to go through.

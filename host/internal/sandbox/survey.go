@@ -33,7 +33,11 @@ func (b Box) survey(v *view) Watch {
 		case entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0:
 			v.block(path)
 		case isRepository(entry.Name()) || watch.hasGuardedName(path):
+			watch.Guarded[path] = statePresent // else the sweep would take one in a read-only folder for new
 			watch.guard(v, path)
+			for _, part := range b.partsBeside(v, path) {
+				watch.guard(v, part)
+			}
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
@@ -43,11 +47,20 @@ func (b Box) survey(v *view) Watch {
 	for _, path := range boundSockets() {
 		v.block(path)
 	}
-	if b.ReadOnly {
+	if !v.canWriteIn(watch.Dir) {
 		watch.Dir = ""
 	}
 	v.pinParents()
 	return watch
+}
+
+// partsBeside returns the rest of the repository whose .git is at a path. Guard has that of the working folder's own.
+func (b Box) partsBeside(v *view, path string) []string {
+	folder := filepath.Dir(path)
+	if b.RepositoryParts == nil || !isRepository(filepath.Base(path)) || folder == realPath(b.Dir) || !v.canWriteIn(realPath(b.Dir)) {
+		return nil
+	}
+	return b.RepositoryParts(folder)
 }
 
 // isRepository allows for a file system that takes no notice of letter case.
@@ -72,6 +85,9 @@ func (w *Watch) guard(v *view, path string) {
 	found, err := resolve(path, nil)
 	if err == nil && v.accessTo(found.path) == writable && found.path != w.Dir {
 		v.add(found.path, guarded)
+		if identity := identityOf(found.path); identity != "" {
+			w.Mounted = append(w.Mounted, identity)
+		}
 	}
 	own := filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
 	for _, l := range append(found.links, link{path: own}) {

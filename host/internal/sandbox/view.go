@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -71,7 +72,8 @@ func (b Box) blankView() *view {
 // Check refuses a working folder that would leave nothing to protect.
 func (b Box) Check() error {
 	dir := realPath(b.Dir)
-	if !b.blankView().canShow(dir) || slices.Contains(system, dir) {
+	isInGit := slices.ContainsFunc(strings.Split(dir, "/"), isRepository)
+	if !b.blankView().canShow(dir) || slices.Contains(system, dir) || isInGit {
 		return fault.Usage.Errorf("the sandbox cannot work in %s, which it is there to protect; run in a project's folder, or name one with --cwd", b.Dir)
 	}
 	return nil
@@ -103,9 +105,10 @@ func (b Box) newView() (*view, error) {
 	v.addAll(system, readable)
 	v.addAll(namedPaths(b.Outside), readable)
 	v.addToolchains(b.SearchPath, b.Programs)
+	v.addAll(b.AllowRead, readable)
 	v.addAll(b.Read, guarded)
 	v.addAll(b.Copy, copied)
-	v.addAll(slices.Concat(b.Write, b.State), writable)
+	v.addAll(slices.Concat(b.AllowWrite, b.State), writable)
 	v.addWorkingFolder(b)
 	v.addRenewed(b.Renewed)
 	v.blockSystemSecrets()
@@ -219,6 +222,16 @@ func (v *view) accessTo(path string) access {
 		return around
 	}
 	return readable
+}
+
+// canWriteIn tells whether a folder that is a mount, or any part of it, can be changed for good.
+func (v *view) canWriteIn(folder string) bool {
+	for path, how := range v.mounts {
+		if how == writable && within(path, folder) {
+			return true
+		}
+	}
+	return false
 }
 
 // pinParents makes a mount of each writable folder above another mount. A mount cannot be renamed,

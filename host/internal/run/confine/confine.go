@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -22,6 +23,9 @@ import (
 
 // projectFolder has the pins, and the agents with their levels.
 const projectFolder = ".apc"
+
+// gitPatience keeps a broken repository in the working folder from holding up a run for ever.
+const gitPatience = 10 * time.Second
 
 // Attempt is what a confinement is worked out from.
 type Attempt struct {
@@ -66,7 +70,7 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 		if err != nil {
 			return nil, err
 		}
-	} else if len(box.Hosts)+len(box.Write)+len(c.commandVariables) == 0 {
+	} else if len(box.Hosts)+len(box.AllowWrite)+len(c.commandVariables) == 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the plugin of %s does not say what its CLI needs in the sandbox; "+
 			"list that as allow_host, allow_read, allow_write and allow_env under [runtime.%[1]s] in %s", a.Plugin.Name, home.Abbreviate(a.Home.SettingsPath())))
 	}
@@ -75,7 +79,15 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	setting := &a.Plugin.Setting
 	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
 	setting.Env = c.cli.Variables(setting.Env, slices.Concat(c.commandVariables, needs.Variables, configured))
-	return c, c.cli.Check()
+	if err := c.cli.Check(); err != nil {
+		return nil, err
+	}
+	unmet, err := c.cli.Unmet()
+	if err != nil {
+		return nil, err
+	}
+	c.Warnings = append(c.Warnings, unmet...)
+	return c, nil
 }
 
 // boxFor has what the user allows, and the repository.
@@ -87,8 +99,8 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		Home:       os.Getenv("HOME"),
 		Secret:     string(a.Home),
 		SearchPath: os.Getenv("PATH"),
-		Read:       slices.Concat(settings.AllowRead, a.Asked.Read),
-		Write:      slices.Concat(settings.AllowWrite, a.Asked.Write),
+		AllowRead:  slices.Concat(settings.AllowRead, a.Asked.Read),
+		AllowWrite: slices.Concat(settings.AllowWrite, a.Asked.Write),
 		Outside:    plugin.Environment(),
 	}
 	for _, typed := range slices.Concat(settings.AllowHost, a.Asked.Hosts) {
@@ -104,6 +116,7 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 	}
 	box.Project = append(box.Project, layout.Root)
 	box.Guard = layout.Commands
+	box.RepositoryParts = func(folder string) []string { return repositoryParts(ctx, folder) }
 	for _, root := range []string{layout.Root, a.Journal.Project} {
 		if holds(root, box.Dir) && !holds(root, box.Home) {
 			box.Read = append(box.Read, root)
@@ -113,6 +126,18 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		box.Read = append(box.Read, layout.History...)
 	}
 	return box, nil
+}
+
+// repositoryParts returns nothing for a repository that git cannot read, since git takes no program from it either.
+func repositoryParts(ctx context.Context, folder string) []string {
+	// The context is the plan's, which may have ended by the time that a sandbox starts.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitPatience)
+	defer cancel()
+	layout, err := worktree.LayoutOf(ctx, folder)
+	if err != nil {
+		return nil
+	}
+	return slices.Concat(layout.History, layout.Commands)
 }
 
 // holds tells whether a folder is, or is above, another.
