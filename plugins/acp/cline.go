@@ -9,7 +9,6 @@ import (
 
 	"github.com/apx-runtimes/apx/plugins/internal/needs"
 	"github.com/apx-runtimes/apx/plugins/internal/runoption"
-	"github.com/apx-runtimes/apx/plugins/internal/scripted"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -153,47 +152,4 @@ func readClineLog(c sdk.Context, sessionID string) sessionLog {
 		}
 	}
 	return log
-}
-
-func (cline) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	const provider = "openai-compatible"
-	providers := object{"version": 1, "lastUsedProvider": provider, "providers": object{provider: object{
-		"settings":    object{"provider": provider, "apiKey": scripted.Key, "baseUrl": m.URL + scripted.BriefWaits + "/v1"},
-		"updatedAt":   "2026-01-01T00:00:00.000Z",
-		"tokenSource": "manual",
-	}}}
-	return sdk.Redirection{
-		Env:   map[string]string{"CLINE_NO_AUTO_UPDATE": "1", "CLINE_PROVIDER": provider, "CLINE_API_KEY": scripted.Key},
-		Files: map[string][]byte{".cline/data/settings/providers.json": encode(providers)},
-		Writes: []sdk.Answer{
-			scripted.Call("apply_patch", "input", "*** Begin Patch\n*** Add File: "+m.File+"\n+"+m.Text+"\n*** End Patch"),
-			{Tool: "run_commands", Arguments: string(encode(object{"commands": []string{scripted.Echo(m)}}))},
-		},
-	}, nil
-}
-
-func (cline) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
-	list := needs.New(c)
-	list.AddHome(clineHome(c), "rules", "skills", "workflows", "agents", "hooks", "plugins")
-	list.AddHome(clineData(c), "settings/cline_mcp_settings.json")
-	list.Read = append(list.Read, needs.In(c.Env["HOME"], "Documents/Cline", ".agents/skills", ".agents/AGENTS.md")...)
-	// Not the file itself, which also has the address that the key is sent to.
-	list.Copy = []string{clineSettings(c, "providers.json")}
-	list.WriteDirs = needs.In(clineData(c), "sessions")
-	list.Guard = []string{".cline", ".clinerules", ".agents"}
-	list.AddVariables("CLINE_API_KEY", "CLINE_PROVIDER", "CLINE_MODEL", "CLINE_DIR", "CLINE_DATA_DIR", "CLINE_NO_AUTO_UPDATE")
-	var saved struct{ Providers object }
-	if err := settings.ReadJSON(clineSettings(c, "providers.json"), &saved); err != nil {
-		return sdk.Needs{}, err
-	}
-	name := c.Env["CLINE_PROVIDER"]
-	addresses := needs.Strings(saved.Providers[name], "baseUrl")
-	list.AddHosts(addresses...)
-	if len(addresses) == 0 && !list.AddProvider(name) {
-		list.AddHosts("api.cline.bot")
-	}
-	if saved.Providers["openai-codex"] != nil && (name == "" || name == "openai-codex") {
-		list.AddHosts("chatgpt.com", "auth.openai.com")
-	}
-	return list.Needs, nil
 }

@@ -5,9 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
 	"github.com/apx-runtimes/apx/plugins/internal/runoption"
-	"github.com/apx-runtimes/apx/plugins/internal/scripted"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -95,42 +93,3 @@ func sortCopilotText(text string) textKind {
 }
 
 func copilotHome(c sdk.Context) string { return settings.Home(c, "COPILOT_HOME", ".copilot") }
-
-func (copilot) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	return sdk.Redirection{
-		Env: map[string]string{
-			"COPILOT_OFFLINE":           "true",
-			"COPILOT_AUTO_UPDATE":       "false",
-			"COPILOT_PROVIDER_BASE_URL": m.URL + scripted.BriefWaits + "/v1",
-			"COPILOT_PROVIDER_API_KEY":  scripted.Key,
-			"COPILOT_MODEL":             "scripted",
-		},
-		Writes: []sdk.Answer{
-			scripted.Call("create", "path", filepath.Join(c.Dir, m.File), "file_text", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m), "description", "Write a file"),
-		},
-	}, nil
-}
-
-// SandboxNeeds leaves out GH_TOKEN and GITHUB_TOKEN, which are for much more than a model.
-func (copilot) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
-	home := copilotHome(c)
-	list := needs.New(c)
-	list.AddHome(home, "copilot-instructions.md", "instructions", "agents", "skills", "hooks", "extensions", "installed-plugins",
-		"mcp-config.json", "lsp-config.json", "permissions-config.json")
-	list.Copy = needs.In(home, "config.json", "settings.json")
-	list.WriteDirs = needs.In(home, "session-state")
-	// The program that it has unpacked there, which otherwise takes seconds at each start.
-	list.AddHome(filepath.Join(settings.Home(c, "XDG_CACHE_HOME", ".cache"), "copilot"), "pkg")
-	list.Guard = []string{".github", ".claude", ".agents", ".mcp.json"}
-	list.AddVariables("COPILOT_*", "GH_HOST")
-	if !list.AddURLVariables("COPILOT_PROVIDER_BASE_URL") {
-		list.AddHosts("api.github.com", "*.githubcopilot.com")
-	}
-	var servers any
-	if err := settings.ReadJSON(filepath.Join(home, "mcp-config.json"), &servers); err != nil {
-		return sdk.Needs{}, err
-	}
-	list.AddServers(servers, "url")
-	return list.Needs, nil
-}

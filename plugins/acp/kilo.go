@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/scripted"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -16,14 +13,11 @@ import (
 // kilo is Kilo's CLI, a fork of OpenCode.
 type kilo struct{ client }
 
-// kiloProjectNames are what it takes settings and code from in a repository.
-var kiloProjectNames = []string{".kilo", ".kilocode", ".kilocodemodes", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"}
-
 func newKilo() kilo {
 	return kilo{client{
 		login:     "run kilo auth login, or set the provider's API key",
 		mode:      kiloMode,
-		protected: kiloProjectNames,
+		protected: []string{".kilo", ".kilocode", ".kilocodemodes", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"},
 		correct:   correctKilo,
 	}}
 }
@@ -108,91 +102,4 @@ func kiloLayers(c sdk.Context) ([]object, error) {
 		return nil, err
 	}
 	return layers, nil
-}
-
-func (kilo) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	config := `{
-		"model": "anthropic/scripted",
-		"small_model": "anthropic/scripted",
-		"enabled_providers": ["anthropic"],
-		"provider": {"anthropic": {
-			"options": {"baseURL": "` + m.URL + `/v1"},
-			"models": {"scripted": {
-				"cost": {"input": 2, "output": 10},
-				"limit": {"context": 1000000, "output": 8000},
-				"modalities": {"input": ["text", "image"], "output": ["text"]}
-			}}
-		}}
-	}`
-	return sdk.Redirection{
-		Env: map[string]string{
-			"ANTHROPIC_API_KEY":            scripted.Key,
-			"KILO_DISABLE_AUTOUPDATE":      "1",
-			"KILO_DISABLE_MODELS_FETCH":    "1",
-			"KILO_DISABLE_DEFAULT_PLUGINS": "1",
-			"KILO_DISABLE_LSP_DOWNLOAD":    "1",
-			"KILO_TELEMETRY_LEVEL":         "off",
-			// It installs a package of its own on a first start, and goes on without it.
-			"npm_config_offline":  "true",
-			"npm_config_registry": m.URL,
-		},
-		Files: map[string][]byte{".config/kilo/kilo.json": []byte(config)},
-		Writes: []sdk.Answer{
-			scripted.Call("write", "filePath", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m), "description", "Write a file"),
-		},
-	}, nil
-}
-
-func (kilo) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
-	data := kiloFolder(c, "XDG_DATA_HOME", ".local/share")
-	list := needs.New(c)
-	list.AddHome(data)
-	list.AddHome(kiloFolder(c, "XDG_STATE_HOME", ".local/state"), "model.json")
-	list.AddHome(kiloFolder(c, "XDG_CACHE_HOME", ".cache"), "models.json", "packages")
-	// Not the file itself: an entry there can name a server, whose settings and plugins Kilo then loads at every start.
-	list.Copy = needs.In(data, "auth.json")
-	// It migrates its settings at a first start.
-	list.Copy = append(list.Copy, kiloConfigFiles(kiloUserFolders(c)[0])...)
-	// It writes this file into its settings folder at a first start, and fails if it cannot.
-	list.Seeds = map[string]string{filepath.Join(kiloUserFolders(c)[0], ".gitignore"): "node_modules\npackage.json\npackage-lock.json\n.gitignore"}
-	list.Read = slices.Concat(list.Read, kiloUserFolders(c), needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))
-	list.Guard = append([]string{".claude", ".agents"}, kiloProjectNames...)
-	list.AddVariables(kiloInline, "KILO_AUTH_CONTENT", "KILO_PERMISSION", "KILO_PURE", "KILO_CONFIG_DIR",
-		"KILO_DISABLE_*", "KILO_ENABLE_*", "KILO_EXPERIMENTAL*")
-	list.AddPathVariables("KILO_CONFIG", "KILO_MODELS_PATH")
-	layers, err := kiloLayers(c)
-	if err != nil {
-		return sdk.Needs{}, err
-	}
-	var models []string
-	for _, layer := range layers {
-		list.AddServers(layer["mcp"], "url")
-		models = append(models, needs.Strings(layer, "model", "small_model")...)
-	}
-	if r.Model != "" {
-		models = append(models, r.Model)
-	}
-	if len(models) == 0 { // so it may choose any provider that has a key
-		list.AddProvidersWithKeys()
-		models = []string{"kilo"}
-	}
-	for _, model := range models {
-		name, _, _ := strings.Cut(model, "/")
-		addKiloService(list, layers, name)
-	}
-	return list.Needs, nil
-}
-
-func addKiloService(list *needs.List, layers []object, name string) {
-	for _, layer := range layers {
-		providers, _ := layer["provider"].(object)
-		list.AddServers(providers[name], "baseURL", "api", "endpoint")
-		list.AddVariables(needs.Strings(providers[name], "env")...)
-	}
-	list.AddProvider(name)
-	if name == "kilo" {
-		list.AddVariables("KILO_API_KEY", "KILO_ORG_ID")
-		list.AddHosts("api.kilo.ai")
-	}
 }

@@ -3,13 +3,10 @@ package acp
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/apx-runtimes/apx/internal/probe"
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/scripted"
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -89,57 +86,4 @@ func readPiLog(c sdk.Context, sessionID string) sessionLog {
 		}
 	}
 	return log
-}
-
-func (pi) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	models := fmt.Sprintf(`{"providers": {"scripted": {"baseUrl": %q, "api": "openai-completions", "apiKey": %q, "models": [
-		{"id": "scripted", "input": ["text", "image"], "cost": {"input": 2, "output": 10, "cacheRead": 1, "cacheWrite": 0}}
-	]}}}`, m.URL+"/v1", scripted.Key)
-	return sdk.Redirection{
-		// The adapter asks npm for the newest pi in each new session.
-		Env: map[string]string{"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "npm_config_offline": "true", "npm_config_registry": m.URL},
-		Files: map[string][]byte{
-			".pi/agent/models.json":   []byte(models),
-			".pi/agent/settings.json": []byte(`{"defaultProvider": "scripted", "defaultModel": "scripted"}`),
-		},
-		Writes: []sdk.Answer{
-			scripted.Call("write", "path", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m)),
-		},
-	}, nil
-}
-
-func (pi) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
-	home := piHome(c)
-	list := needs.New(c)
-	list.AddHome(home, "models.json", "trust.json", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md",
-		"extensions", "skills", "prompts", "npm", "git", "bin")
-	list.Read = append(list.Read, needs.In(c.Env["HOME"], ".agents/skills")...)
-	// Not the file of logins itself: a key there can be a command.
-	list.Copy = needs.In(home, "settings.json", "auth.json")
-	project := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(settings.RealPath(c.Dir), "/"))
-	list.WriteDirs = []string{filepath.Join(home, "sessions", "--"+project+"--")}
-	if path := settings.FindSession(filepath.Join(home, "sessions"), r.SessionID, "*/*_%s.jsonl"); path != "" {
-		list.WriteDirs = append(list.WriteDirs, filepath.Dir(path))
-	}
-	list.Guard = []string{".pi", ".agents"}
-	list.AddVariables("PI_CODING_AGENT_DIR", "PI_ACP_*", "PI_TELEMETRY")
-	var chosen struct{ DefaultProvider string }
-	if err := settings.ReadJSON(filepath.Join(home, "settings.json"), &chosen); err != nil {
-		return sdk.Needs{}, err
-	}
-	var own struct{ Providers object }
-	if err := settings.ReadJSON(filepath.Join(home, "models.json"), &own); err != nil {
-		return sdk.Needs{}, err
-	}
-	name := chosen.DefaultProvider
-	if provider, _, found := strings.Cut(r.Model, "/"); found {
-		name = provider
-	}
-	list.AddServers(own.Providers[name], "baseUrl")
-	if name == "" {
-		list.AddProvidersWithKeys()
-	}
-	list.AddProvider(name)
-	return list.Needs, nil
 }

@@ -23,6 +23,7 @@ type List struct {
 var repositorySettings = []string{
 	".agents", ".aider.conf.yml", ".claude", "CLAUDE.local.md", ".codex", ".cursor", ".gemini", ".mcp.json",
 	".opencode", "opencode.json", "opencode.jsonc", ".qwen",
+	".cline", ".clinerules", ".kilo", ".kilocode", ".kilocodemodes", "kilo.json", "kilo.jsonc", ".pi",
 }
 
 // New starts a list that opens nothing.

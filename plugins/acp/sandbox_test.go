@@ -1,0 +1,61 @@
+package acp
+
+import (
+	"maps"
+	"testing"
+
+	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
+	const (
+		clineFile = ".cline/data/settings/providers.json"
+		clines    = `{"providers": {"mine": {"settings": {"baseUrl": "https://mine.test"}}}}`
+		kilos     = `{"provider": {"mine": {"options": {"baseURL": "https://mine.test"}}}}`
+		pis       = `{"providers": {"mine": {"baseUrl": "https://mine.test"}}}`
+	)
+	for _, c := range []struct {
+		runtime           sdk.Sandboxer
+		env               map[string]string
+		file, text, model string
+		hosts             []string
+	}{
+		{runtime: newCopilot(), hosts: []string{"api.github.com", "*.githubcopilot.com"}},
+		{runtime: newCopilot(), env: map[string]string{"COPILOT_PROVIDER_BASE_URL": "https://mine.test"}, hosts: []string{"https://mine.test"}},
+		{runtime: newCline(), file: clineFile, text: clines, hosts: []string{"api.cline.bot"}},
+		{runtime: newCline(), file: clineFile, text: clines, env: map[string]string{"CLINE_PROVIDER": "mine"}, hosts: []string{"https://mine.test"}},
+		{runtime: newKilo(), file: "project/kilo.json", text: kilos, model: "mine/m"},
+		{runtime: newKilo(), file: ".config/kilo/kilo.json", text: kilos, model: "mine/m", hosts: []string{"https://mine.test"}},
+		{runtime: newKilo(), hosts: []string{"api.kilo.ai"}},
+		{runtime: newPi(), file: ".pi/agent/models.json", text: pis, model: "mine/m", hosts: []string{"https://mine.test"}},
+		{runtime: newPi(), file: ".pi/agent/settings.json", text: `{"defaultProvider": "groq"}`, hosts: []string{"api.groq.com"}},
+	} {
+		setting := plugintest.Context(t)
+		maps.Copy(setting.Env, c.env)
+		if c.file != "" {
+			plugintest.Write(t, setting.Env["HOME"], c.file, c.text)
+		}
+
+		needs, err := c.runtime.SandboxNeeds(t.Context(), setting, sdk.NeedsRequest{Model: c.model})
+
+		plugintest.Must(t, err)
+		plugintest.SameSet(t, needs.Hosts, c.hosts...)
+		for _, name := range []string{".claude", ".cline", ".kilo", ".pi"} {
+			plugintest.Lists(t, needs.Guard, name, true)
+		}
+	}
+}
+
+func TestAKiloSessionFromOutsideCannotGoOnInTheSandbox(t *testing.T) {
+	c := plugintest.Context(t)
+	c.Sandboxed = true
+
+	if _, err := newKilo().BuildArgs(t.Context(), c, followUp(sdk.Full)); err == nil {
+		t.Error("it was not refused")
+	}
+
+	own := plugintest.Write(t, c.SessionDir, "kilo.db", "")
+	c.Sandboxed = false
+	plugintest.Equal(t, begin(t, newKilo(), c, followUp(sdk.Full)).command.SetEnv["KILO_DB"], own)
+}
