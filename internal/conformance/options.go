@@ -130,8 +130,8 @@ func (s *subject) allowsCommand(build builder) error {
 	if err != nil {
 		return err
 	}
-	// A CLI that runs every command in a sandbox needs no rule, and says so.
-	if !mentions(c, allowedTool) && !strings.Contains(strings.Join(c.Warnings, " "), allowedTool) {
+	// A CLI that runs every command in a sandbox needs no rule, and says so. A two-way plugin may judge each command itself.
+	if !c.TwoWay && !mentions(c, allowedTool) && !strings.Contains(strings.Join(c.Warnings, " "), allowedTool) {
 		return errors.New("the allowed command is not in the arguments, stdin, variables or files, nor in a warning")
 	}
 	return nil

@@ -38,12 +38,11 @@ func (cl client) command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 	}
 	before := readState(c).Totals
 	return sdk.Command{
-		Args:     args,
-		Stdin:    initializeRequest(),
-		TwoWay:   true,
-		SetEnv:   map[string]string{},
-		Warnings: allowWarnings(r.Options.Allow),
-		State:    encode(state{Plan: cl.plan(c, r), Before: before, Totals: before}),
+		Args:   args,
+		Stdin:  initializeRequest(),
+		TwoWay: true,
+		SetEnv: map[string]string{},
+		State:  encode(state{Plan: cl.plan(c, r), Before: before, Totals: before}),
 	}, nil
 }
 

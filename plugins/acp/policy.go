@@ -96,15 +96,3 @@ func (p policy) allowsCommand(command string) bool {
 		return found && (rest == "" || allowed.More && plainArguments().MatchString(rest))
 	})
 }
-
-// allowWarnings tell that the match is stricter than a CLI's own, which takes a chain of allowed commands apart.
-func allowWarnings(allow []sdk.AllowedCommand) []string {
-	if len(allow) == 0 {
-		return nil
-	}
-	var names []string
-	for _, allowed := range allow {
-		names = append(names, strings.Join(allowed.Words, " "))
-	}
-	return []string{"this runtime runs an allowed command (" + strings.Join(names, ", ") + ") only by itself, with no pipe, chain or redirection"}
-}
