@@ -19,6 +19,7 @@ def describe(_request: Any) -> Any:
         binary="tr",
         permissions=["read-only"],
         default_permission="read-only",
+        capabilities=["literal_prompt"],  # tr has no commands that a prompt could start with
     )
 
 

@@ -10,7 +10,7 @@ func TestTheNodeAPXsCommandsWorkAsWritten(t *testing.T) {
 	w := newWorld(t)
 	w.succeed("", "sh", "-c", "apx agent add cody && apx agent add sofia")
 	wantAll(t, "env detect", w.succeed("", "apx", "env", "detect").stdout,
-		"RUNTIME:\n✓ aider          aider          0.", "✓ claude-code    claude         2.", "· cursor-agent   cursor-agent   (not found)\n", "✓ gemini-cli     gemini         0.", "\nENGINE:\n", "\nTOOL:\n✓ git ")
+		"RUNTIME:\n", "✓ copilot        copilot        1.", "✓ aider          aider          0.", "✓ claude-code    claude         2.", "· cursor-agent   cursor-agent   (not found)\n", "✓ gemini-cli     gemini         0.", "\nENGINE:\n", "\nTOOL:\n✓ git ")
 	output := w.succeed("", "sh", "-ec", `
 		apx run cody --runtime codex "Refactor parseAgentsMd to use a state machine" --timeout 600
 		apx run sofia --runtime opencode "Add JSDoc to every exported function in lib/"

@@ -35,6 +35,7 @@ func TestAnyTextSurvivesARecord(t *testing.T) {
 			Result: line(), Cwd: "/" + hostileText(random), Prompt: hostileText(random), Output: hostileText(random),
 		}
 		want.AddWarnings(hostileText(random))
+		want.SetQuestions([]Question{{ID: "1", Text: hostileText(random), Asked: Now()}})
 		var file strings.Builder
 		if err := want.encode(&file); err != nil {
 			t.Fatal(err)
