@@ -4,6 +4,7 @@ package claudecode
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,11 +35,16 @@ type control struct {
 	Type        string
 	ID          string `json:"request_id"`
 	QueuedTurns int    `json:"queued_turn_count"`
-	Request     struct {
-		Subtype string
-		Tool    string `json:"tool_name"`
-		Input   json.RawMessage
-	}
+	Request     controlRequest
+}
+
+type controlRequest struct {
+	Subtype string
+	Tool    string `json:"tool_name"`
+	Input   json.RawMessage
+	// Target is where a path leads, after any links, if that is why it asks.
+	Target string `json:"blocked_path"`
+	Reason string `json:"decision_reason_type"`
 }
 
 func (c *conversation) Output(line sdk.Line) sdk.Reaction {
@@ -66,18 +72,19 @@ func (c *conversation) request(message control) sdk.Reaction {
 		return decide(message.ID, map[string]any{"behavior": "deny", "message": "Nobody can answer this. Go on by your own judgement."})
 	}
 	c.open[message.ID] = call.Input
-	return sdk.Reaction{Questions: []sdk.Question{c.question(message.ID, call.Tool, call.Input)}}
+	return sdk.Reaction{Questions: []sdk.Question{c.question(message.ID, call)}}
 }
 
 // question shows a command or a path alone, and all the arguments of any other call.
-func (c *conversation) question(id, tool string, input json.RawMessage) sdk.Question {
+func (c *conversation) question(id string, call controlRequest) sdk.Question {
 	var known struct {
 		Command   string
 		Path      string `json:"file_path"`
 		Unguarded bool   `json:"dangerouslyDisableSandbox"`
 	}
-	sdk.Line{Text: input}.JSON(&known)
-	question := sdk.Question{ID: id, Tool: tool, Text: string(input), Needs: sdk.Full}
+	sdk.Line{Text: call.Input}.JSON(&known)
+	tool := call.Tool
+	question := sdk.Question{ID: id, Tool: tool, Text: string(call.Input), Needs: sdk.Full}
 	switch {
 	case tool == "Bash" && known.Command != "":
 		question.Text = known.Command
@@ -86,7 +93,12 @@ func (c *conversation) question(id, tool string, input json.RawMessage) sdk.Ques
 		}
 	case (tool == "Read" || tool == "Edit" || tool == "Write") && known.Path != "":
 		question.Text = known.Path
-		if tool != "Read" && c.isProjectFile(known.Path) {
+		target := cmp.Or(call.Target, known.Path)
+		if target != known.Path {
+			question.Text += "\nwhich leads to " + target
+		}
+		isGuarded := call.Reason == "safetyCheck" // which edit would deny too
+		if tool != "Read" && !isGuarded && c.isProjectFile(target) {
 			question.Needs = sdk.Edit
 		}
 	}
