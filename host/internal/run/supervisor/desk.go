@@ -21,6 +21,8 @@ const (
 	defaultAnswerPatience = time.Hour
 	// maxQuestions keeps a run from filling its folder, or a chat.
 	maxQuestions = 1000
+	// tooLate is why a question is denied once stdin is closed. An allowance would be on record, and never reach the CLI.
+	tooLate = "the CLI takes no more answers"
 )
 
 // desk puts an attempt's questions to a person, and hands each answer to the pump once. Only the goroutine that watches uses it.
@@ -34,6 +36,8 @@ type desk struct {
 	// all has every question so far, and open those that the plugin still waits for.
 	all  []session.Question
 	open []openQuestion
+	// stdinClosed follows the reactions in their order, which the pipe may be ahead of.
+	stdinClosed bool
 }
 
 type openQuestion struct {
@@ -68,12 +72,18 @@ func (d *desk) nextExpiry(latest time.Time) time.Time {
 
 // take deals with what a reaction asks and withdraws.
 func (d *desk) take(reaction sdk.Reaction) {
+	if !d.journal.Asks && len(reaction.Questions) == 0 {
+		return
+	}
+	d.stdinClosed = d.stdinClosed || reaction.CloseStdin
 	for _, asked := range reaction.Questions {
 		d.ask(asked)
 	}
 	for _, o := range d.open {
 		if slices.Contains(reaction.Withdrawn, o.pluginID) {
 			d.settle(o, session.Withdrawn, "")
+		} else if d.stdinClosed {
+			d.settle(o, session.Deny, session.ByApx+tooLate)
 		}
 	}
 	d.collect()
@@ -89,6 +99,8 @@ func (d *desk) ask(asked sdk.Question) {
 	text := plain.Visible(d.plan.Redact(wire.Clip(asked.Text, 2*wire.MaxEventText)))
 	q := question.New(plain.Line(d.plan.Redact(asked.Tool), 200), wire.Clip(text, wire.MaxEventText))
 	switch {
+	case d.stdinClosed:
+		q = withDenial(q, tooLate)
 	case len(asked.Text) > wire.MaxEventText || len(text) > wire.MaxEventText:
 		q = withDenial(q, "it is too long to show")
 	case !d.ceiling.Allows(asked.Needs):

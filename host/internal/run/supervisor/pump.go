@@ -16,7 +16,7 @@ import (
 type pump struct {
 	// steering gets the events that the timers go by: retries, the first progress after one, and done.
 	steering chan sdk.Event
-	// asking gets each reaction that asks or withdraws a question.
+	// asking gets each reaction that asks or withdraws a question, or closes stdin.
 	asking chan sdk.Reaction
 	// overlong is closed when a line passes the limit.
 	overlong chan struct{}

@@ -88,7 +88,7 @@ func (p *pump) react(ctx context.Context, d *dialogue, input pluginclient.Input)
 		close(p.twoWay.ignoresStop)
 	}
 	p.take(reaction.Events)
-	if len(reaction.Questions) > 0 || len(reaction.Withdrawn) > 0 {
+	if len(reaction.Questions) > 0 || len(reaction.Withdrawn) > 0 || reaction.CloseStdin {
 		select {
 		case p.asking <- reaction:
 		case <-p.unheeded:
