@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,6 +62,34 @@ func TestAQuestionIsAnsweredAtTheTerminalOrFromAnother(t *testing.T) {
 	asked := u.questions()
 	if !term.shows(`no longer waits for your answer`) || !term.shows(`deny a, allow b`) || !strings.HasSuffix(asked[0].By, "(terminal)") {
 		t.Errorf("%+v\n%s", asked, term.seen.String())
+	}
+}
+
+func TestAJobAsksAgainEachTimeItComesToTheForeground(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	apx := u.command("run", "--runtime", "script", "--ask", `echo "@ask a full make deploy"; read answer; echo $answer`)
+	const jobs = `"$@" & until test -e go; do sleep 0.02; done; fg; echo suspended; fg`
+	shell := exec.Command("sh", append([]string{"-mc", jobs, "sh"}, apx.Args...)...)
+	shell.Dir = apx.Dir
+	shell.Env = apx.Env
+	term := u.startOnTerminal(shell)
+	typeIn := func(text string) {
+		_, err := io.WriteString(term, text)
+		u.check(err)
+	}
+	u.await("the question", func() bool { return term.shows(`from any terminal`) })
+
+	u.write("go", "")
+	u.await("the prompt", func() bool { return term.shows(`\[y/n\] $`) })
+	const ctrlZ = "\x1a"
+	typeIn(ctrlZ)
+	u.await("the question again", func() bool { return term.shows(`(?s)suspended.*\| make deploy.*\[y/n\] $`) })
+	typeIn("y\n")
+
+	u.check(term.wait())
+	if !term.shows(`allow a`) {
+		t.Errorf("the terminal got %q", term.seen.String())
 	}
 }
 

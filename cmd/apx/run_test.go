@@ -90,8 +90,9 @@ type terminal struct {
 	seen   strings.Builder
 }
 
-func (u *user) onTerminal(args ...string) *terminal {
-	cmd := u.command(args...)
+func (u *user) onTerminal(args ...string) *terminal { return u.startOnTerminal(u.command(args...)) }
+
+func (u *user) startOnTerminal(cmd *exec.Cmd) *terminal {
 	file, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 100})
 	u.check(err)
 	u.Cleanup(func() { file.Close() })

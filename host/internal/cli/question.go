@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"os/user"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -79,6 +81,9 @@ type asker struct {
 	progress *progress
 	keyboard *keyboard
 
+	// resumed is signalled when this process goes on after Ctrl-Z.
+	resumed chan os.Signal
+
 	// shown has the ids of the open questions that have been. current is the one that the keyboard is for.
 	shown   []string
 	current string
@@ -86,9 +91,11 @@ type asker struct {
 
 // relayQuestions shows them until the chain has ended or ctx is done, which wait waits for.
 func relayQuestions(ctx context.Context, a *app, r session.Record, progress *progress) (wait func()) {
-	k := &asker{service: a.service, stderr: a.stderr, progress: progress}
+	k := &asker{service: a.service, stderr: a.stderr, progress: progress, resumed: make(chan os.Signal, 1)}
+	signal.Notify(k.resumed, syscall.SIGCONT)
 	var running sync.WaitGroup
 	running.Go(func() {
+		defer signal.Stop(k.resumed)
 		defer func() { k.keyboard.close() }()
 		err := a.service.WatchQuestions(ctx, r, func(attempt session.Record, open []session.Question) {
 			if len(open) > 0 && k.keyboard == nil && isTerminal(a.stderr) {
@@ -116,27 +123,35 @@ func (k *asker) update(ctx context.Context, attempt session.Record, open []sessi
 	if k.current != "" && !isOpen(k.current) {
 		k.endPrompt("It no longer waits for your answer.")
 	}
+	select {
+	case <-k.resumed: // the question may have left the screen, so it is put again
+		k.endPrompt("")
+	default:
+	}
 	if k.current != "" {
 		k.takeTyped(ctx, attempt)
 		return
 	}
+	// One that was shown while this job was in the background gets its prompt now.
+	if len(open) > 0 && k.keyboard.begin() {
+		k.show(attempt, open[0])
+		k.current = open[0].ID
+		fmt.Fprint(k.stderr, "Allow it? [y/n] ")
+		return
+	}
 	for _, q := range open {
-		if k.current == "" && !slices.Contains(k.shown, q.ID) {
+		if !slices.Contains(k.shown, q.ID) {
 			k.show(attempt, q)
+			k.progress.release()
 		}
 	}
 }
 
+// show leaves the progress held.
 func (k *asker) show(attempt session.Record, q session.Question) {
 	k.shown = append(k.shown, q.ID)
 	k.progress.hold()
 	k.say("apx: %s asks to use %s:\n%s", attempt.Runtime, q.Tool, indent(strings.Split(q.Text, "\n"))+"apx: from any terminal: "+answerCommand(attempt.ID, q))
-	if !k.keyboard.begin() {
-		k.progress.release()
-		return
-	}
-	k.current = q.ID
-	fmt.Fprint(k.stderr, "Allow it? [y/n] ")
 }
 
 func (k *asker) takeTyped(ctx context.Context, attempt session.Record) {
