@@ -229,6 +229,7 @@ func (a *attempt) saveClosed() {
 		return
 	}
 	a.record.Status = session.Completed
+	a.record.WaitingFor = ""
 	a.record.Completed = new(session.Now())
 	a.record.Result = result
 	a.log.Info("session closed")
