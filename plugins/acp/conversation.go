@@ -77,7 +77,8 @@ func (c *conversation) Stop() sdk.Reaction {
 }
 
 func (c *conversation) onResponse(m message) {
-	if string(m.ID) != strconv.Itoa(int(c.step)) {
+	isUnreadable := c.step == stepInitialize && m.Error != nil && string(m.ID) == "null" // so it could not tell the request's id
+	if string(m.ID) != strconv.Itoa(int(c.step)) && !isUnreadable {
 		return
 	}
 	if m.Error != nil {

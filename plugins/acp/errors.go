@@ -11,12 +11,16 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+const checkCommand = "check its binary and args in runtimes.toml, since most agents need a flag such as --acp"
+
 func (c *conversation) onError(e rpcError) {
 	text := e.text()
 	kind := e.kind()
 	// The protocol's codes do not tell an unknown session or model from any other error.
 	isRefusal := kind == sdk.KindRuntime || kind == sdk.KindInvalidRequest
 	switch {
+	case c.step == stepInitialize && isRefusal:
+		c.fail(sdk.KindInvalidRequest, fmt.Sprintf("it does not speak ACP (%s); %s", text, checkCommand))
 	case c.step == stepOpen && c.plan.SessionID != "" && isRefusal:
 		c.fail(sdk.KindInvalidRequest, fmt.Sprintf("the agent cannot continue this session (%s); start a new one with apx run", text))
 	case c.step == stepMode:

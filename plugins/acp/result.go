@@ -32,6 +32,9 @@ func (cl client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 		talk.addLog(cl.readLog(c, talk.session.SessionID), &saved)
 	}
 	result := talk.report.Result(o.End, cmp.Or(cl.login, "log in with the agent's own command, or set its API key"))
+	if talk.step == stepInitialize && o.End == sdk.EndTimeout {
+		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}
+	}
 	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
 	result.State = encode(saved)
 	return result, nil

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"os"
 	"testing"
 
 	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
@@ -131,4 +132,20 @@ func TestClinesFilesHaveItsTokens(t *testing.T) {
 	e.says(chunk("Hello."), answer(stepPrompt, endTurn))
 
 	plugintest.Equal(t, plugintest.Usage(e.result()), "200/20/?")
+}
+
+func TestAProgramThatIsNoAgentIsSaidToBeNone(t *testing.T) {
+	for _, line := range []string{
+		refusal(stepInitialize, `{"code":-32601,"message":"Method not found"}`),
+		`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`,
+	} {
+		e := begin(t, Runtime{}, plugintest.Context(t), fullRequest())
+		e.says(line)
+		e.wantFailure(sdk.KindInvalidRequest, "does not speak ACP")
+	}
+
+	silent := sdk.Outcome{End: sdk.EndTimeout, StdoutFile: os.DevNull, StderrFile: os.DevNull}
+	result, err := Runtime{}.ParseResult(t.Context(), plugintest.Context(t), silent)
+	plugintest.Must(t, err)
+	wantIn(t, result.Failure.Hint, "binary and args")
 }

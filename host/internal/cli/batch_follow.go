@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // followBatch shows a batch until it ends, and returns the exit status for that.
@@ -110,6 +111,9 @@ func describeTask(task service.TaskStatus) string {
 	}
 	if task.Session != "" && task.Attempts > 0 {
 		text += " (" + task.Session + ")"
+	}
+	if task.WaitingFor == session.ForAnswer {
+		text += "; see `apx session get " + task.Session + "`"
 	}
 	if task.State != batch.Passed && task.Detail != "" {
 		text += ": " + plain.Line(task.Detail, 200)

@@ -78,6 +78,9 @@ func (cmd *pluginListCmd) Run(a *app) error {
 					a.printf("shadowed: %s", shortPath(path))
 				}
 			}
+			if len(p.Presets) > 0 && !cmd.JSON {
+				a.printf("%s also offers: %s", p.ID, strings.Join(p.Presets, ", "))
+			}
 			if p.Error != "" {
 				defer a.warn(p.Error)
 			}

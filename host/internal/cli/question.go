@@ -73,6 +73,8 @@ func printQuestions(a *app, r session.Record) {
 	}
 }
 
+const noLongerOpen = "It no longer waits for your answer."
+
 // asker shows a run's questions on stderr, one at a time where there is a keyboard to answer on.
 type asker struct {
 	service service.Service
@@ -106,7 +108,7 @@ func relayQuestions(ctx context.Context, a *app, r session.Record, progress *pro
 		if err != nil && ctx.Err() == nil {
 			k.say("apx: warning: its questions cannot be shown: %v", err)
 		}
-		k.endPrompt("")
+		k.endPrompt(noLongerOpen)
 	})
 	return running.Wait
 }
@@ -121,7 +123,7 @@ func (k *asker) update(ctx context.Context, attempt session.Record, open []sessi
 	}
 	k.shown = slices.DeleteFunc(k.shown, func(id string) bool { return !isOpen(id) })
 	if k.current != "" && !isOpen(k.current) {
-		k.endPrompt("It no longer waits for your answer.")
+		k.endPrompt(noLongerOpen)
 	}
 	select {
 	case <-k.resumed: // the question may have left the screen, so it is put again

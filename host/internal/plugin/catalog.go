@@ -101,22 +101,40 @@ func (c *Catalog) lookUp(ctx context.Context, name string) (offer, error) {
 	}
 	var silent []string
 	plugins := c.List(ctx)
+	if id := c.offering(plugins, name); id != "" {
+		return offer{plugin: id, preset: name}, nil
+	}
 	for _, listed := range plugins {
-		switch {
-		case slices.Contains(listed.Aliases, name):
+		if slices.Contains(listed.Aliases, name) {
 			return offer{plugin: listed.ID}, nil
-		case slices.Contains(listed.Presets, name):
-			return offer{plugin: listed.ID, preset: name}, nil
-		case listed.Error != "":
+		}
+		if listed.Error != "" {
 			silent = append(silent, listed.ID)
 		}
 	}
 	next := "to add one, run `apx plugin install`"
 	if len(silent) > 0 {
-		next = "it may be an alias of " + fault.Choices(silent) + ", which cannot be asked; `apx plugin list` says why"
+		next = "it may be an alias or a runtime of " + fault.Choices(silent) + ", which cannot be asked; `apx plugin list` says why"
 	}
 	return offer{}, fault.Missing.Errorf("no runtime %q (runtimes: %s); %s", name, fault.Choices(c.namesWith(plugins)), next)
 }
+
+// offering returns the id of the plugin that has a preset, or "". Of several, one that is pinned comes first.
+func (c *Catalog) offering(plugins []Listed, preset string) string {
+	first := ""
+	for _, listed := range plugins {
+		if !slices.Contains(listed.Presets, preset) {
+			continue
+		}
+		if c.isPinned(listed.ID) {
+			return listed.ID
+		}
+		first = cmp.Or(first, listed.ID)
+	}
+	return first
+}
+
+func (c *Catalog) isPinned(id string) bool { return len(c.locks.Naming(id)) > 0 }
 
 // AllNames is RuntimeNames with the presets, for which it starts every plugin.
 func (c *Catalog) AllNames(ctx context.Context) []string { return c.namesWith(c.List(ctx)) }

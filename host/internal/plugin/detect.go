@@ -35,13 +35,28 @@ func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
 	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
 	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)
 	defer cancel()
-	return slices.Concat(sideBySide(probes, func(p Probe) []Probe {
+	probes = slices.Concat(sideBySide(probes, func(p Probe) []Probe {
 		if p.Category == "runtime" {
 			return c.probeWithPresets(ctx, p, refresh)
 		}
 		err := probeProgram(ctx, &p)
 		return []Probe{c.explained(p, err)}
 	})...)
+	return c.withoutShadowed(probes)
+}
+
+// withoutShadowed keeps, of a preset that several plugins offer, the one that would run.
+func (c *Catalog) withoutShadowed(probes []Probe) []Probe {
+	var kept []Probe
+	for _, p := range probes {
+		i := slices.IndexFunc(kept, func(other Probe) bool { return other.ID == p.ID && other.Category == p.Category })
+		if i < 0 {
+			kept = append(kept, p)
+		} else if c.isPinned(p.Plugin) && !c.isPinned(kept[i].Plugin) {
+			kept[i] = p
+		}
+	}
+	return kept
 }
 
 func (c *Catalog) explained(p Probe, err error) Probe {

@@ -75,7 +75,7 @@ func chooseQuestion(name string, all []session.Question, id string) (session.Que
 	case len(all) > 0:
 		return session.Question{}, fault.Conflict.Errorf("%s has no open question; its last was %s", name, all[len(all)-1].Standing())
 	default:
-		return session.Question{}, fault.Conflict.Errorf("%s has no open question", name)
+		return session.Question{}, fault.Conflict.Errorf("%s has no open question; `apx session list --status running` shows which run waits for an answer", name)
 	}
 	i := slices.IndexFunc(all, func(q session.Question) bool { return q.ID == id })
 	if i < 0 {

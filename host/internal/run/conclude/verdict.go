@@ -47,6 +47,9 @@ func (e evidence) verdict() (session.Status, sdk.Failure) {
 
 func (e evidence) late() sdk.Failure {
 	message := fmt.Sprintf("it did not finish in %s", e.timeout)
+	if e.seen == nil && e.read != nil && e.read.Kind == sdk.KindInvalidRequest && e.read.Hint != "" { // more time would not help
+		return sdk.Failure{Message: message + ": " + e.read.Message, Hint: e.read.Hint}
+	}
 	if e.seen == nil {
 		return sdk.Failure{Message: message, Hint: "give it longer with --timeout"}
 	}

@@ -44,6 +44,10 @@ func TestVerdict(t *testing.T) {
 		{"a login failure that only the supervisor saw", evidence{end: sdk.EndDone, seen: failure(sdk.KindAuth, "401", ""), read: unfinished}, session.Failed, failure(sdk.KindAuth, "401", logIn)},
 
 		{"a timeout", evidence{end: sdk.EndTimeout, timeout: time.Minute, read: unfinished}, session.TimedOut, failure("", "it did not finish in 1m0s", "give it longer with --timeout")},
+		{
+			"a timeout that more time would not mend", evidence{end: sdk.EndTimeout, timeout: time.Second, read: &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "no agent", Hint: "name one"}},
+			session.TimedOut, failure("", "it did not finish in 1s: no agent", "name one"),
+		},
 		{"a timeout while retrying", evidence{end: sdk.EndTimeout, timeout: time.Second, seen: limited}, session.TimedOut, failure("", "it did not finish in 1s, and was still retrying (rate_limit): 429", later)},
 		{"a cancel, whatever else was wrong", evidence{end: sdk.EndCancel, seen: limited, read: unfinished}, session.Cancelled, failure("", "it was cancelled", "")},
 
