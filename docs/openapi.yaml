@@ -232,6 +232,24 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Listed"}
         default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/answer:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      summary: Allow or deny what a run asks
+      description: The first answer counts, and any later one is status 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [answer]
+              properties:
+                answer: {enum: [allow, deny]}
+                question: {type: string, description: "Its id. It can be left out while only one is open."}
+      responses:
+        "200": {description: The question., content: {application/json: {schema: {$ref: "#/components/schemas/Question"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/retry:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
@@ -253,6 +271,11 @@ paths:
                 retries: {type: integer}
                 setup: {type: string}
                 wait_for_quota: {type: [string, number]}
+                sandbox: {type: boolean}
+                allow_host: {type: array, items: {type: string}}
+                allow_read: {type: array, items: {type: string}}
+                allow_write: {type: array, items: {type: string}}
+                allow_env: {type: array, items: {type: string}}
       responses: *runResponses
   /api/runtime-sessions/{id}/apply:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -441,6 +464,7 @@ components:
               max_turns: {type: integer}
               max_cost: {type: number}
               raw_prompt: {type: boolean}
+              ask: {type: boolean}
               name: {type: string}
               labels: {type: [object, array], description: "An object, or a list of KEY=VALUE."}
               check: {type: string, description: "A shell command that must pass after the run. This and the next five are as in tasks.md."}
@@ -449,6 +473,11 @@ components:
               copy: {type: array, items: {type: string}}
               base: {type: string}
               wait_for_quota: {type: [string, number], description: "Such as 6h, or seconds."}
+              sandbox: {type: boolean, description: "False overrules the user's settings, and the session's."}
+              allow_host: {type: array, items: {type: string}}
+              allow_read: {type: array, items: {type: string}}
+              allow_write: {type: array, items: {type: string}}
+              allow_env: {type: array, items: {type: string}}
               queue: {type: boolean, description: "In a follow-up, wait for a turn that is under way."}
               interrupt: {type: boolean, description: "In a follow-up, stop a turn that is under way."}
               title: {description: Ignored.}
@@ -496,7 +525,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch]
+        waiting_for, check_passed, check_output, batch, sandbox, questions]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -507,12 +536,21 @@ components:
         denied: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         labels: {type: object}
-        waiting_for: {type: string, description: "What a running session waits for, such as slot or quota, or empty."}
+        sandbox: {type: boolean}
+        questions: {type: array, items: {$ref: "#/components/schemas/Question"}}
+        waiting_for: {type: string, description: "What a running session waits for, such as slot, quota or answer, or empty."}
         check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}
         check_output: {type: string, description: "The end of what the check printed. It is empty in a list."}
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
+    Question:
+      type: object
+      required: [id, tool, text, asked, answer, by, answered]
+      properties:
+        text: {type: string, description: "The command or path. It is whole while the question is open, but not in a list of sessions."}
+        answer: {enum: ["", allow, deny, withdrawn]}
+        answered: {type: [string, "null"], format: date-time}
     Listed:
       allOf:
         - $ref: "#/components/schemas/Session"

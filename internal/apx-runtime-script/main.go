@@ -10,9 +10,11 @@
 //
 // $SCRIPT_OPTIONS has the run options as JSON. With MCP servers, so has servers.json in the folder of $SCRIPT_NOTE.
 //
+// SCRIPT_NEEDS is what it needs in the sandbox, as JSON, and $SCRIPT_SANDBOXED tells whether the plugin was told of one.
+//
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, and SCRIPT_FLAW (flag, permission, options or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, slash, permission, options, needs, random or panic) breaks the contract.
 package main
 
 import (
@@ -24,6 +26,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,13 +40,18 @@ type script struct{}
 
 func (script) Describe() sdk.Description {
 	id := cmp.Or(os.Getenv("SCRIPT_ID"), strings.TrimPrefix(filepath.Base(os.Args[0]), "apx-runtime-"))
+	var levels []sdk.Permission
+	for level := range strings.FieldsSeq(cmp.Or(os.Getenv("SCRIPT_LEVELS"), "read-only edit full")) {
+		levels = append(levels, sdk.Permission(level))
+	}
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
-		ReadDirs: true,
+		ReadDirs: true, LiteralPrompt: os.Getenv("SCRIPT_FLAW") != "slash",
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+			sdk.OptionAsk,
 		},
-		Permissions: []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}, DefaultPermission: sdk.Edit,
+		Permissions: levels, DefaultPermission: sdk.Edit,
 	}
 }
 
@@ -69,10 +77,11 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 		return sdk.Command{}, errors.New("this prompt is refused; send another")
 	}
 	command := sdk.Command{Args: []string{r.PromptFile}, UnsetEnv: []string{"SCRIPT_UNSET"}, Files: map[string][]byte{"note": []byte("from the plugin\n")}}
+	command.TwoWay = r.Options.Ask || c.Env["SCRIPT_TWO_WAY"] != ""
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
 		"SCRIPT_SESSION": cmp.Or(r.SessionID, r.UUID), "SCRIPT_TRANSCRIPT": transcriptPath(c), "SCRIPT_NOTE": filepath.Join(c.RunDir, "note"),
-		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir,
+		"SCRIPT_READ_DIRS": strings.Join(r.ReadDirs, " "), "SCRIPT_CHECKOUT": c.CheckoutDir, "SCRIPT_SANDBOXED": strconv.FormatBool(c.Sandboxed),
 	}
 	options, err := json.Marshal(struct {
 		sdk.Options
@@ -88,6 +97,8 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	switch os.Getenv("SCRIPT_FLAW") {
 	case "options":
 		delete(command.SetEnv, "SCRIPT_OPTIONS")
+	case "slash":
+		command.SetEnv["SCRIPT_OPTIONS"] = strings.ReplaceAll(string(options), `"RawPrompt":true`, `"RawPrompt":false`)
 	case "flag":
 		command.Args = []string{r.Prompt}
 	case "permission":
@@ -104,6 +115,18 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 // Redirect is for a binary other than sh: one that reads the prompt's file as text, and asks the model at $SCRIPT_MODEL.
 func (script) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) { //nolint:unparam // the interface has it
 	return sdk.Redirection{Env: map[string]string{"SCRIPT_MODEL": m.URL}, Writes: []sdk.Answer{{Text: "write " + m.File + " " + m.Text}}}, nil
+}
+
+func (script) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
+	needs := sdk.Needs{Variables: []string{"SCRIPT_*"}}
+	if model := c.Env["SCRIPT_MODEL"]; model != "" {
+		needs.Hosts = []string{model}
+	}
+	if os.Getenv("SCRIPT_FLAW") == "needs" {
+		needs.Read = []string{c.Env["HOME"]}
+	}
+	err := json.Unmarshal([]byte(cmp.Or(c.Env["SCRIPT_NEEDS"], "{}")), &needs)
+	return needs, err
 }
 
 func directive(line sdk.Line) (verb, first, rest string) {
@@ -173,6 +196,10 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 			now, before := parseTotals(first+" "+rest), parseTotals(string(c.State))
 			result.InputTokens, result.OutputTokens, result.CostUSD = new(now.in-before.in), new(now.out-before.out), new(now.cost-before.cost)
 			result.State = []byte(first + " " + rest)
+		case "@ask":
+			if !slices.Contains(o.Allowed, first) {
+				result.Denied = append(result.Denied, "question "+first)
+			}
 		case "@done", "@end":
 			finished = true
 		case "":

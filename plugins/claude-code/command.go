@@ -24,6 +24,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		SetEnv:   map[string]string{startupVariable: "1"},
 		Warnings: billingWarnings(c),
 	}
+	if c.Sandboxed {
+		fitSandbox(&command, r.Permission)
+	}
 	if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
@@ -40,6 +43,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	command.Args = append(command.Args, r.ExtraArgs...)
 	if err := addOptions(&command, c, r.Options); err != nil {
 		return sdk.Command{}, err
+	}
+	if r.Options.Ask {
+		command.Args = append(command.Args, "--permission-prompt-tool", "stdio")
+		command.TwoWay = true
 	}
 	stdin, err := input(r)
 	command.Stdin = stdin

@@ -62,6 +62,7 @@ type Request struct {
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
 	UUID    string
 	Options Options
+	Sandbox SandboxArguments
 	// Warnings are what the caller has told its user about this request, for the record.
 	Warnings []string
 
@@ -108,21 +109,22 @@ func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec 
 func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec, error) {
 	caller := request.CallersLevel.Lowest(run.Ceiling{Level: enclosing.Permission(), Source: "the run that this one is inside"})
 	spec := run.Spec{
-		UUID:       cmp.Or(request.UUID, uuid.NewString()),
-		Runtime:    request.Runtime,
-		Prompt:     wire.Text(request.Prompt),
-		Permission: request.Permission,
-		Ceiling:    request.Ceiling.Lowest(caller),
-		Timeout:    request.Timeout,
-		Args:       request.Args,
-		Background: request.Background,
-		Batch:      request.Batch,
-		Again:      request.Again,
-		Queue:      request.ahead != nil,
-		Depth:      enclosing.Depth() + 1,
-		Inside:     enclosing.Nearest(),
-		Delegated:  request.Delegated,
-		Warnings:   request.Warnings,
+		UUID:          cmp.Or(request.UUID, uuid.NewString()),
+		Runtime:       request.Runtime,
+		Prompt:        wire.Text(request.Prompt),
+		Permission:    request.Permission,
+		Ceiling:       request.Ceiling.Lowest(caller),
+		AnswerCeiling: caller,
+		Timeout:       request.Timeout,
+		Args:          request.Args,
+		Background:    request.Background,
+		Batch:         request.Batch,
+		Again:         request.Again,
+		Queue:         request.ahead != nil,
+		Depth:         enclosing.Depth() + 1,
+		Inside:        enclosing.Nearest(),
+		Delegated:     request.Delegated,
+		Warnings:      request.Warnings,
 	}
 	var err error
 	if request.From == nil {
@@ -137,6 +139,9 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 		return run.Spec{}, err
 	}
 	if err := addOptions(&spec, request.Options); err != nil {
+		return run.Spec{}, err
+	}
+	if err := s.addSandbox(&spec, request.Sandbox); err != nil {
 		return run.Spec{}, err
 	}
 	if err := holdCommandsTo(caller, &spec); err != nil {

@@ -92,6 +92,9 @@ func (q *question) run(preview plan.Preview, request service.Request) {
 	q.fact("Agent", preview.Agent)
 	q.fact("Runtime", runtime)
 	q.fact("Permission", string(preview.Permission))
+	if preview.Sandbox != nil {
+		q.fact("Sandbox", "yes")
+	}
 	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
 	q.task(preview, request)
 	q.options(preview.Options, request.Options)
@@ -164,6 +167,9 @@ func (q *question) options(applied run.Options, asked service.Options) {
 	}
 	if applied.RawPrompt {
 		q.fact("Raw prompt", "the CLI expands its own /commands and @files")
+	}
+	if applied.Ask {
+		q.fact("Questions", "you are asked about what the permission would deny")
 	}
 	q.fact("Schema of the reply", string(asked.Schema))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -14,9 +15,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 const exportDeadline = 2 * time.Minute
@@ -25,13 +28,13 @@ const exportDeadline = 2 * time.Minute
 type located struct {
 	plugin *adapter.Adapter
 	path   string
-	// exported tells that the file is a temporary one.
-	exported bool
+	// temporary tells that the file is an export or a copy.
+	temporary bool
 }
 
 func (l located) close() {
 	l.plugin.Close()
-	if l.exported {
+	if l.temporary {
 		_ = os.Remove(l.path) // at worst it stays in the temporary folder
 	}
 }
@@ -53,6 +56,12 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 	if err := t.ensureFile(ctx, r, &found); err != nil {
 		found.close()
 		return located{}, err
+	}
+	if r.Sandbox && !found.temporary {
+		if err := found.copyAside(); err != nil {
+			found.close()
+			return located{}, err
+		}
 	}
 	return found, nil
 }
@@ -78,7 +87,7 @@ func (t Reader) ensureFile(ctx context.Context, r session.Record, found *located
 	}
 	found.path = location.Path
 	if len(location.Args) > 0 {
-		if err := t.export(ctx, found, location.Args); err != nil {
+		if err := t.export(ctx, r, found, location); err != nil {
 			return err
 		}
 	}
@@ -99,26 +108,35 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 }
 
 // export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
-func (t Reader) export(ctx context.Context, found *located, args []string) error {
+func (t Reader) export(ctx context.Context, r session.Record, found *located, location sdk.Location) error {
 	file, err := os.CreateTemp("", "apx-transcript")
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	found.path = file.Name()
-	found.exported = true
+	found.temporary = true
 
 	setting := &found.plugin.Setting
 	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {
-		setting.Dir = "/"
+		setting.Dir, err = os.MkdirTemp("", "apx-export")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(setting.Dir)
 	}
+	runCLI, err := t.runnerFor(ctx, r, found.plugin)
+	if err != nil {
+		return err
+	}
+	maps.Copy(setting.Env, location.SetEnv)
 	setting.Env["PWD"] = setting.Dir
 	ctx, cancel := context.WithTimeout(ctx, exportDeadline)
 	defer cancel()
 	var stderr strings.Builder
-	err = executor.Run(ctx, executor.Command{
+	err = runCLI(ctx, executor.Command{
 		Path:        setting.Binary,
-		Args:        args,
+		Args:        location.Args,
 		Dir:         setting.Dir,
 		Env:         probe.Environ(setting.Env),
 		Stdout:      file,
@@ -133,4 +151,26 @@ func (t Reader) export(ctx context.Context, found *located, args []string) error
 		return fmt.Errorf("%s could not export the session (%w: %s)", found.plugin.Name, err, plain.Line(said, 200))
 	}
 	return nil
+}
+
+// runnerFor keeps the CLI of a sandboxed session inside, since even for an export it may load the repository's code.
+func (t Reader) runnerFor(ctx context.Context, r session.Record, plugin *adapter.Adapter) (func(context.Context, executor.Command) error, error) {
+	if !r.Sandbox {
+		return executor.Run, nil
+	}
+	dir := session.Dir(t.Store.Home, r.ID)
+	options, err := adapter.OptionsOf(dir)
+	if err != nil {
+		return nil, err
+	}
+	journal, err := t.Store.JournalOf(r)
+	if err != nil {
+		return nil, err
+	}
+	r.Cwd = plugin.Setting.Dir
+	confinement, err := confine.New(ctx, confine.Attempt{Home: t.Store.Home, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin})
+	if err != nil {
+		return nil, err
+	}
+	return confinement.Consult, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
@@ -30,6 +31,7 @@ func New(runtime *plugin.Runtime, h home.Home, r session.Record, journal session
 	setting, installed := runtime.Context()
 	setting.Dir = r.Cwd
 	setting.CheckoutDir = journal.Checkout
+	setting.Sandboxed = r.Sandbox
 	setting.Timeout = journal.Timeout
 	setting.State = journal.State
 	setting.RunDir = dir.Plugin()
@@ -70,9 +72,21 @@ func (a *Adapter) BuildArgs(ctx context.Context, request sdk.Request) (command s
 	return command, err
 }
 
+// SandboxNeeds asks what the CLI needs in the sandbox.
+func (a *Adapter) SandboxNeeds(ctx context.Context, request sdk.NeedsRequest) (needs sdk.Needs, err error) {
+	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
+		needs, err = c.SandboxNeeds(ctx, a.Setting, request)
+		return err
+	})
+	return needs, err
+}
+
 // ParseResult asks what the output of an attempt that has ended means.
 func (a *Adapter) ParseResult(ctx context.Context, journal session.Journal) (result sdk.Result, err error) {
 	outcome := sdk.Outcome{ExitCode: journal.ExitCode, End: journal.End, StdoutFile: a.dir.Stdout(), StderrFile: a.dir.Stderr()}
+	if journal.Asks {
+		outcome.Allowed = question.In(a.dir).Allowed()
+	}
 	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
 		result, err = c.ParseResult(ctx, a.Setting, outcome)
 		return err

@@ -41,6 +41,9 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err := plan.fillFolder(); err != nil {
 		return Unwritable(in.Folders, err)
 	}
+	if err := p.confineCLI(ctx, plan, in); err != nil {
+		return err
+	}
 	if err := p.addRunVariables(plan, in); err != nil {
 		return err
 	}
@@ -51,24 +54,26 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err := writeImages(options.Images, in.Spec.Images); err != nil {
 		return Unwritable(in.Folders, err)
 	}
-	plan.Command, err = plan.Plugin.BuildArgs(ctx, sdk.Request{
+	plan.Request = sdk.Request{
 		Mode:             mode,
 		SessionID:        plan.Record.SessionID,
 		SystemPromptFile: plan.Dir.SystemPrompt(),
 		PromptFile:       plan.Dir.Prompt(),
-		Permission:       plan.Record.Permission,
-		ExtraArgs:        slices.Concat(in.Runtime.Settings.Args, in.Spec.Args),
+		Permission:       plan.pluginLevel(),
+		ExtraArgs:        in.extraArgs(),
 		UUID:             in.Spec.UUID,
 		Inbox:            string(plan.Dir.Inbox()),
 		ReadDirs:         plan.readDirs(),
 		Options:          options,
-	})
+	}
+	plan.Command, err = plan.Plugin.BuildArgs(ctx, plan.Request)
 	if err != nil {
 		return asUnsupported(err, options)
 	}
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
 		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
 	}
+	plan.Journal.Asks = options.Ask && plan.Command.TwoWay
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
 	if err := plan.writePluginFiles(in.Spec.Options); err != nil {
@@ -135,7 +140,7 @@ func (p *Plan) fillFolder() error {
 // emptyFolder takes out what a plan that was refused has made, so that the next runtime of a list can use the folder.
 func (p *Plan) emptyFolder() {
 	// If this fails, so does the next plan, which says why.
-	_ = os.RemoveAll(p.Dir.Path("bin"))
+	_ = os.RemoveAll(p.Dir.Bin())
 	if p.Plugin != nil {
 		_ = os.RemoveAll(p.Plugin.Setting.RunDir)
 	}

@@ -25,9 +25,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -65,6 +67,12 @@ type Input struct {
 	Interactive bool
 }
 
+func (in Input) model() string {
+	return cmp.Or(in.Spec.Options.ModelFor(in.Runtime.Name), in.Runtime.Settings.Model)
+}
+
+func (in Input) extraArgs() []string { return slices.Concat(in.Runtime.Settings.Args, in.Spec.Args) }
+
 // Plan is an attempt that is ready to start. It holds a plugin's process, and the native session that it goes on with.
 type Plan struct {
 	// Record and Journal are as they stand at the start. Neither has been saved.
@@ -75,7 +83,10 @@ type Plan struct {
 	Obstacle *sdk.Failure
 	// Plugin is nil if it is broken, which is an obstacle.
 	Plugin  *adapter.Adapter
+	Request sdk.Request
 	Command sdk.Command
+	// Sandbox is set if Record.Sandbox is, and the plugin works.
+	Sandbox *confine.Confinement
 	// Env is the whole environment of the CLI.
 	Env          map[string]string
 	SystemPrompt string
@@ -171,6 +182,7 @@ func (p Planner) draft(in Input) *Plan {
 		Permission:   cmp.Or(in.Spec.Permission, in.Spec.Inherited), // so that what goes on from a broken plugin gets no more
 		Title:        redact(in.Spec.Name),
 		Batch:        in.Spec.Batch,
+		Sandbox:      in.isConfined(),
 		Plugin:       in.Runtime.Binary.ID,
 		PluginSHA256: in.Runtime.Binary.Sum.Hex,
 		Prompt:       redact(in.Spec.Prompt),
@@ -214,6 +226,7 @@ func (p Planner) draft(in Input) *Plan {
 }
 
 func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
+	sandboxVerdict := trySandbox(ctx, plan, in)
 	if err := p.relate(ctx, plan, in); err != nil {
 		return err
 	}
@@ -242,6 +255,9 @@ func (p Planner) complete(ctx context.Context, plan *Plan, in Input) error {
 	if err := p.buildCommand(ctx, plan, in); err != nil {
 		return err
 	}
+	if err := sandboxVerdict(); err != nil {
+		return err
+	}
 	plan.Obstacle = p.obstacleTo(ctx, plan)
 	for _, remark := range plan.leftOut {
 		rehearsal := in.Folders != p.Store.Home
@@ -265,7 +281,7 @@ func (p Planner) firstTime(text string) bool {
 
 func (p Planner) buildSystemPrompt(plan *Plan, in Input) error {
 	if plan.SystemPrompt == "" {
-		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.Binary.ID))
+		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.BaseName()))
 		if err != nil {
 			return err
 		}
@@ -306,5 +322,10 @@ func permissionOf(in Input) (sdk.Permission, error) {
 
 func levelsOf(in Input) run.Levels {
 	info := in.Runtime.Info
-	return run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
+	levels := run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
+	if in.isConfined() { // where the sandbox enforces what the CLI cannot
+		widest := run.Ceiling{Level: info.Permissions[len(info.Permissions)-1]}
+		levels.Offered = slices.DeleteFunc(slices.Clone(pluginclient.Levels), func(level sdk.Permission) bool { return !widest.Allows(level) })
+	}
+	return levels
 }

@@ -103,7 +103,7 @@ function facts(s) {
     Batch: s.batch,
     Agent: s.agent,
     Runtime: s.runtime,
-    Permission: s.permission,
+    Permission: s.sandbox ? `${s.permission}, in the sandbox` : s.permission,
     Started: when(s.started),
     Time: time,
     Tokens: !s.live && tokens,
@@ -127,7 +127,7 @@ function outcomeOf(s, successor) {
     s.check_passed !== null && checkOf(s, successor),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
     section("Reply", s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.")),
-    denied.length > 0 && section(`Denied under ${s.permission}`, h("ul", {}, denied)),
+    denied.length > 0 && section(`Denied under ${s.permission}${s.sandbox ? ", in the sandbox" : ""}`, h("ul", {}, denied)),
   ];
 }
 
@@ -140,7 +140,7 @@ function checkOf(s, successor) {
 /** @param {Json} event */
 function entry(event) {
   const outcome = event.exit_code ? `exit ${event.exit_code}` : event.failed ? "failed" : "output";
-  const label = { tool: event.tool, tool_result: outcome, retry: `retry (${event.kind})`, notice: "notice" }[/** @type {string} */ (event.type)];
+  const label = { tool: event.tool, tool_result: outcome, retry: `retry (${event.kind})`, notice: "notice", question: `asks to use ${event.tool}`, answer: [event.answer, event.by].filter(Boolean).join(", by ") }[/** @type {string} */ (event.type)];
   const time = new Date(event.time).toLocaleTimeString([], { hour12: false });
   return h("li", { className: event.failed ? "notice" : event.type }, h("time", {}, time), h("div", {}, label && h("b", {}, label), h("span", {}, (event.text ?? "").slice(0, 400))));
 }
