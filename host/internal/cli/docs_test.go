@@ -89,7 +89,7 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	pages := manual(t)
-	anchorOf := strings.NewReplacer(" ", "-", ",", "", ".", "", "'", "")
+	anchorOf := strings.NewReplacer(" ", "-", "`", "", ",", "", ".", "", "'", "")
 	for path, page := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
 			target := filepath.Join(filepath.Dir(path), link[1])
