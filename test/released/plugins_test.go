@@ -64,7 +64,7 @@ func (u *user) wantRunsWork() {
 	u.wantText(stderr, "this prompt is refused")
 }
 
-// wantBundledPluginsAnswer has each bundled plugin of a build describe itself and build a command.
+// wantBundledPluginsAnswer has each bundled plugin of a build describe itself, and build a command or say why it cannot.
 func (u *user) wantBundledPluginsAnswer(from build) {
 	u.Helper()
 	commands, err := filepath.Glob(filepath.Join(from.source, "plugins/*/cmd/apx-runtime-*"))
@@ -80,6 +80,11 @@ func (u *user) wantBundledPluginsAnswer(from build) {
 		id := program[len("apx-runtime-"):]
 		u.install(from, program)
 		u.write(".apx/runtimes.toml", "[runtime."+id+"]\nbinary = '~/stand-in'\n")
+		if id == "acp" { // it needs two-way runs, which the old host lacks
+			_, stderr := u.exits(2, "run", "cody", "--runtime", id, "Review the cart")
+			u.wantText(stderr, "cannot write to a running CLI", "upgrade apx")
+			continue
+		}
 		plan := u.json(0, "run", "cody", "--runtime", id, "--permission", "read-only", "--dry-run", "Review the cart")
 		u.wantKeys(plan, object{"runtime": id, "permission": "read-only"})
 		if words, _ := plan["command"].([]any); len(words) < 2 {
