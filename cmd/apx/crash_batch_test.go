@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -71,13 +72,25 @@ func (u *user) killAll(random *rand.Rand, atOnce bool) {
 		}
 		atOnce = len(stopped) > before
 	}
+	var killed []int
 	for pids := u.processes(""); len(pids) > 0; pids = u.processes("") {
 		random.Shuffle(len(pids), func(i, j int) { pids[i], pids[j] = pids[j], pids[i] })
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 			time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)
 		}
+		killed = append(killed, pids...)
 	}
+	u.await("the end of the killed", func() bool { return !slices.ContainsFunc(killed, mayHoldLocks) })
+}
+
+// mayHoldLocks is still true for a dying process that u.processes no longer lists. A zombie holds none once its other threads are gone.
+func mayHoldLocks(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return false
+	}
+	return !bytes.Contains(status, []byte("State:\tZ")) || !bytes.Contains(status, []byte("Threads:\t1\n"))
 }
 
 func (u *user) runsByTask() map[string]int {
@@ -137,7 +150,7 @@ func TestKillingAWholeBatchRepeatsAndLosesNothing(t *testing.T) {
 		} else {
 			_ = cmd.Process.Kill()
 			_ = syscall.Kill(runners[0], syscall.SIGKILL)
-			u.await("the runner's end", func() bool { return len(u.processes("__batch")) == 0 })
+			u.await("the runner's end", func() bool { return !mayHoldLocks(runners[0]) && len(u.processes("__batch")) == 0 })
 		}
 		if cmd.Wait() == nil {
 			t.Fatalf("the batch claims success after kill %d:\n%s", kill, stderr)

@@ -78,12 +78,20 @@ func (w *world) textOfRequestWith(words string) string {
 // cutPower kills this world's processes. All are paused first, so that none sees another die and tidies up.
 func (w *world) cutPower() {
 	w.t.Helper()
-	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		for _, pid := range w.pids() {
-			_ = syscall.Kill(pid, signal) // it may have ended by itself
-		}
+	for _, pid := range w.pids() {
+		_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have ended by itself
 	}
-	w.await("the processes to be gone", func() bool { return len(w.pids()) == 0 })
+	// A dying process leaves w.pids before it lets go of its locks, so each is awaited by its id.
+	exists := func(pid int) bool { return syscall.Kill(pid, 0) == nil }
+	var killed []int
+	w.await("the processes to be gone", func() bool {
+		killed = slices.DeleteFunc(killed, func(pid int) bool { return !exists(pid) })
+		for _, pid := range w.pids() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+			killed = append(killed, pid)
+		}
+		return len(killed) == 0
+	})
 }
 
 // wantOneNativeSession is for a first turn that was cut short.
