@@ -81,16 +81,8 @@ func (u *user) killAll(random *rand.Rand, atOnce bool) {
 		}
 		killed = append(killed, pids...)
 	}
-	u.await("the end of the killed", func() bool { return !slices.ContainsFunc(killed, mayHoldLocks) })
-}
-
-// mayHoldLocks is still true for a dying process that u.processes no longer lists. A zombie holds none once its other threads are gone.
-func mayHoldLocks(pid int) bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return false
-	}
-	return !bytes.Contains(status, []byte("State:\tZ")) || !bytes.Contains(status, []byte("Threads:\t1\n"))
+	// A dying process leaves u.processes before it lets go of its locks.
+	u.await("the end of the killed", func() bool { return !slices.ContainsFunc(killed, alive) })
 }
 
 func (u *user) runsByTask() map[string]int {
@@ -150,7 +142,7 @@ func TestKillingAWholeBatchRepeatsAndLosesNothing(t *testing.T) {
 		} else {
 			_ = cmd.Process.Kill()
 			_ = syscall.Kill(runners[0], syscall.SIGKILL)
-			u.await("the runner's end", func() bool { return !mayHoldLocks(runners[0]) && len(u.processes("__batch")) == 0 })
+			u.await("the runner's end", func() bool { return !alive(runners[0]) && len(u.processes("__batch")) == 0 })
 		}
 		if cmd.Wait() == nil {
 			t.Fatalf("the batch claims success after kill %d:\n%s", kill, stderr)

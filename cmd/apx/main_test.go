@@ -158,9 +158,10 @@ func readPID(path string) int {
 	return pid
 }
 
-// alive does not count a zombie, which a container's first process may never collect.
+// alive does not count a zombie whose threads have all ended, which a container's first process may never collect.
 func alive(pid int) bool {
 	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
 	state = bytes.TrimSpace(state)
-	return len(state) > 0 && state[0] != 'Z'
+	hasOtherThreads := bytes.ContainsRune(state, 'l') // which keep its files open and its locks held
+	return len(state) > 0 && (state[0] != 'Z' || hasOtherThreads)
 }

@@ -175,9 +175,10 @@ func (u *user) letGo() {
 	u.check(os.Remove(u.path("hold")))
 }
 
-// alive does not count a zombie, which a container's first process may never collect.
+// alive does not count a zombie whose threads have all ended, which a container's first process may never collect.
 func alive(pid int) bool {
 	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output() // ps fails if there is no such process
 	state = bytes.TrimSpace(state)
-	return len(state) > 0 && state[0] != 'Z'
+	hasOtherThreads := bytes.ContainsRune(state, 'l') // which keep its files open and its locks held
+	return len(state) > 0 && (state[0] != 'Z' || hasOtherThreads)
 }
