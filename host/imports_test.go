@@ -16,11 +16,11 @@ const module = "github.com/apx-runtimes/apx/"
 
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
-	{"fault", "plain", "process", "frontmatter", "install", "schema"}, {"files", "executor"}, {"sandbox"}, {"home", "worktree/swap"},
+	{"fault", "plain", "process", "frontmatter", "install", "schema", "metrics"}, {"files", "executor"}, {"sandbox"}, {"home", "worktree/swap"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question"},
-	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "batch"}, {"run/confine"},
-	{"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch"},
-	{"run/supervisor", "service"}, {"superagent", "doctor"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli"},
+	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "batch"}, {"run/confine", "pool"},
+	{"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch", "pool/link"}, {"pool/submit", "pool/follower", "pool/server"},
+	{"run/supervisor", "service"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli", "pool/program"},
 }
 
 func layerOf(path string) int {
@@ -44,13 +44,23 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s starts programs itself, and not through the executor", from)
 			}
 			to, ours := strings.CutPrefix(imported, module)
-			if ours && (under(to, "host") && !under(from, "host") && from != "cmd/apx" ||
+			if ours && (under(to, "host") && !under(from, "host") && !under(from, "cmd") ||
 				under(to, "plugins") && !under(from, "plugins") ||
 				to == "internal/wire" && under(from, "plugins") ||
 				under(from, "host/internal") && under(to, "host") && layerOf(to) >= layerOf(from)) {
 				t.Errorf("%s imports %s", from, to)
 			}
 		}
+	}
+}
+
+func TestOnlyApxPoolLinksNATS(t *testing.T) {
+	output, err := exec.Command("go", "list", "-deps", module+"cmd/apx", module+"plugins/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(string(output), "nats-io") {
+		t.Error("apx or a plugin links NATS, which slows each of its starts")
 	}
 }
 

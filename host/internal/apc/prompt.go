@@ -21,6 +21,15 @@ type Invocation struct {
 // OnRuntime is the invocation of a run.
 func OnRuntime(id string) Invocation { return Invocation{Kind: "runtime", Runtime: id} }
 
+// After completes a system prompt.
+func (i Invocation) After(instructions string) string {
+	text := instructions + "\n\n# Invocation\n\ninvocation: " + i.Kind
+	if i.Runtime != "" {
+		text += "\nruntime: " + i.Runtime + "\n\n" + resultConvention
+	}
+	return strings.TrimSpace(text)
+}
+
 const rulesDir = ".apc/rules"
 
 const resultConvention = "You are running headless: nobody can answer a question, so finish the task or say what stopped you.\n" +
@@ -39,6 +48,13 @@ type Prompt struct {
 // SystemPrompt builds the system prompt for an agent, or for no agent if slug is empty.
 // It holds nothing about one run, because some CLIs keep a session's first system prompt for good.
 func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (Prompt, error) {
+	prompt, err := p.Instructions(h, slug)
+	prompt.Text = invocation.After(prompt.Text)
+	return prompt, err
+}
+
+// Instructions is the system prompt without its invocation.
+func (p Project) Instructions(h home.Home, slug string) (Prompt, error) {
 	b := promptBuilder{project: p, home: h, own: p.files(), vault: userFiles(h)}
 	if slug != "" {
 		agent, err := p.Agent(h, slug)
@@ -50,11 +66,6 @@ func (p Project) SystemPrompt(h home.Home, slug string, invocation Invocation) (
 		b.skills(agent)
 	}
 	b.rules()
-	details := "invocation: " + invocation.Kind
-	if invocation.Runtime != "" {
-		details += "\nruntime: " + invocation.Runtime + "\n\n" + resultConvention
-	}
-	b.section("Invocation", details)
 	return Prompt{Text: strings.TrimSpace(b.text.String()), SkillDirs: b.skillDirs, Warnings: b.warnings, LeftOut: b.leftOut}, b.err
 }
 

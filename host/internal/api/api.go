@@ -53,6 +53,7 @@ func routes() map[string]handler {
 		"GET /api/runtimes":   (*call).runtimes,
 		"GET /api/env/detect": (*call).detect,
 
+		"GET /api/metrics": (*call).metrics,
 		"GET /api/plugins": (*call).plugins,
 		"GET /api/usage":   (*call).usage,
 

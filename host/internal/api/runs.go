@@ -54,6 +54,8 @@ type runBody struct {
 	attemptBody
 	Prompt   string
 	Worktree bool
+	// Pool is for a new run.
+	Pool string
 	// Queue and Interrupt are for a follow-up.
 	Queue, Interrupt bool
 	// Agent is for a follow-up. A new run has it in its path.
@@ -82,6 +84,10 @@ func (b runBody) addTo(request *service.Request) (err error) {
 	if request.IfBusy != 0 && request.From == nil {
 		return fault.Usage.Errorf("queue and interrupt are for a follow-up, and this is a new run; leave them out")
 	}
+	if b.Pool != "" && request.From != nil {
+		return fault.Usage.Errorf("pool is for a new run, and a follow-up stays where its session is; leave it out")
+	}
+	request.Pool = b.Pool
 	request.Prompt = b.Prompt
 	request.Worktree = b.Worktree
 	return b.attemptBody.addTo(request)
@@ -156,6 +162,9 @@ func (c *call) start(request service.Request) (any, error) {
 	}
 	if !c.hasToken(c.Request) && request.Sandbox.Widens() {
 		return nil, fault.Usage.Errorf("widening the sandbox, or doing without it, needs the token; the page's sign-in can only ask for it")
+	}
+	if !c.hasToken(c.Request) && request.Pool != "" {
+		return nil, fault.Usage.Errorf("sending files to a pool needs the token; use `apx run --pool`")
 	}
 	started, err := c.service.Start(context.WithoutCancel(c.Context()), request)
 	if err != nil {

@@ -107,7 +107,7 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{stopFile, endFile} {
+	for _, name := range []string{stopFile, endFile, startedFile} {
 		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -121,9 +121,10 @@ func (f Folder) Begin(m Manifest) error {
 }
 
 const (
-	cancelFile = "cancelled"
-	stopFile   = "stopped"
-	endFile    = "ended"
+	cancelFile  = "cancelled"
+	stopFile    = "stopped"
+	endFile     = "ended"
+	startedFile = "all-started"
 )
 
 // Cancel tells the runner to end. It needs no space on the disk.
@@ -146,6 +147,15 @@ func (f Folder) Cancelled() bool {
 
 // NoteStop says why the runner leaves tasks unstarted, if it can.
 func (f Folder) NoteStop(reason string) { _ = files.Swap(f.path(stopFile), []byte(reason)) }
+
+// NoteAllStarted says that no task waits for the runner any more, if it can.
+func (f Folder) NoteAllStarted() { _ = os.WriteFile(f.path(startedFile), nil, files.PrivateFile) }
+
+// AllStarted tells whether NoteAllStarted has been called since Begin.
+func (f Folder) AllStarted() bool {
+	_, err := os.Stat(f.path(startedFile))
+	return err == nil
+}
 
 // NoteEnd says that the runner has ended by itself. It needs no space on the disk.
 func (f Folder) NoteEnd() error { return os.WriteFile(f.path(endFile), nil, files.PrivateFile) }

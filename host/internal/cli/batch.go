@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -145,7 +146,7 @@ func (cmd *batchApplyCmd) Run(a *app) error {
 			a.say("apx: next: `apx session apply %s --conflicts` applies %s with conflict markers", task.Session, task.Name)
 		}
 		if applyErr == nil && (len(task.Conflicts) > 0 || task.Error != "") {
-			applyErr = exitStatus(exitFailed)
+			applyErr = exitStatus(fault.ExitFailed)
 		}
 	}
 	return applyErr

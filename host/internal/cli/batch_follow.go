@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -34,7 +35,7 @@ func followBatch(ctx context.Context, a *app, b service.Batch, asJSON bool) erro
 		return err
 	}
 	if !status.Passed() {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return nil
 }

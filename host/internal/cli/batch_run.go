@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 
 type batchRunCmd struct {
 	File         string  `arg:"" help:"JSON lines, or plain text with one prompt a line; - is stdin."`
-	Jobs         int     `short:"j" default:"1" placeholder:"N" help:"How many tasks are at work at once; 1 by default."`
+	Jobs         *int    `short:"j" placeholder:"N" help:"How many tasks are at work at once: 1 by default, and in a pool all."`
 	Name         string  `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
 	RetryFailed  bool    `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
 	MaxTotalCost float64 `placeholder:"USD" help:"Start no more tasks once all of them together have cost this much."`
@@ -29,6 +30,7 @@ type batchRunCmd struct {
 	Runtime    string          `short:"r" group:"Defaults for the tasks" placeholder:"ID[,ID…]" help:"The runtime, and those to fall back to."`
 	Agent      string          `short:"a" group:"Defaults for the tasks" placeholder:"SLUG" help:"One of the project's agents."`
 	Worktree   bool            `short:"w" group:"Defaults for the tasks" help:"Give each task a worktree of its own."`
+	Pool       string          `group:"Defaults for the tasks" placeholder:"NAME" help:"Run on the workers of this pool."`
 	Cwd        string          `group:"Defaults for the tasks" placeholder:"DIR" help:"Run here, not in the project's root."`
 	Permission home.Permission `group:"Defaults for the tasks" placeholder:"LEVEL" help:"read-only, edit or full."`
 	Timeout    home.Duration   `group:"Defaults for the tasks" placeholder:"600|10m" help:"Stop a task after this long; an hour by default."`
@@ -71,13 +73,24 @@ func (cmd *batchRunCmd) Run(a *app) error {
 		a.warn(fmt.Sprintf("%s is at work already, with the file and flags that it was started with; to change those, run `apx batch cancel %[1]s` first", plan.Batch.Name))
 	case started.Due == 0:
 		a.say("• batch %s: no task is left to run; another --name would run them all anew", plan.Batch.Name)
+	case plan.GoesAtOnce():
+		a.say("• batch %s: sending %d of %d tasks to the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, request.Project.Label())
+		sayWhenSent(ctx, a, plan)
 	default:
-		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, cmd.Jobs, request.Project.Label())
+		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, request.Jobs), request.Project.Label())
 	}
 	if cmd.Background {
 		return printStarted(ctx, a, plan.Batch, cmd.JSON)
 	}
 	return followBatch(ctx, a, plan.Batch, cmd.JSON)
+}
+
+func sayWhenSent(ctx context.Context, a *app, plan *service.BatchPlan) {
+	if err := plan.AwaitSent(ctx); err != nil {
+		a.warn("the pool does not have every task yet, so keep this machine on: " + err.Error())
+		return
+	}
+	a.say("• the pool has them all, so this machine can be closed")
 }
 
 func (cmd *batchRunCmd) printPlan(a *app, plan *service.BatchPlan) error {
@@ -101,10 +114,10 @@ func printStarted(ctx context.Context, a *app, b service.Batch, asJSON bool) err
 }
 
 func (cmd *batchRunCmd) request(a *app) (request service.BatchRequest, err error) {
-	if cmd.Jobs < 1 {
+	if cmd.Jobs != nil && *cmd.Jobs < 1 {
 		return request, fault.Usage.Errorf("--jobs must be 1 or more")
 	}
-	request = service.BatchRequest{Name: cmd.Name, Source: cmd.File, Jobs: cmd.Jobs, MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
+	request = service.BatchRequest{Name: cmd.Name, Source: cmd.File, Jobs: *cmp.Or(cmd.Jobs, new(0)), MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
 	request.Dir, err = workingDir()
 	if err != nil {
 		return request, err
@@ -158,7 +171,7 @@ func (cmd *batchRunCmd) defaults() (files.Object, error) {
 		return d.Seconds()
 	}
 	encoded, err := json.Marshal(map[string]any{
-		"runtime": cmd.Runtime, "agent": cmd.Agent, "worktree": cmd.Worktree, "cwd": cmd.Cwd, "permission": cmd.Permission.Level,
+		"runtime": cmd.Runtime, "agent": cmd.Agent, "worktree": cmd.Worktree, "pool": cmd.Pool, "cwd": cmd.Cwd, "permission": cmd.Permission.Level,
 		"timeout": seconds(cmd.Timeout), "runtime_arg": cmd.RuntimeArg,
 		"model": cmd.Model, "schema": cmd.Schema, "attach": cmd.Attach, "mcp": cmd.MCP, "allow": cmd.Allow,
 		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "ask": cmd.Ask, "label": cmd.Label,

@@ -26,14 +26,6 @@ import (
 	"github.com/apx-runtimes/apx/internal/version"
 )
 
-const (
-	exitFailed    = 1
-	exitUsage     = 2
-	exitTimedOut  = 124
-	exitMissing   = 127
-	exitCancelled = 130
-)
-
 type globalFlags struct {
 	Version  kong.VersionFlag `short:"v" help:"Print the version."`
 	LogLevel string           `enum:"off,error,warn,info,debug,trace" default:"off" env:"APX_LOG_LEVEL" placeholder:"LEVEL" help:"Log to stderr, plugins included: off, error, warn, info, debug or trace."`
@@ -50,6 +42,7 @@ func commands() []command {
 		{"run", "", &runCmd{}, "Run a prompt on a coding CLI, as one of the project's agents."},
 		{"session", "sessions", &sessionCmd{}, "Read, follow and continue runs."},
 		{"batch", "", &batchCmd{}, "Run many tasks, a few at a time, with nobody watching."},
+		{"pool", "", &poolCmd{}, "Share machines that run tasks for a team."},
 		{"compare", "", &compareCmd{}, "Run one task on several runtimes, each in its own worktree."},
 		{"usage", "", &usageCmd{}, "Add up runs, tokens and cost."},
 		{"exec", "", &execCmd{}, "Ask a model directly: as an agent, or as the super-agent."},
@@ -125,18 +118,10 @@ func Main(args []string) int {
 		return int(status)
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, syscall.EPIPE) {
-		return exitCancelled
+		return fault.ExitCancelled
 	}
 	c.say("apx: %v", err)
-	switch fault.KindOf(err) {
-	case fault.Other:
-		return exitFailed
-	case fault.Missing:
-		return exitMissing
-	case fault.TimedOut:
-		return exitTimedOut
-	}
-	return exitUsage
+	return fault.ExitStatus(err)
 }
 
 func dispatch(c *console, args []string) error {
@@ -163,8 +148,7 @@ func dispatch(c *console, args []string) error {
 		return err
 	}
 	level := hclog.LevelFromString(root.LogLevel)
-	warn := func(warning string) { c.warn(warning) }
-	return parsed.Run(&app{console: c, home: h, logLevel: level, service: service.New(h, level, warn)})
+	return parsed.Run(&app{console: c, home: h, logLevel: level, service: service.New(h, level, c.warnUnlessRepeated)})
 }
 
 func usageError(err error) error {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -58,7 +59,7 @@ func (cmd *compareCmd) Run(a *app) error {
 		return lateInputOr(ctx, ctx.Err())
 	}
 	if !slices.ContainsFunc(entrants, func(e service.Entrant) bool { return e.Record.Succeeded() }) {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return nil
 }

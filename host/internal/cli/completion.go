@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -131,6 +132,8 @@ func (p *position) values(value *kong.Value) (names []string) {
 		return project.AgentSlugs(h)
 	case name == "permission":
 		return wire.Convert[string](pluginclient.Levels)
+	case name == "pool":
+		return pool.Names(h)
 	case name == "status":
 		return wire.Convert[string](session.Statuses)
 	case name == "runtime" && catalogErr == nil:

@@ -54,6 +54,13 @@ func (c *console) warn(warnings ...string) {
 	}
 }
 
+// warnUnlessRepeated is for a warning that each record of a list may give.
+func (c *console) warnUnlessRepeated(warning string) {
+	if len(c.warned) == 0 || c.warned[len(c.warned)-1] != session.WarningLine(warning) {
+		c.warn(warning)
+	}
+}
+
 // warnOfNew leaves out what has been said.
 func (c *console) warnOfNew(warnings ...string) {
 	for _, warning := range warnings {
@@ -114,12 +121,16 @@ func printList[T any](c *console, asJSON bool, items []T, empty string, header [
 		c.say("%s", empty)
 		return nil
 	}
+	c.printTable(tableOf(header, items, row))
+	return nil
+}
+
+func tableOf[T any](header []string, items []T, row func(T) []string) [][]string {
 	rows := [][]string{header}
 	for _, item := range items {
 		rows = append(rows, row(item))
 	}
-	c.printTable(rows)
-	return nil
+	return rows
 }
 
 // printFields prints pairs of name and value, leaving out those with no value.

@@ -105,7 +105,7 @@ func (cmd *daemonStatusCmd) Run(a *app) error {
 		return err
 	}
 	if !status.Running {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/doctor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 )
@@ -68,11 +69,11 @@ func sumUp(a *app, findings []doctor.Finding) error {
 		a.say("apx: next: go back to a version of that CLI that passes, or upgrade its plugin")
 	}
 	if count[doctor.Failed] > 0 {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	if count[doctor.Passed] == 0 {
 		a.say("apx: no runtime is installed, so nothing was checked")
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func (cmd *pluginTestCmd) Run(a *app) error {
 		}
 	}
 	if slices.ContainsFunc(results, func(r conformance.Result) bool { return r.Problem != "" }) {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return err
 }

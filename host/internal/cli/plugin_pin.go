@@ -155,7 +155,7 @@ func (cmd *pluginVerifyCmd) Run(a *app) error {
 			printFindings(a, findings)
 		}
 		if slices.ContainsFunc(findings, func(f plugin.Finding) bool { return len(f.Problems) > 0 }) {
-			return exitStatus(exitFailed)
+			return exitStatus(fault.ExitFailed)
 		}
 		return nil
 	})

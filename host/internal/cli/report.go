@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -31,7 +32,9 @@ type watchFlags struct {
 
 func announce(a *app, project apc.Project, r session.Record) {
 	details := "id " + r.ID
-	if r.Sandbox {
+	if r.Pool != "" {
+		details = "in the pool " + r.Pool + ", " + details
+	} else if r.Sandbox {
 		details = "in the sandbox, " + details
 	}
 	if r.Permission != "" {
@@ -60,6 +63,8 @@ func describeWait(r session.Record) string {
 		return "the quota, until " + resetTime(r)
 	case r.WaitingFor == session.ForAnswer:
 		return "an answer"
+	case r.WaitingFor == session.ForWorker:
+		return "a worker: " + r.WaitingReason
 	case r.PluginVersion == "" && r.Parent != "": // it has not been planned yet
 		return r.Parent + " to end"
 	}
@@ -181,7 +186,9 @@ func explain(a *app, outcome run.Outcome) {
 	if outcome.Hint != "" {
 		a.say("apx: next: %s", outcome.Hint)
 	}
-	if r.Worktree != "" {
+	if r.Worktree != "" && r.Worker != "" {
+		a.say("apx: it ran on %s; see `apx session diff %s`, then `apx session apply %[2]s`", r.Worker, r.ID)
+	} else if r.Worktree != "" {
 		a.say("apx: it ran in a worktree; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
 }
@@ -243,11 +250,11 @@ func statusOf(r session.Record) error {
 	case r.Succeeded():
 		return nil
 	case r.Status == session.TimedOut:
-		return exitStatus(exitTimedOut)
+		return exitStatus(fault.ExitTimedOut)
 	case r.Status == session.Cancelled:
-		return exitStatus(exitCancelled)
+		return exitStatus(fault.ExitCancelled)
 	case r.ErrorKind == sdk.KindNotInstalled:
-		return exitStatus(exitMissing)
+		return exitStatus(fault.ExitMissing)
 	}
-	return exitStatus(exitFailed)
+	return exitStatus(fault.ExitFailed)
 }

@@ -18,6 +18,7 @@ import (
 type runCmd struct {
 	Runtime  string `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
 	Worktree bool   `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
+	Pool     string `placeholder:"NAME" help:"Run on a worker of this pool, with a copy of your files; see 'apx pool'."`
 	taskArgs
 	launchFlags
 	worktreeFlags
@@ -82,6 +83,7 @@ func (cmd *runCmd) Run(a *app) error {
 	}
 	request.Runtime = cmd.Runtime
 	request.Worktree = cmd.Worktree
+	request.Pool = cmd.Pool
 	request.Task = cmd.task()
 	return cmd.launch(a, request)
 }
@@ -189,6 +191,9 @@ func printPreview(a *app, preview plan.Preview, asJSON bool) error {
 	if asJSON {
 		return a.printJSON(preview)
 	}
+	if preview.Pool != "" {
+		return printPoolPreview(a, preview)
+	}
 	a.printf("runtime: %s\npermission: %s\ntimeout: %gs\ncwd: %s\ncommand: %s", preview.Runtime, preview.Permission, preview.TimeoutSeconds, preview.Cwd, plain.Quote(preview.Command...))
 	if preview.Setup != "" {
 		a.printf("setup: %s", preview.Setup)
@@ -213,5 +218,17 @@ func printPreview(a *app, preview plan.Preview, asJSON bool) error {
 	for _, path := range slices.Sorted(maps.Keys(preview.Files)) {
 		section("file "+path, preview.Files[path])
 	}
+	return nil
+}
+
+// printPoolPreview shows what would travel.
+func printPoolPreview(a *app, preview plan.Preview) error {
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(preview.Env)) {
+		variables = append(variables, name+"="+plain.Quote(preview.Env[name]))
+	}
+	a.printFields("pool", preview.Pool, "runtime", preview.Runtime, "permission", cmp.Or(string(preview.Permission), "the worker's default"),
+		"cwd", preview.Cwd, "setup", preview.Setup, "check", preview.Check, "env", strings.Join(variables, "\n"))
+	a.printText("\n--- system prompt ---\n" + preview.SystemPrompt + "\n\n--- prompt ---\n" + preview.Prompt)
 	return nil
 }

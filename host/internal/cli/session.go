@@ -145,7 +145,7 @@ func printRecord(a *app, r, latest session.Record) {
 		labels = append(labels, key+"="+r.Labels[key])
 	}
 	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(labels, "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
-		"batch", r.Batch, "status", status, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
+		"batch", r.Batch, "pool", r.Pool, "worker", r.Worker, "status", status, "waiting", r.WaitingReason, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
 		"permission", permissionOf(r), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
 		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
@@ -37,7 +38,7 @@ func (cmd *sessionRemoveCmd) Run(a *app) error {
 		a.say("Deleted %d.", len(removed))
 	}
 	if removeErr == nil && kept {
-		return exitStatus(exitFailed)
+		return exitStatus(fault.ExitFailed)
 	}
 	return removeErr
 }

@@ -73,7 +73,7 @@ func (cmd *sessionWaitCmd) waitForAll(ctx context.Context, a *app, records []ses
 		switch {
 		case err != nil:
 			a.say("apx: %v", err)
-			err = exitStatus(exitFailed)
+			err = exitStatus(fault.ExitFailed)
 		case cmd.JSON:
 			ended = append(ended, outcome.Record)
 			explain(a, outcome)

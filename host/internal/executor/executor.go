@@ -115,6 +115,12 @@ func StartAsInit(path string, args, env []string) (pid int, err error) {
 	return pid, nil
 }
 
+// Replace makes this process another program, with the same streams and environment. It returns only with an error.
+func Replace(path string, args []string) error {
+	err := syscall.Exec(path, append([]string{path}, args...), os.Environ())
+	return fmt.Errorf("%s: %w", path, err)
+}
+
 // Ended is closed once the program has ended.
 func (c *Child) Ended() <-chan struct{} { return c.ended }
 

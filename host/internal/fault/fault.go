@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -61,4 +62,30 @@ func Choices[S ~string](names []S) string {
 		list.WriteString(", " + string(name))
 	}
 	return list.String()[2:]
+}
+
+// The exit statuses of apx's programs.
+const (
+	ExitFailed    = 1
+	ExitUsage     = 2
+	ExitTimedOut  = 124
+	ExitMissing   = 127
+	ExitCancelled = 130
+)
+
+// ExitStatus returns the one for a program that ends with err.
+func ExitStatus(err error) int {
+	switch kind := KindOf(err); {
+	case err == nil:
+		return 0
+	case errors.Is(err, context.Canceled):
+		return ExitCancelled
+	case kind == Other:
+		return ExitFailed
+	case kind == Missing:
+		return ExitMissing
+	case kind == TimedOut:
+		return ExitTimedOut
+	}
+	return ExitUsage
 }

@@ -3,6 +3,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +20,12 @@ type Program struct {
 	Link string
 }
 
+// actingFor is set in apx-pool, to the apx that has started it.
+var actingFor string
+
+// ActFor has Current answer as it would in that apx. It must be called before anything else is.
+func ActFor(apx string) { actingFor = apx }
+
 // Current returns the running apx or, once that has been deleted, the one that has taken its place.
 func Current() (Program, error) {
 	running, err := os.Executable()
@@ -26,7 +33,7 @@ func Current() (Program, error) {
 		return Program{}, fmt.Errorf("apx cannot find its own program: %w", err)
 	}
 	links := knownLinks()
-	path, err := filepath.EvalSymlinks(running)
+	path, err := filepath.EvalSymlinks(cmp.Or(actingFor, running))
 	if err != nil && len(links) == 0 {
 		return Program{}, fmt.Errorf("this apx has been deleted since it started, and no other is on its PATH; start it again, "+
 			"which for the daemon is `apx daemon restart`: %w", err)
@@ -44,7 +51,7 @@ func Current() (Program, error) {
 
 // knownLinks follows the name that this process was started by, and then apx on PATH.
 func knownLinks() []Program {
-	startedAs := os.Args[0]
+	startedAs := cmp.Or(actingFor, os.Args[0])
 	if strings.Contains(startedAs, "/") {
 		startedAs, _ = filepath.Abs(startedAs) // apx never changes its folder
 	}

@@ -62,6 +62,9 @@ func New(tool, text string) session.Question {
 	return session.Question{ID: hex.EncodeToString(id), Tool: tool, Text: text, Asked: session.Now()}
 }
 
+// IsID tells whether s has the form of a question's id.
+func IsID(s string) bool { return len(s) == 8 && strings.Trim(s, "0123456789abcdef") == "" }
+
 // Ask stores an attempt's nth question. One that has its answer already is never seen open.
 func (f Folder) Ask(q session.Question, number int, pluginID string) error {
 	if !q.IsOpen() {
@@ -88,6 +91,14 @@ func (f Folder) Answer(id string, answer session.Answer, by string) error {
 		return ErrAnswered
 	}
 	return err
+}
+
+// Overrule replaces an answer that a pool's worker did not get in time by the one that counted there.
+func (f Folder) Overrule(id string, answer session.Answer, by string) error {
+	if err := os.Remove(f.path(id + answerSuffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return f.Answer(id, answer, by)
 }
 
 // WithAnswer returns the question as it stands now.

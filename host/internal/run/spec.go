@@ -54,6 +54,11 @@ type Spec struct {
 	// WaitForQuota is how long the chain may wait in all when no runtime is left.
 	WaitForQuota time.Duration `json:"wait_for_quota,omitempty"`
 	Batch        string        `json:"batch,omitempty"`
+	// Pool names the pool to run in, and not on this machine.
+	Pool string `json:"pool,omitempty"`
+	// SystemPrompt, on a pool's worker, is what the submitter's project gave. Variables are for the CLI, the setup and the check alone.
+	SystemPrompt string            `json:"system_prompt,omitempty"`
+	Variables    map[string]string `json:"variables,omitempty"`
 	// Parent is the path of the record to go on from.
 	Parent string `json:"parent"`
 	// Again makes the run one more attempt in the chain that Parent has ended.

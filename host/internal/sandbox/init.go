@@ -43,7 +43,7 @@ func Init(args []string) (status int, err error) {
 	}
 	stopMirrors := startMirrors(order.Renewed)
 	defer stopMirrors()
-	pid, err := executor.StartAsInit(args[0], args[1:], withProxy(os.Environ(), proxy))
+	pid, err := executor.StartAsInit(args[0], args[1:], withProxy(revealed(os.Environ()), proxy))
 	if err != nil {
 		return 1, outside.send(message{Error: err.Error()})
 	}

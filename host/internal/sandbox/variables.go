@@ -34,22 +34,38 @@ func CheckVariable(pattern string) error {
 	return nil
 }
 
+// NamesVariable tells whether a pattern that CheckVariable takes stands for a name.
+func NamesVariable(pattern, name string) bool {
+	start, isStart := strings.CutSuffix(pattern, "*")
+	return name == pattern || isStart && start != "" && strings.HasPrefix(name, start)
+}
+
 // Variables returns those that enter the sandbox: the base, and any that a pattern names.
 func (b Box) Variables(env map[string]string, patterns []string) map[string]string {
 	patterns = slices.Concat(baseVariables, patterns)
 	inside := map[string]string{}
 	for name, value := range env {
-		matches := func(pattern string) bool {
-			start, isStart := strings.CutSuffix(pattern, "*")
-			return name == pattern || isStart && start != "" && strings.HasPrefix(name, start)
-		}
-		if slices.ContainsFunc(patterns, matches) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return NamesVariable(pattern, name) }) {
 			inside[name] = value
 		}
 	}
 	inside["TMPDIR"] = "/tmp"
 	inside[InsideVariable] = b.Secret
 	return inside
+}
+
+// insidePrefix hides a variable from bubblewrap, which runs outside and would obey one such as LD_PRELOAD.
+const insidePrefix = "APX_INSIDE_"
+
+// OnlyInside returns an environment entry in a form that takes effect only for the program in the sandbox.
+func OnlyInside(entry string) string { return insidePrefix + entry }
+
+// revealed undoes OnlyInside.
+func revealed(env []string) []string {
+	for i, entry := range env {
+		env[i] = strings.TrimPrefix(entry, insidePrefix)
+	}
+	return env
 }
 
 // namedPaths returns what the base variables point at.

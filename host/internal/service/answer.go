@@ -56,6 +56,10 @@ func (s Service) Answer(ctx context.Context, r session.Record, reply Reply) (ses
 	if err != nil {
 		return session.Question{}, fmt.Errorf("the answer cannot be stored, so the question is still open: %w", err)
 	}
+	if latest.Pool != "" {
+		_ = s.poolOf(latest).Poke(latest.ID) // else the follower finds it a moment later
+		s.warnIfOutOfReach(ctx, latest)
+	}
 	return q, nil
 }
 

@@ -210,7 +210,7 @@ func standingAfter(outcome run.Outcome) batch.Standing {
 	r := outcome.Record
 	standing := batch.Standing{
 		State: batch.Failed, Session: r.ID, Attempts: len(outcome.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: outcome.Whole().CostUSD,
-		Detail: plain.Line(cmp.Or(run.Fault(r), r.Result), 300),
+		Detail: plain.Line(cmp.Or(run.Fault(r), r.Result, r.WaitingReason), 300),
 	}
 	switch {
 	case outcome.Live || r.Status == session.Running:

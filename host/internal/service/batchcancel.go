@@ -22,16 +22,21 @@ func (b Batch) Cancel(ctx context.Context) (BatchStatus, error) {
 	if err != nil {
 		return status, err
 	}
-	failures := make([]error, len(status.Tasks))
-	var stopping sync.WaitGroup
-	for i, task := range status.Tasks {
+	var running []string
+	for _, task := range status.Tasks {
 		if task.State == batch.Running && task.Session != "" {
-			stopping.Go(func() { failures[i] = b.cancelTask(ctx, task.Session) })
+			running = append(running, task.Session)
 		}
+	}
+	local, poolErr := b.cancelInPools(ctx, running)
+	failures := make([]error, len(local))
+	var stopping sync.WaitGroup
+	for i, id := range local {
+		stopping.Go(func() { failures[i] = b.cancelTask(ctx, id) })
 	}
 	stopping.Wait()
 	status, err = b.Status(ctx)
-	return status, errors.Join(append(failures, runnerErr, err)...)
+	return status, errors.Join(append(failures, runnerErr, poolErr, err)...)
 }
 
 func (b Batch) awaitRunner(ctx context.Context) error {

@@ -54,6 +54,7 @@ type lineArguments struct {
 	Runtime    string    `json:"runtime"`
 	Cwd        string    `json:"cwd"`
 	Worktree   bool      `json:"worktree"`
+	Pool       string    `json:"pool"`
 	Permission string    `json:"permission"`
 	Timeout    looseText `json:"timeout"`
 	RuntimeArg []string  `json:"runtime_arg"`
@@ -90,7 +91,7 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 	}
 	request := Request{
 		Project: setting.Project, Agent: a.Agent, Runtime: a.Runtime, Prompt: a.Prompt, Worktree: a.Worktree, Args: a.RuntimeArg, Background: true,
-		Ceiling: setting.Ceiling, CallersLevel: setting.CallersLevel, Delegated: setting.Delegated, Sandbox: a.From(setting.Dir),
+		Pool: a.Pool, Ceiling: setting.Ceiling, CallersLevel: setting.CallersLevel, Delegated: setting.Delegated, Sandbox: a.From(setting.Dir),
 	}
 	if a.Project != "" {
 		request.Project, err = apc.Select(s.Home, string(a.Project), setting.Dir)

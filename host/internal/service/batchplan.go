@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -30,7 +31,7 @@ type BatchRequest struct {
 	Name string
 	// Text is JSON lines, or one prompt a line. File is the absolute path that it was read from, if any, and Source is its name in messages.
 	Text, File, Source string
-	// Jobs is how many tasks may be at work at once. By default it is 1.
+	// Jobs is how many tasks may be at work at once. By default it is 1, but pools then get theirs all at once.
 	Jobs int
 	// MaxTotalCost, unless it is 0, keeps tasks from starting once all of the batch's have cost this much.
 	MaxTotalCost float64
@@ -51,6 +52,9 @@ type BatchPlan struct {
 	subjects []string
 	// sources has a spec for each kind of worktree that a task wants.
 	sources map[string]worktreeSource
+	// pools are those that a task goes to. hasLocal tells that one goes to none, and allAtOnce that the request has no Jobs.
+	pools               []pool.Pool
+	hasLocal, allAtOnce bool
 }
 
 type worktreeSource struct {
@@ -63,6 +67,7 @@ func sourceKey(spec run.Spec) string { return spec.Dir + "\n" + spec.Origin.Base
 
 // PlanBatch checks every line, and names those that are wrong.
 func (s Service) PlanBatch(ctx context.Context, request BatchRequest) (*BatchPlan, error) {
+	allAtOnce := request.Jobs == 0
 	request.Jobs = cmp.Or(request.Jobs, 1)
 	if request.Jobs < 1 || request.Jobs > maxJobs {
 		return nil, fault.Usage.Errorf("jobs must be from 1 to %d, and is %d", maxJobs, request.Jobs)
@@ -77,7 +82,7 @@ func (s Service) PlanBatch(ctx context.Context, request BatchRequest) (*BatchPla
 	if err != nil {
 		return nil, err
 	}
-	p := &BatchPlan{Batch: Batch{Name: folder.Name(), service: s, folder: folder}, request: request, sources: map[string]worktreeSource{}}
+	p := &BatchPlan{Batch: Batch{Name: folder.Name(), service: s, folder: folder}, request: request, sources: map[string]worktreeSource{}, allAtOnce: allAtOnce}
 	problems := &batch.Problems{File: request.Source}
 	p.lines, err = batch.Parse(request.Text, problems)
 	if err != nil {
@@ -88,7 +93,10 @@ func (s Service) PlanBatch(ctx context.Context, request BatchRequest) (*BatchPla
 	if err := p.checkLines(ctx, problems); err != nil {
 		return nil, err
 	}
-	return p, problems.Err()
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	return p, p.checkPools(ctx)
 }
 
 func (p *BatchPlan) warnOnce(warnings ...string) {
@@ -120,6 +128,7 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 			problems.Add(line.Number, err)
 			continue
 		}
+		p.notePool(spec)
 		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(request.Prompt), subjectLength)))
 		asksForRetries = asksForRetries || request.Task.asksForRetries()
 		hasCheck = hasCheck || spec.Check != ""
@@ -150,7 +159,7 @@ type rehearsal struct {
 
 func rehearsalKey(spec run.Spec) string {
 	options, _ := json.Marshal(spec.Options) // plain data
-	return fmt.Sprint(sourceKey(spec), spec.Project.ID, spec.Worktree, spec.Runtime, spec.Agent, spec.Permission, spec.Args, len(spec.Images) > 0, string(options))
+	return fmt.Sprint(sourceKey(spec), spec.Project.ID, spec.Worktree, spec.Pool, spec.Runtime, spec.Agent, spec.Permission, spec.Args, len(spec.Images) > 0, string(options))
 }
 
 func (p *BatchPlan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
@@ -162,8 +171,12 @@ func (p *BatchPlan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
 	if spec.Worktree {
 		p.sources[key] = worktreeSource{root: root, spec: spec}
 	}
+	rehearse := p.Batch.service.planner().Preview
+	if spec.Pool != "" {
+		rehearse = p.Batch.service.pools.Preview
+	}
 	spec.Worktree = false // which would add a dry run's warning
-	preview, err := p.Batch.service.planner().Preview(ctx, spec)
+	preview, err := rehearse(ctx, spec)
 	if err != nil {
 		return rehearsal{err: err}
 	}

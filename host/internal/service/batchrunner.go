@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -37,7 +38,7 @@ const RunnerCommand = "__batch"
 
 const (
 	// batchOrderVersion is raised with every key that a runner must not ignore.
-	batchOrderVersion = 1
+	batchOrderVersion = 2
 	// lockDescriptor is the batch's lock, which the runner inherits.
 	lockDescriptor = 3
 	// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
@@ -54,6 +55,8 @@ type batchOrder struct {
 	Setting      BatchSetting `json:"setting"`
 	Jobs         int          `json:"jobs"`
 	MaxTotalCost float64      `json:"max_total_cost"`
+	// PoolsAtOnce tells that a task takes up no job once it is in a pool.
+	PoolsAtOnce bool `json:"pools_at_once,omitempty"`
 	// Spent is what the batch has cost so far.
 	Spent float64 `json:"spent"`
 	// Bases has the commit for each sourceKey.
@@ -72,6 +75,8 @@ type orderedTask struct {
 
 	// place is where the ledger says that it started, if it does not say that it ended.
 	place int
+	// leaveJob lets the next task start. It may be called again.
+	leaveJob func()
 }
 
 // RunBatch is the whole life of a runner. It ends when the batch is cancelled, and leaves the runs that are at work to whoever did that.
@@ -92,6 +97,7 @@ func RunBatch(stdin io.Reader) error {
 	}
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
+	r.pools.ForBatch = true
 	r.work(r.untilCancelled())
 	return r.folder.NoteEnd()
 }
@@ -100,6 +106,8 @@ type runner struct {
 	Service
 	order  batchOrder
 	folder batch.Folder
+	// inPools counts the tasks that are waited for there.
+	inPools atomic.Int64
 
 	mu sync.Mutex
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
@@ -123,13 +131,19 @@ func (r *runner) work(ctx context.Context) {
 	for _, task := range r.order.Tasks {
 		jobs <- struct{}{}
 		if r.folder.Cancelled() || !task.Live && !r.mayStart(ctx) {
-			break
+			working.Wait()
+			return
 		}
+		task.leaveJob = sync.OnceFunc(func() { <-jobs })
 		working.Go(func() {
 			r.seeThrough(ctx, task)
-			<-jobs
+			task.leaveJob()
 		})
 	}
+	for range cap(jobs) {
+		jobs <- struct{}{}
+	}
+	r.folder.NoteAllStarted()
 	working.Wait()
 }
 
@@ -220,6 +234,7 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, er
 		return before, err
 	}
 	if task.Live || before.Live || before.Record.Status == session.Running || before.Record.Succeeded() || task.Fields == nil {
+		r.awaitPool(ctx, before.Record, task.leaveJob)
 		return r.Wait(ctx, first)
 	}
 	return r.startAndWait(ctx, task, before)
@@ -242,6 +257,7 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if err != nil {
 		return before, err
 	}
+	r.awaitPool(ctx, started.Record, task.leaveJob)
 	if len(before.Earlier) > 0 {
 		started.Record = before.Earlier[0]
 	} else if before.Record.ID != "" {
@@ -289,7 +305,7 @@ func quotaKey(spec run.Spec) string {
 
 // learnFrom holds back the tasks that would fail as this one has. A new runner tries again, since the user may have paid meanwhile.
 func (r *runner) learnFrom(last session.Record, runtimes string) {
-	if last.ErrorKind != sdk.KindRateLimit || last.ResetsAt == nil {
+	if last.ErrorKind != sdk.KindRateLimit || last.ResetsAt == nil || last.Pool != "" {
 		return
 	}
 	r.mu.Lock()

@@ -101,7 +101,7 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 	p.Batch.startedAt = new(ledger.Length())
 	order := batchOrder{
 		Version: batchOrderVersion, Home: p.Batch.service.Home, Name: p.Batch.Name, Setting: p.request.BatchSetting,
-		Jobs: p.request.Jobs, MaxTotalCost: p.request.MaxTotalCost, Spent: manifest.ReplacedCost,
+		Jobs: p.request.Jobs, PoolsAtOnce: p.allAtOnce, MaxTotalCost: p.request.MaxTotalCost, Spent: manifest.ReplacedCost,
 	}
 	standings := map[string]batch.Standing{}
 	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {

@@ -36,7 +36,7 @@ type batchWatcher struct {
 	// tasks and running go by UUID.
 	tasks    map[string]batch.Task
 	running  map[string]batch.Standing
-	lastLook time.Time
+	nextLook time.Time
 }
 
 func (w *batchWatcher) begin(ctx context.Context) error {
@@ -68,8 +68,14 @@ func (w *batchWatcher) begin(ctx context.Context) error {
 		w.tasks[task.UUID] = task
 		w.tell(task, standing, w.isFresh(task))
 	}
-	w.lastLook = time.Now()
+	w.scheduleLook()
 	return nil
+}
+
+// scheduleLook reads no more than a few hundred records a second, however many tasks wait in a pool.
+func (w *batchWatcher) scheduleLook() {
+	const forEach = 5 * time.Millisecond
+	w.nextLook = time.Now().Add(max(lookInterval, forEach*time.Duration(len(w.running))))
 }
 
 // isFresh tells whether the ledger has had word of a task since this process started the batch.
@@ -95,10 +101,10 @@ func (w *batchWatcher) look(ctx context.Context) (over bool, err error) {
 			w.tell(task, entry.Standing, true)
 		}
 	})
-	if err != nil || active && time.Since(w.lastLook) < lookInterval {
+	if err != nil || len(w.running) > 0 && (active || len(w.running) > maxJobs) && time.Now().Before(w.nextLook) {
 		return false, err
 	}
-	w.lastLook = time.Now()
+	w.scheduleLook()
 	for uuid, before := range w.running {
 		now, err := w.standingOf(ctx, w.tasks[uuid], w.ledger, active)
 		if err != nil {

@@ -49,7 +49,10 @@ func (s Service) Close(ctx context.Context, r session.Record, result string) (se
 	if err != nil {
 		return session.Record{}, err
 	}
-	if isLive {
+	if isLive && live.Pool != "" && live.Status == session.Running {
+		return session.Record{}, fault.Conflict.Errorf("%s is in the pool %s, where only the run itself can close its session; wait for it, or cancel it", live.ID, live.Pool)
+	}
+	if isLive && live.Pool == "" {
 		closed, taken, err := s.closeLive(ctx, live, result)
 		if err != nil || taken {
 			return closed, err

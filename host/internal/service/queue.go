@@ -74,10 +74,13 @@ func (s Service) turnsOf(r session.Record) (turns, error) {
 }
 
 // lineUp makes a request one for the end of its session's queue, if that session is busy.
-func (s Service) lineUp(request *Request) error {
+func (s Service) lineUp(ctx context.Context, request *Request) error {
 	busy, err := s.turnsOf(*request.From)
 	if err != nil || busy.last == nil {
 		return err
+	}
+	if busy.last.Pool != "" {
+		return s.interruptInPool(ctx, request, busy)
 	}
 	for _, r := range busy.working {
 		if r.ID == enclosing.Nearest() && (!request.Background || request.IfBusy == Interrupt) {

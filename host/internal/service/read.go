@@ -117,14 +117,18 @@ func (s Service) Events(ctx context.Context, r session.Record, follow bool, emit
 	if r.Format == 0 { // the Node APX keeps none
 		return nil
 	}
+	check := s.supervisorCheck(ctx)
 	for attempt, err := range s.store().Attempts(r) {
 		if err != nil {
 			return err
 		}
+		dir := session.Dir(s.Home, attempt.ID)
 		if follow {
-			s.warnIfPaused(attempt, s.warn)
+			err = eventlog.Follow(ctx, dir, emit, func() { check(attempt) })
+		} else {
+			err = eventlog.Read(ctx, dir, emit)
 		}
-		if err := eventlog.Read(ctx, session.Dir(s.Home, attempt.ID), follow, emit); err != nil {
+		if err != nil {
 			return err
 		}
 	}

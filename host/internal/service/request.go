@@ -59,6 +59,8 @@ type Request struct {
 	Worktree   bool
 	Task       Task
 	Batch      string
+	// Pool is for a new run, which then has a worktree.
+	Pool string
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
 	UUID    string
 	Options Options
@@ -69,13 +71,14 @@ type Request struct {
 	// earlier is what the chain of a retry was asked, and ahead is set for a message that has to wait.
 	earlier session.Task
 	ahead   *turns
+	dryRun  bool
 }
 
 // resolve turns a request into a spec, and refuses what can be refused without starting a runtime's plugin.
 func (s Service) resolve(ctx context.Context, request *Request) (run.Spec, error) {
 	spec, err := s.resolveWithoutGit(ctx, request)
-	if err != nil {
-		return run.Spec{}, err
+	if err != nil || spec.Pool != "" { // whose launcher reads the repository itself
+		return spec, err
 	}
 	_, err = checkRepository(ctx, &spec)
 	return spec, err
@@ -86,7 +89,7 @@ func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec 
 	if request.Again {
 		*request, err = s.recall(ctx, *request)
 	} else if request.IfBusy != 0 && request.From != nil {
-		err = s.lineUp(request)
+		err = s.lineUp(ctx, request)
 	}
 	if err != nil {
 		return run.Spec{}, err
@@ -97,6 +100,9 @@ func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec 
 	}
 	if strings.TrimSpace(request.Prompt) == "" {
 		return run.Spec{}, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
+	}
+	if spec.Pool != "" {
+		return spec, s.checkForPool(spec)
 	}
 	// A mistyped name must show now, and not on the day that the runtimes before it fail.
 	if err := s.checkRuntimes(ctx, spec.Project, run.SplitRuntimes(spec.Runtime)[1:]); err != nil {
@@ -151,8 +157,11 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 }
 
 func (s Service) placeNew(ctx context.Context, spec *run.Spec, request Request) error {
+	if err := s.choosePool(spec, request.Pool); err != nil {
+		return err
+	}
 	spec.Project = request.Project
-	spec.Worktree = request.Worktree || request.Task.shapesWorktree()
+	spec.Worktree = request.Worktree || request.Task.shapesWorktree() || spec.Pool != ""
 	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
 	if request.Agent != "" {
 		if err := s.giveTo(ctx, request.Agent, spec); err != nil {
@@ -183,11 +192,14 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	if err != nil {
 		return err
 	}
-	if request.Worktree && parent.Worktree == "" {
+	spec.Pool = parent.Pool
+	if request.Worktree && parent.Worktree == "" && parent.Pool == "" {
 		return fault.Usage.Errorf("%s ran in your own files, and so does whatever goes on from it; for a worktree, start a new run", parent.Name())
 	}
-	if err := s.recoverRelatives(ctx, parent); err != nil {
-		return err
+	if parent.Pool == "" {
+		if err := s.recoverRelatives(ctx, parent); err != nil {
+			return err
+		}
 	}
 	spec.Project, err = s.projectOf(parent)
 	if err != nil {

@@ -64,7 +64,7 @@ func (s Service) addSandbox(spec *run.Spec, a SandboxArguments) error {
 		return fault.Usage.Errorf("--allow-host, --allow-read, --allow-write and --allow-env are for the sandbox; leave them out, or --no-sandbox")
 	}
 	kept := &spec.Options.Sandbox
-	if a.allows() {
+	if a.allows() && spec.Pool == "" { // in a pool, --allow-env says what travels
 		kept.On = new(true)
 	} else if a.Sandbox != nil {
 		kept.On = a.Sandbox

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/pool/submit"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
@@ -17,21 +18,24 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 )
 
-// Service serves one apx home. It keeps no state, so it may be copied and used from many goroutines.
+// Service serves one apx home. It keeps no state but a cache, so it may be copied and used from many goroutines.
 type Service struct {
 	Home home.Home
 	// Log goes to stderr, with the plugins' own lines.
 	Log hclog.Logger
 
 	launcher launch.Launcher
+	pools    *submit.Launcher
 	warn     func(string)
 }
 
 // New returns the service of a home. warn is told what a user should know, but that fails no call.
 func New(h home.Home, level hclog.Level, warn func(string)) Service {
+	log := hclog.New(&hclog.LoggerOptions{Name: "apx", Level: level, Output: os.Stderr})
 	return Service{
 		Home:     h,
-		Log:      hclog.New(&hclog.LoggerOptions{Name: "apx", Level: level, Output: os.Stderr}),
+		Log:      log,
+		pools:    &submit.Launcher{Store: session.Store{Home: h, Warn: func(error) {}}, Log: log},
 		launcher: launch.Local{Sender: run.Sender{Home: h, LogLevel: level}},
 		warn:     warn,
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/launch"
@@ -41,7 +42,11 @@ func (s Service) Start(ctx context.Context, request Request) (*Run, error) {
 }
 
 func (s Service) launch(ctx context.Context, spec run.Spec) (*Run, error) {
-	handle, report, err := s.launcher.Launch(ctx, spec)
+	launcher := s.launcher
+	if spec.Pool != "" {
+		launcher = s.pools
+	}
+	handle, report, err := launcher.Launch(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +104,13 @@ func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
 
 // Preview works out a request's command, and starts no CLI.
 func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, error) {
+	request.dryRun = true
 	spec, err := s.resolve(ctx, &request)
 	if err != nil {
 		return plan.Preview{}, err
+	}
+	if spec.Pool != "" {
+		return s.pools.Preview(ctx, spec)
 	}
 	if spec.Queue {
 		preview, err := s.planner().Preview(ctx, asNewSession(spec))
@@ -113,6 +122,9 @@ func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, er
 
 // Interact has attach run the CLI's own interactive session for a record. No follow-up can start meanwhile.
 func (s Service) Interact(ctx context.Context, r session.Record, unconfined bool, attach func(executor.Command) error) error {
+	if r.Pool != "" {
+		return fault.Usage.Errorf("%s ran in the pool %s, where its native session stays; go on with `apx session send %[1]s`", r.ID, r.Pool)
+	}
 	request := Request{From: &r}
 	if unconfined {
 		request.Sandbox.Sandbox = new(false)

@@ -48,7 +48,7 @@ func (t Task) asksForRetries() bool { return t.Retries != nil && *t.Retries > 0 
 
 // addTask puts a request's task over the project's defaults.
 func (s Service) addTask(spec *run.Spec, request Request) error {
-	inherited := request.From != nil && request.From.Worktree != ""
+	inherited := request.From != nil && (request.From.Worktree != "" || request.From.Pool != "")
 	defaults, err := s.defaultsFor(*spec, request.From)
 	if err != nil {
 		return err

@@ -24,20 +24,33 @@ const (
 
 // Wait returns the outcome of a chain once its supervisor is gone. When ctx is done it gives up, and leaves the run going.
 func (s Service) Wait(ctx context.Context, r session.Record) (run.Outcome, error) {
-	warn := once(s.warn)
-	var lastCheck time.Time
+	check := s.supervisorCheck(ctx)
 	err := s.awaitSupervisor(ctx, r, func(live session.Record) error {
-		if time.Since(lastCheck) < pauseCheckInterval {
-			return nil
-		}
-		lastCheck = time.Now()
-		s.warnIfPaused(live, warn)
+		check(live)
 		return nil
 	})
 	if err != nil {
 		return run.Outcome{}, err
 	}
 	return s.finalOutcome(ctx, r, s.recoverer().Recover)
+}
+
+// supervisorCheck returns a function for a wait to call as often as it likes. That says once why the wait may never end,
+// and replaces a pool's follower that has died.
+func (s Service) supervisorCheck(ctx context.Context) func(live session.Record) {
+	warn := once(s.warn)
+	var lastCheck time.Time
+	return func(live session.Record) {
+		if time.Since(lastCheck) < pauseCheckInterval {
+			return
+		}
+		lastCheck = time.Now()
+		if live.Pool == "" {
+			s.warnIfPaused(live, warn)
+		} else if err := s.poolOf(live).Follow(ctx, live.ID); err != nil && ctx.Err() == nil {
+			warn("still waiting for " + live.ID + ", but " + err.Error())
+		}
+	}
 }
 
 func (s Service) warnIfPaused(r session.Record, warn func(string)) {
@@ -82,7 +95,13 @@ func (s Service) finalOutcome(ctx context.Context, r session.Record, recoverOne 
 // Cancel stops a chain, and returns once nothing of it is left. wasLive tells whether it had not ended by itself.
 func (s Service) Cancel(ctx context.Context, r session.Record) (outcome run.Outcome, wasLive bool, err error) {
 	c := cancellation{Service: s, began: time.Now(), warnOnce: once(s.warn)}
-	if err := s.awaitSupervisor(ctx, r, c.press); err != nil {
+	press := func(live session.Record) error {
+		if live.Pool != "" {
+			return c.pressPool(ctx, live)
+		}
+		return c.press(live)
+	}
+	if err := s.awaitSupervisor(ctx, r, press); err != nil {
 		return run.Outcome{}, c.signalled, err
 	}
 	recoverer := s.recoverer()

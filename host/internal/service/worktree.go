@@ -13,6 +13,12 @@ import (
 )
 
 func (s Service) worktreeOf(r session.Record) (*worktree.Worktree, error) {
+	if r.Worktree == "" && r.Pool != "" && r.Status == session.Running {
+		return nil, stillInPool(r)
+	}
+	if r.Worktree == "" && r.Pool != "" {
+		return nil, fault.Usage.Errorf("%s ended before a worker of its pool had sent any files, so it has no change; `apx session retry %[1]s` sends it again", r.ID)
+	}
 	if r.Worktree == "" {
 		return nil, fault.Usage.Errorf("%s ran in your own files, not with --worktree, so its change is there already; `git diff` shows it", r.Name())
 	}
@@ -99,6 +105,11 @@ func (s Service) claimIdle(ctx context.Context, w *worktree.Worktree) (*os.File,
 	runs := len(w.Runs)
 	if err := s.recoverRuns(ctx, w.Runs); err != nil {
 		return nil, err
+	}
+	if runs > 0 { // a run in a pool holds no claim
+		if last, err := s.store().ByID(w.Runs[runs-1]); err == nil && last.Pool != "" && last.Status == session.Running {
+			return nil, stillInPool(last)
+		}
 	}
 	claim, err = w.Claim()
 	if err != nil {

@@ -56,6 +56,8 @@ type Journal struct {
 	Failure  *Failure `json:"failure,omitempty"`
 	// Task is what the chain was asked for, as far as the record does not say.
 	Task Task `json:"task,omitzero"`
+	// Pooled is set for a run in a pool.
+	Pooled Pooled `json:"pooled,omitzero"`
 	// Unstarted is set for as long as the attempt has a record but its CLI has not been started. Queued is set while it has no plan either.
 	Unstarted bool `json:"unstarted,omitempty"`
 	Queued    bool `json:"queued,omitempty"`
@@ -92,6 +94,17 @@ type Task struct {
 	WaitForQuota time.Duration `json:"wait_for_quota_ns,omitempty"`
 	// Ceiling is the level that the run had to stay within, if any.
 	Ceiling sdk.Permission `json:"ceiling,omitempty"`
+}
+
+// Pooled is what a pool needs to go on from a run, on its worker or on another.
+type Pooled struct {
+	// Run is the id that the worker knows it by.
+	Run string `json:"run,omitempty"`
+	// The rest made its first worktree.
+	Base     string   `json:"base,omitempty"`
+	Setup    string   `json:"setup,omitempty"`
+	Copy     []string `json:"copy,omitempty"`
+	CopyFrom string   `json:"copy_from,omitempty"`
 }
 
 // Command is how a setup or a check stands.

@@ -68,11 +68,13 @@ const KindSetup sdk.FailureKind = "setup"
 // Wait is what a run can wait for.
 type Wait string
 
-// ForSlot is for max_parallel, and for the turn before in the same session. ForQuota is for a reset, and ForAnswer for a person.
+// ForSlot is for max_parallel, and for the turn before in the same session. ForQuota is for a reset, ForAnswer for a person,
+// and ForWorker for a machine of a pool.
 const (
 	ForSlot   Wait = "slot"
 	ForQuota  Wait = "quota"
 	ForAnswer Wait = "answer"
+	ForWorker Wait = "worker"
 )
 
 // Record is one run. docs/formats.md describes each key.
@@ -110,6 +112,11 @@ type Record struct {
 	Warnings []string          `yaml:"warnings" json:"warnings"`
 	// WaitingFor is set while a run that is running does no work.
 	WaitingFor Wait `yaml:"waiting_for" json:"waiting_for"`
+	// WaitingReason says why no worker has taken it.
+	WaitingReason string `yaml:"waiting_reason,omitempty" json:"waiting_reason"`
+	// Pool is the pool that it was sent to, and Worker the machine there that has taken it.
+	Pool   string `yaml:"pool,omitempty" json:"pool"`
+	Worker string `yaml:"worker,omitempty" json:"worker"`
 	// CheckPassed is nil if no check gave a verdict.
 	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
 	Batch       string `yaml:"batch" json:"batch"`

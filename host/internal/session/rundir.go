@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -86,8 +87,21 @@ func (d RunDir) CheckLog() string { return d.Path("check.log") }
 // SetupLog is the same for its setup.
 func (d RunDir) SetupLog() string { return d.Path("setup.log") }
 
-// Supervised tells whether the run's supervisor is still at work. An error means that this cannot be told.
-func (d RunDir) Supervised() (bool, error) { return files.Held(d.Lock()) }
+// PoolOrder is the file that a run in a pool has from before its first record until after its last.
+func (d RunDir) PoolOrder() string { return d.Path("order.json") }
+
+// Supervised tells whether the run's supervisor is still at work, or the run is in a pool's care. An error means that this cannot be told.
+func (d RunDir) Supervised() (bool, error) {
+	held, err := files.Held(d.Lock())
+	if err != nil || held {
+		return held, err
+	}
+	_, err = os.Lstat(d.PoolOrder())
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
 
 // StderrTail returns the end of what the CLI wrote to stderr.
 func (d RunDir) StderrTail(redact func(string) string) string {

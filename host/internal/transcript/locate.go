@@ -44,6 +44,9 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 	if r.Runtime == "" {
 		return located{}, errors.New("no runtime ran this session")
 	}
+	if r.Pool != "" {
+		return located{}, errors.New("the transcript of a run in a pool stays on its worker")
+	}
 	journal, err := t.Store.JournalOf(r)
 	if err != nil {
 		return located{}, err
@@ -103,7 +106,7 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 	if id != "" || !r.MayBeUnfinished() {
 		return id, nil
 	}
-	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), false, func(e run.Event) { id = cmp.Or(id, e.SessionID) })
+	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), func(e run.Event) { id = cmp.Or(id, e.SessionID) })
 	return id, err
 }
 

@@ -39,6 +39,11 @@ func (n Notes) And(later Notes) Notes {
 	return Notes{text: n.text + later.text, whole: n.whole + later.whole, Dirs: slices.Concat(n.Dirs, later.Dirs)}
 }
 
+// With returns the notes with one more section.
+func (n Notes) With(title, text string) Notes {
+	return n.And(Notes{text: section(title, text), whole: section(title, text)})
+}
+
 // WithoutFiles returns the notes for a runtime that cannot open their files. They stay as they are if no model could take them whole.
 func (n Notes) WithoutFiles() Notes {
 	if len(n.whole) > maxWithoutFiles {

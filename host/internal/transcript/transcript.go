@@ -105,7 +105,7 @@ func (t Reader) recordedMessages(ctx context.Context, r session.Record, emit fun
 	if r.Prompt != "" {
 		emit(sdk.Message{Role: sdk.RoleUser, Text: r.Prompt})
 	}
-	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), false, func(e run.Event) {
+	err := eventlog.Read(ctx, session.Dir(t.Store.Home, r.ID), func(e run.Event) {
 		switch e.Type {
 		case sdk.EventTool:
 			emit(sdk.Message{Role: sdk.RoleTool, Tool: sdk.ToolCall{Name: e.Tool, Detail: e.Text, File: e.File}})

@@ -34,10 +34,6 @@ func (w *Worktree) copyUntracked(ctx context.Context, origin Origin) error {
 	if len(origin.Copy) == 0 {
 		return nil
 	}
-	paths, err := w.matchUntracked(ctx, origin)
-	if err != nil {
-		return err
-	}
 	// A link in the worktree must not lead a copy out of it.
 	target, err := os.OpenRoot(w.Own.Dir)
 	if err != nil {
@@ -45,19 +41,31 @@ func (w *Worktree) copyUntracked(ctx context.Context, origin Origin) error {
 	}
 	defer target.Close()
 	c := copier{source: w.User.Dir, target: target}
+	if err := w.walkUntracked(ctx, origin, c.copy); err != nil {
+		return err
+	}
+	return w.Own.leaveOut(c.copied)
+}
+
+// walkUntracked visits all that an origin's patterns name in the user's checkout.
+func (w *Worktree) walkUntracked(ctx context.Context, origin Origin, visit func(path string, entry fs.DirEntry) error) error {
+	paths, err := w.matchUntracked(ctx, origin)
+	if err != nil {
+		return err
+	}
 	for _, path := range paths {
 		// Git names an untracked repository as a folder.
 		err := filepath.WalkDir(filepath.Join(w.User.Dir, path), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || ctx.Err() != nil {
 				return errors.Join(err, context.Cause(ctx))
 			}
-			return c.copy(path, entry)
+			return visit(path, entry)
 		})
 		if err != nil {
 			return fmt.Errorf("copying %s: %w", path, err)
 		}
 	}
-	return w.Own.leaveOut(c.copied)
+	return nil
 }
 
 func (w *Worktree) matchUntracked(ctx context.Context, origin Origin) ([]string, error) {

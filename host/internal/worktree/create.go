@@ -162,7 +162,10 @@ func (w *Worktree) build(ctx context.Context, claim *os.File, origin Origin) err
 	if err := w.Own.run(ctx, "reset", "--hard", "--quiet"); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(w.RunDir(), 0o755); err != nil {
+	if err := makeFolder(w.Own.Dir, w.Prefix); err != nil {
+		return err
+	}
+	if err := w.extractCopies(origin.Archive); err != nil {
 		return err
 	}
 	if err := w.copyUntracked(ctx, origin); err != nil {

@@ -36,6 +36,8 @@ type checkout struct {
 	index string
 	// dense has git take no notice of a sparse checkout.
 	dense bool
+	// settings are added to the usual ones.
+	settings []string
 	// asUser leaves the author of a commit to the user's settings.
 	asUser bool
 	// locks are passed to git, so that they last until it has ended even if this process is killed.
@@ -83,7 +85,7 @@ func (c checkout) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	}
 	var stderr bytes.Buffer
 	command := executor.Command{Path: path, Dir: c.Dir, Env: c.environment(), Stdin: stdin, Stdout: stdout, Stderr: &stderr, ExtraFiles: c.locks}
-	for _, setting := range settings {
+	for _, setting := range slices.Concat(settings, c.settings) {
 		command.Args = append(command.Args, "-c", setting)
 	}
 	if c.dense {

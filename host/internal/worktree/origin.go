@@ -16,6 +16,8 @@ type Origin struct {
 	// Copy has patterns for untracked files to bring in, relative to CopyFrom if that is in the repository, and else to its root.
 	Copy     []string `json:"copy,omitempty"`
 	CopyFrom string   `json:"copy_from,omitempty"`
+	// Archive is a file with such files from another machine; see Source.ArchiveCopies.
+	Archive string `json:"archive,omitempty"`
 }
 
 // ResolveBase returns the commit that ref names in dir's repository.

@@ -94,9 +94,9 @@ func (c Concluder) fillFacts(result sdk.Result) {
 	r.SessionID = plain.Line(cmp.Or(result.SessionID, r.SessionID), maxMessage)
 	r.Model = plain.Line(result.Model, 300)
 	r.TranscriptPath = wire.Clip(result.TranscriptPath, maxPath)
-	r.InputTokens = plausible(result.InputTokens)
-	r.OutputTokens = plausible(result.OutputTokens)
-	r.CostUSD = plausible(session.RoundCost(result.CostUSD))
+	r.InputTokens = Plausible(result.InputTokens)
+	r.OutputTokens = Plausible(result.OutputTokens)
+	r.CostUSD = Plausible(session.RoundCost(result.CostUSD))
 	r.Denied = []string{}
 	for _, denied := range result.Denied[:min(len(result.Denied), maxDenied)] {
 		r.Denied = append(r.Denied, c.line(denied))
@@ -164,10 +164,7 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	r.Completed = new(session.Now())
 	r.ErrorKind = failure.Kind
 	r.Error = c.line(failure.Message)
-	r.ResetsAt = nil
-	if failure.ResetsAt.After(r.Started.Add(-time.Minute)) && failure.ResetsAt.Before(r.Started.Add(longestReset)) {
-		r.ResetsAt = new(failure.ResetsAt)
-	}
+	r.ResetsAt = PlausibleReset(failure.ResetsAt, r.Started)
 	c.Journal.Hint = c.line(failure.Hint)
 }
 
@@ -205,10 +202,18 @@ func (c Concluder) line(text string) string { return plain.Line(c.Redact(text), 
 
 func (c Concluder) warn(warning string) { c.Journal.Warnings = append(c.Journal.Warnings, warning) }
 
-// plausible drops a number that cannot be true, and that JSON could not hold.
-func plausible[N int64 | float64](number *N) *N {
+// Plausible drops a number that cannot be true, and that JSON could not hold.
+func Plausible[N int64 | float64](number *N) *N {
 	if number != nil && *number >= 0 && *number < math.MaxInt64/1024 {
 		return number
+	}
+	return nil
+}
+
+// PlausibleReset is the same for the time at which a quota comes back.
+func PlausibleReset(reset, runStarted time.Time) *time.Time {
+	if reset.After(runStarted.Add(-time.Minute)) && reset.Before(runStarted.Add(longestReset)) {
+		return &reset
 	}
 	return nil
 }

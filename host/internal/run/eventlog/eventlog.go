@@ -24,6 +24,11 @@ const followInterval = 20 * time.Millisecond
 
 var knownTypes = []sdk.EventType{sdk.EventSession, sdk.EventText, sdk.EventTool, sdk.EventToolResult, sdk.EventRetry, sdk.EventNotice, sdk.EventDone}
 
+// IsKnown tells whether a log can have events of a type.
+func IsKnown(kind sdk.EventType) bool {
+	return slices.Contains(knownTypes, kind) || kind == run.EventQuestion || kind == run.EventAnswer
+}
+
 // Writer adds to a log. Its methods may be called at the same time.
 type Writer struct {
 	file   *os.File
@@ -90,8 +95,17 @@ func (w *Writer) Notice(text string) { w.Add(sdk.Event{Type: sdk.EventNotice, Te
 // Close closes the log.
 func (w *Writer) Close() { w.file.Close() }
 
-// Read passes emit the events so far. With follow, it goes on for as long as the run has a supervisor.
-func Read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Event)) error {
+// Read passes emit the events so far.
+func Read(ctx context.Context, dir session.RunDir, emit func(run.Event)) error {
+	return read(ctx, dir, false, emit, nil)
+}
+
+// Follow goes on for as long as the run has a supervisor, and calls idle whenever it has read all that there is.
+func Follow(ctx context.Context, dir session.RunDir, emit func(run.Event), idle func()) error {
+	return read(ctx, dir, true, emit, idle)
+}
+
+func read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Event), idle func()) error {
 	file, err := files.Open(dir.Events())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -114,6 +128,7 @@ func Read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Ev
 		if !follow {
 			return nil
 		}
+		idle()
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -30,13 +30,19 @@ type Hook struct {
 	log   string
 }
 
+// IsInside tells whether this process was started by an on_end.
+func IsInside() bool { return os.Getenv(variable) != "" }
+
+// Leave makes this process forget that, for one that ends the runs of others too.
+func Leave() { _ = os.Unsetenv(variable) } // it fails only for a name that cannot be set
+
 // Start starts on_end for a chain's last record, unless there is none or that has been done. It outlives this process.
 func Start(h home.Home, r session.Record) (*Hook, error) {
 	settings, err := h.Settings()
 	if err != nil {
 		return nil, fmt.Errorf("any on_end was not run: %w", err)
 	}
-	if settings.OnEnd == "" || os.Getenv(variable) != "" {
+	if settings.OnEnd == "" || IsInside() {
 		return nil, nil
 	}
 	hook, err := start(settings.OnEnd, session.Dir(h, r.ID), r)

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,10 +9,10 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -39,7 +38,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		plan.Plugin.Setting.SessionDir = string(plan.native.thread)
 	}
 	if err := plan.fillFolder(); err != nil {
-		return Unwritable(in.Folders, err)
+		return claim.Unwritable(in.Folders, err)
 	}
 	if err := p.confineCLI(ctx, plan, in); err != nil {
 		return err
@@ -52,7 +51,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		return err
 	}
 	if err := writeImages(options.Images, in.Spec.Images); err != nil {
-		return Unwritable(in.Folders, err)
+		return claim.Unwritable(in.Folders, err)
 	}
 	plan.Request = sdk.Request{
 		Mode:             mode,
@@ -77,7 +76,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
 	if err := plan.writePluginFiles(in.Spec.Options); err != nil {
-		return Unwritable(in.Folders, err)
+		return claim.Unwritable(in.Folders, err)
 	}
 	return nil
 }
@@ -144,13 +143,4 @@ func (p *Plan) emptyFolder() {
 	if p.Plugin != nil {
 		_ = os.RemoveAll(p.Plugin.Setting.RunDir)
 	}
-}
-
-// Unwritable is the error of a run that could not write its files under h.
-func Unwritable(h home.Home, cause error) error {
-	if inPath, ok := errors.AsType[*os.PathError](cause); ok {
-		cause = inPath.Err
-	}
-	return fmt.Errorf("the run was not started, because %s cannot be written to: %w; free some space or mend its permissions, or set APX_HOME to another folder",
-		home.Abbreviate(string(h)), cause)
 }

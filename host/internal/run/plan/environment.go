@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
@@ -38,10 +39,10 @@ func (p Planner) addRunVariables(plan *Plan, in Input) error {
 	// A folder of its own, because apx's may hold programs that would shadow the user's.
 	bin := plan.Dir.Bin()
 	if err := os.Mkdir(bin, files.PrivateDir); err != nil {
-		return Unwritable(in.Folders, err)
+		return claim.Unwritable(in.Folders, err)
 	}
 	if err := os.Symlink(self.Link, filepath.Join(bin, "apx")); err != nil {
-		return Unwritable(in.Folders, err)
+		return claim.Unwritable(in.Folders, err)
 	}
 	env["PATH"] = bin + string(filepath.ListSeparator) + cmp.Or(env["PATH"], "/usr/bin:/bin")
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 )
@@ -146,7 +147,7 @@ func (p Planner) followUp(plan *Plan, parent session.Record) error {
 	lock, err := files.TryLock(thread.Lock())
 	lockedOut := errors.Is(err, files.ErrLocked)
 	if err != nil && !lockedOut {
-		return Unwritable(p.Store.Home, err)
+		return claim.Unwritable(p.Store.Home, err)
 	}
 	if !lockedOut {
 		plan.native = &nativeSession{thread: thread, lock: lock}

@@ -25,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -88,7 +89,9 @@ type Plan struct {
 	// Sandbox is set if Record.Sandbox is, and the plugin works.
 	Sandbox *confine.Confinement
 	// Env is the whole environment of the CLI.
-	Env          map[string]string
+	Env map[string]string
+	// Variables are the spec's, which no plugin sees.
+	Variables    map[string]string
 	SystemPrompt string
 	// Prompt is the user's, after Notes on what other runtimes have done.
 	Prompt   string
@@ -139,7 +142,7 @@ func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
 	}
 	if err := keepOptions(plan, in); err != nil {
 		plan.Close()
-		return nil, Unwritable(in.Folders, err)
+		return nil, claim.Unwritable(in.Folders, err)
 	}
 	return plan, nil
 }
@@ -155,7 +158,7 @@ func (p Planner) Queue(in Input) (*Plan, error) {
 	plan.Journal.Unstarted = true
 	plan.Journal.Queued = true
 	if err := keepOptions(plan, in); err != nil {
-		return nil, Unwritable(in.Folders, err)
+		return nil, claim.Unwritable(in.Folders, err)
 	}
 	return plan, nil
 }
@@ -170,27 +173,13 @@ func (p *Plan) Close() {
 
 // draft has what the input tells with no look at the disk.
 func (p Planner) draft(in Input) *Plan {
-	redact := p.Store.Home.Redactor(in.Spec.Options.WithSecrets(in.Runtime.Env()))
-	r := session.Record{
-		Format:       session.Format,
-		ID:           session.IDOf(in.Spec.UUID),
-		Agent:        in.Spec.Agent,
-		Runtime:      in.Runtime.Name,
-		Status:       session.Running,
-		Started:      session.Now(),
-		Cwd:          in.Spec.Dir,
-		Permission:   cmp.Or(in.Spec.Permission, in.Spec.Inherited), // so that what goes on from a broken plugin gets no more
-		Title:        redact(in.Spec.Name),
-		Batch:        in.Spec.Batch,
-		Sandbox:      in.isConfined(),
-		Plugin:       in.Runtime.Binary.ID,
-		PluginSHA256: in.Runtime.Binary.Sum.Hex,
-		Prompt:       redact(in.Spec.Prompt),
-	}.WithEmptyLists()
-	for key, value := range in.Spec.Labels {
-		r.Labels[key] = redact(value)
-	}
-	r.Path = session.PathFor(p.Store.Home, in.Spec.Project.ID, r)
+	own := p.Store.Home.Redactor(in.Spec.Options.WithSecrets(in.Runtime.Env()))
+	given := plain.Redactor(in.Spec.Variables)
+	redact := func(text string) string { return given(own(text)) }
+	r := FirstRecord(p.Store, in.Spec, in.Runtime.Name, redact)
+	r.Sandbox = in.isConfined()
+	r.Plugin = in.Runtime.Binary.ID
+	r.PluginSHA256 = in.Runtime.Binary.Sum.Hex
 	if in.Queued != nil { // which others are reading
 		r.Path = in.Queued.Path
 		r.Started = in.Queued.Started
@@ -199,29 +188,20 @@ func (p Planner) draft(in Input) *Plan {
 		r.Cwd = in.Workspace.RunDir()
 		r.Worktree = in.Workspace.Path()
 	}
-	journal := p.Store.NewJournal(r)
-	journal.Format = session.JournalFormat
-	journal.Project = in.Spec.Project.Root
+	journal := FirstJournal(p.Store, r, in.Spec, redact)
 	journal.Timeout = in.Timeout
 	if in.Workspace != nil {
 		journal.Checkout = in.Workspace.UserDir()
 	}
-	journal.HasSchema = in.Spec.Schema != nil
-	journal.HadArgs = len(in.Spec.Args) > 0
-	journal.Task = session.Task{
-		Check: redact(in.Spec.Check), Retries: in.Spec.Retries, Setup: redact(in.Spec.Setup), WaitForQuota: in.Spec.WaitForQuota, Ceiling: in.Spec.Ceiling.Level,
-	}
-	if len(run.SplitRuntimes(in.Spec.Runtime)) > 1 {
-		journal.Task.Runtimes = in.Spec.Runtime
-	}
 	return &Plan{
-		Record:   r,
-		Journal:  journal,
-		Dir:      session.Dir(in.Folders, r.ID),
-		Notes:    in.Notes,
-		Warnings: slices.Concat(in.Spec.Remarks, in.Runtime.Warnings()),
-		Redact:   redact,
-		runtime:  in.Runtime,
+		Record:    r,
+		Journal:   journal,
+		Dir:       session.Dir(in.Folders, r.ID),
+		Notes:     in.Notes,
+		Variables: in.Spec.Variables,
+		Warnings:  slices.Concat(in.Spec.Remarks, in.Runtime.Warnings()),
+		Redact:    redact,
+		runtime:   in.Runtime,
 	}
 }
 
@@ -280,6 +260,9 @@ func (p Planner) firstTime(text string) bool {
 }
 
 func (p Planner) buildSystemPrompt(plan *Plan, in Input) error {
+	if plan.SystemPrompt == "" && in.Spec.SystemPrompt != "" {
+		plan.SystemPrompt = apc.OnRuntime(in.Runtime.BaseName()).After(in.Spec.SystemPrompt)
+	}
 	if plan.SystemPrompt == "" {
 		system, err := in.Spec.Project.SystemPrompt(p.Store.Home, in.Spec.Agent, apc.OnRuntime(in.Runtime.BaseName()))
 		if err != nil {

@@ -45,6 +45,8 @@ type Preview struct {
 	Check    string       `json:"check"`
 	Setup    string       `json:"setup"`
 	Retries  int          `json:"-"`
+	// Pool is set for a run in one. Its worker builds the command, and decides what is left open here.
+	Pool string `json:"pool,omitempty"`
 	// Sandbox is nil for a run that would have none.
 	Sandbox *sandbox.Summary `json:"sandbox"`
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
@@ -48,6 +49,9 @@ type Recoverer struct {
 // Recover stops what is left of an attempt whose supervisor has died, and completes its record. Any other it returns as it is.
 // Even with an error, the record is the best that is known. Any number of callers may recover one attempt at once.
 func (v Recoverer) Recover(ctx context.Context, r session.Record) (session.Record, error) {
+	if r.Pool != "" && files.Size(session.Dir(v.Store.Home, r.ID).PoolOrder()) > 0 {
+		return v.follow(ctx, r)
+	}
 	abandoned, err := v.abandoned(r)
 	if err != nil {
 		return r, fmt.Errorf("whether the session %s is still running cannot be told, so it is left as it is: %w", r.ID, err)
@@ -60,6 +64,22 @@ func (v Recoverer) Recover(ctx context.Context, r session.Record) (session.Recor
 		return r, fmt.Errorf("the session %s lost its supervisor, and its record cannot be completed yet: %w", r.ID, err)
 	}
 	return r, nil
+}
+
+// follow is the recovery of a run in a pool, which goes on without this machine. It only needs a follower.
+func (v Recoverer) follow(ctx context.Context, r session.Record) (session.Record, error) {
+	if err := (pool.Pool{Home: v.Store.Home, Name: r.Pool}).Follow(ctx, r.ID); err != nil {
+		return r, fmt.Errorf("runs in a pool are shown as they last stood, because %w", err)
+	}
+	read := session.Read
+	if r.Prompt == "" { // the caller has only its header
+		read = session.ReadHeader
+	}
+	latest, err := read(r.Path)
+	if err != nil {
+		return r, err
+	}
+	return latest, nil
 }
 
 func (v Recoverer) abandoned(r session.Record) (bool, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/question"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
@@ -56,12 +57,12 @@ func (a *attempt) open(ctx context.Context, isNew bool) error {
 	a.journal.Failure = (*session.Failure)(a.plan.Obstacle)
 	if err := a.openFiles(); err != nil {
 		a.closeStreams()
-		return plan.Unwritable(a.home, err)
+		return claim.Unwritable(a.home, err)
 	}
 	err := ctx.Err()
 	if err == nil {
 		if err = a.saveFirst(); err != nil {
-			err = plan.Unwritable(a.home, err)
+			err = claim.Unwritable(a.home, err)
 		}
 	}
 	if err != nil {
@@ -75,7 +76,7 @@ func (a *attempt) open(ctx context.Context, isNew bool) error {
 		a.announceRecord()
 	}
 	if err := a.joinThread(); err != nil {
-		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: plan.Unwritable(a.home, err).Error()}
+		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/slot"
@@ -92,12 +93,12 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	}
 	var asked prompt
 	if c.spec.Again {
-		var lock *os.File
-		asked, lock, err = c.extend(*parent, f.id)
+		journal, lock, err := claim.Extend(c.store, *parent, f.id)
 		if err != nil {
 			return nil, err
 		}
 		defer lock.Close()
+		asked = promptAfter(*parent, journal, session.Dir(c.store.Home, parent.ID), c.spec, prompt{})
 	}
 	began := time.Now()
 	if err := c.enterWorkspace(ctx, f, parent); err != nil {
@@ -150,7 +151,7 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice
 	in.Workspace = c.workspace
 	if c.workspace != nil {
 		if err := c.workspace.AddRun(f.id); err != nil {
-			return nil, plan.Unwritable(c.store.Home, err)
+			return nil, claim.Unwritable(c.store.Home, err)
 		}
 	}
 	redact := c.store.Home.Redactor(in.Runtime.Env())

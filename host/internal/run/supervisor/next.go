@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -164,7 +165,7 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next choice) (*
 	failed.journal.Next = f.id
 	if err := failed.dir.SaveJournal(failed.journal); err != nil {
 		f.discard()
-		return nil, plan.Unwritable(c.store.Home, err)
+		return nil, claim.Unwritable(c.store.Home, err)
 	}
 	in := plan.Input{Parent: &failed.record}
 	var asked prompt

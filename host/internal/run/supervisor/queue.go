@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/recovery"
@@ -41,11 +42,11 @@ func (c *chain) recordQueued(ctx context.Context, f *folder) (*attempt, error) {
 	a := c.newAttempt(f, p)
 	a.events, err = eventlog.Create(a.dir, a.id, p.Redact)
 	if err != nil {
-		return nil, plan.Unwritable(a.home, err)
+		return nil, claim.Unwritable(a.home, err)
 	}
 	if err := a.saveFirst(); err != nil {
 		a.events.Close()
-		return nil, plan.Unwritable(a.home, err)
+		return nil, claim.Unwritable(a.home, err)
 	}
 	a.announceRecord()
 	a.events.Notice("waiting for " + parent.Name() + " to end")

@@ -20,6 +20,7 @@ import (
 )
 
 func (a *attempt) spawnCLI(c executor.Command) (*executor.Child, error) {
+	c.Env = a.withGivenVariables(c.Env)
 	if !a.record.Sandbox {
 		return executor.Start(c)
 	}
@@ -30,11 +31,28 @@ func (a *attempt) spawnCLI(c executor.Command) (*executor.Child, error) {
 func (a *attempt) spawnCommand(c executor.Command) (*executor.Child, error) {
 	if !a.record.Sandbox {
 		users := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, process.SpareVariable+"=") })
-		c.Env = append(users, c.Env...)
+		c.Env = a.withGivenVariables(append(users, c.Env...))
 		return executor.Start(c)
 	}
-	c.Env = append(probe.Environ(a.plan.Sandbox.CommandVariables()), c.Env...)
+	c.Env = a.withGivenVariables(append(probe.Environ(a.plan.Sandbox.CommandVariables()), c.Env...))
 	return a.plan.Sandbox.StartCommand(c, a.record.Worktree != "", a.events.Notice)
+}
+
+// withGivenVariables adds those that came with a pool's task. None replaces one of this machine's.
+func (a *attempt) withGivenVariables(env []string) []string {
+	for _, entry := range probe.Environ(a.plan.Variables) {
+		name, _, _ := strings.Cut(entry, "=")
+		isTaken := slices.ContainsFunc(env, func(own string) bool { return strings.HasPrefix(own, name+"=") })
+		switch {
+		case isTaken:
+			a.record.AddWarnings("the worker has a " + name + " of its own, which it has kept")
+		case a.record.Sandbox:
+			env = append(env, sandbox.OnlyInside(entry))
+		default:
+			env = append(env, entry)
+		}
+	}
+	return env
 }
 
 func (a *attempt) sandboxFailure(cause error) *session.Failure {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/recovery"
 	"github.com/apx-runtimes/apx/host/internal/run/slot"
@@ -44,7 +45,7 @@ func (c *chain) reasonToWait(ctx context.Context, p *plan.Plan, reset *spentQuot
 		return session.ForSlot, nil
 	}
 	if err != nil {
-		return "", plan.Unwritable(c.store.Home, err)
+		return "", claim.Unwritable(c.store.Home, err)
 	}
 	c.placeOn = runtime
 	return "", nil
@@ -93,7 +94,7 @@ func (c *chain) awaitPlace(ctx context.Context, a *attempt) {
 		c.place, err = seeker.Take(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: plan.Unwritable(a.home, err).Error()}
+		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
 	}
 	if err != nil {
 		return

@@ -1,4 +1,4 @@
-package supervisor
+package claim
 
 import (
 	"errors"
@@ -7,25 +7,22 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-// A retry that the user or a batch asks for, after the chain's own supervisor has gone.
-
-// extend makes an attempt the next of a chain that has ended, and returns what it is to be asked.
+// Extend makes an attempt the next of a chain that has ended, and returns the journal of that chain's last.
 // The caller must close the lock once the attempt has a record, or has failed to start.
-func (c *chain) extend(last session.Record, id string) (asked prompt, lock *os.File, err error) {
-	dir := session.Dir(c.store.Home, last.ID)
+func Extend(store session.Store, last session.Record, id string) (journal session.Journal, lock *os.File, err error) {
+	dir := session.Dir(store.Home, last.ID)
 	busy := fault.Conflict.Errorf("%s is running, or has just been retried; wait for it with `apx session wait %[1]s`", last.ID)
 	lock, err = files.TryLock(dir.RetryLock())
 	if errors.Is(err, files.ErrLocked) {
-		return prompt{}, nil, busy
+		return journal, nil, busy
 	}
 	if err != nil {
-		return prompt{}, nil, plan.Unwritable(c.store.Home, err)
+		return journal, nil, Unwritable(store.Home, err)
 	}
-	journal, ended, err := c.endOf(last)
+	journal, ended, err := endOf(store, last)
 	if err == nil && !ended {
 		err = busy
 	}
@@ -35,22 +32,22 @@ func (c *chain) extend(last session.Record, id string) (asked prompt, lock *os.F
 	}
 	if err != nil {
 		lock.Close()
-		return prompt{}, nil, err
+		return journal, nil, err
 	}
-	return promptAfter(last, journal, dir, c.spec, prompt{}), lock, nil
+	return journal, lock, nil
 }
 
 // endOf tells whether an attempt is over, and still the last of its chain.
-func (c *chain) endOf(last session.Record) (journal session.Journal, ended bool, err error) {
-	live, err := c.store.Supervised(last)
+func endOf(store session.Store, last session.Record) (journal session.Journal, ended bool, err error) {
+	live, err := store.Supervised(last)
 	if err != nil || live {
 		return journal, false, err
 	}
-	journal, err = c.store.JournalOf(last)
+	journal, err = store.JournalOf(last)
 	if err != nil {
 		return journal, false, err
 	}
-	_, err = c.store.ByID(journal.Next)
+	_, err = store.ByID(journal.Next)
 	if errors.Is(err, fs.ErrNotExist) {
 		return journal, true, nil
 	}

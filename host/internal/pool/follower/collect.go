@@ -1,0 +1,301 @@
+package follower
+
+// A task that the pool is done with.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/pool/link"
+	"github.com/apx-runtimes/apx/host/internal/question"
+	"github.com/apx-runtimes/apx/host/internal/run/conclude"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/internal/pluginclient"
+	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// isBadInput tells an error that no later try would be without.
+func isBadInput(err error) bool {
+	return errors.Is(err, worktree.ErrRefused) || errors.Is(err, link.ErrMissing) || errors.Is(err, link.ErrTooLarge)
+}
+
+func (t *task) collect(ctx context.Context, state pool.State) error {
+	if state.Take == "" {
+		status := session.Failed
+		if state.Status == session.Cancelled {
+			status = session.Cancelled
+		}
+		return t.finish(state, failure(status, state.Error))
+	}
+	var result pool.Result
+	err := t.link.GetJSON(ctx, link.ResultBlob(state.Take), &result)
+	if isBadInput(err) {
+		return t.finish(state, failure(session.Failed, "its worker has ended it, but the result cannot be used: "+err.Error()))
+	}
+	if err != nil {
+		return err
+	}
+	if result.Version > pool.Version {
+		return errors.New("its worker has a newer apx; upgrade this one")
+	}
+	notes, err := t.receiveChange(ctx, result.Tree)
+	if isBadInput(err) {
+		result.Record.Status = session.Failed
+		result.Record.ErrorKind = sdk.KindRuntime
+		result.Record.Error = "the files that its worker has sent cannot be used: " + err.Error()
+		result.Record.CheckPassed = nil
+		result.Hint = ""
+	} else if err != nil {
+		return err
+	}
+	state.Notes = append(state.Notes, notes...)
+	return t.finish(state, result)
+}
+
+func failure(status session.Status, reason string) pool.Result {
+	result := pool.Result{Record: session.Record{Status: status, Error: reason}}
+	if status == session.Failed {
+		result.Record.ErrorKind = sdk.KindRuntime
+	}
+	return result
+}
+
+// end gives the run a final record with no word from the pool.
+func (t *task) end(status session.Status, reason string) error {
+	return t.finish(pool.State{}, failure(status, reason))
+}
+
+// prepareWorktree makes the run's own, unless it has one.
+func (t *task) prepareWorktree(ctx context.Context) error {
+	if t.order.Worktree != t.id {
+		return nil
+	}
+	if _, err := worktree.Open(t.pool.Home, t.id); err == nil {
+		return nil
+	}
+	source := t.order.Source
+	_, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), worktree.Origin{Base: source.Commit})
+	if err != nil && source.IsCollected(ctx) {
+		// Nothing refers to a commit of uncommitted files, so `git gc` can take it. The pool has them too.
+		source, err = t.restore(ctx, source)
+		if err != nil {
+			return err
+		}
+		_, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), worktree.Origin{Base: source.Commit})
+	}
+	if err != nil {
+		return err
+	}
+	return claim.Close()
+}
+
+func (t *task) restore(ctx context.Context, source worktree.Source) (worktree.Source, error) {
+	if err := t.link.FetchPack(ctx, source, "", source.Tree); err != nil {
+		return source, err
+	}
+	return source.At(ctx, source.Tree)
+}
+
+// receiveChange makes the worktree's files those of the tree, if there is one.
+func (t *task) receiveChange(ctx context.Context, tree string) (notes []string, err error) {
+	if tree == "" {
+		return nil, nil
+	}
+	if !worktree.IsObjectName(tree) {
+		return nil, worktree.ErrRefused
+	}
+	if err := t.prepareWorktree(ctx); err != nil {
+		return nil, err
+	}
+	start := t.order.Task.Start
+	if tree == start {
+		return nil, nil
+	}
+	w, err := worktree.Open(t.pool.Home, t.order.Worktree)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.link.FetchPack(ctx, t.order.Source, start, tree); err != nil {
+		return nil, err
+	}
+	claim, err := w.Claim()
+	if err != nil {
+		return nil, err
+	}
+	defer claim.Close()
+	if t.order.Worktree == t.id { // of which no record has told yet
+		start = ""
+	}
+	err = w.Receive(ctx, start, tree)
+	return w.Notes, err
+}
+
+// finish writes the final record. It takes from a result only what a run can have, and no path.
+func (t *task) finish(state pool.State, result pool.Result) error {
+	r, err := session.Read(t.shown.Path)
+	if err != nil {
+		return err
+	}
+	journal, err := t.store.JournalOf(r)
+	if err != nil {
+		return err
+	}
+	if err := t.attachWorktree(&r); err != nil {
+		return err
+	}
+	r.Worker = plain.Line(state.Worker, 100)
+	r.AddWarnings(state.Notes...)
+	t.takeSetting(&r, result.Record)
+	t.takeOutcome(&r, result.Record)
+	r.CostUSD = conclude.Plausible(state.CostUSD)
+	if !state.Ended.Before(r.Started) && state.Ended.Before(*r.Completed) { // this machine may have been off since
+		r.Completed = new(state.Ended.UTC())
+	}
+	wasStarted := session.IsID(result.Record.ID)
+	if r.Relation == session.FollowUp && wasStarted && !result.Native {
+		r.Relation = session.Handoff
+		r.AddWarnings(fmt.Sprintf("no worker could go on in the native session of %s, so %s started a new one, with its files and a brief", r.Parent, r.Worker))
+	}
+	if wasStarted {
+		journal.Unstarted = false
+		journal.Pooled.Run = result.Record.ID
+	}
+	journal.CutShort = false
+	journal.Warnings = nil
+	journal.Hint = t.hintFor(r, result)
+	if err := t.saveLogs(result); err != nil {
+		return err
+	}
+	if err := (conclude.Concluder{Home: t.pool.Home, Record: &r, Journal: &journal}).SaveFinal(); err != nil {
+		return err
+	}
+	return t.release()
+}
+
+// attachWorktree names the run's worktree in its record, if it has got one.
+func (t *task) attachWorktree(r *session.Record) error {
+	if t.order.Worktree != t.id {
+		return nil
+	}
+	w, err := worktree.Open(t.pool.Home, t.id)
+	if err != nil { // no worker has had the task, or the record says what has gone wrong
+		return nil
+	}
+	claim, err := w.Claim()
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	r.Worktree = w.Path()
+	r.Cwd = w.RunDir()
+	if slices.Contains(w.Runs, t.id) {
+		return nil
+	}
+	return w.AddRun(t.id)
+}
+
+// takeSetting takes what a worker has decided.
+func (t *task) takeSetting(r *session.Record, theirs session.Record) {
+	if slices.Contains(t.order.Task.Runtimes, theirs.Runtime) {
+		r.Runtime = theirs.Runtime
+	}
+	if slices.Contains(pluginclient.Levels, theirs.Permission) {
+		r.Permission = theirs.Permission
+	}
+	r.Sandbox = theirs.Sandbox
+	r.Plugin = plain.Line(theirs.Plugin, 100)
+	r.PluginVersion = plain.Line(theirs.PluginVersion, 100)
+	r.PluginSHA256 = plain.Line(theirs.PluginSHA256, 100)
+	for _, warning := range theirs.Warnings {
+		r.AddWarnings(t.redact(warning))
+	}
+}
+
+func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
+	line := func(text string) string { return plain.Line(t.redact(text), 1000) }
+	r.Status = theirs.Status
+	r.ErrorKind = sdk.FailureKind(plain.Line(string(theirs.ErrorKind), 50))
+	r.Error = line(theirs.Error)
+	if r.Status == session.Running || !slices.Contains(session.Statuses, r.Status) {
+		r.Status = session.Failed
+		r.ErrorKind = sdk.KindRuntime
+		r.Error = "its worker has sent a result that does not say how it ended"
+	}
+	r.Completed = new(session.Now())
+	r.WaitingFor = ""
+	r.WaitingReason = ""
+	r.ExitCode = theirs.ExitCode
+	r.Result = session.CleanResult(t.redact(theirs.Result))
+	r.ResetsAt = nil
+	if theirs.ResetsAt != nil {
+		r.ResetsAt = conclude.PlausibleReset(*theirs.ResetsAt, r.Started)
+	}
+	r.Denied = []string{}
+	for _, denied := range theirs.Denied[:min(len(theirs.Denied), 200)] {
+		r.Denied = append(r.Denied, line(denied))
+	}
+	r.SessionID = line(theirs.SessionID)
+	r.Model = plain.Line(theirs.Model, 300)
+	r.InputTokens = conclude.Plausible(theirs.InputTokens)
+	r.OutputTokens = conclude.Plausible(theirs.OutputTokens)
+	r.CheckPassed = theirs.CheckPassed
+	r.IsStructured = len(theirs.Structured) > 0 && string(theirs.Structured) != "null"
+	r.SetOutput(wire.Clip(t.redact(theirs.Output), sdk.MaxReply))
+	question.In(t.dir).WithdrawOpen()
+	r.SetQuestions(question.In(t.dir).All())
+}
+
+// hintFor says the next step for this machine, where the worker's own would name its files.
+func (t *task) hintFor(r session.Record, result pool.Result) string {
+	retry := "`apx session retry " + t.id + "`"
+	switch {
+	case r.FailedCheck():
+		return "the check's output is in " + home.Abbreviate(t.dir.CheckLog()) + "; " + retry + " tells the runtime, and checks again"
+	case r.ErrorKind == session.KindSetup:
+		return "its output is in " + home.Abbreviate(t.dir.SetupLog()) + "; mend the cause, and run " + retry
+	case result.Hint != "":
+		return plain.Line(fmt.Sprintf("on the worker %s: %s", r.Worker, t.redact(result.Hint)), 1000)
+	case r.Status == session.Failed && result.Record.ID == "":
+		return "mend the cause, and " + retry + " sends it again"
+	}
+	return ""
+}
+
+func (t *task) saveLogs(result pool.Result) error {
+	for path, text := range map[string]string{t.dir.CheckLog(): result.CheckLog, t.dir.SetupLog(): result.SetupLog} {
+		if text == "" {
+			continue
+		}
+		if err := os.WriteFile(path, []byte(t.redact(text)), files.PrivateFile); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// callHook does not wait for on_end, which would hold up other runs.
+func (t *task) callHook() {
+	r, err := session.Read(t.shown.Path)
+	var started *hook.Hook
+	if err == nil {
+		r.CheckOutput = t.dir.CheckOutput(t.redact)
+		started, err = hook.Start(t.pool.Home, r)
+	}
+	id := t.id
+	go func() {
+		if err := cmp.Or(err, started.Wait()); err != nil {
+			t.log.Warn(err.Error(), "id", id)
+		}
+	}()
+}

@@ -1,0 +1,213 @@
+package submit
+
+// From a spec to a task that names nothing of this machine.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// draft is a run that nothing has been written of.
+type draft struct {
+	spec     run.Spec
+	order    pool.Order
+	record   session.Record
+	journal  session.Journal
+	options  run.Options
+	warnings []string
+	redact   func(string) string
+	// parent is what it goes on from, if anything, and workspace that one's worktree, which the caller must release.
+	parent    *session.Record
+	workspace *plan.Workspace
+}
+
+func (l *Launcher) draft(ctx context.Context, spec run.Spec) (*draft, error) {
+	d := &draft{spec: spec, warnings: append([]string{}, spec.Remarks...)}
+	var err error
+	d.parent, err = plan.Parent(spec)
+	if err != nil {
+		return nil, err
+	}
+	d.redact = l.Store.Home.Redactor(plugin.Environment())
+	l.draftTask(ctx, d)
+	l.draftRecord(d)
+	if d.parent != nil {
+		err = l.goOn(ctx, d)
+	}
+	if err == nil && d.workspace == nil {
+		err = l.addFiles(ctx, d)
+	}
+	if err == nil {
+		err = l.addSystemPrompt(d)
+	}
+	if err != nil {
+		d.workspace.Release()
+		return nil, err
+	}
+	d.order.Task.Snapshot = d.order.Source.Tree
+	d.order.Task.Prefix = d.order.Source.Prefix
+	for i, warning := range d.warnings {
+		d.warnings[i] = d.redact(warning)
+	}
+	d.record.AddWarnings(spec.Warnings...)
+	d.record.AddWarnings(d.warnings...)
+	return d, nil
+}
+
+func (l *Launcher) draftTask(ctx context.Context, d *draft) {
+	spec := d.spec
+	var runtimes []string
+	for _, typed := range run.SplitRuntimes(spec.Runtime) {
+		runtimes = append(runtimes, l.nameOf(ctx, spec.Project, typed))
+	}
+	if d.parent != nil && d.parent.Runtime != runtimes[0] {
+		spec = spec.TakingOver(*d.parent)
+	}
+	d.options = spec.Options
+	if d.options.ModelFor(runtimes[0]) != "" {
+		d.options.ModelOn = runtimes[0]
+	}
+	task := pool.Task{
+		Version: pool.Version, Runtimes: runtimes, Prompt: spec.Prompt,
+		Permission: cmp.Or(spec.Permission, spec.Inherited), Ceiling: spec.Ceiling, AnswerCeiling: spec.AnswerCeiling, Timeout: spec.Timeout,
+		Args: spec.Args, Setup: spec.Setup, Check: spec.Check, Retries: spec.Retries, Options: spec.Options, Schema: spec.Schema, Images: spec.Images,
+		Variables: map[string]string{},
+	}
+	task.Options.Model = spec.Options.ModelFor(runtimes[0])
+	for _, pattern := range spec.Options.Sandbox.Variables {
+		found := false
+		for name, value := range plugin.Environment() {
+			if sandbox.NamesVariable(pattern, name) && !strings.HasPrefix(name, "APX_") {
+				task.Variables[name] = value
+				found = true
+			}
+		}
+		if !found {
+			d.warnings = append(d.warnings, fmt.Sprintf("--allow-env %s names no variable that is set here, so none travels", pattern))
+		}
+	}
+	d.order = pool.Order{Task: task, Origin: spec.Origin, Worktree: session.IDOf(spec.UUID), NoHook: hook.IsInside()}
+}
+
+// nameOf resolves an alias. A runtime that this machine does not know may still be a worker's.
+func (l *Launcher) nameOf(ctx context.Context, project apc.Project, typed string) string {
+	name := strings.ToLower(typed)
+	if known, found := l.names.Load(name); found {
+		return known.(string)
+	}
+	resolved := name
+	if runtime, err := (plan.Planner{Store: l.Store, Log: l.Log}).Runtime(ctx, run.Spec{Project: project}, name); err == nil {
+		resolved = runtime.Name
+	}
+	if ctx.Err() == nil {
+		l.names.Store(name, resolved)
+	}
+	return resolved
+}
+
+func (l *Launcher) draftRecord(d *draft) {
+	spec := d.spec
+	task := d.order.Task
+	d.record = plan.FirstRecord(l.Store, spec, task.Runtimes[0], d.redact)
+	d.record.Pool = spec.Pool
+	d.record.Permission = task.Permission
+	d.record.WaitingFor = session.ForWorker
+	d.record.WaitingReason = "it is being sent to the pool"
+	d.journal = plan.FirstJournal(l.Store, d.record, spec, d.redact)
+	d.journal.Timeout = spec.Timeout
+	d.journal.Unstarted = true
+	d.journal.Asks = spec.Options.Ask
+	d.journal.Pooled = session.Pooled{Base: spec.Origin.Base, Setup: d.redact(spec.Setup), Copy: spec.Origin.Copy, CopyFrom: spec.Origin.CopyFrom}
+}
+
+type foundSource struct {
+	source worktree.Source
+	notes  []string
+}
+
+func (l *Launcher) addFiles(ctx context.Context, d *draft) error {
+	base := d.order.Origin.Base
+	key := d.spec.Dir + "\n" + base
+	isFixed := l.ForBatch && worktree.IsObjectName(base)
+	known, found := l.sources.Load(key)
+	if !found || !isFixed {
+		source, notes, err := worktree.SourceOf(ctx, l.Store.Home, d.spec.Dir, base)
+		if err != nil {
+			return err
+		}
+		known = foundSource{source, notes}
+	}
+	if isFixed {
+		l.sources.Store(key, known)
+	}
+	d.order.Source = known.(foundSource).source
+	d.order.Task.Start = d.order.Source.Tree
+	d.warnings = append(d.warnings, known.(foundSource).notes...)
+	return nil
+}
+
+// addSystemPrompt names the folders of skills as a worker will have them.
+func (l *Launcher) addSystemPrompt(d *draft) error {
+	system, err := d.spec.Project.Instructions(l.Store.Home, d.spec.Agent)
+	if err != nil {
+		return err
+	}
+	d.warnings = append(d.warnings, system.Warnings...)
+	source := d.order.Source
+	for _, dir := range system.SkillDirs {
+		inRepository, err := filepath.Rel(source.Root(), dir)
+		if err != nil || !filepath.IsLocal(inRepository) {
+			d.warnings = append(d.warnings, "the files of the skill in "+dir+" are outside the repository, so only its text travels; move it to .apc/skills")
+			system.Text = strings.ReplaceAll(system.Text, dir, "a folder that this machine does not have")
+			continue
+		}
+		fromRun, _ := filepath.Rel(source.Dir(), dir) // both are absolute
+		system.Text = strings.ReplaceAll(system.Text, dir, fromRun)
+	}
+	task := &d.order.Task
+	task.SystemPrompt = system.Text
+	if size := len(task.SystemPrompt) + len(task.Brief) + len(task.Prompt); size > files.MaxText {
+		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
+	}
+	return nil
+}
+
+// Preview shows what would travel. The command is the worker's to build.
+func (l *Launcher) Preview(ctx context.Context, spec run.Spec) (plan.Preview, error) {
+	d, err := l.draft(ctx, spec)
+	if err != nil {
+		return plan.Preview{}, err
+	}
+	d.workspace.Release()
+	task := d.order.Task
+	preview := plan.Preview{
+		Runtime: task.Runtimes[0], Cwd: spec.Dir, Permission: task.Permission, TimeoutSeconds: task.Timeout.Seconds(),
+		Command: []string{}, Env: map[string]string{}, Unset: []string{}, Files: map[string]string{},
+		SystemPrompt: d.redact(apc.OnRuntime(task.Runtimes[0]).After(task.SystemPrompt)), Prompt: d.redact(task.Prompt),
+		Warnings: d.warnings, Project: spec.Project, Agent: spec.Agent, Spares: task.Runtimes[1:], Options: spec.Options,
+		Check: d.redact(task.Check), Setup: d.redact(task.Setup), Retries: task.Retries, Pool: spec.Pool,
+	}
+	for name, value := range task.Variables {
+		preview.Env[name] = d.redact(value)
+		if plain.IsSecret(name) {
+			preview.Env[name] = "[redacted " + name + "]"
+		}
+	}
+	return preview, nil
+}

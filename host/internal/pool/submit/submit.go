@@ -1,0 +1,168 @@
+// Package submit starts runs in pools. It gives each a record and an order, which the pool's follower takes from there.
+package submit
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/run/launch"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// Launcher is the launch.Launcher of the specs that name a pool.
+type Launcher struct {
+	Store session.Store
+	Log   hclog.Logger
+	// ForBatch is set in a batch's runner.
+	ForBatch bool
+
+	// names has what each runtime's name stands for, and sources the files of each batch. Finding them takes longer than the rest of a launch.
+	names, sources sync.Map
+}
+
+// Launch returns once the pool has the task, so that this machine can be closed. A batch's task only gets its record:
+// the batch has found the pool, and must not fail its tasks over a break in the connection.
+func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (launch.Handle, run.Report, error) {
+	began := time.Now()
+	p := pool.Pool{Home: l.Store.Home, Name: spec.Pool}
+	if _, err := p.StartFollower(); err != nil { // which connects while the files are read
+		return nil, run.Report{}, err
+	}
+	id := session.IDOf(spec.UUID)
+	claimed, existing, err := claim.Take(ctx, l.Store, id)
+	if err != nil {
+		return nil, run.Report{}, err
+	}
+	if existing != nil {
+		return handle{}, run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true}, nil
+	}
+	d, err := l.record(ctx, p, spec, began)
+	if err != nil {
+		claimed.Discard()
+		return nil, run.Report{}, err
+	}
+	claimed.Release()
+	started := handle{pool: p, id: id}
+	outcome := run.Outcome{Record: d.record, Live: true, Warnings: d.warnings}
+	err = p.Poke(id)
+	if err == nil && !l.ForBatch {
+		err = p.AwaitSent(ctx, id)
+	}
+	if ctx.Err() != nil {
+		started.Cancel()
+	} else if err != nil {
+		outcome.Warnings = append(outcome.Warnings, "the pool does not have the task yet, so keep this machine on; it is sent once this is mended: "+err.Error())
+	}
+	if latest, err := session.Read(d.record.Path); err == nil {
+		outcome.Record = latest
+	}
+	return started, run.Report{Outcome: outcome, FailedToStart: outcome.Record.Status == session.Failed}, nil
+}
+
+// record leaves nothing but files in the run's folder after an error.
+func (l *Launcher) record(ctx context.Context, p pool.Pool, spec run.Spec, began time.Time) (*draft, error) {
+	d, err := l.draft(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer d.workspace.Release()
+	if !l.ForBatch {
+		if err := p.Reach(ctx, began); err != nil {
+			return nil, err
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if spec.Again {
+		_, lock, err := claim.Extend(l.Store, *d.parent, d.record.ID)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+	}
+	if err := d.save(p); err != nil {
+		return nil, claim.Unwritable(p.Home, err)
+	}
+	l.Store.MarkLast(d.record)
+	if d.parent != nil {
+		session.Dir(p.Home, d.parent.ID).AddChild(d.record.ID)
+	}
+	return d, nil
+}
+
+// save writes the record last, so that whoever finds it finds the rest.
+func (d *draft) save(p pool.Pool) error {
+	dir := session.Dir(p.Home, d.record.ID)
+	if d.workspace != nil {
+		if err := d.workspace.AddRun(d.record.ID); err != nil {
+			return err
+		}
+	}
+	if err := adapter.SaveOptions(dir, d.options); err != nil {
+		return err
+	}
+	if err := plan.KeepForRetry(dir, d.spec); err != nil {
+		return err
+	}
+	events, err := eventlog.Create(dir, d.record.ID, nil)
+	if err != nil {
+		return err
+	}
+	events.Close()
+	order, err := json.Marshal(d.order)
+	if err != nil {
+		return err
+	}
+	if err := files.Write(dir.PoolOrder(), order, files.PrivateFile); err != nil {
+		return err
+	}
+	if err := dir.SaveJournal(d.journal); err != nil {
+		return err
+	}
+	if err := p.Enlist(d.record.ID); err != nil {
+		return err
+	}
+	if err := d.record.Save(); err != nil {
+		_ = os.Remove(d.record.Path) // it is there if only the last sync failed
+		return err
+	}
+	return nil
+}
+
+// handle is that of a run in a pool. The zero value is for one that another process has started, and does nothing.
+type handle struct {
+	pool pool.Pool
+	id   string
+}
+
+func (h handle) Cancel() {
+	if h.id != "" {
+		_ = h.pool.Cancel(h.id) // else the run goes on, which whoever waits for it sees
+	}
+}
+
+// Await only spares a short run the pauses of the wait that follows.
+func (h handle) Await(ctx context.Context) (*run.Outcome, error) {
+	if h.id == "" {
+		return nil, nil
+	}
+	soon, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = pool.Poll(soon, func() (bool, error) { return files.Size(session.Dir(h.pool.Home, h.id).PoolOrder()) == 0, nil })
+	return nil, ctx.Err()
+}
+
+func (handle) Release() {}

@@ -1,0 +1,93 @@
+package pool
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// Task is a run as it travels: nothing in it names a path of the submitter's. A worker takes it for untrusted input.
+type Task struct {
+	Version int `json:"version"`
+	// Runtimes are each the fallback of the one before.
+	Runtimes     []string `json:"runtimes"`
+	SystemPrompt string   `json:"system_prompt"`
+	Prompt       string   `json:"prompt"`
+	// Brief goes before the prompt if the task cannot go on in the native session of Follows.
+	Brief   string  `json:"brief,omitempty"`
+	Follows Follows `json:"follows,omitzero"`
+
+	Permission    sdk.Permission `json:"permission,omitempty"`
+	Ceiling       run.Ceiling    `json:"ceiling,omitzero"`
+	AnswerCeiling run.Ceiling    `json:"answer_ceiling,omitzero"`
+	Timeout       time.Duration  `json:"timeout_ns,omitempty"`
+	Args          []string       `json:"args,omitempty"`
+	Setup         string         `json:"setup,omitempty"`
+	Check         string         `json:"check,omitempty"`
+	Retries       int            `json:"retries,omitempty"`
+	// Of its sandbox, a worker heeds only the wish to have one.
+	Options   run.Options       `json:"options,omitzero"`
+	Schema    json.RawMessage   `json:"schema,omitempty"`
+	Images    []run.Image       `json:"images,omitempty"`
+	Variables map[string]string `json:"variables,omitempty"`
+
+	// Snapshot is the tree that workers cache, and Start the one to work on, which differs after an earlier turn.
+	Snapshot string `json:"snapshot"`
+	Start    string `json:"start"`
+	// Prefix is the run's folder in them.
+	Prefix string `json:"prefix,omitempty"`
+	// Copies is the checksum of the archive with the files of --copy, if there is one.
+	Copies string `json:"copies,omitempty"`
+}
+
+// Follows names the run that a task goes on from.
+type Follows struct {
+	Worker string `json:"worker"`
+	Run    string `json:"run"`
+	// Again makes the task a retry of it.
+	Again bool `json:"again,omitempty"`
+}
+
+// Needs is the lowest ceiling under which a worker can do the task as it was asked.
+func (t Task) Needs() sdk.Permission {
+	level := t.Permission
+	if level == "" {
+		level = t.Ceiling.Lowest(run.Ceiling{Level: sdk.Edit}).Level
+	}
+	switch {
+	case len(t.Args) > 0, t.Options.RunsCommands() && level != sdk.ReadOnly: // which can do all that full can
+		return sdk.Full
+	case t.Options.Ask && level == sdk.ReadOnly && t.AnswerCeiling.Allows(sdk.Edit):
+		return sdk.Edit
+	case t.Options.Ask && t.AnswerCeiling.Allows(sdk.Full): // or no answer could allow anything
+		return sdk.Full
+	}
+	return level
+}
+
+// Progress is one piece of what a worker tells while it is at work.
+type Progress struct {
+	// Started is in the first.
+	Started *session.Record `json:"started,omitempty"`
+	Events  []run.Event     `json:"events"`
+	// Through and Size count the run's events, and their bytes, up to the end of this piece.
+	Through int `json:"through"`
+	Size    int `json:"size"`
+}
+
+// Result is how a task has ended on a worker. The submitter takes it for untrusted input.
+type Result struct {
+	Version int `json:"version"`
+	// Record is that of the chain's last attempt, with the usage of them all. It has no id if nothing was started.
+	Record session.Record `json:"record"`
+	Hint   string         `json:"hint,omitempty"`
+	// Tree is the files as the task has left them, or empty if it had no worktree.
+	Tree string `json:"tree,omitempty"`
+	// Native tells that it went on in the native session of Task.Follows.
+	Native   bool   `json:"native,omitempty"`
+	CheckLog string `json:"check_log,omitempty"`
+	SetupLog string `json:"setup_log,omitempty"`
+}

@@ -1,0 +1,230 @@
+package worker
+
+// What a take does on this machine.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/pool/link"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// machine is the executor that starts real runs.
+type machine struct {
+	service service.Service
+	store   session.Store
+	link    *link.Link
+	log     hclog.Logger
+	// project has the worker's own sessions of the pool's tasks.
+	project apc.Project
+	ceiling run.Ceiling
+	sandbox bool
+	depots  *depots
+}
+
+func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
+	// A cancel stops the run, and still has its result sent.
+	wanted, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(t.cancelled, stop)()
+
+	var task pool.Task
+	err := persist(ctx, func() error { return m.link.GetJSON(ctx, link.TaskBlob(t.Task), &task) })
+	var first session.Record
+	var started *service.Run
+	if err == nil {
+		first, err = m.recordOf(ctx, t)
+	}
+	if errors.Is(err, fs.ErrNotExist) && t.Restarts >= pool.MaxDeaths {
+		return ending{Result: m.failure(t, errors.New("the worker has died again and again while it prepared the task")), cutShort: true}, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		started, err = m.start(wanted, t, task)
+	}
+	if err != nil {
+		m.abandon(t)
+		return m.notStarted(t, err), context.Cause(ctx)
+	}
+	if started != nil {
+		first = started.Record
+	}
+	outcome, err := m.attend(ctx, wanted, t, first, started)
+	if ctx.Err() != nil {
+		return ending{}, context.Cause(ctx)
+	}
+	if err != nil {
+		m.abandon(t)
+		return ending{Result: m.failure(t, err), cutShort: true}, nil
+	}
+	end := m.endingOf(ctx, t, task, outcome)
+	end.Native = first.Relation == session.FollowUp || first.Relation == session.Retry
+	return end, context.Cause(ctx)
+}
+
+// recordOf waits for a supervisor that an earlier process has only just started.
+func (m *machine) recordOf(ctx context.Context, t *take) (r session.Record, err error) {
+	err = files.Poll(ctx, func() (bool, error) {
+		starting, err := session.Dir(m.store.Home, t.runID()).Supervised()
+		if err != nil {
+			return false, err
+		}
+		r, err = m.store.ByID(t.runID())
+		if starting && errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		return true, err
+	})
+	return r, err
+}
+
+func (m *machine) abandon(t *take) {
+	ctx := context.Background()
+	r, err := m.recordOf(ctx, t)
+	if err == nil {
+		_, _, err = m.service.Cancel(ctx, r)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		m.log.Warn("a run may still be going", "run", t.runID(), "error", err)
+	}
+}
+
+func (m *machine) failure(t *take, cause error) pool.Result {
+	r := session.Record{Status: session.Failed, ErrorKind: sdk.KindRuntime, Error: m.service.Redactor()(cause.Error())}
+	if len(t.runtimes) > 0 {
+		r.Runtime = t.runtimes[0]
+	}
+	return pool.Result{Record: r}
+}
+
+// notStarted tells a task that no worker would run from a machine that cannot.
+func (m *machine) notStarted(t *take, cause error) ending {
+	end := ending{Result: m.failure(t, fmt.Errorf("the worker did not start it: %w", cause))}
+	// A supervisor's error has only its text.
+	isRefused := strings.Contains(cause.Error(), worktree.ErrRefused.Error())
+	switch {
+	case t.cancelled.Err() != nil:
+		end.Record = session.Record{Status: session.Cancelled, Error: "it was cancelled before its CLI had started"}
+	case fault.KindOf(cause) == fault.Usage || isRefused || errors.Is(cause, link.ErrTooLarge):
+		end.Record.ErrorKind = sdk.KindInvalidRequest
+	case !errors.Is(cause, link.ErrMissing):
+		end.ailing = true
+	}
+	return end
+}
+
+func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.Run, error) {
+	if !worktree.IsObjectName(task.Snapshot) || !worktree.IsObjectName(task.Start) {
+		return nil, fault.Usage.Errorf("the task does not name its files")
+	}
+	at := service.Placement{UUID: t.UUID, Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
+	if earlier := m.sessionFor(ctx, task); earlier != nil {
+		at.From = earlier
+		started, err := m.service.StartTask(ctx, task, at)
+		if err == nil || ctx.Err() != nil {
+			return started, err
+		}
+		m.log.Info("a session cannot go on, so it is handed off", "task", t.Task, "error", err)
+		at.From = nil
+	}
+	err := persist(ctx, func() (err error) {
+		at.Source, err = m.depots.sourceFor(ctx, task)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("its files: %w", err)
+	}
+	if task.Copies != "" {
+		at.Archive = m.link.Pool.Path("takes", t.Task+".tar")
+		defer os.Remove(at.Archive)
+		err := persist(ctx, func() error {
+			return files.WriteWith(at.Archive, files.PrivateFile, func(to io.Writer) error {
+				return m.link.Get(ctx, link.CopiesBlob(task.Copies), pool.MaxFiles, to)
+			})
+		})
+		if err != nil {
+			return nil, fmt.Errorf("the files of --copy: %w", err)
+		}
+	}
+	return m.service.StartTask(ctx, task, at)
+}
+
+// sessionFor returns the session that a task goes on from, if it is one of the pool's here and still has the files that the task was sent with.
+func (m *machine) sessionFor(ctx context.Context, task pool.Task) *session.Record {
+	r, err := m.store.ByID(task.Follows.Run)
+	if err != nil || r.ProjectID() != m.project.ID || r.Worktree == "" {
+		return nil
+	}
+	w, err := worktree.Open(m.store.Home, r.Worktree)
+	if err != nil {
+		return nil
+	}
+	if now, _, err := w.Outcome(ctx); err != nil || now.Tree != task.Start {
+		return nil
+	}
+	return &r
+}
+
+// attend returns once the run has ended and the submitter has been told all that happened. It stops the run when wanted is done.
+func (m *machine) attend(ctx, wanted context.Context, t *take, first session.Record, started *service.Run) (run.Outcome, error) {
+	always := context.WithoutCancel(ctx)
+	defer context.AfterFunc(wanted, func() { m.abandon(t) })()
+	relay := m.startRelay(ctx, t, first)
+	defer relay.finish()
+	if started != nil {
+		return started.Wait(always)
+	}
+	return m.service.Wait(always, first)
+}
+
+var sessionCommand = regexp.MustCompile("`apx session (retry|get|send) [0-9a-f]{12}")
+
+func (m *machine) endingOf(ctx context.Context, t *take, task pool.Task, outcome run.Outcome) ending {
+	r := outcome.Whole()
+	r.AddWarnings(outcome.Warnings...)
+	for _, earlier := range outcome.Earlier {
+		r.AddWarnings(fmt.Sprintf("an earlier attempt, on %s, gave way to the next: %s", earlier.Runtime, run.Fault(earlier)))
+	}
+	dir := session.Dir(m.store.Home, r.ID)
+	checkLog, _ := files.Read(dir.CheckLog()) // most have none
+	setupLog, _ := files.Read(dir.SetupLog())
+	r.Prompt = ""
+	r.CheckOutput = ""
+	end := ending{
+		Result: pool.Result{
+			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
+			Hint: sessionCommand.ReplaceAllString(outcome.Hint, "`apx session $1 "+t.Task),
+		},
+		cutShort: outcome.CutShort && !r.Succeeded() && r.Status != session.Cancelled,
+	}
+	w, err := worktree.Open(m.store.Home, r.Worktree)
+	if err != nil {
+		end.withoutChange(err)
+		return end
+	}
+	left, notes, err := w.Outcome(ctx)
+	if err != nil {
+		end.withoutChange(err)
+		return end
+	}
+	end.Tree = left.Tree
+	end.Record.AddWarnings(notes...)
+	end.sendChange = func(ctx context.Context) error { return m.link.SendPack(ctx, left, task.Start, left.Tree) }
+	return end
+}

@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// FirstRecord has what a spec alone tells of an attempt on a runtime.
+func FirstRecord(store session.Store, spec run.Spec, runtime string, redact func(string) string) session.Record {
+	r := session.Record{
+		Format:     session.Format,
+		ID:         session.IDOf(spec.UUID),
+		Agent:      spec.Agent,
+		Runtime:    runtime,
+		Status:     session.Running,
+		Started:    session.Now(),
+		Cwd:        spec.Dir,
+		Permission: cmp.Or(spec.Permission, spec.Inherited), // so that what goes on from a broken plugin gets no more
+		Title:      redact(spec.Name),
+		Batch:      spec.Batch,
+		Prompt:     redact(spec.Prompt),
+	}.WithEmptyLists()
+	for key, value := range spec.Labels {
+		r.Labels[key] = redact(value)
+	}
+	r.Path = session.PathFor(store.Home, spec.Project.ID, r)
+	return r
+}
+
+// FirstJournal is the same for its journal.
+func FirstJournal(store session.Store, r session.Record, spec run.Spec, redact func(string) string) session.Journal {
+	journal := store.NewJournal(r)
+	journal.Format = session.JournalFormat
+	journal.Project = spec.Project.Root
+	journal.HasSchema = spec.Schema != nil
+	journal.HadArgs = len(spec.Args) > 0
+	journal.Task = session.Task{
+		Check: redact(spec.Check), Retries: spec.Retries, Setup: redact(spec.Setup), WaitForQuota: spec.WaitForQuota, Ceiling: spec.Ceiling.Level,
+	}
+	if len(run.SplitRuntimes(spec.Runtime)) > 1 {
+		journal.Task.Runtimes = spec.Runtime
+	}
+	return journal
+}
+
+// KeepForRetry stores the schema and the images of an attempt that is planned on another machine, where a plan here would have them.
+func KeepForRetry(dir session.RunDir, spec run.Spec) error {
+	if spec.Schema != nil {
+		if err := files.Write(dir.Schema(), spec.Schema, files.PrivateFile); err != nil {
+			return err
+		}
+	}
+	if len(spec.Images) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(dir.Plugin(), files.PrivateDir); err != nil {
+		return err
+	}
+	return writeImages(imagesIn(dir.Plugin(), spec.Images), spec.Images)
+}

@@ -1,0 +1,137 @@
+package worktree
+
+// A depot is the repository in which a pool's worker keeps one snapshot. Its worktrees are the tasks that use that.
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+)
+
+// depotSettings keep the worker's own git settings from changing or hiding a task's files.
+const depotSettings = `[core]
+	autocrlf = false
+	excludesFile = /dev/null
+	bigFileThreshold = 1m
+	packedGitLimit = 8m
+	packedGitWindowSize = 1m
+[gc]
+	auto = 0
+`
+
+// MakeDepot makes one in an empty folder, which may be renamed afterwards.
+func MakeDepot(ctx context.Context, dir string, pack *os.File, tree string) error {
+	format := "sha1"
+	if len(tree) == 64 {
+		format = "sha256"
+	}
+	s := Source{In: checkout{Dir: dir, GitDir: filepath.Join(dir, ".git")}}
+	if err := (checkout{Dir: dir}).run(ctx, "init", "--quiet", "--template=", "--object-format="+format); err != nil {
+		return err
+	}
+	if err := files.AppendLine(filepath.Join(s.In.GitDir, "config"), depotSettings); err != nil {
+		return err
+	}
+	// A filter runs outside any sandbox, and a task's .gitattributes could name one that this machine has.
+	if err := files.Write(filepath.Join(s.In.GitDir, "info", "attributes"), []byte("* -filter\n"), files.PrivateFile); err != nil {
+		return err
+	}
+	if err := s.Unpack(ctx, pack, tree); err != nil {
+		return err
+	}
+	commit, err := s.In.git(ctx, "commit-tree", "--no-gpg-sign", "-m", "The files of the task", tree)
+	if err != nil {
+		return err
+	}
+	if err := s.In.run(ctx, "update-ref", "--no-deref", "HEAD", commit); err != nil {
+		return err
+	}
+	return files.Write(commitFile(dir), []byte(commit), files.PrivateFile)
+}
+
+func commitFile(depot string) string { return filepath.Join(depot, ".git", "apx-commit") }
+
+// OpenDepot returns a depot for a run in the folder prefix. Its error is fs.ErrNotExist if there is none.
+func OpenDepot(dir, tree, prefix string) (Source, error) {
+	commit, err := files.Read(commitFile(dir))
+	if err != nil {
+		return Source{}, err
+	}
+	s := Source{In: checkout{Dir: dir, GitDir: filepath.Join(dir, ".git")}, Prefix: prefix, Commit: string(commit), Tree: tree}
+	return s, makeFolder(dir, prefix)
+}
+
+// DepotIsInUse is true also if that cannot be told.
+func DepotIsInUse(dir string) bool {
+	worktrees, err := os.ReadDir(filepath.Join(dir, ".git", "worktrees"))
+	return len(worktrees) > 0 || err != nil && !os.IsNotExist(err)
+}
+
+// At returns the source with a new commit, of a tree that it has.
+func (s Source) At(ctx context.Context, tree string) (Source, error) {
+	commit, err := s.In.git(ctx, "commit-tree", "--no-gpg-sign", "-m", "The files of the task", tree)
+	s.Commit = commit
+	s.Tree = tree
+	return s, err
+}
+
+// Outcome returns the files that a depot's worktree was made from, with the change of its runs and without what its setup wrote.
+// The notes name work that this cannot carry.
+func (w *Worktree) Outcome(ctx context.Context) (in Source, notes []string, err error) {
+	change, err := w.Change(ctx)
+	if err != nil {
+		return Source{}, nil, err
+	}
+	in = Source{In: w.User, Tree: change.to}
+	if !w.SetUp {
+		return in, change.Notes, nil
+	}
+	first, err := w.Own.git(ctx, "rev-list", "--max-parents=0", w.Base)
+	if err != nil {
+		return Source{}, nil, err
+	}
+	differences, err := w.Own.differences(ctx, w.Base, change.to)
+	if err != nil {
+		return Source{}, nil, err
+	}
+	changed := map[string]bool{}
+	for _, d := range differences {
+		changed[d.path] = true
+	}
+	in.Tree, _, err = w.Own.revert(ctx, first, change.to, func(d difference) bool { return !changed[d.path] })
+	return in, change.Notes, err
+}
+
+// makeFolder makes a folder and those above it within root. It follows no link, and makes none of git's own.
+func makeFolder(root, path string) error {
+	if err := checkPath(path); err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(filepath.Clean(path), "/") {
+		root = filepath.Join(root, name)
+		if err := os.Mkdir(root, 0o755); err != nil && !os.IsExist(err) {
+			return err
+		}
+		info, err := os.Lstat(root)
+		if err != nil {
+			return err
+		}
+		if !info.IsDir() {
+			return fmt.Errorf("%w: %q is a file or a link there, and not a folder", ErrRefused, path)
+		}
+	}
+	return nil
+}
+
+func checkPath(path string) error {
+	isGits := func(name string) bool { return strings.EqualFold(name, ".git") }
+	if !filepath.IsLocal(filepath.Clean(path)) || slices.ContainsFunc(strings.Split(path, "/"), isGits) {
+		return fmt.Errorf("%w: %q is outside the worktree, or in .git", ErrRefused, path)
+	}
+	return nil
+}
