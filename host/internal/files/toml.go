@@ -138,7 +138,7 @@ func typeUnder(table reflect.Type, name string) (into reflect.Type, known bool) 
 		return table.Elem(), true
 	case reflect.Struct:
 		for _, field := range reflect.VisibleFields(table) {
-			key := cmp.Or(field.Tag.Get("toml"), field.Name)
+			key := cmp.Or(tomlName(field), field.Name)
 			if field.IsExported() && !field.Anonymous && key != "-" && strings.ToLower(key) == strings.ToLower(name) { //nolint:staticcheck // the decoder folds case this way
 				return field.Type, true
 			}
@@ -146,4 +146,9 @@ func typeUnder(table reflect.Type, name string) (into reflect.Type, known bool) 
 		return nil, false
 	}
 	return nil, true // the decoder reports a value of the wrong type
+}
+
+func tomlName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+	return name
 }

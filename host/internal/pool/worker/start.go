@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -88,7 +89,7 @@ func (m *machine) describe(ctx context.Context, call pool.Call) (pool.Worker, er
 		return self, err
 	}
 	for _, found := range catalog.Detect(ctx, false) {
-		if found.Category == "runtime" && found.Installed {
+		if found.Category == "runtime" && canRun(ctx, catalog, found) {
 			self.Runtimes = append(self.Runtimes, found.ID)
 		}
 	}
@@ -96,6 +97,19 @@ func (m *machine) describe(ctx context.Context, call pool.Call) (pool.Worker, er
 		return self, fault.Missing.Errorf("this machine has no runtime that works; `apx env detect` says what each lacks")
 	}
 	return self, ctx.Err()
+}
+
+// canRun also takes a CLI that will not tell its version, as a local run does unless a lock asks for one.
+func canRun(ctx context.Context, catalog *plugin.Catalog, found plugin.Probe) bool {
+	if found.Installed || found.Path == "" {
+		return found.Installed
+	}
+	runtime, err := catalog.Resolve(ctx, found.ID)
+	if err != nil {
+		return false
+	}
+	defer runtime.Close()
+	return runtime.Start(ctx) == nil && runtime.CheckCLI(ctx) == nil
 }
 
 // nameFor stays the same across restarts, and differs between the homes of one machine.
