@@ -70,6 +70,12 @@ paths:
             application/json:
               schema: {type: array, items: {type: object, required: [id, version, pin, origin, error]}}
         default: {$ref: "#/components/responses/Error"}
+  /api/metrics:
+    get:
+      summary: Prometheus metrics of the runs of the last 24 hours
+      responses:
+        "200": {description: pools.md lists them., content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/usage:
     get:
       summary: Add up every project's runs by day and runtime
@@ -452,6 +458,7 @@ components:
               prompt: {type: string}
               runtime: {type: string, description: "One, or a list with commas to fall back along. In a follow-up, another one makes a hand-off."}
               worktree: {type: boolean, description: "A follow-up has its session's worktree, so there true is refused if that had none."}
+              pool: {type: string, description: "Sends a new run to this pool. It needs the token."}
               permission: {enum: [read-only, edit, full]}
               timeoutMs: {type: integer}
               background: {type: boolean}
@@ -525,7 +532,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch, sandbox, questions]
+        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
@@ -538,7 +545,7 @@ components:
         labels: {type: object}
         sandbox: {type: boolean}
         questions: {type: array, items: {$ref: "#/components/schemas/Question"}}
-        waiting_for: {type: string, description: "What a running session waits for, such as slot, quota or answer, or empty."}
+        waiting_for: {type: string, description: "What a running session waits for, such as slot, quota, answer or worker, or empty."}
         check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}
         check_output: {type: string, description: "The end of what the check printed. It is empty in a list."}
         input_tokens: {type: [integer, "null"]}

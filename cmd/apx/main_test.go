@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// bin holds the built apx, with the echo and script plugins beside it.
+// bin holds the built apx, with apx-pool and the echo and script plugins beside it.
 var bin string
 
 const patience = 2 * time.Minute
@@ -31,6 +31,10 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndTest(m *testing.M) (int, error) {
+	if built := os.Getenv(insideVariable); built != "" {
+		bin = built
+		return m.Run(), nil
+	}
 	scratch, err := os.MkdirTemp("", "apx-test")
 	if err != nil {
 		return 0, err
@@ -42,7 +46,7 @@ func buildAndTest(m *testing.M) (int, error) {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	for _, args := range [][]string{
-		{"-race=" + strconv.FormatBool(race), "."},
+		{"-race=" + strconv.FormatBool(race), ".", "../apx-pool"},
 		{"../../sdk/example/apx-runtime-echo", "../../internal/apx-runtime-script"},
 	} {
 		if output, err := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...).CombinedOutput(); err != nil {
@@ -74,6 +78,8 @@ type user struct {
 	// dir is where commands run, at first the home.
 	dir string
 	env []string
+	// wrapper is the command that its programs run through, if any.
+	wrapper []string
 }
 
 func newUser(t testing.TB) *user {
@@ -87,7 +93,12 @@ func newUser(t testing.TB) *user {
 func (u *user) path(names ...string) string { return filepath.Join(u.home, filepath.Join(names...)) }
 
 func (u *user) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(bin, "apx"), args...)
+	return u.program(filepath.Join(bin, "apx"), args...)
+}
+
+func (u *user) program(path string, args ...string) *exec.Cmd {
+	words := slices.Concat(u.wrapper, []string{path}, args)
+	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = u.dir
 	cmd.Env = u.env
 	return cmd

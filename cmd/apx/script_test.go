@@ -44,7 +44,7 @@ func TestScripts(t *testing.T) {
 		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill, "serve": serve,
-			"model": model, "request": request,
+			"model": model, "request": request, "pool": startPool, "worker": startWorker,
 		},
 	})
 }

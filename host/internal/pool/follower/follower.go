@@ -57,6 +57,8 @@ type follower struct {
 type line struct {
 	waiting list.List
 	busy    int
+	// lastLook is closed when the look that began last has ended.
+	lastLook chan struct{}
 }
 
 // entry is a run that is open.
@@ -250,8 +252,15 @@ func (f *follower) dispatch(ctx context.Context, l *line) {
 		e := l.waiting.Remove(l.waiting.Front()).(*entry)
 		e.place = nil
 		l.busy++
+		e.ahead = nil
+		if l == &f.unsent {
+			e.ahead = l.lastLook
+		}
+		ended := make(chan struct{})
+		l.lastLook = ended
 		go func() {
 			over := e.look(ctx)
+			close(ended)
 			select {
 			case f.looked <- lookResult{e, over}:
 			case <-ctx.Done():

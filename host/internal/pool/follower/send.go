@@ -64,6 +64,9 @@ func (t *task) send(ctx context.Context) error {
 	if err := t.link.Create(ctx, state); err != nil {
 		return err
 	}
+	if t.ahead != nil && t.shown.Batch != "" { // whose tasks are queued in the order of its file
+		<-t.ahead
+	}
 	return t.showStanding(ctx, state)
 }
 

@@ -25,6 +25,8 @@ type task struct {
 
 	// link is the one for this look.
 	link *link.Link
+	// ahead is closed once the run before it has been sent, if that is under way.
+	ahead <-chan struct{}
 	// order lacks what only a worker needs, since thousands may be open. shown is the header of the record as it was last saved.
 	order    *pool.Order
 	shown    session.Record

@@ -22,7 +22,7 @@ export async function session({ signal, name }) {
   /** @param {Json} s */
   async function draw(s) {
     const chain = /** @type {Json[]} */ (await get(`${path}/chain`, signal));
-    const state = JSON.stringify([s.status, s.result, s.live, s.waiting_for, s.check_passed, chain]);
+    const state = JSON.stringify([s.status, s.result, s.live, s.waiting_for, s.waiting_reason, s.worker, s.check_passed, chain]);
     if (settled || state === drawn) return;
     drawn = state;
     const successor = chain.find((other) => other.parent === s.id && ["fallback", "retry"].includes(other.relation));
@@ -103,6 +103,8 @@ function facts(s) {
     Batch: s.batch,
     Agent: s.agent,
     Runtime: s.runtime,
+    Pool: s.pool,
+    Worker: s.worker,
     Permission: s.sandbox ? `${s.permission}, in the sandbox` : s.permission,
     Started: when(s.started),
     Time: time,
@@ -123,6 +125,7 @@ function outcomeOf(s, successor) {
   const next = successor ? [`${successor.runtime} took over as `, sessionLink(successor.name)] : s.hint && `Next: ${s.hint}`;
   const denied = s.denied.map((/** @type {string} */ action) => h("li", {}, h("code", {}, action)));
   return [
+    s.waiting_reason && empty(`Waiting for a worker: ${s.waiting_reason}`),
     s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, next && h("small", {}, next)),
     s.check_passed !== null && checkOf(s, successor),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
