@@ -30,7 +30,7 @@ test-dist: dist
 
 # Built as a release is.
 bench:
-	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -tags=grpcnotrace -ldflags=-s" go test ./cmd/apx -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 2s -timeout 30m
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -tags=grpcnotrace -ldflags=-s" go test -p 1 ./cmd/apx ./host/internal/pool/worker -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 2s -timeout 30m
 
 fuzz:
 	test/fuzz $(or $(FUZZTIME),2m)
