@@ -63,14 +63,18 @@ func BenchmarkPoolSnapshot(b *testing.B) {
 						"server": t.processes("\x00serve\x00"), "follower": t.processes("\x00follow\x00"), "worker": w.processes("\x00work\x00"),
 						"git-packing": t.processes("pack-objects"), "git-on-the-worker": w.processes("git"),
 					} {
+						field := "VmHWM"
+						if strings.HasPrefix(name, "git") { // which maps the files that it reads
+							field = "RssAnon"
+						}
 						for _, pid := range pids {
-							peaks[name] = max(peaks[name], megabytes(pid, "VmHWM"))
+							peaks[name] = max(peaks[name], megabytes(pid, field))
 						}
 					}
 					select {
 					case <-ended:
 						return
-					case <-time.After(20 * time.Millisecond):
+					case <-time.After(200 * time.Millisecond):
 					}
 				}
 			})

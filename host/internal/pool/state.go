@@ -143,6 +143,11 @@ func (w Worker) whyPaused(runtime, model string) string {
 	return w.Paused[QuotaName(runtime, model)]
 }
 
+// InQueue is the reason to wait when nothing is known to be in a task's way.
+func InQueue(runtimes []string) string {
+	return "it is in the queue for " + strings.Join(runtimes, " or ")
+}
+
 // WaitingReason says what a queued task waits for. blocked tells that no worker would take it even with room.
 // It has no figure that changes as a queue moves, since each change rewrites every record.
 func (p Pool) WaitingReason(s State, workers []Worker) (reason string, blocked bool) {
@@ -158,7 +163,7 @@ func (p Pool) WaitingReason(s State, workers []Worker) (reason string, blocked b
 	case len(allowing) == 0:
 		return fmt.Sprintf("no worker that has %s allows %s; start one with `apx pool work %s --permission %[2]s`", wanted, s.Needs, p.Name), true
 	case slices.ContainsFunc(allowing, func(w Worker) bool { return len(w.Usable(s)) > 0 }):
-		return "it is in the queue for " + wanted, false
+		return InQueue(s.Runtimes), false
 	}
 	first := allowing[0]
 	runtime := first.Installed(s)[0]

@@ -52,7 +52,8 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 	spec.Variables = task.Variables
 	spec.Images = task.Images
 	spec.AnswerCeiling = spec.AnswerCeiling.Lowest(task.AnswerCeiling)
-	spec.Origin = worktree.Origin{Base: at.Source.Commit, Archive: at.Archive}
+	spec.Origin = at.Source.Origin()
+	spec.Origin.Archive = at.Archive
 	return s.launch(ctx, spec)
 }
 

@@ -63,7 +63,7 @@ func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (
 	if err != nil {
 		return nil, nil, err
 	}
-	w.User, w.Prefix, err = locate(ctx, dir)
+	w.User, w.Prefix, err = origin.locate(ctx, dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -138,17 +138,14 @@ func (w *Worktree) build(ctx context.Context, claim *os.File, origin Origin) err
 	if err != nil {
 		return err
 	}
-	common, err := w.User.commonDir(ctx)
+	common, err := w.User.commonDir()
 	if err != nil {
 		return err
 	}
 	w.Own = checkout{Dir: filepath.Join(realHome, "worktrees", w.Name), GitDir: filepath.Join(common, "worktrees", w.Name)}
-	if err := w.checkNameIsFree(ctx); err != nil {
-		return err
-	}
 	w.Base = origin.Base
 	if w.Base == "" {
-		w.Base, err = w.commitUserFiles(ctx)
+		w.Base, _, err = w.commitUserFiles(ctx)
 	}
 	if err != nil {
 		return err

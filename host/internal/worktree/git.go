@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,13 +165,17 @@ func (c checkout) commit(ctx context.Context, tree, message, parent string) (str
 }
 
 // commonDir is the git folder that all checkouts of the repository share.
-func (c checkout) commonDir(ctx context.Context) (string, error) {
-	return c.git(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+func (c checkout) commonDir() (string, error) {
+	common, err := readPath(filepath.Join(c.GitDir, "commondir"), "")
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(cmp.Or(common, c.GitDir))
 }
 
 // setRef moves a ref of apx's own, which the caller alone may write: any lock on it is that of a git that was killed.
 func (c checkout) setRef(ctx context.Context, ref, commit string) error {
-	common, err := c.commonDir(ctx)
+	common, err := c.commonDir()
 	if err != nil {
 		return err
 	}

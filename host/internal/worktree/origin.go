@@ -18,6 +18,15 @@ type Origin struct {
 	CopyFrom string   `json:"copy_from,omitempty"`
 	// Archive is a file with such files from another machine; see Source.ArchiveCopies.
 	Archive string `json:"archive,omitempty"`
+	// Source, if set, spares looking for the repository.
+	Source *Source `json:"source,omitempty"`
+}
+
+func (o Origin) locate(ctx context.Context, dir string) (user checkout, prefix string, err error) {
+	if o.Source != nil {
+		return o.Source.In, o.Source.Prefix, nil
+	}
+	return locate(ctx, dir)
 }
 
 // ResolveBase returns the commit that ref names in dir's repository.
@@ -41,24 +50,24 @@ func Snapshot(ctx context.Context, h home.Home, dir string) (commit string, note
 	if err != nil {
 		return "", nil, err
 	}
-	commit, err = w.commitUserFiles(ctx)
+	commit, _, err = w.commitUserFiles(ctx)
 	return commit, w.Notes, err
 }
 
-func (w *Worktree) commitUserFiles(ctx context.Context) (string, error) {
-	tree, err := w.userFilesBetweenApplies(ctx)
+func (w *Worktree) commitUserFiles(ctx context.Context) (commit, tree string, err error) {
+	tree, err = w.userFilesBetweenApplies(ctx)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	head, err := w.User.git(ctx, "rev-parse", "HEAD", "HEAD^{tree}")
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	commit, committed, _ := strings.Cut(head, "\n")
-	if tree == committed {
-		return commit, nil
+	if tree != committed {
+		commit, err = w.User.commit(ctx, tree, "Uncommitted changes at the start of an apx run", commit)
 	}
-	return w.User.commit(ctx, tree, "Uncommitted changes at the start of an apx run", commit)
+	return commit, tree, err
 }
 
 // AcceptSetup makes what has been written since Checkpoint part of what the worktree started from, and so no part of its change.

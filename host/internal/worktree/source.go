@@ -57,10 +57,11 @@ func SourceOf(ctx context.Context, h home.Home, dir, base string) (s Source, not
 	if err != nil {
 		return Source{}, nil, err
 	}
+	s = Source{In: w.User, Prefix: w.Prefix}
 	if base == "" {
-		w.Base, err = w.commitUserFiles(ctx)
+		s.Commit, s.Tree, err = w.commitUserFiles(ctx)
 	} else {
-		w.Base, err = ResolveBase(ctx, dir, base)
+		s, err = s.atBase(ctx, base)
 	}
 	if err != nil {
 		return Source{}, nil, err
@@ -69,15 +70,26 @@ func SourceOf(ctx context.Context, h home.Home, dir, base string) (s Source, not
 	if strings.Contains(string(attributes), "filter=") {
 		w.Notes = append(w.Notes, "files that have a filter in .gitattributes travel as git stores them, so the worker sees Git LFS's pointers and git-crypt's ciphertext")
 	}
-	s, err = w.Source(ctx)
-	return s, w.Notes, err
+	return s, w.Notes, nil
+}
+
+func (s Source) atBase(ctx context.Context, base string) (Source, error) {
+	var err error
+	s.Commit, err = ResolveBase(ctx, s.In.Dir, base)
+	if err != nil {
+		return Source{}, err
+	}
+	s.Tree, err = s.In.git(ctx, "rev-parse", "--verify", s.Commit+"^{tree}")
+	return s, err
 }
 
 // Source returns what the worktree started from.
 func (w *Worktree) Source(ctx context.Context) (Source, error) {
-	tree, err := w.User.git(ctx, "rev-parse", "--verify", w.Base+"^{tree}")
-	return Source{In: w.User, Prefix: w.Prefix, Commit: w.Base, Tree: tree}, err
+	return Source{In: w.User, Prefix: w.Prefix}.atBase(ctx, w.Base)
 }
+
+// Origin returns that of a worktree with these files.
+func (s Source) Origin() Origin { return Origin{Base: s.Commit, Source: &s} }
 
 // Root is the repository's folder.
 func (s Source) Root() string { return s.In.Dir }
@@ -99,7 +111,7 @@ func (s Source) Pack(ctx context.Context, known, tree string, to io.Writer) erro
 	}
 	c := s.In
 	c.settings = frugal
-	_, err := c.pipe(ctx, strings.NewReader(wanted), to, "pack-objects", "--revs", "--stdout", "--quiet", "--window=0", "--no-use-bitmap-index")
+	_, err := c.pipe(ctx, strings.NewReader(wanted), to, "pack-objects", "--revs", "--stdout", "--quiet", "--window=0", "--compression=1", "--no-use-bitmap-index")
 	return err
 }
 

@@ -11,18 +11,25 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // submoduleWork describes each submodule that has work which is only in the worktree, whose files are taken.
 // Such work is not applied: it belongs to another repository, which the user may not even have fetched.
 func (w *Worktree) submoduleWork(ctx context.Context, taken snapshot) ([]string, error) {
-	before, err := w.Own.submodules(ctx, w.Base)
-	if err != nil {
-		return nil, err
-	}
-	after, err := w.Own.submodules(ctx, taken.tree)
-	if err != nil {
+	var before, after map[string]string
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		before, err = w.Own.submodules(ctx, w.Base)
+		return err
+	})
+	reading.Go(func() (err error) {
+		after, err = w.Own.submodules(ctx, taken.tree)
+		return err
+	})
+	if err := reading.Wait(); err != nil {
 		return nil, err
 	}
 	var notes []string

@@ -85,14 +85,14 @@ func (t *task) prepareWorktree(ctx context.Context) error {
 		return nil
 	}
 	source := t.order.Source
-	_, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), worktree.Origin{Base: source.Commit})
+	_, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
 	if err != nil && source.IsCollected(ctx) {
 		// Nothing refers to a commit of uncommitted files, so `git gc` can take it. The pool has them too.
 		source, err = t.restore(ctx, source)
 		if err != nil {
 			return err
 		}
-		_, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), worktree.Origin{Base: source.Commit})
+		_, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
 	}
 	if err != nil {
 		return err

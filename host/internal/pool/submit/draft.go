@@ -128,7 +128,7 @@ func (l *Launcher) draftRecord(d *draft) {
 	d.record.Pool = spec.Pool
 	d.record.Permission = task.Permission
 	d.record.WaitingFor = session.ForWorker
-	d.record.WaitingReason = "it is being sent to the pool"
+	d.record.WaitingReason = pool.InQueue(task.Runtimes)
 	d.journal = plan.FirstJournal(l.Store, d.record, spec, d.redact)
 	d.journal.Timeout = spec.Timeout
 	d.journal.Unstarted = true
