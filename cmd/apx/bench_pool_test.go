@@ -27,7 +27,7 @@ func BenchmarkPoolRun(b *testing.B) {
 			}
 			timeRun("--pool", "team")
 			var local, warm, cold []time.Duration
-			for range 15 {
+			for range 31 {
 				local = append(local, timeRun("--worktree", flag))
 				warm = append(warm, timeRun("--pool", "team"))
 				t.await("the follower to have nothing open", func() bool { return t.count(".apx/pools/team/open/*") == 0 })

@@ -67,6 +67,7 @@ func (w *Worktree) runsFiles(ctx context.Context) (snapshot, error) {
 		}
 	}
 	if current.BeforeCheck != "" {
+		taken.lacksSubmodules = false
 		taken.tree, err = w.Own.git(ctx, "rev-parse", "--verify", current.BeforeCheck+"^{tree}")
 	}
 	return taken, err

@@ -56,6 +56,8 @@ func MakeDepot(ctx context.Context, dir string, pack *os.File, tree string) erro
 
 func commitFile(depot string) string { return filepath.Join(depot, ".git", "apx-commit") }
 
+func (w *Worktree) isInDepot() bool { return files.Size(commitFile(w.User.Dir)) > 0 }
+
 // OpenDepot returns a depot for a run in the folder prefix. Its error is fs.ErrNotExist if there is none.
 func OpenDepot(dir, tree, prefix string) (Source, error) {
 	commit, err := files.Read(commitFile(dir))
@@ -81,13 +83,27 @@ func (s Source) At(ctx context.Context, tree string) (Source, error) {
 }
 
 // Outcome returns the files that a depot's worktree was made from, with the change of its runs and without what its setup wrote.
-// The notes name work that this cannot carry.
-func (w *Worktree) Outcome(ctx context.Context) (in Source, notes []string, err error) {
+// The notes name work that this cannot carry. What git has to store for it goes to the folder scratch, which the caller deletes:
+// the depot is shared with other tasks, and would need each write synced.
+func (w *Worktree) Outcome(ctx context.Context, scratch string) (in Source, notes []string, err error) {
+	if err := os.MkdirAll(filepath.Join(scratch, "info"), files.PrivateDir); err != nil {
+		return Source{}, nil, err
+	}
+	if err := os.WriteFile(filepath.Join(scratch, "info", "alternates"), []byte(filepath.Join(w.User.GitDir, "objects")), files.PrivateFile); err != nil {
+		return Source{}, nil, err
+	}
+	aside := *w
+	aside.Own.objects = scratch
+	aside.Own.settings = []string{"core.fsync=none"}
+	return aside.outcome(ctx)
+}
+
+func (w *Worktree) outcome(ctx context.Context) (in Source, notes []string, err error) {
 	change, err := w.Change(ctx)
 	if err != nil {
 		return Source{}, nil, err
 	}
-	in = Source{In: w.User, Tree: change.to}
+	in = Source{In: w.Own, Tree: change.to}
 	if !w.SetUp {
 		return in, change.Notes, nil
 	}

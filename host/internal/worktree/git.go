@@ -35,6 +35,8 @@ type checkout struct {
 
 	// index, if set, stands in for the checkout's own.
 	index string
+	// objects, if set, is the folder for new objects, which still finds the repository's own.
+	objects string
 	// dense has git take no notice of a sparse checkout.
 	dense bool
 	// settings are added to the usual ones.
@@ -71,6 +73,9 @@ func (c checkout) environment() []string {
 	}
 	if c.GitDir != "" {
 		env = append(env, "GIT_DIR="+c.GitDir, "GIT_WORK_TREE="+c.Dir)
+	}
+	if c.objects != "" {
+		env = append(env, "GIT_OBJECT_DIRECTORY="+c.objects)
 	}
 	if c.index != "" {
 		env = append(env, "GIT_INDEX_FILE="+c.index)

@@ -22,6 +22,8 @@ type snapshot struct {
 	unread []string
 	// nested has the untracked repositories, whose files are in tree though their history is not.
 	nested []string
+	// lacksSubmodules is set if the index, and so tree, is known to have none.
+	lacksSubmodules bool
 }
 
 // snapshot touches neither the checkout nor its index. Untracked files in the folder skip are left out.
@@ -85,13 +87,18 @@ func (c checkout) copyIndex() error {
 }
 
 func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
-	if err := c.clearMarks(ctx); err != nil {
+	entries, err := c.list(ctx, "ls-files", "-v", "--stage", "-z")
+	if err != nil {
+		return snapshot{}, err
+	}
+	if err := c.clearMarks(ctx, entries); err != nil {
 		return snapshot{}, err
 	}
 	if err := c.run(ctx, "add", "--update", "--sparse"); err != nil {
 		return snapshot{}, err
 	}
-	var taken snapshot
+	isSubmodule := func(entry string) bool { return strings.HasPrefix(entry[1:], " "+modeSubmodule) }
+	taken := snapshot{lacksSubmodules: !slices.ContainsFunc(entries, isSubmodule)}
 	untracked, err := c.untrackedFiles(ctx, skip, &taken)
 	if err != nil {
 		return snapshot{}, err
@@ -114,14 +121,11 @@ func (c checkout) addFiles(ctx context.Context, skip string) (snapshot, error) {
 }
 
 // clearMarks clears the marks that tell git not to look at a file, but for the files that a sparse checkout leaves out.
-func (c checkout) clearMarks(ctx context.Context) error {
-	entries, err := c.list(ctx, "ls-files", "-v", "-z")
-	if err != nil {
-		return err
-	}
+func (c checkout) clearMarks(ctx context.Context, entries []string) error {
 	var marked []string
 	for _, entry := range entries {
-		mark, path, _ := strings.Cut(entry, " ")
+		mark, _, _ := strings.Cut(entry, " ")
+		_, path, _ := strings.Cut(entry, "\t")
 		if mark == "H" || mark == "M" {
 			continue
 		}

@@ -110,7 +110,7 @@ func (s Source) Pack(ctx context.Context, known, tree string, to io.Writer) erro
 		wanted += "^" + known + "\n"
 	}
 	c := s.In
-	c.settings = frugal
+	c.settings = slices.Concat(c.settings, frugal)
 	_, err := c.pipe(ctx, strings.NewReader(wanted), to, "pack-objects", "--revs", "--stdout", "--quiet", "--window=0", "--compression=1", "--no-use-bitmap-index")
 	return err
 }
@@ -118,7 +118,7 @@ func (s Source) Pack(ctx context.Context, known, tree string, to io.Writer) erro
 // Unpack stores a pack that completes a tree. Git refuses one with a path such as .git or "..".
 func (s Source) Unpack(ctx context.Context, pack *os.File, tree string) error {
 	c := s.In
-	c.settings = frugal
+	c.settings = slices.Concat(c.settings, frugal)
 	// Old repositories have such modes, and they are harmless.
 	const strictly = "--strict=zeroPaddedFilemode=ignore,badFilemode=ignore"
 	args := []string{"index-pack", "--stdin", strictly}

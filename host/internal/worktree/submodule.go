@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
@@ -20,16 +18,15 @@ import (
 // Such work is not applied: it belongs to another repository, which the user may not even have fetched.
 func (w *Worktree) submoduleWork(ctx context.Context, taken snapshot) ([]string, error) {
 	var before, after map[string]string
-	var reading errgroup.Group
-	reading.Go(func() (err error) {
+	var err error
+	// Only the user's own checkout can have a submodule that a run has removed.
+	if !w.isInDepot() || !taken.lacksSubmodules {
 		before, err = w.Own.submodules(ctx, w.Base)
-		return err
-	})
-	reading.Go(func() (err error) {
+	}
+	if err == nil && !taken.lacksSubmodules {
 		after, err = w.Own.submodules(ctx, taken.tree)
-		return err
-	})
-	if err := reading.Wait(); err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var notes []string

@@ -85,19 +85,20 @@ func (t *task) prepareWorktree(ctx context.Context) error {
 		return nil
 	}
 	source := t.order.Source
-	_, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
+	w, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
 	if err != nil && source.IsCollected(ctx) {
 		// Nothing refers to a commit of uncommitted files, so `git gc` can take it. The pool has them too.
 		source, err = t.restore(ctx, source)
 		if err != nil {
 			return err
 		}
-		_, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
+		w, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
 	}
 	if err != nil {
 		return err
 	}
-	return claim.Close()
+	defer claim.Close()
+	return w.AddRun(t.id)
 }
 
 func (t *task) restore(ctx context.Context, source worktree.Source) (worktree.Source, error) {
@@ -199,7 +200,7 @@ func (t *task) attachWorktree(r *session.Record) error {
 	defer claim.Close()
 	r.Worktree = w.Path()
 	r.Cwd = w.RunDir()
-	if slices.Contains(w.Runs, t.id) {
+	if slices.Contains(w.Runs, t.id) { // as it is unless a follower was killed just after making it
 		return nil
 	}
 	return w.AddRun(t.id)

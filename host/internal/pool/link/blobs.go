@@ -23,9 +23,9 @@ import (
 const (
 	// inlineSize is the most that goes in a blob's own key. A message may have 1 MiB.
 	inlineSize = 256 << 10
-	partSize   = 4 << 20
+	partSize   = 2 << 20
 	// partTime lets a line of 300 kbit/s move one part.
-	partTime = 2 * time.Minute
+	partTime = time.Minute
 )
 
 // ErrTooLarge is for a blob that is over its limit.

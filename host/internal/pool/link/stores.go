@@ -112,7 +112,15 @@ func (l *Link) openParts(ctx context.Context) (jetstream.ObjectStore, error) {
 	if !errors.Is(err, jetstream.ErrBucketNotFound) {
 		return parts, err
 	}
-	return l.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: partsBucket, TTL: dataRetention, Replicas: l.replicas})
+	// As CreateObjectStore would make it. The limit on messages is never met, and has the server use smaller blocks, and so less memory.
+	_, err = l.openStream(ctx, jetstream.StreamConfig{
+		Name: "OBJ_" + partsBucket, Subjects: []string{"$O." + partsBucket + ".C.>", "$O." + partsBucket + ".M.>"},
+		MaxMsgsPerSubject: partSize, MaxAge: dataRetention, AllowRollup: true, Discard: jetstream.DiscardNew,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.js.ObjectStore(ctx, partsBucket)
 }
 
 // read gives ErrMissing for a key that is not there.

@@ -33,7 +33,7 @@ func Serve(ctx context.Context, p pool.Pool, listen string, log hclog.Logger) er
 	if err := refuseAnothersFile(p); err != nil {
 		return err
 	}
-	debug.SetGCPercent(20) // the store keeps what passes through it until the next collection
+	debug.SetGCPercent(10) // the store keeps what passes through it until the next collection
 	lock, err := files.TryLock(p.Path("server", "lock"))
 	if errors.Is(err, files.ErrLocked) {
 		return fault.Conflict.Errorf("the pool %s is being served already; see `apx pool status %[1]s`", p.Name)

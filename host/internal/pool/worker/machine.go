@@ -9,8 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -45,6 +47,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 	defer stop()
 	defer context.AfterFunc(t.cancelled, stop)()
 
+	_ = os.RemoveAll(t.scratch) // what a power cut has left may be damaged; if it stays, git says so
 	var task pool.Task
 	err := persist(ctx, func() error { return m.link.GetJSON(ctx, link.TaskBlob(t.Task), &task) })
 	var first session.Record
@@ -65,7 +68,11 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 	if started != nil {
 		first = started.Record
 	}
-	outcome, err := m.attend(ctx, wanted, t, first, started)
+	relay := m.startRelay(ctx, t, first)
+	outcome, err := m.attend(wanted, t, first, started)
+	var told sync.WaitGroup
+	told.Go(relay.finish)
+	defer told.Wait()
 	if ctx.Err() != nil {
 		return ending{}, context.Cause(ctx)
 	}
@@ -134,7 +141,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 		return nil, fault.Usage.Errorf("the task does not name its files")
 	}
 	at := service.Placement{UUID: t.UUID, Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
-	if earlier := m.sessionFor(ctx, task); earlier != nil {
+	if earlier := m.sessionFor(ctx, t, task); earlier != nil {
 		at.From = earlier
 		started, err := m.service.StartTask(ctx, task, at)
 		if err == nil || ctx.Err() != nil {
@@ -151,7 +158,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 		return nil, fmt.Errorf("its files: %w", err)
 	}
 	if task.Copies != "" {
-		at.Archive = m.link.Pool.Path("takes", t.Task+".tar")
+		at.Archive = filepath.Join(t.scratch, "copies.tar")
 		defer os.Remove(at.Archive)
 		err := persist(ctx, func() error {
 			return files.WriteWith(at.Archive, files.PrivateFile, func(to io.Writer) error {
@@ -166,7 +173,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 }
 
 // sessionFor returns the session that a task goes on from, if it is one of the pool's here and still has the files that the task was sent with.
-func (m *machine) sessionFor(ctx context.Context, task pool.Task) *session.Record {
+func (m *machine) sessionFor(ctx context.Context, t *take, task pool.Task) *session.Record {
 	r, err := m.store.ByID(task.Follows.Run)
 	if err != nil || r.ProjectID() != m.project.ID || r.Worktree == "" {
 		return nil
@@ -175,18 +182,16 @@ func (m *machine) sessionFor(ctx context.Context, task pool.Task) *session.Recor
 	if err != nil {
 		return nil
 	}
-	if now, _, err := w.Outcome(ctx); err != nil || now.Tree != task.Start {
+	if now, _, err := w.Outcome(ctx, t.scratch); err != nil || now.Tree != task.Start {
 		return nil
 	}
 	return &r
 }
 
-// attend returns once the run has ended and the submitter has been told all that happened. It stops the run when wanted is done.
-func (m *machine) attend(ctx, wanted context.Context, t *take, first session.Record, started *service.Run) (run.Outcome, error) {
-	always := context.WithoutCancel(ctx)
+// attend returns once the run has ended. It stops the run when wanted is done.
+func (m *machine) attend(wanted context.Context, t *take, first session.Record, started *service.Run) (run.Outcome, error) {
+	always := context.WithoutCancel(wanted)
 	defer context.AfterFunc(wanted, func() { m.abandon(t) })()
-	relay := m.startRelay(ctx, t, first)
-	defer relay.finish()
 	if started != nil {
 		return started.Wait(always)
 	}
@@ -218,7 +223,7 @@ func (m *machine) endingOf(ctx context.Context, t *take, task pool.Task, outcome
 		end.withoutChange(err)
 		return end
 	}
-	left, notes, err := w.Outcome(ctx)
+	left, notes, err := w.Outcome(ctx, t.scratch)
 	if err != nil {
 		end.withoutChange(err)
 		return end

@@ -43,8 +43,10 @@ type take struct {
 	runtimes []string
 	// submitter is the address to tell of progress.
 	submitter string
-	ticket    *link.Ticket
-	nudged    chan struct{}
+	// scratch is a folder that is deleted with the take.
+	scratch string
+	ticket  *link.Ticket
+	nudged  chan struct{}
 	// cancelled is done once the user wants the task stopped. answers brings all that they have answered, again and again.
 	cancelled context.Context
 	cancel    context.CancelFunc
@@ -60,8 +62,9 @@ type ending struct {
 	sendChange func(context.Context) error
 }
 
-func newTake(task string, ticket *link.Ticket) *take {
+func (w *worker) newTake(task string, ticket *link.Ticket) *take {
 	t := &take{Version: pool.Version, Task: task, UUID: uuid.NewString(), Began: time.Now(), ticket: ticket}
+	t.scratch = w.link.Pool.Path("takes", task+".scratch")
 	t.nudged = make(chan struct{}, 1)
 	t.answers = make(chan map[string]pool.Answer, 1)
 	t.cancelled, t.cancel = context.WithCancel(context.Background())
@@ -98,7 +101,7 @@ func (w *worker) takeUp(ctx context.Context) error {
 		if !session.IsID(id) {
 			continue
 		}
-		t := newTake(id, nil)
+		t := w.newTake(id, nil)
 		data, err := files.Read(w.fileOf(t))
 		if err == nil {
 			err = json.Unmarshal(data, t)
@@ -148,7 +151,10 @@ func (w *worker) claimAndDo(ctx context.Context, t *take, seen pool.State) {
 }
 
 func (w *worker) drop(t *take) {
-	_ = os.Remove(w.fileOf(t)) // else the next process finds that the task is not its own
+	// If either stays, the next process finds that the task is not its own.
+	if os.RemoveAll(t.scratch) == nil {
+		_ = os.Remove(w.fileOf(t))
+	}
 	t.cancel()
 	w.dismiss(t)
 }

@@ -212,7 +212,7 @@ func (w *worker) consider(ctx context.Context, id string, ticket *link.Ticket) (
 
 // begin is false if there is no room. Whether the task is this worker's is decided later.
 func (w *worker) begin(ctx context.Context, seen pool.State, ticket *link.Ticket) bool {
-	t := newTake(seen.ID, ticket)
+	t := w.newTake(seen.ID, ticket)
 	if !w.admit(t, &w.working) {
 		return false
 	}
