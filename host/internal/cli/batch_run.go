@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -88,6 +89,11 @@ func (cmd *batchRunCmd) Run(a *app) error {
 func sayWhenSent(ctx context.Context, a *app, plan *service.BatchPlan) {
 	if err := plan.AwaitSent(ctx); err != nil {
 		a.warn("the pool does not have every task yet, so keep this machine on: " + err.Error())
+		return
+	}
+	// What could not be sent has failed, and is no longer waited for.
+	if status, err := plan.Batch.Status(ctx); err == nil && status.Counts[batch.Failed] > 0 {
+		a.say("• nothing is left to send, so this machine can be closed; tasks that have failed so far: %d", status.Counts[batch.Failed])
 		return
 	}
 	a.say("• the pool has them all, so this machine can be closed")

@@ -4,6 +4,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -72,23 +73,74 @@ func (p *BatchPlan) AwaitSent(ctx context.Context) error {
 	return nil
 }
 
-// awaitPool returns when a run is no longer in a pool's care, or at once if it is in none. With thousands of them it looks less often.
-func (r *runner) awaitPool(ctx context.Context, record session.Record, leaveJob func()) {
-	if record.Pool == "" {
-		return
+// errInPool is for a task that the runner has set aside until its pool is done with it.
+var errInPool = errors.New("it is in a pool")
+
+// pooledTask is all that is kept of such a task, since there may be thousands.
+type pooledTask struct {
+	task     orderedTask
+	pool, id string
+}
+
+// setAside is false for a run that is in no pool, or that keeps its job while it is in one.
+func (r *runner) setAside(task orderedTask, record session.Record) bool {
+	if !r.order.PoolsAtOnce || record.Pool == "" || record.Status != session.Running {
+		return false
 	}
-	if r.order.PoolsAtOnce {
-		leaveJob()
-	}
-	r.inPools.Add(1)
-	defer r.inPools.Add(-1)
-	const shortest, forEach = 50 * time.Millisecond, time.Millisecond
-	for files.Size(session.Dir(r.Home, record.ID).PoolOrder()) > 0 {
-		_, _ = r.poolOf(record).StartFollower() // `batch status` says why it cannot
+	task.Live = true
+	task.Fields = nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inPools = append(r.inPools, pooledTask{task: task, pool: record.Pool, id: record.ID})
+	return true
+}
+
+// awaitPools notes the end of each task that is set aside, until there is none and allStarted is closed.
+// However many there are, it looks only at the first few, which as a rule end next, and at a few of the others in turn.
+func (r *runner) awaitPools(ctx context.Context, allStarted <-chan struct{}) {
+	const few = 50
+	var open []pooledTask
+	for turn := 0; ctx.Err() == nil; turn += few {
+		isLast := false
 		select {
-		case <-ctx.Done():
+		case <-allStarted:
+			isLast = true
+		default:
+		}
+		r.mu.Lock()
+		open = append(open, r.inPools...)
+		r.inPools = nil
+		r.mu.Unlock()
+		if len(open) == 0 && isLast {
 			return
-		case <-time.After(max(shortest, forEach*time.Duration(r.inPools.Load()))):
+		}
+		if turn >= len(open) {
+			turn = 0
+		}
+		r.noteEnds(ctx, open[:min(few, len(open))])
+		r.noteEnds(ctx, open[min(turn+few, len(open)):min(turn+2*few, len(open))])
+		open = slices.DeleteFunc(open, func(t pooledTask) bool { return t.id == "" })
+		if len(open) > 0 {
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		select { // so that a batch with no pool ends at once
+		case <-allStarted:
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// noteEnds clears the id of each task that has ended.
+func (r *runner) noteEnds(ctx context.Context, tasks []pooledTask) {
+	followed := ""
+	for i, t := range tasks {
+		if files.Size(session.Dir(r.Home, t.id).PoolOrder()) == 0 {
+			r.seeThrough(ctx, t.task)
+			tasks[i].id = ""
+		} else if t.pool != followed {
+			followed = t.pool
+			_, _ = pool.Pool{Home: r.Home, Name: t.pool}.StartFollower() // `batch status` says why it cannot
 		}
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -75,8 +74,6 @@ type orderedTask struct {
 
 	// place is where the ledger says that it started, if it does not say that it ended.
 	place int
-	// leaveJob lets the next task start. It may be called again.
-	leaveJob func()
 }
 
 // RunBatch is the whole life of a runner. It ends when the batch is cancelled, and leaves the runs that are at work to whoever did that.
@@ -106,12 +103,12 @@ type runner struct {
 	Service
 	order  batchOrder
 	folder batch.Folder
-	// inPools counts the tasks that are waited for there.
-	inPools atomic.Int64
 
 	mu sync.Mutex
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
 	spentUntil map[string]time.Time
+	// inPools has the tasks that have just been set aside.
+	inPools []pooledTask
 }
 
 func (r *runner) untilCancelled() context.Context {
@@ -126,25 +123,33 @@ func (r *runner) untilCancelled() context.Context {
 }
 
 func (r *runner) work(ctx context.Context) {
+	allStarted := make(chan struct{})
+	go func() {
+		defer close(allStarted)
+		if r.startAll(ctx) {
+			r.folder.NoteAllStarted()
+		}
+	}()
+	r.awaitPools(ctx, allStarted)
+	<-allStarted
+}
+
+// startAll returns when each task that it has started has ended, or is set aside. It is false if it has left some out.
+func (r *runner) startAll(ctx context.Context) bool {
 	jobs := make(chan struct{}, r.order.Jobs)
 	var working sync.WaitGroup
+	defer working.Wait()
 	for _, task := range r.order.Tasks {
 		jobs <- struct{}{}
 		if r.folder.Cancelled() || !task.Live && !r.mayStart(ctx) {
-			working.Wait()
-			return
+			return false
 		}
-		task.leaveJob = sync.OnceFunc(func() { <-jobs })
 		working.Go(func() {
 			r.seeThrough(ctx, task)
-			task.leaveJob()
+			<-jobs
 		})
 	}
-	for range cap(jobs) {
-		jobs <- struct{}{}
-	}
-	r.folder.NoteAllStarted()
-	working.Wait()
+	return true
 }
 
 // mayStart notes why no more tasks are to be started, if that is so.
@@ -195,7 +200,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 			time.Sleep(time.Duration(round) * time.Second)
 		}
 	}
-	if ctx.Err() != nil || errors.Is(err, errHeldBack) {
+	if ctx.Err() != nil || errors.Is(err, errHeldBack) || errors.Is(err, errInPool) {
 		return
 	}
 	standing := batch.Standing{State: batch.Failed}
@@ -234,7 +239,9 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, er
 		return before, err
 	}
 	if task.Live || before.Live || before.Record.Status == session.Running || before.Record.Succeeded() || task.Fields == nil {
-		r.awaitPool(ctx, before.Record, task.leaveJob)
+		if r.setAside(task, before.Record) {
+			return before, errInPool
+		}
 		return r.Wait(ctx, first)
 	}
 	return r.startAndWait(ctx, task, before)
@@ -257,7 +264,9 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if err != nil {
 		return before, err
 	}
-	r.awaitPool(ctx, started.Record, task.leaveJob)
+	if r.setAside(task, started.Record) {
+		return before, errInPool
+	}
 	if len(before.Earlier) > 0 {
 		started.Record = before.Earlier[0]
 	} else if before.Record.ID != "" {

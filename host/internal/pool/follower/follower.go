@@ -28,9 +28,9 @@ const (
 	// linger spares the next run of a script a new process and a new connection.
 	linger = 3 * time.Second
 	tick   = 100 * time.Millisecond
-	// A run is looked at this often if no nudge comes: one that is at work every second, and those that wait at most 200 a second.
+	// A run is looked at this often if no nudge comes: one that is at work every second, and those that wait at most 40 a second.
 	lookInterval  = time.Second
-	lookForQueued = 5 * time.Millisecond
+	lookForQueued = 25 * time.Millisecond
 	// parallelLooks is for each of the two lines.
 	parallelLooks = 8
 )
