@@ -31,7 +31,7 @@ type batchRunCmd struct {
 	Runtime    string          `short:"r" group:"Defaults for the tasks" placeholder:"ID[,ID…]" help:"The runtime, and those to fall back to."`
 	Agent      string          `short:"a" group:"Defaults for the tasks" placeholder:"SLUG" help:"One of the project's agents."`
 	Worktree   bool            `short:"w" group:"Defaults for the tasks" help:"Give each task a worktree of its own."`
-	Pool       string          `group:"Defaults for the tasks" placeholder:"NAME" help:"Run on the workers of this pool."`
+	Pool       poolName        `group:"Defaults for the tasks" placeholder:"NAME" help:"Run on the workers of this pool."`
 	Cwd        string          `group:"Defaults for the tasks" placeholder:"DIR" help:"Run here, not in the project's root."`
 	Permission home.Permission `group:"Defaults for the tasks" placeholder:"LEVEL" help:"read-only, edit or full."`
 	Timeout    home.Duration   `group:"Defaults for the tasks" placeholder:"600|10m" help:"Stop a task after this long; an hour by default."`

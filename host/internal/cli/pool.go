@@ -34,6 +34,18 @@ func (poolCmd) Help() string {
 		example("apx pool serve team", "apx pool work team -j 4", `apx run --pool team --runtime codex "Fix the flaky test"`)
 }
 
+// poolName is the value of --pool.
+type poolName string
+
+// UnmarshalText refuses what an unset shell variable gives, since the run would then be in the user's own files.
+func (n *poolName) UnmarshalText(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return errors.New("it is empty; name a pool, or leave it out")
+	}
+	*n = poolName(text)
+	return nil
+}
+
 type poolArg struct {
 	Pool string `arg:"" name:"pool" help:"The pool's name. Its file is pools/NAME.toml in the apx home."`
 }

@@ -16,9 +16,9 @@ import (
 )
 
 type runCmd struct {
-	Runtime  string `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
-	Worktree bool   `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
-	Pool     string `placeholder:"NAME" help:"Run on a worker of this pool, with a copy of your files; see 'apx pool'."`
+	Runtime  string   `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
+	Worktree bool     `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
+	Pool     poolName `placeholder:"NAME" help:"Run on a worker of this pool, with a copy of your files; see 'apx pool'."`
 	taskArgs
 	launchFlags
 	worktreeFlags
@@ -83,7 +83,7 @@ func (cmd *runCmd) Run(a *app) error {
 	}
 	request.Runtime = cmd.Runtime
 	request.Worktree = cmd.Worktree
-	request.Pool = cmd.Pool
+	request.Pool = string(cmd.Pool)
 	request.Task = cmd.task()
 	return cmd.launch(a, request)
 }

@@ -48,6 +48,9 @@ func (cmd *sessionWaitCmd) Run(a *app) error {
 		if r.ID == enclosing.Nearest() {
 			return fault.Usage.Errorf("%s is the run that this command is inside, so it would wait for itself", r.ID)
 		}
+		if r.WaitingReason != "" {
+			a.say("• %s is waiting for %s", r.ID, describeWait(r))
+		}
 	}
 	if len(records) > 1 {
 		return cmd.waitForAll(ctx, a, records)

@@ -103,6 +103,7 @@ func (p Pool) IsSent(id string) bool {
 // AwaitSent returns once the pool has each of these runs. It gives up if the pool has been out of reach for a while.
 func (p Pool) AwaitSent(ctx context.Context, ids ...string) error {
 	const patience = 5 * time.Second
+	lastLook := time.Now()
 	return Poll(ctx, func() (bool, error) {
 		for len(ids) > 0 && p.IsSent(ids[0]) {
 			ids = ids[1:]
@@ -114,6 +115,19 @@ func (p Pool) AwaitSent(ctx context.Context, ids ...string) error {
 		if err == nil && contact.Problem != "" && time.Since(contact.Since) > patience {
 			return false, errors.New(contact.Problem)
 		}
-		return false, err
+		if err != nil || time.Since(lastLook) < time.Second {
+			return false, err
+		}
+		lastLook = time.Now()
+		return false, p.HoldUp(ids[0])
 	})
+}
+
+// HoldUp returns what the follower has noted of a run that is stuck between this machine and the pool, if it is.
+func (p Pool) HoldUp(id string) error {
+	r, err := session.Store{Home: p.Home, Warn: func(error) {}}.ByID(id)
+	if err == nil && (strings.HasPrefix(r.WaitingReason, NotSent) || strings.HasPrefix(r.WaitingReason, NotStored)) {
+		return errors.New(r.WaitingReason)
+	}
+	return nil
 }

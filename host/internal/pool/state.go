@@ -143,6 +143,12 @@ func (w Worker) whyPaused(runtime, model string) string {
 	return w.Paused[QuotaName(runtime, model)]
 }
 
+// These start the reason of a run that is held up between this machine and the pool.
+const (
+	NotSent   = "the pool does not have it yet: "
+	NotStored = "this machine cannot store what the pool has of it, and goes on trying: "
+)
+
 // InQueue is the reason to wait when nothing is known to be in a task's way.
 func InQueue(runtimes []string) string {
 	return "it is in the queue for " + strings.Join(runtimes, " or ")

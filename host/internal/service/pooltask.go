@@ -54,6 +54,9 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 	spec.AnswerCeiling = spec.AnswerCeiling.Lowest(task.AnswerCeiling)
 	spec.Origin = at.Source.Origin()
 	spec.Origin.Archive = at.Archive
+	if task.Start != task.Snapshot {
+		spec.Origin.Earlier = task.Snapshot
+	}
 	return s.launch(ctx, spec)
 }
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,10 @@ func (s Service) supervisorCheck(ctx context.Context) func(live session.Record) 
 		lastCheck = time.Now()
 		if live.Pool == "" {
 			s.warnIfPaused(live, warn)
-		} else if err := s.poolOf(live).Follow(ctx, live.ID); err != nil && ctx.Err() == nil {
+			return
+		}
+		p := s.poolOf(live)
+		if err := cmp.Or(p.Follow(ctx, live.ID), p.HoldUp(live.ID)); err != nil && ctx.Err() == nil {
 			warn("still waiting for " + live.ID + ", but " + err.Error())
 		}
 	}

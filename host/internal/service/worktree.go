@@ -17,7 +17,7 @@ func (s Service) worktreeOf(r session.Record) (*worktree.Worktree, error) {
 		return nil, stillInPool(r)
 	}
 	if r.Worktree == "" && r.Pool != "" {
-		return nil, fault.Usage.Errorf("%s ended before a worker of its pool had sent any files, so it has no change; `apx session retry %[1]s` sends it again", r.ID)
+		return nil, fault.Usage.Errorf("no change of %s has come back from its pool (%s); `apx session retry %[1]s` sends it again", r.ID, r.Error)
 	}
 	if r.Worktree == "" {
 		return nil, fault.Usage.Errorf("%s ran in your own files, not with --worktree, so its change is there already; `git diff` shows it", r.Name())

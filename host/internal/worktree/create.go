@@ -140,8 +140,9 @@ func (w *Worktree) build(ctx context.Context, claim *os.File, origin Origin) err
 	}
 	common, err := w.User.commonDir()
 	if err != nil {
-		return err
+		return fmt.Errorf("the repository of %s cannot be found; if it has been moved, move it back: %w", w.User.Dir, err)
 	}
+	w.Earlier = origin.Earlier
 	w.Own = checkout{Dir: filepath.Join(realHome, "worktrees", w.Name), GitDir: filepath.Join(common, "worktrees", w.Name)}
 	w.Base = origin.Base
 	if w.Base == "" {

@@ -5,12 +5,14 @@ package worktree
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // depotSettings keep the worker's own git settings from changing or hiding a task's files.
@@ -111,16 +113,55 @@ func (w *Worktree) outcome(ctx context.Context) (in Source, notes []string, err 
 	if err != nil {
 		return Source{}, nil, err
 	}
-	differences, err := w.Own.differences(ctx, w.Base, change.to)
+	byRuns, err := w.Own.changedPaths(ctx, w.Base, change.to)
 	if err != nil {
 		return Source{}, nil, err
 	}
-	changed := map[string]bool{}
-	for _, d := range differences {
-		changed[d.path] = true
+	bySetup, err := w.Own.changedPaths(ctx, first, w.Base)
+	if err != nil {
+		return Source{}, nil, err
 	}
-	in.Tree, _, err = w.Own.revert(ctx, first, change.to, func(d difference) bool { return !changed[d.path] })
-	return in, change.Notes, err
+	notes = change.Notes
+	byBoth := slices.DeleteFunc(slices.Sorted(maps.Keys(byRuns)), func(path string) bool { return !bySetup[path] })
+	if len(byBoth) > 0 {
+		notes = append(notes, "the change includes what the setup wrote to the files that the run changed too: "+plain.Line(strings.Join(byBoth, ", "), 500))
+	}
+	in.Tree, _, err = w.Own.revert(ctx, first, change.to, func(d difference) bool { return !byRuns[d.path] })
+	return in, notes, err
+}
+
+func (c checkout) changedPaths(ctx context.Context, from, to string) (map[string]bool, error) {
+	differences, err := c.differences(ctx, from, to)
+	paths := map[string]bool{}
+	for _, d := range differences {
+		paths[d.path] = true
+	}
+	return paths, err
+}
+
+// restoreEarlierWork undoes what a setup has done to the files that the session had changed on another machine.
+func (w *Worktree) restoreEarlierWork(ctx context.Context) error {
+	if w.Earlier == "" {
+		return nil
+	}
+	worked, err := w.Own.changedPaths(ctx, w.Earlier, w.Base)
+	if err != nil {
+		return err
+	}
+	indexed, discard, err := w.Own.withScratchIndex()
+	if err != nil {
+		return err
+	}
+	defer discard()
+	taken, err := indexed.indexFiles(ctx, "")
+	if err != nil {
+		return err
+	}
+	restored, paths, err := w.Own.revert(ctx, w.Base, taken.tree, func(d difference) bool { return worked[d.path] })
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	return indexed.run(ctx, "read-tree", "-u", "--reset", restored)
 }
 
 // makeFolder makes a folder and those above it within root. It follows no link, and makes none of git's own.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,6 +110,9 @@ func (c checkout) pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 			reason = exit.Error()
 		}
 		return "", &gitError{exit: exit, text: fmt.Sprintf("git %s failed in %s: %s", args[0], c.Dir, plain.Line(reason, 1000))}
+	}
+	if _, gone := os.Stat(c.Dir); err != nil && errors.Is(gone, fs.ErrNotExist) { // for which the system blames the program
+		return "", fmt.Errorf("the folder %s is gone; if it has been moved, move it back", c.Dir)
 	}
 	if err != nil {
 		return "", fmt.Errorf("git %s did not finish in %s: %w", args[0], c.Dir, err)

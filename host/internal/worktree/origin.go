@@ -18,6 +18,8 @@ type Origin struct {
 	CopyFrom string   `json:"copy_from,omitempty"`
 	// Archive is a file with such files from another machine; see Source.ArchiveCopies.
 	Archive string `json:"archive,omitempty"`
+	// Earlier is the tree that a session began with on another machine. Where Base differs from it, that is the session's work, which no setup may change.
+	Earlier string `json:"earlier,omitempty"`
 	// Source, if set, spares looking for the repository.
 	Source *Source `json:"source,omitempty"`
 }
@@ -105,6 +107,9 @@ func (w *Worktree) moveBase(ctx context.Context) (string, error) {
 	}
 	isRepository := func(path string) bool { return strings.HasSuffix(path, "/") }
 	if err := w.Own.leaveOut(slices.DeleteFunc(ignored, isRepository)); err != nil {
+		return "", err
+	}
+	if err := w.restoreEarlierWork(ctx); err != nil {
 		return "", err
 	}
 	taken, err := w.Own.snapshot(ctx, "")

@@ -180,6 +180,25 @@ func countEntries(sizes io.Reader) error {
 	return nil
 }
 
+// RemoveWorktree removes all that the home and the repository have of a worktree, whatever state it is in.
+func (s Source) RemoveWorktree(ctx context.Context, h home.Home, name string) error {
+	w, err := named(h, name)
+	if err != nil {
+		return err
+	}
+	common, err := s.In.commonDir()
+	if err != nil {
+		return err
+	}
+	w.Own.GitDir = filepath.Join(common, "worktrees", name)
+	claim, err := files.TryLock(w.file(claimFile))
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	return w.Remove(ctx)
+}
+
 // Tree returns the worktree's files as its runs have left them.
 func (w *Worktree) Tree(ctx context.Context) (string, error) {
 	present, err := w.Exists()
@@ -199,6 +218,7 @@ func (w *Worktree) Tree(ctx context.Context) (string, error) {
 func (w *Worktree) Receive(ctx context.Context, start, tree string) error {
 	own := w.Own
 	own.dense = true
+	_ = os.Remove(filepath.Join(own.GitDir, "index.lock")) // that of an earlier call that was killed; if it stays, git says so
 	if start != "" {
 		current, err := w.Tree(ctx)
 		if err != nil {

@@ -43,6 +43,8 @@ type Worktree struct {
 	Prefix string `json:"prefix"`
 	// Base is a commit of the files that the first run found: the user's as they were, or those of a commit, after any setup.
 	Base string `json:"base"`
+	// Earlier is as in Origin.
+	Earlier string `json:"earlier,omitempty"`
 	// SetUp tells that a setup has run to its end.
 	SetUp bool `json:"set_up,omitempty"`
 	// Branched is the tree of the worktree's files when CommitTo last put them on a branch.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
@@ -76,16 +77,39 @@ func (t *task) end(status session.Status, reason string) error {
 	return t.finish(pool.State{}, failure(status, reason))
 }
 
+// giveUp ends a run that the user has cancelled, and whose files cannot be stored. An empty worktree must not pass for its change.
+func (t *task) giveUp(ctx context.Context, cause error) error {
+	reason := "it was cancelled, and its change was not fetched"
+	if t.progress.Take != "" {
+		reason += fmt.Sprintf("; on %s, `apx session diff %s` has it", t.shown.Worker, t.progress.Take)
+	}
+	if w, err := worktree.Open(t.pool.Home, t.id); err == nil {
+		if claim, err := w.Claim(); err == nil {
+			defer claim.Close()
+			_ = w.Remove(ctx) // once it has begun, the worktree counts as gone
+		}
+	}
+	return t.finish(pool.State{Worker: t.shown.Worker}, failure(session.Cancelled, reason+". The cause: "+cause.Error()))
+}
+
 // prepareWorktree makes the run's own, unless it has one.
 func (t *task) prepareWorktree(ctx context.Context) error {
 	if t.order.Worktree != t.id {
 		return nil
 	}
-	if _, err := worktree.Open(t.pool.Home, t.id); err == nil {
-		return nil
+	if w, err := worktree.Open(t.pool.Home, t.id); err == nil {
+		if present, err := w.Exists(); err != nil || present {
+			return err
+		}
 	}
 	source := t.order.Source
 	w, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
+	if fault.KindOf(err) == fault.Conflict { // with what is left of an earlier try, since nothing else has the run's id
+		if err := source.RemoveWorktree(ctx, t.pool.Home, t.id); err != nil {
+			return err
+		}
+		w, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
+	}
 	if err != nil && source.IsCollected(ctx) {
 		// Nothing refers to a commit of uncommitted files, so `git gc` can take it. The pool has them too.
 		source, err = t.restore(ctx, source)

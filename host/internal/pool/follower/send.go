@@ -38,7 +38,7 @@ func (t *task) send(ctx context.Context) error {
 	}
 	notes, err := t.upload(ctx, &order)
 	if t.isCancelled() {
-		return t.end(session.Cancelled, "it was cancelled before a worker took it")
+		return t.end(session.Cancelled, "it was cancelled while it waited for a worker")
 	}
 	// An upload is shared, so the cancel may be another run's.
 	if link.IsTrouble(err) || errors.Is(err, context.Canceled) {

@@ -140,7 +140,7 @@ func (t *task) passOn(ctx context.Context, state pool.State) (pool.State, error)
 	state, err := t.link.Change(ctx, t.id, func(s *pool.State) bool {
 		switch {
 		case isCancelled && s.Phase == pool.Queued:
-			s.End(session.Cancelled, "it was cancelled before a worker took it")
+			s.End(session.Cancelled, "it was cancelled while it waited for a worker")
 		case isCancelled && s.Take == abandoned:
 			s.End(session.Cancelled, "it was cancelled while its worker was out of reach, which stops it when it is back")
 		case isCancelled && !s.Cancel:

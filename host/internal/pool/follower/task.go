@@ -34,6 +34,8 @@ type task struct {
 	redact   func(string) string
 	// failures counts the looks in a row that this machine has failed.
 	failures int
+	// unsentLooks counts those that the pool has.
+	unsentLooks int
 }
 
 // progress is what pool.SentFile holds.
@@ -60,7 +62,7 @@ func (t *task) look(ctx context.Context) (over bool) {
 	over, err := t.advance(ctx)
 	if err == nil || link.IsTrouble(err) || errors.Is(err, context.Canceled) {
 		t.failures = 0
-		t.showIfFull(err)
+		t.showIfUnsent(err)
 		return over
 	}
 	t.failures++
@@ -72,9 +74,9 @@ func (t *task) look(ctx context.Context) (over bool) {
 		return false
 	}
 	if t.isCancelled() {
-		err = t.end(session.Cancelled, "it was cancelled, and what the pool has of it cannot be stored: "+err.Error())
+		err = t.giveUp(ctx, err)
 	} else {
-		err = t.showWaiting("this machine cannot store what the pool has of it, and goes on trying: " + err.Error())
+		err = t.showWaiting(pool.NotStored + err.Error())
 	}
 	if err != nil && t.failures == patience {
 		t.log.Warn("its record cannot be saved", "id", t.id, "error", err)
@@ -82,11 +84,20 @@ func (t *task) look(ctx context.Context) (over bool) {
 	return false
 }
 
-// showIfFull is for a pool that answers, but will not take a task.
-func (t *task) showIfFull(err error) {
-	if link.IsFull(err) && t.order != nil {
-		_ = t.showWaiting("the pool does not take it, as when its disk is full: " + err.Error()) // the next look tries again
+// showIfUnsent is for a look that has left the pool without the task. One such look may be only a hiccup.
+func (t *task) showIfUnsent(cause error) {
+	if t.order == nil || !t.progress.Sent.IsZero() {
+		return
 	}
+	t.unsentLooks++
+	if t.unsentLooks < 2 {
+		return
+	}
+	reason := "it cannot be reached"
+	if cause != nil {
+		reason = fmt.Sprintf("it does not store it (%v); see its server's log, and whether its disk is full", cause)
+	}
+	_ = t.showWaiting(pool.NotSent + reason) // the next look tries again
 }
 
 func (t *task) advance(ctx context.Context) (over bool, err error) {
@@ -176,7 +187,7 @@ func (t *task) exchange(ctx context.Context) error {
 	state, err := t.link.State(ctx, t.id)
 	switch {
 	case errors.Is(err, link.ErrMissing) && t.isCancelled():
-		return t.end(session.Cancelled, "it was cancelled before a worker took it")
+		return t.end(session.Cancelled, "it was cancelled while it waited for a worker")
 	case errors.Is(err, link.ErrMissing) && time.Since(t.shown.Started) > pool.Retention:
 		return t.end(session.Failed, fmt.Sprintf("the pool keeps a task and its result for %.0f days, and has nothing of this one any more", pool.Retention.Hours()/24))
 	case errors.Is(err, link.ErrMissing):

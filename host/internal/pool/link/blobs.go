@@ -203,7 +203,10 @@ func (l *Link) readPart(ctx context.Context, name string, part *bytes.Buffer) er
 func (l *Link) Delete(ctx context.Context, name string) error {
 	var m manifest
 	_, err := l.blobs.read(ctx, name, &m)
-	if err != nil && !errors.Is(err, ErrMissing) {
+	if errors.Is(err, ErrMissing) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	for _, checksum := range m.Parts {

@@ -54,12 +54,6 @@ func trouble(err error) error {
 	return &Trouble{cause: err}
 }
 
-// IsFull tells Trouble that the pool has answered with, because it has no room for a write.
-func IsFull(err error) bool {
-	refusal, is := errors.AsType[*jetstream.APIError](err)
-	return is && (strings.Contains(refusal.Description, "resource") || strings.Contains(refusal.Description, "no space"))
-}
-
 // ErrMissing means that the pool has answered, and has no such thing.
 var ErrMissing = errors.New("the pool does not have it")
 

@@ -87,7 +87,7 @@ func (l *Link) Status(ctx context.Context, recent int) (pool.Status, error) {
 	if err != nil {
 		return pool.Status{}, err
 	}
-	states, err := readAll[pool.State](ctx, l, l.states)
+	states, err := streamAll[pool.State](ctx, l.states)
 	if err != nil {
 		return pool.Status{}, err
 	}

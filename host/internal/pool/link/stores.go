@@ -94,8 +94,7 @@ func (l *Link) openStream(ctx context.Context, config jetstream.StreamConfig) (j
 	return l.js.CreateStream(ctx, config)
 }
 
-// openBucket makes the stream as CreateKeyValue would, but for two things. Only its leader answers a read, since any other
-// server may be behind. And remove may delete from it.
+// openBucket makes the stream as CreateKeyValue would, but only its leader answers a read, since any other server may be behind.
 func (l *Link) openBucket(ctx context.Context, name string, keep time.Duration) (bucket, error) {
 	stream, err := l.openStream(ctx, jetstream.StreamConfig{
 		Name: "KV_" + name, Subjects: []string{"$KV." + name + ".>"}, MaxMsgsPerSubject: 1, MaxAge: keep, AllowRollup: true, Discard: jetstream.DiscardNew,
@@ -147,16 +146,35 @@ func (b bucket) write(ctx context.Context, key string, value any) error {
 	return trouble(err)
 }
 
-// remove leaves no marker, so a list costs no more for all the keys that there have been.
-func (b bucket) remove(ctx context.Context, key string) error {
-	entry, err := b.Get(ctx, key)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return nil
-	}
+// remove leaves a marker. Without one, a server that recovers from a crash brings back the key's last value but one.
+func (b bucket) remove(ctx context.Context, key string) error { return trouble(b.Delete(ctx, key)) }
+
+// streamAll is readAll for many keys, and passes over the markers of those that are gone.
+func streamAll[T any](ctx context.Context, b bucket) ([]T, error) {
+	watcher, err := b.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
-		return trouble(err)
+		return nil, trouble(err)
 	}
-	return trouble(b.stream.DeleteMsg(ctx, entry.Revision()))
+	defer watcher.Stop() //nolint:errcheck // the server drops it by itself
+	const patience = time.Minute
+	var values []T
+	for {
+		select {
+		case entry, isOpen := <-watcher.Updates():
+			if !isOpen {
+				return nil, trouble(cmp.Or(ctx.Err(), context.DeadlineExceeded))
+			}
+			if entry == nil { // the end of what there was
+				return values, nil
+			}
+			var value T
+			if json.Unmarshal(entry.Value(), &value) == nil {
+				values = append(values, value)
+			}
+		case <-time.After(patience):
+			return nil, trouble(context.DeadlineExceeded)
+		}
+	}
 }
 
 // readAll uses no consumer, which a cluster may place on a server that has just died.

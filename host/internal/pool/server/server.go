@@ -30,6 +30,9 @@ const (
 
 // Serve runs the pool's server until ctx is done. listen may be empty, or lack its host or its port.
 func Serve(ctx context.Context, p pool.Pool, listen string, log hclog.Logger) error {
+	if _, _, err := splitAddress(listen, defaultPort); err != nil {
+		return err
+	}
 	if err := refuseAnothersFile(p); err != nil {
 		return err
 	}
@@ -42,15 +45,47 @@ func Serve(ctx context.Context, p pool.Pool, listen string, log hclog.Logger) er
 		return err
 	}
 	defer lock.Close()
+	for {
+		if err := serveOnce(ctx, p, &listen, log); !errors.Is(err, errBroken) {
+			return err
+		}
+		log.Error("the server cannot write, so it has stopped; it starts again once " + home.Abbreviate(p.Path("server")) + " has room")
+		if awaitRoom(ctx, p) != nil {
+			return nil
+		}
+	}
+}
+
+// errBroken is for a write that has failed, after which a store takes no other until it is opened again.
+var errBroken = errors.New("a store is broken")
+
+func awaitRoom(ctx context.Context, p pool.Pool) error {
+	const room = 16 << 20
+	trial := p.Path("server", "trial")
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+		}
+		if files.Write(trial, make([]byte, room), files.PrivateFile) == nil {
+			return os.Remove(trial)
+		}
+	}
+}
+
+// serveOnce sets listen to the address that it has got, for the next time.
+func serveOnce(ctx context.Context, p pool.Pool, listen *string, log hclog.Logger) error {
 	id, err := loadIdentity(p)
 	if err != nil {
 		return err
 	}
-	host, port, err := splitAddress(listen, id.Port)
+	host, port, err := splitAddress(*listen, id.Port)
 	if err != nil {
 		return err
 	}
-	server, err := start(ctx, p, id, host, port, log)
+	heard := logger{log: log, fatal: make(chan string, 1), broken: make(chan struct{}, 1)}
+	server, err := start(ctx, p, id, host, port, heard)
 	if err != nil {
 		return err
 	}
@@ -58,6 +93,7 @@ func Serve(ctx context.Context, p pool.Pool, listen string, log hclog.Logger) er
 	defer server.Shutdown()
 	bound := server.Addr().(*net.TCPAddr)
 	id.Port = bound.Port
+	*listen = net.JoinHostPort(host, strconv.Itoa(bound.Port))
 	if err := id.publish(p, addressesOf(host, bound)); err != nil {
 		return err
 	}
@@ -72,9 +108,13 @@ func Serve(ctx context.Context, p pool.Pool, listen string, log hclog.Logger) er
 	if bound.IP.IsLoopback() {
 		log.Info("only this machine can connect; --listen 0.0.0.0 lets others in")
 	}
-	<-ctx.Done()
-	log.Info("stopping")
-	return nil
+	select {
+	case <-heard.broken:
+		return errBroken
+	case <-ctx.Done():
+		log.Info("stopping")
+		return nil
+	}
 }
 
 // splitAddress takes HOST:PORT, HOST, :PORT or PORT. As everywhere, :PORT means every address.
@@ -100,7 +140,7 @@ func splitAddress(listen string, lastPort int) (host string, port int, err error
 	return host, port, nil
 }
 
-func start(ctx context.Context, p pool.Pool, id identity, host string, port int, log hclog.Logger) (*nats.Server, error) {
+func start(ctx context.Context, p pool.Pool, id identity, host string, port int, heard logger) (*nats.Server, error) {
 	secure, err := id.tlsConfig()
 	if err != nil {
 		return nil, err
@@ -117,8 +157,7 @@ func start(ctx context.Context, p pool.Pool, id identity, host string, port int,
 	if err != nil {
 		return nil, err
 	}
-	fatal := make(chan string, 1)
-	server.SetLogger(logger{log: log, fatal: fatal}, false, false)
+	server.SetLogger(heard, false, false)
 	ready := make(chan bool, 1)
 	go func() {
 		server.Start()
@@ -130,7 +169,7 @@ func start(ctx context.Context, p pool.Pool, id identity, host string, port int,
 			return server, nil
 		}
 		err = fmt.Errorf("the server did not start in %s", startPatience)
-	case reason := <-fatal:
+	case reason := <-heard.fatal:
 		err = fault.Usage.Errorf("the server did not start: %s; for another address or port, pass --listen HOST:PORT", reason)
 	case <-ctx.Done():
 		err = ctx.Err()
@@ -170,7 +209,9 @@ func ownHosts() []string {
 // logger passes on what an operator should know of the server's own log.
 type logger struct {
 	log   hclog.Logger
-	fatal chan<- string
+	fatal chan string
+	// broken is signalled when a write has failed.
+	broken chan struct{}
 }
 
 func (logger) Noticef(string, ...any) {}
@@ -184,7 +225,18 @@ func (l logger) Warnf(format string, args ...any) {
 	}
 }
 
-func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+func (l logger) Errorf(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	l.log.Error(text)
+	lower := strings.ToLower(text)
+	if !strings.Contains(lower, "write error") && !strings.Contains(lower, "no space left") && !strings.Contains(lower, "out of file resources") {
+		return
+	}
+	select {
+	case l.broken <- struct{}{}:
+	default:
+	}
+}
 
 func (l logger) Fatalf(format string, args ...any) {
 	select {

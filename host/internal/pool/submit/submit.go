@@ -63,7 +63,7 @@ func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (launch.Handle, ru
 	if ctx.Err() != nil {
 		started.Cancel()
 	} else if err != nil {
-		outcome.Warnings = append(outcome.Warnings, "the pool does not have the task yet, so keep this machine on; it is sent once this is mended: "+err.Error())
+		outcome.Warnings = append(outcome.Warnings, "keep this machine on, which sends the task once this is mended: "+err.Error())
 	}
 	if latest, err := session.Read(d.record.Path); err == nil {
 		outcome.Record = latest

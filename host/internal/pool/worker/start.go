@@ -19,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
@@ -30,6 +31,7 @@ const tidyInterval = 30 * time.Second
 // Run is the whole life of a worker. When ctx is done, it drains.
 func Run(ctx context.Context, call pool.Call, log hclog.Logger) error {
 	enclosing.Leave()
+	hook.Suppress() // the submitter's runs when the result is back
 	p := call.Pool
 	lock, err := files.TryLock(p.Path("worker.lock"))
 	if errors.Is(err, files.ErrLocked) {

@@ -36,6 +36,9 @@ func IsInside() bool { return os.Getenv(variable) != "" }
 // Leave makes this process forget that, for one that ends the runs of others too.
 func Leave() { _ = os.Unsetenv(variable) } // it fails only for a name that cannot be set
 
+// Suppress keeps the runs that this process starts from having one.
+func Suppress() { _ = os.Setenv(variable, "none") } // it fails only for a name that cannot be set
+
 // Start starts on_end for a chain's last record, unless there is none or that has been done. It outlives this process.
 func Start(h home.Home, r session.Record) (*Hook, error) {
 	settings, err := h.Settings()
