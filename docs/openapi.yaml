@@ -174,9 +174,14 @@ paths:
         - {name: agent, in: query, schema: {type: string}}
         - {name: runtime, in: query, schema: {type: string}, description: Its name or an alias.}
         - {name: status, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string}, description: "This and the next four are the flags of `apx session list`. A date is in the daemon's time zone."}
+        - {name: until, in: query, schema: {type: string}}
+        - {name: grep, in: query, schema: {type: string}}
+        - {name: file, in: query, schema: {type: string}}
+        - {name: label, in: query, schema: {type: array, items: {type: string}}}
       responses:
         "200":
-          description: With a filter on runtime or status, total and pageCount are null before the last page.
+          description: With a filter on anything but project and agent, total and pageCount are null before the last page.
           content:
             application/json:
               schema:
@@ -532,7 +537,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason]
+        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason, files, commit, user, host]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}

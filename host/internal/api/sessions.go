@@ -7,6 +7,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -125,14 +126,35 @@ func (c *call) count(name string, fallback int) (int, error) {
 	return int(number), nil
 }
 
+func (c *call) moment(name string) (moment home.Moment, err error) {
+	typed := c.FormValue(name)
+	if typed == "" {
+		return moment, nil
+	}
+	if err := moment.UnmarshalText([]byte(typed)); err != nil {
+		return moment, fault.Usage.Errorf("%s: %w", name, err)
+	}
+	return moment, nil
+}
+
 func (c *call) filter() (service.Filter, error) {
-	filter := service.Filter{Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status")}
+	since, err := c.moment("since")
+	if err != nil {
+		return service.Filter{}, err
+	}
+	until, err := c.moment("until")
+	if err != nil {
+		return service.Filter{}, err
+	}
+	filter := service.Filter{
+		Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status"),
+		Since: since.Start, Until: until.End, Grep: c.FormValue("grep"), File: c.FormValue("file"), Labels: c.URL.Query()["label"],
+	}
 	pid := cmp.Or(c.PathValue("pid"), c.FormValue("project"))
 	if pid == "" {
 		filter.AllProjects = true
 		return filter, nil
 	}
-	var err error
 	filter.Project, err = c.numbered(pid)
 	return filter, err
 }

@@ -3,12 +3,14 @@ package service
 import (
 	"context"
 	"iter"
+	"path"
 	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 // Filter selects sessions, in the words of a user. An empty field selects all.
@@ -20,7 +22,16 @@ type Filter struct {
 	// Runtime may be an alias.
 	Runtime string
 	Status  string
-	Since   time.Time
+	// A session is selected if it started at Since or later, and before Until.
+	Since, Until time.Time
+	// Grep is text in its prompt, its reply or its result, in any letter case.
+	Grep string
+	// File is a file that it changed, or a folder that holds one: a name, or some whole parts of a path.
+	File string
+	// Labels are each KEY or KEY=VALUE.
+	Labels []string
+	// Refresh has every record looked at again, and not only those that the index knows to have changed.
+	Refresh bool
 }
 
 // query resolves a filter's names, and refuses one that can only be a mistake.
@@ -29,7 +40,24 @@ func (s Service) query(ctx context.Context, f Filter) (session.Query, error) {
 	if err != nil {
 		return session.Query{}, err
 	}
-	q := session.Query{Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since}
+	q := session.Query{Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since, Until: f.Until}
+	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
+		return session.Query{}, fault.Usage.Errorf("since is later than until, so no session can match; swap them")
+	}
+	q.Text = session.Fold(wire.Text(f.Grep))
+	if f.File != "" {
+		q.File = strings.Trim(path.Clean("/"+f.File), "/")
+	}
+	for _, label := range f.Labels {
+		key, value, hasValue := strings.Cut(label, "=")
+		if key = strings.TrimSpace(key); key == "" || hasValue && strings.TrimSpace(value) == "" {
+			return session.Query{}, fault.Usage.Errorf("the label %q must be KEY or KEY=VALUE", label)
+		}
+		if hasValue {
+			key += "=" + strings.TrimSpace(value)
+		}
+		q.Labels = append(q.Labels, key)
+	}
 	if !f.AllProjects {
 		q.Project = f.Project.ID
 	}
@@ -86,7 +114,7 @@ func (s Service) matching(ctx context.Context, q session.Query) iter.Seq2[sessio
 				return
 			}
 			r = s.recovered(ctx, r)
-			if q.HasStatus(r) && !yield(r, nil) {
+			if q.Selects(r) && !yield(r, nil) {
 				return
 			}
 		}

@@ -98,7 +98,8 @@ func (s Store) locate(ctx context.Context, name, projectID string) (string, erro
 func (s Store) locateNative(ctx context.Context, all []file, id string) (string, error) {
 	s.Warn = func(error) {} // a damaged record is not what was asked about
 	mentions := func(header string) bool { return id != "" && strings.Contains(header, id) }
-	for r, err := range s.newestFirst(ctx, all, mentions) {
+	readOne := func(path string) (Record, error) { return read(path, false, mentions) }
+	for r, err := range s.newestFirst(ctx, all, readOne) {
 		if err != nil {
 			return "", err
 		}

@@ -121,6 +121,12 @@ type Record struct {
 	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
 	Batch       string `yaml:"batch" json:"batch"`
 	Sandbox     bool   `yaml:"sandbox" json:"sandbox"`
+	// Files are the first of those that changed while its CLI ran, and Commit is what was checked out as that began.
+	Files  []string `yaml:"files,omitempty" json:"files"`
+	Commit string   `yaml:"commit,omitempty" json:"commit"`
+	// User and Host are who started it, and where.
+	User string `yaml:"user,omitempty" json:"user"`
+	Host string `yaml:"host,omitempty" json:"host"`
 	// Questions has the first of them, each cut to a line. The service gives the open ones whole.
 	Questions []Question `yaml:"questions,omitempty" json:"questions"`
 	// IsStructured tells that the reply is JSON that fits the run's schema. It is not stored twice, since a header must stay small.
@@ -166,10 +172,23 @@ func (r *Record) AddWarnings(warnings ...string) {
 	}
 }
 
+// SetFiles keeps as many of them as a header has room for, and warns of the rest.
+func (r *Record) SetFiles(paths []string) {
+	const most, longest = 1000, 300
+	r.Files = []string{}
+	for _, path := range paths[:min(len(paths), most)] {
+		r.Files = append(r.Files, plain.Line(path, longest))
+	}
+	if len(paths) > most {
+		r.AddWarnings(fmt.Sprintf("it changed %d files, and the record lists the first %d; --file finds it only by those", len(paths), most))
+	}
+}
+
 // WithEmptyLists returns the record as JSON should have it: with no null for a list.
 func (r Record) WithEmptyLists() Record {
 	r.Denied = append([]string{}, r.Denied...)
 	r.Warnings = append([]string{}, r.Warnings...)
+	r.Files = append([]string{}, r.Files...)
 	r.Questions = append([]Question{}, r.Questions...)
 	if r.Labels == nil {
 		r.Labels = map[string]string{}

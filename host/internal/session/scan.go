@@ -105,7 +105,7 @@ func (s Store) passOver(err error) error {
 
 // newestFirst orders by start time. Names give the day. Within a day, no run started after its file was last
 // written, so files are read in that order until no unread one can be newer than the next to yield.
-func (s Store) newestFirst(ctx context.Context, all []file, wanted func(header string) bool) iter.Seq2[Record, error] {
+func (s Store) newestFirst(ctx context.Context, all []file, readOne func(path string) (Record, error)) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		days := map[string][]int32{} // places in all, which are far smaller than its entries
 		for i, f := range all {
@@ -117,7 +117,7 @@ func (s Store) newestFirst(ctx context.Context, all []file, wanted func(header s
 				yield(Record{}, err)
 				return
 			}
-			if !s.yieldDay(ctx, written, wanted, yield) {
+			if !s.yieldDay(ctx, written, readOne, yield) {
 				return
 			}
 		}
@@ -125,7 +125,7 @@ func (s Store) newestFirst(ctx context.Context, all []file, wanted func(header s
 }
 
 // yieldDay tells whether to go on with the day before.
-func (s Store) yieldDay(ctx context.Context, day []writtenFile, wanted func(string) bool, yield func(Record, error) bool) bool {
+func (s Store) yieldDay(ctx context.Context, day []writtenFile, readOne func(string) (Record, error), yield func(Record, error) bool) bool {
 	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
 	var waiting byStart
 	for _, f := range day {
@@ -138,7 +138,7 @@ func (s Store) yieldDay(ctx context.Context, day []writtenFile, wanted func(stri
 			yield(Record{}, ctx.Err())
 			return false
 		}
-		r, err := read(f.path(), false, wanted)
+		r, err := readOne(f.path())
 		if err == nil {
 			waiting.add(r)
 		} else if s.passOver(err) != nil {

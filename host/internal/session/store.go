@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"iter"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -29,26 +28,8 @@ type Store struct {
 	Warn func(error)
 }
 
-// Query selects records. An empty field selects all.
-type Query struct {
-	// Project is an apx_id.
-	Project string
-	Agent   string
-	Runtime string
-	Status  Status
-	Since   time.Time
-}
-
-// mayMatch rules most records out by their text, which costs far less than parsing it.
-// One that is running or waits for its plugin may have any status once it is recovered.
-func (q Query) mayMatch(header string) bool {
-	has := func(text string) bool { return strings.Contains(header, text) }
-	final := has("\nformat:") && !has(string(Running)) && !has("error_kind: plugin")
-	return has(q.Runtime) && (q.Status == "" || !final || has("status: "+string(q.Status)) || has(`status: "`) || has("status: '"))
-}
-
-// All yields the records that match, newest first and without prompt and reply. It reads no more files than it must.
-// A record that may be unfinished passes any filter on status, for the caller to recover it and look again.
+// All yields the records that a query may select, newest first and as Query.Read has them. It uses no index, and reads no more files than it must.
+// The caller recovers one that may be unfinished, and looks again.
 // An error is the last thing that it yields.
 func (s Store) All(ctx context.Context, q Query) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
@@ -57,7 +38,7 @@ func (s Store) All(ctx context.Context, q Query) iter.Seq2[Record, error] {
 			yield(Record{}, err)
 			return
 		}
-		for r, err := range s.newestFirst(ctx, all, q.mayMatch) {
+		for r, err := range s.newestFirst(ctx, all, q.Read) {
 			if err != nil {
 				yield(Record{}, err)
 				return
@@ -65,25 +46,16 @@ func (s Store) All(ctx context.Context, q Query) iter.Seq2[Record, error] {
 			if r.Started.Before(q.Since) {
 				return
 			}
-			if q.Runtime != "" && r.Runtime != q.Runtime && r.Plugin != q.Runtime {
-				continue
-			}
-			if !q.HasStatus(r) && !r.MayBeUnfinished() {
-				continue
-			}
-			if !yield(r, nil) {
+			if q.MaySelect(r) && !yield(r, nil) {
 				return
 			}
 		}
 	}
 }
 
-// HasStatus tells whether a record passes the query's filter on status.
-func (q Query) HasStatus(r Record) bool { return q.Status == "" || r.Status == q.Status }
-
 // Count returns how many records match, or -1 if that cannot be told from the files' names.
 func (s Store) Count(q Query) (int, error) {
-	if q != (Query{Project: q.Project, Agent: q.Agent}) {
+	if q.IsFiltered() {
 		return -1, nil
 	}
 	all, err := s.files(q.Project, q.Agent)
