@@ -17,7 +17,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -25,9 +24,6 @@ import (
 type watchFlags struct {
 	JSON   bool `name:"json" xor:"output" help:"Print the session as JSON, not the reply."`
 	Events bool `xor:"output" help:"Print each event as a line of JSON, and the session last."`
-
-	// before is how the checkout stood, if that is known.
-	before *worktree.Survey
 }
 
 func announce(a *app, project apc.Project, r session.Record) {
@@ -144,7 +140,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 	}
 	explain(a, outcome)
 	if isTerminal(a.stderr) {
-		a.say("# %s", tally(a, outcome, f.before))
+		a.say("# %s", tally(outcome))
 	}
 	a.say("%s", footer(r))
 	return statusOf(r)

@@ -168,7 +168,6 @@ func (f startFlags) start(a *app, request service.Request) error {
 		}
 		return printPreview(a, preview, f.JSON)
 	}
-	f.before = surveyBefore(ctx, a, request)
 	started, err := a.service.Start(ctx, request)
 	if err != nil {
 		return err

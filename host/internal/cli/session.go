@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -28,6 +27,7 @@ type sessionCmd struct {
 	Retry  sessionRetryCmd  `cmd:"" help:"Go on with a run that has not succeeded."`
 	Diff   sessionDiffCmd   `cmd:"" help:"Show what a run changed in its worktree."`
 	Apply  sessionApplyCmd  `cmd:"" help:"Bring that change into your files, or onto a branch."`
+	Export sessionExportCmd `cmd:"" help:"Print a session as one document, for a colleague or a CI artifact."`
 	Rm     sessionRemoveCmd `cmd:"" aliases:"remove" help:"Delete sessions."`
 	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`
 }
@@ -76,7 +76,11 @@ func (cmd *sessionGetCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	printRecord(a, r, latest)
+	family, err := a.service.Family(ctx, r)
+	if err != nil {
+		return err
+	}
+	printRecord(a, r, latest, service.Total(family))
 	return nil
 }
 
@@ -118,8 +122,8 @@ func printTranscript(a *app, r session.Record, asJSON bool) error {
 	return a.printJSON(messages)
 }
 
-func printRecord(a *app, r, latest session.Record) {
-	var tokens, cost, parent, fallback string
+func printRecord(a *app, r, latest session.Record, chain session.Usage) {
+	var cost, chainCost, fallback string
 	nextName := "fallback"
 	if latest.Relation == session.Retry {
 		nextName = "retried as"
@@ -127,28 +131,22 @@ func printRecord(a *app, r, latest session.Record) {
 	if latest.ID != r.ID {
 		fallback = latest.ID + " (" + latest.Runtime + ")"
 	}
-	if r.InputTokens != nil || r.OutputTokens != nil {
-		tokens = number(r.InputTokens) + " in, " + number(r.OutputTokens) + " out"
-	}
 	if r.CostUSD != nil {
 		cost = dollars(r.CostUSD)
 	}
-	if r.Parent != "" {
-		parent = fmt.Sprintf("%s (%s)", r.Parent, r.Relation)
+	if chain.Runs > 1 {
+		chainCost = totalCost(chain)
 	}
 	status := standing(r)
 	if r.ExitCode != nil {
 		status += fmt.Sprintf(", exit %d", *r.ExitCode)
 	}
-	var labels []string
-	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
-		labels = append(labels, key+"="+r.Labels[key])
-	}
-	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(labels, "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
+	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(r.LabelList(), "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
 		"batch", r.Batch, "pool", r.Pool, "worker", r.Worker, "status", status, "waiting", r.WaitingReason, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
 		"permission", permissionOf(r), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
-		"tokens", tokens, "cost", cost, "parent", parent, nextName, fallback,
+		"by", starterOf(r), "commit", r.Commit, "files", firstFiles(r),
+		"tokens", tokensOf(r), "cost", cost, "chain cost", chainCost, "parent", parentOf(r), nextName, fallback,
 		"worktree", home.Abbreviate(r.Worktree), "native id", r.SessionID, "transcript", home.Abbreviate(r.TranscriptPath), "plugin", strings.TrimSpace(r.Plugin+" "+r.PluginVersion),
 		"record", home.Abbreviate(r.Path))
 	printQuestions(a, r)
@@ -161,6 +159,46 @@ func printRecord(a *app, r, latest session.Record) {
 	if r.FailedCheck() && r.CheckOutput != "" {
 		a.printText("\n## The end of the check's output\n\n" + r.CheckOutput)
 	}
+}
+
+func tokensOf(r session.Record) string {
+	if r.InputTokens == nil && r.OutputTokens == nil {
+		return ""
+	}
+	return number(r.InputTokens) + " in, " + number(r.OutputTokens) + " out"
+}
+
+func parentOf(r session.Record) string {
+	if r.Parent == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", r.Parent, r.Relation)
+}
+
+func starterOf(r session.Record) string { return strings.Trim(r.User+"@"+r.Host, "@") }
+
+func firstFiles(r session.Record) string {
+	const shown = 20
+	if len(r.Files) <= shown {
+		return strings.Join(r.Files, "\n")
+	}
+	return fmt.Sprintf("%s\nand %d more, which --json lists", strings.Join(r.Files[:shown], "\n"), len(r.Files)-shown)
+}
+
+func totalCost(u session.Usage) string {
+	cost := partly(dollars(u.CostUSD), u.RunsWithoutCost, u.Runs)
+	if u.Runs > 1 {
+		cost += fmt.Sprintf(", in %d runs", u.Runs)
+	}
+	return cost
+}
+
+// partly adds to a sum how many of its runs did not report that number.
+func partly(sum string, without, runs int) string {
+	if without == 0 || without == runs {
+		return sum
+	}
+	return fmt.Sprintf("%s + %d unknown", sum, without)
 }
 
 // verdictOf is empty if no check gave one.

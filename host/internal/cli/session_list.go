@@ -3,26 +3,29 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // sessionFilter is for the commands that act on many sessions.
 type sessionFilter struct {
-	Of      string `arg:"" optional:"" name:"agent" help:"Only this agent's sessions."`
-	Agent   string `short:"a" placeholder:"SLUG" help:"The same, as a flag."`
-	Runtime string `short:"r" placeholder:"ID" help:"Only those on this runtime."`
-	Status  string `placeholder:"STATUS" help:"Only those that are running, completed, failed, timed_out, cancelled or interrupted."`
+	Of      string   `arg:"" optional:"" name:"agent" help:"Only this agent's sessions."`
+	Agent   string   `short:"a" placeholder:"SLUG" help:"The same, as a flag."`
+	Runtime string   `short:"r" placeholder:"ID" help:"Only those on this runtime."`
+	Status  string   `placeholder:"STATUS" help:"Only those that are running, completed, failed, timed_out, cancelled or interrupted."`
+	Label   []string `sep:"none" placeholder:"KEY[=VALUE]" help:"Only those with this label. Repeat it for more."`
+	Refresh bool     `help:"Look at every record again, as after an edit in place."`
 	projectFlag
 	All bool `aliases:"all-projects" help:"Take in every project."`
 }
@@ -32,31 +35,56 @@ func (f sessionFilter) filter(a *app) (service.Filter, error) {
 	if err != nil {
 		return service.Filter{}, err
 	}
-	return service.Filter{Project: project, AllProjects: f.All, Agent: cmp.Or(f.Agent, f.Of), Runtime: f.Runtime, Status: f.Status}, nil
+	return service.Filter{
+		Project: project, AllProjects: f.All, Agent: cmp.Or(f.Agent, f.Of), Runtime: f.Runtime, Status: f.Status,
+		Labels: f.Label, Refresh: f.Refresh,
+	}, nil
 }
 
-// recentFilter is a sessionFilter with an age.
-type recentFilter struct {
+// searchFilter is a sessionFilter for the commands that only read.
+type searchFilter struct {
 	sessionFilter
-	Since home.Age `placeholder:"2h|7d" help:"Only those that started within this time."`
+	Since home.Moment `placeholder:"7d|DATE" help:"Only those that started within this time, or on this date (2026-03-31) or later."`
+	Until home.Moment `placeholder:"7d|DATE" help:"Only those that started before that time, or on this date or earlier."`
+	Grep  string      `type:"verbatim" placeholder:"TEXT" help:"Only those with this text in the prompt, the reply or the result, in any letter case."`
+	File  string      `placeholder:"PATH" help:"Only those that changed this file, or a file in this folder. Its name alone will do."`
 }
 
-func (f recentFilter) filter(a *app) (service.Filter, error) {
+func (f searchFilter) filter(a *app) (service.Filter, error) {
 	filter, err := f.sessionFilter.filter(a)
-	if f.Since.Duration > 0 {
-		filter.Since = time.Now().Add(-f.Since.Duration)
-	}
+	filter.Since = f.Since.Start
+	filter.Until = f.Until.End
+	filter.Grep = f.Grep
+	filter.File = inRepository(home.Expand(f.File))
 	return filter, err
 }
 
+// inRepository turns a path that starts at the root or at the current folder into one as records have it.
+func inRepository(typed string) string {
+	first, _, _ := strings.Cut(typed, "/")
+	if !filepath.IsAbs(typed) && first != "." && first != ".." {
+		return typed
+	}
+	path, err := filepath.Abs(typed)
+	if err != nil {
+		return typed
+	}
+	if root := worktree.RootOf(path); root != "" {
+		return strings.TrimPrefix(path, root)
+	}
+	cwd, _ := os.Getwd() // Abs has just had it
+	return strings.TrimPrefix(path, cwd+"/")
+}
+
 type sessionListCmd struct {
-	recentFilter
+	searchFilter
 	Last uint `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list, 20 by default; 0 lists all."`
 	jsonFlag
 }
 
 func (sessionListCmd) Help() string {
-	return example("apx session list reviewer --last 5", "apx session list --all --status failed --since 2d")
+	return example("apx session list reviewer --last 5", "apx session list --all --status failed --since 2d",
+		"apx session list --file parser.go --since 2026-03-01 --until 2026-03-31")
 }
 
 func (cmd *sessionListCmd) Run(a *app) error {
@@ -97,8 +125,8 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 }
 
 type usageCmd struct {
-	recentFilter
-	By string `enum:"runtime,agent,day" default:"runtime" help:"Group by runtime, agent or day."`
+	searchFilter
+	By string `enum:"runtime,agent,day,model,project,label" default:"runtime" help:"Group by runtime, agent, day, model, project or label."`
 	jsonFlag
 }
 
@@ -109,24 +137,26 @@ func (cmd *usageCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	// One project would make one group.
+	filter.AllProjects = filter.AllProjects || cmd.By == "project" && cmd.Project == ""
 	ledger, err := a.service.Usage(context.Background(), filter)
 	if err != nil {
 		return err
 	}
 	groups := ledger.By(cmd.By)
+	if cmd.By == "project" {
+		names := apc.Names(a.home)
+		for i, u := range groups {
+			groups[i].Group = cmp.Or(names[u.Group], u.Group)
+		}
+	}
 	if len(groups) > 1 && !cmd.JSON {
 		groups = append(groups, ledger.By("total")...)
 	}
 	return printList(a.console, cmd.JSON, groups, "No runs.", []string{strings.ToUpper(cmd.By), "RUNS", "TOKENS IN", "TOKENS OUT", "COST"}, func(u session.Usage) []string {
-		partly := func(sum string, without int) string {
-			if without == 0 || without == u.Runs {
-				return sum
-			}
-			return fmt.Sprintf("%s + %d unknown", sum, without)
-		}
 		return []string{
 			cmp.Or(u.Group, "(none)"), strconv.Itoa(u.Runs),
-			partly(number(u.InputTokens), u.RunsWithoutTokens), partly(number(u.OutputTokens), u.RunsWithoutTokens), partly(dollars(u.CostUSD), u.RunsWithoutCost),
+			partly(number(u.InputTokens), u.RunsWithoutTokens, u.Runs), partly(number(u.OutputTokens), u.RunsWithoutTokens, u.Runs), partly(dollars(u.CostUSD), u.RunsWithoutCost, u.Runs),
 		}
 	})
 }

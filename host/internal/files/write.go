@@ -26,6 +26,16 @@ func Write(path string, data []byte, mode os.FileMode) error {
 
 // WriteWith is Write for content that fill produces. If fill fails, the file stays as it was.
 func WriteWith(path string, mode os.FileMode, fill func(io.Writer) error) error {
+	return WriteWatched(path, mode, fill, unwatched)
+}
+
+// Watcher is given each step that changes the entries of a folder, and must take it.
+type Watcher func(step func() error) error
+
+func unwatched(step func() error) error { return step() }
+
+// WriteWatched is WriteWith for a caller that keeps track of the file's folder.
+func WriteWatched(path string, mode os.FileMode, fill func(io.Writer) error, watch Watcher) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -33,7 +43,7 @@ func WriteWith(path string, mode os.FileMode, fill func(io.Writer) error) error 
 	if err := os.MkdirAll(filepath.Dir(path), folderMode); err != nil {
 		return err
 	}
-	err := replace(path, func(temp *os.File) error {
+	err := replace(path, watch, func(temp *os.File) error {
 		if err := fill(temp); err != nil {
 			return err
 		}
@@ -63,19 +73,23 @@ func syncFolderOf(path string) error {
 
 // Swap replaces a private file in one step, for one that need not outlive a power cut.
 func Swap(path string, data []byte) error {
-	return replace(path, func(temp *os.File) error {
+	return replace(path, unwatched, func(temp *os.File) error {
 		_, err := temp.Write(data)
 		return err
 	})
 }
 
-func replace(path string, fill func(*os.File) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+func replace(path string, watch Watcher, fill func(*os.File) error) error {
+	var temp *os.File
+	err := watch(func() (err error) {
+		temp, err = os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	if err = errors.Join(fill(temp), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
+		err = watch(func() error { return os.Rename(temp.Name(), path) })
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())

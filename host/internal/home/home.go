@@ -3,10 +3,12 @@ package home
 
 import (
 	"os"
+	osuser "os/user"
 	"path/filepath"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
 // Home is the absolute path of the folder that holds all of a user's apx data.
@@ -54,4 +56,21 @@ func Abbreviate(path string) string {
 		return "~" + path[len(user):]
 	}
 	return path
+}
+
+// User is the name of whoever runs apx, or "" if that cannot be told.
+func User() string {
+	name := os.Getenv("USER")
+	if name == "" {
+		if current, err := osuser.Current(); err == nil {
+			name = current.Username
+		}
+	}
+	return plain.Line(name, 100)
+}
+
+// Host is the same for this machine.
+func Host() string {
+	name, _ := os.Hostname()
+	return plain.Line(name, 100)
 }

@@ -32,11 +32,12 @@ func NewOutcome(r session.Record, journal session.Journal) Outcome {
 	return Outcome{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema, CutShort: journal.CutShort}
 }
 
-// Whole returns the latest record, with the start of the first and the usage of them all.
+// Whole returns the latest record, with the start of the first, and the usage and the files of them all.
 func (o Outcome) Whole() session.Record {
 	whole := o.Record
 	for _, r := range slices.Backward(o.Earlier) {
 		whole.Started = r.Started
+		whole.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(whole.Files, r.Files))))
 		whole.InputTokens = sum(whole.InputTokens, r.InputTokens)
 		whole.OutputTokens = sum(whole.OutputTokens, r.OutputTokens)
 		whole.CostUSD = session.RoundCost(sum(whole.CostUSD, r.CostUSD))

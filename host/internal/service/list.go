@@ -87,8 +87,8 @@ func (s Service) checkAgent(f Filter, q session.Query) error {
 	if q.Agent == "" || f.AllProjects && f.Project.Root == "" { // there is no list of agents to go by
 		return nil
 	}
-	count, err := s.store().Count(session.Query{Project: q.Project, Agent: q.Agent})
-	if err != nil || count > 0 {
+	hasRecords, err := s.store().HasRecords(q.Project, q.Agent)
+	if err != nil || hasRecords {
 		return err
 	}
 	if _, err := f.Project.Agent(s.Home, q.Agent); fault.KindOf(err) == fault.NotFound {
@@ -103,22 +103,7 @@ func (s Service) All(ctx context.Context, f Filter) iter.Seq2[session.Record, er
 	if err != nil {
 		return func(yield func(session.Record, error) bool) { yield(session.Record{}, err) }
 	}
-	return s.matching(ctx, q)
-}
-
-func (s Service) matching(ctx context.Context, q session.Query) iter.Seq2[session.Record, error] {
-	return func(yield func(session.Record, error) bool) {
-		for r, err := range s.store().All(ctx, q) {
-			if err != nil {
-				yield(session.Record{}, err)
-				return
-			}
-			r = s.recovered(ctx, r)
-			if q.Selects(r) && !yield(r, nil) {
-				return
-			}
-		}
-	}
+	return s.matching(ctx, q, f.Refresh)
 }
 
 // List returns the first of All. A limit of 0 gives them all.
@@ -146,16 +131,4 @@ func (s Service) Count(ctx context.Context, f Filter) (int, error) {
 		return 0, err
 	}
 	return s.store().Count(q)
-}
-
-// Usage adds up the sessions that match.
-func (s Service) Usage(ctx context.Context, f Filter) (session.Ledger, error) {
-	ledger := session.Ledger{}
-	for r, err := range s.All(ctx, f) {
-		if err != nil {
-			return nil, err
-		}
-		ledger.Add(r)
-	}
-	return ledger, nil
 }

@@ -38,7 +38,7 @@ func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, 
 	}
 	err = p.deleteAll(ctx, old)
 	pruned := slices.DeleteFunc(old, func(r session.Record) bool { return !p.deleted[r.Path] })
-	if err != nil || p.DryRun {
+	if err != nil || p.DryRun || len(old) == 0 && p.isJustSwept() {
 		return pruned, err
 	}
 	if err := p.sweep(ctx); err != nil {
@@ -123,7 +123,9 @@ func (p *pruner) candidates(ctx context.Context) ([]session.Record, error) {
 		return nil, err
 	}
 	var old []session.Record
-	for r, err := range p.All(ctx, p.Filter) {
+	filter := p.Filter
+	filter.Until = p.Before // what started later has not ended earlier
+	for r, err := range p.All(ctx, filter) {
 		if err != nil {
 			return nil, err
 		}
@@ -186,7 +188,8 @@ func (p *pruner) inUse(r session.Record) (bool, error) {
 
 // deleteAll looks at each worktree once, however many sessions share it.
 func (p *pruner) deleteAll(ctx context.Context, old []session.Record) error {
-	if !p.DryRun {
+	if !p.DryRun && len(old) > 0 {
+		_ = os.Remove(p.sweptFile()) // so that the next prune finishes this one's work; if it stays, that is only later
 		if err := p.settleBatchesOf(ctx, old); err != nil {
 			return err
 		}
@@ -312,7 +315,7 @@ func (p *pruner) deleteRecords(records ...session.Record) error {
 		if err != nil {
 			return err
 		}
-		if err := os.Remove(r.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := r.Remove(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		p.deleted[r.Path] = true

@@ -28,7 +28,21 @@ func (p *pruner) sweep(ctx context.Context) error {
 	if err := p.sweepRunFolders(recorded); err != nil {
 		return err
 	}
-	return p.sweepThreads(recorded)
+	if err := p.sweepThreads(recorded); err != nil || len(recorded) <= largeHome {
+		return err
+	}
+	_ = files.Write(p.sweptFile(), nil, files.PrivateFile) // else the next prune sweeps too
+	return nil
+}
+
+// largeHome is how many records make a sweep, which lists them all, too slow for every prune that has nothing to delete.
+const largeHome = 10_000
+
+func (p *pruner) sweptFile() string { return p.Home.Path("cache", "swept") }
+
+func (p *pruner) isJustSwept() bool {
+	info, err := os.Stat(p.sweptFile())
+	return err == nil && time.Since(info.ModTime()).Abs() < time.Hour && !p.Force
 }
 
 // isStale tells that a file is old enough to prune, and too old to be that of a run that is just starting.

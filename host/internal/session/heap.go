@@ -18,10 +18,11 @@ func (h byStart) Len() int      { return len(h) }
 func (h byStart) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h *byStart) Push(r any)   { *h = append(*h, r.(*Record)) }
 
-// Less breaks ties as the Node APX numbers its records, where 100 follows 99.
-func (h byStart) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	return cmp.Or(a.Started.Compare(b.Started), len(a.ID)-len(b.ID), cmp.Compare(a.Path, b.Path)) > 0
+func (h byStart) Less(i, j int) bool { return NewestFirst(*h[i], *h[j]) < 0 }
+
+// NewestFirst is the order of every list. It breaks ties as the Node APX numbers its records, where 100 follows 99.
+func NewestFirst(a, b Record) int {
+	return cmp.Or(b.Started.Compare(a.Started), len(b.ID)-len(a.ID), cmp.Compare(b.Path, a.Path))
 }
 
 func (h *byStart) Pop() any {

@@ -227,7 +227,8 @@ func (r Record) MayBeUnfinished() bool {
 
 // Save writes the record to its Path, whole or not at all.
 func (r Record) Save() error {
-	if err := files.WriteWith(r.Path, files.PrivateFile, r.encode); err != nil {
+	watch := func(step func() error) error { return noting(r.Path, step) }
+	if err := files.WriteWatched(r.Path, files.PrivateFile, r.encode, watch); err != nil {
 		return err
 	}
 	// Listing counts on no file being older than its run, which a clock that has stepped back would make it.

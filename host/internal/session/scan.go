@@ -42,8 +42,8 @@ func (f file) day() string {
 	return f.name[:min(len(f.name), len(time.DateOnly))]
 }
 
-// files lists the records of a project and an agent; an empty one means all.
-func (s Store) files(projectID, agent string) ([]file, error) {
+// Folders lists those of a project and an agent that exist; an empty one means all.
+func (s Store) Folders(projectID, agent string) ([]Folder, error) {
 	if agent != "" && !home.IsSlug(agent) {
 		return nil, nil
 	}
@@ -51,7 +51,7 @@ func (s Store) files(projectID, agent string) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found []file
+	var found []Folder
 	for _, project := range projects {
 		slugs, err := s.namesOr(agent, s.Home.Path("projects", project, "agents"))
 		if err != nil {
@@ -59,16 +59,50 @@ func (s Store) files(projectID, agent string) ([]file, error) {
 		}
 		for _, slug := range slugs {
 			dir := filepath.Join(s.Home.AgentDir(project, slug), "sessions")
-			names, err := s.namesOr("", dir)
-			if err != nil {
+			info, err := os.Stat(dir)
+			if err == nil && info.IsDir() {
+				found = append(found, Folder(dir))
+			} else if err != nil && s.passOver(err) != nil {
 				return nil, err
 			}
-			found = slices.Grow(found, len(names))
-			for _, name := range names {
-				if strings.HasSuffix(name, ".md") && name[0] != '.' {
-					found = append(found, file{dir, name})
-				}
-			}
+		}
+	}
+	return found, nil
+}
+
+func isRecordName(name string) bool { return strings.HasSuffix(name, ".md") && name[0] != '.' }
+
+// Names lists its records' files, unsorted.
+func (f Folder) Names() ([]string, error) {
+	names, err := namesIn(string(f), -1)
+	return slices.DeleteFunc(names, func(name string) bool { return !isRecordName(name) }), err
+}
+
+// HasRecords reads only the start of each folder.
+func (s Store) HasRecords(projectID, agent string) (bool, error) {
+	const few = 100
+	folders, err := s.Folders(projectID, agent)
+	return slices.ContainsFunc(folders, func(f Folder) bool {
+		names, _ := namesIn(string(f), few) // a search warns of that
+		return slices.ContainsFunc(names, isRecordName)
+	}), err
+}
+
+// files lists the records of a project and an agent; an empty one means all.
+func (s Store) files(projectID, agent string) ([]file, error) {
+	folders, err := s.Folders(projectID, agent)
+	if err != nil {
+		return nil, err
+	}
+	var found []file
+	for _, f := range folders {
+		names, err := f.Names()
+		if err != nil && s.passOver(err) != nil {
+			return nil, err
+		}
+		found = slices.Grow(found, len(names))
+		for _, name := range names {
+			found = append(found, file{string(f), name})
 		}
 	}
 	return found, nil
@@ -79,16 +113,20 @@ func (s Store) namesOr(only, dir string) ([]string, error) {
 	if only != "" {
 		return []string{only}, nil
 	}
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, s.passOver(err)
-	}
-	defer folder.Close()
-	names, err := folder.Readdirnames(-1)
+	names, err := namesIn(dir, -1)
 	if err != nil {
 		return nil, s.passOver(err)
 	}
 	return names, nil
+}
+
+func namesIn(dir string, most int) ([]string, error) {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	return folder.Readdirnames(most)
 }
 
 // passOver lets a search go on without one file or folder. It returns an error that would hide any other as well.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"iter"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -51,6 +52,38 @@ func (s Store) All(ctx context.Context, q Query) iter.Seq2[Record, error] {
 			}
 		}
 	}
+}
+
+// ReadSome is All for the files that an index has named.
+func (s Store) ReadSome(ctx context.Context, q Query, paths []string) ([]Record, error) {
+	var records []Record
+	for _, path := range paths {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		r, err := q.Read(path)
+		if err != nil && s.passOver(err) != nil {
+			return nil, err
+		}
+		if err == nil && q.MaySelect(r) {
+			records = append(records, r)
+		}
+	}
+	slices.SortFunc(records, NewestFirst)
+	return records, nil
+}
+
+// CanChange tells whether reading a record later may give another answer, though nobody has written its file in between.
+// So it is for one that a recovery would complete, and for one of the Node APX's that counts as running until it is old.
+func (s Store) CanChange(r Record) bool {
+	if r.Status == Running {
+		return true
+	}
+	if !r.MayBeUnfinished() {
+		return false
+	}
+	journal, err := Dir(s.Home, r.ID).Journal()
+	return !journal.Finished && !errors.Is(err, fs.ErrNotExist)
 }
 
 // Count returns how many records match, or -1 if that cannot be told from the files' names.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,13 +23,14 @@ type Usage struct {
 // Ledger holds usage in its finest groups, from which any coarser ones can be added up.
 type Ledger map[ledgerKey]Usage
 
-type ledgerKey struct{ runtime, agent, day string }
+type ledgerKey struct {
+	runtime, agent, day, model, project string
+	// labels has each KEY=VALUE, in order, with a NUL between.
+	labels string
+}
 
-// Add counts a record. It passes over a note that the Node APX kept as a session.
+// Add counts a record.
 func (l Ledger) Add(r Record) {
-	if r.Runtime == "" {
-		return
-	}
 	one := Usage{Runs: 1, InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUSD: r.CostUSD}
 	if r.InputTokens == nil && r.OutputTokens == nil {
 		one.RunsWithoutTokens = 1
@@ -36,8 +38,28 @@ func (l Ledger) Add(r Record) {
 	if r.CostUSD == nil {
 		one.RunsWithoutCost = 1
 	}
-	key := ledgerKey{runtime: r.Runtime, agent: r.Agent, day: r.Started.Local().Format(time.DateOnly)}
-	l[key] = l[key].plus(one)
+	l.AddLike(r, one)
+}
+
+// AddLike counts the usage of runs that are in the same groups as a record. It passes over a note that the Node APX kept as a session.
+func (l Ledger) AddLike(r Record, usage Usage) {
+	if r.Runtime == "" {
+		return
+	}
+	key := ledgerKey{
+		runtime: r.Runtime, agent: r.Agent, day: r.Started.Local().Format(time.DateOnly), model: r.Model, project: r.ProjectID(),
+		labels: strings.Join(r.LabelList(), "\x00"),
+	}
+	l[key] = l[key].plus(usage)
+}
+
+// LabelList returns each label as KEY=VALUE, in order.
+func (r Record) LabelList() []string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
+		labels = append(labels, key+"="+r.Labels[key])
+	}
+	return labels
 }
 
 // On returns the part of the ledger for one local day.
@@ -48,14 +70,16 @@ func (l Ledger) On(day time.Time) Ledger {
 	return part
 }
 
-// By adds the ledger up by "runtime", "agent" or "day", sorted by name. Any other word gives one group, of that name.
+// By adds the ledger up by "runtime", "agent", "day", "model", "project" or "label", sorted by name. Any other word gives one group, of that name.
+// A run is in the group of each of its labels.
 func (l Ledger) By(grouping string) []Usage {
 	groups := map[string]Usage{}
 	for key, usage := range l {
-		name := key.group(grouping)
-		usage = groups[name].plus(usage)
-		usage.Group = name
-		groups[name] = usage
+		for name := range strings.SplitSeq(key.group(grouping), "\x00") {
+			sum := groups[name].plus(usage)
+			sum.Group = name
+			groups[name] = sum
+		}
 	}
 	sorted := slices.AppendSeq([]Usage{}, maps.Values(groups))
 	slices.SortFunc(sorted, func(a, b Usage) int { return cmp.Compare(a.Group, b.Group) })
@@ -70,6 +94,12 @@ func (k ledgerKey) group(grouping string) string {
 		return k.agent
 	case "day":
 		return k.day
+	case "model":
+		return k.model
+	case "project":
+		return k.project
+	case "label":
+		return k.labels
 	}
 	return grouping
 }

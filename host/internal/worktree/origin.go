@@ -9,6 +9,12 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
+// The messages of the commits that a worktree may start from, above the user's own.
+const (
+	uncommittedMessage = "Uncommitted changes at the start of an apx run"
+	setupMessage       = "What the setup wrote"
+)
+
 // Origin is what a new worktree is made from. The zero value is the user's files as they are, without the ignored ones.
 type Origin struct {
 	// Base is a commit to start from.
@@ -67,7 +73,7 @@ func (w *Worktree) commitUserFiles(ctx context.Context) (commit, tree string, er
 	}
 	commit, committed, _ := strings.Cut(head, "\n")
 	if tree != committed {
-		commit, err = w.User.commit(ctx, tree, "Uncommitted changes at the start of an apx run", commit)
+		commit, err = w.User.commit(ctx, tree, uncommittedMessage, commit)
 	}
 	return commit, tree, err
 }
@@ -120,7 +126,7 @@ func (w *Worktree) moveBase(ctx context.Context) (string, error) {
 	if err != nil || same {
 		return w.Base, err
 	}
-	commit, err := w.Own.commit(ctx, taken.tree, "What the setup wrote", w.Base)
+	commit, err := w.Own.commit(ctx, taken.tree, setupMessage, w.Base)
 	if err != nil {
 		return "", err
 	}

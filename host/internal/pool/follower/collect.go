@@ -94,6 +94,9 @@ func (t *task) giveUp(ctx context.Context, cause error) error {
 
 // prepareWorktree makes the run's own, unless it has one.
 func (t *task) prepareWorktree(ctx context.Context) error {
+	if t.commit == "" {
+		t.commit, _ = t.order.Source.UsersCommit(ctx) // the record can do without
+	}
 	if t.order.Worktree != t.id {
 		return nil
 	}
@@ -275,6 +278,10 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.InputTokens = conclude.Plausible(theirs.InputTokens)
 	r.OutputTokens = conclude.Plausible(theirs.OutputTokens)
 	r.CheckPassed = theirs.CheckPassed
+	r.SetFiles(theirs.Files)
+	if theirs.Commit != "" { // the worker's own is of the snapshot alone
+		r.Commit = t.commit
+	}
 	r.IsStructured = len(theirs.Structured) > 0 && string(theirs.Structured) != "null"
 	r.SetOutput(wire.Clip(t.redact(theirs.Output), sdk.MaxReply))
 	question.In(t.dir).WithdrawOpen()

@@ -8,27 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/user"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
-
-var submitter = sync.OnceValue(func() string {
-	name := os.Getenv("USER")
-	if current, err := user.Current(); err == nil && name == "" {
-		name = current.Username
-	}
-	host, _ := os.Hostname() // the name alone will do
-	return plain.Line(name+"@"+host, 200)
-})
 
 // send is also for a task that the pool has lost.
 func (t *task) send(ctx context.Context) error {
@@ -57,7 +45,7 @@ func (t *task) send(ctx context.Context) error {
 	}
 	task := order.Task
 	state := pool.State{
-		Version: pool.Version, ID: t.id, Submitter: t.address, User: submitter(), Subject: t.shown.Subject(80), Submitted: t.shown.Started,
+		Version: pool.Version, ID: t.id, Submitter: t.address, User: t.shown.User + "@" + t.shown.Host, Subject: t.shown.Subject(80), Submitted: t.shown.Started,
 		Runtimes: task.Runtimes, Model: task.Options.Model, Needs: task.Needs(), Prefers: task.Follows.Worker, Phase: pool.Queued,
 	}
 	t.progress.Ticketed = nil

@@ -32,6 +32,8 @@ type task struct {
 	shown    session.Record
 	progress progress
 	redact   func(string) string
+	// commit is the one that its files were taken on top of, once that has been looked up.
+	commit string
 	// failures counts the looks in a row that this machine has failed.
 	failures int
 	// unsentLooks counts those that the pool has.

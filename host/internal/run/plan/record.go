@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -27,6 +28,8 @@ func FirstRecord(store session.Store, spec run.Spec, runtime string, redact func
 	for key, value := range spec.Labels {
 		r.Labels[key] = redact(value)
 	}
+	r.User = home.User()
+	r.Host = home.Host()
 	r.Path = session.PathFor(store.Home, spec.Project.ID, r)
 	return r
 }

@@ -265,6 +265,10 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 		result = concluder.Unparsed(err)
 	}
 	concluder.Fill(result)
+	if len(r.Files) == 0 {
+		r.Commit = "" // how its folder stood has died with the supervisor
+		concluder.GuessFiles()
+	}
 	concluder.AddCheck(v.stoppedStatus())
 	return concluder.SaveFinal()
 }

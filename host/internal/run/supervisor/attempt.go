@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
@@ -16,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -35,6 +37,8 @@ type attempt struct {
 	asked   prompt
 	// reset is the quota that it has to wait for, if any.
 	reset *spentQuota
+	// survey gives how the folder stood before the CLI started.
+	survey func() *worktree.Survey
 	// stdio is open from the first record until the CLI has started.
 	stdio streams
 	// stdin is this process's end of the CLI's, in a two-way run.
@@ -155,6 +159,10 @@ func (a *attempt) startCLI() {
 		a.journal.Unstarted = false
 		a.saveJournal()
 	}
+	before := a.survey()
+	if before != nil {
+		a.record.Commit = before.Commit
+	}
 	cli, err := a.spawnCLI(executor.Command{
 		Path:   a.plan.Plugin.Setting.Binary,
 		Args:   a.plan.Command.Args,
@@ -246,15 +254,27 @@ func (a *attempt) concluder() conclude.Concluder {
 // conclude completes the record in memory, and ends the plugin, which has nothing more to do.
 func (a *attempt) conclude(ctx context.Context) {
 	a.sweep()
+	ctx = context.WithoutCancel(ctx) // a cancelled run gets its reply and its files too
+	var changed []string
+	var isKnown bool
+	var surveying sync.WaitGroup
+	surveying.Go(func() { changed, isKnown = a.changedFiles(ctx) })
 	var result sdk.Result
 	if a.cli != nil {
-		result = a.parse(context.WithoutCancel(ctx)) // a cancelled run gets its reply too
+		result = a.parse(ctx)
 	}
 	if a.plan.Plugin != nil {
 		a.plan.Plugin.Close()
 	}
 	a.weighCost(result)
 	a.concluder().Fill(result)
+	surveying.Wait()
+	if isKnown {
+		a.concluder().SetFiles(changed)
+	} else {
+		a.record.Commit = "" // which tells that git has listed the files
+		a.concluder().GuessFiles()
+	}
 	a.meter.settle(a.record.Status == session.Completed || a.record.ErrorKind == sdk.KindSchema)
 }
 

@@ -156,12 +156,14 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice
 	}
 	redact := c.store.Home.Redactor(in.Runtime.Env())
 	in.Runtime.OnFailure = func(err error) { f.log.Warn("the plugin failed", "error", redact(err.Error())) }
+	survey := c.beginSurvey(ctx)
 	p, err := c.planner.Make(ctx, in)
 	if err != nil {
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
 	a := c.newAttempt(f, p)
+	a.survey = survey
 	a.asked = asked
 	a.reset = next.reset
 	if err := c.launch(ctx, a); err != nil {

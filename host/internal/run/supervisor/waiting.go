@@ -80,6 +80,7 @@ func (c *chain) prepare(ctx context.Context, a *attempt) {
 	case ctx.Err() != nil:
 		a.journal.End = sdk.EndCancel
 	default:
+		a.survey = c.beginSurvey(ctx) // anew, after the wait and the setup
 		a.startCLI()
 	}
 }

@@ -1,0 +1,110 @@
+package service
+
+import (
+	"context"
+	"io"
+
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+const (
+	maxExportedEvents = 5000
+	maxExportedDiff   = 4 << 20
+)
+
+// Export is a session with all that is linked to it, for someone who has none of apx's files.
+type Export struct {
+	Format int           `json:"format"`
+	ID     string        `json:"id"`
+	Runs   []ExportedRun `json:"runs"`
+	Total  session.Usage `json:"total"`
+	// Diff is the change in the session's worktree, if it has one.
+	Diff string `json:"diff"`
+	// Warnings say what the document lacks.
+	Warnings []string `json:"warnings"`
+}
+
+// ExportedRun is a whole record with its events.
+type ExportedRun struct {
+	session.Record
+	Events []run.Event `json:"events"`
+}
+
+// Total adds up some runs, such as those of a Family.
+func Total(records []session.Record) session.Usage {
+	ledger := session.Ledger{}
+	for _, r := range records {
+		ledger.Add(r)
+	}
+	return append(ledger.By("total"), session.Usage{Group: "total"})[0]
+}
+
+// Export takes in the record's whole Family, the oldest first.
+func (s Service) Export(ctx context.Context, r session.Record) (Export, error) {
+	family, err := s.Family(ctx, r)
+	if err != nil {
+		return Export{}, err
+	}
+	export := Export{Format: 1, ID: r.Name(), Total: Total(family), Warnings: []string{}}
+	for _, header := range family {
+		whole, err := session.Read(header.Path)
+		if err != nil {
+			return Export{}, err
+		}
+		exported := ExportedRun{Record: s.withDetails(whole), Events: []run.Event{}}
+		if err := s.addEvents(ctx, &exported, &export); err != nil {
+			return Export{}, err
+		}
+		if whole.Status == session.Running {
+			export.Warnings = append(export.Warnings, whole.Name()+" had not ended")
+		}
+		export.Runs = append(export.Runs, exported)
+	}
+	if r.Worktree == "" {
+		return export, nil
+	}
+	if err := s.addDiff(ctx, r, &export); err != nil {
+		export.Warnings = append(export.Warnings, "the diff is left out: "+err.Error())
+	}
+	return export, ctx.Err()
+}
+
+func (s Service) addEvents(ctx context.Context, exported *ExportedRun, export *Export) error {
+	if exported.Format == 0 { // the Node APX keeps none
+		return nil
+	}
+	isCut := false
+	err := eventlog.Read(ctx, session.Dir(s.Home, exported.ID), func(event run.Event) {
+		isCut = len(exported.Events) == maxExportedEvents
+		if !isCut {
+			exported.Events = append(exported.Events, event)
+		}
+	})
+	if isCut {
+		export.Warnings = append(export.Warnings, "only the first 5,000 events of "+exported.ID+" are here")
+	}
+	return err
+}
+
+func (s Service) addDiff(ctx context.Context, r session.Record, export *Export) error {
+	change, err := s.Change(ctx, r)
+	if err != nil {
+		return err
+	}
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(change.Patch(ctx, writer, false)) }()
+	patch, err := io.ReadAll(io.LimitReader(reader, maxExportedDiff+1))
+	if err != nil {
+		return err
+	}
+	export.Diff = wire.Clip(s.Redactor()(wire.Text(string(patch))), maxExportedDiff)
+	export.Warnings = append(export.Warnings, change.Notes...)
+	if len(patch) > maxExportedDiff {
+		export.Warnings = append(export.Warnings, "only the first 4 MiB of the diff are here")
+	}
+	return nil
+}

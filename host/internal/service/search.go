@@ -1,0 +1,130 @@
+package service
+
+// Finding records through the index, or else by reading them all. Both give the same.
+
+import (
+	"context"
+	"iter"
+
+	"github.com/apx-runtimes/apx/host/internal/index"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// matching recovers each record before it is tested.
+func (s Service) matching(ctx context.Context, q session.Query, refresh bool) iter.Seq2[session.Record, error] {
+	return func(yield func(session.Record, error) bool) {
+		for r, err := range s.candidates(ctx, q, refresh) {
+			if err != nil {
+				yield(session.Record{}, err)
+				return
+			}
+			r = s.recovered(ctx, r)
+			if q.Selects(r) && !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// openIndex returns nil if there is none to be had.
+func (s Service) openIndex(ctx context.Context, q session.Query, refresh bool) *index.Index {
+	x, err := index.Open(ctx, s.store(), q, refresh)
+	if err != nil {
+		s.Log.Debug("the index is not used", "error", err)
+	}
+	return x
+}
+
+// candidates is session.Store.All. The newest few of all records are quick to find without an index, so that builds none.
+func (s Service) candidates(ctx context.Context, q session.Query, refresh bool) iter.Seq2[session.Record, error] {
+	return func(yield func(session.Record, error) bool) {
+		var x *index.Index
+		if q.IsFiltered() || refresh || index.Exists(s.Home) {
+			x = s.openIndex(ctx, q, refresh)
+		}
+		var last *session.Record
+		if x != nil {
+			defer x.Close()
+			var isOver bool
+			last, isOver = s.yieldIndexed(ctx, x, q, yield)
+			if isOver {
+				return
+			}
+		}
+		for r, err := range s.store().All(ctx, q) {
+			if (err != nil || last == nil || session.NewestFirst(*last, r) < 0) && !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
+// yieldIndexed is not over if the index has failed. It then returns the last record that it has given, if any.
+func (s Service) yieldIndexed(ctx context.Context, x *index.Index, q session.Query, yield func(session.Record, error) bool) (last *session.Record, isOver bool) {
+	for cursor := x.Select(); ; {
+		seconds, err := cursor.Next()
+		if err != nil {
+			s.Log.Debug("the index has failed", "error", err)
+			x.Discard(ctx, err)
+			return last, false
+		}
+		if len(seconds) == 0 {
+			return last, true
+		}
+		for _, paths := range seconds {
+			records, err := s.store().ReadSome(ctx, q, paths)
+			if err != nil {
+				yield(session.Record{}, err)
+				return last, true
+			}
+			for _, r := range records {
+				last = &r
+				if !yield(r, nil) {
+					return last, true
+				}
+			}
+		}
+	}
+}
+
+// Usage adds up the sessions that match.
+func (s Service) Usage(ctx context.Context, f Filter) (session.Ledger, error) {
+	q, err := s.query(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	if q.Text == "" && q.File == "" {
+		if ledger, isSummed, err := s.summedUsage(ctx, q, f.Refresh); isSummed {
+			return ledger, err
+		}
+	}
+	ledger := session.Ledger{}
+	for r, err := range s.matching(ctx, q, f.Refresh) {
+		if err != nil {
+			return nil, err
+		}
+		ledger.Add(r)
+	}
+	return ledger, nil
+}
+
+// summedUsage takes the index's own sums, and reads only the records that those leave out.
+func (s Service) summedUsage(ctx context.Context, q session.Query, refresh bool) (ledger session.Ledger, isSummed bool, err error) {
+	x := s.openIndex(ctx, q, refresh)
+	if x == nil {
+		return nil, false, nil
+	}
+	defer x.Close()
+	ledger, paths, err := x.Usage()
+	if err != nil {
+		x.Discard(ctx, err)
+		return nil, false, nil
+	}
+	records, err := s.store().ReadSome(ctx, q, paths)
+	for _, r := range records {
+		if r = s.recovered(ctx, r); q.Selects(r) {
+			ledger.Add(r)
+		}
+	}
+	return ledger, true, err
+}
