@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -109,21 +108,6 @@ func BenchmarkDetect(b *testing.B) {
 	u.write(".apx/runtimes.toml", settings.String()+"[runtime.script]\nbinary = '~/cli'\n")
 	b.Run("first", func(b *testing.B) { median(b, func() { u.apx("env", "detect", "--refresh") }) })
 	b.Run("next", func(b *testing.B) { median(b, func() { u.apx("env", "detect") }) })
-}
-
-func BenchmarkSessions(b *testing.B) {
-	for _, c := range []struct{ records, days int }{{10_000, 100}, {100_000, 100}, {10_000, 0}} {
-		u := newUser(b)
-		u.writeRecords("default", c.records, time.Duration(c.days)*24*time.Hour+10*time.Minute)
-		var newest record
-		u.check(json.Unmarshal([]byte(u.apx("run", "--runtime", "echo", "--json", "The newest.")), &newest))
-		for _, command := range [][]string{{"list"}, {"get", newest.ID}, {"get", newest.ID[:8]}, {"list", "--status", "running"}} {
-			name := strings.NewReplacer(newest.ID, "id", newest.ID[:8], "prefix").Replace(strings.Join(command, " "))
-			b.Run(fmt.Sprintf("%d in %d days/%s", c.records, max(c.days, 1), name), func(b *testing.B) {
-				median(b, func() { u.apx(append([]string{"session"}, command...)...) })
-			})
-		}
-	}
 }
 
 // megabytes reads a field of a process's status, or gives 0 if it has ended.

@@ -213,7 +213,8 @@ func (u *user) writeRecords(project string, count int, over time.Duration) {
 		runtime, status := []string{"claude-code", "codex", "claude-code", "gemini-cli", "opencode"}[n*n%7%5], map[bool]string{true: "failed", false: "completed"}[n%97 == 5]
 		name := fmt.Sprintf(".apx/projects/%s/agents/cody/sessions/%s-%s-%s.md", project, started.Format(time.DateOnly), runtime, id)
 		u.write(name, fmt.Sprintf("---\nformat: 1\nid: %q\nagent: cody\nruntime: %s\nstatus: %s\nstarted: %s\ncompleted: %s\nexit_code: 0\nresult: number %d\n"+
-			"input_tokens: %d\noutput_tokens: 900\ncost_usd: 0.04\n---\n", id, runtime, status, started.Format(time.RFC3339), started.Add(42*time.Second).Format(time.RFC3339), n, 4000+n*n*7919%90000))
+			"input_tokens: %d\noutput_tokens: 900\ncost_usd: 0.04\nfiles: [src/part%d.go]\nlabels: {ticket: \"%d\"}\n---\n",
+			id, runtime, status, started.Format(time.RFC3339), started.Add(42*time.Second).Format(time.RFC3339), n, 4000+n*n*7919%90000, n%5000, n/100))
 		u.check(os.Chtimes(u.path(name), started, started.Add(42*time.Second)))
 	}
 }

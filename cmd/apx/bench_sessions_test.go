@@ -1,0 +1,45 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+// BenchmarkSessions times each command once its index is there, and the two builds of that.
+func BenchmarkSessions(b *testing.B) {
+	for _, count := range []int{10_000, 100_000, 1_000_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			u := newUser(b)
+			u.writeRecords("default", count, 100*24*time.Hour)
+			var newest record
+			u.check(json.Unmarshal([]byte(u.apx("run", "--runtime", "echo", "--json", "The newest.")), &newest))
+			run := func(command string) {
+				u.apx(strings.Split(strings.NewReplacer("ID", newest.ID, "PREFIX", newest.ID[:8]).Replace(command), ",")...)
+			}
+			timeEach := func(prefix string, commands ...string) {
+				for _, command := range commands {
+					run(command)
+					b.Run(prefix+command, func(b *testing.B) { median(b, func() { run(command) }) })
+				}
+			}
+			timeBuild := func(name, command string) {
+				began := time.Now()
+				run(command)
+				took := time.Since(began)
+				b.Run(name, func(b *testing.B) { reportMedian(b, []time.Duration{took}) })
+			}
+			timeEach("no index/", "session,list")
+			timeBuild("first filter", "session,list,--status,running")
+			timeBuild("first search", "session,list,--grep,absent")
+			timeEach("",
+				"session,get,ID", "session,get,PREFIX", "session,list",
+				"session,list,--status,running", "session,list,--status,failed,--runtime,codex", "session,list,--since,60d,--until,50d",
+				"session,list,--file,part77.go", "session,list,--label,ticket=77",
+				"session,list,--grep,absent", "session,list,--grep,NUMBER", "session,list,--grep,number 7777",
+				"usage", "usage,--by,label,--since,30d", "session,prune,--older-than,200d")
+		})
+	}
+}
