@@ -12,6 +12,7 @@ import (
 
 type sessionExportCmd struct {
 	sessionArg
+	NoDiff bool `help:"Leave out the diff. Only the secrets that are set in this shell are blanked in it."`
 	jsonFlag
 }
 
@@ -27,7 +28,7 @@ func (cmd *sessionExportCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	export, err := a.service.Export(ctx, r)
+	export, err := a.service.Export(ctx, r, !cmd.NoDiff)
 	if err != nil {
 		return err
 	}

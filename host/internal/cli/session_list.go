@@ -70,10 +70,10 @@ func inRepository(typed string) string {
 		return typed
 	}
 	if root := worktree.RootOf(path); root != "" {
-		return strings.TrimPrefix(path, root)
+		return path[len(root):] + "/"
 	}
 	cwd, _ := os.Getwd() // Abs has just had it
-	return strings.TrimPrefix(path, cwd+"/")
+	return "/" + strings.TrimPrefix(path+"/", cwd+"/")
 }
 
 type sessionListCmd struct {

@@ -4,9 +4,11 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // tally gives the time and the cost of a whole chain, and its files as far as they are known.
@@ -14,7 +16,7 @@ func tally(outcome run.Outcome) string {
 	whole := outcome.Whole()
 	parts := []string{elapsed(whole), "cost " + dollars(whole.CostUSD)}
 	// Without git, a command's edits would be missing, so none proves nothing.
-	if len(whole.Files) > 0 || whole.Commit != "" {
+	if len(whole.Files) > 0 || whole.Commit != "" && !slices.Contains(whole.Warnings, session.FilesGuessed) {
 		parts = append(parts, describeFiles(whole.Files))
 	}
 	return strings.Join(parts, " | ")

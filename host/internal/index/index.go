@@ -39,9 +39,10 @@ INSERT INTO terms (terms, rank) VALUES ('hashsize', 16000000);`
 
 // Index is open, and was up to date then for the project and agent of its query. It serves one goroutine.
 type Index struct {
-	store session.Store
-	query session.Query
-	db    *sqlite3.Conn
+	store  session.Store
+	query  session.Query
+	effort Effort
+	db     *sqlite3.Conn
 	// hasText tells that prompts and replies are in it. They are most of its size, and wait for the first search.
 	hasText bool
 	// folders has those of the query, by their id.
@@ -56,15 +57,31 @@ func fileIn(h home.Home) string { return filepath.Join(folderIn(h), fileName) }
 // Exists tells whether a home has one, so that using it is not likely to mean building it.
 func Exists(h home.Home) bool { return files.Size(fileIn(h)) > 0 }
 
-// Open builds what is missing, and replaces an index that is damaged. With refresh it looks at every file of the query's folders.
-// The caller must close it.
-func Open(ctx context.Context, store session.Store, q session.Query, refresh bool) (*Index, error) {
+// Effort is how far Open goes to bring an index up to date.
+type Effort int
+
+const (
+	// CatchUp takes in a few changes that apx has noted, and waits for nobody. It is for a query that is quick without an index too.
+	CatchUp Effort = iota
+	// Build adds all that is missing, and replaces an index that is damaged.
+	Build
+	// Refresh also looks at every file of the query's folders.
+	Refresh
+)
+
+var errBehind = errors.New("it is too far behind")
+
+// Open returns an index that the caller must close.
+func Open(ctx context.Context, store session.Store, q session.Query, effort Effort) (*Index, error) {
+	if effort == CatchUp && !Exists(store.Home) {
+		return nil, errBehind
+	}
 	folders, err := store.Folders(q.Project, q.Agent)
 	if err != nil {
 		return nil, err
 	}
-	x := &Index{store: store, query: q}
-	if !refresh && Exists(store.Home) {
+	x := &Index{store: store, query: q, effort: effort}
+	if effort != Refresh && Exists(store.Home) {
 		if x.connect(ctx) == nil && x.isCurrent(folders) {
 			return x, nil
 		}
@@ -78,11 +95,11 @@ func Open(ctx context.Context, store session.Store, q session.Query, refresh boo
 		return nil, err
 	}
 	defer lock.Close()
-	err = x.update(ctx, folders, refresh)
-	if isDamage(err) {
+	err = x.update(ctx, folders)
+	if isDamage(err) && effort != CatchUp {
 		x.Close()
 		x.remove()
-		err = x.update(ctx, folders, refresh)
+		err = x.update(ctx, folders)
 	}
 	if err != nil {
 		x.Close()
@@ -92,9 +109,13 @@ func Open(ctx context.Context, store session.Store, q session.Query, refresh boo
 }
 
 func (x *Index) lock(ctx context.Context) (*os.File, error) {
+	path := filepath.Join(folderIn(x.store.Home), "lock")
+	if x.effort == CatchUp {
+		return files.TryLock(path)
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return files.Lock(ctx, filepath.Join(folderIn(x.store.Home), "lock"))
+	return files.Lock(ctx, path)
 }
 
 // errOutgrown is for an index that has to be built anew, with the text.
@@ -128,7 +149,7 @@ func (x *Index) Discard(ctx context.Context, cause error) {
 	}
 }
 
-// remove needs the lock. If a file stays, the next command finds it damaged too.
+// remove ignores a failure. If a file stays, the next command finds it damaged too.
 func (x *Index) remove() {
 	_ = os.Remove(fileIn(x.store.Home) + "-journal")
 	_ = os.RemoveAll(fileIn(x.store.Home))
@@ -142,8 +163,10 @@ func (x *Index) connect(ctx context.Context) (err error) {
 		return err
 	}
 	x.db.SetInterrupt(ctx)
-	if err := x.db.BusyTimeout(patience); err != nil {
-		return err
+	if x.effort != CatchUp {
+		if err := x.db.BusyTimeout(patience); err != nil {
+			return err
+		}
 	}
 	return fts5.Register(x.db)
 }

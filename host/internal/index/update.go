@@ -22,7 +22,9 @@ import (
 const (
 	// readAtOnce bounds the memory of a build, and readsInCommit what Ctrl-C undoes of it.
 	readAtOnce    = 500
-	readsInCommit = 20
+	readsInCommit = 4
+	// fewChanges is how many notes take no longer to catch up with than a list takes without an index.
+	fewChanges = 300
 	// longBuild is how many records are worth telling the user of.
 	longBuild = 10_000
 )
@@ -101,7 +103,7 @@ func (x *Index) warnOf(problems []error) {
 }
 
 // update needs the lock.
-func (x *Index) update(ctx context.Context, folders []session.Folder, refresh bool) (err error) {
+func (x *Index) update(ctx context.Context, folders []session.Folder) (err error) {
 	defer guard(&err)
 	if err := files.Create(fileIn(x.store.Home), nil, files.PrivateFile); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -121,7 +123,7 @@ func (x *Index) update(ctx context.Context, folders []session.Folder, refresh bo
 	}
 	x.folders = map[int64]session.Folder{}
 	for _, f := range folders {
-		if err := x.updateFolder(ctx, f, known[x.relative(f)], refresh); err != nil {
+		if err := x.updateFolder(ctx, f, known[x.relative(f)]); err != nil {
 			return err
 		}
 	}
@@ -144,7 +146,8 @@ func (x *Index) update(ctx context.Context, folders []session.Folder, refresh bo
 	return nil
 }
 
-func (x *Index) updateFolder(ctx context.Context, f session.Folder, known knownFolder, refresh bool) error {
+func (x *Index) updateFolder(ctx context.Context, f session.Folder, known knownFolder) error {
+	refresh := x.effort == Refresh
 	if known.id == 0 {
 		if err := x.run("INSERT INTO folders (path, stamp) VALUES (?, '')", x.relative(f)); err != nil {
 			return err
@@ -156,6 +159,9 @@ func (x *Index) updateFolder(ctx context.Context, f session.Folder, known knownF
 		return nil
 	}
 	stamp, names, complete, err := f.ChangesSince(known.stamp)
+	if x.effort == CatchUp && (!complete || len(names) > fewChanges) {
+		return errBehind
+	}
 	if err == nil && (!complete || refresh) {
 		names, err = x.differingNames(ctx, known.id, f)
 	}

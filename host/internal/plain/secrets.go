@@ -28,7 +28,25 @@ func Redactor(env map[string]string) func(string) string {
 	return func(text string) string {
 		for _, name := range names {
 			text = strings.ReplaceAll(text, env[name], "[redacted "+name+"]")
+			for _, line := range longLinesOf(env[name]) {
+				text = strings.ReplaceAll(text, line, "[redacted "+name+"]")
+			}
 		}
 		return text
 	}
+}
+
+// longLinesOf is for a secret of several lines, such as a private key, which a diff or an indent breaks up.
+func longLinesOf(secret string) []string {
+	const shortest = 24
+	if !strings.Contains(secret, "\n") {
+		return nil
+	}
+	var lines []string
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= shortest {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

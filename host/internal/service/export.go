@@ -2,7 +2,10 @@ package service
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
@@ -43,7 +46,7 @@ func Total(records []session.Record) session.Usage {
 }
 
 // Export takes in the record's whole Family, the oldest first.
-func (s Service) Export(ctx context.Context, r session.Record) (Export, error) {
+func (s Service) Export(ctx context.Context, r session.Record, withDiff bool) (Export, error) {
 	family, err := s.Family(ctx, r)
 	if err != nil {
 		return Export{}, err
@@ -63,7 +66,7 @@ func (s Service) Export(ctx context.Context, r session.Record) (Export, error) {
 		}
 		export.Runs = append(export.Runs, exported)
 	}
-	if r.Worktree == "" {
+	if r.Worktree == "" || !withDiff {
 		return export, nil
 	}
 	if err := s.addDiff(ctx, r, &export); err != nil {
@@ -76,8 +79,13 @@ func (s Service) addEvents(ctx context.Context, exported *ExportedRun, export *E
 	if exported.Format == 0 { // the Node APX keeps none
 		return nil
 	}
+	dir := session.Dir(s.Home, exported.ID)
+	if _, err := os.Stat(string(dir)); errors.Is(err, fs.ErrNotExist) {
+		export.Warnings = append(export.Warnings, "the events of "+exported.ID+" have been deleted")
+		return nil
+	}
 	isCut := false
-	err := eventlog.Read(ctx, session.Dir(s.Home, exported.ID), func(event run.Event) {
+	err := eventlog.Read(ctx, dir, func(event run.Event) {
 		isCut = len(exported.Events) == maxExportedEvents
 		if !isCut {
 			exported.Events = append(exported.Events, event)

@@ -26,7 +26,7 @@ type Filter struct {
 	Since, Until time.Time
 	// Grep is text in its prompt, its reply or its result, in any letter case.
 	Grep string
-	// File is a file that it changed, or a folder that holds one: a name, or some whole parts of a path.
+	// File is a file that it changed, or a folder that holds one: a name, or some whole parts of a path. A slash in front is the repository's root.
 	File string
 	// Labels are each KEY or KEY=VALUE.
 	Labels []string
@@ -46,7 +46,7 @@ func (s Service) query(ctx context.Context, f Filter) (session.Query, error) {
 	}
 	q.Text = session.Fold(wire.Text(f.Grep))
 	if f.File != "" {
-		q.File = strings.Trim(path.Clean("/"+f.File), "/")
+		q.File = session.ListedPath(path.Clean(f.File))
 	}
 	for _, label := range f.Labels {
 		key, value, hasValue := strings.Cut(label, "=")

@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/index"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
@@ -186,10 +187,17 @@ func (p *pruner) inUse(r session.Record) (bool, error) {
 	return files.Held(session.ThreadOf(p.Home, journal.Thread).Lock())
 }
 
+func (p *pruner) eraseFromIndex(ctx context.Context) {
+	if len(p.deleted) > 0 {
+		index.EraseDeleted(ctx, p.store())
+	}
+}
+
 // deleteAll looks at each worktree once, however many sessions share it.
 func (p *pruner) deleteAll(ctx context.Context, old []session.Record) error {
 	if !p.DryRun && len(old) > 0 {
 		_ = os.Remove(p.sweptFile()) // so that the next prune finishes this one's work; if it stays, that is only later
+		defer p.eraseFromIndex(ctx)
 		if err := p.settleBatchesOf(ctx, old); err != nil {
 			return err
 		}

@@ -26,9 +26,16 @@ func (s Service) matching(ctx context.Context, q session.Query, refresh bool) it
 	}
 }
 
+func fullEffort(refresh bool) index.Effort {
+	if refresh {
+		return index.Refresh
+	}
+	return index.Build
+}
+
 // openIndex returns nil if there is none to be had.
-func (s Service) openIndex(ctx context.Context, q session.Query, refresh bool) *index.Index {
-	x, err := index.Open(ctx, s.store(), q, refresh)
+func (s Service) openIndex(ctx context.Context, q session.Query, effort index.Effort) *index.Index {
+	x, err := index.Open(ctx, s.store(), q, effort)
 	if err != nil {
 		s.Log.Debug("the index is not used", "error", err)
 	}
@@ -38,12 +45,12 @@ func (s Service) openIndex(ctx context.Context, q session.Query, refresh bool) *
 // candidates is session.Store.All. The newest few of all records are quick to find without an index, so that builds none.
 func (s Service) candidates(ctx context.Context, q session.Query, refresh bool) iter.Seq2[session.Record, error] {
 	return func(yield func(session.Record, error) bool) {
-		var x *index.Index
-		if q.IsFiltered() || refresh || index.Exists(s.Home) {
-			x = s.openIndex(ctx, q, refresh)
+		effort := index.CatchUp
+		if q.IsFiltered() || refresh {
+			effort = fullEffort(refresh)
 		}
 		var last *session.Record
-		if x != nil {
+		if x := s.openIndex(ctx, q, effort); x != nil {
 			defer x.Close()
 			var isOver bool
 			last, isOver = s.yieldIndexed(ctx, x, q, yield)
@@ -110,7 +117,7 @@ func (s Service) Usage(ctx context.Context, f Filter) (session.Ledger, error) {
 
 // summedUsage takes the index's own sums, and reads only the records that those leave out.
 func (s Service) summedUsage(ctx context.Context, q session.Query, refresh bool) (ledger session.Ledger, isSummed bool, err error) {
-	x := s.openIndex(ctx, q, refresh)
+	x := s.openIndex(ctx, q, fullEffort(refresh))
 	if x == nil {
 		return nil, false, nil
 	}

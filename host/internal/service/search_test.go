@@ -94,6 +94,11 @@ func (h *history) remove() {
 	h.records = slices.Delete(h.records, place, place+1)
 }
 
+func (h *history) removeAndErase() {
+	h.remove()
+	index.EraseDeleted(h.Context(), h.service.store())
+}
+
 func (h *history) harmIndex() {
 	path := h.service.Home.Path("cache", "index", "records-1.db")
 	data, _ := os.ReadFile(path)
@@ -123,7 +128,7 @@ func (h *history) someFilter() Filter {
 		Since:       pick(h, time.Time{}, time.Time{}, h.someTime()),
 		Until:       pick(h, time.Time{}, h.someTime().Add(108*time.Hour), firstDay.Add(100*time.Hour)),
 		Grep:        pick(h, "", "", "", "", "", "THE PARS", "οδος", `"hi" OR`, "NAÏVE\nl", "ok", "absent"),
-		File:        pick(h, "", "", "", "", "parser.go", "src/parser.go"),
+		File:        pick(h, "", "", "", "", "parser.go", "src/parser.go", "/src", "/"),
 		Labels:      pick(h, nil, nil, []string{"ticket"}, []string{"ticket=8", "night"}),
 	}
 }
@@ -166,9 +171,9 @@ func TestAnswersAreTheRecordsWhateverBefallsTheIndex(t *testing.T) {
 			indexed := 0
 			for range 80 {
 				for range h.random.IntN(3) {
-					pick(h, h.add, h.add, h.replace, h.replace, h.remove, h.harmIndex)()
+					pick(h, h.add, h.add, h.replace, h.replace, h.remove, h.removeAndErase, h.harmIndex)()
 				}
-				h.compare(h.someFilter())
+				h.compare(pick(h, h.someFilter(), h.someFilter(), h.someFilter(), Filter{AllProjects: true}))
 				if index.Exists(h.service.Home) {
 					indexed++
 				}

@@ -17,7 +17,7 @@ type Query struct {
 	Since, Until time.Time
 	// Text is in its prompt, its reply or its result, and must have been through Fold.
 	Text string
-	// File is one or more whole parts of the path of a file that it changed.
+	// File is one or more whole parts of the path of a file that it changed. With a slash in front, they are its first.
 	File string
 	// Labels are each a KEY that it has, or a KEY=VALUE.
 	Labels []string
@@ -40,7 +40,6 @@ func (q Query) HasStatus(r Record) bool { return q.Status == "" || r.Status == q
 // Selects tells whether a record of its project and agent is one that it asks for. With Text, the record must be whole.
 func (q Query) Selects(r Record) bool {
 	hasText := func(text string) bool { return strings.Contains(Fold(text), q.Text) }
-	hasFile := func(path string) bool { return strings.Contains("/"+path+"/", "/"+q.File+"/") }
 	lacksLabel := func(label string) bool {
 		key, wanted, hasValue := strings.Cut(label, "=")
 		value, found := r.Labels[key]
@@ -48,9 +47,17 @@ func (q Query) Selects(r Record) bool {
 	}
 	return q.selectsStart(r) && q.HasStatus(r) &&
 		(q.Runtime == "" || r.Runtime == q.Runtime || r.Plugin == q.Runtime) &&
-		(q.File == "" || slices.ContainsFunc(r.Files, hasFile)) &&
+		(q.File == "" || slices.ContainsFunc(r.Files, q.selectsFile)) &&
 		!slices.ContainsFunc(q.Labels, lacksLabel) &&
 		(q.Text == "" || slices.ContainsFunc(r.Searched(), hasText))
+}
+
+func (q Query) selectsFile(path string) bool {
+	path = "/" + strings.TrimPrefix(path, "/") + "/"
+	if strings.HasPrefix(q.File, "/") {
+		return strings.HasPrefix(path, strings.TrimSuffix(q.File, "/")+"/")
+	}
+	return strings.Contains(path, "/"+q.File+"/")
 }
 
 func (q Query) selectsStart(r Record) bool {

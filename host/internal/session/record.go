@@ -172,12 +172,18 @@ func (r *Record) AddWarnings(warnings ...string) {
 	}
 }
 
+// FilesGuessed is the warning of a run in a repository whose files git has not listed.
+const FilesGuessed = "git could not tell which files it changed, so the record has only those that its tools named"
+
+// ListedPath is a path as a record has it.
+func ListedPath(path string) string { return plain.Line(path, 300) }
+
 // SetFiles keeps as many of them as a header has room for, and warns of the rest.
 func (r *Record) SetFiles(paths []string) {
-	const most, longest = 1000, 300
+	const most = 1000
 	r.Files = []string{}
 	for _, path := range paths[:min(len(paths), most)] {
-		r.Files = append(r.Files, plain.Line(path, longest))
+		r.Files = append(r.Files, ListedPath(path))
 	}
 	if len(paths) > most {
 		r.AddWarnings(fmt.Sprintf("it changed %d files, and the record lists the first %d; --file finds it only by those", len(paths), most))

@@ -278,6 +278,9 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.InputTokens = conclude.Plausible(theirs.InputTokens)
 	r.OutputTokens = conclude.Plausible(theirs.OutputTokens)
 	r.CheckPassed = theirs.CheckPassed
+	for i, path := range theirs.Files {
+		theirs.Files[i] = t.redact(path)
+	}
 	r.SetFiles(theirs.Files)
 	if theirs.Commit != "" { // the worker's own is of the snapshot alone
 		r.Commit = t.commit

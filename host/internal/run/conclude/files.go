@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // SetFiles stores the files that the attempt has changed.
@@ -24,6 +25,9 @@ func (c Concluder) SetFiles(paths []string) {
 func (c Concluder) GuessFiles() {
 	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
 	r := c.Record
+	if r.Commit != "" {
+		r.AddWarnings(session.FilesGuessed)
+	}
 	seen := map[string]bool{"": true}
 	var paths []string
 	_ = eventlog.Read(context.Background(), c.dir(), func(event run.Event) { // what was read will do

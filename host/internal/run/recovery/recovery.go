@@ -266,8 +266,7 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 	}
 	concluder.Fill(result)
 	if len(r.Files) == 0 {
-		r.Commit = "" // how its folder stood has died with the supervisor
-		concluder.GuessFiles()
+		concluder.GuessFiles() // how its folder stood has died with the supervisor
 	}
 	concluder.AddCheck(v.stoppedStatus())
 	return concluder.SaveFinal()

@@ -272,7 +272,6 @@ func (a *attempt) conclude(ctx context.Context) {
 	if isKnown {
 		a.concluder().SetFiles(changed)
 	} else {
-		a.record.Commit = "" // which tells that git has listed the files
 		a.concluder().GuessFiles()
 	}
 	a.meter.settle(a.record.Status == session.Completed || a.record.ErrorKind == sdk.KindSchema)
