@@ -52,6 +52,8 @@ paths:
                     id: {type: string}
                     binary: {type: string}
                     plugin: {type: string}
+                    plugin_version: {type: string}
+                    pin: {enum: [pinned, unpinned, dev, refused]}
                     category: {enum: [runtime, engine, tool]}
                     installed: {type: boolean}
                     path: {type: string}
@@ -78,14 +80,33 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/usage:
     get:
-      summary: Add up every project's runs by day and runtime
-      parameters: [{name: days, in: query, schema: {type: integer, default: 14, maximum: 366}}]
+      summary: Add up runs by day and runtime
+      parameters:
+        - {name: days, in: query, schema: {type: integer, default: 14, maximum: 366}, description: "Calendar days in the daemon's time zone, with today."}
+        - {name: project, in: query, schema: {type: integer}, description: "A project's number. Without it, every project counts."}
       responses:
         "200":
-          description: runtimes is as `apx usage --json`, for the whole period and within each of days.
+          description: runtimes is as `apx usage --json`, for the whole period and within each of days. total is their sum, or null with no run.
           content:
             application/json:
-              schema: {type: object, required: [days, runtimes]}
+              schema: {type: object, required: [days, runtimes, total, warnings]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/pools:
+    get:
+      summary: List the pools that this home has a file for
+      responses:
+        "200": {description: Their names., content: {application/json: {schema: {type: object, required: [pools]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/pools/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Read a pool's workers, its queue and its latest runs
+      responses:
+        "200":
+          description: As `apx pool status --json`.
+          content:
+            application/json:
+              schema: {type: object, required: [name, workers, queue, runs]}
         default: {$ref: "#/components/responses/Error"}
   /api/web/link:
     post:
@@ -293,7 +314,6 @@ paths:
     post:
       summary: Bring a worktree's change into the checkout, or onto a new branch
       description: On a conflict nothing is changed, the status is 409, and the error has conflicts too.
-      security: [token: []]
       requestBody:
         content:
           application/json:
@@ -393,12 +413,24 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
       summary: Show what was changed in a session's worktree
+      parameters: [{name: file, in: query, schema: {type: string}, description: Only this one of its files.}]
       responses:
         "200":
           description: patch is for reading, and stops at 512 KiB. warnings name any work that it cannot show.
           content:
             application/json:
               schema: {type: object, required: [files, patch, truncated, warnings]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/files:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: List the files that were changed in a session's worktree, and which of them are applied
+      responses:
+        "200":
+          description: unapplied has the paths that apply has yet to bring. branched tells that the change, as it is now, is on a branch.
+          content:
+            application/json:
+              schema: {type: object, required: [files, unapplied, branched, warnings]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/events:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -566,13 +598,14 @@ components:
     Listed:
       allOf:
         - $ref: "#/components/schemas/Session"
-        - required: [name, title, done, failed, fallback, project_id, project_name]
+        - required: [name, title, run_name, done, failed, fallback, project_id, project_name]
           properties:
             done: {type: boolean, description: "The run has ended, with any fallbacks."}
             failed: {type: boolean, description: "It has, and its last attempt did not complete, or failed its check."}
             fallback: {type: string, description: "The name of the latest attempt that took over from this one, or empty."}
             name: {type: string, description: What to put in a URL for exactly this session.}
             title: {type: string, description: "The name that the user gave the run, or else the start of its prompt."}
+            run_name: {type: string, description: "The name that the user gave the run, or empty."}
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
     BatchSummary:
       type: object

@@ -130,7 +130,7 @@ func TestHTTPCancelsABatchAndGoesOnWithIt(t *testing.T) {
 	c.await("the batch", func() bool { return strings.Contains(c.call(200, getBatch, nil, "1", "slow"), `"active":false`) })
 }
 
-func TestHTTPKeepsCommandsAndTheCheckoutFromASignIn(t *testing.T) {
+func TestHTTPKeepsCommandsAndDeletingFromASignIn(t *testing.T) {
 	c := newClient(t)
 	var link struct{ URL string }
 	c.check(json.Unmarshal([]byte(c.call(200, "POST /api/web/link", nil)), &link))
@@ -148,7 +148,7 @@ func TestHTTPKeepsCommandsAndTheCheckoutFromASignIn(t *testing.T) {
 	c.want(c.call(400, postRetry, object{"check": ""}, id), "need the token")
 	c.want(c.call(400, postRun, object{"runtime": "script", "prompt": "true", "allow_read": []string{"/etc"}}, "1"), "needs the token")
 	c.want(c.call(400, postRetry, object{"sandbox": false}, id), "needs the token")
-	c.call(401, postApply, nil, id)
+	c.want(c.call(400, postApply, nil, id), "not with --worktree")
 	c.call(401, deleteSession, nil, id)
 	c.call(401, postBatch, object{"name": "b", "tasks": []any{"true"}}, "1")
 	c.call(401, applyBatch, nil, "1", "b")

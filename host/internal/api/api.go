@@ -57,6 +57,9 @@ func routes() map[string]handler {
 		"GET /api/plugins": (*call).plugins,
 		"GET /api/usage":   (*call).usage,
 
+		"GET /api/pools":        (*call).pools,
+		"GET /api/pools/{name}": (*call).pool,
+
 		"POST /api/web/link":           (*call).link,
 		"POST /api/web/sign-in":        (*call).signIn,
 		"POST /api/web/markdown":       (*call).markdown,
@@ -74,6 +77,7 @@ func routes() map[string]handler {
 		"GET /api/runtime-sessions/{id}/events":                   (*call).events,
 		"GET /api/runtime-sessions/{id}/chain":                    (*call).chain,
 		"GET /api/runtime-sessions/{id}/diff":                     (*call).diff,
+		"GET /api/runtime-sessions/{id}/files":                    (*call).changedFiles,
 		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
 		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
 		"POST /api/runtime-sessions/{id}/answer":                  (*call).answerRun,
@@ -106,7 +110,9 @@ func queryKeys(route string) []string {
 	case "GET /api/runtimes", "GET /api/plugins":
 		return []string{"project"}
 	case "GET /api/usage":
-		return []string{"days"}
+		return []string{"days", "project"}
+	case "GET /api/runtime-sessions/{id}/diff":
+		return []string{"file"}
 	case "DELETE /api/runtime-sessions/{id}":
 		return []string{"force"}
 	}
@@ -164,10 +170,9 @@ func foreign(r *http.Request) (problem string) {
 }
 
 // tokenOnly are the routes that the page's sign-in does not open. It must not renew itself, and the page has no use for the others,
-// which write to the checkout, delete, or take commands.
+// which delete, take commands, or apply many changes unseen.
 var tokenOnly = []string{
 	"POST /api/web/link",
-	"POST /api/runtime-sessions/{id}/apply",
 	"DELETE /api/runtime-sessions/{id}",
 	"POST /api/projects/{pid}/batches",
 	"POST /api/projects/{pid}/batches/{name}/apply",

@@ -20,6 +20,8 @@ type view struct {
 	// Name is what goes in a URL, and hides the record's own. That is in Title, or else the start of the prompt.
 	Name  string `json:"name"`
 	Title string `json:"title"`
+	// RunName is the record's own name, and empty if the user gave it none.
+	RunName string `json:"run_name"`
 	// Done and Failed are about the whole chain. Fallback names its latest attempt, if that is not this one.
 	Done        bool   `json:"done"`
 	Failed      bool   `json:"failed"`
@@ -43,7 +45,7 @@ func (c *call) viewer() viewer {
 // view takes a record and the latest attempt of its chain.
 func (projects viewer) view(r, latest session.Record) view {
 	done := latest.Status != session.Running
-	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), Done: done, Failed: done && !latest.Succeeded(), ProjectName: r.ProjectID()}
+	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), RunName: r.Title, Done: done, Failed: done && !latest.Succeeded(), ProjectName: r.ProjectID()}
 	if latest.ID != r.ID {
 		v.Fallback = latest.Name()
 	}
@@ -110,6 +112,7 @@ func (c *call) session() (any, error) {
 		return nil, err
 	}
 	latest := outcome.Record
+	latest.AddWarnings(outcome.Warnings...) // the record of a run that is going may not have them yet
 	if len(outcome.Earlier) == 0 {
 		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
 	}
@@ -150,6 +153,11 @@ func (c *call) filter() (service.Filter, error) {
 		Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status"),
 		Since: since.Start, Until: until.End, Grep: c.FormValue("grep"), File: c.FormValue("file"), Labels: c.URL.Query()["label"],
 	}
+	return c.inProject(filter)
+}
+
+// inProject narrows a filter to the project of the path or the query. With neither, it selects every project.
+func (c *call) inProject(filter service.Filter) (_ service.Filter, err error) {
 	pid := cmp.Or(c.PathValue("pid"), c.FormValue("project"))
 	if pid == "" {
 		filter.AllProjects = true

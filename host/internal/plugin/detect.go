@@ -16,6 +16,9 @@ type Probe struct {
 	Binary string `json:"binary"`
 	// Plugin is the id of a runtime's plugin, which differs from ID for a preset or a variant.
 	Plugin string `json:"plugin,omitempty"`
+	// Pin is as in Listed, for the binary that this runtime uses. A variant's may differ from its plugin's.
+	Pin           string `json:"pin,omitempty"`
+	PluginVersion string `json:"plugin_version,omitempty"`
 	// Category is "runtime", "engine" or "tool".
 	Category    string `json:"category"`
 	Installed   bool   `json:"installed"`
@@ -30,7 +33,7 @@ type Probe struct {
 func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
 	var probes []Probe
 	for _, name := range c.RuntimeNames() {
-		probes = append(probes, Probe{ID: name, Plugin: cmp.Or(c.settings.Runtimes[name].Plugin, name), Category: "runtime"})
+		probes = append(probes, Probe{ID: name, Plugin: cmp.Or(c.settings.Runtimes[name].Plugin, name), Pin: pinRefused, Category: "runtime"})
 	}
 	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
 	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)
@@ -80,7 +83,7 @@ func (c *Catalog) probeWithPresets(ctx context.Context, p Probe, refresh bool) [
 		return probes
 	}
 	return append(probes, sideBySide(r.presets(), func(name string) Probe {
-		p := Probe{ID: name, Plugin: r.Binary.ID, Category: "runtime"}
+		p := Probe{ID: name, Plugin: r.Binary.ID, Pin: pinRefused, Category: "runtime"}
 		preset, err := c.runtimeOf(name, offer{plugin: r.Binary.ID, preset: name})
 		if err == nil {
 			err = preset.probe(ctx, &p, refresh)
@@ -92,9 +95,12 @@ func (c *Catalog) probeWithPresets(ctx context.Context, p Probe, refresh bool) [
 // probe leaves the plugin closed.
 func (r *Runtime) probe(ctx context.Context, p *Probe, refresh bool) error {
 	defer r.Close()
+	p.Plugin = r.Binary.ID // the settings may name it by an alias
+	p.Pin = r.Binary.pinState()
 	if err := r.Start(ctx); err != nil {
 		return err
 	}
+	p.PluginVersion = r.Info.Version
 	found, err := r.detectCached(ctx, refresh)
 	if err == nil {
 		err = r.checkCLI(ctx, func(context.Context) (sdk.Detection, error) { return found, nil })

@@ -32,7 +32,7 @@ type Listed struct {
 // List describes every plugin. A broken one has an Error and hides no other.
 func (c *Catalog) List(ctx context.Context) []Listed {
 	return sideBySide(c.PluginIDs(), func(id string) Listed {
-		listed := Listed{ID: id, Pin: "refused", Shadowed: []string{}, Aliases: []string{}, Presets: []string{}, Permissions: []sdk.Permission{}}
+		listed := Listed{ID: id, Pin: pinRefused, Shadowed: []string{}, Aliases: []string{}, Presets: []string{}, Permissions: []sdk.Permission{}}
 		binary, err := c.choose(id, c.settings.Runtimes[id].DevPlugin)
 		if err == nil {
 			r := c.runtime(id, binary)
@@ -48,13 +48,21 @@ func (c *Catalog) List(ctx context.Context) []Listed {
 	})
 }
 
-func (l *Listed) describe(r *Runtime) {
-	l.Path, l.Origin, l.SHA256, l.Pin = r.Binary.Path, r.Binary.Origin, r.Binary.Sum.Hex, "unpinned"
-	if l.Origin == originDev {
-		l.Pin = "dev"
-	} else if l.SHA256 != "" {
-		l.Pin = "pinned"
+// pinRefused is the state of a plugin for which no binary could be chosen.
+const pinRefused = "refused"
+
+func (b Binary) pinState() string {
+	switch {
+	case b.Origin == originDev:
+		return "dev"
+	case b.Sum.Hex != "":
+		return "pinned"
 	}
+	return "unpinned"
+}
+
+func (l *Listed) describe(r *Runtime) {
+	l.Path, l.Origin, l.SHA256, l.Pin = r.Binary.Path, r.Binary.Origin, r.Binary.Sum.Hex, r.Binary.pinState()
 	l.Version, l.CLI, l.DefaultPermission = r.Info.Version, r.Info.Binary, r.Info.DefaultPermission
 	l.Aliases, l.Permissions = append(l.Aliases, r.Info.Aliases...), append(l.Permissions, r.Info.Permissions...)
 	l.Presets = append(l.Presets, r.presets()...)

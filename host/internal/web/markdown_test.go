@@ -13,6 +13,7 @@ func table(columns, rows int) string {
 func TestMarkdownThatWouldSwellIsShownAsText(t *testing.T) {
 	for name, text := range map[string]string{
 		"short rows":             table(700, 700),
+		"short rows, 120 KB":     table(20_000, 20_000),
 		"short rows in a quote":  "> " + strings.ReplaceAll(table(700, 700), "\n", "\n> "),
 		"many tables":            strings.Repeat(table(100, 100)+"\n", 50),
 		"a link, used often":     "[a]: https://example.com/" + strings.Repeat("a", 8000) + "\n\n" + strings.Repeat("[a] ", 2000),

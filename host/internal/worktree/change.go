@@ -26,6 +26,7 @@ type Change struct {
 
 	in       checkout
 	from, to string
+	pathspec []string
 }
 
 // Change returns all that the worktree's runs have changed so far, committed or not. It needs no claim.
@@ -87,7 +88,8 @@ func (w *Worktree) workOutsideTheDiff(ctx context.Context, taken snapshot) ([]st
 
 // Patch writes the change as a diff. With binary, git can apply it whatever the files hold; without, it is for reading.
 func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
-	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to}
+	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to, "--"}
+	args = append(args, c.pathspec...)
 	if binary {
 		args = slices.Insert(args, 1, "--binary")
 	}
@@ -95,9 +97,37 @@ func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
 	return err
 }
 
+// Only narrows the change to one file, or to what a folder holds. The path starts at the repository's root.
+func (c Change) Only(path string) Change {
+	c.pathspec = []string{":(top,literal)" + path}
+	return c
+}
+
+// Progress is how much of a change has reached the user.
+type Progress struct {
+	// Unapplied has the files that Apply has yet to bring. One that a follow-up has changed back is here, but not in the change.
+	Unapplied []string `json:"unapplied"`
+	// Branched tells that the change, as it is now, has been put on a branch.
+	Branched bool `json:"branched"`
+}
+
+// Progress takes a change of this worktree.
+func (w *Worktree) Progress(ctx context.Context, change Change) (Progress, error) {
+	differences, err := w.Own.differences(ctx, w.appliedRef(), change.to)
+	if err != nil {
+		return Progress{}, err
+	}
+	progress := Progress{Unapplied: []string{}, Branched: change.to == w.Branched}
+	for _, d := range differences {
+		progress.Unapplied = append(progress.Unapplied, d.path)
+	}
+	return progress, nil
+}
+
 // Files lists the changed files.
 func (c Change) Files(ctx context.Context) ([]File, error) {
-	entries, err := c.in.list(ctx, "diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to)
+	args := []string{"diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to, "--"}
+	entries, err := c.in.list(ctx, append(args, c.pathspec...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,53 @@
+package api
+
+import (
+	"io"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+const maxPatch = 512 << 10
+
+func (c *call) changedFiles() (any, error) {
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	return c.service.Review(c.Context(), r)
+}
+
+func (c *call) diff() (any, error) {
+	r, err := c.record()
+	if err != nil {
+		return nil, err
+	}
+	change, err := c.service.Change(c.Context(), r)
+	if err != nil {
+		return nil, err
+	}
+	file := c.FormValue("file")
+	if strings.ContainsRune(file, 0) {
+		return nil, fault.Usage.Errorf("file holds a NUL, which no path can")
+	}
+	if file != "" {
+		change = change.Only(file)
+	}
+	changed, err := change.Files(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	if file != "" && len(changed) == 0 {
+		return nil, fault.NotFound.Errorf("%s has not changed %q", r.Name(), file)
+	}
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(change.Patch(c.Context(), writer, false)) }()
+	patch, err := io.ReadAll(io.LimitReader(reader, maxPatch+1))
+	if err != nil {
+		return nil, err
+	}
+	text := c.service.Redactor()(wire.Clip(string(patch), maxPatch))
+	return map[string]any{"files": changed, "patch": text, "truncated": len(patch) > maxPatch, "warnings": orEmpty(change.Notes)}, nil
+}
