@@ -2,6 +2,7 @@ package api
 
 import (
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -28,10 +29,10 @@ func (c *call) diff() (any, error) {
 		return nil, err
 	}
 	file := c.FormValue("file")
-	if strings.ContainsRune(file, 0) {
-		return nil, fault.Usage.Errorf("file holds a NUL, which no path can")
-	}
 	if file != "" {
+		if !filepath.IsLocal(file) || strings.ContainsRune(file, 0) {
+			return nil, fault.Usage.Errorf("file must be a path within the repository, as the list of files has it")
+		}
 		change = change.Only(file)
 	}
 	changed, err := change.Files(c.Context())

@@ -16,9 +16,6 @@ type Probe struct {
 	Binary string `json:"binary"`
 	// Plugin is the id of a runtime's plugin, which differs from ID for a preset or a variant.
 	Plugin string `json:"plugin,omitempty"`
-	// Pin is as in Listed, for the binary that this runtime uses. A variant's may differ from its plugin's.
-	Pin           string `json:"pin,omitempty"`
-	PluginVersion string `json:"plugin_version,omitempty"`
 	// Category is "runtime", "engine" or "tool".
 	Category    string `json:"category"`
 	Installed   bool   `json:"installed"`
@@ -26,6 +23,9 @@ type Probe struct {
 	Version     string `json:"version,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	InstallHint string `json:"install_hint,omitempty"`
+	// Pin is as in Listed, for the binary that this runtime uses. A variant's may differ from its plugin's.
+	Pin           string `json:"pin,omitempty"`
+	PluginVersion string `json:"plugin_version,omitempty"`
 }
 
 // Detect probes every runtime, then the local engine and the tools that runtimes lean on, all at once.

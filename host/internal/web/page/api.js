@@ -18,8 +18,9 @@ async function send(path, { body, signal }) {
   if (response.status === 401) {
     throw new Error("This browser is not signed in. Run `apx web` in a terminal, and use its link.");
   }
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  const refusal = await response.json();
+  throw new Error(refusal.error, { cause: refusal });
 }
 
 /** @param {string} path @param {AbortSignal} [signal] @returns {Promise<any>} */
@@ -55,6 +56,12 @@ export async function* stream(path, options) {
 /** @param {string} code @returns {Promise<void>} */
 export async function signIn(code) {
   localStorage.setItem(keyName, (await post("/web/sign-in", { code })).key);
+}
+
+/** The runtimes that can start a run in a project. @param {string | number} project @param {AbortSignal} signal @returns {Promise<string[]>} */
+export async function installedRuntimes(project, signal) {
+  const probes = /** @type {Json[]} */ (await get(`/env/detect?project=${project}`, signal));
+  return probes.filter((p) => p.category === "runtime" && p.installed).map((p) => p.id);
 }
 
 /** @param {string} name @returns {string} */

@@ -1,47 +1,69 @@
-import { get, post } from "./api.js";
-import { empty, field, form, h, loader, projectOptions, select } from "./ui.js";
+import { get, installedRuntimes } from "./api.js";
+import { checkbox, field, form, offer, projectOptions, select, withDraft } from "./forms.js";
+import { launch } from "./launch.js";
+import { chosenOptions, optionFields } from "./options.js";
+import { recall } from "./storage.js";
+import { empty, fill, h, problem } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
+/** @typedef {import("./forms.js").Values} Values */
+
+const draftKey = "draft new";
 
 /** The form that starts a run. @param {import("./ui.js").Visit} visit */
 export async function newRun({ signal }) {
-  const [projects, probes] = await Promise.all([get("/projects", signal), get("/env/detect", signal)]);
+  const projects = projectOptions(await get("/projects", signal));
   const title = h("h1", {}, "New run");
-  const installed = /** @type {Json[]} */ (probes).filter((p) => p.category === "runtime" && p.installed).map((p) => p.id);
-  if (projectOptions(projects).length === 0) {
+  if (projects.length === 0) {
     return [title, empty("No project is registered. Run `apx init` in your project's folder, and reload this page.")];
   }
-  if (installed.length === 0) {
-    return [title, empty("No coding CLI is installed. ", h("a", { href: "#/runtimes" }, "See how to install one"), ".")];
+  const draft = /** @type {Values} */ (recall(draftKey) ?? {});
+  const project = select("project", projects, draft.project);
+  const agent = select("agent", []);
+  const runtime = select("runtime", []);
+  const notice = h("div");
+  /** The project whose agents are on offer. */
+  let loaded = "";
+
+  /** @param {Values} chosen */
+  async function loadChoices(chosen) {
+    const id = project.value;
+    loaded = "";
+    try {
+      const [agents, runtimes] = await Promise.all([get(`/projects/${id}/agents`, signal), installedRuntimes(id, signal)]);
+      if (id !== project.value) return;
+      offer(agent, [.../** @type {Json[]} */ (agents).map((a) => a.slug), ["", "No agent"]], chosen.agent);
+      offer(runtime, runtimes, chosen.runtime);
+      fill(notice, runtimes.length === 0 && empty("No coding CLI is installed. ", h("a", { href: "#/runtimes" }, "See how to install one"), "."));
+      loaded = id;
+    } catch (error) {
+      if (id === project.value) fill(notice, problem(error), h("button", { type: "button", onclick: () => loadChoices(chosen) }, "Load again"));
+    }
   }
+  project.onchange = async () => {
+    await loadChoices({ runtime: runtime.value });
+    agent.dispatchEvent(new Event("input", { bubbles: true })); // the draft still has the other project's agent
+  };
+  await loadChoices(draft);
 
-  const project = select("project", projectOptions(projects));
-  const agent = h("div");
-  const show = loader(agent);
-  /** @param {Json[]} agents */
-  const choice = (agents) => field("Agent", select("agent", [...agents.map((a) => a.slug), ["", "No agent"]]));
-  const loadAgents = () => show(get(`/projects/${project.value}/agents`, signal).then(choice));
-  project.onchange = loadAgents;
-  await loadAgents();
-
-  /** @param {Record<string, string>} values */
-  async function start({ project, agent, runtime, permission, prompt, worktree, sandbox }) {
-    const path = `/projects/${project}${agent ? `/agents/${agent}` : ""}/runtime`;
+  /** @param {Values} values */
+  async function start(values) {
+    if (loaded !== values.project) throw new Error("The project's agents and runtimes have not loaded, so nothing was started.");
+    const path = `/projects/${values.project}${values.agent ? `/agents/${values.agent}` : ""}/runtime`;
+    const { runtime, permission, prompt } = values;
     // An empty box leaves the sandbox to the user's settings, which false would overrule.
-    const confined = sandbox ? { sandbox: true } : {};
-    const started = await post(path, { runtime, permission, prompt, worktree: Boolean(worktree), background: true, ...confined });
-    location.hash = `/sessions/${started.apc_session}`;
+    const confined = values.sandbox ? { sandbox: true } : {};
+    const body = { runtime, permission, prompt, worktree: Boolean(values.worktree), background: true, ...confined, ...chosenOptions(values) };
+    await launch(path, body, draftKey);
   }
-  const choices = h(
-    "div",
-    { className: "filters" },
-    field("Project", project),
-    agent,
-    field("Runtime", select("runtime", installed)),
-    field("Permission", select("permission", [["", "Default"], "read-only", "edit", "full"])),
-  );
-  const prompt = field("Prompt", h("textarea", { name: "prompt", rows: 8, required: true, autofocus: true }));
-  const worktree = h("label", { className: "check" }, h("input", { type: "checkbox", name: "worktree" }), "Work on a copy of my files, in a git worktree");
-  const sandbox = h("label", { className: "check" }, h("input", { type: "checkbox", name: "sandbox" }), "Hide my other files and the network from it, in the sandbox");
-  return [title, form("Start run", start, choices, prompt, worktree, sandbox)];
+  const permission = select("permission", [["", "Default"], "read-only", "edit", "full"], draft.permission);
+  const controls = [
+    h("div", { className: "filters" }, field("Project", project), field("Agent", agent), field("Runtime", runtime), field("Permission", permission)),
+    notice,
+    field("Prompt", h("textarea", { name: "prompt", rows: 8, required: true, autofocus: true })),
+    checkbox("worktree", "Work on a copy of my files, in a git worktree"),
+    checkbox("sandbox", "Hide my other files and the network from it, in the sandbox"),
+    optionFields(draft, false),
+  ];
+  return [title, withDraft(draftKey, form("Start run", start, ...controls))];
 }

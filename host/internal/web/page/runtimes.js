@@ -1,5 +1,7 @@
 import { get } from "./api.js";
-import { badge, empty, field, fill, h, loader, projectOptions, select, table } from "./ui.js";
+import { field, projectOptions, select } from "./forms.js";
+import { loader } from "./live.js";
+import { badge, empty, fill, h, shortened, table } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -12,9 +14,7 @@ export async function runtimes({ signal }) {
   /** @param {boolean} refresh */
   async function load(refresh) {
     fill(list, empty("Asking each CLI for its version…"));
-    const query = `?project=${project.value}`;
-    const probes = get(`/env/detect${query}&refresh=${refresh}`, signal);
-    await show(Promise.all([probes, get(`/plugins${query}`, signal)]).then((both) => rows(...both)));
+    await show(get(`/env/detect?project=${project.value}&refresh=${refresh}`, signal).then(rows));
   }
 
   project.onchange = () => load(false);
@@ -23,18 +23,23 @@ export async function runtimes({ signal }) {
   return [h("h1", {}, "Runtimes"), h("div", { className: "filters" }, field("Under the pins of", project), again), list];
 }
 
-/** @param {Json[]} probes @param {Json[]} plugins */
-function rows(probes, plugins) {
+/** @param {Json} probe @returns {boolean} */
+const isMissing = (probe) => probe.reason === "not found";
+
+/** @param {Json[]} probes */
+function rows(probes) {
   const found = probes.filter((p) => p.category === "runtime");
   if (found.length === 0) return empty("No plugin was found. Put the `apx-runtime-*` programs beside `apx`.");
-  return table(
-    ["Runtime", "CLI", "Version", "Plugin", "Pin", "Note"],
-    found.map((probe) => {
-      const plugin = plugins.find((p) => p.id === probe.plugin);
-      const missing = probe.reason === "not found";
-      const note = missing && probe.install_hint ? h("code", {}, probe.install_hint) : probe.reason;
-      const state = probe.installed ? "installed" : missing ? "missing" : "unusable";
-      return [h("b", {}, probe.id), badge(state), probe.version, plugin?.version, badge(plugin?.pin ?? "refused"), note];
-    }),
-  );
+  const advice =
+    "Missing means not on the daemon's own PATH, which is the one that it was started with. " +
+    "If a CLI works in your terminal, run `apx daemon restart` there.";
+  return [table(["Runtime", "CLI", "Version", "Plugin", "Pin", "Note"], found.map(row)), found.some(isMissing) && empty(advice)];
+}
+
+/** @param {Json} probe */
+function row(probe) {
+  const missing = isMissing(probe);
+  const note = missing && probe.install_hint ? h("code", {}, probe.install_hint) : probe.reason;
+  const state = probe.installed ? "installed" : missing ? "missing" : "unusable";
+  return [h("b", {}, shortened(probe.id)), badge(state), shortened(probe.version), probe.plugin_version, badge(probe.pin), note];
 }

@@ -1,74 +1,91 @@
 import { get } from "./api.js";
-import { empty, field, fill, h, problem, projectOptions, select, sessionLink, sleep, standing, table, took, when } from "./ui.js";
+import { clip, took, when } from "./format.js";
+import { field, offer, projectOptions, select } from "./forms.js";
+import { loader, poll } from "./live.js";
+import { caution, empty, h, sessionLink, shortened, standing, table, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
+/** @typedef {import("./forms.js").Option} Option */
 
 const pageSize = 50;
 const statuses = ["running", "completed", "failed", "timed_out", "cancelled", "interrupted"];
+/** @type {Option} */
+const all = ["", "All"];
 
 /** The newest sessions of every project, kept up to date. @param {import("./ui.js").Visit} visit */
 export async function sessions({ signal, query }) {
   const [projects, { runtimes }] = await Promise.all([get("/projects", signal), get("/runtimes", signal)]);
+  const agents = await agentsOf(projects, signal);
+  const agent = select("agent", [all, ...agents], query.get("agent"));
+  /** @param {string} name @param {string} placeholder @param {string | null} [value] */
+  const input = (name, placeholder, value = query.get(name)) => h("input", { name, placeholder, value: value ?? "" });
+  const labels = query.has("label") ? query.getAll("label") : [""];
   const filters = h(
     "form",
-    { className: "filters", role: "search" },
-    field("Project", select("project", [["", "All"], ...projectOptions(projects), ["0", "No project"]], query.get("project"))),
-    field("Runtime", select("runtime", [["", "All"], ...runtimes], query.get("runtime"))),
-    field("Status", select("status", [["", "All"], ...statuses], query.get("status"))),
-    field("Agent", h("input", { name: "agent", value: query.get("agent") ?? "", placeholder: "Any" })),
+    { className: "filters search", role: "search" },
+    field("Search", input("grep", "In the prompt, the reply or the result")),
+    field("Changed file", input("file", "parser.go")),
+    labels.map((label) => field("Label", input("label", "KEY or KEY=VALUE", label))),
+    field("Project", select("project", [all, ...projectOptions(projects), ["0", "No project"]], query.get("project"))),
+    field("Agent", agent),
+    field("Runtime", select("runtime", [all, ...runtimes], query.get("runtime"))),
+    field("Status", select("status", [all, ...statuses], query.get("status"))),
+    field("Since", input("since", "YYYY-MM-DD, or 7d")),
+    field("Until", input("until", "YYYY-MM-DD, or 2h")),
   );
+  const unknown = [...query.keys()].filter((key) => key !== "offset" && !new FormData(filters).has(key));
   const list = h("div");
-  let offset = Number(query.get("offset")) || 0;
-  let shown = "";
-  let latest = 0;
+  const show = loader(list);
+  let offset = Math.max(0, Number.parseInt(query.get("offset") ?? "", 10) || 0);
 
-  async function refresh() {
-    const ticket = ++latest;
-    const chosen = new URLSearchParams([...new FormData(filters)].flatMap(([k, v]) => (v ? [[k, String(v)]] : [])));
-    const project = chosen.get("project");
-    const path = `${project ? `/projects/${project}` : ""}/runtime-sessions?${chosen}&limit=${pageSize}&offset=${offset}`;
-    const page = await get(path, signal).catch((error) => ({ error: error.message }));
-    if (ticket !== latest || signal.aborted) return;
-    const place = new URLSearchParams(offset ? [...chosen, ["offset", String(offset)]] : chosen);
-    history.replaceState(null, "", `#/sessions${place.size ? `?${place}` : ""}`);
-    const state = JSON.stringify([page, page.data?.map(took)]);
-    if (state === shown) return;
-    shown = state;
-    const focused = list.contains(document.activeElement) && document.activeElement?.textContent;
-    fill(list, page.error ? problem(page.error) : page.data.length ? [rows(page.data), pager(page.meta)] : nothing(chosen));
-    const controls = [.../** @type {NodeListOf<HTMLElement>} */ (list.querySelectorAll("a, button:enabled"))];
-    if (focused) (controls.find((control) => control.textContent === focused) ?? controls.at(-1))?.focus({ preventScroll: true });
+  /** An agent that has been deleted keeps its sessions, so it can be chosen too. @param {Json[]} data */
+  function offerAgentsOf(data) {
+    const more = data.map((s) => s.agent).filter((slug) => slug && !agents.has(slug));
+    for (const slug of more) agents.add(slug);
+    if (more.length > 0) offer(agent, [all, ...agents], agent.value);
   }
 
-  /** @param {Json} meta */
-  function pager(meta) {
-    /** @param {string} label @param {number} step @param {boolean} possible */
-    const turn = (label, step, possible) => {
-      const onclick = () => {
-        offset += step;
-        refresh();
-      };
-      return h("button", { disabled: !possible, onclick }, label);
-    };
-    const place = meta.pageCount ? `Page ${meta.page} of ${meta.pageCount}` : `Page ${meta.page}`;
-    return (
-      (offset > 0 || meta.has_more) &&
-      h("div", { className: "actions" }, turn("Newer", -pageSize, offset > 0), h("span", {}, place), turn("Older", pageSize, meta.has_more))
-    );
+  /** @param {URLSearchParams} chosen @param {number} offset */
+  async function load(chosen, offset) {
+    const page = await get(`/runtime-sessions?${chosen}&limit=${pageSize}&offset=${offset}`, signal);
+    offerAgentsOf(page.data);
+    return [h("div", {}, warnings(page.warnings)), ...(page.data.length ? [rows(page.data), pager(chosen, page.meta)] : [nothing(chosen, offset)])];
   }
 
+  const chosen = () => new URLSearchParams([...new FormData(filters)].flatMap(([key, value]) => (value ? [[key, String(value)]] : [])));
+  const refresh = () => show(load(chosen(), offset));
+  let typing = 0;
   filters.oninput = filters.onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
     offset = 0;
-    refresh();
+    history.replaceState(history.state, "", addressOf(chosen(), 0));
+    clearTimeout(typing);
+    typing = setTimeout(refresh, 150); // not a search for each letter
   };
   await refresh();
-  (async () => {
-    for (await sleep(1500); !signal.aborted; await sleep(1500)) {
-      if (!document.hidden) await refresh();
-    }
-  })();
-  return [h("h1", {}, "Sessions"), filters, list];
+  poll(1500, signal, refresh);
+  return [h("h1", {}, "Sessions"), ...warnings(unknown.map((key) => `the address has "${key}", which is no filter`)), filters, list];
+}
+
+/** A project whose agents cannot be read still has them in its sessions. @param {Json[]} projects @param {AbortSignal} signal @returns {Promise<Set<string>>} */
+async function agentsOf(projects, signal) {
+  const lists = await Promise.all(projectOptions(projects).map(([id]) => get(`/projects/${id}/agents`, signal).catch(() => [])));
+  const slugs = lists.flat().map((agent) => agent.slug);
+  return new Set(slugs.sort());
+}
+
+/** @param {URLSearchParams} chosen @param {number} offset @returns {string} */
+function addressOf(chosen, offset) {
+  const place = new URLSearchParams(offset > 0 ? [...chosen, ["offset", String(offset)]] : chosen);
+  return `#/sessions${place.size ? `?${place}` : ""}`;
+}
+
+/** @param {URLSearchParams} chosen @param {Json} meta */
+function pager(chosen, meta) {
+  const newer = meta.offset > 0 && h("a", { href: addressOf(chosen, meta.offset - pageSize) }, "Newer");
+  const older = meta.has_more && h("a", { href: addressOf(chosen, meta.offset + pageSize) }, "Older");
+  const place = meta.pageCount ? `Page ${meta.page} of ${meta.pageCount}` : `Page ${meta.page}`;
+  return (newer || older) && h("div", { className: "actions" }, newer, h("span", {}, place), older);
 }
 
 /** @param {Json[]} data */
@@ -77,18 +94,23 @@ const rows = (data) =>
     ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
     data.map((s) => [
       sessionLink(s.name),
-      standing(s),
-      s.project_id === 0 ? "" : s.project_name,
-      s.agent,
-      s.runtime,
+      h("span", { className: "stack" }, standing(s), caution(s)),
+      s.project_id !== 0 && shortened(s.project_name),
+      shortened(s.agent),
+      shortened(s.runtime),
       when(s.started),
       took(s),
-      h("span", { className: "clamp" }, s.batch && `Batch ${s.batch}: `, h("b", {}, s.title.slice(0, 60)), " ", (s.result || s.error).slice(0, 300)),
+      [
+        h("b", { className: "clamp", title: s.title }, s.batch && `Batch ${s.batch}: `, s.title),
+        h("span", { className: "clamp" }, clip(s.result || s.error, 300)),
+      ],
     ]),
+    data.map((s) => s.path),
   );
 
-/** @param {URLSearchParams} chosen */
-const nothing = (chosen) =>
-  chosen.size
-    ? empty("No session matches these filters. Set one of them back to All.")
-    : empty("There are no sessions yet. Use `apx run` in a terminal, or ", h("a", { href: "#/new" }, "start a run"), ".");
+/** @param {URLSearchParams} chosen @param {number} offset */
+function nothing(chosen, offset) {
+  if (offset > 0) return empty("This page is past the end of the list. ", h("a", { href: addressOf(chosen, 0) }, "Go to the first"), ".");
+  if (chosen.size) return empty("No session matches these filters. ", h("a", { href: "#/sessions" }, "Clear them"), ".");
+  return empty("There are no sessions yet. Use `apx run` in a terminal, or ", h("a", { href: "#/new" }, "start a run"), ".");
+}

@@ -1,0 +1,92 @@
+// A worktree's change: file by file, and the ways to apply it.
+
+import { get, post, sessionPath } from "./api.js";
+import { clip, count, plural } from "./format.js";
+import { action, field, form } from "./forms.js";
+import { badge, empty, fill, h, problem, section, warnings } from "./ui.js";
+
+/** @typedef {import("./api.js").Json} Json */
+/** @typedef {import("./ui.js").Child} Child */
+
+// The limits keep the view quick, whatever a run has written.
+const mostFiles = 500;
+const mostLines = 2000;
+const longestLine = 1000;
+/** So many of the files with at most fewLines are open at first. */
+const filesOpened = 3;
+const fewLines = 200;
+
+/** @type {Record<string, string>} */
+const lineKinds = { "+": "added", "-": "removed", "@": "hunk" };
+
+/** @param {Json} s @param {AbortSignal} signal @returns {HTMLElement} */
+export function changes(s, signal) {
+  const path = sessionPath(s.name);
+  const content = h("div", {}, empty("Loading…"));
+  const notice = h("div", { role: "status" });
+
+  /** @param {Json} body */
+  async function apply(body) {
+    try {
+      const applied = await post(`${path}/apply`, body);
+      fill(notice, warnings(applied.warnings), report(applied));
+      await load();
+    } catch (error) {
+      const refusal = /** @type {Json | undefined} */ (/** @type {Error} */ (error).cause);
+      const canMark = refusal?.conflicts && !body.branch && !body.conflicts;
+      const mark = action({ label: "Apply with conflict markers", busy: "Applying…", notice }, () => apply({ conflicts: true }));
+      fill(notice, warnings(refusal?.warnings), problem(error), canMark && mark);
+    }
+  }
+
+  /** @param {Json} review @returns {Child[]} */
+  function controls({ unapplied, branched }) {
+    const toFiles = action({ label: "Apply", busy: "Applying…", notice, className: "primary" }, () => apply({}));
+    const names = [field("New branch", h("input", { name: "branch", required: true })), field("Commit message", h("input", { name: "message", placeholder: "The run's name or prompt" }))];
+    const toBranch = h("details", {}, h("summary", {}, "Apply to a branch"), form("Create branch", apply, ...names));
+    const state = unapplied.length > 0 ? [toFiles, `${plural(unapplied.length, "file")} to bring into your files.`] : "All of it has been applied to your files.";
+    return [h("p", { className: "actions" }, state), branched && empty("It has been put on a branch."), toBranch];
+  }
+
+  /** @param {Json} review @returns {Child[]} */
+  function draw(review) {
+    const notes = warnings(review.warnings);
+    if (review.files.length + review.unapplied.length === 0) return notes.length > 0 ? notes : [empty("The run changed nothing.")];
+    return [...notes, ...fileList(s, review, signal), ...controls(review)];
+  }
+
+  const load = async () => fill(content, await get(`${path}/files`, signal).then(draw, problem));
+  load();
+  return section("Diff", content, notice);
+}
+
+/** @param {Json} applied @returns {HTMLElement} */
+function report({ files, conflicts, branch, commit }) {
+  if (conflicts.length > 0) return problem(`Applied, with conflicts for you to resolve in:\n${conflicts.join("\n")}`);
+  return h("p", {}, branch ? `The branch ${branch} has it, as ${commit.slice(0, 12)}.` : `Applied: ${plural(files.length, "file")} changed.`);
+}
+
+/** @param {Json} s @param {Json} review @param {AbortSignal} signal @returns {Child[]} */
+function fileList(s, review, signal) {
+  const files = /** @type {Json[]} */ (review.files);
+  const unapplied = new Set(review.unapplied);
+  const opened = files.filter((file) => !file.binary && file.added + file.removed <= fewLines).slice(0, filesOpened);
+  const items = files.slice(0, mostFiles).map((file) => {
+    const size = file.binary ? "binary" : `+${count(file.added)} −${count(file.removed)}`;
+    const title = h("summary", {}, h("code", {}, file.path), h("small", {}, size), !unapplied.has(file.path) && badge("applied"));
+    const lines = h("div", {}, empty("Loading…"));
+    const item = h("details", { className: "changed", open: opened.includes(file) }, title, lines);
+    const load = () => get(`${sessionPath(s.name)}/diff?${new URLSearchParams({ file: file.path })}`, signal);
+    item.ontoggle = async () => item.open && fill(lines, await load().then((diff) => patchOf(s, diff), problem));
+    return item;
+  });
+  return [...items, files.length > mostFiles && empty(`\`apx session diff ${s.id}\` has ${plural(files.length - mostFiles, "more file")}.`)];
+}
+
+/** @param {Json} s @param {Json} diff @returns {Child[]} */
+function patchOf(s, { patch, truncated }) {
+  const lines = /** @type {string} */ (patch).replace(/^diff --git .*\n|^index .*\n(--- .*\n\+\+\+ .*\n)?/gm, "").replace(/\n$/, "").split("\n");
+  const shown = lines.slice(0, mostLines).map((line) => h("span", { className: lineKinds[line[0]] ?? "" }, clip(line, longestLine)));
+  const isCut = truncated || lines.length > mostLines || lines.some((line) => line.length > longestLine);
+  return [h("pre", { className: "diff scroll", tabIndex: 0 }, shown), isCut && empty(`This is a part; \`apx session diff ${s.id}\` has all of it.`)];
+}
