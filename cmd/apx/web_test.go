@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,7 +46,7 @@ func newVisitor(t *testing.T) *visitor {
 		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	control, err := starter.Launch()
 	v.check(err)
-	v.browser = rod.New().ControlURL(control).NoDefaultDevice().WithPanic(func(cause any) { t.Fatal(cause) }).MustConnect()
+	v.browser = rod.New().ControlURL(control).NoDefaultDevice().WithPanic(func(cause any) { t.Fatalf("%v\n%s", cause, debug.Stack()) }).MustConnect()
 	t.Cleanup(func() {
 		_ = v.browser.Close()
 		starter.Cleanup()
@@ -244,17 +245,30 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 	v.check(git.Run())
 	v.writeRecords("shop", 120, 13*24*time.Hour)
 	v.apx("run", "cody", "--runtime", "work,personal", "--worktree", "The cart's total shows NaN at checkout. Find out why, and fix it.")
+	failed := v.sessions()[1].ID
+	long := strings.Repeat("long-", 12) + "name"
+	v.write(".apc/agents/"+long+".md", "---\nskills: [absent]\n---\nBe brief.")
+	v.write("chores.txt", "echo APC_RESULT: tidied\nexit 3\n")
+	_ = v.command("batch", "run", "chores.txt", "--runtime", "script").Run() // one of its tasks fails
+	asking := strings.TrimSpace(v.apx("run", long, "--runtime", "script", "--background", "--ask", "--name", "Deploy the shop", "--label", "team=web", asksTwice))
+	defer v.apx("session", "cancel", asking)
+	team := newTeam(t)
+	team.addWorker("--no-sandbox")
+	team.apx("run", "--pool", "team", "--runtime", "script", "echo @totals 3 4 0.5")
+	v.check(joinPool(team.home, v.home))
 	v.press("Chat")
 	v.sees("Start over")
 	v.submit(toolCall("call_runtime", object{"runtime": "echo", "prompt": strings.Repeat("long", 60)}) + "<<say It is **done**.>>")
 	v.sees("It is done.")
 
 	for _, view := range [][3]string{
-		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "Bring it into your files"}, {"failed", "/sessions/" + v.sessions()[2].ID, "personal took over as"},
+		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "let sum = 0"}, {"failed", "/sessions/" + failed, "personal took over as"},
 		{"new", "/new", "Start run"}, {"chat", "/chat", "It is done."}, {"runtimes", "/runtimes", "unpinned"}, {"usage", "/usage", "TOTALS"},
+		{"asking", "/sessions/" + asking, "IT ASKS TO USE"}, {"batches", "/batches", "1 passed, 1 failed"}, {"batch", "/batches/chores?project=1", "tidied"}, {"pools", "/pools", "0 of 1"},
 	} {
 		v.open(view[1])
 		v.sees(view[2])
+		v.page.MustEval(`() => document.querySelectorAll("details").forEach(d => { d.open = true })`)
 		for width, scheme := range map[int]string{1200: "light", 375: "dark"} {
 			v.check(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(v.page))
 			v.page.MustSetViewport(width, 860, 1, false)
@@ -262,6 +276,8 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 				t.Errorf("%s is wider than %d pixels", view[0], width)
 			}
 			if *screenshots != "" {
+				height := min(v.page.MustEval(`() => document.documentElement.scrollHeight`).Int(), 1800)
+				v.page.MustSetViewport(width, height, 1, false)
 				v.page.MustScreenshot(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", view[0], width)))
 			}
 		}

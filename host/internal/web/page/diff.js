@@ -51,13 +51,14 @@ export function changes(s, signal) {
   /** @param {Json} review @returns {Child[]} */
   function draw(review) {
     const notes = warnings(review.warnings);
-    if (review.files.length + review.unapplied.length === 0) return notes.length > 0 ? notes : [empty("The run changed nothing.")];
-    return [...notes, ...fileList(s, review, signal), ...controls(review)];
+    if (review.files.length + review.unapplied.length === 0) return [...notes, notes.length === 0 && empty("The run changed nothing."), notice];
+    // The buttons come first, so that they do not move under the pointer as the files load.
+    return [...notes, ...controls(review), notice, ...fileList(s, review, signal)];
   }
 
-  const load = async () => fill(content, await get(`${path}/files`, signal).then(draw, problem));
+  const load = async () => fill(content, await get(`${path}/files`, signal).then(draw, (error) => [notice, problem(error)]));
   load();
-  return section("Diff", content, notice);
+  return section("Diff", content);
 }
 
 /** @param {Json} applied @returns {HTMLElement} */

@@ -10,7 +10,8 @@ export function markdown(text) {
   const element = h("div", { className: "rendered" }, raw);
   /** @param {{html: string}} reply */
   function offerBoth({ html }) {
-    const rendered = h("div", { className: "markdown", innerHTML: html });
+    const rendered = h("div", { className: "markdown" });
+    rendered.innerHTML = html;
     const toggle = h("button", { type: "button", className: "plain" }, "Show raw");
     raw.hidden = true;
     toggle.onclick = () => {

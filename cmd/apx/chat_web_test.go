@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func (v *visitor) awaitTurn() {
+	v.Helper()
+	v.page.MustElement("form button.primary:enabled")
+}
+
+func TestThePageKeepsAChatAndTellsHowEachTurnEnded(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", "[runtime.spent]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit spent']\n")
+	v.configure(object{"super_agent": object{"model": "scripted:m", "permission_mode": "automatico"}})
+	v.press("Chat")
+	v.sees("Start over")
+	v.submit(" ")
+	v.sees("the prompt is empty")
+
+	v.submit(toolCall("call_runtime", object{"runtime": "spent,script", "prompt": "true"}) + "<<say The albatross.>>")
+	v.doubleClick("Allow")
+	v.page.MustElementR(".theirs .markdown", "The albatross.")
+	v.sees("Allowed.", "call_runtime on script · "+v.sessions()[0].ID+" · completed", "spent failed (rate_limit)")
+	v.lacks("no longer open")
+
+	v.awaitTurn()
+	v.submit(delegation("true"))
+	v.sees("Refuse")
+	v.press("Stop")
+	v.sees("This question is no longer open", "Stopped.")
+	v.lacks("Refuse")
+
+	v.write("other/.apc/project.json", `{"name": "Other", "apx_id": "other"}`)
+	v.apx("project", "add", v.path("other"))
+	v.press("Chat")
+	v.sees("Other")
+	v.choose("project", "Other")
+	v.lacks("albatross")
+	v.choose("project", "Shop")
+	v.sees("albatross")
+	v.page.MustReload()
+	v.page.MustElementR(".theirs .markdown", "The albatross.")
+	v.sees("Allowed.", "Stopped.")
+	v.submit("<<say Still here.>>")
+	v.page.MustElementR(".theirs .markdown", "Still here.")
+	requests := v.model.Requests()
+	v.want(requests[len(requests)-1].Text(), "The albatross.")
+
+	cut := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, `data: {"choices": [{"delta": {"content": "Half a"}, "finish_reason": "length"}]}`+"\n\ndata: [DONE]\n\n")
+	}))
+	defer cut.Close()
+	v.configure(object{"engines": object{"scripted": object{"base_url": cut.URL}}})
+	v.awaitTurn()
+	v.submit("Go on.")
+	v.sees("Half a", "stopped at the limit on tokens")
+
+	v.press("Start over")
+	v.page.MustReload()
+	v.sees("Ask about your projects")
+	if strings.Contains(v.text(), "albatross") {
+		t.Error("the conversation came back after Start over")
+	}
+}

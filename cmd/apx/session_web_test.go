@@ -1,0 +1,153 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-rod/rod/lib/proto"
+)
+
+func (v *visitor) lacks(phrase string) {
+	v.Helper()
+	if !eventually(func() bool { return !strings.Contains(v.text(), phrase) }) {
+		v.Fatalf("%q is still on the page:\n%s", phrase, v.text())
+	}
+}
+
+// enter replaces the text of a field.
+func (v *visitor) enter(name, text string) {
+	v.page.MustElement("[name=" + name + "]").MustSelectAllText().MustInput(text)
+}
+
+func (v *visitor) valueOf(name string) string {
+	return v.page.MustElement("[name=" + name + "]").MustProperty("value").Str()
+}
+
+func (v *visitor) unfold(summary string) { v.page.MustElementR("summary", summary).MustClick() }
+
+func (v *visitor) doubleClick(label string) {
+	v.check(v.page.MustElementR("button", "^"+label+"$").Click(proto.InputMouseButtonLeft, 2))
+}
+
+// background starts a run from a terminal, and opens its session.
+func (v *visitor) background(args ...string) string {
+	id := strings.TrimSpace(v.apx(append([]string{"run", "--background"}, args...)...))
+	v.open("/sessions/" + id)
+	return id
+}
+
+func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apc/agents/cody.md", "---\nskills: [absent]\n---\nBe brief.")
+	v.check(proto.NetworkEnable{}.Call(v.page))
+	v.check(proto.NetworkSetBlockedURLs{Urls: []string{"*/agents"}}.Call(v.page)) //nolint:staticcheck // every Chromium has this form
+	v.press("New run")
+	v.sees("Load again")
+	v.submit(`echo @session n; echo @totals 1 1 0.25; echo "$SCRIPT_OPTIONS" >options; ` + asksTwice)
+	v.sees("nothing was started")
+	v.check(proto.NetworkDisable{}.Call(v.page))
+	v.press("Load again")
+	v.choose("runtime", "script")
+	v.unfold("Options")
+	v.enter("name", "Deploy <b>it</b>")
+	v.enter("labels", "team=web\nurgent=yes")
+	v.enter("max_turns", "many")
+	v.choose("ask", "yes")
+
+	v.press("Usage")
+	v.sees("There were no runs")
+	v.press("New run")
+	v.press("Start run")
+	v.sees("Most turns must be a number")
+	v.enter("max_turns", "7")
+	v.enter("model", "large")
+	v.press("Start run")
+	v.sees("Deploy <b>it</b>", "team=web, urgent=yes", `Warning: the skill "absent"`, "IT ASKS TO USE")
+	v.press("Allow")
+	v.page.MustElementR(".asking pre", "make clean")
+	v.press("Deny")
+	v.sees("allow a, deny b", "deny, by a sign-in")
+	v.lacks("IT ASKS TO USE")
+	v.want(v.read("options"), "large", "7")
+	first := v.sessions()[0].ID
+
+	v.unfold("Options")
+	v.enter("name", "-")
+	v.enter("labels", "urgent=")
+	v.enter("prompt", "echo @tool shell "+strings.Repeat("x", 450)+" the-end; "+waitsForGo)
+	v.page.MustReload()
+	v.press("Send")
+	v.sees("follow-up on script", "xxx… Show all")
+	v.lacks("urgent")
+	v.lacks("Deploy")
+	v.press("Show all")
+	v.page.MustElementR(".timeline", "the-end")
+	v.press(first)
+	v.sees("allow a, deny b", "running")
+	v.write("go", "")
+	v.lacks("running")
+	v.sees("Total cost: $0.2500 + 1 unknown")
+	if draft := v.valueOf("prompt"); draft != "" {
+		t.Errorf("a message that was sent is still a draft: %q", draft)
+	}
+}
+
+func TestThePageTellsAllOfASession(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", detectable+"[runtime.old]\nplugin = 'script'\n[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
+	v.apx("run", "--runtime", "old", `apx session close --result shipped; echo '**Bold**'; echo @fail rate_limit spent`)
+	v.sees("1 warning")
+	v.write(".apx/runtimes.toml", detectable+"[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
+	v.press(v.sessions()[0].ID)
+	v.sees("Warning: the session had been closed", "finds no runtime old")
+	offered := v.page.MustElement("[name=runtime]").MustEval(`() => [...this.options].map(o => (o.selected ? "*" : "") + o.text).join()`).Str()
+	if offered != "*old (same session),echo (hand off),script (hand off)" {
+		t.Errorf("it offers %s", offered)
+	}
+	v.press("Show raw")
+	v.page.MustElementR(".rendered", `\*\*Bold\*\*`)
+	v.press("Show formatted")
+	v.page.MustElementR(".rendered", `^Bold`)
+
+	v.background("--runtime", "script", "trap '' TERM INT; echo @tool shell deaf; "+waitsForGo)
+	v.sees("shelldeaf")
+	v.press("Cancel run")
+	v.sees("Cancelling…")
+	v.write("go", "")
+	v.sees("cancelled")
+}
+
+func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".gitignore", "*\n!*.txt\n")
+	v.shell(".", "echo one >a.txt; git init -q; git config user.name T; git config user.email t@example.com; git add -f a.txt .gitignore; git commit -qm Start")
+	v.background("--runtime", "script", "--worktree", "echo @session n; seq 300000 >'[a].txt'; echo two >a.txt; echo small >z.txt")
+	v.sees("+300,000", "+two", "+small", "3 files to bring")
+	v.unfold(`\[a\].txt`)
+	v.sees("This is a part")
+	if lines := v.page.MustEval(`() => document.querySelectorAll(".diff span").length`).Int(); lines > 2100 {
+		t.Errorf("it drew %d lines", lines)
+	}
+
+	v.unfold("Apply to a branch")
+	v.enter("branch", "from-page")
+	v.press("Create branch")
+	v.sees("The branch from-page has it", "It has been put on a branch")
+	v.want(v.shell(".", "git show from-page:a.txt; cat a.txt"), "two\none")
+
+	v.write("a.txt", "mine\n")
+	v.press("Apply")
+	v.sees("nothing was applied")
+	v.press("Apply with conflict markers")
+	v.sees("conflicts for you to resolve", "All of it has been applied")
+	v.want(v.read("a.txt"), "<<<<<<<", "mine", "two")
+
+	v.submit("echo more >>z.txt")
+	v.sees("1 file to bring")
+	if applied := len(v.page.MustElements(".changed .applied")); applied != 2 {
+		t.Errorf("%d files are marked as applied", applied)
+	}
+	v.press("Apply")
+	v.sees("Applied: 1 file changed")
+	v.want(v.read("z.txt"), "small\nmore")
+}
