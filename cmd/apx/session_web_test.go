@@ -47,6 +47,7 @@ func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
 	v.sees("nothing was started")
 	v.check(proto.NetworkDisable{}.Call(v.page))
 	v.press("Load again")
+	v.lacks("Load again")
 	v.choose("runtime", "script")
 	v.unfold("Options")
 	v.enter("name", "Deploy <b>it</b>")
@@ -65,6 +66,8 @@ func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
 	v.sees("Deploy <b>it</b>", "team=web, urgent=yes", `Warning: the skill "absent"`, "IT ASKS TO USE")
 	v.press("Allow")
 	v.page.MustElementR(".asking pre", "make clean")
+	// A double click whose second half reaches the next question must not answer it.
+	v.page.MustElement(".asking .primary").MustEval(`() => this.dispatchEvent(new MouseEvent("click", {detail: 2}))`)
 	v.press("Deny")
 	v.sees("allow a, deny b", "deny, by a sign-in")
 	v.lacks("IT ASKS TO USE")
@@ -95,7 +98,7 @@ func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
 func TestThePageTellsAllOfASession(t *testing.T) {
 	v := newVisitor(t)
 	v.write(".apx/runtimes.toml", detectable+"[runtime.old]\nplugin = 'script'\n[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
-	v.apx("run", "--runtime", "old", `apx session close --result shipped; echo '**Bold**'; echo @fail rate_limit spent`)
+	v.apx("run", "--runtime", "old", `apx session close --result shipped >closed; echo '**Bold**'; echo @fail rate_limit spent`)
 	v.sees("1 warning")
 	v.write(".apx/runtimes.toml", detectable+"[runtime.gone]\nplugin = 'script'\nbinary = 'gone'\n")
 	v.press(v.sessions()[0].ID)
@@ -108,6 +111,14 @@ func TestThePageTellsAllOfASession(t *testing.T) {
 	v.page.MustElementR(".rendered", `\*\*Bold\*\*`)
 	v.press("Show formatted")
 	v.page.MustElementR(".rendered", `^Bold`)
+
+	v.write(".apx/projects/shop/agents/cody/sessions/2020-01-02-script-00000000000a.md", "---\nformat: 1\nid: '00000000000a'\nruntime: script\nstatus: completed\nexit_code: 0\n"+
+		"started: 2020-01-02T12:00:00Z\nfiles: [src/parser.go]\ncommit: 0123456789abcdef\nuser: ada\nhost: laptop\npermission: edit\ndenied: [make]\n---\n")
+	v.open("/sessions/00000000000a")
+	v.sees("ada on laptop", "0123456789ab", "allowed commands among its options")
+	v.press("src/parser.go")
+	v.sees("Changed file", "00000000000a")
+	v.lacks("shipped")
 
 	v.background("--runtime", "script", "trap '' TERM INT; echo @tool shell deaf; "+waitsForGo)
 	v.sees("shelldeaf")

@@ -268,7 +268,7 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 	} {
 		v.open(view[1])
 		v.sees(view[2])
-		v.page.MustEval(`() => document.querySelectorAll("details").forEach(d => { d.open = true })`)
+		v.page.MustEval(`() => document.querySelectorAll("form > details").forEach(d => { d.open = true })`)
 		for width, scheme := range map[int]string{1200: "light", 375: "dark"} {
 			v.check(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(v.page))
 			v.page.MustSetViewport(width, 860, 1, false)

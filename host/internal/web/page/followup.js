@@ -34,7 +34,7 @@ export function followUp(s, signal) {
   const permission = select("permission", [["", "As before"], "read-only", "edit", "full"], draft.permission);
   const controls = [
     field("Message", h("textarea", { name: "prompt", rows: 3, required: true })),
-    h("div", { className: "filters" }, field("Runtime", runtime), field("Permission", permission)),
+    h("div", { className: "filters pair" }, field("Runtime", runtime), field("Permission", permission)),
     notice,
     optionFields(draft, true),
   ];

@@ -105,7 +105,11 @@ export function action({ label, busy, notice, className = "" }, act) {
  */
 export function allowOr(refusal, answer) {
   const notice = h("div");
-  const buttons = [h("button", { className: "primary", onclick: () => choose(true) }, "Allow"), h("button", { onclick: () => choose(false) }, refusal)];
+  const buttons = [h("button", { className: "primary" }, "Allow"), h("button", {}, refusal)];
+  for (const button of buttons) {
+    // The second half of a double click may land on the next question, which nobody has read.
+    button.onclick = (event) => event.detail < 2 && choose(button === buttons[0]);
+  }
   const element = h("div", { className: "actions" }, buttons, notice);
   /** @param {boolean} allow */
   async function choose(allow) {

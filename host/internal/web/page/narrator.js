@@ -14,8 +14,9 @@ function essence(line) {
   if (type === "tool_start") return { type, tool: line.tool, runtime: line.args?.runtime };
   if (type === "final") return { type, warnings: result.warnings };
   if (type !== "tool_result") return line;
-  const { apc_session, runtime, fell_back = [], warnings = [] } = result;
-  return { type, apc_session, runtime, outcome: result.error ?? result.status ?? "done", warnings: [...fell_back, ...warnings] };
+  const { apc_session, runtime } = result;
+  const remarks = [...(result.fell_back ?? []), ...(result.warnings ?? [])];
+  return { type, apc_session, runtime, outcome: result.error ?? result.status ?? "done", warnings: remarks };
 }
 
 /**

@@ -57,8 +57,10 @@ export function denialsOf(s) {
   const denied = /** @type {string[]} */ (s.denied).map((action) => h("li", {}, h("code", {}, action)));
   const ended = /** @type {Json[]} */ (s.questions).filter((q) => q.answer);
   const answers = ended.map((q) => h("li", {}, h("code", {}, `${q.tool}: ${q.text}`), h("small", {}, q.by ? `${q.answer}, by ${q.by}` : q.answer)));
+  const wayOut = s.permission === "edit" ? "a wider permission, or allowed commands among its options" : "a wider permission";
+  const advice = s.permission !== "full" && !s.sandbox && s.questions.length === 0 && empty(`A follow-up can have ${wayOut}.`);
   return [
-    denied.length > 0 && section(`Denied under ${s.permission}${s.sandbox ? ", in the sandbox" : ""}`, h("ul", {}, denied)),
+    denied.length > 0 && section(`Denied under ${s.permission}${s.sandbox ? ", in the sandbox" : ""}`, h("ul", {}, denied), advice),
     answers.length > 0 && section("Questions", h("ul", {}, answers)),
   ];
 }
@@ -75,7 +77,7 @@ export function chainOf(chain, current) {
   const items = chain.map((s) => {
     const name = s.name === current.name ? h("b", { className: "id" }, s.name) : sessionLink(s.name);
     const cost = s.cost_usd !== null && `, ${dollars(s.cost_usd)}`;
-    return h("li", {}, name, standing(s), caution(s), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`, cost));
+    return h("li", {}, name, standing(s), caution(s), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`, s.error_kind && ` (${s.error_kind})`, cost));
   });
   const costs = chain.flatMap((s) => s.cost_usd ?? []);
   const total = costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : null;

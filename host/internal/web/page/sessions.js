@@ -25,13 +25,13 @@ export async function sessions({ signal, query }) {
     { className: "filters search", role: "search" },
     field("Search", input("grep", "In the prompt, the reply or the result")),
     field("Changed file", input("file", "parser.go")),
-    labels.map((label) => field("Label", input("label", "KEY or KEY=VALUE", label))),
+    labels.map((label) => field("Label", input("label", "KEY=VALUE", label))),
     field("Project", select("project", [all, ...projectOptions(projects), ["0", "No project"]], query.get("project"))),
     field("Agent", agent),
     field("Runtime", select("runtime", [all, ...runtimes], query.get("runtime"))),
     field("Status", select("status", [all, ...statuses], query.get("status"))),
-    field("Since", input("since", "YYYY-MM-DD, or 7d")),
-    field("Until", input("until", "YYYY-MM-DD, or 2h")),
+    field("Since", input("since", "2026-01-31, 7d")),
+    field("Until", input("until", "2026-02-28, 2h")),
   );
   const unknown = [...query.keys()].filter((key) => key !== "offset" && !new FormData(filters).has(key));
   const list = h("div");
