@@ -26,7 +26,8 @@ func (v *visitor) valueOf(name string) string {
 func (v *visitor) unfold(summary string) { v.page.MustElementR("summary", summary).MustClick() }
 
 func (v *visitor) doubleClick(label string) {
-	v.check(v.page.MustElementR("button", "^"+label+"$").Click(proto.InputMouseButtonLeft, 2))
+	v.press(label)
+	v.check(v.page.Mouse.Click(proto.InputMouseButtonLeft, 2))
 }
 
 // background starts a run from a terminal, and opens its session.
