@@ -31,10 +31,9 @@ func (v *visitor) doubleClick(label string) {
 }
 
 // background starts a run from a terminal, and opens its session.
-func (v *visitor) background(args ...string) string {
+func (v *visitor) background(args ...string) {
 	id := strings.TrimSpace(v.apx(append([]string{"run", "--background"}, args...)...))
 	v.open("/sessions/" + id)
-	return id
 }
 
 func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
