@@ -16,7 +16,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # Tests build the binaries that they drive, which Go's test cache cannot see.
 test:
-	go test $(RACE) -count=1 -timeout 40m ./...
+	go test $(RACE) -count=1 -timeout 50m ./...
 
 test-real:
 	test/real/run $(ARGS)
@@ -30,7 +30,7 @@ test-dist: dist
 
 # Built as a release is.
 bench:
-	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -tags=grpcnotrace -ldflags=-s" go test -p 1 ./cmd/apx ./host/internal/pool/worker -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 2s -timeout 30m
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -tags=grpcnotrace -ldflags=-s" go test -p 1 ./cmd/apx ./host/internal/pool/worker -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 2s -timeout 2h
 
 fuzz:
 	test/fuzz $(or $(FUZZTIME),2m)

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -123,29 +122,11 @@ func (cmd *poolStatusCmd) Run(a *app) error {
 	if cmd.Last < 0 {
 		return fault.Usage.Errorf("--last must be 0 or more")
 	}
-	p, err := pool.Named(a.home, cmd.Pool)
-	if err != nil {
-		return err
-	}
-	command, err := p.Command(pool.Report, pool.Call{Last: cmd.Last})
-	if err != nil {
-		return err
-	}
 	ctx, stop := interruptible()
 	defer stop()
-	var output bytes.Buffer
-	command.Stdout = &output
-	command.Stderr = a.stderr
-	err = executor.Run(ctx, command)
-	if exit, said := errors.AsType[executor.Exit](err); said && exit.Code > 0 {
-		return exitStatus(exit.Code)
-	}
+	status, err := a.service.PoolStatus(ctx, cmd.Pool, cmd.Last)
 	if err != nil {
-		return cmp.Or(ctx.Err(), err)
-	}
-	var status pool.Status
-	if err := json.Unmarshal(output.Bytes(), &status); err != nil {
-		return fmt.Errorf("what %s printed cannot be read: %w", command.Path, err)
+		return err
 	}
 	if cmd.JSON {
 		return a.printJSON(status)

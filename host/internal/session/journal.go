@@ -29,6 +29,8 @@ type Journal struct {
 	Project string `json:"project,omitempty"`
 	// Checkout is the user's own folder, for a run in a worktree of it.
 	Checkout string `json:"checkout,omitempty"`
+	// Commit is the one that the attempt has started from.
+	Commit string `json:"commit,omitempty"`
 	// ReadDirs are the folders that the native session's prompts name.
 	ReadDirs []string `json:"read_dirs,omitempty"`
 	// Thread names the native session: it is the id of that session's first run.

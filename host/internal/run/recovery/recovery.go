@@ -266,6 +266,7 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 	}
 	concluder.Fill(result)
 	if len(r.Files) == 0 {
+		r.Commit = journal.Commit
 		concluder.GuessFiles() // how its folder stood has died with the supervisor
 	}
 	concluder.AddCheck(v.stoppedStatus())

@@ -162,6 +162,7 @@ func (a *attempt) startCLI() {
 	before := a.survey()
 	if before != nil {
 		a.record.Commit = before.Commit
+		a.journal.Commit = before.Commit
 	}
 	cli, err := a.spawnCLI(executor.Command{
 		Path:   a.plan.Plugin.Setting.Binary,
