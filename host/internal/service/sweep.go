@@ -42,7 +42,7 @@ func (p *pruner) sweptFile() string { return p.Home.Path("cache", "swept") }
 
 func (p *pruner) isJustSwept() bool {
 	info, err := os.Stat(p.sweptFile())
-	return err == nil && time.Since(info.ModTime()).Abs() < time.Hour && !p.Filter.Refresh
+	return err == nil && time.Since(info.ModTime()).Abs() < time.Hour && !p.Refresh
 }
 
 // isStale tells that a file is old enough to prune, and too old to be that of a run that is just starting.
