@@ -45,5 +45,13 @@ archives:
 checksum:
   name_template: checksums.txt
 
+# `make dist` skips this unless it is given SIGNING_KEY.
+signs:
+  - artifacts: checksum
+    cmd: minisign
+    signature: "${artifact}.minisig"
+    args: [-S, -s, "{{ .Env.SIGNING_KEY }}", -m, "${artifact}", -x, "${signature}"]
+    stdin: "{{ envOrDefault \"SIGNING_PASSWORD\" \"\" }}\n"
+
 snapshot:
   version_template: "{{ .Env.VERSION }}"

@@ -25,7 +25,7 @@ test-real:
 test-released:
 	go test -tags released -count=1 -timeout 20m ./test/released $(ARGS)
 
-test-dist: dist
+test-dist:
 	test/dist $(VERSION)
 
 # Built as a release is.
@@ -52,5 +52,6 @@ proto:
 	buf generate
 
 # Release archives and checksums.txt in dist/. Needs goreleaser.
+# SIGNING_KEY names a minisign secret key to sign with, and the variable SIGNING_PASSWORD has its password.
 dist:
-	VERSION=$(VERSION) goreleaser release --snapshot --clean
+	VERSION=$(VERSION) goreleaser release --snapshot --clean $(if $(SIGNING_KEY),,--skip=sign)

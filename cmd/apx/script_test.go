@@ -121,7 +121,10 @@ func condition(name string) (bool, error) {
 		return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 	case "sandbox":
 		return hasSandbox(), nil
-	case "grpcio": // which CI installs, so there its absence must fail
+	case "minisign": // which CI installs, so there its absence must fail
+		_, err := exec.LookPath("minisign")
+		return os.Getenv("CI") != "" || err == nil, nil
+	case "grpcio": // and so is this
 		return os.Getenv("CI") != "" || exec.Command("sh", "-c", "protoc --version && /usr/bin/python3 -c 'import grpc, google.protobuf'").Run() == nil, nil
 	}
 	return false, errors.New("unknown condition")

@@ -44,15 +44,39 @@ func Enclosing(dir string) (Project, error) {
 	if err != nil {
 		return Project{}, fault.NotFound.Errorf("no project there: %w", err)
 	}
+	root := rootAt(dir)
+	if root == "" {
+		return Default(), nil
+	}
+	if !isProject(root) {
+		return Project{}, fault.Usage.Errorf("%s has .apc/plugins.lock but no %s, so its pins would not bind; run `apx init` there", root, manifestPath)
+	}
+	return Open(root)
+}
+
+// OtherRootAt returns the root of the project that holds dir, or "" if that is this one or none.
+func (p Project) OtherRootAt(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	dir, err := realPath(dir)
+	if err != nil { // nothing can run there, which the caller finds out
+		return ""
+	}
+	if root := rootAt(dir); root != p.Root {
+		return root
+	}
+	return ""
+}
+
+// rootAt returns the nearest folder, from dir upwards, that has a project's manifest or lock, or "".
+func rootAt(dir string) string {
 	for ; ; dir = filepath.Dir(dir) {
-		if isProject(dir) {
-			return Open(dir)
-		}
-		if _, err := os.Lstat(filepath.Join(dir, ".apc/plugins.lock")); err == nil {
-			return Project{}, fault.Usage.Errorf("%s has .apc/plugins.lock but no %s, so its pins would not bind; run `apx init` there", dir, manifestPath)
+		if _, err := os.Lstat(filepath.Join(dir, ".apc/plugins.lock")); err == nil || isProject(dir) {
+			return dir
 		}
 		if dir == filepath.Dir(dir) {
-			return Default(), nil
+			return ""
 		}
 	}
 }

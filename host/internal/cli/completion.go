@@ -124,7 +124,7 @@ func (p *position) candidates(current string) (names []string) {
 func (p *position) values(value *kong.Value) (names []string) {
 	h, _ := home.Locate()
 	project, _ := p.project.project(&app{home: h})
-	catalog, catalogErr := plugin.Load(h, project.Root, hclog.NewNullLogger())
+	catalog, catalogErr := plugin.Load(h, hclog.NewNullLogger(), project.Root)
 	switch name := value.Name; {
 	case value.Enum != "":
 		return value.EnumSlice()

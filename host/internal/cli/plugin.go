@@ -22,7 +22,7 @@ type pluginCmd struct {
 	Sync    pluginSyncCmd    `cmd:"" help:"Install exactly what the locks name."`
 	Mirror  pluginMirrorCmd  `cmd:"" help:"Fill a folder that sync can use with no network."`
 	Verify  pluginVerifyCmd  `cmd:"" help:"Compare this machine with the locks, and change nothing."`
-	New     pluginNewCmd     `cmd:"" help:"Write a Go module with a working plugin and its test."`
+	New     pluginNewCmd     `cmd:"" help:"Write a Go module with a working plugin, its test and its release configuration."`
 	Test    pluginTestCmd    `cmd:"" help:"Check that a plugin, in any language, keeps the contract."`
 }
 
@@ -170,7 +170,7 @@ type pluginSyncCmd struct {
 }
 
 func (pluginSyncCmd) Help() string {
-	return "It runs nothing that it fetches, and only the locks that name a binary will use it." + example("apx plugin sync --yes")
+	return "It runs nothing that it fetches. A fetched plugin is used only where a lock pins it." + example("apx plugin sync --yes")
 }
 
 func (cmd *pluginSyncCmd) Run(a *app) error {

@@ -33,12 +33,13 @@ type pluginPinCmd struct {
 	lockArg
 	CLI  *pin.Range `name:"cli" placeholder:"RANGE" help:"The versions of the CLI to allow, such as '>= 2.1, < 3'; empty allows all."`
 	From string     `placeholder:"MANIFEST" help:"A release's checksums.txt, as a file or an https URL, to pin every platform from."`
+	Key  string     `type:"path" placeholder:"FILE" help:"The minisign public key that must have signed the manifest. The lock keeps it for later pins."`
 	Add  bool       `help:"Keep the versions that the lock approves already."`
 }
 
 func (pluginPinCmd) Help() string {
 	return "With no version it pins the binary in use. To roll back, pin the older version." +
-		example("apx plugin pin codex --from dist/checksums.txt --cli '>= 0.177'", "apx plugin pin codex@1.1.0")
+		example("apx plugin pin codex --from dist/checksums.txt --key minisign.pub --cli '>= 0.177'", "apx plugin pin codex@1.1.0")
 }
 
 func (cmd *pluginPinCmd) Run(a *app) error {
@@ -50,15 +51,19 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	if cmd.Key != "" && cmd.From == "" {
+		return fault.Usage.Errorf("--key checks the signature of a release's checksums.txt; name that with --from")
+	}
 	if cmd.CLI != nil && version == "" && cmd.From == "" {
 		if err := cmd.limitCLI(context.Background(), a, scope, path, id); !errors.Is(err, errNotPinned) {
 			return err
 		}
 	}
 	var release pin.Release
+	var warnings []string
 	err = cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) (err error) {
 		if cmd.From != "" {
-			release, err = catalog.ManifestRelease(ctx, cmd.From, id, version, path)
+			release, warnings, err = catalog.ManifestRelease(ctx, scope, id, version, plugin.Manifest{Source: cmd.From, KeyFile: cmd.Key})
 		} else {
 			release, err = catalog.LocalRelease(ctx, scope, id, version)
 		}
@@ -76,12 +81,18 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 		return err
 	}
 	a.printf("pinned %s %s for %s in %s", id, release.Version, fault.Choices(slices.Sorted(maps.Keys(release.SHA256))), home.Abbreviate(path))
-	if len(release.Source) == 0 {
+	if release.Key.ID() != "" {
+		a.printf("signed by the key %s", release.Key.ID())
+	}
+	for _, warning := range warnings {
+		a.warn(warning)
+	}
+	if cmd.From == "" && len(release.SHA256) == 1 && len(release.Source) == 0 {
 		a.printf("sha256 %s", release.SHA256[pin.Here])
 		a.warn("this pins one local binary, and a local build matches only itself; to share the lock, pin a release with --from")
 	}
 	return cmd.withCatalog(a, func(_ context.Context, catalog *plugin.Catalog) error {
-		if cmd.From != "" && catalog.CheckPin(id) != nil {
+		if cmd.From != "" && release.Source[pin.Here] != "" && catalog.CheckPin(id) != nil {
 			a.say("Next: apx plugin sync")
 		} else {
 			warnIfUnusable(a, catalog, id)
@@ -136,23 +147,27 @@ func (cmd *pluginUnpinCmd) Run(a *app) error {
 }
 
 type pluginVerifyCmd struct {
+	Strict bool `help:"Also fail if nothing is pinned, or if any plugin on this machine is not."`
 	projectFlag
 	jsonFlag
 }
 
 func (pluginVerifyCmd) Help() string {
-	return "It reports every difference, and exits 1 if there is any." + example("apx plugin verify")
+	return "It reports every difference, and exits 1 if there is any." + example("apx plugin verify --strict")
 }
 
 func (cmd *pluginVerifyCmd) Run(a *app) error {
 	return cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) error {
-		findings := catalog.Verify(ctx)
+		findings := catalog.Verify(ctx, cmd.Strict)
 		if cmd.JSON {
 			if err := a.printJSON(append([]plugin.Finding{}, findings...)); err != nil {
 				return err
 			}
 		} else {
 			printFindings(a, findings)
+		}
+		if cmd.Strict && !catalog.PinsAny() {
+			return errors.New("no lock pins any plugin; run `apx plugin pin ID`, and commit .apc/plugins.lock")
 		}
 		if slices.ContainsFunc(findings, func(f plugin.Finding) bool { return len(f.Problems) > 0 }) {
 			return exitStatus(fault.ExitFailed)
@@ -167,7 +182,11 @@ func printFindings(a *app, findings []plugin.Finding) {
 	}
 	for _, f := range findings {
 		if len(f.Problems) == 0 {
-			a.printf("✓ %s %s (sha256 %s)", f.ID, f.Version, f.SHA256)
+			signed := ""
+			if f.Key != "" {
+				signed = ", signed by the key " + f.Key
+			}
+			a.printf("✓ %s %s (sha256 %s)%s", f.ID, f.Version, f.SHA256, signed)
 		}
 		for _, problem := range f.Problems {
 			a.printf("✗ %s: %s", f.ID, problem)

@@ -99,6 +99,7 @@ func (t taskArgs) request(a *app, stdin stdinFlag) (request service.Request, err
 	if request.Dir, err = filepath.Abs(cmp.Or(home.Expand(t.Cwd), request.Project.Root, cwd)); err != nil {
 		return request, err
 	}
+	request.OnlyOwnLock = t.Cwd == "" // so that --project 0 means no project, even inside one
 	var words []string
 	if request.Agent, words, err = t.agentAndPrompt(a, request.Project); err != nil {
 		return request, err

@@ -30,6 +30,9 @@ func Edit(ctx context.Context, h home.Home, scope Scope, path, id string, change
 	if err != nil {
 		return err
 	}
+	if err := lock.admit(id, releases); err != nil {
+		return err
+	}
 	text := splice(lock.text, id, render(id, releases))
 	lock.Plugins[id] = releases
 	if len(releases) == 0 {
@@ -58,6 +61,9 @@ func render(id string, releases []Release) string {
 		tables.WriteString("\n[[plugin." + id + "]]\n" + assignment("version", release.Version))
 		if release.CLI.Text != "" {
 			tables.WriteString(assignment("cli", release.CLI.Text))
+		}
+		if release.Key.Text != "" {
+			tables.WriteString(assignment("key", release.Key.Text))
 		}
 		for _, platform := range slices.Sorted(maps.Keys(release.SHA256)) {
 			tables.WriteString(assignment("sha256."+platform, release.SHA256[platform].Hex))

@@ -2,7 +2,6 @@
 package pin
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -35,21 +34,36 @@ const (
 
 // Lock is one plugins.lock. One that does not exist is empty.
 type Lock struct {
-	Format      int                  `toml:"format"`
-	RequirePins bool                 `toml:"require_pins"`
-	Plugins     map[string][]Release `toml:"plugin"`
+	Format      int  `toml:"format"`
+	RequirePins bool `toml:"require_pins"`
+	// RequireSignatures implies RequirePins, since a plugin with no pin has no signature either.
+	RequireSignatures bool                 `toml:"require_signatures"`
+	Plugins           map[string][]Release `toml:"plugin"`
 
 	Path  string `toml:"-"`
 	Scope Scope  `toml:"-"`
 	text  string
 }
 
+// Requirement is the key that makes the lock refuse unpinned plugins, or "".
+func (l Lock) Requirement() string {
+	switch {
+	case l.RequireSignatures:
+		return "require_signatures"
+	case l.RequirePins:
+		return "require_pins"
+	}
+	return ""
+}
+
 // Release is one approved version of a plugin. Its maps are by platform.
 type Release struct {
-	Version string            `toml:"version"`
-	CLI     Range             `toml:"cli"`
-	SHA256  map[string]Sum    `toml:"sha256"`
-	Source  map[string]string `toml:"source"`
+	Version string `toml:"version"`
+	CLI     Range  `toml:"cli"`
+	// Key has signed the manifest that the checksums were taken from.
+	Key    Key               `toml:"key"`
+	SHA256 map[string]Sum    `toml:"sha256"`
+	Source map[string]string `toml:"source"`
 }
 
 // Sum is a SHA-256 in lower-case hex.
@@ -105,14 +119,21 @@ func read(scope Scope, path string) (Lock, error) {
 func parse(scope Scope, path, text string) (Lock, error) {
 	var typed Lock
 	if text != "" {
-		known := "a lock takes require_pins at its top, and then [[plugin.ID]] tables with version, cli, sha256.PLATFORM and source.PLATFORM"
-		if err := files.DecodeTOML(path, text, &typed, known); typed.Format > format {
+		known := "a lock takes require_pins and require_signatures at its top, " +
+			"and then [[plugin.ID]] tables with version, cli, key, sha256.PLATFORM and source.PLATFORM"
+		err := files.DecodeTOML(path, text, &typed, known)
+		if typed.Format > format {
 			return Lock{}, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", path, typed.Format, format)
-		} else if err != nil {
+		}
+		if err != nil {
 			return Lock{}, err
 		}
 	}
-	lock := Lock{Format: typed.Format, RequirePins: typed.RequirePins, Plugins: map[string][]Release{}, Path: path, Scope: scope, text: text}
+	lock := typed
+	lock.Plugins = map[string][]Release{}
+	lock.Path = path
+	lock.Scope = scope
+	lock.text = text
 	for name, releases := range typed.Plugins {
 		id := strings.ToLower(name)
 		if !home.IsName(id) || len(releases) == 0 {
@@ -133,10 +154,13 @@ func (l Lock) normalize(name string, release *Release) error {
 	if !IsVersion(release.Version) || len(release.SHA256) == 0 {
 		return l.errorAt("plugin."+name, "each [[plugin.%s]] needs a version, such as \"1.2.0\", and a sha256 for at least one platform", name)
 	}
-	var sumsErr, sourcesErr error
-	release.SHA256, sumsErr = byPlatform(l, release.SHA256)
-	release.Source, sourcesErr = byPlatform(l, release.Source)
-	return cmp.Or(sumsErr, sourcesErr)
+	var err error
+	release.SHA256, err = byPlatform(l, release.SHA256)
+	if err != nil {
+		return err
+	}
+	release.Source, err = byPlatform(l, release.Source)
+	return err
 }
 
 func byPlatform[V any](l Lock, typed map[string]V) (map[string]V, error) {

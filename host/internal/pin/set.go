@@ -10,17 +10,20 @@ import (
 // Set is the locks that bind in one place, the most trusted first.
 type Set []Lock
 
-// Load reads the system's, the user's and, if there is a root, the project's lock.
-func Load(h home.Home, projectRoot string) (Set, error) {
-	var set Set
-	for scope := System; scope <= Project; scope++ {
-		if path := PathOf(scope, h, projectRoot); path != "" {
-			lock, err := read(scope, path)
-			if err != nil {
-				return nil, err
-			}
-			set = append(set, lock)
+// Load reads the system's lock, the user's, and that of each project whose root is not empty.
+func Load(h home.Home, projectRoots ...string) (Set, error) {
+	set := Set{{Scope: System, Path: PathOf(System, h, "")}, {Scope: User, Path: PathOf(User, h, "")}}
+	for _, root := range projectRoots {
+		if root != "" {
+			set = append(set, Lock{Scope: Project, Path: PathOf(Project, h, root)})
 		}
+	}
+	for i, unread := range set {
+		lock, err := read(unread.Scope, unread.Path)
+		if err != nil {
+			return nil, err
+		}
+		set[i] = lock
 	}
 	return set, nil
 }
@@ -40,20 +43,34 @@ func (s Set) Naming(id string) Set {
 	return slices.DeleteFunc(slices.Clone(s), func(l Lock) bool { return len(l.Plugins[id]) == 0 })
 }
 
-// Strict returns the first lock with require_pins, if any.
+// Strict returns the first lock that refuses unpinned plugins, if any.
 func (s Set) Strict() (Lock, bool) { return s.Refusing("") }
 
-// Refusing returns a lock whose require_pins refuses a plugin. A pin in a less trusted lock does not satisfy it,
-// or a cloned repository could let in what the user or the system keeps out.
+// Refusing returns a lock that refuses a plugin for having no pin, if any.
 func (s Set) Refusing(id string) (Lock, bool) {
 	for _, lock := range s {
-		if len(lock.Plugins[id]) > 0 {
-			break
-		} else if lock.RequirePins {
+		if lock.Requirement() != "" && len(s.trustedBy(lock).Naming(id)) == 0 {
 			return lock, true
 		}
 	}
 	return Lock{}, false
+}
+
+// RefusingUnsigned returns a lock that refuses a pinned binary for having no signature, if any.
+func (s Set) RefusingUnsigned(id string, sum Sum) (Lock, bool) {
+	for _, lock := range s {
+		isSigned := slices.ContainsFunc(s.trustedBy(lock).Approving(id, Here, sum), func(r Release) bool { return r.Key != Key{} })
+		if lock.RequireSignatures && !isSigned {
+			return lock, true
+		}
+	}
+	return Lock{}, false
+}
+
+// trustedBy returns the locks whose pins can meet a lock's requirement: itself and the more trusted ones.
+// Otherwise a cloned repository could let in what the user or the system keeps out.
+func (s Set) trustedBy(lock Lock) Set {
+	return slices.DeleteFunc(slices.Clone(s), func(other Lock) bool { return other.Scope >= lock.Scope && other.Path != lock.Path })
 }
 
 // Approving returns the release that has this checksum in each lock that pins the plugin, or nil unless all of them have one.

@@ -30,13 +30,13 @@ type Catalog struct {
 	options  pluginclient.Options
 }
 
-// Load reads the user's settings and the locks that bind in a project, whose root may be empty. It starts no plugin.
-func Load(h home.Home, projectRoot string, logger hclog.Logger) (*Catalog, error) {
+// Load reads the user's settings and the locks that bind in the given projects, whose roots may be empty. It starts no plugin.
+func Load(h home.Home, logger hclog.Logger, projectRoots ...string) (*Catalog, error) {
 	settings, err := h.Settings()
 	if err != nil {
 		return nil, err
 	}
-	locks, err := pin.Load(h, projectRoot)
+	locks, err := pin.Load(h, projectRoots...)
 	if err != nil {
 		return nil, err
 	}

@@ -12,26 +12,47 @@ import (
 // choose returns the copy of a plugin that may run: the author's own build, the one that the locks approve, or the first found.
 func (c *Catalog) choose(id, override string) (Binary, error) {
 	if override != "" {
-		if lock, strict := c.locks.Strict(); strict {
-			return Binary{}, fault.Usage.Errorf("%s sets require_pins, which refuses the dev_plugin of %s; take it out of %s", lock.Path, id, c.home.SettingsPath())
-		} else if !probe.Executable(override) {
-			return Binary{}, fault.Missing.Errorf("%s: the dev_plugin of %s, %s, is not an executable; build it, or take the key out", c.home.SettingsPath(), id, override)
-		}
-		return Binary{ID: id, Path: override, Origin: originDev}, nil
+		return c.chooseDev(id, override)
 	}
 	if lock, refused := c.locks.Refusing(id); refused {
-		return Binary{}, fault.Usage.Errorf("%s sets require_pins and does not pin %s; if you trust that plugin, pin it there", lock.Path, id)
+		return Binary{}, fault.Usage.Errorf("%s sets %s and does not pin %s; if you trust that plugin, pin it there", lock.Path, lock.Requirement(), id)
 	}
-	if len(c.locks.Naming(id)) > 0 {
-		return c.choosePinned(id)
-	}
-	for binary := range c.copies(id) {
-		if e, stored := entryAt(binary.Path); stored {
-			return binary, e.check()
+	if c.isPinned(id) {
+		binary, err := c.choosePinned(id)
+		if err != nil {
+			return Binary{}, err
+		}
+		if lock, refused := c.locks.RefusingUnsigned(id, binary.Sum); refused {
+			return Binary{}, fault.Usage.Errorf("%s sets require_signatures, and the pin of %s has no key; "+
+				"pin a signed release there with `apx plugin pin %[2]s --from MANIFEST --key FILE`", lock.Path, id)
 		}
 		return binary, nil
 	}
-	return Binary{}, fault.Missing.Errorf("the plugin %s is not installed", id)
+	binary, found := c.firstCopy(id)
+	if !found {
+		return Binary{}, fault.Missing.Errorf("the plugin %s is not installed", id)
+	}
+	if e, stored := entryAt(binary.Path); stored {
+		return binary, e.check()
+	}
+	return binary, nil
+}
+
+func (c *Catalog) firstCopy(id string) (Binary, bool) {
+	for binary := range c.copies(id) {
+		return binary, true
+	}
+	return Binary{}, false
+}
+
+func (c *Catalog) chooseDev(id, path string) (Binary, error) {
+	if lock, strict := c.locks.Strict(); strict {
+		return Binary{}, fault.Usage.Errorf("%s sets %s, which refuses the dev_plugin of %s; take it out of %s", lock.Path, lock.Requirement(), id, c.home.SettingsPath())
+	}
+	if !probe.Executable(path) {
+		return Binary{}, fault.Missing.Errorf("%s: the dev_plugin of %s, %s, is not an executable; build it, or take the key out", c.home.SettingsPath(), id, path)
+	}
+	return Binary{ID: id, Path: path, Origin: originDev}, nil
 }
 
 func (c *Catalog) choosePinned(id string) (Binary, error) {

@@ -141,7 +141,7 @@ func identifyBy(locks pin.Set, e *entry) bool {
 // identify runs a binary that the user has named, to read its id and version.
 func (c *Catalog) identify(ctx context.Context, e *entry, name string) error {
 	if lock, strict := c.locks.Strict(); strict && lock.Scope == pin.System {
-		return fault.Usage.Errorf("%s sets require_pins and does not have the checksum of %s, %s, so it was not run", lock.Path, name, e.Sum)
+		return fault.Usage.Errorf("%s sets %s and does not have the checksum of %s, %s, so it was not run", lock.Path, lock.Requirement(), name, e.Sum)
 	}
 	client, err := pluginclient.Start(ctx, e.Path, c.options)
 	if err != nil {

@@ -3,12 +3,9 @@ package plugin
 import (
 	"context"
 	"maps"
-	"net/url"
-	"path/filepath"
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/pin"
 )
 
@@ -73,32 +70,6 @@ func (c *Catalog) describeLocal(ctx context.Context, scope pin.Scope, id, path, 
 	return e, nil
 }
 
-// ManifestRelease describes every platform of a release for the lock at lockPath. The manifest is a file or an https URL.
-func (c *Catalog) ManifestRelease(ctx context.Context, manifest, id, version, lockPath string) (pin.Release, error) {
-	ctx, cancel := context.WithTimeout(ctx, downloadDeadline)
-	defer cancel()
-	content, err := c.open(ctx, manifest)
-	if err != nil {
-		return pin.Release{}, err
-	}
-	defer content.Close()
-	text, err := files.ReadText(content, Shown(manifest))
-	if err != nil {
-		return pin.Release{}, err
-	}
-	return pin.FromManifest(Shown(manifest), text, id, version, func(file string) string {
-		if base, err := url.Parse(Shown(manifest)); err == nil && isURL(manifest) {
-			return base.ResolveReference(&url.URL{Path: file}).String()
-		}
-		// A release kept inside the project stays reachable from any clone.
-		path, _ := filepath.Abs(filepath.Join(filepath.Dir(manifest), file))
-		if inside, err := filepath.Rel(filepath.Join(lockPath, "../.."), path); err == nil && filepath.IsLocal(inside) {
-			path, _ = filepath.Rel(filepath.Dir(lockPath), path)
-		}
-		return path
-	})
-}
-
 // Repin returns a plugin's releases with release as the only one or, with add, as one more.
 // It keeps the CLI's range unless a new one is given, and what is known of the other platforms of the same release.
 func Repin(old []pin.Release, release pin.Release, cli *pin.Range, add bool) []pin.Release {
@@ -106,8 +77,12 @@ func Repin(old []pin.Release, release pin.Release, cli *pin.Range, add bool) []p
 	if same >= 0 && release.Source == nil {
 		if sum, here := old[same].SHA256[pin.Here]; !here || sum == release.SHA256[pin.Here] {
 			local := release.SHA256
-			release.SHA256, release.Source = maps.Clone(old[same].SHA256), old[same].Source
+			release.SHA256 = maps.Clone(old[same].SHA256)
 			maps.Copy(release.SHA256, local)
+			release.Source = old[same].Source
+			if here { // or the signed manifest did not have this binary
+				release.Key = old[same].Key
+			}
 		}
 	}
 	if cli != nil {

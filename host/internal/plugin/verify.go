@@ -14,31 +14,41 @@ import (
 
 // Finding is how one plugin compares with the locks.
 type Finding struct {
-	ID       string   `json:"id"`
-	Version  string   `json:"version"`
-	SHA256   string   `json:"sha256"`
+	ID      string `json:"id"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+	// Key is the id of the key that has signed the release, if any.
+	Key      string   `json:"key"`
 	Path     string   `json:"path"`
 	Problems []string `json:"problems"`
 }
 
 // Verify compares this machine with the locks. It writes nothing, and runs only what they approve.
-func (c *Catalog) Verify(ctx context.Context) []Finding {
+// With strict, a plugin that is not pinned is a problem too.
+func (c *Catalog) Verify(ctx context.Context, strict bool) []Finding {
 	ids := c.locks.IDs()
 	for _, e := range c.store().entries("*") {
 		ids = append(ids, e.ID)
 	}
-	if _, strict := c.locks.Strict(); strict && len(c.locks.IDs()) == 0 { // nothing can run at all
-		ids = c.PluginIDs()
-	} else if strict {
-		ids = append(ids, c.overridden()...)
+	if strict || c.allowsNothing() {
+		ids = append(ids, c.PluginIDs()...)
 	}
+	ids = append(ids, c.overridden()...)
 	slices.Sort(ids)
-	return slices.DeleteFunc(sideBySide(slices.Compact(ids), func(id string) Finding { return c.verify(ctx, id) }), func(f Finding) bool {
+	return slices.DeleteFunc(sideBySide(slices.Compact(ids), func(id string) Finding { return c.verify(ctx, id, strict) }), func(f Finding) bool {
 		return f.SHA256 == "" && len(f.Problems) == 0
 	})
 }
 
-func (c *Catalog) verify(ctx context.Context, id string) Finding {
+// PinsAny tells whether any lock pins any plugin.
+func (c *Catalog) PinsAny() bool { return len(c.locks.IDs()) > 0 }
+
+func (c *Catalog) allowsNothing() bool {
+	_, required := c.locks.Strict()
+	return required && !c.PinsAny()
+}
+
+func (c *Catalog) verify(ctx context.Context, id string, strict bool) Finding {
 	f := Finding{ID: id, Problems: []string{}}
 	note := func(err error) {
 		if err != nil && !slices.Contains(f.Problems, err.Error()) {
@@ -48,23 +58,33 @@ func (c *Catalog) verify(ctx context.Context, id string) Finding {
 	for _, e := range c.store().entries(id) {
 		note(e.check())
 	}
-	_, strict := c.locks.Strict()
-	pinned := len(c.locks.Naming(id)) > 0
-	if (pinned || strict) && slices.Contains(c.overridden(), id) {
+	_, required := c.locks.Strict()
+	pinned := c.isPinned(id)
+	if (pinned || required || strict) && slices.Contains(c.overridden(), id) {
 		note(fault.Usage.Errorf("%s has a dev_plugin for it, which is not pinned", c.home.SettingsPath()))
 	}
-	if !pinned && (!strict || len(c.locks.IDs()) > 0) {
+	if !pinned && !c.allowsNothing() {
+		if binary, found := c.firstCopy(id); found && strict {
+			f.Path = binary.Path
+			note(fault.Usage.Errorf("no lock pins %s; run `apx plugin pin %s`, or remove it", binary.Path, id))
+		}
 		return f
 	}
 	binary, err := c.choose(id, "")
-	if note(err); err != nil {
+	if err != nil {
+		note(err)
 		return f
 	}
-	f.Version, f.SHA256, f.Path = c.locks.Approving(id, pin.Here, binary.Sum)[0].Version, binary.Sum.Hex, binary.Path
+	release := c.locks.Approving(id, pin.Here, binary.Sum)[0]
+	f.Version = release.Version
+	f.Key = release.Key.ID()
+	f.SHA256 = binary.Sum.Hex
+	f.Path = binary.Path
 	for _, name := range c.RuntimeNames() {
 		if name == id || c.settings.Runtimes[name].Plugin == id {
 			r := c.runtime(name, binary)
-			if note(r.Start(ctx)); r.Info.ID != "" && strings.TrimPrefix(r.Info.Version, "v") != f.Version {
+			note(r.Start(ctx))
+			if r.Info.ID != "" && strings.TrimPrefix(r.Info.Version, "v") != f.Version {
 				note(fault.Usage.Errorf("the lock calls it %s, but it calls itself %s; pin it again", f.Version, r.Info.Version))
 			}
 			note(r.checkCLI(ctx, r.Detect))

@@ -32,7 +32,9 @@ type Spec struct {
 	Runtime string `json:"runtime"`
 	Prompt  string `json:"prompt"`
 	// Dir is the working directory, an absolute path.
-	Dir        string         `json:"dir"`
+	Dir string `json:"dir"`
+	// DirProject is the root of another project that holds Dir, if any. Its lock binds too.
+	DirProject string         `json:"dir_project,omitempty"`
 	Permission sdk.Permission `json:"permission"`
 	// Inherited is the level of the run that this one goes on from, which counts when Permission is empty.
 	Inherited sdk.Permission `json:"inherited"`

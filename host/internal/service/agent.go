@@ -56,7 +56,7 @@ func (s Service) chooseAgentAfter(ctx context.Context, parent session.Record, as
 // takeRuntimeFrom uses the agent's runtime. A repository chose it, and could pick one that is unconfined.
 func (s Service) takeRuntimeFrom(ctx context.Context, agent apc.Agent, spec *run.Spec) error {
 	if spec.Pool == "" { // or it is the workers that must have it
-		if err := s.checkRuntimes(ctx, spec.Project, run.SplitRuntimes(agent.Runtime)); err != nil {
+		if err := s.checkRuntimes(ctx, *spec, run.SplitRuntimes(agent.Runtime)); err != nil {
 			return fmt.Errorf("%s: runtime: %w", agent.Path, err)
 		}
 	}

@@ -100,6 +100,7 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 		}
 	}
 	request.Dir = setting.locate(cmp.Or(a.Cwd, request.Project.Root, setting.Dir))
+	request.OnlyOwnLock = a.Cwd == ""
 	if a.Permission != "" {
 		var typed home.Permission
 		if err := typed.UnmarshalText([]byte(a.Permission)); err != nil {

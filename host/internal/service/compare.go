@@ -52,7 +52,7 @@ func (s Service) Compare(ctx context.Context, request Request) (Comparison, erro
 	if err != nil {
 		return Comparison{}, err
 	}
-	if err := s.checkRuntimes(ctx, spec.Project, runtimes[:1]); err != nil { // resolve has checked the others
+	if err := s.checkRuntimes(ctx, spec, runtimes[:1]); err != nil { // resolve has checked the others
 		return Comparison{}, err
 	}
 	late := fault.TimedOut.Errorf("the timeout ran out as your files were read, so nothing was started; try again, with a longer --timeout if need be")

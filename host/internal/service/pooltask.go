@@ -121,6 +121,7 @@ func requestOf(task pool.Task, at Placement) Request {
 	}
 	request.Prompt = task.Brief + task.Prompt
 	request.Dir = at.Source.Dir()
+	request.OnlyOwnLock = true
 	request.Worktree = true
 	request.Task.Setup = &task.Setup
 	return request

@@ -41,6 +41,8 @@ type Request struct {
 	Agent   string
 	// Dir is an absolute path. By default it is the project's root.
 	Dir string
+	// OnlyOwnLock leaves out the lock of any other project that holds Dir, which otherwise binds too.
+	OnlyOwnLock bool
 
 	// Runtime is one runtime, or several with commas between, each the fallback of the one before.
 	// By default it is the agent's, or else default_runtime.
@@ -105,7 +107,7 @@ func (s Service) resolveWithoutGit(ctx context.Context, request *Request) (spec 
 		return spec, s.checkForPool(spec)
 	}
 	// A mistyped name must show now, and not on the day that the runtimes before it fail.
-	if err := s.checkRuntimes(ctx, spec.Project, run.SplitRuntimes(spec.Runtime)[1:]); err != nil {
+	if err := s.checkRuntimes(ctx, spec, run.SplitRuntimes(spec.Runtime)[1:]); err != nil {
 		return run.Spec{}, err
 	}
 	return spec, nil
@@ -163,6 +165,9 @@ func (s Service) placeNew(ctx context.Context, spec *run.Spec, request Request) 
 	spec.Project = request.Project
 	spec.Worktree = request.Worktree || request.Task.shapesWorktree() || spec.Pool != ""
 	spec.Dir = cmp.Or(request.Dir, request.Project.Root)
+	if !request.OnlyOwnLock {
+		spec.DirProject = request.Project.OtherRootAt(request.Dir)
+	}
 	if request.Agent != "" {
 		if err := s.giveTo(ctx, request.Agent, spec); err != nil {
 			return err
@@ -205,6 +210,11 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 	if err != nil {
 		return err
 	}
+	journal, err := s.store().JournalOf(parent)
+	if err != nil {
+		return err
+	}
+	spec.DirProject = journal.DirProject
 	spec.Parent = parent.Path
 	spec.Agent = parent.Agent
 	spec.Dir = cmp.Or(parent.Cwd, spec.Project.Root)
@@ -307,11 +317,11 @@ func (s Service) missingRuntime(project apc.Project) error {
 		fault.Choices(catalog.RuntimeNames()), home.Abbreviate(s.Home.SettingsPath()))
 }
 
-func (s Service) checkRuntimes(ctx context.Context, project apc.Project, names []string) error {
+func (s Service) checkRuntimes(ctx context.Context, spec run.Spec, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	catalog, err := s.Catalog(project.Root)
+	catalog, err := s.Catalog(spec.Project.Root, spec.DirProject)
 	if err != nil {
 		return err
 	}

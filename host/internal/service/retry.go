@@ -38,7 +38,7 @@ func (s Service) recall(ctx context.Context, request Request) (Request, error) {
 	if last.Permission == "" && request.Permission == "" { // its plugin never said which levels it has
 		request.Ceiling = request.Ceiling.Lowest(run.Ceiling{Level: journal.Task.Ceiling, Source: "that session"})
 	}
-	request.Runtime = s.startingWith(ctx, last, journal.Project, cmp.Or(request.Runtime, journal.Task.Runtimes))
+	request.Runtime = s.startingWith(ctx, last, journal, cmp.Or(request.Runtime, journal.Task.Runtimes))
 	if err := request.recallTask(journal.Task); err != nil {
 		return request, err
 	}
@@ -71,12 +71,12 @@ func isGone(path string) bool {
 }
 
 // startingWith moves the runtime of the last attempt, whose native session knows the work, to the front of a list that has it.
-func (s Service) startingWith(ctx context.Context, last session.Record, projectRoot, list string) string {
+func (s Service) startingWith(ctx context.Context, last session.Record, journal session.Journal, list string) string {
 	names := run.SplitRuntimes(list)
 	if len(names) < 2 {
 		return list
 	}
-	catalog, err := s.Catalog(projectRoot)
+	catalog, err := s.Catalog(journal.Project, journal.DirProject)
 	if err != nil { // which the start reports
 		return list
 	}

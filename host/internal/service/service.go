@@ -47,9 +47,9 @@ func (s Service) WarningTo(warn func(string)) Service {
 	return s
 }
 
-// Catalog returns the runtimes that can be used in a project, whose root may be empty.
-func (s Service) Catalog(projectRoot string) (*plugin.Catalog, error) {
-	return plugin.Load(s.Home, projectRoot, s.Log)
+// Catalog returns the runtimes that can be used under the locks of the given projects, whose roots may be empty.
+func (s Service) Catalog(projectRoots ...string) (*plugin.Catalog, error) {
+	return plugin.Load(s.Home, s.Log, projectRoots...)
 }
 
 // Redactor returns a function that blanks the secrets of this process's environment and of config.json.

@@ -27,6 +27,8 @@ type Journal struct {
 	Record string `json:"record"`
 	// Project is the project's root folder, if there is one.
 	Project string `json:"project,omitempty"`
+	// DirProject is the root of another project that holds the folder of the run. Its lock binds too.
+	DirProject string `json:"dir_project,omitempty"`
 	// Checkout is the user's own folder, for a run in a worktree of it.
 	Checkout string `json:"checkout,omitempty"`
 	// Commit is the one that the attempt has started from.

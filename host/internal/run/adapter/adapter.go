@@ -46,7 +46,7 @@ func Reopen(ctx context.Context, h home.Home, log hclog.Logger, r session.Record
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := plugin.Load(h, project.Root, log)
+	catalog, err := plugin.Load(h, log, project.Root, journal.DirProject)
 	if err != nil {
 		return nil, err
 	}

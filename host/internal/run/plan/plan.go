@@ -108,9 +108,9 @@ type Plan struct {
 	native *nativeSession
 }
 
-// Runtime resolves the name of a runtime under the locks of a spec's project. Its plugin starts with the first call.
+// Runtime resolves the name of a runtime under the locks that bind a spec. Its plugin starts with the first call.
 func (p Planner) Runtime(ctx context.Context, spec run.Spec, name string) (*plugin.Runtime, error) {
-	catalog, err := plugin.Load(p.Store.Home, spec.Project.Root, p.Log)
+	catalog, err := plugin.Load(p.Store.Home, p.Log, spec.Project.Root, spec.DirProject)
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,7 @@ func FirstJournal(store session.Store, r session.Record, spec run.Spec, redact f
 	journal := store.NewJournal(r)
 	journal.Format = session.JournalFormat
 	journal.Project = spec.Project.Root
+	journal.DirProject = spec.DirProject
 	journal.HasSchema = spec.Schema != nil
 	journal.HadArgs = len(spec.Args) > 0
 	journal.Task = session.Task{
