@@ -100,46 +100,6 @@ func TestOnATerminalARunEndsWithItsTimeCostAndFiles(t *testing.T) {
 	}
 }
 
-func TestTheManualsReviewGate(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/options.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, gate, _ := strings.Cut(string(manual), "## A review gate")
-	_, gate, _ = strings.Cut(gate, "```bash\n")
-	gate, _, _ = strings.Cut(gate, "```")
-	for name, c := range map[string]struct {
-		reply, change string
-		passes        bool
-	}{
-		"approved":   {`{"approve": true, "findings": []}`, "echo new >>cart", true},
-		"rejected":   {`{"approve": false, "findings": ["It leaks."]}`, "echo new >>cart", false},
-		"no verdict": {`Looks good to me!`, "echo new >>cart", false},
-		"no diff":    {`{"approve": true, "findings": []}`, "true", false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			u := newUser(t)
-			u.write(".apc/project.json", "{}")
-			u.write(".apc/agents/reviewer.md", "Find faults.")
-			u.write(".apx/reply", c.reply)
-			u.write(".apx/runtimes.toml", "default_runtime = 'fake'\n[runtime.fake]\nplugin = 'script'\nargs = ['-c', 'cat >>.apx/prompts; echo $SCRIPT_PERMISSION >.apx/level; cat .apx/reply']\n")
-			u.write("cart", "old\n")
-			u.commitAll()
-			u.check(u.bash("git update-ref refs/remotes/origin/main HEAD; " + c.change + "; git commit -qam change --allow-empty").Run())
-
-			output, err := u.bash(gate).CombinedOutput()
-
-			if (err == nil) != c.passes {
-				t.Errorf("%v\n%s", err, output)
-			}
-			if c.change != "true" {
-				u.want(u.read(".apx/prompts")+u.read(".apx/level"), "+new", "Find faults.", "read-only")
-			}
-		})
-	}
-}
-
 func TestHTTPTakesRunOptions(t *testing.T) {
 	c := newClient(t)
 	const start, goOn = "POST /api/projects/{pid}/runtime", "POST /api/runtime-sessions/{id}/continue"

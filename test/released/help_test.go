@@ -15,6 +15,8 @@ var (
 	flagLine = regexp.MustCompile(`(?m)^  (?:(-\w), |    )?(--[\w-]+=?)`)
 	// commandLine matches "  session (sessions) list (ls)  …", and keeps the last name and its aliases.
 	commandLine = regexp.MustCompile(`(?m)^  (?:\S+ )*?([\w-]+)(?: \(([\w,-]+)\))?(?:  |$)`)
+	// commandsTitle matches the title of a group of commands. That of a group of flags has no colon.
+	commandsTitle = regexp.MustCompile(`(?m)^\S.*:$`)
 )
 
 // unlistedFlags are other names of flags, which work but which --help does not show.
@@ -35,6 +37,12 @@ func TestEveryCommandAndFlagStillExists(t *testing.T) {
 		u.upgrade()
 		offered := u.wordsUnder("")
 		for _, words := range slices.Sorted(maps.Keys(promised)) {
+			if !offered[words] && !strings.Contains(words, " -") { // an alias, which --help does not show
+				offered[words] = true
+				maps.Copy(offered, u.wordsUnder(words))
+			}
+		}
+		for _, words := range slices.Sorted(maps.Keys(promised)) {
 			if !offered[words] {
 				u.Errorf("apx %s is gone", words)
 			}
@@ -44,6 +52,7 @@ func TestEveryCommandAndFlagStillExists(t *testing.T) {
 			u.apx(strings.Fields(words + " --help")...)
 		}
 		u.exits(2, "session", "list", "--no-such-flag", "--help")
+		u.exits(2, "session", "no-such-command", "--help")
 	})
 }
 
@@ -58,7 +67,11 @@ func (u *user) wordsUnder(command string) map[string]bool {
 	}
 	help := u.apx(strings.Fields(command + " --help")...)
 	_, flags, _ := strings.Cut(help, "\nFlags:\n")
-	flags, commands, _ := strings.Cut(flags, "\nCommands:\n")
+	commands := ""
+	if title := commandsTitle.FindStringIndex(flags); title != nil {
+		commands = flags[title[0]:]
+		flags = flags[:title[0]]
+	}
 	for _, match := range flagLine.FindAllStringSubmatch(flags, -1) {
 		add(match[2])
 		if match[1] != "" {

@@ -1,0 +1,141 @@
+package cli
+
+// The list of commands, their parser and their help.
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/internal/version"
+)
+
+type globalFlags struct {
+	Version  kong.VersionFlag `short:"v" help:"Print the version."`
+	LogLevel string           `enum:"off,error,warn,info,debug,trace" default:"off" env:"APX_LOG_LEVEL" placeholder:"LEVEL" help:"Log to stderr, plugins included: off, error, warn, info, debug or trace."`
+}
+
+type command struct {
+	group   string
+	name    string
+	grammar any
+	help    string
+}
+
+// The groups of apx --help.
+const (
+	running  = "Run and review:"
+	projects = "Set up a project:"
+	machine  = "Set up this machine:"
+	talking  = "Talk to a model, with no coding CLI:"
+	serving  = "Reach apx from elsewhere:"
+)
+
+func commands() []command {
+	return []command{
+		{running, "run", &runCmd{}, "Run a prompt on a coding CLI."},
+		{running, "session", &sessionCmd{}, "Read, follow and continue runs."},
+		{running, "batch", &batchCmd{}, "Run many tasks, a few at a time, with nobody watching."},
+		{running, "compare", &compareCmd{}, "Run one task on several CLIs, each in its own worktree."},
+		{running, "usage", &usageCmd{}, "Add up runs, tokens and cost."},
+		{projects, "init", &initCmd{}, "Make a folder a project, and register it."},
+		{projects, "agent", &agentCmd{}, "Define the project's agents."},
+		{projects, "memory", &memoryCmd{}, "Print or change the notes that an agent gets in every run."},
+		{projects, "project", &projectCmd{}, "List, register and forget projects."},
+		{machine, "env", &envCmd{}, "See what is installed."},
+		{machine, "doctor", &doctorCmd{}, "Check that the installed CLIs work with apx, with no account."},
+		{machine, "plugin", &pluginCmd{}, "Install, pin and write the plugins that adapt each CLI."},
+		{machine, "completion", &completionCmd{}, "Print the script that completes apx's words in a shell."},
+		{talking, "exec", &execCmd{}, "Ask once: as an agent, or as the super-agent, which starts runs."},
+		{talking, "chat", &chatCmd{}, "Talk with an agent or the super-agent."},
+		{serving, "web", &webCmd{}, "Watch, read and steer runs in a browser."},
+		{serving, "daemon", &daemonCmd{}, "Serve Telegram and HTTP, and deliver background results."},
+		{serving, "mcp", &mcpCmd{}, "Offer apx's tools to an MCP client, on stdio."},
+		{serving, "pool", &poolCmd{}, "Share machines that run tasks for a team."},
+	}
+}
+
+// newParser builds only the command that first names, if it names one. Building them all would double the time that apx takes to start.
+func newParser(flags *globalFlags, first string) *kong.Kong {
+	options := []kong.Option{
+		kong.Name("apx"), kong.Vars{"version": version.Version}, kong.NamedMapper("verbatim", kong.MapperFunc(verbatim)),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.Help(printHelp),
+		kong.Description("Run AI coding CLIs headlessly, and keep a record of every run." + example(
+			`apx run --runtime codex "Explain this folder"`, `apx session send last "Now write that into NOTES.md"`)),
+	}
+	wanted := commands()
+	if i := slices.IndexFunc(wanted, func(c command) bool { return c.name == first }); i >= 0 {
+		wanted = wanted[i : i+1]
+	}
+	for _, c := range wanted {
+		var tags []string
+		if c.name == "session" {
+			tags = []string{`aliases:"sessions"`}
+		}
+		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, c.grammar, tags...))
+	}
+	return kong.Must(flags, options...)
+}
+
+// printHelp leaves out aliases, which kong would repeat on every line. The program ends after it, so the model may be changed.
+func printHelp(options kong.HelpOptions, parsed *kong.Context) error {
+	for _, command := range parsed.Model.Children {
+		command.Aliases = nil
+		for _, subcommand := range command.Children {
+			subcommand.Aliases = nil
+		}
+		if parsed.Selected() != nil { // or its subcommands would be listed under its group's title
+			command.Group = nil
+		}
+	}
+	return kong.DefaultHelpPrinter(options, parsed)
+}
+
+// parse prints the help or the version, and ends the program, if that is what args ask for.
+func parse(flags *globalFlags, args []string) (*kong.Context, error) {
+	switch {
+	case len(args) == 0:
+		args = []string{"--help"}
+	case args[0] == "version":
+		args = []string{"--version"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	}
+	parser := newParser(flags, args[0])
+	if len(args) == 1 && hasSubcommands(parser, args[0]) {
+		args = append(args, "--help")
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	return parsed, nil
+}
+
+func hasSubcommands(parser *kong.Kong, name string) bool {
+	return slices.ContainsFunc(parser.Model.Children, func(command *kong.Node) bool {
+		return len(command.Children) > 0 && (command.Name == name || slices.Contains(command.Aliases, name))
+	})
+}
+
+func usageError(err error) error {
+	command, hint := "apx", ""
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+		selected := parse.Context.Selected()
+		for node := selected; node.Parent != nil; node = node.Parent {
+			command = strings.Replace(command, "apx", "apx "+node.Name, 1)
+		}
+		if last := len(selected.Positional) - 1; last >= 0 && selected.Positional[last].IsCumulative() && strings.HasPrefix(err.Error(), "unknown flag") {
+			hint = " Put -- before text that starts with a dash."
+		}
+	}
+	return fault.Usage.Errorf("%w\nSee `%s --help`.%s", err, command, hint)
+}
+
+// example is the end of a command's help.
+func example(lines ...string) string {
+	return "\n\nExample:\n\n\t" + strings.Join(lines, "\n\t")
+}
