@@ -8,15 +8,15 @@ import { markdown } from "./markdown.js";
 import { chainOf, denialsOf, factsOf, filesOf, verdictOf } from "./outcome.js";
 import { recall } from "./storage.js";
 import { timeline } from "./timeline.js";
-import { caution, empty, h, scrolling, section, standing, warnings } from "./ui.js";
+import { caution, empty, h, problem, scrolling, section, standing, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
-/** One session, followed for as long as anything in its chain runs. @param {import("./ui.js").Visit} visit */
+/** One session, kept up to date. @param {import("./ui.js").Visit} visit */
 export async function session({ signal, name }) {
   const first = await get(sessionPath(name), signal);
   const path = sessionPath(first.name);
-  const [title, summary, notice, verdict, denials, related] = Array.from({ length: 6 }, () => h("div"));
+  const [title, summary, outage, notice, verdict, denials, related] = Array.from({ length: 7 }, () => h("div"));
   const [control, questions, reply, diff] = Array.from({ length: 4 }, part);
   // Made once, so that what is being typed outlasts each change of a running session.
   const message = h("div", {}, first.runtime && followUp(first, signal));
@@ -44,29 +44,33 @@ export async function session({ signal, name }) {
     control.draw([going, canRetry], () => (going ? cancel : canRetry && retry));
     questions.draw(open, () => open.map((q) => question(path, q)));
     reply.draw(s.output || s.live, () => section("Reply", replyOf(s)));
-    diff.draw([last, settled], () => last && s.worktree && changes(s, signal));
+    diff.draw([last, settled, chain.length], () => last && s.worktree && changes(s, signal));
     message.hidden = Boolean(successor);
   }
 
   async function refresh() {
-    if (settled) return;
     const ticket = ++latest;
     try {
       const s = await get(path, signal);
       const chain = await get(`${path}/chain`, signal);
-      if (ticket === latest) draw(s, chain);
-    } catch {
-      // The timeline reports a daemon that does not answer, and the next poll tries again.
+      if (ticket !== latest) return;
+      update(outage);
+      draw(s, chain);
+    } catch (error) {
+      if (ticket === latest) update(outage, problem(error));
     }
   }
 
   draw(first, await get(`${path}/chain`, signal));
-  poll(1000, signal, refresh); // a close or a fallback changes the record with no event to say so
+  // A close or a fallback changes the record with no event to say so.
+  poll(1000, signal, async () => settled || refresh());
+  // A follow-up from elsewhere changes the chain, and what Apply would bring.
+  poll(3000, signal, async () => settled && refresh());
   const prompt = first.prompt && section("Prompt", h("pre", { className: "bare scroll", tabIndex: 0 }, first.prompt));
   const story = h("div", {}, prompt, verdict, reply.element, denials, diff.element, message);
-  const aside = h("aside", {}, related, timeline(first, { signal, notice, onChange: refresh }));
+  const aside = h("aside", {}, related, timeline(first, { signal, onChange: refresh }));
   const heading = h("div", { className: "heading" }, title, control.element);
-  return [heading, summary, notice, questions.element, h("div", { className: "columns" }, story, aside)];
+  return [heading, summary, outage, notice, questions.element, h("div", { className: "columns" }, story, aside)];
 }
 
 /** @param {Json} s @returns {HTMLElement} */

@@ -3,7 +3,7 @@
 import { sessionPath, stream } from "./api.js";
 import { clip, count } from "./format.js";
 import { sleep } from "./live.js";
-import { empty, fill, h, problem, section } from "./ui.js";
+import { empty, fill, h, section } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -12,10 +12,10 @@ const longestText = 400;
 
 /**
  * @param {Json} s
- * @param {{signal: AbortSignal, notice: HTMLElement, onChange: () => Promise<void>}} view onChange is told of an event that changes the record
+ * @param {{signal: AbortSignal, onChange: () => Promise<void>}} view onChange is told of an event that changes the record
  * @returns {HTMLElement}
  */
-export function timeline(s, { signal, notice, onChange }) {
+export function timeline(s, { signal, onChange }) {
   const earlier = h("div");
   const list = h("ol", { className: "timeline", tabIndex: 0 });
   /** @type {Json[]} */
@@ -38,7 +38,7 @@ export function timeline(s, { signal, notice, onChange }) {
   async function read(signal) {
     let number = 0;
     for await (const event of stream(`${sessionPath(s.name)}/events`, { signal })) {
-      if (number++ === 0) fill(notice);
+      number++;
       if (event.type === "end") {
         await onChange();
         return true;
@@ -56,10 +56,7 @@ export function timeline(s, { signal, notice, onChange }) {
       const hidden = new AbortController();
       const either = AbortSignal.any([signal, hidden.signal]);
       document.addEventListener("visibilitychange", () => hidden.abort(), { signal: either });
-      ended = await read(either).catch((error) => {
-        if (!either.aborted) fill(notice, problem(error));
-        return false;
-      });
+      ended = await read(either).catch(() => false); // the session's view reports a daemon that does not answer
     }
   }
 
