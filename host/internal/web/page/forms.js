@@ -81,6 +81,15 @@ export function withDraft(key, element) {
 }
 
 /**
+ * A handler that ignores the second half of a double click, which may land on a button that has only just appeared.
+ * @param {() => unknown} act
+ * @returns {(event: MouseEvent) => void}
+ */
+const onFirstClick = (act) => (event) => {
+  if (event.detail < 2) act();
+};
+
+/**
  * A button that says what it is doing until that is done, and shows a failure in notice.
  * @param {{label: string, busy: string, notice: HTMLElement, className?: string}} looks
  * @param {() => Promise<unknown>} act
@@ -88,12 +97,12 @@ export function withDraft(key, element) {
  */
 export function action({ label, busy, notice, className = "" }, act) {
   const button = h("button", { type: "button", className }, label);
-  button.onclick = async () => {
+  button.onclick = onFirstClick(async () => {
     fill(notice);
     fill(button, busy).disabled = true;
     await act().catch((error) => fill(notice, problem(error)));
     fill(button, label).disabled = false;
-  };
+  });
   return button;
 }
 
@@ -106,10 +115,7 @@ export function action({ label, busy, notice, className = "" }, act) {
 export function allowOr(refusal, answer) {
   const notice = h("div");
   const buttons = [h("button", { className: "primary" }, "Allow"), h("button", {}, refusal)];
-  for (const button of buttons) {
-    // The second half of a double click may land on the next question, which nobody has read.
-    button.onclick = (event) => event.detail < 2 && choose(button === buttons[0]);
-  }
+  for (const button of buttons) button.onclick = onFirstClick(() => choose(button === buttons[0]));
   const element = h("div", { className: "actions" }, buttons, notice);
   /** @param {boolean} allow */
   async function choose(allow) {
