@@ -161,4 +161,11 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 	v.press("Apply")
 	v.sees("Applied: 1 file changed")
 	v.want(v.read("z.txt"), "small\nmore")
+
+	// Apply would bring what a follow-up from elsewhere has changed, so the diff must show it.
+	v.apx("session", "send", "last", `printf 'one\rindex hidden\n' >b.txt; for n in $(seq 520); do echo $n >n$n.txt; done`)
+	v.sees("521 files to bring", "+one␍index hidden")
+	v.lacks("n500.txt+1")
+	v.unfold("504 more files")
+	v.sees("n500.txt+1", "has 24 more files")
 }

@@ -10,11 +10,16 @@ import { badge, empty, fill, h, problem, section, warnings } from "./ui.js";
 
 // The limits keep the view quick, whatever a run has written.
 const mostFiles = 500;
+/** The files after these are folded away, so that the follow-up form below stays within reach. */
+const filesListed = 20;
 const mostLines = 2000;
 const longestLine = 1000;
 /** So many of the files with at most fewLines are open at first. */
 const filesOpened = 3;
 const fewLines = 200;
+
+/** The lines that only repeat a file's name. With the flag m, ^ would also match after U+2028. */
+const headers = /(?<=^|\n)(diff --git [^\n]*\n|index [^\n]*\n(--- [^\n]*\n\+\+\+ [^\n]*\n)?)/g;
 
 /** @type {Record<string, string>} */
 const lineKinds = { "+": "added", "-": "removed", "@": "hunk" };
@@ -81,12 +86,17 @@ function fileList(s, review, signal) {
     item.ontoggle = async () => item.open && fill(lines, await load().then((diff) => patchOf(s, diff), problem));
     return item;
   });
-  return [...items, files.length > mostFiles && empty(`\`apx session diff ${s.id}\` has ${plural(files.length - mostFiles, "more file")}.`)];
+  if (files.length <= filesListed) return items;
+  const title = h("summary", {}, plural(files.length - filesListed, "more file"));
+  const rest = files.length > mostFiles && empty(`\`apx session diff ${s.id}\` has ${plural(files.length - mostFiles, "more file")}.`);
+  return [...items.slice(0, filesListed), h("details", {}, title, items.slice(filesListed), rest)];
 }
 
 /** @param {Json} s @param {Json} diff @returns {Child[]} */
 function patchOf(s, { patch, truncated }) {
-  const lines = /** @type {string} */ (patch).replace(/^diff --git .*\n|^index .*\n(--- .*\n\+\+\+ .*\n)?/gm, "").replace(/\n$/, "").split("\n");
+  // A carriage return within a line would be invisible, though some languages end the line there.
+  const visible = /** @type {string} */ (patch).replace(/\r(?!\n)/g, "␍");
+  const lines = visible.replace(headers, "").replace(/\n$/, "").split("\n");
   const shown = lines.slice(0, mostLines).map((line) => h("span", { className: lineKinds[line[0]] ?? "" }, clip(line, longestLine)));
   const isCut = truncated || lines.length > mostLines || lines.some((line) => line.length > longestLine);
   return [h("pre", { className: "diff scroll", tabIndex: 0 }, shown), isCut && empty(`This is a part; \`apx session diff ${s.id}\` has all of it.`)];
