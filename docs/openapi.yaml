@@ -172,6 +172,17 @@ paths:
             application/json:
               schema: {type: array, items: {type: object, required: [slug, name, role, description, skills, instructions]}}
         default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/agent-warnings:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    get:
+      summary: Tell which files the list of agents leaves out, and why
+      responses:
+        "200":
+          description: The warnings of `apx agent list`.
+          content:
+            application/json:
+              schema: {type: object, required: [warnings], properties: {warnings: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/runtime:
     parameters: [{$ref: "#/components/parameters/pid"}]
     post: &run

@@ -24,3 +24,25 @@ func TestThePageKeepsUpWithASessionThroughARestart(t *testing.T) {
 		t.Errorf("a double click on Cancel run started a retry: %q", label)
 	}
 }
+
+func TestThePageNamesWhatItCannotRead(t *testing.T) {
+	v := newVisitor(t)
+	v.apx("run", "--runtime", "echo", "APC_RESULT: the albatross")
+	v.write(".apc/agents/broken.md", "---\nname: Broken\n")
+	v.write("other/.apc/project.json", `{"name": "Other", "apx_id": "other"}`)
+	v.apx("project", "add", v.path("other"))
+	v.write("other/.apc/project.json", "{")
+	v.press("New run")
+	v.sees("broken.md: the frontmatter", "project.json:1: not valid JSON")
+	v.unfold("Options")
+	v.enter("max_turns", "1.5")
+	v.submit("true")
+	v.sees("Most turns must be a whole number")
+
+	v.press("Batches")
+	v.sees("no batches yet", "project.json:1: not valid JSON")
+
+	v.write(".apx/runtimes.toml", "oops =")
+	v.press("Sessions")
+	v.sees("runtimes.toml:1", "the albatross")
+}

@@ -21,6 +21,11 @@ func TestHTTPGivesADiffByFileUsageAndPools(t *testing.T) {
 	c.call(200, postApply, nil, id)
 	c.want(c.call(200, getFiles, nil, id), `"unapplied":[]`, `"path":"a.txt"`)
 
+	const getAgentWarnings = "GET /api/projects/{pid}/agent-warnings"
+	c.want(c.call(200, getAgentWarnings, nil, "1"), `"warnings":[]`)
+	c.write(".apc/agents/Bad Name.md", "Be brief.")
+	c.want(c.call(200, getAgentWarnings, nil, "1"), "Bad Name.md is not an agent")
+
 	c.want(c.call(200, "GET /api/usage?project=1", nil), `"total":{"group":"total","runs":1`)
 	c.want(c.call(200, "GET /api/usage?project=0", nil), `"total":null`)
 	c.want(c.call(200, "GET /api/pools", nil), `"pools":[]`)

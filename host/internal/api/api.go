@@ -69,6 +69,8 @@ func routes() map[string]handler {
 		"POST /api/projects":             (*call).addProject,
 		"GET /api/projects/{pid}/agents": (*call).agents,
 
+		"GET /api/projects/{pid}/agent-warnings": (*call).agentWarnings,
+
 		"POST /api/projects/{pid}/runtime":               (*call).run,
 		"POST /api/projects/{pid}/agents/{slug}/runtime": (*call).run,
 

@@ -90,6 +90,16 @@ func (c *call) agents() (any, error) {
 	return append([]apc.Agent{}, agents...), nil
 }
 
+// agentWarnings has a route of its own, because the list of agents is an array and so has no place for them.
+func (c *call) agentWarnings() (any, error) {
+	project, err := c.project()
+	if err != nil {
+		return nil, err
+	}
+	_, warnings := project.Agents(c.service.Home)
+	return map[string]any{"warnings": orEmpty(warnings)}, nil
+}
+
 // agent returns the project and, if the route has one, the slug of an agent that exists.
 func (c *call) agent() (apc.Project, string, error) {
 	project, err := c.project()

@@ -2,7 +2,7 @@ import { get, post } from "./api.js";
 import { count, dollars, partly, when } from "./format.js";
 import { action, projectOptions } from "./forms.js";
 import { loader, poll } from "./live.js";
-import { badge, batchLink, empty, facts, h, problem, sessionLink, shortened, table, warnings } from "./ui.js";
+import { badge, batchLink, empty, facts, h, missingProjects, problem, sessionLink, shortened, table, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -27,7 +27,8 @@ const costOf = (b) => partly(dollars(b.cost_usd), b.tasks_without_cost);
 
 /** Every project's batches, kept up to date. @param {import("./ui.js").Visit} visit */
 export async function batches({ signal }) {
-  const projects = projectOptions(await get("/projects", signal));
+  const registered = await get("/projects", signal);
+  const projects = projectOptions(registered);
   const list = h("div");
   const show = loader(list);
 
@@ -45,7 +46,7 @@ export async function batches({ signal }) {
 
   await show(load());
   poll(2000, signal, () => show(load()));
-  return [h("h1", {}, "Batches"), list];
+  return [h("h1", {}, "Batches"), ...missingProjects(registered), list];
 }
 
 /** One batch with its tasks, kept up to date. @param {import("./ui.js").Visit} visit */

@@ -3,7 +3,7 @@ import { checkbox, field, form, offer, projectOptions, select, withDraft } from 
 import { launch } from "./launch.js";
 import { chosenOptions, optionFields } from "./options.js";
 import { recall } from "./storage.js";
-import { empty, fill, h, problem } from "./ui.js";
+import { empty, fill, h, missingProjects, problem, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./forms.js").Values} Values */
@@ -12,10 +12,11 @@ const draftKey = "draft new";
 
 /** The form that starts a run. @param {import("./ui.js").Visit} visit */
 export async function newRun({ signal }) {
-  const projects = projectOptions(await get("/projects", signal));
-  const title = h("h1", {}, "New run");
+  const registered = await get("/projects", signal);
+  const projects = projectOptions(registered);
+  const heading = [h("h1", {}, "New run"), ...missingProjects(registered)];
   if (projects.length === 0) {
-    return [title, empty("No project is registered. Run `apx init` in your project's folder, and reload this page.")];
+    return [...heading, empty("There is no project to run in. Run `apx init` in your project's folder, and reload this page.")];
   }
   const draft = /** @type {Values} */ (recall(draftKey) ?? {});
   const project = select("project", projects, draft.project);
@@ -30,11 +31,13 @@ export async function newRun({ signal }) {
     const id = project.value;
     loaded = "";
     try {
-      const [agents, runtimes] = await Promise.all([get(`/projects/${id}/agents`, signal), installedRuntimes(id, signal)]);
+      const loads = [get(`/projects/${id}/agents`, signal), get(`/projects/${id}/agent-warnings`, signal), installedRuntimes(id, signal)];
+      const [agents, leftOut, runtimes] = await Promise.all(loads);
       if (id !== project.value) return;
       offer(agent, [.../** @type {Json[]} */ (agents).map((a) => a.slug), ["", "No agent"]], chosen.agent);
       offer(runtime, runtimes, chosen.runtime);
-      fill(notice, runtimes.length === 0 && empty("No coding CLI is installed. ", h("a", { href: "#/runtimes" }, "See how to install one"), "."));
+      const advice = runtimes.length === 0 && empty("No coding CLI is installed. ", h("a", { href: "#/runtimes" }, "See how to install one"), ".");
+      fill(notice, warnings(leftOut.warnings), advice);
       loaded = id;
     } catch (error) {
       if (id === project.value) fill(notice, problem(error), h("button", { type: "button", onclick: () => loadChoices(chosen) }, "Load again"));
@@ -65,5 +68,5 @@ export async function newRun({ signal }) {
     checkbox("sandbox", "Hide my other files and the network from it, in the sandbox"),
     optionFields(draft, false),
   ];
-  return [title, withDraft(draftKey, form("Start run", start, ...controls))];
+  return [...heading, withDraft(draftKey, form("Start run", start, ...controls))];
 }

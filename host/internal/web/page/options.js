@@ -4,7 +4,7 @@ import { field, select } from "./forms.js";
 import { empty, h } from "./ui.js";
 
 /** @typedef {import("./forms.js").Values} Values */
-/** @typedef {"text" | "number" | "lines" | "json" | "switch"} Kind */
+/** @typedef {"text" | "count" | "number" | "lines" | "json" | "switch"} Kind */
 
 /** In a follow-up an empty field keeps the session's value, so clearing one takes this. */
 const clearing = "-";
@@ -13,7 +13,7 @@ const clearing = "-";
 const options = [
   { name: "name", label: "Name", kind: "text" },
   { name: "model", label: "Model", kind: "text" },
-  { name: "max_turns", label: "Most turns", kind: "number" },
+  { name: "max_turns", label: "Most turns", kind: "count" },
   { name: "max_cost", label: "Most cost, in dollars", kind: "number" },
   { name: "ask", label: "Ask me before a denial", kind: "switch" },
   { name: "raw_prompt", label: "Expand /commands, @files", kind: "switch" },
@@ -28,6 +28,7 @@ const options = [
 export function optionFields(draft, isFollowUp) {
   const fields = options.map(({ name, label, kind, hint = "" }) => {
     if (kind === "switch") return field(label, select(name, [["", isFollowUp ? "As before" : "Default"], "yes", "no"], draft[name]));
+    if (kind === "count") return field(label, h("input", { name, inputMode: "numeric" }));
     if (kind === "number") return field(label, h("input", { name, inputMode: "decimal" }));
     return field(label, kind === "text" ? h("input", { name }) : h("textarea", { name, rows: 2, placeholder: hint }));
   });
@@ -47,8 +48,9 @@ function parse(typed, kind, label) {
   const text = typed === clearing ? "" : typed;
   if (kind === "switch") return text === "yes";
   if (kind === "lines") return text.split("\n").flatMap((line) => line.trim() || []);
-  if (kind !== "number") return text;
+  if (kind === "text" || kind === "json") return text;
   // JSON would turn NaN into null, which is no limit at all.
   if (!Number.isFinite(Number(text))) throw new Error(`${label} must be a number.`);
+  if (kind === "count" && !Number.isSafeInteger(Number(text))) throw new Error(`${label} must be a whole number.`);
   return Number(text);
 }

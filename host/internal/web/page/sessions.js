@@ -14,7 +14,7 @@ const all = ["", "All"];
 
 /** The newest sessions of every project, kept up to date. @param {import("./ui.js").Visit} visit */
 export async function sessions({ signal, query }) {
-  const [projects, { runtimes }] = await Promise.all([get("/projects", signal), get("/runtimes", signal)]);
+  const [projects, runtimes] = await Promise.all([get("/projects", signal), runtimeNames(signal)]);
   const agents = await agentsOf(projects, signal);
   const agent = select("agent", [all, ...agents], query.get("agent"));
   /** @param {string} name @param {string} placeholder @param {string | null} [value] */
@@ -28,7 +28,7 @@ export async function sessions({ signal, query }) {
     labels.map((label) => field("Label", input("label", "KEY=VALUE", label))),
     field("Project", select("project", [all, ...projectOptions(projects), ["0", "No project"]], query.get("project"))),
     field("Agent", agent),
-    field("Runtime", select("runtime", [all, ...runtimes], query.get("runtime"))),
+    field("Runtime", select("runtime", [all, ...runtimes.names], query.get("runtime"))),
     field("Status", select("status", [all, ...statuses], query.get("status"))),
     field("Since", input("since", "2026-01-31, 7d")),
     field("Until", input("until", "2026-02-28, 2h")),
@@ -64,7 +64,18 @@ export async function sessions({ signal, query }) {
   };
   await refresh();
   poll(1500, signal, refresh);
-  return [h("h1", {}, "Sessions"), ...warnings(unknown.map((key) => `the address has "${key}", which is no filter`)), filters, list];
+  const remarks = [...runtimes.warnings, ...unknown.map((key) => `the address has "${key}", which is no filter`)];
+  return [h("h1", {}, "Sessions"), ...warnings(remarks), filters, list];
+}
+
+/** A mistake in runtimes.toml must not hide the sessions. @param {AbortSignal} signal @returns {Promise<{names: string[], warnings: string[]}>} */
+async function runtimeNames(signal) {
+  try {
+    const { runtimes } = await get("/runtimes", signal);
+    return { names: runtimes, warnings: [] };
+  } catch (error) {
+    return { names: [], warnings: [`the runtimes cannot be listed: ${/** @type {Error} */ (error).message}`] };
+  }
 }
 
 /** A project whose agents cannot be read still has them in its sessions. @param {Json[]} projects @param {AbortSignal} signal @returns {Promise<Set<string>>} */

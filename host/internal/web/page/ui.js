@@ -40,6 +40,9 @@ export const problem = (error) =>
 /** @param {string[]} [texts] @returns {HTMLElement[]} */
 export const warnings = (texts = []) => [...new Set(texts)].map((text) => h("p", { className: "warning" }, h("b", {}, "Warning: "), withCode(text)));
 
+/** Names the projects that a view leaves out. @param {Json[]} projects @returns {HTMLElement[]} */
+export const missingProjects = (projects) => warnings(projects.filter((p) => p.missing).map((p) => `the project ${p.name} is left out: ${p.missing_reason}`));
+
 /** @param {string} text @param {Child[]} more @returns {HTMLElement} */
 export const empty = (text, ...more) => h("p", { className: "empty" }, withCode(text), ...more);
 
