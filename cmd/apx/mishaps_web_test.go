@@ -1,0 +1,48 @@
+package main
+
+import (
+	"strconv"
+	"testing"
+)
+
+func TestThePageKeepsUpWithASessionThroughARestart(t *testing.T) {
+	v := newVisitor(t)
+	port, err := strconv.Atoi(v.url[len("http://127.0.0.1:"):])
+	v.check(err)
+	v.configure(object{"port": port})
+	v.background("--runtime", "script", "sleep 300")
+	v.sees("Cancel run")
+	v.apx("daemon", "stop")
+	v.sees("The daemon does not answer")
+	v.apx("daemon", "start")
+	v.lacks("The daemon does not answer")
+
+	// Retry takes the place of Cancel run, and so gets the second half of a double click.
+	v.press("Cancel run")
+	label := v.page.MustElementR("button", "^Retry$").MustEval(`() => { this.dispatchEvent(new MouseEvent("click", {detail: 2})); return this.textContent }`).Str()
+	if label != "Retry" {
+		t.Errorf("a double click on Cancel run started a retry: %q", label)
+	}
+}
+
+func TestThePageNamesWhatItCannotRead(t *testing.T) {
+	v := newVisitor(t)
+	v.apx("run", "--runtime", "echo", "APC_RESULT: the albatross")
+	v.write(".apc/agents/broken.md", "---\nname: Broken\n")
+	v.write("other/.apc/project.json", `{"name": "Other", "apx_id": "other"}`)
+	v.apx("project", "add", v.path("other"))
+	v.write("other/.apc/project.json", "{")
+	v.press("New run")
+	v.sees("broken.md: the frontmatter", "project.json:1: not valid JSON")
+	v.unfold("Options")
+	v.enter("max_turns", "1.5")
+	v.submit("true")
+	v.sees("Most turns must be a whole number")
+
+	v.press("Batches")
+	v.sees("no batches yet", "project.json:1: not valid JSON")
+
+	v.write(".apx/runtimes.toml", "oops =")
+	v.press("Sessions")
+	v.sees("runtimes.toml:1", "the albatross")
+}
