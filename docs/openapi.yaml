@@ -438,7 +438,9 @@ paths:
       summary: List the files that were changed in a session's worktree, and which of them are applied
       responses:
         "200":
-          description: unapplied has the paths that apply has yet to bring. branched tells that the change, as it is now, is on a branch.
+          description: >-
+            A file of over 4 MiB is listed as binary, with no counts of lines. unapplied has the paths that apply has yet to bring.
+            branched tells that the change, as it is now, is on a branch.
           content:
             application/json:
               schema: {type: object, required: [files, unapplied, branched, warnings]}

@@ -132,8 +132,8 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 	v := newVisitor(t)
 	v.write(".gitignore", "*\n!*.txt\n")
 	v.shell(".", "echo one >a.txt; git init -q; git config user.name T; git config user.email t@example.com; git add -f a.txt .gitignore; git commit -qm Start")
-	v.background("--runtime", "script", "--worktree", "echo @session n; seq 300000 >'[a].txt'; echo two >a.txt; echo small >z.txt")
-	v.sees("+300,000", "+two", "+small", "3 files to bring")
+	v.background("--runtime", "script", "--worktree", "echo @session n; seq 900000 >'[a].txt'; echo two >a.txt; echo small >z.txt")
+	v.sees("over 4 MiB", "+two", "+small", "3 files to bring")
 	v.unfold(`\[a\].txt`)
 	v.sees("This is a part")
 	if lines := v.page.MustEval(`() => document.querySelectorAll(".diff span").length`).Int(); lines > 2100 {

@@ -25,7 +25,7 @@ func (s Service) Review(ctx context.Context, r session.Record) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	changed, err := change.Files(ctx)
+	changed, err := change.SkippingHuge().Files(ctx)
 	if err != nil {
 		return Review{}, err
 	}

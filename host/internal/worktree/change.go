@@ -103,6 +103,12 @@ func (c Change) Only(path string) Change {
 	return c
 }
 
+// SkippingHuge has a file of over 4 MiB count as binary, since git takes seconds to compare millions of lines.
+func (c Change) SkippingHuge() Change {
+	c.in.settings = append(slices.Clone(c.in.settings), "core.bigFileThreshold=4m")
+	return c
+}
+
 // Progress is how much of a change has reached the user.
 type Progress struct {
 	// Unapplied has the files that Apply has yet to bring. One that a follow-up has changed back is here, but not in the change.

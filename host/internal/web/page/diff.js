@@ -78,7 +78,7 @@ function fileList(s, review, signal) {
   const unapplied = new Set(review.unapplied);
   const opened = files.filter((file) => !file.binary && file.added + file.removed <= fewLines).slice(0, filesOpened);
   const items = files.slice(0, mostFiles).map((file) => {
-    const size = file.binary ? "binary" : `+${count(file.added)} −${count(file.removed)}`;
+    const size = file.binary ? "binary or over 4 MiB" : `+${count(file.added)} −${count(file.removed)}`;
     const title = h("summary", {}, h("code", {}, file.path), h("small", {}, size), !unapplied.has(file.path) && badge("applied"));
     const lines = h("div", {}, empty("Loading…"));
     const item = h("details", { className: "changed", open: opened.includes(file) }, title, lines);
