@@ -16,7 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
@@ -40,7 +40,7 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)
 func Main(args []string) int {
 	c := newConsole()
 	var err error
-	if len(args) == 1 && args[0] == run.SupervisorCommand {
+	if len(args) == 1 && args[0] == headstart.SupervisorCommand {
 		err = supervisor.Main()
 	} else if len(args) == 1 && args[0] == service.RunnerCommand {
 		err = service.RunBatch(os.Stdin)

@@ -46,7 +46,7 @@ func (cmd *completionCmd) Run(a *app) error {
 // complete prints the candidates, one a line. It starts no plugin, changes nothing, and keeps quiet about errors.
 func complete(c *console, words []string) {
 	current := words[len(words)-1]
-	at := position{node: newParser(&globalFlags{}, words[0]).Model.Node}
+	at := position{node: newParser(&globalFlags{}, commandsFor(words[:1])).Model.Node}
 	for _, word := range words[:len(words)-1] {
 		at.advance(word)
 	}

@@ -29,7 +29,7 @@ func checkCommands(t *testing.T, source, shell string) int {
 	for _, match := range matches {
 		words, err := exec.Command("sh", "-c", `id=x; printf '%s\0' `+match[1]).Output()
 		if err == nil {
-			_, err = newParser(&globalFlags{}, "").Parse(strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00"))
+			_, err = newParser(&globalFlags{}, commands()).Parse(strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00"))
 		}
 		if err != nil {
 			t.Errorf("%s: apx %s: %v", source, match[1], err)
@@ -48,7 +48,7 @@ func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(newParser(&globalFlags{}, "").Model.Node)
+	visit(newParser(&globalFlags{}, commands()).Model.Node)
 }
 
 func manual(t *testing.T) map[string]string {

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -58,17 +59,30 @@ func commands() []command {
 	}
 }
 
-// newParser builds only the command that first names, if it names one. Building them all would double the time that apx takes to start.
-func newParser(flags *globalFlags, first string) *kong.Kong {
+// commandsFor returns only the command and the subcommand that args start with, if they name any.
+// Building a parser for them all would double the time that apx takes to start.
+func commandsFor(args []string) []command {
+	all := commands()
+	i := slices.IndexFunc(all, func(c command) bool { return len(args) > 0 && c.name == args[0] })
+	if i < 0 {
+		return all
+	}
+	named := all[i]
+	for field := range reflect.TypeOf(named.grammar).Elem().Fields() {
+		_, isSubcommand := field.Tag.Lookup("cmd")
+		if isSubcommand && len(args) > 1 && strings.ToLower(field.Name) == args[1] {
+			named.grammar = reflect.New(reflect.StructOf([]reflect.StructField{field})).Interface()
+		}
+	}
+	return []command{named}
+}
+
+func newParser(flags *globalFlags, wanted []command) *kong.Kong {
 	options := []kong.Option{
 		kong.Name("apx"), kong.Vars{"version": version.Version}, kong.NamedMapper("verbatim", kong.MapperFunc(verbatim)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.Help(printHelp),
 		kong.Description("Run AI coding CLIs headlessly, and keep a record of every run." + example(
 			`apx run --runtime codex "Explain this folder"`, `apx session send last "Now write that into NOTES.md"`)),
-	}
-	wanted := commands()
-	if i := slices.IndexFunc(wanted, func(c command) bool { return c.name == first }); i >= 0 {
-		wanted = wanted[i : i+1]
 	}
 	for _, c := range wanted {
 		var tags []string
@@ -104,7 +118,7 @@ func parse(flags *globalFlags, args []string) (*kong.Context, error) {
 	case args[0] == "help":
 		args = append(args[1:], "--help")
 	}
-	parser := newParser(flags, args[0])
+	parser := newParser(flags, commandsFor(args))
 	if len(args) == 1 && hasSubcommands(parser, args[0]) {
 		args = append(args, "--help")
 	}

@@ -104,6 +104,7 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	}
 	defer os.Remove(statePath(h))
 	log.Info("daemon started", "url", state.URL, "version", version.Version, "telegram_channels", len(s.channels))
+	process.SlimSoon()
 
 	server := &http.Server{
 		Handler: api.New(s.service, token, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,

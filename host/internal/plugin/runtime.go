@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -32,6 +33,8 @@ type Runtime struct {
 	catalog *Catalog
 	preset  string
 	client  *pluginclient.Client
+	// starting is set from Prestart until a call or Close has waited for it.
+	starting func() (*pluginclient.Client, error)
 	// checked tells that a pinned binary's checksum was read a moment ago, in choosing it.
 	checked bool
 }
@@ -95,26 +98,46 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 	return &BrokenError{Binary: r.Binary, Cause: err}
 }
 
+// Prestart begins to start the plugin, and returns at once. It must come before any call. The caller must then call Close.
+func (r *Runtime) Prestart(ctx context.Context) {
+	r.checked = false // for a restart
+	r.starting = sync.OnceValues(func() (*pluginclient.Client, error) { return r.startProcess(ctx) })
+	go r.starting() //nolint:errcheck // the first call gets the error
+}
+
+func (r *Runtime) startProcess(ctx context.Context) (*pluginclient.Client, error) {
+	options := r.catalog.options
+	options.Preset = r.preset
+	return pluginclient.Start(ctx, r.Binary.Path, options)
+}
+
+func (r *Runtime) newClient(ctx context.Context) (*pluginclient.Client, error) {
+	if starting := r.starting; starting != nil {
+		r.starting = nil
+		return starting()
+	}
+	if err := r.followUpgrade(); err != nil {
+		return nil, err
+	}
+	if r.Binary.Sum != (pin.Sum{}) && !r.checked {
+		if err := altered(r.Binary.Path, r.Binary.Sum); err != nil {
+			return nil, err
+		}
+	}
+	r.checked = false
+	return r.startProcess(ctx)
+}
+
 func (r *Runtime) ensureStarted(ctx context.Context) error {
 	if r.client != nil {
 		return nil
 	}
-	if err := r.followUpgrade(); err != nil {
-		return err
-	}
-	if r.Binary.Sum != (pin.Sum{}) && !r.checked {
-		if err := altered(r.Binary.Path, r.Binary.Sum); err != nil {
-			return err
-		}
-	}
-	r.checked = false
-	options := r.catalog.options
-	options.Preset = r.preset
-	client, err := pluginclient.Start(ctx, r.Binary.Path, options)
+	client, err := r.newClient(ctx)
 	if err != nil {
 		return err
 	}
-	r.client, r.Info = client, client.Info
+	r.client = client
+	r.Info = client.Info
 	if client.PluginID != r.Binary.ID {
 		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", client.PluginID, filePrefix, client.PluginID)
 	}
@@ -157,6 +180,10 @@ func (r *Runtime) followUpgrade() error {
 
 // Close ends the plugin's process. A later call starts another.
 func (r *Runtime) Close() {
+	if r.starting != nil {
+		r.client, _ = r.starting() // nil if it has failed
+		r.starting = nil
+	}
 	if r.client != nil {
 		r.client.Close()
 		r.client = nil

@@ -7,9 +7,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
-// SupervisorCommand is the first argument that makes apx a supervisor.
-const SupervisorCommand = "__supervise"
-
 // OrderVersion is the version of Order and Report. Raise it with every key that a supervisor must not ignore,
 // because a supervisor refuses a higher one than its own.
 const OrderVersion = 3

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -45,11 +47,20 @@ func (l Local) Launch(ctx context.Context, spec run.Spec) (Handle, run.Report, e
 }
 
 func (l Local) spawn(spec run.Spec) (*supervisor, error) {
-	self, err := install.Current()
+	order, err := json.Marshal(run.Order{Version: run.OrderVersion, Spec: spec, Sender: l.Sender})
 	if err != nil {
 		return nil, err
 	}
-	order, err := json.Marshal(run.Order{Version: run.OrderVersion, Spec: spec, Sender: l.Sender})
+	command := executor.Command{Args: []string{headstart.SupervisorCommand}, Dir: "/", Env: enclosing.OutsideEnvironment()}
+	if spec.Background {
+		command.Env = append(command.Env, process.Spare)
+	} else if l.Sender.LogLevel != hclog.Off {
+		command.Stderr = os.Stderr
+	}
+	if early := useHeadStart(command, order); early != nil {
+		return early, nil
+	}
+	self, err := install.Current()
 	if err != nil {
 		return nil, err
 	}
@@ -58,38 +69,48 @@ func (l Local) spawn(spec run.Spec) (*supervisor, error) {
 		return nil, err
 	}
 	defer supervisorsEnd.Close()
-	command := executor.Command{
-		Path:       self.Path,
-		Name:       self.Link,
-		Args:       []string{run.SupervisorCommand},
-		Dir:        "/",
-		Env:        enclosing.OutsideEnvironment(),
-		Stdin:      bytes.NewReader(order),
-		ExtraFiles: []*os.File{supervisorsEnd},
-	}
-	if spec.Background {
-		command.Env = append(command.Env, process.Spare)
-	} else if l.Sender.LogLevel != hclog.Off {
-		command.Stderr = os.Stderr
-	}
+	command.Path = self.Path
+	command.Name = self.Link
+	command.Stdin = bytes.NewReader(order)
+	command.ExtraFiles = []*os.File{supervisorsEnd}
 	child, err := executor.Start(command)
 	if err != nil {
 		pipe.Close()
 		return nil, err
 	}
-	return &supervisor{child: child, pipe: pipe, reports: json.NewDecoder(pipe)}, nil
+	return &supervisor{signal: child.Signal, pipe: pipe, reports: json.NewDecoder(pipe)}, nil
+}
+
+// useHeadStart gives the order to the supervisor that was started with this process, if that is as good as one from command.
+func useHeadStart(command executor.Command, order []byte) *supervisor {
+	early := headstart.Take()
+	if early == nil {
+		return nil
+	}
+	go early.Process.Wait() //nolint:errcheck // only so that it does not stay a zombie
+	defer early.Orders.Close()
+	if command.Stderr != nil || !slices.Equal(command.Env, early.Env) {
+		early.Reports.Close()
+		return nil
+	}
+	if _, err := early.Orders.Write(order); err != nil { // it has died while it waited
+		early.Reports.Close()
+		return nil
+	}
+	signal := func(signal os.Signal) { _ = early.Process.Signal(signal) } // it may have ended
+	return &supervisor{signal: signal, pipe: early.Reports, reports: json.NewDecoder(early.Reports)}
 }
 
 // supervisor is the Handle of a child process.
 type supervisor struct {
-	child   *executor.Child
+	signal  func(os.Signal)
 	pipe    *os.File
 	reports *json.Decoder
 }
 
 func (s *supervisor) Cancel() {
-	s.child.Signal(syscall.SIGTERM)
-	s.child.Signal(syscall.SIGCONT) // in case it is paused
+	s.signal(syscall.SIGTERM)
+	s.signal(syscall.SIGCONT) // in case it is paused
 }
 
 func (s *supervisor) Await(ctx context.Context) (*run.Outcome, error) {

@@ -29,6 +29,8 @@ type chain struct {
 	planner  plan.Planner
 	self     process.ID
 
+	// chosenEarly is set if chooseEarly has found a runtime for the first attempt.
+	chosenEarly *choice
 	// spares are the runtimes that are left to fall back to.
 	spares []string
 	// timeout covers the making of a worktree and every attempt's CLI, but no wait, setup or check. deadline is when it runs out.
@@ -64,6 +66,30 @@ func newChain(order run.Order) (*chain, error) {
 	}, nil
 }
 
+// chooseEarly starts the first runtime's plugin, which takes longer than all else that comes before the CLI, and does not wait for it.
+// stop ends that plugin, in case no attempt has taken it over.
+func (c *chain) chooseEarly(ctx context.Context) (stop func()) {
+	first, err := c.chooseFirst(ctx)
+	if err != nil { // which comes again if there is an attempt to start
+		return func() {}
+	}
+	c.chosenEarly = &first
+	starting, abort := context.WithCancel(ctx)
+	first.runtime.Prestart(starting)
+	return func() {
+		abort()
+		first.runtime.Close()
+	}
+}
+
+func (c *chain) chooseFirst(ctx context.Context) (choice, error) {
+	if c.chosenEarly != nil {
+		return *c.chosenEarly, nil
+	}
+	c.spares = run.SplitRuntimes(c.spec.Runtime)
+	return c.choose(ctx)
+}
+
 // begin starts the first attempt. After an error there is no record, folder, process or new worktree.
 func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
 	first, err := c.startFirst(ctx, f)
@@ -81,8 +107,7 @@ func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
 }
 
 func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
-	c.spares = run.SplitRuntimes(c.spec.Runtime)
-	next, err := c.choose(ctx)
+	next, err := c.chooseFirst(ctx)
 	if err != nil {
 		return nil, err
 	}

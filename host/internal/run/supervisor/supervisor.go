@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -35,7 +36,7 @@ func Main() error {
 
 	var order run.Order
 	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
-		return fmt.Errorf("%s is for apx's own use: %w", run.SupervisorCommand, err)
+		return fmt.Errorf("%s is for apx's own use: %w", headstart.SupervisorCommand, err)
 	}
 	if err := supervise(ctx, order, tell); err != nil {
 		tell(run.Report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
@@ -56,9 +57,14 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		order.UUID = uuid.NewString()
 	}
 	process.Adopt()
+	process.SlimSoon()
 	c, err := newChain(order)
 	if err != nil {
 		return err
+	}
+	if !order.Queue {
+		stopPlugin := c.chooseEarly(ctx)
+		defer stopPlugin()
 	}
 	claimed, existing, err := claimFolder(ctx, c.store, order.UUID, order.Sender.LogLevel)
 	if err != nil {
