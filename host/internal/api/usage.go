@@ -20,7 +20,7 @@ func (c *call) usage() (any, error) {
 		return nil, err
 	}
 	var warnings []string
-	ledger, err := c.warningService(&warnings).Usage(c.Context(), filter)
+	ledger, err := c.warningService(&warnings).Usage(c.Context(), filter, false)
 	if err != nil {
 		return nil, err
 	}

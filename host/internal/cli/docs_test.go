@@ -54,7 +54,7 @@ func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 func manual(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("../../../docs/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../../README.md") {
+	for _, path := range append(paths, "../../../README.md", "../../../CONTRIBUTING.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

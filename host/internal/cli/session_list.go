@@ -139,7 +139,7 @@ func (cmd *usageCmd) Run(a *app) error {
 	}
 	// One project would make one group.
 	filter.AllProjects = filter.AllProjects || cmd.By == "project" && cmd.Project == ""
-	ledger, err := a.service.Usage(context.Background(), filter)
+	ledger, err := a.service.Usage(context.Background(), filter, cmd.By == "label")
 	if err != nil {
 		return err
 	}

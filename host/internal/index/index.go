@@ -32,7 +32,8 @@ CREATE TABLE records (key INTEGER PRIMARY KEY, folder INTEGER NOT NULL, name TEX
 	kind TEXT, input_tokens INTEGER, output_tokens INTEGER, cost REAL, UNIQUE (folder, name));
 CREATE INDEX unfinished ON records (key) WHERE kind IS NULL;
 CREATE TABLE unreadable (folder INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (folder, name));
-CREATE TABLE sums (first INTEGER NOT NULL, past INTEGER NOT NULL, groups TEXT NOT NULL, PRIMARY KEY (first, past));
+CREATE TABLE sums (first INTEGER NOT NULL, past INTEGER NOT NULL, by_label INTEGER NOT NULL, groups TEXT NOT NULL,
+	PRIMARY KEY (first, past, by_label));
 CREATE VIRTUAL TABLE terms USING fts5 (text, content = '', contentless_delete = 1, tokenize = 'trigram case_sensitive 1');
 INSERT INTO terms (terms, rank) VALUES ('hashsize', 16000000);`
 )
@@ -226,6 +227,8 @@ func bind(statement *sqlite3.Stmt, place int, arg any) error {
 	switch value := arg.(type) {
 	case int64:
 		return statement.BindInt64(place, value)
+	case bool:
+		return statement.BindBool(place, value)
 	case string:
 		return statement.BindText(place, value)
 	case *int64:

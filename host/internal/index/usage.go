@@ -2,6 +2,7 @@ package index
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"path/filepath"
 	"time"
@@ -27,7 +28,8 @@ func (x *Index) forgetSums(key int64) error {
 
 // Usage adds up what the query selects, which must have no Text or File. It leaves out the records whose paths it returns,
 // for the caller to read: those that are unfinished, and those of a second that is only partly in the period.
-func (x *Index) Usage() (ledger session.Ledger, rest []string, err error) {
+// Without byLabel the ledger may lack the labels, which can be as many as the runs.
+func (x *Index) Usage(byLabel bool) (ledger session.Ledger, rest []string, err error) {
 	defer guard(&err)
 	all := x.Select()
 	first := all.first
@@ -54,14 +56,14 @@ func (x *Index) Usage() (ledger session.Ledger, rest []string, err error) {
 		return nil, nil, err
 	}
 	ledger = session.Ledger{}
-	if err := x.addDays(ledger, first, past); err != nil {
+	if err := x.addDays(ledger, first, past, byLabel || len(x.query.Labels) > 0); err != nil {
 		return nil, nil, err
 	}
 	_ = x.db.Exec("COMMIT") // the next command adds those days up again
 	return ledger, rest, nil
 }
 
-func (x *Index) addDays(ledger session.Ledger, first, past int64) error {
+func (x *Index) addDays(ledger session.Ledger, first, past int64, byLabel bool) error {
 	q := x.query
 	q.Since = time.Time{}
 	q.Until = time.Time{}
@@ -74,7 +76,7 @@ func (x *Index) addDays(ledger session.Ledger, first, past int64) error {
 		dayFirst := keyAt(home.StartOfDay(year, month, day))
 		dayPast := max(keyAt(home.StartOfDay(year, month, day+1)), next+1)
 		isWhole := first <= dayFirst && dayPast <= past
-		groups, err := x.groupsOf(max(first, dayFirst), min(past, dayPast), isWhole)
+		groups, err := x.groupsOf(max(first, dayFirst), min(past, dayPast), isWhole, byLabel)
 		if err != nil {
 			return err
 		}
@@ -94,9 +96,9 @@ func (x *Index) addDays(ledger session.Ledger, first, past int64) error {
 }
 
 // groupsOf keeps the sums of a whole day for the next time.
-func (x *Index) groupsOf(first, past int64, isWhole bool) (groups []group, err error) {
+func (x *Index) groupsOf(first, past int64, isWhole, byLabel bool) (groups []group, err error) {
 	var stored []byte
-	err = x.each("SELECT groups FROM sums WHERE first = ? AND past = ?", []any{first, past}, func(row *sqlite3.Stmt) bool {
+	err = x.each("SELECT groups FROM sums WHERE first = ? AND past = ? AND by_label = ?", []any{first, past, byLabel}, func(row *sqlite3.Stmt) bool {
 		stored = row.ColumnBlob(0, nil)
 		return false
 	})
@@ -107,13 +109,35 @@ func (x *Index) groupsOf(first, past int64, isWhole bool) (groups []group, err e
 		return groups, json.Unmarshal(stored, &groups)
 	}
 	groups, err = x.addUp(first, past)
-	if err != nil || !isWhole {
-		return groups, err
+	if err != nil {
+		return nil, err
+	}
+	if !byLabel {
+		groups = withoutLabels(groups)
+	}
+	if !isWhole {
+		return groups, nil
 	}
 	if text, err := json.Marshal(groups); err == nil {
-		_ = x.run("INSERT INTO sums VALUES (?, ?, ?)", first, past, string(text)) // another command may be writing
+		_ = x.run("INSERT INTO sums VALUES (?, ?, ?, ?)", first, past, byLabel, string(text)) // another command may be writing
 	}
 	return groups, nil
+}
+
+// withoutLabels joins the groups that differ only in their labels.
+func withoutLabels(groups []group) (joined []group) {
+	places := map[string]int{}
+	for _, g := range groups {
+		g.Kind.Labels = nil
+		key := fmt.Sprintf("%d %q", g.Folder, g.Kind)
+		if place, seen := places[key]; seen {
+			joined[place].Usage = joined[place].Usage.Plus(g.Usage)
+			continue
+		}
+		places[key] = len(joined)
+		joined = append(joined, g)
+	}
+	return joined
 }
 
 func (x *Index) addUp(first, past int64) (groups []group, err error) {

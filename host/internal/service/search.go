@@ -94,14 +94,14 @@ func (s Service) yieldIndexed(ctx context.Context, x *index.Index, q session.Que
 	}
 }
 
-// Usage adds up the sessions that match.
-func (s Service) Usage(ctx context.Context, f Filter) (session.Ledger, error) {
+// Usage adds up the sessions that match. The ledger can be grouped by label only with byLabel, which may take longer.
+func (s Service) Usage(ctx context.Context, f Filter, byLabel bool) (session.Ledger, error) {
 	q, err := s.query(ctx, f)
 	if err != nil {
 		return nil, err
 	}
 	if q.Text == "" && q.File == "" {
-		if ledger, isSummed, err := s.summedUsage(ctx, q, f.Refresh); isSummed {
+		if ledger, isSummed, err := s.summedUsage(ctx, q, f.Refresh, byLabel); isSummed {
 			return ledger, err
 		}
 	}
@@ -116,13 +116,13 @@ func (s Service) Usage(ctx context.Context, f Filter) (session.Ledger, error) {
 }
 
 // summedUsage takes the index's own sums, and reads only the records that those leave out.
-func (s Service) summedUsage(ctx context.Context, q session.Query, refresh bool) (ledger session.Ledger, isSummed bool, err error) {
+func (s Service) summedUsage(ctx context.Context, q session.Query, refresh, byLabel bool) (ledger session.Ledger, isSummed bool, err error) {
 	x := s.openIndex(ctx, q, fullEffort(refresh))
 	if x == nil {
 		return nil, false, nil
 	}
 	defer x.Close()
-	ledger, paths, err := x.Usage()
+	ledger, paths, err := x.Usage(byLabel)
 	if err != nil {
 		x.Discard(ctx, err)
 		return nil, false, nil

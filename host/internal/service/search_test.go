@@ -153,10 +153,17 @@ func (h *history) compare(f Filter) {
 	if !slices.Equal(got, want) {
 		h.Fatalf("%+v lists\n%v, want\n%v", f, got, want)
 	}
-	gotUsage, err := h.service.Usage(h.Context(), f)
+	gotUsage, err := h.service.Usage(h.Context(), f, true)
 	h.check(err)
 	if !reflect.DeepEqual(gotUsage, wantUsage) {
 		h.Fatalf("%+v adds up to\n%v, want\n%v", f, gotUsage, wantUsage)
+	}
+	gotUsage, err = h.service.Usage(h.Context(), f, false)
+	h.check(err)
+	for _, grouping := range []string{"runtime", "agent", "day", "model", "project"} {
+		if got, want := gotUsage.By(grouping), wantUsage.By(grouping); !reflect.DeepEqual(got, want) {
+			h.Fatalf("%+v by %s adds up to\n%v, want\n%v", f, grouping, got, want)
+		}
 	}
 }
 

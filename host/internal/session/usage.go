@@ -50,7 +50,7 @@ func (l Ledger) AddLike(r Record, usage Usage) {
 		runtime: r.Runtime, agent: r.Agent, day: r.Started.Local().Format(time.DateOnly), model: r.Model, project: r.ProjectID(),
 		labels: strings.Join(r.LabelList(), "\x00"),
 	}
-	l[key] = l[key].plus(usage)
+	l[key] = l[key].Plus(usage)
 }
 
 // LabelList returns each label as KEY=VALUE, in order.
@@ -76,7 +76,7 @@ func (l Ledger) By(grouping string) []Usage {
 	groups := map[string]Usage{}
 	for key, usage := range l {
 		for name := range strings.SplitSeq(key.group(grouping), "\x00") {
-			sum := groups[name].plus(usage)
+			sum := groups[name].Plus(usage)
 			sum.Group = name
 			groups[name] = sum
 		}
@@ -104,7 +104,8 @@ func (k ledgerKey) group(grouping string) string {
 	return grouping
 }
 
-func (u Usage) plus(more Usage) Usage {
+// Plus returns the sum of two.
+func (u Usage) Plus(more Usage) Usage {
 	u.Runs += more.Runs
 	u.InputTokens = sum(u.InputTokens, more.InputTokens)
 	u.OutputTokens = sum(u.OutputTokens, more.OutputTokens)
