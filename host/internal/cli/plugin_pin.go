@@ -38,7 +38,7 @@ type pluginPinCmd struct {
 }
 
 func (pluginPinCmd) Help() string {
-	return "With no version it pins the binary in use. To roll back, pin the older version." +
+	return "With no version it pins the binary in use. To roll back, pin the older version, with --from if the lock has a key." +
 		example("apx plugin pin codex --from dist/checksums.txt --key minisign.pub --cli '>= 0.177'", "apx plugin pin codex@1.1.0")
 }
 

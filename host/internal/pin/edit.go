@@ -62,7 +62,7 @@ func render(id string, releases []Release) string {
 		if release.CLI.Text != "" {
 			tables.WriteString(assignment("cli", release.CLI.Text))
 		}
-		if release.Key.Text != "" {
+		if release.IsSigned() {
 			tables.WriteString(assignment("key", release.Key.Text))
 		}
 		for _, platform := range slices.Sorted(maps.Keys(release.SHA256)) {

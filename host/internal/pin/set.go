@@ -59,7 +59,7 @@ func (s Set) Refusing(id string) (Lock, bool) {
 // RefusingUnsigned returns a lock that refuses a pinned binary for having no signature, if any.
 func (s Set) RefusingUnsigned(id string, sum Sum) (Lock, bool) {
 	for _, lock := range s {
-		isSigned := slices.ContainsFunc(s.trustedBy(lock).Approving(id, Here, sum), func(r Release) bool { return r.Key != Key{} })
+		isSigned := slices.ContainsFunc(s.trustedBy(lock).Approving(id, Here, sum), Release.IsSigned)
 		if lock.RequireSignatures && !isSigned {
 			return lock, true
 		}

@@ -104,7 +104,7 @@ func (k Key) Verify(name string, content []byte, signature string) error {
 func (l Lock) KeyFor(id string, given Key) (Key, error) {
 	var kept []Key
 	for _, release := range l.Plugins[id] {
-		if release.Key != (Key{}) {
+		if release.IsSigned() {
 			kept = append(kept, release.Key)
 		}
 	}
@@ -120,7 +120,7 @@ func (l Lock) KeyFor(id string, given Key) (Key, error) {
 		"if you know that its author has changed keys, run `apx plugin unpin %[3]s` first", l.Path, kept[0].ID(), id, given.ID())
 }
 
-// admit refuses an edit that would approve a binary without the signature that the lock asks for.
+// admit refuses an edit that would approve a binary without the signature that the lock asks for, or that would lose a pinned plugin's key.
 func (l Lock) admit(id string, releases []Release) error {
 	for _, release := range releases {
 		isOld := slices.ContainsFunc(l.Plugins[id], func(old Release) bool { return old.Key == release.Key && maps.Equal(old.SHA256, release.SHA256) })
@@ -135,5 +135,13 @@ func (l Lock) admit(id string, releases []Release) error {
 			return fault.Usage.Errorf("%s takes only releases of %s that the key %s has signed, so nothing was pinned; pin one with --from MANIFEST", l.Path, id, key.ID())
 		}
 	}
+	signed := slices.IndexFunc(l.Plugins[id], Release.IsSigned)
+	if signed >= 0 && len(releases) > 0 && !slices.ContainsFunc(releases, Release.IsSigned) {
+		return fault.Usage.Errorf("%s would no longer have the key %s for %s, so it was not changed; "+
+			"to go back to unsigned releases, run `apx plugin unpin %[3]s` first", l.Path, l.Plugins[id][signed].Key.ID(), id)
+	}
 	return nil
 }
+
+// IsSigned tells whether the release's checksums come from a signed manifest.
+func (r Release) IsSigned() bool { return r.Key != Key{} }
