@@ -81,13 +81,13 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 		return err
 	}
 	a.printf("pinned %s %s for %s in %s", id, release.Version, fault.Choices(slices.Sorted(maps.Keys(release.SHA256))), home.Abbreviate(path))
-	if release.Key.ID() != "" {
+	if release.IsSigned() {
 		a.printf("signed by the key %s", release.Key.ID())
 	}
 	for _, warning := range warnings {
 		a.warn(warning)
 	}
-	if cmd.From == "" && len(release.SHA256) == 1 && len(release.Source) == 0 {
+	if cmd.From == "" && !release.IsSigned() && len(release.SHA256) == 1 && len(release.Source) == 0 {
 		a.printf("sha256 %s", release.SHA256[pin.Here])
 		a.warn("this pins one local binary, and a local build matches only itself; to share the lock, pin a release with --from")
 	}

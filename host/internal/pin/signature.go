@@ -132,7 +132,7 @@ func (l Lock) admit(id string, releases []Release) error {
 			return err
 		}
 		if key != release.Key {
-			return fault.Usage.Errorf("%s takes only releases of %s that the key %s has signed, so nothing was pinned; pin one with --from MANIFEST", l.Path, id, key.ID())
+			return l.UnsignedError(id, key)
 		}
 	}
 	signed := slices.IndexFunc(l.Plugins[id], Release.IsSigned)
@@ -141,6 +141,11 @@ func (l Lock) admit(id string, releases []Release) error {
 			"to go back to unsigned releases, run `apx plugin unpin %[3]s` first", l.Path, l.Plugins[id][signed].Key.ID(), id)
 	}
 	return nil
+}
+
+// UnsignedError refuses a pin that the lock's key for the plugin has not signed.
+func (l Lock) UnsignedError(id string, key Key) error {
+	return fault.Usage.Errorf("%s takes only releases of %s that the key %s has signed, so nothing was pinned; pin one with --from MANIFEST", l.Path, id, key.ID())
 }
 
 // IsSigned tells whether the release's checksums come from a signed manifest.

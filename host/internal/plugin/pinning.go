@@ -12,6 +12,13 @@ import (
 // LocalRelease describes a binary on this machine for a lock: that version of the plugin, or else the one in use.
 // If the locks refuse every copy, that is the first one found.
 func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version string) (pin.Release, error) {
+	key, err := c.locks[scope].KeyFor(id, pin.Key{})
+	if err != nil {
+		return pin.Release{}, err
+	}
+	if key != (pin.Key{}) {
+		return c.releaseIn(c.locks[scope], key, id, version)
+	}
 	candidates := slices.Collect(c.copies(id))
 	if inUse, err := c.choose(id, ""); err == nil && version == "" {
 		candidates = slices.Insert(candidates, 0, inUse)
@@ -44,6 +51,19 @@ func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version
 	}
 	slices.Sort(versions)
 	return pin.Release{}, fault.Missing.Errorf("name a version of %s that is on this machine (%s) as %[1]s@VERSION, or pin a release with --from", id, fault.Choices(slices.Compact(versions)))
+}
+
+// releaseIn is LocalRelease for a lock with a key. That takes no new binary from this machine, so none is run to read its version.
+func (c *Catalog) releaseIn(lock pin.Lock, key pin.Key, id, version string) (pin.Release, error) {
+	isWanted := func(r pin.Release) bool { return r.Version == version }
+	if inUse, err := c.choose(id, ""); err == nil && version == "" {
+		isWanted = func(r pin.Release) bool { return r.SHA256[pin.Here] == inUse.Sum }
+	}
+	i := slices.IndexFunc(lock.Plugins[id], isWanted)
+	if i < 0 {
+		return pin.Release{}, lock.UnsignedError(id, key)
+	}
+	return lock.Plugins[id][i], nil
 }
 
 // describeLocal runs a binary only if neither the store nor a lock can tell its version, and no more trusted lock refuses it.
