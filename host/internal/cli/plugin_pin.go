@@ -33,8 +33,20 @@ type pluginPinCmd struct {
 	lockArg
 	CLI  *pin.Range `name:"cli" placeholder:"RANGE" help:"The versions of the CLI to allow, such as '>= 2.1, < 3'; empty allows all."`
 	From string     `placeholder:"MANIFEST" help:"A release's checksums.txt, as a file or an https URL, to pin every platform from."`
-	Key  string     `type:"path" placeholder:"FILE" help:"The minisign public key that must have signed the manifest. The lock keeps it for later pins."`
+	Key  keyFile    `placeholder:"FILE" help:"The minisign public key that must have signed the manifest. The lock keeps it for later pins."`
 	Add  bool       `help:"Keep the versions that the lock approves already."`
+}
+
+// keyFile is the value of --key.
+type keyFile string
+
+// UnmarshalText refuses what an unset shell variable gives, since the release would then be pinned unchecked.
+func (f *keyFile) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("it is empty; name the file that has the author's public key")
+	}
+	*f = keyFile(home.Expand(string(text)))
+	return nil
 }
 
 func (pluginPinCmd) Help() string {
@@ -63,7 +75,7 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	var warnings []string
 	err = cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) (err error) {
 		if cmd.From != "" {
-			release, warnings, err = catalog.ManifestRelease(ctx, scope, id, version, plugin.Manifest{Source: cmd.From, KeyFile: cmd.Key})
+			release, warnings, err = catalog.ManifestRelease(ctx, scope, id, version, plugin.Manifest{Source: cmd.From, KeyFile: string(cmd.Key)})
 		} else {
 			release, err = catalog.LocalRelease(ctx, scope, id, version)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -45,20 +46,24 @@ func filledLines(text string) []string {
 
 // ReadKey reads a public key's file.
 func ReadKey(path string) (Key, error) {
-	file, err := files.Open(path)
+	text, err := readKeyText(path)
 	if err != nil {
 		return Key{}, fault.Usage.Errorf("the key cannot be read: %w; name the file that has the author's public key", err)
-	}
-	defer file.Close()
-	text, err := files.ReadText(file, path)
-	if err != nil {
-		return Key{}, err
 	}
 	var key Key
 	if err := key.UnmarshalText([]byte(text)); err != nil {
 		return Key{}, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	return key, nil
+}
+
+func readKeyText(path string) (string, error) {
+	file, err := os.Open(path) // not files.Open, since the user may name a pipe
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return files.ReadText(file, path)
 }
 
 func (k Key) public() minisign.PublicKey {

@@ -123,11 +123,16 @@ func locatorBeside(manifest string) (func(file string) string, error) {
 		}
 		return func(file string) string { return base.ResolveReference(&url.URL{Path: file}).String() }, nil
 	}
-	folder, err := filepath.Abs(filepath.Dir(manifest))
-	if err != nil {
-		return nil, err
+	// Dir, Abs and Join would resolve .. before the links, and so find another folder than the one that the manifest was read from.
+	folder, _ := filepath.Split(manifest)
+	if !filepath.IsAbs(folder) {
+		current, err := os.Getwd()
+		if err != nil {
+			return nil, err
+		}
+		folder = current + "/" + folder
 	}
-	folder, err = filepath.EvalSymlinks(folder) // as a project's root is
+	folder, err := filepath.EvalSymlinks(folder) // as a project's root is
 	if err != nil {
 		return nil, err
 	}
