@@ -42,8 +42,22 @@ func init() {
 
 // isWorthIt only guesses, since the flags have not been parsed. A wrong guess costs a little time.
 func isWorthIt(args []string) bool {
-	needNone := []string{"-h", "--help", "--dry-run", "--pool", "-b", "--background"} // the last two need another environment
-	return len(args) > 1 && args[1] == "run" && !slices.ContainsFunc(args, func(arg string) bool { return slices.Contains(needNone, arg) })
+	return len(args) > 1 && args[1] == "run" && !slices.ContainsFunc(args, rulesItOut)
+}
+
+func rulesItOut(arg string) bool {
+	if end := slices.Index([]byte(arg), '='); end >= 0 {
+		arg = arg[:end]
+	}
+	switch arg {
+	case "-h", "--help", "--dry-run":
+		return true
+	case "--pool": // the supervisor would sit idle until the worker is done
+		return true
+	case "-b", "--background": // which need another environment
+		return true
+	}
+	return false
 }
 
 func start() (*Supervisor, error) {
