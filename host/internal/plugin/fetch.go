@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 const (
@@ -41,12 +42,25 @@ func Shown(source string) string {
 // staging is a private folder for files that have not been checked yet.
 type staging string
 
+const stagingPrefix = ".staging"
+
 func (c *Catalog) stage() (staging, error) {
 	if err := c.makeStore(); err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(c.home.Path("plugins"), ".staging")
+	c.discardAbandoned()
+	dir, err := os.MkdirTemp(c.home.Path("plugins"), stagingPrefix)
 	return staging(dir), err
+}
+
+// discardAbandoned deletes the folders that killed commands have left. No command uses one for as long as a day.
+func (c *Catalog) discardAbandoned() {
+	for _, dir := range sdk.FindFiles(c.home.Path("plugins"), stagingPrefix+"*") {
+		info, err := os.Stat(dir)
+		if err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			staging(dir).discard()
+		}
+	}
 }
 
 func (s staging) discard() { _ = os.RemoveAll(string(s)) }
