@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
