@@ -46,14 +46,14 @@ func TestKillingAnyPartOfARunLosesNothing(t *testing.T) {
 	outcomes := map[string]int{}
 	for round := range *crashRounds {
 		victim := []string{"command", "supervisor", "plugin"}[round%3]
-		for hit := false; !hit; {
+		for killed := 0; killed == 0; {
 			u := newUser(t)
 			delay := time.Duration(random.Int64N(int64(span)))
-			hit = u.killPartOfARun(victim, delay)
-			if !hit {
+			killed = u.killPartOfARun(victim, delay)
+			if killed == 0 {
 				continue
 			}
-			status, err := u.checkAftermath(victim)
+			status, err := u.checkAftermath(victim, killed)
 			if err != nil {
 				t.Fatalf("round %d, %s killed after %s: %v", round, victim, delay, err)
 			}
@@ -64,8 +64,8 @@ func TestKillingAnyPartOfARunLosesNothing(t *testing.T) {
 }
 
 // killPartOfARun starts a run and kills one part of it after delay, unless that part is not at work then.
-// All are paused meanwhile, so what is found is what is hit. It returns when command and supervisor have ended.
-func (u *user) killPartOfARun(victim string, delay time.Duration) (hit bool) {
+// All are paused meanwhile, so what is found is what is hit. It returns the pid that it has killed, or 0, when command and supervisor have ended.
+func (u *user) killPartOfARun(victim string, delay time.Duration) (killed int) {
 	cmd, _, _ := u.start("run", "--runtime", "script", killedScript)
 	time.Sleep(delay) // the random moment
 	parts := map[string]*os.Process{}
@@ -74,6 +74,7 @@ func (u *user) killPartOfARun(victim string, delay time.Duration) (hit bool) {
 		parts["supervisor"] = u.pauseChild(cmd.Process, "__supervise")
 		parts["plugin"] = u.pauseChild(parts["supervisor"], "apx-runtime-script")
 	}
+	hit := false
 	switch victim {
 	case "command":
 		hit = parts[victim] != nil
@@ -83,6 +84,7 @@ func (u *user) killPartOfARun(victim string, delay time.Duration) (hit bool) {
 		hit = parts[victim] != nil && !strings.Contains(u.runFile("journal.jsonl"), `"end":`)
 	}
 	if hit {
+		killed = parts[victim].Pid
 		u.check(parts[victim].Kill())
 	}
 	for _, part := range parts {
@@ -97,7 +99,7 @@ func (u *user) killPartOfARun(victim string, delay time.Duration) (hit bool) {
 	if hit && victim == "command" && cmd.ProcessState.Exited() {
 		u.Fatalf("the command was to be killed, but ended with %s", cmd.ProcessState)
 	}
-	return hit
+	return killed
 }
 
 // pauseChild returns nil if there is no such parent or child.
@@ -126,7 +128,7 @@ func (u *user) runFile(name string) string {
 }
 
 // checkAftermath looks for the marks of the kill, and for any loss.
-func (u *user) checkAftermath(victim string) (status string, err error) {
+func (u *user) checkAftermath(victim string, killed int) (status string, err error) {
 	// A command can be killed between starting its supervisor and that showing in the process table.
 	var records []record
 	u.await("a final record", func() bool {
@@ -138,7 +140,9 @@ func (u *user) checkAftermath(victim string) (status string, err error) {
 	if victim == "plugin" && !strings.Contains(log, "the plugin failed") {
 		return "", fmt.Errorf("the supervisor did not miss its plugin:\n%s", log)
 	}
-	if victim == "supervisor" && strings.Contains(log, "final record saved") {
+	// One that is killed before it has its order is replaced.
+	isVictimsLog := strings.Contains(log, fmt.Sprintf(" pid=%d\n", killed))
+	if victim == "supervisor" && isVictimsLog && strings.Contains(log, "final record saved") {
 		return "", errors.New("the supervisor lived to the end")
 	}
 	if len(records) == 0 {
