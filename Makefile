@@ -21,8 +21,8 @@ test:
 # Leaves out the race detector, pools, and the tests in cmd/apx that are not scripts: the browser, the daemon and the crashes.
 # Scripts mostly wait, so more of them run at once than there are cores.
 test-quick:
-	go test -count=1 $$(go list ./... | grep -v '/cmd/apx$$\|/pool')
-	go test -count=1 ./cmd/apx -run TestScripts -skip TestScripts/pool -parallel 8
+	go test -count=1 -vet=off $$(go list ./... | grep -v '/cmd/apx$$\|/pool')
+	go test -count=1 -vet=off ./cmd/apx -run TestScripts -skip TestScripts/pool -parallel 8
 
 test-real:
 	test/real/run $(ARGS)

@@ -43,3 +43,16 @@ func TestADateThatIsUnclearOrImpossibleIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// FuzzMoment checks that no accepted text gives a period that ends before it starts.
+func FuzzMoment(f *testing.F) {
+	for _, typed := range []string{"7d", "2026-03", "2026/3/31", "2026-03-31 14:00", "Yesterday"} {
+		f.Add(typed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		var m Moment
+		if m.UnmarshalText([]byte(typed)) == nil && m.End.Before(m.Start) {
+			t.Errorf("%q is from %s to %s", typed, m.Start, m.End)
+		}
+	})
+}

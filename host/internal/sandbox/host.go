@@ -61,7 +61,7 @@ func ParseHost(typed string) (Host, error) {
 const hostForms = "write it as example.com, *.example.com or example.com:8443"
 
 func isName(name string) bool {
-	return name != "" && len(name) <= 253 && !strings.HasPrefix(name, "-") && !strings.HasPrefix(name, ".") &&
+	return name != "" && len(name) <= 253 && !strings.HasPrefix(name, "-") && !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, ".") &&
 		strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
 }
 

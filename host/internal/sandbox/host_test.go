@@ -57,3 +57,19 @@ func TestAPatternDoesNotReachThisMachine(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+// FuzzHost checks that a rule means the same after it has been stored as text, as it is for a follow-up.
+func FuzzHost(f *testing.F) {
+	for _, typed := range []string{"Example.com", "*.example.com:8443", "localhost:11434", "https://example.com/v1", "[::1]:80", "a.."} {
+		f.Add(typed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		rule, err := ParseHost(typed)
+		if err != nil {
+			return
+		}
+		if again, err := ParseHost(rule.String()); err != nil || again != rule {
+			t.Errorf("%q is %+v, and then %+v, %v", typed, rule, again, err)
+		}
+	})
+}
