@@ -1,7 +1,6 @@
 package api
 
 import (
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -42,10 +41,7 @@ func (c *call) diff() (any, error) {
 	if file != "" && len(changed) == 0 {
 		return nil, fault.NotFound.Errorf("%s has not changed %q", r.Name(), file)
 	}
-	reader, writer := io.Pipe()
-	defer reader.Close()
-	go func() { writer.CloseWithError(change.Patch(c.Context(), writer, false)) }()
-	patch, err := io.ReadAll(io.LimitReader(reader, maxPatch+1))
+	patch, err := change.PatchStart(c.Context(), maxPatch+1)
 	if err != nil {
 		return nil, err
 	}

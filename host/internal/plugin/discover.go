@@ -72,10 +72,8 @@ func (c *Catalog) knows(id string) bool {
 	if !home.IsName(id) {
 		return false
 	}
-	for range c.copies(id) {
-		return true
-	}
-	return len(c.locks.Naming(id)) > 0 || slices.Contains(c.overridden(), id)
+	_, isInstalled := c.firstCopy(id)
+	return isInstalled || c.isPinned(id) || slices.Contains(c.overridden(), id)
 }
 
 func sameFile(a, b string) bool {

@@ -20,7 +20,7 @@ import (
 func (c *Catalog) Install(ctx context.Context, source string, want pin.Sum) ([]Change, error) {
 	needsLock := isURL(source) && want == pin.Sum{}
 	unchecked := fault.Usage.Errorf("a download needs a checksum, and no lock has one for %s; pass --sha256, or pin it first with `apx plugin pin ID --from MANIFEST`", Shown(source))
-	if needsLock && len(c.locks.IDs()) == 0 {
+	if needsLock && !c.PinsAny() {
 		return nil, unchecked
 	}
 	staged, err := c.stage()

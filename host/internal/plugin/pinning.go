@@ -100,9 +100,6 @@ func Repin(old []pin.Release, release pin.Release, cli *pin.Range, add bool) []p
 			release.SHA256 = maps.Clone(old[same].SHA256)
 			maps.Copy(release.SHA256, local)
 			release.Source = old[same].Source
-			if here { // or the signed manifest did not have this binary
-				release.Key = old[same].Key
-			}
 		}
 	}
 	if cli != nil {

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 
@@ -102,10 +101,7 @@ func (s Service) addDiff(ctx context.Context, r session.Record, export *Export) 
 	if err != nil {
 		return err
 	}
-	reader, writer := io.Pipe()
-	defer reader.Close()
-	go func() { writer.CloseWithError(change.Patch(ctx, writer, false)) }()
-	patch, err := io.ReadAll(io.LimitReader(reader, maxExportedDiff+1))
+	patch, err := change.PatchStart(ctx, maxExportedDiff+1)
 	if err != nil {
 		return err
 	}

@@ -206,11 +206,11 @@ func (s Service) placeAfter(ctx context.Context, spec *run.Spec, request Request
 			return err
 		}
 	}
-	spec.Project, err = s.projectOf(parent)
+	journal, err := s.store().JournalOf(parent)
 	if err != nil {
 		return err
 	}
-	journal, err := s.store().JournalOf(parent)
+	spec.Project, err = apc.Recall(s.Home, parent.ProjectID(), journal.Project, parent.Cwd)
 	if err != nil {
 		return err
 	}

@@ -97,6 +97,14 @@ func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
 	return err
 }
 
+// PatchStart returns the diff for reading, up to a number of bytes, and stops git there.
+func (c Change) PatchStart(ctx context.Context, most int64) ([]byte, error) {
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() { writer.CloseWithError(c.Patch(ctx, writer, false)) }()
+	return io.ReadAll(io.LimitReader(reader, most))
+}
+
 // Only narrows the change to one file, or to what a folder holds. The path starts at the repository's root.
 func (c Change) Only(path string) Change {
 	c.pathspec = []string{":(top,literal)" + path}
