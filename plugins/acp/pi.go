@@ -44,6 +44,8 @@ func (a pi) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Comm
 	if c.Sandboxed { // stops the downloads that the sandbox would refuse
 		command.SetEnv["PI_OFFLINE"] = "1"
 		command.SetEnv["npm_config_offline"] = "true"
+		// The adapter runs npm, which looks for its own next version even when it is offline.
+		command.SetEnv["npm_config_update_notifier"] = "false"
 	}
 	return command, nil
 }
