@@ -5,6 +5,7 @@ package real
 import (
 	"encoding/json"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,8 +60,29 @@ func (w *world) startHanging(c cli, prompt string) string {
 		return strings.Contains(r.Prompt, prompt) && len(r.ToolResults) == calls
 	}
 	w.await("the request that hangs", func() bool { return slices.ContainsFunc(w.model.Requests(), hangs) })
+	if files, isLate := storesLate[c.id]; isLate {
+		w.await("the prompt to be stored", func() bool { return w.anyFileHas(files, prompt) })
+	}
 	w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
 	return id
+}
+
+// storesLate has the session files of the CLIs that may ask the model before they have stored the prompt.
+// Killed between the two, they leave no session to resume, which TestTaskIsRetriedAfterAKillAtItsStart covers.
+var storesLate = map[string]string{
+	claudeCode.id: "~/.claude/projects/*/*.jsonl",
+	codex.id:      "~/.codex/sessions/*/*/*/*.jsonl",
+	qwenCode.id:   "~/.qwen/projects/*/chats/*.jsonl",
+}
+
+func (w *world) anyFileHas(pattern, text string) bool {
+	w.t.Helper()
+	paths, err := filepath.Glob(w.path(pattern))
+	must(w.t, err)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		data, err := os.ReadFile(path)
+		return err == nil && strings.Contains(string(data), text)
+	})
 }
 
 // textOfRequestWith is requestFor for a prompt that may share its message with a tool's result, where the scripted model does not look for one.
