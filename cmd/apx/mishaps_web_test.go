@@ -42,6 +42,15 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	v.press("Batches")
 	v.sees("no batches yet", "project.json:1: not valid JSON")
 
+	for view, proof := range map[string]string{"Sessions": "Changed file", "Usage": "Period", "Runtimes": "Under the pins of"} {
+		v.press(view)
+		v.sees(proof, "(cannot be read)")
+		v.choose("project", "(cannot be read)")
+		v.sees("project.json:1: not valid JSON")
+	}
+	v.press("Chat")
+	v.sees("Start over", "(cannot be read)")
+
 	v.write(".apx/runtimes.toml", "oops =")
 	v.press("Sessions")
 	v.sees("runtimes.toml:1", "the albatross")

@@ -1,5 +1,5 @@
 import { get, stream } from "./api.js";
-import { field, form, projectOptions, select, withDraft } from "./forms.js";
+import { field, form, scopeOptions, select, withDraft } from "./forms.js";
 import { narrator } from "./narrator.js";
 import { forget, recall, remember } from "./storage.js";
 import { empty, fill, h } from "./ui.js";
@@ -15,7 +15,7 @@ const conversations = new Map();
 
 /** A conversation with the super-agent, for each project. @param {import("./ui.js").Visit} visit */
 export async function chat({ signal }) {
-  const project = select("project", [...projectOptions(await get("/projects", signal)), ["0", "No project"]], recall(projectKey));
+  const project = select("project", scopeOptions(await get("/projects", signal)), recall(projectKey));
   const place = h("div");
   const startOver = h("button", {}, "Start over");
   function show() {

@@ -34,6 +34,13 @@ export const select = (name, options, chosen) => offer(h("select", { name }), op
 /** @param {Json[]} projects @returns {[string, string][]} */
 export const projectOptions = (projects) => projects.filter((p) => !p.missing).map((p) => [String(p.id), p.name]);
 
+/** For a view of one project or of none. Choosing a project that cannot be read shows why. @param {Json[]} projects @returns {Option[]} */
+export function scopeOptions(projects) {
+  /** @type {Option[]} */
+  const unreadable = projects.filter((p) => p.missing).map((p) => [String(p.id), `${p.name} (cannot be read)`]);
+  return [...projectOptions(projects), ["0", "No project"], ...unreadable];
+}
+
 /** @param {HTMLFormElement} element @returns {Values} */
 const valuesOf = (element) => /** @type {Values} */ (Object.fromEntries(new FormData(element)));
 

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { field, projectOptions, select } from "./forms.js";
+import { field, scopeOptions, select } from "./forms.js";
 import { loader } from "./live.js";
 import { badge, empty, fill, h, shortened, table } from "./ui.js";
 
@@ -7,7 +7,7 @@ import { badge, empty, fill, h, shortened, table } from "./ui.js";
 
 /** What is installed, under one project's pins. @param {import("./ui.js").Visit} visit */
 export async function runtimes({ signal }) {
-  const project = select("project", [...projectOptions(await get("/projects", signal)), ["0", "No project"]]);
+  const project = select("project", scopeOptions(await get("/projects", signal)));
   const list = h("div");
   const show = loader(list);
 

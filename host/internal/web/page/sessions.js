@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { clip, took, when } from "./format.js";
-import { field, offer, projectOptions, select } from "./forms.js";
+import { field, offer, projectOptions, scopeOptions, select } from "./forms.js";
 import { loader, poll } from "./live.js";
 import { caution, empty, h, sessionLink, shortened, standing, table, warnings } from "./ui.js";
 
@@ -26,7 +26,7 @@ export async function sessions({ signal, query }) {
     field("Search", input("grep", "In the prompt, the reply or the result")),
     field("Changed file", input("file", "parser.go")),
     labels.map((label) => field("Label", input("label", "KEY=VALUE", label))),
-    field("Project", select("project", [all, ...projectOptions(projects), ["0", "No project"]], query.get("project"))),
+    field("Project", select("project", [all, ...scopeOptions(projects)], query.get("project"))),
     field("Agent", agent),
     field("Runtime", select("runtime", [all, ...runtimes.names], query.get("runtime"))),
     field("Status", select("status", [all, ...statuses], query.get("status"))),

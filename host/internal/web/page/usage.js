@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { count, dollars, partly, plural } from "./format.js";
-import { field, projectOptions, select } from "./forms.js";
+import { field, scopeOptions, select } from "./forms.js";
 import { loader } from "./live.js";
 import { empty, h, section, shortened, table, warnings } from "./ui.js";
 
@@ -25,7 +25,7 @@ export async function usage({ signal }) {
   const measure = select("measure", Object.keys(measures));
   const periods = ["7", "14", "30", "90"].map((days) => /** @type {[string, string]} */ ([days, `Last ${days} days`]));
   const period = select("days", periods, "14");
-  const project = select("project", [["", "All"], ...projectOptions(await get("/projects", signal)), ["0", "No project"]]);
+  const project = select("project", [["", "All"], ...scopeOptions(await get("/projects", signal))]);
   const content = h("div");
   const show = loader(content);
 
