@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 )
@@ -79,6 +80,11 @@ func Dial(ctx context.Context, p pool.Pool) (*Link, error) {
 	settings, err := p.Settings()
 	if err != nil {
 		return nil, err
+	}
+	if settings.Credentials != "" {
+		if err := checkCredentials(settings.Credentials); err != nil {
+			return nil, fault.Usage.Errorf("%w; copy the .creds file again, or correct credentials in %s", err, home.Abbreviate(p.File()))
+		}
 	}
 	conn, err := connect(ctx, settings)
 	if err != nil {

@@ -1,0 +1,105 @@
+package main
+
+// The ways to sign in to a NATS server of one's own.
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/jwt/v2"
+	nats "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
+)
+
+// serveNATS returns the start of a pool file for the server.
+func (u *user) serveNATS(options nats.Options) string {
+	u.Helper()
+	options.Host = "127.0.0.1"
+	options.Port = nats.RANDOM_PORT
+	options.JetStream = true
+	options.StoreDir = u.path("nats")
+	options.NoSigs = true
+	server, err := nats.NewServer(&options)
+	u.check(err)
+	server.Start()
+	u.Cleanup(func() {
+		server.Shutdown()
+		server.WaitForShutdown()
+	})
+	if !server.ReadyForConnections(patience) {
+		u.Fatal("the server did not start")
+	}
+	return fmt.Sprintf("servers = [%q]\n", server.ClientURL())
+}
+
+// wantNoSignIn checks that the error has the words, and not the secret.
+func (u *user) wantNoSignIn(secret string, words ...string) {
+	u.Helper()
+	output, err := u.command("pool", "status", "team").CombinedOutput()
+	if err == nil || strings.Contains(string(output), secret) {
+		u.Errorf("it signed in, or told the secret: %s", output)
+	}
+	u.want(string(output), words...)
+}
+
+func TestAPoolTakesAToken(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	servers := u.serveNATS(nats.Options{Authorization: "swordfish"})
+
+	u.write(poolFile, servers+"token = 'herring'")
+	u.wantNoSignIn("herring", "Authorization Violation", "copy the pool's file again")
+
+	u.write(poolFile, servers+"token = 'swordfish'")
+	u.want(u.apx("pool", "status", "team", "--json"), `"workers": []`)
+}
+
+// newKey takes one of nkeys' Create functions.
+func (u *user) newKey(create func() (nkeys.KeyPair, error)) (pair nkeys.KeyPair, public string) {
+	u.Helper()
+	pair, err := create()
+	u.check(err)
+	public, err = pair.PublicKey()
+	u.check(err)
+	return pair, public
+}
+
+func (u *user) sign(claims jwt.Claims, issuer nkeys.KeyPair) string {
+	u.Helper()
+	token, err := claims.Encode(issuer)
+	u.check(err)
+	return token
+}
+
+func TestAPoolTakesACredentialsFile(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	operator, operatorID := u.newKey(nkeys.CreateOperator)
+	_, systemID := u.newKey(nkeys.CreateAccount)
+	account, accountID := u.newKey(nkeys.CreateAccount)
+	member, memberID := u.newKey(nkeys.CreateUser)
+	team := jwt.NewAccountClaims(accountID)
+	team.Limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: jwt.NoLimit, DiskStorage: jwt.NoLimit, Streams: jwt.NoLimit, Consumer: jwt.NoLimit}
+	accounts := &nats.MemAccResolver{}
+	u.check(accounts.Store(systemID, u.sign(jwt.NewAccountClaims(systemID), operator)))
+	u.check(accounts.Store(accountID, u.sign(team, operator)))
+	servers := u.serveNATS(nats.Options{TrustedKeys: []string{operatorID}, SystemAccount: systemID, AccountResolver: accounts})
+	seed, err := member.Seed()
+	u.check(err)
+	credentials, err := jwt.FormatUserConfig(u.sign(jwt.NewUserClaims(memberID), account), seed)
+	u.check(err)
+	u.write(poolFile, servers+"credentials = 'team.creds'") // beside the pool file
+	const credentialsFile = ".apx/pools/team.creds"
+
+	u.wantNoSignIn(string(seed), "team.creds", "correct credentials")
+	u.write(credentialsFile, string(seed))
+	u.wantNoSignIn(string(seed), "team.creds has no NATS user JWT")
+	u.write(credentialsFile, strings.Replace(string(credentials), string(seed), "", 1))
+	u.wantNoSignIn(string(seed), "team.creds has no NATS user seed")
+
+	for _, saved := range []string{string(credentials), "\ufeff" + strings.ReplaceAll(string(credentials), "\n", "\r\n")} {
+		u.write(credentialsFile, saved)
+		u.want(u.apx("pool", "status", "team", "--json"), `"workers": []`)
+	}
+}
