@@ -59,3 +59,23 @@ func TestAPoolCarriesLargeFilesAndPrompts(t *testing.T) {
 	team.apx("session", "apply", "last")
 	team.shell("project", "tr a b <big | cmp - changed")
 }
+
+func TestAWorkerKeepsOnlyItsLatestTasks(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	worker, _ := team.addWorker("--no-sandbox", "--keep", "1")
+	team.apx("run", "--pool", "team", "-r", "script", "echo @session old; echo old >old.txt")
+	old := team.sessions()[0].ID
+	team.apx("run", "--pool", "team", "-r", "script", "echo @session new; echo new >new.txt")
+	latest := team.sessions()[0].ID
+
+	team.await("the worker to tidy up", func() bool {
+		return worker.count(".apx/projects/*/agents/*/sessions/*.md") == 1 && !worker.has(".apx/worktrees/*/old.txt")
+	})
+
+	team.want(team.apx("session", "send", latest, "--json", "cat new.txt"), `"relation": "follow_up"`, `"output": "new"`)
+	handedOff, _ := team.command("session", "send", old, "--json", "true").Output() // it fails, since a brief is no script
+	team.want(string(handedOff), `"relation": "handoff"`)
+	team.apx("session", "apply", old)
+	team.want(team.read("project/old.txt"), "old")
+}
