@@ -335,6 +335,7 @@ paths:
                 branch: {type: string, description: "Leave the checkout alone, and make this branch: one commit on HEAD."}
                 message: {type: string, description: That commit's message.}
                 conflicts: {type: boolean, description: "Apply what merges, and leave conflict markers in the rest."}
+                state: {type: string, description: "From the list of files. If the worktree has changed since, the status is 409 and nothing is applied."}
       responses:
         "200":
           description: conflicts has the files that are left to resolve. Without a branch, branch and commit are empty.
@@ -440,10 +441,10 @@ paths:
         "200":
           description: >-
             A file of over 4 MiB is listed as binary, with no counts of lines. unapplied has the paths that apply has yet to bring.
-            branched tells that the change, as it is now, is on a branch.
+            branched tells that the change, as it is now, is on a branch. state changes whenever the worktree's files do.
           content:
             application/json:
-              schema: {type: object, required: [files, unapplied, branched, warnings]}
+              schema: {type: object, required: [files, state, unapplied, branched, warnings]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/events:
     parameters: [{$ref: "#/components/parameters/id"}]

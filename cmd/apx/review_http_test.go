@@ -1,9 +1,33 @@
 package main
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 )
+
+func TestHTTPAppliesOnlyTheStateThatWasReviewed(t *testing.T) {
+	c := newClient(t)
+	c.write(".gitignore", "*\n!*.txt\n")
+	c.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+	id := c.idIn(c.call(200, postRun, object{"runtime": "script", "worktree": true, "prompt": "echo @session n; echo one >a.txt"}, "1"))
+	state := func() string {
+		var review struct{ State string }
+		c.check(json.Unmarshal([]byte(c.call(200, "GET /api/runtime-sessions/{id}/files", nil, id)), &review))
+		return review.State
+	}
+	reviewed := state()
+	c.apx("session", "send", id, "echo two >a.txt")
+
+	c.want(c.call(409, postApply, object{"state": reviewed}, id), "has changed since")
+	c.want(c.call(409, postApply, object{"state": reviewed, "branch": "late"}, id), "has changed since")
+	c.call(400, postApply, object{"state": ""}, id)
+	c.shell(".", "test ! -e a.txt && ! git rev-parse -q --verify late")
+
+	c.call(200, postApply, object{"state": state(), "branch": "late"}, id)
+	c.call(200, postApply, object{"state": state()}, id)
+	c.want(c.read("a.txt"), "two")
+}
 
 func TestHTTPGivesADiffByFileUsageAndPools(t *testing.T) {
 	c := newClient(t)

@@ -169,3 +169,20 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 	v.unfold("504 more files")
 	v.sees("n500.txt+1", "has 24 more files")
 }
+
+func TestThePageAppliesOnlyWhatItHasShown(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".gitignore", "*\n!*.txt\n")
+	v.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+	v.apx("run", "--runtime", "script", "--worktree", "echo shown >a.txt")
+	v.open("/sessions/" + v.sessions()[0].ID)
+	v.sees("+shown", "1 file to bring")
+	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo unseen >b.txt`)
+
+	v.press("Apply")
+
+	v.sees("has changed since", "+unseen", "2 files to bring")
+	v.shell(".", "test ! -e a.txt")
+	v.press("Apply")
+	v.sees("Applied: 2 files changed")
+}

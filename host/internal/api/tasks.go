@@ -51,6 +51,7 @@ type applyBody struct {
 	Branch    *string
 	Message   string
 	Conflicts bool
+	State     *string
 }
 
 type applyReply struct {
@@ -71,15 +72,21 @@ func (c *call) apply() (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
+	var reviewed string
+	if body.State != nil {
+		reviewed = *body.State
+	}
 	switch {
+	case body.State != nil && reviewed == "": // a script's variable that was never set must not turn the guard off
+		return nil, fault.Usage.Errorf("state is empty; pass the one from the list of files, or leave it out")
 	case body.Branch == nil && body.Message != "":
 		return nil, fault.Usage.Errorf("message is for branch, since nothing else makes a commit")
 	case body.Branch == nil:
-		return c.applyToCheckout(r, worktree.ApplyOptions{Conflicts: body.Conflicts})
+		return c.applyToCheckout(r, worktree.ApplyOptions{Conflicts: body.Conflicts, Reviewed: reviewed})
 	case body.Conflicts:
 		return nil, fault.Usage.Errorf("conflicts is for your files, and branch leaves them alone; leave one out")
 	}
-	return c.commitTo(r, worktree.Branch{Name: *body.Branch, Message: body.Message})
+	return c.commitTo(r, worktree.Branch{Name: *body.Branch, Message: body.Message, Reviewed: reviewed})
 }
 
 func (c *call) applyToCheckout(r session.Record, options worktree.ApplyOptions) (any, error) {

@@ -10,6 +10,8 @@ import (
 // Review is a worktree's change without its lines, which can be any number.
 type Review struct {
 	Files []worktree.File `json:"files"`
+	// State lets an apply insist on the files that were reviewed.
+	State string `json:"state"`
 	worktree.Progress
 	// Warnings name work that the change cannot carry.
 	Warnings []string `json:"warnings"`
@@ -33,5 +35,5 @@ func (s Service) Review(ctx context.Context, r session.Record) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	return Review{Files: changed, Progress: progress, Warnings: append([]string{}, change.Notes...)}, nil
+	return Review{Files: changed, State: change.State(), Progress: progress, Warnings: append([]string{}, change.Notes...)}, nil
 }

@@ -29,6 +29,8 @@ type ApplyOptions struct {
 	// Conflicts applies what merges, and leaves conflict markers in the rest. A file that cannot hold markers
 	// stays as the user has it, and the run's change to it stays unapplied.
 	Conflicts bool
+	// Reviewed, if set, is the only Change.State that may be applied.
+	Reviewed string
 	// OnWait, if set, is told what Apply is about to wait for.
 	OnWait func(string)
 }
@@ -58,6 +60,9 @@ func (w *Worktree) Apply(ctx context.Context, options ApplyOptions) (Applied, er
 
 	change, err := w.Change(ctx)
 	if err != nil {
+		return applied, notApplied(err)
+	}
+	if err := change.checkReviewed(options.Reviewed); err != nil {
 		return applied, notApplied(err)
 	}
 	applied.Notes = append(applied.Notes, change.Notes...)

@@ -9,7 +9,11 @@ import (
 )
 
 // Branch is a branch to make.
-type Branch struct{ Name, Message string }
+type Branch struct {
+	Name, Message string
+	// Reviewed, if set, is the only Change.State that may be committed.
+	Reviewed string
+}
 
 // Committed is what CommitTo did.
 type Committed struct {
@@ -33,6 +37,9 @@ func (w *Worktree) CommitTo(ctx context.Context, branch Branch) (Committed, erro
 	change, err := w.Change(ctx)
 	if err != nil {
 		return Committed{}, err
+	}
+	if err := change.checkReviewed(branch.Reviewed); err != nil {
+		return Committed{}, fmt.Errorf("no branch was made: %w", err)
 	}
 	committed := Committed{Notes: change.Notes}
 	head, err := w.User.git(ctx, "rev-parse", "--verify", "HEAD^{commit}")

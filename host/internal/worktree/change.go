@@ -86,6 +86,17 @@ func (w *Worktree) workOutsideTheDiff(ctx context.Context, taken snapshot) ([]st
 	return notes, nil
 }
 
+// State identifies the worktree's files, so that a later call can tell whether they are still the same.
+func (c Change) State() string { return c.to }
+
+// checkReviewed takes the State that the user has looked at, or "" if they take the change as it is.
+func (c Change) checkReviewed(state string) error {
+	if state != "" && state != c.State() {
+		return fault.Conflict.Errorf("the worktree has changed since you read its diff; read it again")
+	}
+	return nil
+}
+
 // Patch writes the change as a diff. With binary, git can apply it whatever the files hold; without, it is for reading.
 func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
 	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to, "--"}

@@ -29,11 +29,13 @@ export function changes(s, signal) {
   const path = sessionPath(s.name);
   const content = h("div", {}, empty("Loading…"));
   const notice = h("div", { role: "status" });
+  /** The state of the files on screen, which is all that a button here may apply. */
+  let shown = "";
 
   /** @param {Json} body */
   async function apply(body) {
     try {
-      const applied = await post(`${path}/apply`, body);
+      const applied = await post(`${path}/apply`, { ...body, state: shown });
       fill(notice, warnings(applied.warnings), report(applied));
       await load();
     } catch (error) {
@@ -41,6 +43,9 @@ export function changes(s, signal) {
       const canMark = refusal?.conflicts && !body.branch && !body.conflicts;
       const mark = action({ label: "Apply with conflict markers", busy: "Applying…", notice }, () => apply({ conflicts: true }));
       fill(notice, warnings(refusal?.warnings), problem(error), canMark && mark);
+      // Only other files are drawn anew, since that empties the branch's form.
+      const review = await get(`${path}/files`, signal).catch(() => null);
+      if (review && review.state !== shown) fill(content, draw(review));
     }
   }
 
@@ -55,6 +60,7 @@ export function changes(s, signal) {
 
   /** @param {Json} review @returns {Child[]} */
   function draw(review) {
+    shown = review.state;
     const notes = warnings(review.warnings);
     if (review.files.length + review.unapplied.length === 0) return [...notes, notes.length === 0 && empty("The run changed nothing."), notice];
     // The buttons come first, so that they do not move under the pointer as the files load.
