@@ -89,14 +89,24 @@ func TestAPoolTakesACredentialsFile(t *testing.T) {
 	u.check(err)
 	credentials, err := jwt.FormatUserConfig(u.sign(jwt.NewUserClaims(memberID), account), seed)
 	u.check(err)
+
+	for _, notAPath := range [][]byte{seed, credentials} {
+		u.write(poolFile, fmt.Sprintf("%scredentials = %q", servers, notAPath))
+		u.wantNoSignIn(string(seed), "credentials must be the path")
+	}
+
 	u.write(poolFile, servers+"credentials = 'team.creds'") // beside the pool file
 	const credentialsFile = ".apx/pools/team.creds"
-
-	u.wantNoSignIn(string(seed), "team.creds", "correct credentials")
+	u.wantNoSignIn(string(seed), "credentials must be the path", "no such file")
 	u.write(credentialsFile, string(seed))
 	u.wantNoSignIn(string(seed), "team.creds has no NATS user JWT")
 	u.write(credentialsFile, strings.Replace(string(credentials), string(seed), "", 1))
 	u.wantNoSignIn(string(seed), "team.creds has no NATS user seed")
+	stranger, _ := u.newKey(nkeys.CreateAccount)
+	unknown, err := jwt.FormatUserConfig(u.sign(jwt.NewUserClaims(memberID), stranger), seed)
+	u.check(err)
+	u.write(credentialsFile, string(unknown))
+	u.wantNoSignIn(string(seed), "Authorization Violation", "team.creds")
 
 	for _, saved := range []string{string(credentials), "\ufeff" + strings.ReplaceAll(string(credentials), "\n", "\r\n")} {
 		u.write(credentialsFile, saved)

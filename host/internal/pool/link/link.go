@@ -175,6 +175,9 @@ func unreachable(p pool.Pool, s pool.Settings, cause error) error {
 	if isRefusal(cause) {
 		next = "copy the pool's file again, to " + home.Abbreviate(p.File())
 	}
+	if isRefusal(cause) && s.Credentials != "" {
+		next = "check that " + home.Abbreviate(s.Credentials) + " is for this pool and has not expired, or " + next
+	}
 	if errors.Is(cause, jetstream.ErrJetStreamNotEnabled) || errors.Is(cause, nats.ErrNoResponders) {
 		next = "check that JetStream is on there, and that most of a cluster's servers are up"
 	}
