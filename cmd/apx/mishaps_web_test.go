@@ -42,14 +42,14 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	v.press("Batches")
 	v.sees("no batches yet", "project.json:1: not valid JSON")
 
-	for view, proof := range map[string]string{"Sessions": "Changed file", "Usage": "Period", "Runtimes": "Under the pins of"} {
-		v.press(view)
-		v.sees(proof, "(cannot be read)")
+	for _, view := range []struct{ link, proof string }{
+		{"Sessions", "Changed file"}, {"Usage", "Period"}, {"Runtimes", "Under the pins of"}, {"Chat", "Start over"},
+	} {
+		v.press(view.link)
+		v.sees(view.proof, "(cannot be read)")
 		v.choose("project", "(cannot be read)")
 		v.sees("project.json:1: not valid JSON")
 	}
-	v.press("Chat")
-	v.sees("Start over", "(cannot be read)")
 
 	v.write(".apx/runtimes.toml", "oops =")
 	v.press("Sessions")

@@ -2,7 +2,7 @@ import { get, stream } from "./api.js";
 import { field, form, scopeOptions, select, withDraft } from "./forms.js";
 import { narrator } from "./narrator.js";
 import { forget, recall, remember } from "./storage.js";
-import { empty, fill, h } from "./ui.js";
+import { empty, fill, h, problem } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./narrator.js").Turn} Turn */
@@ -15,14 +15,16 @@ const conversations = new Map();
 
 /** A conversation with the super-agent, for each project. @param {import("./ui.js").Visit} visit */
 export async function chat({ signal }) {
-  const project = select("project", scopeOptions(await get("/projects", signal)), recall(projectKey));
+  const projects = /** @type {Json[]} */ (await get("/projects", signal));
+  const project = select("project", scopeOptions(projects), recall(projectKey));
   const place = h("div");
   const startOver = h("button", {}, "Start over");
   function show() {
     const chosen = conversations.get(project.value) ?? conversation(project.value);
     conversations.set(project.value, chosen);
     remember(projectKey, project.value);
-    fill(place, chosen.element);
+    const unreadable = projects.find((p) => p.missing && String(p.id) === project.value);
+    fill(place, unreadable && problem(unreadable.missing_reason), chosen.element);
     startOver.onclick = chosen.startOver;
   }
   project.onchange = show;
