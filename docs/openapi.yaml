@@ -428,10 +428,10 @@ paths:
       parameters: [{name: file, in: query, schema: {type: string}, description: Only this one of its files.}]
       responses:
         "200":
-          description: patch is for reading, and stops at 512 KiB. warnings name any work that it cannot show.
+          description: patch is for reading, and stops at 512 KiB. warnings name any work that it cannot show. state is as in the list of files.
           content:
             application/json:
-              schema: {type: object, required: [files, patch, truncated, warnings]}
+              schema: {type: object, required: [files, state, patch, truncated, warnings]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/files:
     parameters: [{$ref: "#/components/parameters/id"}]

@@ -22,6 +22,7 @@ func TestHTTPAppliesOnlyTheStateThatWasReviewed(t *testing.T) {
 	c.want(c.call(409, postApply, object{"state": reviewed}, id), "has changed since")
 	c.want(c.call(409, postApply, object{"state": reviewed, "branch": "late"}, id), "has changed since")
 	c.call(400, postApply, object{"state": ""}, id)
+	c.call(400, postApply, object{"state": nil}, id)
 	c.shell(".", "test ! -e a.txt && ! git rev-parse -q --verify late")
 
 	c.call(200, postApply, object{"state": state(), "branch": "late"}, id)

@@ -164,7 +164,7 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 
 	// Apply would bring what a follow-up from elsewhere has changed, so the diff must show it.
 	v.apx("session", "send", "last", `printf 'one\rindex hidden\n' >b.txt; for n in $(seq 520); do echo $n >n$n.txt; done`)
-	v.sees("521 files to bring", "+one␍index hidden")
+	v.sees("has changed since this page", "521 files to bring", "+one␍index hidden")
 	v.lacks("n500.txt+1")
 	v.unfold("504 more files")
 	v.sees("n500.txt+1", "has 24 more files")
@@ -174,15 +174,22 @@ func TestThePageAppliesOnlyWhatItHasShown(t *testing.T) {
 	v := newVisitor(t)
 	v.write(".gitignore", "*\n!*.txt\n")
 	v.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
-	v.apx("run", "--runtime", "script", "--worktree", "echo shown >a.txt")
+	v.apx("run", "--runtime", "script", "--worktree", "echo shown >a.txt; seq 300 >long.txt")
 	v.open("/sessions/" + v.sessions()[0].ID)
-	v.sees("+shown", "1 file to bring")
-	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo unseen >b.txt`)
+	v.sees("+shown", "2 files to bring")
+	v.lacks("has changed since")
 
+	// A file's lines are fetched when it is opened, and must not be of another state than the list.
+	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo later >b.txt`)
+	v.unfold("long.txt")
+	v.press("Show the new diff")
+	v.sees("has changed since this page", "+later", "3 files to bring")
+
+	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo unseen >c.txt`)
 	v.press("Apply")
-
-	v.sees("has changed since", "+unseen", "2 files to bring")
+	v.sees("nothing was applied", "+unseen", "4 files to bring")
 	v.shell(".", "test ! -e a.txt")
+
 	v.press("Apply")
-	v.sees("Applied: 2 files changed")
+	v.sees("Applied: 4 files changed")
 }

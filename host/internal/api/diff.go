@@ -46,5 +46,5 @@ func (c *call) diff() (any, error) {
 		return nil, err
 	}
 	text := c.service.Redactor()(wire.Clip(string(patch), maxPatch))
-	return map[string]any{"files": changed, "patch": text, "truncated": len(patch) > maxPatch, "warnings": orEmpty(change.Notes)}, nil
+	return map[string]any{"files": changed, "state": change.State(), "patch": text, "truncated": len(patch) > maxPatch, "warnings": orEmpty(change.Notes)}, nil
 }

@@ -5,6 +5,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -51,7 +52,20 @@ type applyBody struct {
 	Branch    *string
 	Message   string
 	Conflicts bool
-	State     *string
+	// State is raw, so that a null can be told from no key.
+	State json.RawMessage
+}
+
+// reviewed returns "" for a body with no state. An empty or null one is a script's unset variable, and must not turn the guard off.
+func (b applyBody) reviewed() (string, error) {
+	if b.State == nil {
+		return "", nil
+	}
+	var state string
+	if err := json.Unmarshal(b.State, &state); err != nil || state == "" {
+		return "", fault.Usage.Errorf("state must be the text that the list of files gave; pass that, or leave it out")
+	}
+	return state, nil
 }
 
 type applyReply struct {
@@ -72,13 +86,11 @@ func (c *call) apply() (any, error) {
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	var reviewed string
-	if body.State != nil {
-		reviewed = *body.State
+	reviewed, err := body.reviewed()
+	if err != nil {
+		return nil, err
 	}
 	switch {
-	case body.State != nil && reviewed == "": // a script's variable that was never set must not turn the guard off
-		return nil, fault.Usage.Errorf("state is empty; pass the one from the list of files, or leave it out")
 	case body.Branch == nil && body.Message != "":
 		return nil, fault.Usage.Errorf("message is for branch, since nothing else makes a commit")
 	case body.Branch == nil:

@@ -24,8 +24,13 @@ const headers = /(?<=^|\n)(diff --git [^\n]*\n|index [^\n]*\n(--- [^\n]*\n\+\+\+
 /** @type {Record<string, string>} */
 const lineKinds = { "+": "added", "-": "removed", "@": "hunk" };
 
-/** @param {Json} s @param {AbortSignal} signal @returns {HTMLElement} */
-export function changes(s, signal) {
+/**
+ * @param {Json} s
+ * @param {{state?: string}} first the state of the files in the first diff of this visit, which outlasts each new section
+ * @param {AbortSignal} signal
+ * @returns {HTMLElement}
+ */
+export function changes(s, first, signal) {
   const path = sessionPath(s.name);
   const content = h("div", {}, empty("Loading…"));
   const notice = h("div", { role: "status" });
@@ -61,10 +66,20 @@ export function changes(s, signal) {
   /** @param {Json} review @returns {Child[]} */
   function draw(review) {
     shown = review.state;
+    first.state ??= shown;
+    const news = warnings(shown === first.state ? [] : ["the worktree has changed since this page first showed its diff, and this is the new one"]);
     const notes = warnings(review.warnings);
-    if (review.files.length + review.unapplied.length === 0) return [...notes, notes.length === 0 && empty("The run changed nothing."), notice];
+    if (review.files.length + review.unapplied.length === 0) return [...news, ...notes, notes.length === 0 && empty("The run changed nothing."), notice];
     // The buttons come first, so that they do not move under the pointer as the files load.
-    return [...notes, ...controls(review), notice, ...fileList(s, review, signal)];
+    return [...news, ...notes, ...controls(review), notice, ...fileList(s, review, linesOf)];
+  }
+
+  /** @param {string} file @returns {Promise<Child[]>} */
+  async function linesOf(file) {
+    const diff = await get(`${path}/diff?${new URLSearchParams({ file })}`, signal);
+    if (diff.state === shown) return patchOf(s, diff);
+    // It does not redraw by itself, since a run that is still writing would keep it redrawing.
+    return [problem("The worktree has changed since this list was drawn."), action({ label: "Show the new diff", busy: "Loading…", notice }, load)];
   }
 
   const load = async () => fill(content, await get(`${path}/files`, signal).then(draw, (error) => [notice, problem(error)]));
@@ -78,8 +93,8 @@ function report({ files, conflicts, branch, commit }) {
   return h("p", {}, branch ? `The branch ${branch} has it, as ${commit.slice(0, 12)}.` : `Applied: ${plural(files.length, "file")} changed.`);
 }
 
-/** @param {Json} s @param {Json} review @param {AbortSignal} signal @returns {Child[]} */
-function fileList(s, review, signal) {
+/** @param {Json} s @param {Json} review @param {(file: string) => Promise<Child[]>} linesOf @returns {Child[]} */
+function fileList(s, review, linesOf) {
   const files = /** @type {Json[]} */ (review.files);
   const unapplied = new Set(review.unapplied);
   const opened = files.filter((file) => !file.binary && file.added + file.removed <= fewLines).slice(0, filesOpened);
@@ -88,8 +103,7 @@ function fileList(s, review, signal) {
     const title = h("summary", {}, h("code", {}, file.path), h("small", {}, size), !unapplied.has(file.path) && badge("applied"));
     const lines = h("div", {}, empty("Loading…"));
     const item = h("details", { className: "changed", open: opened.includes(file) }, title, lines);
-    const load = () => get(`${sessionPath(s.name)}/diff?${new URLSearchParams({ file: file.path })}`, signal);
-    item.ontoggle = async () => item.open && fill(lines, await load().then((diff) => patchOf(s, diff), problem));
+    item.ontoggle = async () => item.open && fill(lines, await linesOf(file.path).catch(problem));
     return item;
   });
   if (files.length <= filesListed) return items;

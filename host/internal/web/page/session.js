@@ -22,6 +22,7 @@ export async function session({ signal, name }) {
   const message = h("div", {}, first.runtime && followUp(first, signal));
   const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, () => post(`${path}/cancel`, {}).then(refresh));
   const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${path}/retry`, {}));
+  const firstDiff = {};
   let settled = false;
   let latest = 0;
 
@@ -44,7 +45,7 @@ export async function session({ signal, name }) {
     control.draw([going, canRetry], () => (going ? cancel : canRetry && retry));
     questions.draw(open, () => open.map((q) => question(path, q)));
     reply.draw(s.output || s.live, () => section("Reply", replyOf(s)));
-    diff.draw([last, settled, chain.length], () => last && s.worktree && changes(s, signal));
+    diff.draw([last, settled, chain.length], () => last && s.worktree && changes(s, firstDiff, signal));
     message.hidden = Boolean(successor);
   }
 
