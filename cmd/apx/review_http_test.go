@@ -6,10 +6,16 @@ import (
 	"testing"
 )
 
+// trackTextFiles makes the home a repository with one commit, which ignores all but .txt files.
+func (u *user) trackTextFiles() {
+	u.Helper()
+	u.write(".gitignore", "*\n!*.txt\n")
+	u.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+}
+
 func TestHTTPAppliesOnlyTheStateThatWasReviewed(t *testing.T) {
 	c := newClient(t)
-	c.write(".gitignore", "*\n!*.txt\n")
-	c.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+	c.trackTextFiles()
 	id := c.idIn(c.call(200, postRun, object{"runtime": "script", "worktree": true, "prompt": "echo @session n; echo one >a.txt"}, "1"))
 	state := func() string {
 		var review struct{ State string }
@@ -32,8 +38,7 @@ func TestHTTPAppliesOnlyTheStateThatWasReviewed(t *testing.T) {
 
 func TestHTTPGivesADiffByFileUsageAndPools(t *testing.T) {
 	c := newClient(t)
-	c.write(".gitignore", "*\n!*.txt\n")
-	c.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+	c.trackTextFiles()
 	id := c.idIn(c.call(200, postRun, object{"runtime": "script", "worktree": true, "prompt": "echo star >'*.txt'; echo plain >a.txt"}, "1"))
 	const getFiles, getDiff = "GET /api/runtime-sessions/{id}/files", "GET /api/runtime-sessions/{id}/diff?file={path}"
 	c.want(c.call(200, getFiles, nil, id), `"unapplied":["*.txt","a.txt"]`, `"branched":false`)

@@ -172,8 +172,7 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 
 func TestThePageAppliesOnlyWhatItHasShown(t *testing.T) {
 	v := newVisitor(t)
-	v.write(".gitignore", "*\n!*.txt\n")
-	v.shell(".", "git init -q; git add -f .gitignore; git -c user.name=T -c user.email=t@example.com commit -qm Start")
+	v.trackTextFiles()
 	v.apx("run", "--runtime", "script", "--worktree", "echo shown >a.txt; seq 300 >long.txt")
 	v.open("/sessions/" + v.sessions()[0].ID)
 	v.sees("+shown", "2 files to bring")

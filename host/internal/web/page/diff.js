@@ -48,7 +48,7 @@ export function changes(s, first, signal) {
       const canMark = refusal?.conflicts && !body.branch && !body.conflicts;
       const mark = action({ label: "Apply with conflict markers", busy: "Applying…", notice }, () => apply({ conflicts: true }));
       fill(notice, warnings(refusal?.warnings), problem(error), canMark && mark);
-      // Only other files are drawn anew, since that empties the branch's form.
+      // A redraw empties the branch's form, so it is done only if the worktree has changed.
       const review = await get(`${path}/files`, signal).catch(() => null);
       if (review && review.state !== shown) fill(content, draw(review));
     }
