@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 
 	"github.com/apx-runtimes/apx/internal/pluginclient"
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -159,16 +160,16 @@ func (s *subject) exitsWithHost() error {
 		return err
 	}
 	defer output.Close()
-	sockets, err := os.MkdirTemp("/tmp", "apx")
+	sockets, err := scratch.Make("/tmp")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(sockets)
+	defer sockets.Remove()
 	host := exec.Command("/bin/sh", "-c", `"$0" 2>/dev/null 3>&1 & wait`, s.path)
 	host.Stdout, host.SysProcAttr = pluginsEnd, &syscall.SysProcAttr{Setpgid: true}
 	host.Env = []string{
 		wire.Handshake.MagicCookieKey + "=" + wire.Handshake.MagicCookieValue, fmt.Sprint("PLUGIN_PROTOCOL_VERSIONS=", wire.Handshake.ProtocolVersion),
-		plugin.EnvUnixSocketDir + "=" + sockets, "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
+		plugin.EnvUnixSocketDir + "=" + sockets.Path, "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
 	}
 	if err := errors.Join(host.Start(), pluginsEnd.Close()); err != nil {
 		return err

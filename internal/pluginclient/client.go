@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
@@ -56,7 +57,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 		return nil, fmt.Errorf("no folder for its socket: %w", err)
 	}
 	// The connection outlives the socket's name, so nothing is left behind even if apx is killed later.
-	defer os.RemoveAll(sockets)
+	defer sockets.Remove()
 
 	// ctx can call off the start, but does not limit the plugin's life after that.
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
@@ -67,7 +68,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 	c.cmd.Cancel = c.killGroup
 	c.cmd.Dir = "/"
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	c.cmd.Env = append([]string{plugin.EnvUnixSocketDir + "=" + sockets}, options.Env...)
+	c.cmd.Env = append([]string{plugin.EnvUnixSocketDir + "=" + sockets.Path}, options.Env...)
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "LANG", "LC_ALL"} {
 		if value, ok := os.LookupEnv(name); ok {
 			c.cmd.Env = append(c.cmd.Env, name+"="+value)
@@ -97,13 +98,13 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 }
 
 // socketFolder is private to the user, and short because a socket's path ends at about 100 bytes.
-func socketFolder() (string, error) {
-	if temp := os.TempDir(); len(temp) <= 60 {
-		if folder, err := os.MkdirTemp(temp, "apx"); err == nil {
+func socketFolder() (*scratch.Folder, error) {
+	if temp := os.TempDir(); len(temp) <= 56 {
+		if folder, err := scratch.Make(temp); err == nil {
 			return folder, nil
 		}
 	}
-	return os.MkdirTemp("/tmp", "apx")
+	return scratch.Make("/tmp")
 }
 
 func (c *Client) connect() (err error) {

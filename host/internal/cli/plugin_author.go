@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/scaffold"
 	"github.com/apx-runtimes/apx/internal/conformance"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
 type pluginNewCmd struct {
@@ -45,14 +45,14 @@ func (cmd *pluginTestCmd) Run(a *app) error {
 	if err != nil || !probe.Executable(path) {
 		return fault.Usage.Errorf("%s is not an executable; build the plugin, and give its path", cmd.Path)
 	}
-	scratch, err := os.MkdirTemp("", "apx-plugin-test")
+	folder, err := scratch.Make("")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer folder.Remove()
 	ctx, stop := interruptible()
 	defer stop()
-	results := conformance.Check(ctx, path, scratch, a.service.Log)
+	results := conformance.Check(ctx, path, folder.Path, a.service.Log)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/internal/modelserver"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -30,6 +31,7 @@ type examination struct {
 	redirection sdk.Redirection
 	// needsSandbox tells that the user's settings ask for one.
 	needsSandbox bool
+	folder       *scratch.Folder
 	// root holds the home, the repository and all else.
 	root, home, project string
 	env                 map[string]string
@@ -47,11 +49,11 @@ func newExamination(ctx context.Context, runtime *plugin.Runtime) (*examination,
 		return nil, skip("its plugin cannot point it at a scripted model")
 	}
 	// Not under the user's home, whose settings a CLI would find by going up from its working folder.
-	scratch, err := os.MkdirTemp("", "apx-doctor")
+	folder, err := scratch.Make("")
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, needsSandbox: runtime.Sandbox().IsOn(), root: scratch, model: new(modelserver.Server)}
+	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, needsSandbox: runtime.Sandbox().IsOn(), folder: folder, root: folder.Path, model: new(modelserver.Server)}
 	if err := e.prepare(ctx, runtime); err != nil {
 		e.close()
 		return nil, fmt.Errorf("it could not be set up: %w", err)
@@ -179,5 +181,5 @@ func (e *examination) close() {
 	if e.server != nil {
 		e.server.Close()
 	}
-	_ = os.RemoveAll(e.root) // at worst it stays in the temporary folder
+	e.folder.Remove()
 }

@@ -38,6 +38,9 @@ func (h Home) AgentDir(projectID, slug string) string {
 	return h.Path("projects", projectID, "agents", slug)
 }
 
+// Scratch holds the temporary folders that may be large, or are renamed into the home.
+func (h Home) Scratch() string { return h.Path("tmp") }
+
 // TrialMark is a file that only the throwaway home of `apx doctor` has. No range of CLI versions binds there,
 // because the trial is how one learns whether to widen it.
 func (h Home) TrialMark() string { return h.Path("doctor-trial") }

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/index"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
 // Pruning selects the sessions to delete.
@@ -33,6 +34,11 @@ type Pruning struct {
 // Even with an error, the records are those that were deleted.
 func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, error) {
 	p := s.newPruner(pruning)
+	if !p.DryRun {
+		for _, parent := range []string{os.TempDir(), "/tmp", s.Home.Scratch()} {
+			scratch.Sweep(parent)
+		}
+	}
 	old, err := p.candidates(ctx)
 	if err != nil {
 		return nil, err

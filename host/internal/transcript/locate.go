@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -28,15 +30,23 @@ const exportDeadline = 2 * time.Minute
 type located struct {
 	plugin *adapter.Adapter
 	path   string
-	// temporary tells that the file is an export or a copy.
-	temporary bool
+	// temporary holds the file if that is an export or a copy.
+	temporary *scratch.Folder
 }
 
 func (l located) close() {
 	l.plugin.Close()
-	if l.temporary {
-		_ = os.Remove(l.path) // at worst it stays in the temporary folder
+	l.temporary.Remove()
+}
+
+// createTemporary makes the transcript's path that of a new, empty file.
+func (l *located) createTemporary() (file *os.File, err error) {
+	l.temporary, err = scratch.Make("")
+	if err != nil {
+		return nil, err
 	}
+	l.path = l.temporary.Join("transcript" + filepath.Ext(l.path))
+	return os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE, files.PrivateFile)
 }
 
 // locate finds or exports a session's transcript. The caller must close it.
@@ -60,7 +70,7 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 		found.close()
 		return located{}, err
 	}
-	if r.Sandbox && !found.temporary {
+	if r.Sandbox && found.temporary == nil {
 		if err := found.copyAside(); err != nil {
 			found.close()
 			return located{}, err
@@ -112,21 +122,18 @@ func (t Reader) nativeID(ctx context.Context, r session.Record) (string, error) 
 
 // export has the CLI print the transcript. It goes to a file, because a CLI may exit without waiting for a pipe to drain.
 func (t Reader) export(ctx context.Context, r session.Record, found *located, location sdk.Location) error {
-	file, err := os.CreateTemp("", "apx-transcript")
+	file, err := found.createTemporary()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	found.path = file.Name()
-	found.temporary = true
 
 	setting := &found.plugin.Setting
 	if info, err := os.Stat(setting.Dir); err != nil || !info.IsDir() {
-		setting.Dir, err = os.MkdirTemp("", "apx-export")
-		if err != nil {
+		setting.Dir = found.temporary.Join("empty")
+		if err := os.Mkdir(setting.Dir, files.PrivateDir); err != nil {
 			return err
 		}
-		defer os.RemoveAll(setting.Dir)
 	}
 	runCLI, err := t.runnerFor(ctx, r, found.plugin)
 	if err != nil {

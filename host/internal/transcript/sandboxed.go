@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 )
 
@@ -21,13 +20,11 @@ func (l *located) copyAside() error {
 	if err != nil {
 		return err
 	}
-	aside, err := os.CreateTemp("", "apx-transcript*"+filepath.Ext(l.path))
+	aside, err := l.createTemporary()
 	if err != nil {
 		return err
 	}
 	defer aside.Close()
-	l.path = aside.Name()
-	l.temporary = true
 	_, err = io.Copy(aside, io.LimitReader(original, info.Size())) // which is 0 for a pipe
 	return err
 }

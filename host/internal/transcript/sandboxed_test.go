@@ -25,7 +25,8 @@ func TestOnlyAPlainTranscriptIsCopiedAside(t *testing.T) {
 	if err := found.copyAside(); err != nil {
 		t.Fatal(err)
 	}
-	if data, _ := os.ReadFile(found.path); found.path == file || !found.temporary || string(data) != "words" {
+	defer found.temporary.Remove()
+	if data, _ := os.ReadFile(found.path); found.path == file || found.temporary == nil || string(data) != "words" {
 		t.Errorf("got %+v with %q", found, data)
 	}
 }

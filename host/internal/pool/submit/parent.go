@@ -5,7 +5,6 @@ package submit
 import (
 	"cmp"
 	"context"
-	"os"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -13,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
 // goOn gives the task all that another worker would need, since its own may be gone by the time that it is taken.
@@ -109,12 +109,12 @@ func (d *draft) keepOrigin(first session.Pooled) {
 }
 
 func (l *Launcher) addBrief(ctx context.Context, d *draft, from session.Record) error {
-	scratch, err := os.MkdirTemp("", "apx-brief") // for texts that go in the brief itself here
+	folder, err := scratch.Make("") // for texts that go in the brief itself here
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	notes, err := transcript.Reader{Store: l.Store, Log: l.Log, Warn: func(string) {}}.HandOffNotes(ctx, from, scratch)
+	defer folder.Remove()
+	notes, err := transcript.Reader{Store: l.Store, Log: l.Log, Warn: func(string) {}}.HandOffNotes(ctx, from, folder.Path)
 	if err != nil {
 		return err
 	}

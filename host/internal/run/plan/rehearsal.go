@@ -17,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -54,9 +55,9 @@ type Preview struct {
 // Preview works out the command of a spec's first attempt, and leaves nothing on disk.
 func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
 	var preview Preview
-	err := p.rehearse(ctx, spec, false, func(plan *Plan, scratch string) error {
+	err := p.rehearse(ctx, spec, false, func(plan *Plan, temporary string) error {
 		show := func(text string) string {
-			return plan.Redact(strings.ReplaceAll(text, scratch, string(p.Store.Home)))
+			return plan.Redact(strings.ReplaceAll(text, temporary, string(p.Store.Home)))
 		}
 		preview = previewOf(plan, show)
 		preview.Project = spec.Project
@@ -140,12 +141,12 @@ func (p Planner) Interact(ctx context.Context, spec run.Spec, attach func(execut
 }
 
 // rehearse plans a spec in a temporary folder, which lasts for as long as use takes. It refuses a broken plugin.
-func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, use func(plan *Plan, scratch string) error) error {
-	scratch, err := os.MkdirTemp("", "apx-plan")
+func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, use func(plan *Plan, temporary string) error) error {
+	folder, err := scratch.Make("")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer folder.Remove()
 	parent, err := Parent(spec)
 	if err != nil {
 		return err
@@ -155,7 +156,7 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 		return err
 	}
 	defer workspace.Release()
-	plan, err := p.makeFirst(ctx, Input{Spec: spec, Folders: home.Home(scratch), Workspace: workspace, Parent: parent, Interactive: interactive})
+	plan, err := p.makeFirst(ctx, Input{Spec: spec, Folders: home.Home(folder.Path), Workspace: workspace, Parent: parent, Interactive: interactive})
 	if err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 	if plan.Obstacle != nil && plan.Obstacle.Kind == sdk.KindPlugin {
 		return errors.New(plan.Obstacle.Message)
 	}
-	return use(plan, scratch)
+	return use(plan, folder.Path)
 }
 
 // makeFirst plans on the first runtime of the spec's list that honours its options and is not known to be spent, as a run would.
