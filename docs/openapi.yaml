@@ -323,7 +323,7 @@ paths:
   /api/runtime-sessions/{id}/apply:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
-      summary: Bring a worktree's change into the checkout, or onto a new branch
+      summary: Bring a worktree's change into the checkout, or onto a branch
       description: On a conflict nothing is changed, the status is 409, and the error has conflicts too.
       requestBody:
         content:
@@ -332,7 +332,7 @@ paths:
               type: object
               additionalProperties: false
               properties:
-                branch: {type: string, description: "Leave the checkout alone, and make this branch: one commit on HEAD."}
+                branch: {type: string, description: "Leave the checkout alone, and add one commit to this branch. A new one starts at the run's base."}
                 message: {type: string, description: That commit's message.}
                 conflicts: {type: boolean, description: "Apply what merges, and leave conflict markers in the rest."}
                 state: {type: string, description: "From the list of files. If the worktree has changed since, the status is 409 and nothing is applied."}
@@ -343,7 +343,7 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [files, conflicts, branch, commit, warnings]
+                required: [checkout, files, conflicts, branch, commit, warnings]
                 properties: {files: {type: array}, conflicts: {type: array, items: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches:
@@ -383,7 +383,8 @@ paths:
               schema: {allOf: [{$ref: "#/components/schemas/Batch"}, {required: [due]}]}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches/{name}:
-    parameters: &batchPath [{$ref: "#/components/parameters/pid"}, {name: name, in: path, required: true, schema: {type: string}}]
+    parameters: &batchPath [{$ref: "#/components/parameters/pid"}, {name: name, in: path, required: true, schema: {type: string}},
+      {name: repository, in: query, schema: {type: string}, description: "From the list of batches, if several plain repositories have one of this name."}]
     get:
       summary: Read how a batch's tasks stand
       responses: &batchResponses
@@ -625,6 +626,7 @@ components:
       type: object
       required: [name, file, started, active, stopped, counts, changed, cost_usd, tasks_without_cost, max_total_cost]
       properties:
+        repository: {type: string, description: "In project 0, the id of the plain repository that it belongs to, or empty."}
         active: {type: boolean, description: "It has a runner, which starts the queued tasks."}
         stopped: {type: string, description: "Why the last runner left tasks queued, if it said."}
         counts: {type: object, required: [queued, running, passed, failed, cancelled]}

@@ -16,10 +16,11 @@ const module = "github.com/apx-runtimes/apx/"
 
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
-	{"fault", "plain", "process", "frontmatter", "install", "schema", "metrics", "executor/headstart"}, {"files", "executor"}, {"sandbox"}, {"home", "worktree/swap"},
-	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index"},
+	{"fault", "plain", "process", "frontmatter", "install", "schema", "metrics", "executor/headstart"}, {"files", "executor"}, {"sandbox", "git"}, {"home", "worktree/swap"},
+	{"worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground"}, {"worktree/snapshot"},
+	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "batch"}, {"run/confine", "pool"},
-	{"transcript", "run/conclude", "run/hook"}, {"run/plan", "run/recovery", "run/launch", "pool/link"}, {"pool/submit", "pool/follower", "pool/server"},
+	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "run/launch", "pool/link"}, {"pool/submit", "pool/follower", "pool/server"},
 	{"run/supervisor", "service"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli", "pool/program"},
 }
 

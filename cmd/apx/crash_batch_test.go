@@ -111,7 +111,7 @@ func (u *user) writeKillableBatch() (args []string) {
 	}
 	u.write("night.jsonl", lines.String())
 	u.dir = u.path("shop")
-	return []string{"batch", "run", u.path("night.jsonl"), "--runtime", "worker", "-j", strconv.Itoa(batchJobs)}
+	return []string{"batch", "run", u.path("night.jsonl"), "--runtime", "worker", "--no-worktree", "-j", strconv.Itoa(batchJobs)}
 }
 
 func TestKillingAWholeBatchRepeatsAndLosesNothing(t *testing.T) {

@@ -39,7 +39,7 @@ func TestKillingAPruneLosesNothing(t *testing.T) {
 	before := u.filesIn("shop")
 	unapplied := u.inWorktree("echo precious >work; echo raw output")
 	patch := u.apx("session", "diff", unapplied.ID)
-	const state = "cksum .git/index; git for-each-ref; git worktree list --porcelain; ls .git/worktrees ../.apx/worktrees ../.apx/projects/*/agents/*/sessions"
+	const state = "cksum .git/index; git for-each-ref; git worktree list --porcelain; ls ../.apx/worktrees ../.apx/snapshots ../.apx/projects/*/agents/*/sessions"
 	onlyUnapplied := u.shell("shop", state)
 	prune := []string{"session", "prune", "--older-than", "1ms", "--all"}
 	// A git that was left behind can hold a worktree for a moment.

@@ -209,14 +209,12 @@ func TestKillingAnApplyLosesNothing(t *testing.T) {
 	u.check(json.Unmarshal([]byte(u.apx("run", "--runtime", "script", "--worktree", "--cwd", "shop", "--json",
 		`sed -i.old 1s/^/run/ text/* dos; rm -r text/*.old dos.old untracked folder plain link
 		mkdir -p plain/deep; echo new >plain/deep/file; echo flat >folder; ln -s dos link`)), &run))
-	ref := "refs/apx-applied/" + run.ID
-	base := u.shell("shop", "git rev-parse "+ref)
 	apply := []string{"session", "apply", run.ID}
 	before := u.filesIn("shop")
 	u.apx(apply...)
 	after := u.filesIn("shop")
 
-	prepare := func() { u.shell("shop", dirtyShop+"; git update-ref "+ref+" "+base) }
+	prepare := func() { u.shell("shop", dirtyShop) }
 	// Most of the time goes on preparing, so the swap gets its own share of the rounds.
 	operations := []*operation{
 		{name: "the writing", args: apply, prepare: prepare, underWay: func() bool { return u.has("shop/.git/apx-apply") }},
@@ -253,7 +251,7 @@ func TestKillingAnApplyLosesNothing(t *testing.T) {
 			t.Fatalf("%s, the next apply: %v\n%s", when, err, stderr)
 		}
 		u.expectFiles(when+" and the next apply", want)
-		if u.has("shop/.git/apx-apply") || u.shell("shop", "git rev-parse "+ref) == base {
+		if u.has("shop/.git/apx-apply") {
 			t.Fatalf("%s, the next apply did not come to its end", when)
 		}
 		outcomes[fmt.Sprintf("%s, undone %t, finished %t", state, strings.Contains(stderr.String(), "undone"), strings.Contains(stderr.String(), "finished"))]++
@@ -289,7 +287,7 @@ func (u *user) expectNothingLost(when string, before, after map[string]string) {
 func TestKillingTheMakingOfAWorktreeLeavesNothing(t *testing.T) {
 	u := newShop(t)
 	before := u.filesIn("shop")
-	const gitState = "cksum .git/index; git for-each-ref; git worktree list --porcelain; ls .git/worktrees ../.apx/worktrees 2>/dev/null | grep '^[0-9a-f]' || :"
+	const gitState = "cksum .git/index; git for-each-ref; git worktree list --porcelain; ls ../.apx/worktrees ../.apx/snapshots ../.apx/tmp 2>/dev/null | grep -E '^([0-9a-f]|apx)' || :"
 	untouched := u.shell("shop", gitState)
 	// A git that was left behind can hold the worktree for a moment.
 	prune := func() {

@@ -109,6 +109,7 @@ func (f *forger) final(id string) (r record) {
 var hostileTrees = map[string]string{
 	"a hook":            `tree 040000 tree $(tree 040000 tree $(tree 100755 blob $(blob x) pre-commit) hooks) .git`,
 	"a hook in a .GIT":  `tree 040000 tree $(tree 040000 tree $(tree 100644 blob $(blob x) config) .GIT) sub`,
+	"a hook in space":   `tree 040000 tree $(tree 040000 tree $(tree 100644 blob $(blob x) config) .git) "no space left"`,
 	"the folder above":  `tree 040000 tree $(tree 100644 blob $(blob x) escaped) ..`,
 	"a link and a tree": `tree 120000 blob $(blob $HOME) a 040000 tree $(tree 100644 blob $(blob x) escaped) a`,
 	"ten gibibytes": `head -c 1048576 /dev/zero >big; t=$(tree 100644 blob $(git hash-object -w big) big)
@@ -228,8 +229,10 @@ func TestASubmitterRefusesAResultThatReachesOutOfItsWorktree(t *testing.T) {
 		if r.Status != "failed" || bytes.Contains(stored, []byte("escaped")) || strings.Contains(r.Error, "\x1b") {
 			t.Errorf("%s: %s", name, stored)
 		}
-		if diff, _ := f.command("session", "diff", id).Output(); len(diff) > 0 {
-			t.Errorf("%s: %s", name, diff)
+		// A change that was refused must not pass for one with nothing in it.
+		_, isRefused := hostileTrees[name]
+		if diff, err := f.command("session", "diff", id).Output(); len(diff) > 0 || isRefused && err == nil {
+			t.Errorf("%s: %v: %s", name, err, diff)
 		}
 	}
 	if found := f.shell("", "find . -name escaped -o -name pre-commit; cd project; git fsck --no-dangling 2>&1"); found != "" {

@@ -52,6 +52,7 @@ func TestAModelCanAskForTheSandboxButNotWidenOrLeaveIt(t *testing.T) {
 	s.want(call(false, "send_to_session", object{"session": "last", "prompt": readsKey}), `"output":"hidden"`)
 	s.want(call(true, "call_runtime", task("allow_read", []string{"~/key"})), "do not fit the schema")
 
+	s.shell("project", "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m start")
 	call(false, "run_batch", object{"name": "b", "runtime": "script", "project": "project", "prompts": []string{"! test -e ~/key"}, "sandbox": true})
 	batch := object{"name": "b", "project": "project"}
 	s.await("the batch", func() bool { return strings.Contains(call(false, "get_batch", batch), `"active":false`) })

@@ -179,12 +179,12 @@ func TestThePageAppliesOnlyWhatItHasShown(t *testing.T) {
 	v.lacks("has changed since")
 
 	// A file's lines are fetched when it is opened, and must not be of another state than the list.
-	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo later >b.txt`)
+	v.shell(".", `cd "$HOME"/.apx/worktrees/????????????/; echo later >b.txt`)
 	v.unfold("long.txt")
 	v.press("Show the new diff")
 	v.sees("has changed since this page", "+later", "3 files to bring")
 
-	v.shell(".", `cd "$HOME"/.apx/worktrees/*/; echo unseen >c.txt`)
+	v.shell(".", `cd "$HOME"/.apx/worktrees/????????????/; echo unseen >c.txt`)
 	v.press("Apply")
 	v.sees("nothing was applied", "+unseen", "4 files to bring")
 	v.shell(".", "test ! -e a.txt")

@@ -18,7 +18,7 @@ type Memory string
 
 // Memory returns where an agent's runtime memory is, whether or not it has any.
 func (p Project) Memory(h home.Home, slug string) Memory {
-	return Memory(filepath.Join(h.AgentDir(p.ID, slug), "memory.md"))
+	return Memory(filepath.Join(h.AgentDir(OwnID(p.ID), slug), "memory.md"))
 }
 
 // Read returns the memory's text.

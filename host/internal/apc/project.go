@@ -15,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	defaultID = "default"
 )
 
-// Project is a folder with .apc/project.json, or the default project, which has no Root.
+// Project is a folder with .apc/project.json. The default project has no Root, and nor has that of a plain repository.
 type Project struct {
 	// Number is the project's place in the registry, or 0.
 	Number int    `json:"id"`
@@ -37,6 +38,17 @@ type Project struct {
 
 // Default is the project of runs outside any project.
 func Default() Project { return Project{Name: defaultID, ID: defaultID} }
+
+// OfRepository is the project of runs in a repository that is in no project. It differs from the default one only in its store.
+func OfRepository(r home.Repository) Project { return Project{Name: filepath.Base(r.Dir), ID: r.ID} }
+
+// OwnID turns the id of a plain repository's store into that of the default project, whose memory, conversations and routes it shares.
+func OwnID(id string) string {
+	if home.IsRepositoryID(id) {
+		return defaultID
+	}
+	return id
+}
 
 // Enclosing returns the project that holds dir, or the default project.
 func Enclosing(dir string) (Project, error) {

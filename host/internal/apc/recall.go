@@ -8,6 +8,9 @@ import (
 // Recall finds the project with an apx_id again: around the folders where it was last seen, and then in the registry.
 // If it is nowhere any more, the project has just its id.
 func Recall(h home.Home, id string, folders ...string) (Project, error) {
+	if repository, err := h.Repository(id); err == nil {
+		return OfRepository(repository), nil
+	}
 	for _, folder := range folders {
 		if folder == "" {
 			continue

@@ -148,12 +148,16 @@ func numbered(h home.Home, p Project) (Project, error) {
 	return p, err
 }
 
-// Names gives the names of the registered projects by apx_id.
+// Names gives the names of the registered projects, and the folders of plain repositories, by apx_id.
 func Names(h home.Home) map[string]string {
 	names := map[string]string{}
 	entries, _ := Registered(h) // an id can stand in for a name
 	for _, entry := range entries {
 		names[entry.ID] = entry.Name
+	}
+	repositories, _ := h.Repositories()
+	for _, repository := range repositories {
+		names[repository.ID] = home.Abbreviate(repository.Dir)
 	}
 	return names
 }

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
@@ -133,6 +135,9 @@ func (c *call) findBatch(in service.Service) (service.Batch, error) {
 	// These routes have no keys, and must not seem to honour one such as branch.
 	if err := c.decode(&struct{}{}); err != nil {
 		return service.Batch{}, err
+	}
+	if repository := c.URL.Query().Get("repository"); project.ID == apc.Default().ID && home.IsRepositoryID(repository) {
+		project.ID = repository
 	}
 	return in.Batch(project.ID, c.PathValue("name"))
 }

@@ -34,7 +34,7 @@ func (c *call) diff() (any, error) {
 		}
 		change = change.Only(file)
 	}
-	changed, err := change.Files(c.Context())
+	changed, err := change.Lines(c.Context())
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (projects viewer) view(r, latest session.Record) view {
 	if latest.ID != r.ID {
 		v.Fallback = latest.Name()
 	}
-	if project, known := projects[r.ProjectID()]; known {
+	if project, known := projects[apc.OwnID(r.ProjectID())]; known {
 		v.ProjectID = &project.Number
 		v.ProjectName = project.Name
 	}
@@ -85,7 +85,7 @@ func (c *call) record() (session.Record, error) {
 		return session.Record{}, err
 	}
 	r, err := c.service.Get(c.Context(), c.PathValue("id"), projectID)
-	if err == nil && projectID != "" && r.ProjectID() != projectID {
+	if err == nil && projectID != "" && apc.OwnID(r.ProjectID()) != projectID {
 		return r, fault.NotFound.Errorf("%s is a session of another project", r.Name())
 	}
 	return r, err

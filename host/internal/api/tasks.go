@@ -12,9 +12,10 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
 // retryBody has what `apx session retry` takes.
@@ -69,7 +70,8 @@ func (b applyBody) reviewed() (string, error) {
 }
 
 type applyReply struct {
-	Files []worktree.File `json:"files"`
+	Checkout string      `json:"checkout"`
+	Files    []git.Lines `json:"files"`
 	// Conflicts has the files that are left for the user to resolve.
 	Conflicts []string `json:"conflicts"`
 	Branch    string   `json:"branch"`
@@ -94,32 +96,32 @@ func (c *call) apply() (any, error) {
 	case body.Branch == nil && body.Message != "":
 		return nil, fault.Usage.Errorf("message is for branch, since nothing else makes a commit")
 	case body.Branch == nil:
-		return c.applyToCheckout(r, worktree.ApplyOptions{Conflicts: body.Conflicts, Reviewed: reviewed})
+		return c.applyToCheckout(r, apply.Options{Conflicts: body.Conflicts, Reviewed: reviewed})
 	case body.Conflicts:
 		return nil, fault.Usage.Errorf("conflicts is for your files, and branch leaves them alone; leave one out")
 	}
-	return c.commitTo(r, worktree.Branch{Name: *body.Branch, Message: body.Message, Reviewed: reviewed})
+	return c.commitTo(r, apply.Branch{Name: *body.Branch, Message: body.Message, Reviewed: reviewed})
 }
 
-func (c *call) applyToCheckout(r session.Record, options worktree.ApplyOptions) (any, error) {
-	applied, err := c.service.Apply(c.Context(), r, options)
-	if err != nil {
-		return c.conflictReply(err, applied.Notes)
+func (c *call) applyToCheckout(r session.Record, options apply.Options) (any, error) {
+	applied := c.service.Apply(c.Context(), r, options)
+	if applied.Err != nil {
+		return c.conflictReply(applied.Err, applied.Notes)
 	}
-	return applyReply{Files: orEmpty(applied.Files), Conflicts: orEmpty(applied.Conflicted), Warnings: orEmpty(applied.Notes)}, nil
+	return applyReply{Checkout: applied.Checkout, Files: orEmpty(applied.Files), Conflicts: orEmpty(applied.Conflicted), Warnings: orEmpty(applied.Notes)}, nil
 }
 
-func (c *call) commitTo(r session.Record, branch worktree.Branch) (any, error) {
+func (c *call) commitTo(r session.Record, branch apply.Branch) (any, error) {
 	committed, err := c.service.CommitTo(c.Context(), r, branch)
 	if err != nil {
 		return c.conflictReply(err, committed.Notes)
 	}
-	return applyReply{Files: orEmpty(committed.Files), Conflicts: []string{}, Branch: branch.Name, Commit: committed.Commit, Warnings: orEmpty(committed.Notes)}, nil
+	return applyReply{Checkout: committed.Checkout, Files: orEmpty(committed.Files), Conflicts: []string{}, Branch: branch.Name, Commit: committed.Commit, Warnings: orEmpty(committed.Notes)}, nil
 }
 
 // conflictReply lists the files of a conflict beside its message. It passes any other error on.
 func (c *call) conflictReply(err error, notes []string) (any, error) {
-	conflict, isConflict := errors.AsType[*worktree.ConflictError](err)
+	conflict, isConflict := errors.AsType[*apply.ConflictError](err)
 	if !isConflict {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Manifest struct {
 	// File is where the tasks came from, if that was a file.
 	File    string    `json:"file"`
 	Started time.Time `json:"started"`
+	// Repository is the id of the checkout that it has run in, if any.
+	Repository string `json:"repository,omitempty"`
 	// MaxTotalCost is 0 for no limit.
 	MaxTotalCost float64 `json:"max_total_cost,omitempty"`
 	// ReplacedCost is what the tasks that have been started anew had cost by then.
@@ -73,6 +75,26 @@ func All(h home.Home, projectID string) ([]Folder, error) {
 		}
 	}
 	return folders, nil
+}
+
+// Repository is the id of the plain repository whose store has it, or "".
+func (f Folder) Repository() string {
+	if store := filepath.Base(filepath.Join(string(f), "../..")); home.IsRepositoryID(store) {
+		return store
+	}
+	return ""
+}
+
+// MoveTo gives a batch that has no runner to another project.
+func (f Folder) MoveTo(h home.Home, projectID string) error {
+	moved, err := Named(h, projectID, f.Name())
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(string(moved)), files.PrivateDir); err != nil {
+		return err
+	}
+	return os.Rename(string(f), string(moved))
 }
 
 // Name is the batch's name.

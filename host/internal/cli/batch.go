@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,7 @@ type batchCmd struct {
 }
 
 func (batchCmd) Help() string {
-	return example(`apx batch run tasks.txt -j 3 --worktree --check "go test ./..." --retries 2`, "apx batch apply tasks")
+	return example(`apx batch run tasks.txt -j 3 --check "go test ./..." --retries 2`, "apx batch apply tasks")
 }
 
 // batchArg is for the commands that act on a batch that has been run.
@@ -133,6 +134,13 @@ func (cmd *batchApplyCmd) Run(a *app) error {
 	applied, status, applyErr := b.Apply(ctx)
 	if applyErr != nil && len(applied) == 0 {
 		return applyErr
+	}
+	var checkouts []string
+	for _, task := range applied {
+		if !slices.Contains(checkouts, task.Checkout) {
+			checkouts = append(checkouts, task.Checkout)
+			nameIfElsewhere(a, task.Checkout)
+		}
 	}
 	empty := "No task has passed in a worktree, so there is nothing to apply."
 	if err := printList(a.console, cmd.JSON, applied, empty, []string{"TASK", "SESSION", "LINES", "OUTCOME"}, appliedRow); err != nil {

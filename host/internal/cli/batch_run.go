@@ -30,7 +30,7 @@ type batchRunCmd struct {
 	// The rest are defaults for the lines.
 	Runtime    string          `short:"r" group:"Defaults for the tasks" placeholder:"ID[,ID…]" help:"The runtime, and those to fall back to."`
 	Agent      string          `short:"a" group:"Defaults for the tasks" placeholder:"SLUG" help:"One of the project's agents."`
-	Worktree   bool            `short:"w" group:"Defaults for the tasks" help:"Give each task a worktree of its own."`
+	Worktree   *bool           `short:"w" negatable:"" group:"Defaults for the tasks" help:"Give each task a worktree of its own, which is the default in a git repository."`
 	Pool       poolName        `group:"Defaults for the tasks" placeholder:"NAME" help:"Run on the workers of this pool."`
 	Cwd        string          `group:"Defaults for the tasks" placeholder:"DIR" help:"Run here, not in the project's root."`
 	Permission home.Permission `group:"Defaults for the tasks" placeholder:"LEVEL" help:"read-only, edit or full."`
@@ -45,7 +45,7 @@ type batchRunCmd struct {
 func (batchRunCmd) Help() string {
 	return "A JSON line has name, prompt, and any long flag of `apx run` with _ for -. The batch goes on if you press Ctrl-C or close the terminal. " +
 		"After a crash, the same command goes on where it was. It exits 0 only if every task has passed." +
-		example(`apx batch run tasks.jsonl -j 3 --runtime claude-code,codex --worktree --check "make test" --retries 2 --wait-for-quota 6h`)
+		example(`apx batch run tasks.jsonl -j 3 --runtime claude-code,codex --check "make test" --retries 2 --wait-for-quota 6h`)
 }
 
 func (cmd *batchRunCmd) Run(a *app) error {

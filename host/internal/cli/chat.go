@@ -47,7 +47,7 @@ func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (
 	if isTerminal(a.stdin) {
 		turn.Confirm = a.ask
 	}
-	if turn.Conversation, err = conversation.With(a.home, project.ID, slug).Open(f.Conversation); err != nil {
+	if turn.Conversation, err = conversation.With(a.home, apc.OwnID(project.ID), slug).Open(f.Conversation); err != nil {
 		return turn, err
 	}
 	return turn, turn.Check()

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
@@ -38,6 +39,7 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)
 
 // Main runs one command and returns its exit status.
 func Main(args []string) int {
+	git.LeaveEnclosingCommand()
 	c := newConsole()
 	var err error
 	if len(args) == 1 && args[0] == headstart.SupervisorCommand {
@@ -106,7 +108,7 @@ func (f projectFlag) project(a *app) (apc.Project, error) {
 	if err != nil {
 		return apc.Project{}, err
 	}
-	return apc.Select(a.home, f.Project, cwd)
+	return a.service.ProjectAt(context.Background(), f.Project, cwd)
 }
 
 func workingDir() (string, error) {

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 type compareCmd struct {
@@ -67,7 +67,7 @@ func (cmd *compareCmd) Run(a *app) error {
 // entrantRow is an entrant as it is printed.
 type entrantRow struct {
 	session.Record
-	Files []worktree.File `json:"files"`
+	Files []git.Lines `json:"files"`
 
 	// whole has the time and the usage of all its attempts.
 	whole session.Record

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"embed"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -123,7 +123,7 @@ func (p *position) candidates(current string) (names []string) {
 
 func (p *position) values(value *kong.Value) (names []string) {
 	h, _ := home.Locate()
-	project, _ := p.project.project(&app{home: h})
+	project, _ := p.project.project(&app{home: h, service: service.New(h, hclog.Off, func(string) {})})
 	catalog, catalogErr := plugin.Load(h, hclog.NewNullLogger(), project.Root)
 	switch name := value.Name; {
 	case value.Enum != "":
@@ -143,7 +143,11 @@ func (p *position) values(value *kong.Value) (names []string) {
 	case name == "id[@version]" && catalogErr == nil:
 		return catalog.PluginIDs()
 	case name == "project":
-		return slices.Sorted(maps.Values(apc.Names(h)))
+		entries, _ := apc.Registered(h) // Completion is silent.
+		for _, entry := range entries {
+			names = append(names, entry.Name)
+		}
+		return slices.Sorted(slices.Values(names))
 	case name == "name" && value.Flag == nil && p.node.Parent.Name == "batch":
 		folders, _ := batch.All(h, project.ID) // completion is silent
 		for _, folder := range folders {

@@ -17,7 +17,7 @@ import (
 
 type runCmd struct {
 	Runtime  string   `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
-	Worktree bool     `short:"w" help:"Work on a copy of your files, in a git worktree; see 'apx session diff' and 'apply'."`
+	Worktree bool     `short:"w" help:"Work on a copy of your files, with a git repository of its own; see 'apx session diff' and 'apply'."`
 	Pool     poolName `placeholder:"NAME" help:"Run on a worker of this pool, with a copy of your files; see 'apx pool'."`
 	taskArgs
 	launchFlags

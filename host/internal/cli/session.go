@@ -27,6 +27,7 @@ type sessionCmd struct {
 	Retry  sessionRetryCmd  `cmd:"" help:"Go on with a run that has not succeeded."`
 	Diff   sessionDiffCmd   `cmd:"" help:"Show what a run changed in its worktree."`
 	Apply  sessionApplyCmd  `cmd:"" help:"Bring that change into your files, or onto a branch."`
+	Path   sessionPathCmd   `cmd:"" help:"Print the folder of its worktree, and make that again if it was given up."`
 	Export sessionExportCmd `cmd:"" help:"Print a session as one document, for a colleague or a CI artifact."`
 	Rm     sessionRemoveCmd `cmd:"" aliases:"remove" help:"Delete sessions."`
 	Prune  sessionPruneCmd  `cmd:"" help:"Delete old sessions."`

@@ -72,16 +72,24 @@ func (cmd *sessionPruneCmd) Run(a *app) error {
 	defer stop()
 	pruning := service.Pruning{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}
 	pruned, pruneErr := a.service.Prune(ctx, pruning)
-	if pruneErr != nil && len(pruned) == 0 {
+	count := len(pruned.Records) + len(pruned.Worktrees)
+	if pruneErr != nil && count == 0 {
 		return pruneErr
 	}
-	if err := printSessions(a, pruned, cmd.JSON, cmd.All, "Nothing to delete."); err != nil || len(pruned) == 0 {
+	empty := "Nothing to delete."
+	if count > 0 {
+		empty = "No session is old enough."
+	}
+	if err := printSessions(a, pruned.Records, cmd.JSON, cmd.All, empty); err != nil || count == 0 {
 		return err
 	}
+	for _, folder := range pruned.Worktrees {
+		a.say("A worktree with no session: %s", home.Abbreviate(folder))
+	}
 	if cmd.DryRun {
-		a.say("Would delete %d; leave out --dry-run to do so.", len(pruned))
+		a.say("Would delete %d; leave out --dry-run to do so.", count)
 	} else {
-		a.say("Deleted %d.", len(pruned))
+		a.say("Deleted %d.", count)
 	}
 	return pruneErr
 }

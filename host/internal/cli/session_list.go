@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // sessionFilter is for the commands that act on many sessions.
@@ -69,7 +69,7 @@ func inRepository(typed string) string {
 	if err != nil {
 		return typed
 	}
-	if root := worktree.RootOf(path); root != "" {
+	if root := git.RootOf(path); root != "" {
 		return path[len(root):] + "/"
 	}
 	cwd, _ := os.Getwd() // Abs has just had it

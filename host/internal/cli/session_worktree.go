@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 type sessionDiffCmd struct {
@@ -33,7 +37,7 @@ func (cmd *sessionDiffCmd) Run(a *app) error {
 		return err
 	}
 	a.warn(change.Notes...)
-	changed, err := change.Files(ctx)
+	changed, err := change.Lines(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,8 +53,8 @@ func (cmd *sessionDiffCmd) Run(a *app) error {
 	return a.printStream(patch)
 }
 
-func printFiles(a *app, changed []worktree.File, asJSON bool, empty string) error {
-	return printList(a.console, asJSON, changed, empty, []string{"LINES", "FILE"}, func(f worktree.File) []string {
+func printFiles(a *app, changed []git.Lines, asJSON bool, empty string) error {
+	return printList(a.console, asJSON, changed, empty, []string{"LINES", "FILE"}, func(f git.Lines) []string {
 		if f.Binary {
 			return []string{"binary", f.Path}
 		}
@@ -58,7 +62,7 @@ func printFiles(a *app, changed []worktree.File, asJSON bool, empty string) erro
 	})
 }
 
-func linesOf(changed ...worktree.File) string {
+func linesOf(changed ...git.Lines) string {
 	var added, removed int
 	for _, f := range changed {
 		added += f.Added
@@ -69,7 +73,7 @@ func linesOf(changed ...worktree.File) string {
 
 type sessionApplyCmd struct {
 	sessionArg
-	Branch    *string `xor:"way" placeholder:"NAME" help:"Leave your files alone, and make this branch: one commit on HEAD, with only the run's change."`
+	Branch    *string `xor:"way" placeholder:"NAME" help:"Leave your files alone, and commit only the run's change to this branch. A new one starts where the run did."`
 	Message   string  `short:"m" type:"verbatim" placeholder:"TEXT" help:"That commit's message. By default it is the run's name, or the start of its prompt."`
 	Conflicts bool    `xor:"way" help:"Apply what merges, and leave conflict markers in the rest."`
 	jsonFlag
@@ -93,9 +97,11 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 	if cmd.Message != "" {
 		return fault.Usage.Errorf("--message is for --branch, since nothing else makes a commit")
 	}
-	applied, err := a.service.Apply(ctx, r, worktree.ApplyOptions{Conflicts: cmd.Conflicts})
+	applied := a.service.Apply(ctx, r, apply.Options{Conflicts: cmd.Conflicts})
+	nameIfElsewhere(a, applied.Checkout)
 	a.warn(applied.Notes...)
-	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok && !conflict.InTheWay {
+	err = applied.Err
+	if conflict, ok := errors.AsType[*apply.ConflictError](err); ok && !conflict.InTheWay {
 		return fmt.Errorf("%w\nTo apply the rest and get conflict markers in those, run `apx session apply %s --conflicts`", err, r.ID)
 	} else if ok {
 		return fmt.Errorf("%w\nMove those out of the way, and apply again", err)
@@ -117,14 +123,44 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 }
 
 func (cmd *sessionApplyCmd) commit(ctx context.Context, a *app, r session.Record) error {
-	committed, err := a.service.CommitTo(ctx, r, worktree.Branch{Name: *cmd.Branch, Message: cmd.Message})
+	committed, err := a.service.CommitTo(ctx, r, apply.Branch{Name: *cmd.Branch, Message: cmd.Message})
+	nameIfElsewhere(a, committed.Checkout)
 	a.warn(committed.Notes...)
 	if err != nil {
 		return err
 	}
-	if err := printFiles(a, committed.Files, cmd.JSON, ""); err != nil {
+	if err := printFiles(a, committed.Files, cmd.JSON, "There was nothing to add."); err != nil {
 		return err
 	}
 	a.say("The branch %s has it, as %.12s.", *cmd.Branch, committed.Commit)
+	return nil
+}
+
+// nameIfElsewhere keeps an apply to another checkout than the current one from coming as a surprise.
+func nameIfElsewhere(a *app, checkout string) {
+	cwd, _ := os.Getwd() // Without one, every checkout is another.
+	if checkout != "" && checkout != git.RootOf(paths.Real(cwd)) {
+		a.say("• checkout: %s", home.Abbreviate(checkout))
+	}
+}
+
+type sessionPathCmd struct{ sessionArg }
+
+func (sessionPathCmd) Help() string {
+	return "A batch's task gives its folder up when it ends. This makes it again, at the same path and with its setup." + example("apx session path last")
+}
+
+func (cmd *sessionPathCmd) Run(a *app) error {
+	ctx, stop := interruptible()
+	defer stop()
+	r, err := cmd.find(ctx, a)
+	if err != nil {
+		return err
+	}
+	path, err := a.service.Path(ctx, r)
+	if err != nil {
+		return err
+	}
+	a.printf("%s", path)
 	return nil
 }

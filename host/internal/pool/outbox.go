@@ -18,13 +18,14 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // Order is the submitter's copy of a task, which is kept until the result is back.
 type Order struct {
-	Task   Task            `json:"task"`
-	Source worktree.Source `json:"source"`
-	// Origin has the patterns of --copy.
+	Task   Task              `json:"task"`
+	Source snapshot.Snapshot `json:"source"`
+	// Origin has any base, and the patterns of --copy.
 	Origin worktree.Origin `json:"origin,omitzero"`
 	// Worktree names the one that is to get the change. It is the run's own id unless an earlier run has made one.
 	Worktree string `json:"worktree"`

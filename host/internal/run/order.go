@@ -9,7 +9,7 @@ import (
 
 // OrderVersion is the version of Order and Report. Raise it with every key that a supervisor must not ignore,
 // because a supervisor refuses a higher one than its own.
-const OrderVersion = 3
+const OrderVersion = 4
 
 // Order is what a supervisor reads on stdin. After an upgrade its sender may be a daemon of an earlier release,
 // so no key may be renamed. The first release sends no version, and the same keys in another letter case.

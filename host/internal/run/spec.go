@@ -17,7 +17,10 @@ import (
 
 const (
 	foregroundTimeout = 300 * time.Second
-	backgroundTimeout = 3600 * time.Second
+	// BackgroundTimeout is the default for a run that nobody waits for.
+	BackgroundTimeout = 3600 * time.Second
+	// MaxOutput is how much a CLI, a setup or a check may print.
+	MaxOutput = 2 << 30
 	// KillGrace is the time between SIGTERM and SIGKILL.
 	KillGrace = 5 * time.Second
 )
@@ -94,7 +97,7 @@ type Spec struct {
 // TimeoutOn returns the timeout on a runtime whose settings have this one, or none.
 func (s Spec) TimeoutOn(configured time.Duration) time.Duration {
 	if s.Background {
-		return cmp.Or(s.Timeout, configured, backgroundTimeout)
+		return cmp.Or(s.Timeout, configured, BackgroundTimeout)
 	}
 	return cmp.Or(s.Timeout, configured, foregroundTimeout)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -47,9 +48,11 @@ func statusOf(task batch.Task, standing batch.Standing) TaskStatus {
 
 // BatchSummary is how a whole batch stands.
 type BatchSummary struct {
-	Name    string    `json:"name"`
-	File    string    `json:"file"`
-	Started time.Time `json:"started"`
+	Name string `json:"name"`
+	// Repository is the id of the plain repository that it belongs to, and is empty for a project's own.
+	Repository string    `json:"repository"`
+	File       string    `json:"file"`
+	Started    time.Time `json:"started"`
 	// Active tells that it has a runner, which starts the queued tasks. Stopped is why the last one left some, if it said.
 	Active  bool   `json:"active"`
 	Stopped string `json:"stopped"`
@@ -71,18 +74,39 @@ type BatchStatus struct {
 // Passed tells whether every task has, as the file has it now.
 func (s BatchStatus) Passed() bool { return s.Counts[batch.Passed] == len(s.Tasks) && s.Changed == 0 }
 
+// batchFolders lists a project's batches. The default project also has those of every plain repository, after its own.
+func (s Service) batchFolders(projectID string) ([]batch.Folder, error) {
+	all, err := batch.All(s.Home, projectID)
+	if err != nil || projectID != apc.Default().ID {
+		return all, err
+	}
+	repositories, err := s.Home.Repositories()
+	for _, repository := range repositories {
+		more, err := batch.All(s.Home, repository.ID)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, err
+}
+
 // Batch finds one by its name.
 func (s Service) Batch(projectID, name string) (Batch, error) {
-	all, err := batch.All(s.Home, projectID)
+	all, err := s.batchFolders(projectID)
 	if err != nil {
 		return Batch{}, err
 	}
 	var names []string
 	for _, folder := range all {
-		if strings.EqualFold(folder.Name(), name) {
-			return Batch{Name: folder.Name(), service: s, folder: folder}, nil
-		}
 		names = append(names, folder.Name())
+	}
+	all = slices.DeleteFunc(all, func(folder batch.Folder) bool { return !strings.EqualFold(folder.Name(), name) })
+	if len(all) > 1 && all[0].Repository() != "" {
+		return Batch{}, fault.Usage.Errorf("several repositories have a batch %q; run this in the one that you mean", name)
+	}
+	if len(all) > 0 {
+		return Batch{Name: all[0].Name(), service: s, folder: all[0]}, nil
 	}
 	// A user may well name it by its file.
 	if stem := batch.NameOf(name); stem != name && slices.Contains(names, strings.ToLower(stem)) {
@@ -93,7 +117,7 @@ func (s Service) Batch(projectID, name string) (Batch, error) {
 
 // Batches sums up a project's batches, the one that was run last first. One that cannot be read is a warning.
 func (s Service) Batches(ctx context.Context, projectID string) ([]BatchSummary, error) {
-	all, err := batch.All(s.Home, projectID)
+	all, err := s.batchFolders(projectID)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +150,7 @@ func (b Batch) Status(ctx context.Context) (BatchStatus, error) {
 		return BatchStatus{}, err
 	}
 	status := BatchStatus{BatchSummary: BatchSummary{
-		Name: b.Name, File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
+		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
 		Counts: map[batch.State]int{batch.Queued: 0, batch.Running: 0, batch.Passed: 0, batch.Failed: 0, batch.Cancelled: 0},
 	}}
 	cancelled := b.folder.Cancelled()

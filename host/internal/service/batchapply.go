@@ -8,15 +8,18 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
 // AppliedTask is what became of one task's change.
 type AppliedTask struct {
-	Name    string          `json:"name"`
-	Session string          `json:"session"`
-	Files   []worktree.File `json:"files"`
+	Name    string `json:"name"`
+	Session string `json:"session"`
+	// Checkout is the folder that it was for.
+	Checkout string      `json:"checkout"`
+	Files    []git.Lines `json:"files"`
 	// Conflicts has the files that kept all of it from being applied, and Error any other cause.
 	Conflicts []string `json:"conflicts"`
 	Error     string   `json:"error"`
@@ -29,6 +32,8 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchSt
 	if err != nil {
 		return nil, status, err
 	}
+	var records []session.Record
+	var places []int
 	for _, task := range status.Tasks {
 		if task.State != batch.Passed {
 			continue
@@ -39,38 +44,45 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status BatchSt
 			continue
 		}
 		if err != nil {
-			return applied, status, err
+			return nil, status, err
 		}
 		if r.Worktree == "" {
 			continue
 		}
-		result := b.applyTask(ctx, task, r)
-		if ctx.Err() != nil && result.Error != "" {
-			return applied, status, ctx.Err()
+		result := AppliedTask{Name: task.Name, Session: r.ID, Files: []git.Lines{}, Conflicts: []string{}}
+		if err := b.checkStillPassed(task, r); err != nil {
+			result.Error = fmt.Sprintf("not applied; %v", err)
+		} else {
+			records, places = append(records, r), append(places, len(applied))
 		}
 		applied = append(applied, result)
+	}
+	for first := 0; first < len(records); first += appliedAtOnce {
+		for i, result := range b.service.ApplyAll(ctx, records[first:min(first+appliedAtOnce, len(records))], apply.Options{}) {
+			if ctx.Err() != nil && result.Err != nil {
+				return applied[:places[first+i]], status, ctx.Err()
+			}
+			b.takeResult(&applied[places[first+i]], result)
+		}
 	}
 	return applied, status, nil
 }
 
-func (b Batch) applyTask(ctx context.Context, task TaskStatus, r session.Record) AppliedTask {
-	result := AppliedTask{Name: task.Name, Session: r.ID, Files: []worktree.File{}, Conflicts: []string{}}
-	if err := b.checkStillPassed(task, r); err != nil {
-		result.Error = fmt.Sprintf("not applied; %v", err)
-		return result
-	}
-	applied, err := b.service.Apply(ctx, r, worktree.ApplyOptions{})
-	for _, note := range applied.Notes {
+// appliedAtOnce is how many tasks share one reading and one writing of the checkout. Each adds a folder that git looks for objects in.
+const appliedAtOnce = 100
+
+func (b Batch) takeResult(task *AppliedTask, result apply.Result) {
+	task.Checkout = result.Checkout
+	for _, note := range result.Notes {
 		b.service.warn(task.Name + ": " + note)
 	}
-	if conflict, ok := errors.AsType[*worktree.ConflictError](err); ok {
-		result.Conflicts = conflict.Details
-	} else if err != nil {
-		result.Error = err.Error()
+	if conflict, ok := errors.AsType[*apply.ConflictError](result.Err); ok {
+		task.Conflicts = conflict.Details
+	} else if result.Err != nil {
+		task.Error = result.Err.Error()
 	} else {
-		result.Files = applied.Files
+		task.Files = result.Files
 	}
-	return result
 }
 
 // checkStillPassed refuses a change that is no longer what the file asks for, or no longer what passed.

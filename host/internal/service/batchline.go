@@ -15,8 +15,10 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // TaskArguments are a Task as a user writes it in JSON.
@@ -53,7 +55,7 @@ type lineArguments struct {
 	Agent      string    `json:"agent"`
 	Runtime    string    `json:"runtime"`
 	Cwd        string    `json:"cwd"`
-	Worktree   bool      `json:"worktree"`
+	Worktree   *bool     `json:"worktree"`
 	Pool       string    `json:"pool"`
 	Permission string    `json:"permission"`
 	Timeout    looseText `json:"timeout"`
@@ -90,7 +92,7 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 		return Request{}, err
 	}
 	request := Request{
-		Project: setting.Project, Agent: a.Agent, Runtime: a.Runtime, Prompt: a.Prompt, Worktree: a.Worktree, Args: a.RuntimeArg, Background: true,
+		Project: setting.Project, Agent: a.Agent, Runtime: a.Runtime, Prompt: a.Prompt, Args: a.RuntimeArg, Background: true,
 		Pool: a.Pool, Ceiling: setting.Ceiling, CallersLevel: setting.CallersLevel, Delegated: setting.Delegated, Sandbox: a.From(setting.Dir),
 	}
 	if a.Project != "" {
@@ -101,6 +103,8 @@ func (s Service) requestFor(setting BatchSetting, line json.RawMessage) (Request
 	}
 	request.Dir = setting.locate(cmp.Or(a.Cwd, request.Project.Root, setting.Dir))
 	request.OnlyOwnLock = a.Cwd == ""
+	// Nobody watches a batch, so it keeps out of the user's own files wherever it can.
+	request.Worktree = *cmp.Or(a.Worktree, new(git.RootOf(paths.Real(request.Dir)) != ""))
 	if a.Permission != "" {
 		var typed home.Permission
 		if err := typed.UnmarshalText([]byte(a.Permission)); err != nil {

@@ -13,9 +13,13 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -47,7 +51,9 @@ type BatchPlan struct {
 	Warnings []string
 
 	request BatchRequest
-	lines   []batch.Line
+	// repository is the checkout that its first task is for, if that is in one.
+	repository home.Repository
+	lines      []batch.Line
 	// subjects has one for each line.
 	subjects []string
 	// sources has a spec for each kind of worktree that a task wants.
@@ -57,9 +63,10 @@ type BatchPlan struct {
 	hasLocal, allAtOnce bool
 }
 
+// worktreeSource has the checkout and the prefix of a snapshot that has yet to be taken.
 type worktreeSource struct {
-	root string
-	spec run.Spec
+	place snapshot.Snapshot
+	spec  run.Spec
 }
 
 // sourceKey is the same for the specs whose worktrees start from the same files.
@@ -128,6 +135,13 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 			problems.Add(line.Number, err)
 			continue
 		}
+		if len(p.subjects) == 0 {
+			if root := git.RootOf(paths.Real(spec.Dir)); root != "" {
+				if p.repository, err = s.Home.RepositoryAt(root); err != nil {
+					return err
+				}
+			}
+		}
 		p.notePool(spec)
 		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(request.Prompt), subjectLength)))
 		asksForRetries = asksForRetries || request.Task.asksForRetries()
@@ -147,7 +161,7 @@ func (p *BatchPlan) checkLines(ctx context.Context, problems *batch.Problems) er
 		p.warnOnce("no task has a check, so --retries has no effect; name one with --check")
 	}
 	if writersInPlace > 1 && p.request.Jobs > 1 {
-		p.warnOnce("tasks that can write will share your files at the same time; --worktree gives each its own")
+		p.warnOnce("tasks that can write will share your files at the same time; in a git repository, each can have a worktree of its own")
 	}
 	return ctx.Err()
 }
@@ -164,12 +178,15 @@ func rehearsalKey(spec run.Spec) string {
 
 func (p *BatchPlan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
 	key := sourceKey(spec)
-	root, err := checkRepository(ctx, &spec)
+	place, err := checkRepository(ctx, &spec)
+	if err != nil && spec.Pool == "" && spec.Origin.Base == "" {
+		err = fmt.Errorf("%w; or pass --no-worktree to have the tasks work in your own files", err)
+	}
 	if err != nil {
 		return rehearsal{err: err}
 	}
 	if spec.Worktree {
-		p.sources[key] = worktreeSource{root: root, spec: spec}
+		p.sources[key] = worktreeSource{place: place, spec: spec}
 	}
 	rehearse := p.Batch.service.planner().Preview
 	if spec.Pool != "" {

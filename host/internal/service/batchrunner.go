@@ -29,6 +29,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -37,7 +38,7 @@ const RunnerCommand = "__batch"
 
 const (
 	// batchOrderVersion is raised with every key that a runner must not ignore.
-	batchOrderVersion = 2
+	batchOrderVersion = 3
 	// lockDescriptor is the batch's lock, which the runner inherits.
 	lockDescriptor = 3
 	// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
@@ -58,9 +59,9 @@ type batchOrder struct {
 	PoolsAtOnce bool `json:"pools_at_once,omitempty"`
 	// Spent is what the batch has cost so far.
 	Spent float64 `json:"spent"`
-	// Bases has the commit for each sourceKey.
-	Bases map[string]string `json:"bases"`
-	Tasks []orderedTask     `json:"tasks"`
+	// Snapshots has the files for each sourceKey.
+	Snapshots map[string]snapshot.Snapshot `json:"snapshots"`
+	Tasks     []orderedTask                `json:"tasks"`
 }
 
 type orderedTask struct {
@@ -96,6 +97,9 @@ func RunBatch(stdin io.Reader) error {
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
 	r.pools.ForBatch = true
 	r.work(r.untilCancelled())
+	for _, taken := range r.order.Snapshots {
+		_ = taken.Release(context.Background(), r.folder.Lock()) // Otherwise prune deletes its spare folders.
+	}
 	return r.folder.NoteEnd()
 }
 
@@ -300,8 +304,11 @@ func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Outco
 	if err != nil || !spec.Worktree {
 		return spec, err
 	}
-	if base, known := r.order.Bases[sourceKey(spec)]; known {
-		spec.Origin.Base = base
+	spec.Origin.IsPassedOn = true
+	if taken, known := r.order.Snapshots[sourceKey(spec)]; known {
+		if spec.Origin.Snapshot = &taken; spec.Origin.Base != "" {
+			spec.Origin.Base = taken.Commit
+		}
 		return spec, nil
 	}
 	_, err = checkRepository(ctx, &spec) // runtimes.toml has changed meanwhile

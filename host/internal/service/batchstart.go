@@ -23,6 +23,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // BatchStart is what Start did.
@@ -68,6 +69,7 @@ func (p *BatchPlan) startAlone(ctx context.Context, lock *os.File) (BatchStart, 
 		return BatchStart{}, err
 	}
 	manifest.File = p.request.File
+	manifest.Repository = cmp.Or(p.repository.ID, manifest.Repository)
 	manifest.MaxTotalCost = p.request.MaxTotalCost
 	manifest.Started = session.Now()
 	if err := folder.Begin(manifest); err != nil {
@@ -79,7 +81,7 @@ func (p *BatchPlan) startAlone(ctx context.Context, lock *os.File) (BatchStart, 
 	return BatchStart{Due: len(order.Tasks), Warnings: warnings}, err
 }
 
-// earlierManifest refuses to mix two files that happen to have one stem.
+// earlierManifest refuses to mix two files that happen to have one stem, or the work of two checkouts.
 func (p *BatchPlan) earlierManifest() (batch.Manifest, error) {
 	manifest, err := p.Batch.folder.Manifest()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -89,7 +91,15 @@ func (p *BatchPlan) earlierManifest() (batch.Manifest, error) {
 		return manifest, fault.Conflict.Errorf("the batch %s is that of %s; pass --name %[1]s to go on with it from this file, or another name for a new batch",
 			p.Batch.Name, home.Abbreviate(cmp.Or(manifest.File, "another source")))
 	}
-	return manifest, err
+	if err != nil || p.repository.ID == "" || manifest.Repository == p.repository.ID {
+		return manifest, err
+	}
+	// Clones of a project share its store, and so do the repositories that --cwd names.
+	if other, err := p.Batch.service.Home.Repository(manifest.Repository); err == nil {
+		return manifest, fault.Conflict.Errorf("the batch %s has run in another checkout, %s, and its results are for that one; pass --name with another name to run it here",
+			p.Batch.Name, home.Abbreviate(other.Dir))
+	}
+	return manifest, nil
 }
 
 // orderAfter brings the manifest up to the file. Reading how the tasks stand also ends what is left of those whose supervisor has died.
@@ -145,7 +155,7 @@ func (p *BatchPlan) orderAfter(ctx context.Context, manifest *batch.Manifest) (b
 	}
 	slices.SortStableFunc(order.Tasks, byUrgency)
 	var err error
-	order.Bases, err = p.takeSnapshots(ctx, order.Tasks)
+	order.Snapshots, err = p.takeSnapshots(ctx, order.Tasks)
 	return order, warningsOn(changed, retired), err
 }
 
@@ -189,25 +199,27 @@ func warningsOn(changed, retired []string) (warnings []string) {
 	return warnings
 }
 
-// takeSnapshots returns the commit for each sourceKey. It reads each repository once.
-func (p *BatchPlan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string]string, error) {
-	bases := map[string]string{}
+// takeSnapshots returns the one for each sourceKey. It reads each repository once. They last for as long as the batch's lock is held.
+func (p *BatchPlan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string]snapshot.Snapshot, error) {
+	snapshots := map[string]snapshot.Snapshot{}
 	if len(due) == 0 {
-		return bases, nil
+		return snapshots, nil
 	}
-	taken := map[string]string{}
+	taken := map[string]snapshot.Snapshot{}
 	for key, source := range p.sources {
-		origin := source.root + "\n" + source.spec.Origin.Base
-		if taken[origin] == "" {
-			commit, err := p.Batch.service.snapshot(ctx, source.spec)
-			if err != nil {
+		origin := source.place.Checkout.Dir + "\n" + source.spec.Origin.Base
+		shared, isTaken := taken[origin]
+		if !isTaken {
+			var err error
+			if shared, err = p.Batch.service.snapshot(ctx, source.spec, p.Batch.folder.Lock()); err != nil {
 				return nil, err
 			}
-			taken[origin] = commit
+			taken[origin] = shared
 		}
-		bases[key] = taken[origin]
+		shared.Prefix = source.place.Prefix
+		snapshots[key] = shared
 	}
-	return bases, nil
+	return snapshots, nil
 }
 
 // startRunner passes the lock on, so that it is never free between this process and the runner.

@@ -9,9 +9,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -21,12 +22,14 @@ type Comparison struct {
 
 	service Service
 	spec    run.Spec
+	// holder keeps the snapshot until each run has its worktree.
+	holder *scratch.Folder
 }
 
 // Entrant is one runtime's part in a comparison. If it never started, its record has no id.
 type Entrant struct {
 	run.Outcome
-	Files []worktree.File
+	Files []git.Lines
 }
 
 // Spectator is told how each runtime of a comparison is doing, by its place in the list. Calls for different places overlap.
@@ -58,11 +61,17 @@ func (s Service) Compare(ctx context.Context, request Request) (Comparison, erro
 	late := fault.TimedOut.Errorf("the timeout ran out as your files were read, so nothing was started; try again, with a longer --timeout if need be")
 	reading, cancel := context.WithTimeoutCause(ctx, spec.TimeoutOn(0), late)
 	defer cancel()
-	spec.Origin.Base, err = s.snapshot(reading, spec)
+	holder, err := scratch.Make(s.Home.Scratch())
 	if err != nil {
 		return Comparison{}, err
 	}
-	return Comparison{Runtimes: runtimes, service: s, spec: spec}, nil
+	taken, err := s.snapshot(reading, spec, holder.Path)
+	if err != nil {
+		holder.Remove()
+		return Comparison{}, err
+	}
+	spec.Origin.Snapshot = &taken
+	return Comparison{Runtimes: runtimes, service: s, spec: spec, holder: holder}, nil
 }
 
 // Run returns once every runtime has ended. When ctx is done, all are cancelled. What goes wrong for one is that one's result.
@@ -77,6 +86,8 @@ func (c Comparison) Run(ctx context.Context, spectator Spectator) []Entrant {
 		})
 	}
 	running.Wait()
+	_ = c.spec.Origin.Snapshot.Release(context.WithoutCancel(ctx), c.holder.Path) // Otherwise prune does.
+	c.holder.Remove()
 	return entrants
 }
 
@@ -100,7 +111,7 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 		return failedEntrant(started.Record, err)
 	}
 	outcome.Warnings = slices.Concat(started.Warnings, outcome.Warnings)
-	entrant := Entrant{Outcome: outcome, Files: []worktree.File{}}
+	entrant := Entrant{Outcome: outcome, Files: []git.Lines{}}
 	if err := c.addChange(ctx, &entrant); err != nil {
 		entrant.Warnings = append(entrant.Warnings, err.Error())
 	}
@@ -112,8 +123,8 @@ func (c Comparison) addChange(ctx context.Context, entrant *Entrant) error {
 	if err != nil {
 		return err
 	}
-	entrant.Warnings = append(entrant.Warnings, change.Notes...)
-	changed, err := change.Files(ctx)
+	entrant.Warnings = append(entrant.Warnings, change.Stranded...)
+	changed, err := change.Lines(ctx)
 	if err != nil {
 		return err
 	}
@@ -133,5 +144,5 @@ func failedEntrant(r session.Record, cause error) Entrant {
 	case fault.KindOf(cause) == fault.Usage:
 		r.ErrorKind = sdk.KindInvalidRequest
 	}
-	return Entrant{Outcome: run.Outcome{Record: r}, Files: []worktree.File{}}
+	return Entrant{Outcome: run.Outcome{Record: r}, Files: []git.Lines{}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"path"
+	"reflect"
 	"strings"
 	"time"
 
@@ -32,6 +33,15 @@ type Filter struct {
 	Labels []string
 	// Refresh has every record looked at again, and not only those that the index knows to have changed.
 	Refresh bool
+}
+
+// isNarrow tells whether it asks for anything but a project.
+func (f Filter) isNarrow() bool {
+	f.Project, f.AllProjects, f.Refresh = apc.Project{}, false, false
+	if len(f.Labels) == 0 {
+		f.Labels = nil
+	}
+	return !reflect.ValueOf(f).IsZero()
 }
 
 // query resolves a filter's names, and refuses one that can only be a mistake.

@@ -17,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -32,7 +33,7 @@ type Placement struct {
 	Sandbox  bool
 	// From is the worker's own session to go on with. Without one, the run gets a worktree of Source, with the files in Archive.
 	From    *session.Record
-	Source  worktree.Source
+	Source  snapshot.Snapshot
 	Archive string
 }
 
@@ -52,8 +53,7 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 	spec.Variables = task.Variables
 	spec.Images = task.Images
 	spec.AnswerCeiling = spec.AnswerCeiling.Lowest(task.AnswerCeiling)
-	spec.Origin = at.Source.Origin()
-	spec.Origin.Archive = at.Archive
+	spec.Origin = worktree.Origin{Snapshot: &at.Source, Archive: at.Archive}
 	if task.Start != task.Snapshot {
 		spec.Origin.Earlier = task.Snapshot
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/index"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
@@ -29,11 +30,20 @@ type Pruning struct {
 	Force bool
 }
 
-// Prune deletes old records with their raw files and worktrees, and returns them, newest first. The CLIs' own transcripts stay.
+// Pruned is what a prune has deleted or, in a dry run, would.
+type Pruned struct {
+	// Records has the newest first.
+	Records []session.Record
+	// Worktrees has the folders of those that had no session any more.
+	Worktrees []string
+}
+
+// Prune deletes old records with their raw files and worktrees. The CLIs' own transcripts stay.
 // Each old session that is kept gives a warning that says why. Wherever it is stopped, the next prune finishes its work.
-// Even with an error, the records are those that were deleted.
-func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, error) {
+// Even with an error, it returns what it has deleted.
+func (s Service) Prune(ctx context.Context, pruning Pruning) (Pruned, error) {
 	p := s.newPruner(pruning)
+	defer p.judge.Close()
 	if !p.DryRun {
 		for _, parent := range []string{os.TempDir(), "/tmp", s.Home.Scratch()} {
 			scratch.Sweep(parent)
@@ -41,17 +51,14 @@ func (s Service) Prune(ctx context.Context, pruning Pruning) ([]session.Record, 
 	}
 	old, err := p.candidates(ctx)
 	if err != nil {
-		return nil, err
+		return Pruned{}, err
 	}
 	err = p.deleteAll(ctx, old)
-	pruned := slices.DeleteFunc(old, func(r session.Record) bool { return !p.deleted[r.Path] })
-	if err != nil || p.DryRun || len(old) == 0 && p.isJustSwept() {
-		return pruned, err
+	if err == nil && (len(old) > 0 || !p.isJustSwept()) {
+		err = p.sweep(ctx)
 	}
-	if err := p.sweep(ctx); err != nil {
-		return pruned, err
-	}
-	return pruned, errors.Join(p.failures...)
+	old = slices.DeleteFunc(old, func(r session.Record) bool { return !p.deleted[r.Path] })
+	return Pruned{Records: old, Worktrees: p.orphans}, errors.Join(append(p.failures, err)...)
 }
 
 // Remove deletes the chains that these records are in, as Prune would whatever their age. kept tells that some of them stay.
@@ -61,6 +68,7 @@ func (s Service) Remove(ctx context.Context, records []session.Record, force boo
 		return nil, false, err
 	}
 	p := s.newPruner(Pruning{Force: force})
+	defer p.judge.Close()
 	owed, err := p.owedRecords()
 	if err != nil {
 		return nil, false, err
@@ -103,7 +111,7 @@ func (s Service) chainsOf(ctx context.Context, records []session.Record) ([]sess
 }
 
 func (s Service) newPruner(pruning Pruning) *pruner {
-	return &pruner{Service: s, Pruning: pruning, deleted: map[string]bool{}, threads: map[string]bool{}}
+	return &pruner{Service: s, Pruning: pruning, judge: &apply.Judge{Home: s.Home}, deleted: map[string]bool{}, threads: map[string]bool{}}
 }
 
 // pruner is one prune under way.
@@ -113,6 +121,9 @@ type pruner struct {
 	// deleted has the paths of the records that are gone or, in a dry run, would be. threads has the names of their threads.
 	deleted map[string]bool
 	threads map[string]bool
+	// orphans has the same for the folders of worktrees that had no session.
+	orphans []string
+	judge   *apply.Judge
 	// failures are of one worktree each, and keep nothing else from being deleted.
 	failures []error
 }
@@ -281,7 +292,7 @@ func (p *pruner) claimDisposable(ctx context.Context, w *worktree.Worktree, forc
 	if force {
 		return claim, ""
 	}
-	unapplied, err := w.Unapplied(ctx)
+	unapplied, err := p.judge.Unapplied(ctx, w)
 	if err != nil {
 		claim.Close()
 		return nil, unreadable(err)

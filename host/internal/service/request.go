@@ -155,7 +155,7 @@ func (s Service) resolveSetting(ctx context.Context, request Request) (run.Spec,
 	if err := holdCommandsTo(caller, &spec); err != nil {
 		return run.Spec{}, err
 	}
-	return spec, s.validate(spec)
+	return spec, s.validate(spec, request.From != nil && request.From.Worktree != "")
 }
 
 func (s Service) placeNew(ctx context.Context, spec *run.Spec, request Request) error {
@@ -286,7 +286,8 @@ func (s Service) projectOf(r session.Record) (apc.Project, error) {
 	return apc.Recall(s.Home, r.ProjectID(), journal.Project, r.Cwd)
 }
 
-func (s Service) validate(spec run.Spec) error {
+// validate does not look for the folder of a worktree, which is made again if it is missing.
+func (s Service) validate(spec run.Spec, isInWorktree bool) error {
 	runtimes := run.SplitRuntimes(spec.Runtime)
 	if len(runtimes) == 0 {
 		return s.missingRuntime(spec.Project)
@@ -297,7 +298,7 @@ func (s Service) validate(spec run.Spec) error {
 	if spec.Depth > maxDepth {
 		return fault.Usage.Errorf("this run would be inside %d others, and the limit is %d deep; an agent may be calling itself", spec.Depth-1, maxDepth)
 	}
-	if info, err := os.Stat(spec.Dir); err != nil || !info.IsDir() {
+	if info, err := os.Stat(spec.Dir); !isInWorktree && (err != nil || !info.IsDir()) {
 		return fault.Usage.Errorf("%s is not a folder, so nothing can run there", spec.Dir)
 	}
 	for _, text := range append([]string{spec.Dir, string(s.Home), spec.Check, spec.Setup}, slices.Concat(spec.Args, spec.Origin.Copy)...) {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // recall completes the request for a retry with what the chain was asked, wherever the request does not say.
@@ -29,7 +29,7 @@ func (s Service) recall(ctx context.Context, request Request) (Request, error) {
 	if err != nil {
 		return request, err
 	}
-	if err := checkRetriable(outcome, journal); err != nil {
+	if err := s.checkRetriable(outcome, journal); err != nil {
 		return request, err
 	}
 	request.From = &last
@@ -48,7 +48,7 @@ func (s Service) recall(ctx context.Context, request Request) (Request, error) {
 	return request, s.recallPrompt(&request, last)
 }
 
-func checkRetriable(outcome run.Outcome, journal session.Journal) error {
+func (s Service) checkRetriable(outcome run.Outcome, journal session.Journal) error {
 	r := outcome.Record
 	switch {
 	case r.Format == 0:
@@ -59,14 +59,14 @@ func checkRetriable(outcome run.Outcome, journal session.Journal) error {
 		return fault.Usage.Errorf("%s has succeeded, so there is nothing to retry; go on with `apx session send %[1]s`, or start a new run", r.ID)
 	case journal.Queued:
 		return fault.Usage.Errorf("%s never had its turn; send the message again, with `apx session send %s`", r.ID, r.Parent)
-	case r.Worktree != "" && isGone(r.Worktree):
+	case r.Worktree != "" && s.isGone(r.Worktree):
 		return fault.Usage.Errorf("the worktree of %s has been deleted; start a new run or, in a batch, have it start anew with `apx session rm %[1]s`", r.ID)
 	}
 	return nil
 }
 
-func isGone(path string) bool {
-	_, err := os.Stat(path)
+func (s Service) isGone(path string) bool {
+	_, err := worktree.Open(s.Home, path)
 	return errors.Is(err, fs.ErrNotExist)
 }
 

@@ -3,16 +3,17 @@ package service
 import (
 	"context"
 
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
 // Review is a worktree's change without its lines, which can be any number.
 type Review struct {
-	Files []worktree.File `json:"files"`
+	Files []git.Lines `json:"files"`
 	// State lets an apply insist on the files that were reviewed.
 	State string `json:"state"`
-	worktree.Progress
+	apply.Progress
 	// Warnings name work that the change cannot carry.
 	Warnings []string `json:"warnings"`
 }
@@ -27,11 +28,13 @@ func (s Service) Review(ctx context.Context, r session.Record) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	changed, err := change.SkippingHuge().Files(ctx)
+	changed, err := change.SkippingHuge().Lines(ctx)
 	if err != nil {
 		return Review{}, err
 	}
-	progress, err := w.Progress(ctx, change)
+	judge := apply.Judge{Home: s.Home}
+	defer judge.Close()
+	progress, err := judge.Progress(ctx, w, change)
 	if err != nil {
 		return Review{}, err
 	}

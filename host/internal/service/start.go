@@ -125,6 +125,11 @@ func (s Service) Interact(ctx context.Context, r session.Record, unconfined bool
 	if r.Pool != "" {
 		return fault.Usage.Errorf("%s ran in the pool %s, where its native session stays; go on with `apx session send %[1]s`", r.ID, r.Pool)
 	}
+	if r.Worktree != "" {
+		if _, err := s.Path(ctx, r); err != nil {
+			return err
+		}
+	}
 	request := Request{From: &r}
 	if unconfined {
 		request.Sandbox.Sandbox = new(false)

@@ -9,10 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // sweep deletes what belongs to no session: the leftovers of runs that died before they had a record, and of prunes that were stopped.
@@ -22,10 +23,10 @@ func (p *pruner) sweep(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("leftover files are kept, because not all records can be listed: %w", err)
 	}
-	if err := p.sweepWorktrees(ctx, recorded); err != nil {
+	if err := p.sweepWorktrees(ctx, recorded); err != nil || p.DryRun {
 		return err
 	}
-	if err := p.sweepRunFolders(recorded); err != nil {
+	if err := errors.Join(p.sweepRunFolders(recorded), snapshot.Sweep(ctx, p.Home)); err != nil {
 		return err
 	}
 	if err := p.sweepThreads(recorded); err != nil || len(recorded) <= largeHome {
@@ -85,24 +86,25 @@ func (p *pruner) sweepWorktrees(ctx context.Context, recorded map[string]string)
 }
 
 func (p *pruner) sweepWorktree(ctx context.Context, name string, recorded map[string]string) error {
-	removed, err := worktree.RemoveUnfinished(ctx, p.Home, name)
-	if err != nil || removed {
-		return err
+	if !p.DryRun {
+		if removed, err := worktree.RemoveUnfinished(ctx, p.Home, name); err != nil || removed {
+			return err
+		}
 	}
 	w, err := worktree.Open(p.Home, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || fault.KindOf(err) == fault.Conflict { // It is being made or removed.
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(w.Runs, func(id string) bool { return recorded[id] != "" }) {
-		return nil
+	if slices.ContainsFunc(w.Runs, func(id string) bool { return recorded[id] != "" }) || !p.selects(ctx, w) {
+		return p.upgrade(ctx, w)
 	}
 	if starting, err := session.Dir(p.Home, name).Supervised(); err != nil || starting {
 		return err
 	}
-	claim, reason := p.claimDisposable(ctx, w, p.Force && p.selectsAllOf(w))
+	claim, reason := p.claimDisposable(ctx, w, p.Force)
 	if reason != "" {
 		return fmt.Errorf("it has no session, but %s; it is in %s", reason, w.Path())
 	}
@@ -111,21 +113,37 @@ func (p *pruner) sweepWorktree(ctx context.Context, name string, recorded map[st
 	if used, err := p.usedByOthers(w, nil); err != nil || used {
 		return err
 	}
-	return w.Remove(ctx)
+	if !p.DryRun {
+		if err := w.Remove(ctx); err != nil {
+			return err
+		}
+	}
+	p.orphans = append(p.orphans, w.Path())
+	return nil
 }
 
-// selectsAllOf tells whether the filter would have selected a worktree's sessions, whichever they were.
-func (p *pruner) selectsAllOf(w *worktree.Worktree) bool {
-	if p.Agent != "" || p.Runtime != "" || p.Status != "" {
-		return false
+// upgrade takes a worktree of an earlier apx out of the user's repository, where its branch holds their uncommitted work.
+func (p *pruner) upgrade(ctx context.Context, w *worktree.Worktree) error {
+	if w.Replaces == nil || p.DryRun {
+		return nil
 	}
-	if info, err := os.Stat(w.Path()); err == nil && !info.ModTime().Before(p.Before) {
+	claim, err := p.claimIdle(ctx, w)
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	return w.Upgrade(ctx)
+}
+
+// selects tells whether the filter would have selected a worktree's sessions, whichever they were.
+func (p *pruner) selects(ctx context.Context, w *worktree.Worktree) bool {
+	if p.isNarrow() || !w.Modified().Before(p.Before) {
 		return false
 	}
 	if p.AllProjects {
 		return true
 	}
-	project, err := apc.Enclosing(w.UserDir())
+	project, err := p.ProjectAt(ctx, "", w.UserDir())
 	return err == nil && project.ID == p.Project.ID
 }
 

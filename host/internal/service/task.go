@@ -13,6 +13,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -106,9 +109,9 @@ func addOrigin(spec *run.Spec, task Task, defaults taskDefaults) error {
 	if task.Copy != nil {
 		patterns = task.Copy
 	}
-	spec.Origin = worktree.Origin{Base: strings.TrimSpace(*cmp.Or(task.Base, &defaults.Base)), Copy: withoutEmpty(patterns), CopyFrom: defaults.folder}
+	spec.Origin = worktree.Origin{Base: strings.TrimSpace(*cmp.Or(task.Base, &defaults.Base)), Patterns: untracked.Patterns{Copy: withoutEmpty(patterns), CopyFrom: defaults.folder}}
 	for _, pattern := range spec.Origin.Copy {
-		if err := worktree.CheckCopy(pattern); err != nil {
+		if err := untracked.CheckPattern(pattern); err != nil {
 			return err
 		}
 	}
@@ -158,27 +161,25 @@ func (s Service) holdToConfigured(request Request, defaults taskDefaults) error 
 		home.Abbreviate(s.Home.SettingsPath()))
 }
 
-// checkRepository refuses a worktree that cannot be made, and turns its base into a commit. It returns the repository's root.
-func checkRepository(ctx context.Context, spec *run.Spec) (root string, err error) {
+// checkRepository refuses a worktree that cannot be made, and turns its base into a commit. It returns where that will come from.
+func checkRepository(ctx context.Context, spec *run.Spec) (source snapshot.Snapshot, err error) {
 	if !spec.Worktree {
-		return "", nil
+		return source, nil
 	}
-	root, err = worktree.Check(ctx, spec.Dir)
+	source.Checkout, source.Prefix, err = checkout.Locate(ctx, spec.Dir)
 	if err != nil || spec.Origin.Base == "" {
-		return root, err
+		return source, err
 	}
-	spec.Origin.Base, err = worktree.ResolveBase(ctx, spec.Dir, spec.Origin.Base)
-	return root, err
+	spec.Origin.Base, err = checkout.ResolveBase(ctx, source.Checkout, spec.Origin.Base)
+	return source, err
 }
 
-// snapshot returns the commit for several worktrees to start from, so that the user's files are read once and all get the same.
-func (s Service) snapshot(ctx context.Context, spec run.Spec) (string, error) {
-	if spec.Origin.Base != "" {
-		return spec.Origin.Base, nil
-	}
-	commit, notes, err := worktree.Snapshot(ctx, s.Home, spec.Dir)
+// snapshot returns the files for several worktrees to start from, so that the user's are read once and all get the same.
+// They are kept for as long as holder; see snapshot.Hold.
+func (s Service) snapshot(ctx context.Context, spec run.Spec, holder string) (snapshot.Snapshot, error) {
+	taken, notes, err := spec.Origin.Take(ctx, s.Home, spec.Dir, holder)
 	for _, note := range notes {
 		s.warn(note)
 	}
-	return commit, err
+	return taken, err
 }

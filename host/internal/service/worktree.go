@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -51,35 +52,47 @@ func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change,
 }
 
 // Apply brings a session's change into the user's checkout, all of it or none.
-func (s Service) Apply(ctx context.Context, r session.Record, options worktree.ApplyOptions) (worktree.Applied, error) {
-	if enclosing.Permission() == sdk.ReadOnly {
-		return worktree.Applied{}, fault.Usage.Errorf("this is inside a read-only run, which may not change files")
-	}
-	w, err := s.worktreeOf(r)
-	if err != nil {
-		return worktree.Applied{}, err
-	}
-	claim, err := s.claimIdle(ctx, w)
-	if err != nil {
-		return worktree.Applied{}, err
-	}
-	defer claim.Close()
-	options.OnWait = s.warn
-	return w.Apply(ctx, options)
+func (s Service) Apply(ctx context.Context, r session.Record, options apply.Options) apply.Result {
+	return s.ApplyAll(ctx, []session.Record{r}, options)[0]
 }
 
-// CommitTo puts a session's change on a new branch, as one commit on the user's HEAD. By default its message is the task's name or prompt.
-func (s Service) CommitTo(ctx context.Context, r session.Record, branch worktree.Branch) (worktree.Committed, error) {
+// ApplyAll is Apply for several sessions, in order. One that fails keeps no other out.
+func (s Service) ApplyAll(ctx context.Context, records []session.Record, options apply.Options) []apply.Result {
+	results := make([]apply.Result, len(records))
+	var claimed []*worktree.Worktree
+	var places []int
+	for i, r := range records {
+		w, claim, err := s.claimToApply(ctx, r, "change files")
+		if results[i].Err = err; err == nil {
+			defer claim.Close()
+			claimed, places = append(claimed, w), append(places, i)
+		}
+	}
+	options.OnWait = s.warn
+	for i, result := range apply.ToCheckout(ctx, s.Home, claimed, options) {
+		results[places[i]] = result
+	}
+	return results
+}
+
+// claimToApply takes what the caller is about to do, for a refusal.
+func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, *os.File, error) {
 	if enclosing.Permission() == sdk.ReadOnly {
-		return worktree.Committed{}, fault.Usage.Errorf("this is inside a read-only run, which may not make a branch")
+		return nil, nil, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
 	}
 	w, err := s.worktreeOf(r)
 	if err != nil {
-		return worktree.Committed{}, err
+		return nil, nil, err
 	}
 	claim, err := s.claimIdle(ctx, w)
+	return w, claim, err
+}
+
+// CommitTo puts a session's change on a branch, as one commit. By default its message is the task's name or prompt.
+func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Branch) (apply.Committed, error) {
+	w, claim, err := s.claimToApply(ctx, r, "make a branch")
 	if err != nil {
-		return worktree.Committed{}, err
+		return apply.Committed{}, err
 	}
 	defer claim.Close()
 	if strings.TrimSpace(branch.Message) == "" {
@@ -90,7 +103,7 @@ func (s Service) CommitTo(ctx context.Context, r session.Record, branch worktree
 		const subjectLength = 72
 		branch.Message = r.Subject(subjectLength)
 	}
-	return w.CommitTo(ctx, branch)
+	return apply.ToBranch(ctx, s.Home, w, branch)
 }
 
 // claimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check

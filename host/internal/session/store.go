@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
@@ -110,4 +112,24 @@ func LoadBodies(records []Record) error {
 		records[i].SessionID = whole.SessionID
 	}
 	return nil
+}
+
+// Move gives a record whose run is over to another project. At every moment its journal names a file that exists.
+func (s Store) Move(r Record, projectID string) error {
+	journal, err := s.JournalOf(r)
+	if err != nil {
+		return err
+	}
+	moved := filepath.Join(s.Home.AgentDir(projectID, folderOf(r.Path).Agent()), "sessions", filepath.Base(r.Path))
+	if err := os.MkdirAll(filepath.Dir(moved), files.PrivateDir); err != nil {
+		return err
+	}
+	if err := os.Link(r.Path, moved); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	journal.Record, _ = filepath.Rel(string(s.Home), moved) // Both are absolute.
+	if err := Dir(s.Home, r.ID).SaveJournal(journal); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return r.Remove()
 }

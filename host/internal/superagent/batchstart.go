@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
@@ -27,7 +28,7 @@ const (
 type batchArguments struct {
 	Name    string   `json:"name" jsonschema:"A new name, of letters, digits and -. To go on with a batch that has stopped, give its name and all its prompts again."`
 	Prompts []string `json:"prompts" jsonschema:"One whole task each, 200 at most. A runtime sees only its own."`
-	Jobs    int      `json:"jobs,omitempty" jsonschema:"How many are at work at once: 1 by default, and 16 at most. With more than 1, use worktree for tasks that edit."`
+	Jobs    int      `json:"jobs,omitempty" jsonschema:"How many are at work at once: 1 by default, and 16 at most. In a git repository each has a worktree."`
 	placeArguments
 	worktreeArguments
 	checkArguments
@@ -75,6 +76,7 @@ func (s Scope) newBatch(ctx context.Context, in batchArguments) (*batchStart, er
 		return nil, err
 	}
 	first.request.Background = true
+	first.request.Worktree = first.request.Worktree || git.RootOf(first.request.Dir) != ""
 	name, err := s.batchName(ctx, first.request.Project.ID, in)
 	if err != nil {
 		return nil, err

@@ -168,17 +168,12 @@ func (t Reader) runnerFor(ctx context.Context, r session.Record, plugin *adapter
 	if !r.Sandbox {
 		return executor.Run, nil
 	}
-	dir := session.Dir(t.Store.Home, r.ID)
-	options, err := adapter.OptionsOf(dir)
-	if err != nil {
-		return nil, err
-	}
 	journal, err := t.Store.JournalOf(r)
 	if err != nil {
 		return nil, err
 	}
 	r.Cwd = plugin.Setting.Dir
-	confinement, err := confine.New(ctx, confine.Attempt{Home: t.Store.Home, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin})
+	confinement, err := confine.Again(ctx, t.Store.Home, r, journal, plugin)
 	if err != nil {
 		return nil, err
 	}

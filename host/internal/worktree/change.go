@@ -5,106 +5,115 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/worktree/ground"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
-// File is one file's part of a change. A binary one has no counts.
-type File struct {
-	Path    string `json:"path"`
-	Added   int    `json:"added"`
-	Removed int    `json:"removed"`
-	Binary  bool   `json:"binary"`
-}
-
-// Change is the difference between two states of the files.
+// Change is all that a worktree's runs have done, committed or not, with the objects to show it.
 type Change struct {
+	Saved
 	// Notes name work that the diff cannot carry. With any, a change that has no files is not "nothing".
 	Notes []string
+	// Store has its objects.
+	Store git.Repo
 
-	in       checkout
-	from, to string
 	pathspec []string
 }
 
-// Change returns all that the worktree's runs have changed so far, committed or not. It needs no claim.
+// Change returns it as it is now. It needs no claim, and no folder.
 func (w *Worktree) Change(ctx context.Context) (Change, error) {
-	present, err := w.Exists()
+	current, err := w.reopen(ctx)
 	if err != nil {
 		return Change{}, err
 	}
-	if !present {
-		return Change{}, fault.NotFound.Errorf("the worktree %s has been deleted; its branch, %s, has what was committed there", w.Own.Dir, w.branch())
+	has, err := current.HasFolder()
+	if err != nil || !has || current.Folder != inUse {
+		return current.SavedChange(), err
 	}
-	taken, err := w.runsFiles(ctx)
-	if err != nil {
+	found, readErr := current.readFolder(ctx)
+	// A check may have begun meanwhile, or the folder may have been given up.
+	if current, err = w.reopen(ctx); err != nil {
 		return Change{}, err
 	}
-	notes, err := w.workOutsideTheDiff(ctx, taken)
-	if err != nil {
-		return Change{}, err
+	if current.Folder != inUse {
+		return current.SavedChange(), nil
 	}
-	return Change{Notes: notes, in: w.Own, from: w.Base, to: taken.tree}, nil
+	return current.changeOf(found, true), readErr
 }
 
-// runsFiles returns the files as the runs left them: the checkpoint while one stands, and otherwise those in the folder.
-func (w *Worktree) runsFiles(ctx context.Context) (snapshot, error) {
+// reopen reads the worktree's file again, and upgrades it if need be.
+func (w *Worktree) reopen(ctx context.Context) (*Worktree, error) {
 	current, err := Open(w.home, w.Name)
+	if err != nil || current.Format == format {
+		return current, err
+	}
+	claim, err := current.Claim()
 	if err != nil {
-		return snapshot{}, err
+		return nil, err
 	}
-	var taken snapshot
-	if current.BeforeCheck == "" {
-		taken, err = w.Own.snapshot(ctx, "")
-		if err != nil {
-			return snapshot{}, err
-		}
-		// A check, or the worktree's removal, may have begun meanwhile.
-		current, err = Open(w.home, w.Name)
-		if err != nil {
-			return snapshot{}, err
-		}
-	}
-	if current.BeforeCheck != "" {
-		taken.lacksSubmodules = false
-		taken.tree, err = w.Own.git(ctx, "rev-parse", "--verify", current.BeforeCheck+"^{tree}")
-	}
-	return taken, err
+	defer claim.Close()
+	return current, current.Upgrade(ctx)
 }
 
-// workOutsideTheDiff describes the work that Apply cannot bring into the checkout.
-func (w *Worktree) workOutsideTheDiff(ctx context.Context, taken snapshot) ([]string, error) {
-	notes, err := w.submoduleWork(ctx, taken)
-	if err != nil {
-		return nil, fmt.Errorf("the worktree's submodules cannot be read: %w", err)
-	}
-	for _, path := range taken.unread {
-		notes = append(notes, fmt.Sprintf("the folder %s in %s cannot be read, so what it holds is left out; change its permissions", path, w.Own.Dir))
-	}
-	return notes, nil
+// SavedChange returns the change as Save has left it.
+func (w *Worktree) SavedChange() Change { return w.changeOf(w.Saved, false) }
+
+func (w *Worktree) changeOf(s Saved, isOfFolder bool) Change {
+	return Change{Saved: s, Notes: slices.Concat(w.remarksOn(s), s.Stranded), Store: w.store(isOfFolder)}
 }
 
-// State identifies the worktree's files, so that a later call can tell whether they are still the same.
-func (c Change) State() string { return c.to }
+func list[Text ~string](paths []Text) string {
+	return plain.Line(strings.Join(wire.Convert[string](paths), ", "), 500)
+}
 
-// checkReviewed takes the State that the user has looked at, or "" if they take the change as it is.
-func (c Change) checkReviewed(state string) error {
-	if state != "" && state != c.State() {
+// remarksOn has what the user should know as soon as a turn has ended.
+func (w *Worktree) remarksOn(s Saved) (remarks []string) {
+	if s.Unclear != "" {
+		remarks = append(remarks, fmt.Sprintf("the run's own work cannot be told from other commits, because %s. So the diff has all that differs from its start, "+
+			"and apx will not apply it; take what you need from %s", s.Unclear, w.Own.Dir))
+	}
+	if len(s.Ignored) > 0 {
+		var ignored []files.Path
+		for _, file := range s.Ignored {
+			ignored = append(ignored, file.Path)
+		}
+		remarks = append(remarks, fmt.Sprintf("git ignores these files that the run wrote, so they are left out of its change: %s; "+
+			"to bring one in, run `git add -f` on it in the folder that `apx session path %s` prints", list(ignored), w.Name))
+	}
+	if len(s.Strays) > 0 {
+		remarks = append(remarks, fmt.Sprintf("the run's tools named your own checkout, %s, and these files there changed while it was at work: %s; "+
+			"that is no part of its change, so look at them with `git status`", w.Checkout().Dir, list(s.Strays)))
+	}
+	return remarks
+}
+
+// State identifies the change, so that a later call can tell whether it is still the same.
+func (c Change) State() string { return c.To }
+
+// CheckApplicable takes the State that the user has looked at, or "" if they take the change as it is.
+func (c Change) CheckApplicable(reviewed string) error {
+	if reviewed != "" && reviewed != c.State() {
 		return fault.Conflict.Errorf("the worktree has changed since you read its diff; read it again")
+	}
+	if c.Unclear != "" {
+		return fmt.Errorf("the run's own work cannot be told from other commits, because %w", ground.Unclear(c.Unclear))
 	}
 	return nil
 }
 
 // Patch writes the change as a diff. With binary, git can apply it whatever the files hold; without, it is for reading.
 func (c Change) Patch(ctx context.Context, to io.Writer, binary bool) error {
-	args := []string{"diff-tree", "-r", "--patch", "--find-renames", c.from, c.to, "--"}
-	args = append(args, c.pathspec...)
+	args := append([]string{"diff-tree", "-r", "--patch", "--find-renames", c.From, c.To, "--"}, c.pathspec...)
 	if binary {
 		args = slices.Insert(args, 1, "--binary")
 	}
-	_, err := c.in.pipe(ctx, nil, to, args...)
+	_, err := c.Store.Pipe(ctx, nil, to, args...)
 	return err
 }
 
@@ -124,99 +133,12 @@ func (c Change) Only(path string) Change {
 
 // SkippingHuge has a file of over 4 MiB count as binary, since git takes seconds to compare millions of lines.
 func (c Change) SkippingHuge() Change {
-	c.in.settings = append(slices.Clone(c.in.settings), "core.bigFileThreshold=4m")
+	c.Store = c.Store.With("core.bigFileThreshold=4m")
 	return c
 }
 
-// Progress is how much of a change has reached the user.
-type Progress struct {
-	// Unapplied has the files that Apply has yet to bring. One that a follow-up has changed back is here, but not in the change.
-	Unapplied []string `json:"unapplied"`
-	// Branched tells that the change, as it is now, has been put on a branch.
-	Branched bool `json:"branched"`
-}
-
-// Progress takes a change of this worktree.
-func (w *Worktree) Progress(ctx context.Context, change Change) (Progress, error) {
-	differences, err := w.Own.differences(ctx, w.appliedRef(), change.to)
-	if err != nil {
-		return Progress{}, err
-	}
-	progress := Progress{Unapplied: []string{}, Branched: change.to == w.Branched}
-	for _, d := range differences {
-		progress.Unapplied = append(progress.Unapplied, d.path)
-	}
-	return progress, nil
-}
-
-// Files lists the changed files.
-func (c Change) Files(ctx context.Context) ([]File, error) {
-	args := []string{"diff-tree", "-r", "--numstat", "--no-renames", "-z", c.from, c.to, "--"}
-	entries, err := c.in.list(ctx, append(args, c.pathspec...)...)
-	if err != nil {
-		return nil, err
-	}
-	changed := []File{}
-	for _, entry := range entries {
-		fields := strings.SplitN(entry, "\t", 3)
-		if len(fields) != 3 {
-			return nil, fmt.Errorf("git diff-tree printed %q, which apx cannot read", entry)
-		}
-		added, _ := strconv.Atoi(fields[0]) // a binary file has "-"
-		removed, _ := strconv.Atoi(fields[1])
-		changed = append(changed, File{Path: fields[2], Added: added, Removed: removed, Binary: fields[0] == "-"})
-	}
-	return changed, nil
-}
-
-// Unapplied tells whether Remove would lose work that is neither in the checkout nor on a branch of the user's. With an error it is true.
-func (w *Worktree) Unapplied(ctx context.Context) (bool, error) {
-	present, err := w.Exists()
-	if err != nil {
-		return true, err
-	}
-	if !present {
-		tip, err := w.repository().resolve(ctx, w.branchRef())
-		if err != nil {
-			return true, err
-		}
-		return tip != "" && tip != w.Base, nil
-	}
-	taken, err := w.runsFiles(ctx)
-	if err != nil {
-		return true, err
-	}
-	safe := w.appliedRef()
-	if taken.tree == w.Branched {
-		safe = w.Branched
-	}
-	unapplied, err := w.holdsWork(ctx, taken, safe)
-	return unapplied || err != nil, err
-}
-
-// holdsWork tells whether the worktree, whose files are taken, has work that the commit applied lacks.
-func (w *Worktree) holdsWork(ctx context.Context, taken snapshot, applied string) (bool, error) {
-	tip, err := w.Own.resolve(ctx, w.branchRef())
-	if err != nil {
-		return false, err
-	}
-	if tip != "" && tip != w.Base {
-		// The files say nothing of commits that the run has moved away from.
-		inFiles, err := w.Own.ask(ctx, "merge-base", "--is-ancestor", tip, "HEAD")
-		if err != nil {
-			return false, err
-		}
-		if !inFiles {
-			return true, nil
-		}
-	}
-	differences, err := w.Own.differences(ctx, applied, taken.tree)
-	if err != nil {
-		return false, err
-	}
-	if slices.ContainsFunc(differences, func(d difference) bool { return d.newMode != modeSubmodule }) {
-		return true, nil
-	}
-	notes, err := w.workOutsideTheDiff(ctx, taken)
-	return len(notes) > 0, err
+// Lines lists the changed files, with how many lines each has gained and lost.
+func (c Change) Lines(ctx context.Context) ([]git.Lines, error) {
+	_, lines, err := c.Store.Compare(ctx, c.From, c.To, c.pathspec...)
+	return lines, err
 }

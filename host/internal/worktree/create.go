@@ -4,66 +4,71 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // cleanUpTime limits the work that goes on after a context has ended. What is not done by then is left for a later process.
 const cleanUpTime = 10 * time.Second
 
-// Check returns the root of dir's repository, or why a run in dir cannot have a worktree.
-func Check(ctx context.Context, dir string) (root string, err error) {
-	user, _, err := locate(ctx, dir)
-	return user.Dir, err
+// Origin is what a new worktree is made from. The zero value is the user's files as they are, without the ignored ones.
+type Origin struct {
+	// Base is a commit to start from.
+	Base string `json:"base,omitempty"`
+	untracked.Patterns
+	// Archive is a file with such untracked files from another machine.
+	Archive string `json:"archive,omitempty"`
+	// Earlier is the tree that a session began with on another machine. Where the snapshot differs from it, that is the session's work,
+	// which no setup may change.
+	Earlier string `json:"earlier,omitempty"`
+	// Snapshot is set if the files have been read already, for several runs.
+	Snapshot *snapshot.Snapshot `json:"snapshot,omitempty"`
+	// IsPassedOn tells that the folder will go to another run when this one has ended.
+	IsPassedOn bool `json:"is_passed_on,omitempty"`
 }
 
-func locate(ctx context.Context, dir string) (user checkout, prefix string, err error) {
-	places, err := checkout{Dir: dir}.git(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix")
-	if exitedWith(err, 128) {
-		return checkout{}, "", fault.Usage.Errorf("a worktree needs a git repository, and %s is not in one that git will use; run `git init` and commit (%w)", dir, err)
+// Take returns the snapshot for a run in dir, and keeps it for as long as holder; see snapshot.Hold. The notes are for the user.
+func (o Origin) Take(ctx context.Context, h home.Home, dir, holder string) (snapshot.Snapshot, []string, error) {
+	if o.Snapshot != nil {
+		return *o.Snapshot, nil, o.Snapshot.Hold(ctx, holder)
 	}
+	user, prefix, err := checkout.Locate(ctx, dir)
 	if err != nil {
-		return checkout{}, "", err
+		return snapshot.Snapshot{}, nil, err
 	}
-	lines := strings.Split(places, "\n")
-	if len(lines) != 3 {
-		return checkout{}, "", fault.Usage.Errorf("a worktree needs a path with no line break, unlike %q; rename it", dir)
-	}
-	user = checkout{Dir: lines[0], GitDir: lines[1]}
-	prefix = lines[2]
-	head, err := user.resolve(ctx, "HEAD^{commit}")
-	if err != nil {
-		return checkout{}, "", err
-	}
-	if head == "" {
-		return checkout{}, "", fault.Usage.Errorf("a worktree needs a commit to start from, and the repository %s has none; make one first", user.Dir)
-	}
-	if prefix == "" {
-		return user, "", nil
-	}
-	ignored, err := user.ask(ctx, "check-ignore", "--quiet", "--", "./"+prefix)
-	if ignored {
-		return checkout{}, "", fault.Usage.Errorf("git ignores %s, so a worktree would not have its files; run without one", dir)
-	}
-	return user, prefix, err
+	return snapshot.Take(ctx, h, user, prefix, o.Base, holder)
 }
 
-// Create makes a worktree and a branch in dir's repository.
+// Create makes a worktree of the repository that holds dir. It changes nothing in that repository.
 // It returns with the claim held. If the name is taken, its error is a fault.Conflict.
 // After any error nothing of it is left, or else only what RemoveUnfinished removes.
 func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (*Worktree, *os.File, error) {
+	return create(ctx, h, name, func(w *Worktree) error {
+		if err := w.describe(ctx, dir, origin); err != nil {
+			return err
+		}
+		w.Folder, w.isFresh = inUse, true
+		return w.makeFolder(ctx, origin.Archive)
+	})
+}
+
+// CreateWithoutFolder is Create for a change that is made elsewhere.
+func CreateWithoutFolder(ctx context.Context, h home.Home, name string, origin Origin) (*Worktree, *os.File, error) {
+	return create(ctx, h, name, func(w *Worktree) error { return w.describe(ctx, "", origin) })
+}
+
+func create(ctx context.Context, h home.Home, name string, build func(*Worktree) error) (*Worktree, *os.File, error) {
 	w, err := named(h, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	w.User, w.Prefix, err = origin.locate(ctx, dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -75,10 +80,16 @@ func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (
 		dropClaim(claim)
 		return nil, nil, fault.Conflict.Errorf("what is left of an earlier worktree %s is in the way: %w", name, err)
 	}
-	if err := w.build(ctx, claim, origin); err != nil {
+	if err = build(w); err == nil {
+		err = w.save(creating)
+	}
+	if err == nil {
+		err = w.advance(creating, finished)
+	}
+	if err != nil {
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 		defer cancel()
-		_, _ = removeLeftovers(cleanUp, h, name) // RemoveUnfinished tries again
+		_ = w.dismantle(cleanUp, creating) // RemoveUnfinished tries again.
 		dropClaim(claim)
 		return nil, nil, fmt.Errorf("the worktree was not made: %w", err)
 	}
@@ -110,112 +121,42 @@ func (w *Worktree) claimUnused(ctx context.Context) (*os.File, error) {
 }
 
 func (w *Worktree) checkUnfinished() error {
-	taken, err := exists(w.file(finished))
+	taken, err := paths.Exists(w.file(finished))
 	if taken {
 		return fault.Conflict.Errorf("the worktree %s exists already; continue its session, or start a run with another id", w.Name)
 	}
 	return err
 }
 
-// checkNameIsFree makes sure that all that has the worktree's name in the repository will be its own to remove.
-func (w *Worktree) checkNameIsFree(ctx context.Context) error {
-	refs, err := w.User.git(ctx, "for-each-ref", w.branchRef(), w.appliedRef())
-	if err != nil {
+// describe fills in all that does not need a folder.
+func (w *Worktree) describe(ctx context.Context, dir string, origin Origin) (err error) {
+	// An empty file is enough to mark all that has this name as unfinished.
+	if err := os.WriteFile(w.file(creating), nil, files.PrivateFile); err != nil {
 		return err
 	}
-	registered, err := exists(w.Own.GitDir)
-	if err != nil {
+	w.Own.Dir = paths.Real(w.file(folder))
+	if err := w.makeData(); err != nil {
 		return err
 	}
-	if refs != "" || registered {
-		return fault.Conflict.Errorf("%s has a branch %s, or a worktree of that name, already; start a run with another id", w.User.Dir, w.branch())
+	if w.Snapshot, w.Notes, err = origin.Take(ctx, w.home, dir, w.Data()); err != nil {
+		return err
 	}
-	return nil
+	w.HasBase, w.Patterns, w.Earlier, w.IsPassedOn = origin.Base != "", origin.Patterns, origin.Earlier, origin.IsPassedOn
+	w.Start, w.StartTree, w.Folder = w.Snapshot.Commit, w.Snapshot.Tree, givenUp
+	w.Saved = Saved{From: w.StartTree, To: w.StartTree, Whole: w.StartTree}
+	return w.noteRepository()
 }
 
-func (w *Worktree) build(ctx context.Context, claim *os.File, origin Origin) error {
-	realHome, err := w.realHome()
-	if err != nil {
-		return err
-	}
-	common, err := w.User.commonDir()
-	if err != nil {
-		return fmt.Errorf("the repository of %s cannot be found; if it has been moved, move it back: %w", w.User.Dir, err)
-	}
-	w.Earlier = origin.Earlier
-	w.Own = checkout{Dir: filepath.Join(realHome, "worktrees", w.Name), GitDir: filepath.Join(common, "worktrees", w.Name)}
-	w.Base = origin.Base
-	if w.Base == "" {
-		w.Base, _, err = w.commitUserFiles(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if err := w.register(ctx, claim); err != nil {
-		return err
-	}
-	if err := w.linkCryptKeys(); err != nil {
-		return fmt.Errorf("sharing the keys of git-crypt: %w", err)
-	}
-	if err := w.Own.run(ctx, "reset", "--hard", "--quiet"); err != nil {
-		return err
-	}
-	if err := makeFolder(w.Own.Dir, w.Prefix); err != nil {
-		return err
-	}
-	if err := w.extractCopies(origin.Archive); err != nil {
-		return err
-	}
-	if err := w.copyUntracked(ctx, origin); err != nil {
-		return err
-	}
-	return w.advance(creating, finished)
+func (w *Worktree) makeData() error {
+	w.Own = git.Repo{Dir: w.Own.Dir, GitDir: w.Data("git")}
+	return os.MkdirAll(filepath.Join(w.Objects(), "pack"), files.PrivateDir)
 }
 
-// lockRegistrations is needed to add or remove a worktree, because git trips over another's half-made registration.
-func (w *Worktree) lockRegistrations(ctx context.Context) (*os.File, error) {
-	return lockInGitDir(ctx, w.repository().GitDir, "apx-worktrees.lock")
-}
-
-// register makes the branch and an empty worktree. It runs no filter, so it is short.
-func (w *Worktree) register(ctx context.Context, claim *os.File) error {
-	lock, err := w.lockRegistrations(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := w.checkNameIsFree(ctx); err != nil {
-		return err
-	}
-	if err := w.save(creating); err != nil {
-		return err
-	}
-	user := w.User
-	user.locks = []*os.File{claim, lock}
-	if err := user.run(ctx, "worktree", "add", "--quiet", "--no-checkout", "-b", w.branch(), w.Own.Dir, w.Base); err != nil {
-		return err
-	}
-	return user.setRef(ctx, w.appliedRef(), w.Base)
-}
-
-// linkCryptKeys lets git-crypt work, which looks for its keys in each worktree's own git folder.
-// Each key gets a link: through a link to their folder, `git-crypt lock` in the worktree would delete the user's.
-func (w *Worktree) linkCryptKeys() error {
-	keys, err := os.ReadDir(filepath.Join(w.User.GitDir, "git-crypt", "keys"))
-	if errors.Is(err, fs.ErrNotExist) {
+func (w *Worktree) noteRepository() error {
+	if w.Snapshot.IsDepot() {
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Join(w.Own.GitDir, "git-crypt", "keys"), files.PrivateDir); err != nil {
-		return err
-	}
-	for _, key := range keys {
-		path := filepath.Join("git-crypt", "keys", key.Name())
-		if err := os.Symlink(filepath.Join(w.User.GitDir, path), filepath.Join(w.Own.GitDir, path)); err != nil {
-			return err
-		}
-	}
-	return nil
+	known, err := w.home.RepositoryAt(w.Checkout().Dir)
+	w.Repository = known.ID
+	return err
 }

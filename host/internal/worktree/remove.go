@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
-// Remove deletes the worktree, its branch and its refs. It works even if the repository is gone. The caller has the claim.
+// Remove deletes the worktree, and its snapshot if nothing else needs that. The caller has the claim.
 // Once it has begun the worktree counts as gone, and after an error or a kill RemoveUnfinished does the rest.
 func (w *Worktree) Remove(ctx context.Context) error {
 	if ctx.Err() != nil {
@@ -27,110 +30,93 @@ func (w *Worktree) Remove(ctx context.Context) error {
 	return files.Remove(w.file(claimFile))
 }
 
-// dismantle deletes the worktree's file last, as nothing else tells where the rest is.
+// dismantle deletes the worktree's file last, as nothing else tells that the rest is to go.
 func (w *Worktree) dismantle(ctx context.Context, stage string) error {
-	const failure = "the worktree %s is only partly deleted (%w); mend that, and run `apx session prune`"
-	if err := removeTree(w.file(folder)); err != nil {
-		return fmt.Errorf(failure, w.Name, err)
+	err := errors.Join(scratch.RemoveAll(w.file(folder)), scratch.RemoveAll(w.file(data)))
+	if err == nil && w.Replaces != nil {
+		err = w.Replaces.unregister(ctx, w.Name)
 	}
-	if err := w.unregister(ctx); err != nil {
-		return fmt.Errorf(failure, w.Name, err)
+	if err == nil {
+		err = w.Snapshot.Release(ctx, w.Data())
+	}
+	if err != nil {
+		return fmt.Errorf("the worktree %s is only partly deleted (%w); mend that, and run `apx session prune`", w.Name, err)
 	}
 	return files.Remove(w.file(stage))
 }
 
-// repository is for commands on refs. Unlike the user's checkout, which may be a worktree too, it lasts as long as the refs do.
-func (w *Worktree) repository() checkout {
-	common := filepath.Dir(filepath.Dir(w.Own.GitDir))
-	return checkout{Dir: common, GitDir: common}
-}
-
-// unregister removes what the repository has of a worktree whose folder is gone.
-func (w *Worktree) unregister(ctx context.Context) error {
-	repository := w.repository()
-	present, err := exists(filepath.Join(repository.GitDir, "HEAD"))
-	if err != nil || !present {
-		return err
+// Names lists every worktree that has left anything in the home, half-made and half-removed ones included.
+func Names(h home.Home) ([]string, error) {
+	entries, err := os.ReadDir(h.Path("worktrees"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the worktrees cannot be listed: %w", err)
 	}
-	lock, err := w.lockRegistrations(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	elsewhere, err := w.isRegisteredElsewhere()
-	if err != nil || elsewhere {
-		return err
-	}
-	// Git itself refuses to remove a registration that is half made.
-	if err := removeTree(w.Own.GitDir); err != nil {
-		return err
-	}
-	repository.locks = []*os.File{lock}
-	for _, ref := range []string{w.appliedRef(), w.checkpointRef(), w.branchRef()} {
-		_ = os.Remove(filepath.Join(repository.GitDir, ref+".lock")) // that of a git that was killed; if one stays, git says so
-	}
-	for _, ref := range []string{w.appliedRef(), w.checkpointRef()} {
-		if err := repository.run(ctx, "update-ref", "--no-deref", "-d", ref); err != nil {
-			return err
+	var names []string
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry.Name(), ".")
+		extension := entry.Name()[len(name):]
+		isFolder := extension == folder && entry.IsDir()
+		if name != "" && (isFolder || slices.Contains([]string{data, creating, finished, removing, claimFile}, extension)) {
+			names = append(names, name)
 		}
 	}
-	// A branch that the user has checked out is now theirs.
-	branch, err := repository.git(ctx, "for-each-ref", "--format=%(if)%(worktreepath)%(then)in use%(else)free%(end)", w.branchRef())
-	if err != nil || branch != "free" {
-		return err
-	}
-	return repository.run(ctx, "branch", "--quiet", "-D", w.branch())
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
-// isRegisteredElsewhere tells whether the registration is that of a folder that exists: one that was moved, or is in another home.
-func (w *Worktree) isRegisteredElsewhere() (bool, error) {
-	link, err := readPath(filepath.Join(w.Own.GitDir, "gitdir"), "")
-	if err != nil || link == "" {
+// RemoveUnfinished removes a worktree that was killed while being made or removed, unless someone holds it.
+// It leaves a finished one alone. A folder that may hold a run's work is kept, with an error that says so.
+func RemoveUnfinished(ctx context.Context, h home.Home, name string) (removed bool, err error) {
+	w, err := named(h, name)
+	if err != nil {
 		return false, err
 	}
-	return exists(link)
-}
-
-// readPath reads one of git's files that hold a path after a prefix. It returns "" if the file is missing or has none.
-func readPath(file, prefix string) (string, error) {
-	content, err := files.Read(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+	// Looking before claiming keeps this out of the way of those who want a finished worktree.
+	left, found, err := w.firstOf(finished, creating, removing, folder, data, claimFile)
+	if err != nil || !found || left == finished {
+		return false, err
+	}
+	claim, err := files.TryLock(w.file(claimFile))
+	if errors.Is(err, files.ErrLocked) {
+		return false, nil
 	}
 	if err != nil {
-		return "", err
+		return false, err
 	}
-	path, ok := strings.CutPrefix(strings.TrimSuffix(string(content), "\n"), prefix)
-	if !ok || path == "" {
-		return "", nil
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(file), path)
-	}
-	return path, nil
+	defer dropClaim(claim)
+	return removeLeftovers(ctx, h, name)
 }
 
-// removeTree is os.RemoveAll that copes with read-only folders, such as those of Go's module cache.
-func removeTree(path string) error {
-	err := os.RemoveAll(path)
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
+// removeLeftovers removes all but the claim, which the caller has. It does nothing to a finished worktree.
+func removeLeftovers(ctx context.Context, h home.Home, name string) (removed bool, err error) {
+	w, err := named(h, name)
+	if err != nil {
+		return false, err
 	}
-	unlockFolders(path)
-	return os.RemoveAll(path)
-}
-
-// unlockFolders gives the owner full access to each folder under root. It follows no link.
-// It reports nothing, since what it could not unlock fails the caller's next step.
-func unlockFolders(root string) {
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return nil
+	left, found, err := w.firstOf(finished, creating, removing, data, folder)
+	if err != nil || left == finished {
+		return false, err
+	}
+	switch {
+	case !found: // It was killed before it had more than a claim.
+	case left == folder || left == data:
+		if syscall.Rmdir(w.file(left)) != nil {
+			return false, fmt.Errorf("%s is kept, as it may hold a run's work; take what you need, and delete it", w.file(left))
 		}
-		info, err := entry.Info()
-		if err == nil && info.Mode()&0o700 != 0o700 {
-			_ = os.Chmod(path, info.Mode()|0o700)
+	case files.Size(w.file(left)) > 0:
+		if err := w.read(left); err != nil {
+			return false, err
 		}
-		return nil
-	})
+		fallthrough
+	default:
+		if err := w.dismantle(ctx, left); err != nil {
+			return false, err
+		}
+	}
+	// A kill inside files.Write leaves one of these.
+	temporary, _ := fs.Glob(os.DirFS(h.Path("worktrees")), "."+name+".*.tmp")
+	for _, file := range temporary {
+		_ = os.Remove(h.Path("worktrees", file))
+	}
+	return true, nil
 }

@@ -1,13 +1,15 @@
-// Package worktree gives a run a copy of the user's files in a git worktree, and brings its change back.
+// Package worktree gives a run a copy of the user's files, and keeps what it changes.
 //
-// Beside a worktree's folder, worktrees/NAME, is the file that describes it. The file's name tells the worktree's stage:
-// NAME.creating, then NAME.json, then NAME.removing. Each change of stage is a rename, so it works on a full disk,
-// and a release of apx that knows only NAME.json never sees half a worktree.
+// A worktree is a snapshot, a change, and a repository of its own. Its folder is only where the work happens: it can be given up
+// and made again. In the home's folder worktrees, NAME is that folder and NAME.data has all else. The file that describes the
+// worktree tells its stage by its name: NAME.creating, then NAME.json, then NAME.removing. Each change of stage is a rename,
+// so it works on a full disk.
 //
-// Locks are taken in this order: a worktree's claim, its checkout's apply lock, its repository's registration lock.
+// A worktree's claim is taken before its checkout's lock.
 package worktree
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,75 +17,107 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
-const format = 1
+const format = 2
 
 // What follows a worktree's name in the home.
 const (
 	folder    = ""
+	data      = ".data"
 	creating  = ".creating"
 	finished  = ".json"
 	removing  = ".removing"
 	claimFile = ".lock"
 )
 
+// folderState says what a worktree's folder has to do with its change.
+type folderState string
+
+const (
+	// inUse means that the change is whatever the folder holds.
+	inUse folderState = "in_use"
+	// inCommand means that a setup or a check may have written there since the change was saved, which does not count.
+	inCommand folderState = "in_command"
+	// givenUp means that there is no folder.
+	givenUp folderState = "given_up"
+)
+
 // Worktree is a worktree's file. Its name is the id of its first run.
 type Worktree struct {
 	Format int      `json:"format"`
 	Name   string   `json:"name"`
-	Own    checkout `json:"worktree"`
-	User   checkout `json:"checkout"`
-	// Prefix is the run's folder within the repository.
-	Prefix string `json:"prefix"`
-	// Base is a commit of the files that the first run found: the user's as they were, or those of a commit, after any setup.
-	Base string `json:"base"`
-	// Earlier is as in Origin.
-	Earlier string `json:"earlier,omitempty"`
-	// SetUp tells that a setup has run to its end.
-	SetUp bool `json:"set_up,omitempty"`
-	// Branched is the tree of the worktree's files when CommitTo last put them on a branch.
-	Branched string `json:"branched,omitempty"`
+	Own    git.Repo `json:"worktree"`
+	// Snapshot is what it was made from, and Repository the id by which that one's checkout is found again after a move.
+	Snapshot   snapshot.Snapshot `json:"snapshot"`
+	Repository string            `json:"repository,omitempty"`
+	// HasBase tells that the user has named the snapshot's commit.
+	HasBase bool `json:"has_base,omitempty"`
+	// Start is the commit that the first run found: the snapshot's, or a child of that with what the setup wrote.
+	Start     string `json:"start"`
+	StartTree string `json:"start_tree"`
+	// Earlier and IsPassedOn are as in Origin.
+	Earlier    string `json:"earlier,omitempty"`
+	IsPassedOn bool   `json:"is_passed_on,omitempty"`
+	untracked.Patterns
+	// SetUp tells that a setup has run to its end in this folder. Setup is the command for a folder that is made again.
+	SetUp bool   `json:"set_up,omitempty"`
+	Setup string `json:"setup,omitempty"`
 	// Runs has the id of every run that has used it.
-	Runs []string `json:"runs"`
-	// BeforeCheck is the standing checkpoint, if there is one: a commit of the worktree's files.
-	BeforeCheck string `json:"checkpoint,omitempty"`
-	// Notes are for the user: what Create did about an interrupted apply, and what Rollback has discarded.
+	Runs   []string    `json:"runs"`
+	Folder folderState `json:"folder"`
+	// Saved is the change as it last was. Every object that it needs is in the snapshot or in NAME.data.
+	Saved Saved `json:"saved"`
+	// Staged is the tree of the run's index at the time that its folder was given up.
+	Staged string `json:"staged,omitempty"`
+	// Replaces is what the user's repository still has of the format before; see upgrade.go.
+	Replaces *linked `json:"replaces,omitempty"`
+
+	// Notes are for the user: what was done about an interrupted apply, and what has been discarded.
 	Notes []string `json:"-"`
 
 	home home.Home
+	// hasMoved tells that the checkout is no longer where the run's repository looks for it.
+	hasMoved bool
+	// isFresh tells that nothing has worked in the folder since Saved was read.
+	isFresh bool
 }
 
-// Path is the worktree's folder.
+// Path is the worktree's folder, which need not exist.
 func (w *Worktree) Path() string { return w.Own.Dir }
 
 // RunDir is where a run works.
-func (w *Worktree) RunDir() string { return filepath.Join(w.Own.Dir, w.Prefix) }
+func (w *Worktree) RunDir() string { return filepath.Join(w.Own.Dir, w.Snapshot.Prefix) }
 
 // UserDir is the folder that the first run was started for.
-func (w *Worktree) UserDir() string { return filepath.Join(w.User.Dir, w.Prefix) }
+func (w *Worktree) UserDir() string { return w.Snapshot.Dir() }
 
-func (w *Worktree) branch() string { return "apx/" + w.Name }
+// Checkout is the user's repository.
+func (w *Worktree) Checkout() git.Repo { return w.Snapshot.Checkout }
 
-func (w *Worktree) branchRef() string { return "refs/heads/" + w.branch() }
+// Data returns the path of one of the worktree's own files, which last as long as it does.
+func (w *Worktree) Data(names ...string) string {
+	return filepath.Join(w.Own.Dir+data, filepath.Join(names...))
+}
 
-// appliedRef has the worktree's files as far as they have been brought into the checkout; at first it is Base.
-func (w *Worktree) appliedRef() string { return "refs/apx-applied/" + w.Name }
-
-// checkpointRef keeps git from collecting the checkpoint, and what each Rollback has discarded.
-func (w *Worktree) checkpointRef() string { return "refs/apx-checkpoint/" + w.Name }
+// Objects is the folder with the objects of its changes.
+func (w *Worktree) Objects() string { return w.Data("objects") }
 
 func (w *Worktree) file(extension string) string { return w.home.Path("worktrees", w.Name+extension) }
 
 // firstOf returns the first of these that the home has.
 func (w *Worktree) firstOf(extensions ...string) (extension string, found bool, err error) {
 	for _, extension := range extensions {
-		found, err := exists(w.file(extension))
+		found, err := paths.Exists(w.file(extension))
 		if found || err != nil {
 			return extension, found, err
 		}
@@ -113,51 +147,73 @@ func Open(h home.Home, path string) (*Worktree, error) {
 	if !errors.Is(readErr, fs.ErrNotExist) {
 		return nil, readErr
 	}
-	left, found, err := w.firstOf(creating, finished, removing, folder)
+	left, found, err := w.firstOf(creating, finished, removing, folder, data)
 	switch {
 	case err != nil:
 		return nil, err
 	case !found || left == removing:
 		return nil, fault.NotFound.Errorf("the worktree %s has been deleted: %w", w.Name, readErr)
-	case left == folder:
-		return nil, fmt.Errorf("the worktree %s is damaged, as %s is missing; take what you need from its folder, and delete that", w.Name, w.file(finished))
+	case left == folder || left == data:
+		return nil, fmt.Errorf("the worktree %s is damaged, as %s is missing; take what you need from %s, and delete that", w.Name, w.file(finished), w.file(left))
 	}
 	return nil, fault.Conflict.Errorf("the worktree %s has not been made to the end; if its run has died, `apx session prune` removes it", w.Name)
 }
 
 func (w *Worktree) read(stage string) error {
-	data, err := files.Read(w.file(stage))
+	text, err := files.Read(w.file(stage))
 	if err != nil {
 		return fmt.Errorf("the worktree %s cannot be read: %w", w.Name, err)
 	}
 	stored := Worktree{home: w.home}
-	err = json.Unmarshal(data, &stored)
+	err = json.Unmarshal(text, &stored)
 	if stored.Format > format {
 		return fault.Usage.Errorf("%s has format %d, which is from a newer apx; upgrade this one", w.file(stage), stored.Format)
+	}
+	if err == nil && stored.Format == linkedFormat {
+		err = stored.readLinked(text)
 	}
 	if err != nil {
 		return fmt.Errorf("%s is damaged (%w); mend it, or delete it", w.file(stage), err)
 	}
-	// Git would take an empty path for the current folder, and Remove deletes the registration.
-	located := filepath.IsAbs(stored.Own.Dir) && filepath.IsAbs(stored.User.Dir) && filepath.IsAbs(stored.User.GitDir)
-	if stored.Name != w.Name || !located || !isRegistration(stored.Own.GitDir) {
+	// Git would take an empty path for the current folder.
+	located := filepath.IsAbs(stored.Own.Dir) && filepath.IsAbs(stored.Checkout().Dir) && filepath.IsAbs(stored.Checkout().GitDir)
+	if stored.Name != w.Name || !located || filepath.Base(stored.Own.Dir) != w.Name {
 		return fmt.Errorf("%s is damaged, as it does not describe this worktree; mend it, or delete it", w.file(stage))
 	}
 	*w = stored
+	w.followCheckout()
 	return nil
 }
 
-// isRegistration tells whether a path has the form of a worktree's own git folder.
-func isRegistration(gitDir string) bool {
-	return filepath.IsAbs(gitDir) && filepath.Base(filepath.Dir(gitDir)) == "worktrees"
+// followCheckout finds a checkout that has been moved, once apx has been used in its new place.
+func (w *Worktree) followCheckout() {
+	known, err := w.home.Repository(w.Repository)
+	if err != nil {
+		return
+	}
+	now, found := git.At(known.Dir)
+	if now.GitDir = paths.Real(now.GitDir); found && now.Dir+now.GitDir != w.Checkout().Dir+w.Checkout().GitDir {
+		w.Snapshot.Checkout, w.hasMoved = now, true
+	}
 }
 
 func (w *Worktree) save(stage string) error {
-	data, err := files.EncodeJSON(w)
+	text, err := json.Marshal(w)
 	if err != nil {
 		return err
 	}
-	return files.Write(w.file(stage), data, files.PrivateFile)
+	return files.Write(w.file(stage), text, files.PrivateFile)
+}
+
+// update saves a change to the worktree's file, and makes it in memory only if that has worked.
+func (w *Worktree) update(change func(*Worktree)) error {
+	updated := *w
+	change(&updated)
+	if err := updated.save(finished); err != nil {
+		return fmt.Errorf("the worktree %s cannot be saved: %w", w.Name, err)
+	}
+	*w = updated
+	return nil
 }
 
 // advance moves the worktree from one stage to the next, durably.
@@ -173,17 +229,25 @@ func (w *Worktree) advance(from, to string) error {
 	return parent.Sync()
 }
 
-// Exists tells whether its folder is still there.
-func (w *Worktree) Exists() (bool, error) {
-	present, err := exists(w.Own.Dir)
-	if present || err != nil {
-		return present, err
+// Modified is when its file or the top of its folder last changed.
+func (w *Worktree) Modified() (latest time.Time) {
+	for _, path := range []string{w.file(finished), w.Own.Dir} {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(latest) {
+			latest = info.ModTime()
+		}
 	}
-	moved, err := exists(w.file(folder))
-	if moved {
-		return false, fmt.Errorf("the worktree %s is now at %s; move it back", w.Own.Dir, w.file(folder))
+	return latest
+}
+
+// HasFolder is false if it has been given up, or someone has deleted it.
+func (w *Worktree) HasFolder() (bool, error) {
+	if here := paths.Real(w.file(folder)); here != paths.Real(w.Own.Dir) {
+		return false, fmt.Errorf("the worktree %s is now at %s; move it back", w.Own.Dir, here)
 	}
-	return false, err
+	if w.Folder == givenUp {
+		return false, nil
+	}
+	return paths.Exists(w.Own.Dir)
 }
 
 // Claim keeps anyone else from running in the worktree, applying it or deleting it, until the file is closed.
@@ -207,33 +271,15 @@ func (w *Worktree) Claim() (*os.File, error) {
 
 // dropClaim ends a claim on what may be no worktree, and leaves no file for it.
 func dropClaim(claim *os.File) {
-	_ = os.Remove(claim.Name()) // else RemoveUnfinished does
+	_ = os.Remove(claim.Name()) // Otherwise RemoveUnfinished does.
 	claim.Close()
 }
 
-// AddRun notes a run that is about to use the worktree. The caller has the claim, and has called Rollback:
-// a checkpoint that still stood would hide the run's work.
-func (w *Worktree) AddRun(id string) error {
-	if w.BeforeCheck != "" {
-		return fmt.Errorf("what a check wrote in the worktree of %s has not been undone, so no run can use it", w.Name)
+// AddRun notes a run that is about to use the worktree. The caller has the claim.
+func (w *Worktree) AddRun(ctx context.Context, id string) error {
+	// What a check has written would otherwise hide the run's work.
+	if err := w.Rollback(ctx); err != nil {
+		return err
 	}
-	w.Runs = append(w.Runs, id)
-	return w.save(finished)
-}
-
-// realHome is the home as git names it. A snapshot may be the first thing that a user does, so it makes the home.
-func (w *Worktree) realHome() (string, error) {
-	if err := os.MkdirAll(string(w.home), files.PrivateDir); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(string(w.home))
-}
-
-// exists does not follow a link at path.
-func exists(path string) (bool, error) {
-	_, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return false, nil
-	}
-	return err == nil, err
+	return w.update(func(w *Worktree) { w.Runs = append(w.Runs, id) })
 }

@@ -3,7 +3,6 @@ package worktree
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // fixture is a repository, "shop", beside a home. These tests are for the states that a script cannot bring about.
@@ -57,6 +57,7 @@ func (f fixture) create(name, script string) *Worktree {
 	f.check(err)
 	claim.Close()
 	f.sh("apx/worktrees/"+name, script)
+	w.isFresh = false
 	return w
 }
 
@@ -71,7 +72,7 @@ func (f fixture) expectChange(w *Worktree, want string) {
 	f.Helper()
 	change, err := w.Change(f.Context())
 	f.check(err)
-	changed, err := change.Files(f.Context())
+	changed, err := change.Lines(f.Context())
 	f.check(err)
 	var paths []string
 	for _, file := range changed {
@@ -89,19 +90,15 @@ func (f fixture) expectRemoval(name string, want bool) {
 
 func (f fixture) expectNoTrace() {
 	f.Helper()
-	f.expect("traces", f.sh("shop", `ls -A ../apx/worktrees; git for-each-ref | grep apx || :; ls .git/worktrees 2>/dev/null || :`), "")
+	f.expect("traces", f.sh("shop", `find ../apx/worktrees ../apx/snapshots -mindepth 1`), "")
 }
 
 func TestCreateRefusesANameThatIsTaken(t *testing.T) {
 	f := newFixture(t)
 	w := f.create("one", "echo work >work")
-	f.sh("shop", "git branch apx/two")
-	for h, name := range map[home.Home]string{f.home: "one", f.home + "2": "one", f.home + "3": "two"} {
-		_, _, err := Create(t.Context(), h, name, w.UserDir(), Origin{})
-		f.expect("the kind", fault.KindOf(err), fault.Conflict)
-	}
+	_, _, err := Create(t.Context(), f.home, "one", w.UserDir(), Origin{})
+	f.expect("the kind", fault.KindOf(err), fault.Conflict)
 	f.expectChange(w, "work")
-	f.sh("shop", "git rev-parse apx/one apx/two refs/apx-applied/one")
 }
 
 func TestOpenSaysGoneOnlyOfWhatIsGone(t *testing.T) {
@@ -112,11 +109,11 @@ func TestOpenSaysGoneOnlyOfWhatIsGone(t *testing.T) {
 		"echo {} >one.json": false,
 		"mkfifo one.json":   false,
 		"true":              false,
-		`sed 's/"format": 1/"format": 2/' ../saved >one.json`: false,
-		"cp ../saved one.creating":                            false,
-		"cp ../saved one.removing":                            true,
+		`sed 's/"format":2/"format":3/' ../saved >one.json`: false,
+		"cp ../saved one.creating":                          false,
+		"cp ../saved one.removing":                          true,
 	} {
-		f.sh("apx/worktrees", "rm -f one.*; "+script)
+		f.sh("apx/worktrees", "rm -f one.[cjr]*; "+script)
 		_, err := Open(f.home, "one")
 		if err == nil || errors.Is(err, fs.ErrNotExist) != gone {
 			t.Errorf("after %s: %v", script, err)
@@ -129,7 +126,7 @@ func TestOpenSaysGoneOnlyOfWhatIsGone(t *testing.T) {
 func TestHalfMadeAndHalfRemovedWorktreesAreCleared(t *testing.T) {
 	f := newFixture(t)
 	w := f.create("whole", "true")
-	f.create("made", "mv ../made.json ../made.creating; cd $(git rev-parse --git-dir); rm gitdir; : >locked; : >../../refs/heads/apx/made.lock")
+	f.create("made", "rm ../made.json; : >../made.creating")
 	f.create("removed", "mv ../removed.json ../removed.removing; rm a .git")
 	f.create("again", "mv ../again.json ../again.creating; rm a")
 	f.sh("apx/worktrees", ": >claimed.lock; : >.lock; : >.claimed.creating.1.tmp")
@@ -150,38 +147,32 @@ func TestHalfMadeAndHalfRemovedWorktreesAreCleared(t *testing.T) {
 	claim.Close()
 	f.expectRemoval("whole", true)
 	f.sh("apx/worktrees", "rm .lock")
+	f.check(snapshot.Sweep(t.Context(), f.home))
 	f.expectNoTrace()
 }
 
-func TestAFolderWithNoFileIsRemovedOnlyIfItHasNoWork(t *testing.T) {
+func TestAFolderWithNoFileIsRemovedOnlyIfItIsEmpty(t *testing.T) {
 	f := newFixture(t)
 	f.create("edited", "rm ../edited.json; echo work >>a")
-	f.create("committed", "rm ../committed.json; echo work >>a; git commit -qam work")
-	f.sh("shop", `cd ../apx/worktrees; mkdir empty stranger; : >stranger/work; cd -
-		for name in whole half; do git worktree add -q -b apx/$name ../apx/worktrees/$name; done
-		rm ../apx/worktrees/half/a .git/worktrees/half/index; echo initializing >.git/worktrees/half/locked`)
-	f.expectRemoval("whole", false)
-	f.sh("apx/worktrees", "touch -t 200001010000 *")
-	for _, name := range []string{"whole", "half", "empty"} {
-		f.expectRemoval(name, true)
-	}
+	f.create("committed", "echo work >>a; git commit -qam work; rm -r ../committed.json ../committed")
+	f.sh("apx/worktrees", "mkdir empty stranger; : >stranger/work")
+	f.expectRemoval("empty", true)
 	for _, name := range []string{"edited", "committed", "stranger"} {
 		if _, err := RemoveUnfinished(t.Context(), f.home, name); err == nil || !strings.Contains(err.Error(), "may hold a run's work") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	f.expect("left", f.sh("shop", "echo $(ls ../apx/worktrees .git/refs/heads/apx | grep -v :)"), "committed edited stranger committed edited")
+	f.expect("left", f.sh("apx/worktrees", "echo *"), "committed.data edited edited.data stranger")
 }
 
-func TestRemoveSparesABranchInUseAndNeedsNoRepository(t *testing.T) {
+func TestTheChangeAndItsRemovalNeedNoRepository(t *testing.T) {
 	f := newFixture(t)
-	w := f.create("one", "git checkout -q --detach")
-	other := f.create("two", "true")
-	f.sh("shop", "git checkout -q apx/one")
+	w := f.create("one", "echo run >>a")
+	f.sh(".", "rm -rf shop")
+	f.expectChange(w, "a")
 	f.check(w.Remove(t.Context()))
-	f.sh("shop", "git rev-parse --verify apx/one; rm -rf .git")
-	f.check(other.Remove(t.Context()))
-	f.expect("left", f.sh(".", "ls -A apx/worktrees; test ! -e shop/.git"), "")
+	f.sh(".", "mkdir shop")
+	f.expectNoTrace()
 }
 
 func TestACheckpointOutlivesItsProcess(t *testing.T) {
@@ -194,62 +185,13 @@ func TestACheckpointOutlivesItsProcess(t *testing.T) {
 	w, err := Open(f.home, "one")
 	f.check(err)
 	f.expectChange(w, "a out/new")
-	f.expect("a run is refused", w.AddRun("two") != nil, true)
-	_, err = w.Apply(t.Context(), ApplyOptions{})
-	f.check(err)
-	f.expect("applied", f.sh("shop", "tail -1 a; ls b"), "run\nb")
-	unapplied, err := w.Unapplied(t.Context())
-	f.check(err)
-	f.expect("unapplied", unapplied, false)
 
 	f.check(w.Rollback(t.Context()))
 	f.expect("restored", f.sh("apx/worktrees/one", "tail -1 a; echo $(ls -A) out/*"), "run\n.git a b in out out/new")
 	f.sh("apx/worktrees/one", "echo later >later")
 	f.check(w.Rollback(t.Context()))
 	f.expectChange(w, "a later out/new")
-	f.expect("discarded", f.sh("shop", "git gc -q --prune=now; git show refs/apx-checkpoint/one~:notes"), "person")
+	f.expect("discarded", f.sh("apx/worktrees/one", "git gc -q --prune=now; git show refs/apx/set-aside~2:notes"), "person")
 	f.check(w.Remove(t.Context()))
 	f.expectNoTrace()
-}
-
-// interrupt leaves an apply as a kill does just before the applied ref moves.
-func (f fixture) interrupt(w *Worktree) {
-	f.Helper()
-	change, err := w.Change(f.Context())
-	f.check(err)
-	m, err := w.merge(f.Context(), change.to, ApplyOptions{})
-	f.check(err)
-	differences, err := w.User.differences(f.Context(), m.current, m.tree)
-	f.check(err)
-	s, err := w.plan(f.Context(), m, differences)
-	f.check(err)
-	f.check(s.Run(f.Context(), memo{Worktree: w.Name, Ref: w.appliedRef(), From: m.base, To: m.theirs}))
-	f.check(os.WriteFile(filepath.Join(w.User.GitDir, w.appliedRef()+".lock"), nil, 0o600))
-}
-
-func TestAnotherSessionFinishesAnInterruptedApply(t *testing.T) {
-	f := newFixture(t)
-	w := f.create("one", "echo run | tee -a a b")
-	other := f.create("two", ": >c")
-	f.interrupt(w)
-	applied, err := other.Apply(t.Context(), ApplyOptions{})
-	f.check(err)
-	f.expect("notes", strings.Join(applied.Notes, "\n"), "an interrupted apply of one was finished")
-	unapplied, err := w.Unapplied(t.Context())
-	f.check(err)
-	f.expect("unapplied", unapplied, false)
-}
-
-func TestCreateLeavesAnInterruptedApplyThatTheUserHasBuiltOn(t *testing.T) {
-	f := newFixture(t)
-	w := f.create("one", "echo run | tee -a a b")
-	f.sh("shop", "echo uncommitted | cat - b >new; mv new b")
-	f.interrupt(w)
-	f.sh("shop", "echo later >b")
-	other := f.create("two", "test $(tail -1 a) = run; test $(cat b) = later")
-	f.expect("notes", strings.Contains(strings.Join(other.Notes, "\n"), "an interrupted apply of one was left as it is"), true)
-	f.expect("the original", f.sh("shop", "head -1 .git/apx-kept/*/b"), "uncommitted")
-	unapplied, err := w.Unapplied(t.Context())
-	f.check(err)
-	f.expect("unapplied", unapplied, true)
 }

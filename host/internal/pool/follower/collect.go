@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
@@ -20,7 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
@@ -28,7 +27,7 @@ import (
 
 // isBadInput tells an error that no later try would be without.
 func isBadInput(err error) bool {
-	return errors.Is(err, worktree.ErrRefused) || errors.Is(err, link.ErrMissing) || errors.Is(err, link.ErrTooLarge)
+	return errors.Is(err, transfer.ErrRefused) || errors.Is(err, link.ErrMissing) || errors.Is(err, link.ErrTooLarge)
 }
 
 func (t *task) collect(ctx context.Context, state pool.State) error {
@@ -42,7 +41,7 @@ func (t *task) collect(ctx context.Context, state pool.State) error {
 	var result pool.Result
 	err := t.link.GetJSON(ctx, link.ResultBlob(state.Take), &result)
 	if isBadInput(err) {
-		return t.finish(state, failure(session.Failed, "its worker has ended it, but the result cannot be used: "+err.Error()))
+		result, err = failure(session.Failed, "its worker has ended it, but the result cannot be used: "+err.Error()), nil
 	}
 	if err != nil {
 		return err
@@ -56,9 +55,14 @@ func (t *task) collect(ctx context.Context, state pool.State) error {
 		result.Record.ErrorKind = sdk.KindRuntime
 		result.Record.Error = "the files that its worker has sent cannot be used: " + err.Error()
 		result.Record.CheckPassed = nil
-		result.Hint = ""
+		result.Hint, result.Tree = "", ""
 	} else if err != nil {
 		return err
+	}
+	if result.Tree == "" {
+		if err := t.dropWorktree(ctx); err != nil {
+			return err
+		}
 	}
 	state.Notes = append(state.Notes, notes...)
 	return t.finish(state, result)
@@ -77,96 +81,14 @@ func (t *task) end(status session.Status, reason string) error {
 	return t.finish(pool.State{}, failure(status, reason))
 }
 
-// giveUp ends a run that the user has cancelled, and whose files cannot be stored. An empty worktree must not pass for its change.
+// giveUp ends a run that the user has cancelled, and whose files cannot be stored.
 func (t *task) giveUp(ctx context.Context, cause error) error {
 	reason := "it was cancelled, and its change was not fetched"
 	if t.progress.Take != "" {
 		reason += fmt.Sprintf("; on %s, `apx session diff %s` has it", t.shown.Worker, t.progress.Take)
 	}
-	if w, err := worktree.Open(t.pool.Home, t.id); err == nil {
-		if claim, err := w.Claim(); err == nil {
-			defer claim.Close()
-			_ = w.Remove(ctx) // once it has begun, the worktree counts as gone
-		}
-	}
+	_ = t.dropWorktree(ctx) // Once it has begun, the worktree counts as gone.
 	return t.finish(pool.State{Worker: t.shown.Worker}, failure(session.Cancelled, reason+". The cause: "+cause.Error()))
-}
-
-// prepareWorktree makes the run's own, unless it has one.
-func (t *task) prepareWorktree(ctx context.Context) error {
-	if t.commit == "" {
-		t.commit, _ = t.order.Source.UsersCommit(ctx) // the record can do without
-	}
-	if t.order.Worktree != t.id {
-		return nil
-	}
-	if w, err := worktree.Open(t.pool.Home, t.id); err == nil {
-		if present, err := w.Exists(); err != nil || present {
-			return err
-		}
-	}
-	source := t.order.Source
-	w, claim, err := worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
-	if fault.KindOf(err) == fault.Conflict { // with what is left of an earlier try, since nothing else has the run's id
-		if err := source.RemoveWorktree(ctx, t.pool.Home, t.id); err != nil {
-			return err
-		}
-		w, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
-	}
-	if err != nil && source.IsCollected(ctx) {
-		// Nothing refers to a commit of uncommitted files, so `git gc` can take it. The pool has them too.
-		source, err = t.restore(ctx, source)
-		if err != nil {
-			return err
-		}
-		w, claim, err = worktree.Create(ctx, t.pool.Home, t.id, source.Dir(), source.Origin())
-	}
-	if err != nil {
-		return err
-	}
-	defer claim.Close()
-	return w.AddRun(t.id)
-}
-
-func (t *task) restore(ctx context.Context, source worktree.Source) (worktree.Source, error) {
-	if err := t.link.FetchPack(ctx, source, "", source.Tree); err != nil {
-		return source, err
-	}
-	return source.At(ctx, source.Tree)
-}
-
-// receiveChange makes the worktree's files those of the tree, if there is one.
-func (t *task) receiveChange(ctx context.Context, tree string) (notes []string, err error) {
-	if tree == "" {
-		return nil, nil
-	}
-	if !worktree.IsObjectName(tree) {
-		return nil, worktree.ErrRefused
-	}
-	if err := t.prepareWorktree(ctx); err != nil {
-		return nil, err
-	}
-	start := t.order.Task.Start
-	if tree == start {
-		return nil, nil
-	}
-	w, err := worktree.Open(t.pool.Home, t.order.Worktree)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.link.FetchPack(ctx, t.order.Source, start, tree); err != nil {
-		return nil, err
-	}
-	claim, err := w.Claim()
-	if err != nil {
-		return nil, err
-	}
-	defer claim.Close()
-	if t.order.Worktree == t.id { // of which no record has told yet
-		start = ""
-	}
-	err = w.Receive(ctx, start, tree)
-	return w.Notes, err
 }
 
 // finish writes the final record. It takes from a result only what a run can have, and no path.
@@ -209,28 +131,6 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 		return err
 	}
 	return t.release()
-}
-
-// attachWorktree names the run's worktree in its record, if it has got one.
-func (t *task) attachWorktree(r *session.Record) error {
-	if t.order.Worktree != t.id {
-		return nil
-	}
-	w, err := worktree.Open(t.pool.Home, t.id)
-	if err != nil { // no worker has had the task, or the record says what has gone wrong
-		return nil
-	}
-	claim, err := w.Claim()
-	if err != nil {
-		return err
-	}
-	defer claim.Close()
-	r.Worktree = w.Path()
-	r.Cwd = w.RunDir()
-	if slices.Contains(w.Runs, t.id) { // as it is unless a follower was killed just after making it
-		return nil
-	}
-	return w.AddRun(t.id)
 }
 
 // takeSetting takes what a worker has decided.
@@ -283,7 +183,7 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	}
 	r.SetFiles(theirs.Files)
 	if theirs.Commit != "" { // the worker's own is of the snapshot alone
-		r.Commit = t.commit
+		r.Commit = t.order.Source.UsersCommit
 	}
 	r.IsStructured = len(theirs.Structured) > 0 && string(theirs.Structured) != "null"
 	r.SetOutput(wire.Clip(t.redact(theirs.Output), sdk.MaxReply))

@@ -95,7 +95,7 @@ func Run(ctx context.Context, p pool.Pool, log hclog.Logger) error {
 		runs: map[string]*entry{}, nudges: make(chan string, 1024), looked: make(chan lookResult),
 	}
 	f.contact = newContact(p, log, address, f.nudge)
-	if err := f.readOpen(); err != nil {
+	if err := inOrder(p.Open(), f.notice); err != nil {
 		return err
 	}
 	f.unseen = len(f.runs)
@@ -115,12 +115,9 @@ func (f *follower) nudge(id string) {
 	}
 }
 
-// readOpen takes the runs in the order in which they came.
-func (f *follower) readOpen() error {
-	entries, err := os.ReadDir(f.pool.Open())
-	if err != nil {
-		return err
-	}
+// inOrder calls take with the name of each file in a folder, in the order in which they came.
+func inOrder(folder string, take func(id string)) error {
+	entries, err := os.ReadDir(folder)
 	var found []fs.FileInfo
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
@@ -129,9 +126,9 @@ func (f *follower) readOpen() error {
 	}
 	slices.SortFunc(found, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, info := range found {
-		f.notice(info.Name())
+		take(info.Name())
 	}
-	return nil
+	return err
 }
 
 func (f *follower) loop(ctx context.Context) error {
@@ -169,7 +166,7 @@ func (f *follower) loop(ctx context.Context) error {
 		case result := <-f.looked:
 			f.settle(result)
 		case now := <-ticks:
-			err = f.takePokes()
+			err = inOrder(f.pool.Wake(), f.takePoke)
 			f.lineUp(now)
 		}
 		if errors.Is(err, fs.ErrNotExist) { // the home has been deleted
@@ -179,14 +176,6 @@ func (f *follower) loop(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (f *follower) takePokes() error {
-	entries, err := os.ReadDir(f.pool.Wake())
-	for _, entry := range entries {
-		f.takePoke(entry.Name())
-	}
-	return err
 }
 
 func (f *follower) takePoke(id string) {

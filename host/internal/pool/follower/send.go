@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 )
 
 // send is also for a task that the pool has lost.
@@ -67,9 +68,13 @@ func (t *task) upload(ctx context.Context, order *pool.Order) (notes []string, e
 		stop()
 	}()
 	task := &order.Task
+	objects, err := t.objects(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, pack := range [][2]string{{"", task.Snapshot}, {task.Snapshot, task.Start}} {
 		_, err, _ := t.uploads.Do(link.PackBlob(pack[0], pack[1]), func() (any, error) {
-			return nil, t.link.SendPack(ctx, order.Source, pack[0], pack[1])
+			return nil, t.link.SendPack(ctx, objects, pack[0], pack[1])
 		})
 		if errors.Is(err, link.ErrTooLarge) {
 			return nil, fmt.Errorf("the snapshot of the files is too large, as %w; have git ignore what the task does not need", err)
@@ -106,7 +111,7 @@ func (t *task) uploadCopies(ctx context.Context, order pool.Order) (sentCopies, 
 	cache := &t.copies
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	key := fmt.Sprintf("%q", []any{cmp.Or(t.shown.Batch, t.id), order.Source.Root(), order.Origin.CopyFrom, order.Origin.Copy})
+	key := fmt.Sprintf("%q", []any{cmp.Or(t.shown.Batch, t.id), order.Source.Checkout.Dir, order.Origin.CopyFrom, order.Origin.Copy})
 	// One that was read before the run began may be out of date by more than a batch takes to start.
 	if cache.key == key && t.shown.Started.Sub(cache.at) < time.Second {
 		if has, err := t.link.Has(ctx, link.CopiesBlob(cache.last.checksum)); err != nil || has {
@@ -116,10 +121,13 @@ func (t *task) uploadCopies(ctx context.Context, order pool.Order) (sentCopies, 
 	var sent sentCopies
 	began := time.Now()
 	hash := sha256.New()
-	archive, err := t.link.Spool(func(to io.Writer) (err error) {
-		sent.notes, err = order.Source.ArchiveCopies(ctx, t.pool.Home, order.Origin, io.MultiWriter(to, hash))
-		return err
-	})
+	root := order.Source.Checkout.Dir
+	found, notes, err := order.Origin.List(ctx, t.pool.Home, root)
+	if err != nil {
+		return sent, err
+	}
+	sent.notes = notes
+	archive, err := t.link.Spool(func(to io.Writer) error { return untracked.Archive(found, root, io.MultiWriter(to, hash)) })
 	if err != nil {
 		return sent, err
 	}

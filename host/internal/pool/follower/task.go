@@ -32,8 +32,6 @@ type task struct {
 	shown    session.Record
 	progress progress
 	redact   func(string) string
-	// commit is the one that its files were taken on top of, once that has been looked up.
-	commit string
 	// failures counts the looks in a row that this machine has failed.
 	failures int
 	// unsentLooks counts those that the pool has.
@@ -123,9 +121,17 @@ func (t *task) advance(ctx context.Context) (over bool, err error) {
 	return t.forget(ctx, isGone)
 }
 
+const startPatience = time.Second
+
 // load leaves order nil for a run that has ended, or never got a record.
 func (t *task) load() (starting bool, err error) {
-	starting, err = files.Held(t.dir.Lock())
+	// A start lets go a moment after it has enlisted the run. Looking again later would put the run behind the next of its batch.
+	soon, cancel := context.WithTimeout(context.Background(), startPatience)
+	defer cancel()
+	_ = files.Poll(soon, func() (bool, error) {
+		starting, err = files.Held(t.dir.Lock())
+		return !starting, err
+	})
 	if err != nil || starting {
 		return starting, err
 	}
@@ -222,6 +228,7 @@ func (t *task) release() error {
 	if err := files.Remove(t.dir.PoolOrder()); err != nil {
 		return err
 	}
+	_ = t.order.Source.Release(context.Background(), string(t.dir)) // Otherwise prune does, with the run's folder.
 	t.order = nil
 	if !noHook {
 		t.callHook()

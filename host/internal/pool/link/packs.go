@@ -6,12 +6,13 @@ import (
 	"io"
 	"os"
 
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/pool"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 )
 
 // SendPack stores what a tree has that the tree known lacks, unless the pool has that already.
-func (l *Link) SendPack(ctx context.Context, from worktree.Source, known, tree string) error {
+func (l *Link) SendPack(ctx context.Context, from git.Repo, known, tree string) error {
 	if known == tree {
 		return nil
 	}
@@ -19,7 +20,7 @@ func (l *Link) SendPack(ctx context.Context, from worktree.Source, known, tree s
 	if has, err := l.Has(ctx, name); err != nil || has {
 		return err
 	}
-	pack, err := l.Spool(func(to io.Writer) error { return from.Pack(ctx, known, tree, to) })
+	pack, err := l.Spool(func(to io.Writer) error { return transfer.Pack(ctx, from, known, tree, to) })
 	if err != nil {
 		return err
 	}
@@ -35,13 +36,13 @@ func (l *Link) UsePack(ctx context.Context, known, tree string, use func(*os.Fil
 		defer pack.Close()
 		err = use(pack)
 	}
-	if errors.Is(err, ErrMissing) || errors.Is(err, worktree.ErrRefused) {
+	if errors.Is(err, ErrMissing) || errors.Is(err, transfer.ErrRefused) {
 		_ = l.Delete(ctx, name) // the next to find it so tries again
 	}
 	return err
 }
 
 // FetchPack brings a tree into a repository that has the tree known.
-func (l *Link) FetchPack(ctx context.Context, into worktree.Source, known, tree string) error {
-	return l.UsePack(ctx, known, tree, func(pack *os.File) error { return into.Unpack(ctx, pack, tree) })
+func (l *Link) FetchPack(ctx context.Context, into git.Repo, known, tree string) error {
+	return l.UsePack(ctx, known, tree, func(pack *os.File) error { return transfer.Unpack(ctx, into, pack, tree) })
 }

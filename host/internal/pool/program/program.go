@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/pool"
@@ -30,6 +31,7 @@ func Main(args []string) int {
 		fmt.Println(version.Version)
 		return 0
 	}
+	git.LeaveEnclosingCommand()
 	err := play(args)
 	if err != nil && !errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, plain.Text("apx: "+err.Error()))

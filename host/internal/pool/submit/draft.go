@@ -20,7 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
 )
 
 // draft is a run that nothing has been written of.
@@ -35,10 +35,11 @@ type draft struct {
 	// parent is what it goes on from, if anything, and workspace that one's worktree, which the caller must release.
 	parent    *session.Record
 	workspace *plan.Workspace
+	isPreview bool
 }
 
-func (l *Launcher) draft(ctx context.Context, spec run.Spec) (*draft, error) {
-	d := &draft{spec: spec, warnings: append([]string{}, spec.Remarks...)}
+func (l *Launcher) draft(ctx context.Context, spec run.Spec, isPreview bool) (*draft, error) {
+	d := &draft{spec: spec, isPreview: isPreview, warnings: append([]string{}, spec.Remarks...)}
 	var err error
 	d.parent, err = plan.Parent(spec)
 	if err != nil {
@@ -136,30 +137,25 @@ func (l *Launcher) draftRecord(d *draft) {
 	d.journal.Pooled = session.Pooled{Base: spec.Origin.Base, Setup: d.redact(spec.Setup), Copy: spec.Origin.Copy, CopyFrom: spec.Origin.CopyFrom}
 }
 
-type foundSource struct {
-	source worktree.Source
-	notes  []string
-}
-
-func (l *Launcher) addFiles(ctx context.Context, d *draft) error {
-	base := d.order.Origin.Base
-	key := d.spec.Dir + "\n" + base
-	isFixed := l.ForBatch && worktree.IsObjectName(base)
-	known, found := l.sources.Load(key)
-	if !found || !isFixed {
-		source, notes, err := worktree.SourceOf(ctx, l.Store.Home, d.spec.Dir, base)
-		if err != nil {
-			return err
+// addFiles takes the snapshot, and has the run's folder hold it. For a preview it only finds the repository.
+func (l *Launcher) addFiles(ctx context.Context, d *draft) (err error) {
+	origin, source := &d.order.Origin, &d.order.Source
+	if origin.Snapshot == nil {
+		if source.Checkout, source.Prefix, err = checkout.Locate(ctx, d.spec.Dir); err == nil && origin.Base != "" {
+			origin.Base, err = checkout.ResolveBase(ctx, source.Checkout, origin.Base)
 		}
-		known = foundSource{source, notes}
 	}
-	if isFixed {
-		l.sources.Store(key, known)
+	if err == nil && !d.isPreview {
+		var notes []string
+		*source, notes, err = origin.Take(ctx, l.Store.Home, d.spec.Dir, string(session.Dir(l.Store.Home, d.record.ID)))
+		d.warnings = append(d.warnings, notes...)
 	}
-	d.order.Source = known.(foundSource).source
-	d.order.Task.Start = d.order.Source.Tree
-	d.warnings = append(d.warnings, known.(foundSource).notes...)
-	return nil
+	origin.Snapshot, d.order.Task.Start = nil, source.Tree
+	attributes, _ := files.Read(filepath.Join(source.Checkout.Dir, ".gitattributes")) // Most have none.
+	if strings.Contains(string(attributes), "filter=") {
+		d.warnings = append(d.warnings, "files that have a filter in .gitattributes travel as git stores them, so the worker sees Git LFS's pointers and git-crypt's ciphertext")
+	}
+	return err
 }
 
 // addSystemPrompt names the folders of skills as a worker will have them.
@@ -171,7 +167,7 @@ func (l *Launcher) addSystemPrompt(d *draft) error {
 	d.warnings = append(d.warnings, system.Warnings...)
 	source := d.order.Source
 	for _, dir := range system.SkillDirs {
-		inRepository, err := filepath.Rel(source.Root(), dir)
+		inRepository, err := filepath.Rel(source.Checkout.Dir, dir)
 		if err != nil || !filepath.IsLocal(inRepository) {
 			d.warnings = append(d.warnings, "the files of the skill in "+dir+" are outside the repository, so only its text travels; move it to .apc/skills")
 			system.Text = strings.ReplaceAll(system.Text, dir, "a folder that this machine does not have")
@@ -190,7 +186,7 @@ func (l *Launcher) addSystemPrompt(d *draft) error {
 
 // Preview shows what would travel. The command is the worker's to build.
 func (l *Launcher) Preview(ctx context.Context, spec run.Spec) (plan.Preview, error) {
-	d, err := l.draft(ctx, spec)
+	d, err := l.draft(ctx, spec, true)
 	if err != nil {
 		return plan.Preview{}, err
 	}

@@ -49,12 +49,11 @@ func (l *Launcher) goOn(ctx context.Context, d *draft) error {
 	d.record.Worktree = d.workspace.Path()
 	d.record.Cwd = d.workspace.RunDir()
 	d.order.Worktree = d.workspace.Name
-	d.order.Source, err = d.workspace.Source(ctx)
-	if err != nil {
+	if err := d.workspace.Save(ctx); err != nil {
 		return err
 	}
-	d.order.Task.Start, err = d.workspace.Tree(ctx)
-	return err
+	d.order.Source, d.order.Task.Start = d.workspace.Snapshot, d.workspace.Saved.To
+	return d.workspace.SavedChange().CheckApplicable("")
 }
 
 func relationOf(again, sameAgent bool) session.Relation {

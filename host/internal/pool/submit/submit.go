@@ -28,8 +28,8 @@ type Launcher struct {
 	// ForBatch is set in a batch's runner.
 	ForBatch bool
 
-	// names has what each runtime's name stands for, and sources the files of each batch. Finding them takes longer than the rest of a launch.
-	names, sources sync.Map
+	// names has what each runtime's name stands for. Finding that takes longer than the rest of a launch.
+	names sync.Map
 }
 
 // Launch returns once the pool has the task, so that this machine can be closed. A batch's task only gets its record:
@@ -73,7 +73,7 @@ func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (launch.Handle, ru
 
 // record leaves nothing but files in the run's folder after an error.
 func (l *Launcher) record(ctx context.Context, p pool.Pool, spec run.Spec, began time.Time) (*draft, error) {
-	d, err := l.draft(ctx, spec)
+	d, err := l.draft(ctx, spec, false)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (l *Launcher) record(ctx context.Context, p pool.Pool, spec run.Spec, began
 		}
 		defer lock.Close()
 	}
-	if err := d.save(p); err != nil {
+	if err := d.save(ctx, p); err != nil {
 		return nil, claim.Unwritable(p.Home, err)
 	}
 	l.Store.MarkLast(d.record)
@@ -104,10 +104,10 @@ func (l *Launcher) record(ctx context.Context, p pool.Pool, spec run.Spec, began
 }
 
 // save writes the record last, so that whoever finds it finds the rest.
-func (d *draft) save(p pool.Pool) error {
+func (d *draft) save(ctx context.Context, p pool.Pool) error {
 	dir := session.Dir(p.Home, d.record.ID)
 	if d.workspace != nil {
-		if err := d.workspace.AddRun(d.record.ID); err != nil {
+		if err := d.workspace.AddRun(ctx, d.record.ID); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 )
 
 const (
@@ -41,30 +42,30 @@ func (d *depots) lock(ctx context.Context, tree string) (unlock func(), err erro
 }
 
 // sourceFor returns the files that a task starts from, and fetches what is not here.
-func (d *depots) sourceFor(ctx context.Context, task pool.Task) (worktree.Source, error) {
+func (d *depots) sourceFor(ctx context.Context, task pool.Task) (snapshot.Snapshot, error) {
 	unlock, err := d.lock(ctx, task.Snapshot)
 	if err != nil {
-		return worktree.Source{}, err
+		return snapshot.Snapshot{}, err
 	}
 	defer unlock()
 	dir := filepath.Join(d.folder(), task.Snapshot)
-	source, err := worktree.OpenDepot(dir, task.Snapshot, task.Prefix)
+	source, err := transfer.OpenDepot(dir, task.Snapshot, task.Prefix)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := d.fetch(ctx, dir, task.Snapshot); err != nil {
-			return worktree.Source{}, err
+			return snapshot.Snapshot{}, err
 		}
-		source, err = worktree.OpenDepot(dir, task.Snapshot, task.Prefix)
+		source, err = transfer.OpenDepot(dir, task.Snapshot, task.Prefix)
 	}
 	if err != nil {
-		return worktree.Source{}, err
+		return snapshot.Snapshot{}, err
 	}
 	if err := os.Chtimes(dir, time.Now(), time.Now()); err != nil || task.Start == task.Snapshot {
 		return source, err
 	}
-	if err := d.link.FetchPack(ctx, source, task.Snapshot, task.Start); err != nil {
-		return worktree.Source{}, err
+	if err := d.link.FetchPack(ctx, transfer.Into(source), task.Snapshot, task.Start); err != nil {
+		return snapshot.Snapshot{}, err
 	}
-	return source.At(ctx, task.Start)
+	return transfer.At(ctx, source, task.Start)
 }
 
 // fetch puts a depot in place whole or not at all.
@@ -79,7 +80,7 @@ func (d *depots) fetch(ctx context.Context, dir, tree string) error {
 	if err := os.MkdirAll(unfinished, files.PrivateDir); err != nil {
 		return err
 	}
-	err := d.link.UsePack(ctx, "", tree, func(pack *os.File) error { return worktree.MakeDepot(ctx, unfinished, pack, tree) })
+	err := d.link.UsePack(ctx, "", tree, func(pack *os.File) error { return transfer.MakeDepot(ctx, unfinished, pack, tree) })
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (d *depots) tidy(ctx context.Context) error {
 	var unused []fs.FileInfo
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && !worktree.DepotIsInUse(filepath.Join(d.folder(), entry.Name())) {
+		if err == nil && !transfer.DepotIsInUse(filepath.Join(d.folder(), entry.Name())) {
 			unused = append(unused, info)
 		}
 	}

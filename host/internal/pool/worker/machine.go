@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -19,12 +18,14 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -80,7 +81,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 		m.abandon(t)
 		return ending{Result: m.failure(t, err), cutShort: true}, nil
 	}
-	end := m.endingOf(ctx, t, task, outcome)
+	end := m.endingOf(t, task, outcome)
 	end.Native = first.Relation == session.FollowUp || first.Relation == session.Retry
 	return end, context.Cause(ctx)
 }
@@ -123,12 +124,10 @@ func (m *machine) failure(t *take, cause error) pool.Result {
 // notStarted tells a task that no worker would run from a machine that cannot.
 func (m *machine) notStarted(t *take, cause error) ending {
 	end := ending{Result: m.failure(t, fmt.Errorf("the worker did not start it: %w", cause))}
-	// A supervisor's error has only its text.
-	isRefused := strings.Contains(cause.Error(), worktree.ErrRefused.Error())
 	switch {
 	case t.cancelled.Err() != nil:
 		end.Record = session.Record{Status: session.Cancelled, Error: "it was cancelled before its CLI had started"}
-	case fault.KindOf(cause) == fault.Usage || isRefused || errors.Is(cause, link.ErrTooLarge):
+	case fault.KindOf(cause) == fault.Usage || errors.Is(cause, transfer.ErrRefused) || errors.Is(cause, link.ErrTooLarge):
 		end.Record.ErrorKind = sdk.KindInvalidRequest
 	case !errors.Is(cause, link.ErrMissing):
 		end.ailing = true
@@ -137,11 +136,11 @@ func (m *machine) notStarted(t *take, cause error) ending {
 }
 
 func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.Run, error) {
-	if !worktree.IsObjectName(task.Snapshot) || !worktree.IsObjectName(task.Start) {
+	if !git.IsObjectName(task.Snapshot) || !git.IsObjectName(task.Start) {
 		return nil, fault.Usage.Errorf("the task does not name its files")
 	}
 	at := service.Placement{UUID: t.UUID, Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
-	if earlier := m.sessionFor(ctx, t, task); earlier != nil {
+	if earlier := m.sessionFor(ctx, task); earlier != nil {
 		at.From = earlier
 		started, err := m.service.StartTask(ctx, task, at)
 		if err == nil || ctx.Err() != nil {
@@ -173,7 +172,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 }
 
 // sessionFor returns the session that a task goes on from, if it is one of the pool's here and still has the files that the task was sent with.
-func (m *machine) sessionFor(ctx context.Context, t *take, task pool.Task) *session.Record {
+func (m *machine) sessionFor(ctx context.Context, task pool.Task) *session.Record {
 	r, err := m.store.ByID(task.Follows.Run)
 	if err != nil || r.ProjectID() != m.project.ID || r.Worktree == "" {
 		return nil
@@ -182,7 +181,7 @@ func (m *machine) sessionFor(ctx context.Context, t *take, task pool.Task) *sess
 	if err != nil {
 		return nil
 	}
-	if now, _, err := w.Outcome(ctx, t.scratch); err != nil || now.Tree != task.Start {
+	if now, err := transfer.OutcomeOf(ctx, w); err != nil || now.Tree != task.Start {
 		return nil
 	}
 	return &r
@@ -200,7 +199,7 @@ func (m *machine) attend(wanted context.Context, t *take, first session.Record, 
 
 var sessionCommand = regexp.MustCompile("`apx session (retry|get|send) [0-9a-f]{12}")
 
-func (m *machine) endingOf(ctx context.Context, t *take, task pool.Task, outcome run.Outcome) ending {
+func (m *machine) endingOf(t *take, task pool.Task, outcome run.Outcome) ending {
 	r := outcome.Whole()
 	r.AddWarnings(outcome.Warnings...)
 	for _, earlier := range outcome.Earlier {
@@ -218,18 +217,16 @@ func (m *machine) endingOf(ctx context.Context, t *take, task pool.Task, outcome
 		},
 		cutShort: outcome.CutShort && !r.Succeeded() && r.Status != session.Cancelled,
 	}
-	w, err := worktree.Open(m.store.Home, r.Worktree)
-	if err != nil {
-		end.withoutChange(err)
-		return end
+	end.sendChange = func(ctx context.Context) (transfer.Outcome, error) {
+		w, err := worktree.Open(m.store.Home, r.Worktree)
+		if err != nil {
+			return transfer.Outcome{}, err
+		}
+		left, err := transfer.OutcomeOf(ctx, w)
+		if err != nil {
+			return transfer.Outcome{}, err
+		}
+		return left, m.link.SendPack(ctx, left.Store, task.Start, left.Tree)
 	}
-	left, notes, err := w.Outcome(ctx, t.scratch)
-	if err != nil {
-		end.withoutChange(err)
-		return end
-	}
-	end.Tree = left.Tree
-	end.Record.AddWarnings(notes...)
-	end.sendChange = func(ctx context.Context) error { return m.link.SendPack(ctx, left, task.Start, left.Tree) }
 	return end
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
@@ -22,7 +24,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/version"
 )
 
@@ -78,8 +80,8 @@ func (m *machine) describe(ctx context.Context, call pool.Call) (pool.Worker, er
 		return pool.Worker{}, err
 	}
 	self := pool.Worker{Name: name, APX: version.Version, Permission: call.Permission, Sandbox: m.sandbox, Jobs: call.Jobs}
-	if _, err := probe.Find("git", os.Getenv("PATH")); err != nil {
-		return self, fault.Usage.Errorf("a worker needs git, which is not on PATH; install it")
+	if err := git.CheckVersion(ctx); err != nil {
+		return self, fmt.Errorf("a worker runs each task in a worktree, and %w", err)
 	}
 	if m.sandbox {
 		if err := confine.Try(ctx, call.Pool.Path(), ""); err != nil {
@@ -145,7 +147,8 @@ func (m *machine) removeSessions(ctx context.Context, keep int, undelivered time
 	// A follow-up or a retry shares the worktree, and keeps the runs before it.
 	kept := map[string]bool{}
 	for _, r := range records {
-		isDelivered := r.Completed != nil && r.Completed.Before(undelivered)
+		isUnsent, err := paths.Exists(unsentFile(session.Dir(m.store.Home, r.ID)))
+		isDelivered := r.Completed != nil && r.Completed.Before(undelivered) && !isUnsent && err == nil
 		if !isDelivered || kept[r.Worktree] || len(kept) < keep && time.Since(r.Started) < pool.Retention {
 			kept[r.Worktree] = true
 		} else {

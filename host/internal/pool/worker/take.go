@@ -18,12 +18,16 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/ground"
+	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 const (
 	// watchInterval is how often a take looks whether the task is still its own, if no nudge comes.
 	watchInterval = 2 * time.Second
+	// longestSendPause is the most that it waits between two tries at sending a change.
+	longestSendPause = 10 * time.Second
 	// maxHandBacks keeps a task that spends a whole quota by itself from doing so for ever.
 	maxHandBacks = 10
 )
@@ -58,8 +62,8 @@ type ending struct {
 	pool.Result
 	// cutShort tells that its processes were killed, and ailing that this machine could not start it.
 	cutShort, ailing bool
-	// sendChange stores the files of Result.Tree in the pool. It is nil if there are none.
-	sendChange func(context.Context) error
+	// sendChange stores the files that the run has left in the pool. It is nil if there was no run.
+	sendChange func(context.Context) (transfer.Outcome, error)
 }
 
 func (w *worker) newTake(task string, ticket *link.Ticket) *take {
@@ -283,12 +287,17 @@ func (w *worker) letGo(ctx context.Context, t *take, r session.Record, requeue f
 // deliver stores the result under the take's own name. It counts only if the state then still names that take.
 func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error {
 	if end.sendChange != nil {
-		err := persist(owned, func() error { return end.sendChange(owned) })
+		left, err := w.sendChange(owned, t, end)
 		if owned.Err() != nil {
 			return context.Cause(owned)
 		}
+		end.Tree = left.Tree
+		end.Record.AddWarnings(left.Notes...)
 		if err != nil {
 			end.withoutChange(err)
+			// The file is empty, so that it needs no room. If it cannot be made either, the log has to do.
+			err = os.WriteFile(unsentFile(session.Dir(w.link.Pool.Home, end.Record.ID)), nil, files.PrivateFile)
+			w.log.Error("a change was not sent, and is kept until its session is removed", "task", t.Task, "run", end.Record.ID, "error", errors.Join(errors.New(end.Record.Error), err))
 		}
 	}
 	end.Version = pool.Version
@@ -313,6 +322,27 @@ func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error 
 		}
 		return err
 	})
+}
+
+// unsentFile is in the folder of a run whose change only this worker has, which keeps that from being tidied away.
+func unsentFile(dir session.RunDir) string { return dir.Path("unsent") }
+
+// sendChange tries again and again, since a full disk may be cleared. It gives up on a change that can never go, or that the user has cancelled.
+func (w *worker) sendChange(ctx context.Context, t *take, end ending) (left transfer.Outcome, err error) {
+	for pause := retryPause; ; pause = min(2*pause, longestSendPause) {
+		err = persist(ctx, func() (err error) {
+			left, err = end.sendChange(ctx)
+			return err
+		})
+		_, isUnclear := errors.AsType[ground.Unclear](err)
+		if err == nil || isUnclear || errors.Is(err, link.ErrTooLarge) || errors.Is(err, fs.ErrNotExist) || t.cancelled.Err() != nil {
+			return left, err
+		}
+		w.log.Warn("a change cannot be sent yet", "task", t.Task, "error", err)
+		if !sleep(ctx, pause) {
+			return left, context.Cause(ctx)
+		}
+	}
 }
 
 // withoutChange fails a run whose work cannot be sent, which nobody must take for a success that changed nothing.

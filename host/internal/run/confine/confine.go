@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -90,6 +90,16 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	return c, nil
 }
 
+// Again is New for an attempt that has ended, with the lists that it had.
+func Again(ctx context.Context, h home.Home, r session.Record, journal session.Journal, plugin *adapter.Adapter) (*Confinement, error) {
+	dir := session.Dir(h, r.ID)
+	options, err := adapter.OptionsOf(dir)
+	if err != nil {
+		return nil, err
+	}
+	return New(ctx, Attempt{Home: h, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin})
+}
+
 // boxFor has what the user allows, and the repository.
 func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sandbox.Box, error) {
 	box := sandbox.Box{
@@ -110,7 +120,7 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		}
 		box.Hosts = append(box.Hosts, host)
 	}
-	layout, err := worktree.LayoutOf(ctx, box.Dir)
+	layout, err := git.LayoutOf(ctx, box.Dir)
 	if err != nil {
 		return sandbox.Box{}, err
 	}
@@ -125,6 +135,11 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 	if !holds(layout.Root, box.Home) { // else its history has the home's files
 		box.Read = append(box.Read, layout.History...)
 	}
+	// A worktree's repository takes its settings, and the files of Git LFS, from the checkout's.
+	if user, found := git.At(git.RootOf(a.Journal.Checkout)); found && !holds(user.Dir, box.Home) {
+		common, _ := user.CommonDir() // If it is gone, git does without.
+		box.Read = append(box.Read, user.GitDir, common)
+	}
 	return box, nil
 }
 
@@ -133,7 +148,7 @@ func repositoryParts(ctx context.Context, folder string) []string {
 	// The context is the plan's, which may have ended by the time that a sandbox starts.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitPatience)
 	defer cancel()
-	layout, err := worktree.LayoutOf(ctx, folder)
+	layout, err := git.LayoutOf(ctx, folder)
 	if err != nil {
 		return nil
 	}

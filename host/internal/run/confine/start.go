@@ -48,6 +48,9 @@ func (c *Confinement) start(box sandbox.Box, command executor.Command, notice fu
 	})
 }
 
+// Sweep is the function of that name, for this confinement's attempt.
+func (c *Confinement) Sweep() error { return Sweep(c.dir) }
+
 // Sweep undoes what an attempt's last sandbox may not leave behind, unless that has been done. None of its processes may be left.
 func Sweep(dir session.RunDir) error {
 	data, err := files.Read(dir.Path(watchFile))

@@ -11,7 +11,6 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/process"
-	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -41,26 +40,28 @@ func Variables(r session.Record, inbox session.Inbox, depth int) map[string]stri
 	}
 }
 
-// CheckVariables returns the environment entries of a run's setup or check. A run that it starts has the limits that the spec had.
-func CheckVariables(id string, spec run.Spec) []string {
-	return []string{
-		checkVariable + "=" + id,
-		depthVariable + "=" + strconv.Itoa(spec.Depth),
-		permissionVariable + "=" + string(spec.Ceiling.Level),
-	}
+// Limits are those that a run passes on to any that is started inside it.
+type Limits struct {
+	Depth int
+	Level sdk.Permission
+}
+
+// CheckVariables returns the environment entries of a run's setup or check.
+func CheckVariables(id string, limits Limits) []string {
+	return []string{checkVariable + "=" + id, depthVariable + "=" + strconv.Itoa(limits.Depth), permissionVariable + "=" + string(limits.Level)}
 }
 
 // CLITree returns the processes of a run's CLI.
 func CLITree(dir session.RunDir, journal session.Journal) process.Tree {
-	return process.Tree{Root: journal.CLI, Mark: inboxVariable + "=" + string(dir.Inbox()), Lifetime: lifetime(journal)}
+	return process.Tree{Root: journal.CLI, Mark: inboxVariable + "=" + string(dir.Inbox()), Lifetime: lifetime(journal.Timeout)}
 }
 
 // CommandTree returns the processes of a run's setup or check.
-func CommandTree(id string, journal session.Journal, command *session.Command) process.Tree {
-	return process.Tree{Root: command.Process, Mark: checkVariable + "=" + id, Lifetime: lifetime(journal)}
+func CommandTree(id string, timeout time.Duration, root process.ID) process.Tree {
+	return process.Tree{Root: root, Mark: checkVariable + "=" + id, Lifetime: lifetime(timeout)}
 }
 
-func lifetime(journal session.Journal) time.Duration { return journal.Timeout + time.Minute }
+func lifetime(timeout time.Duration) time.Duration { return timeout + time.Minute }
 
 // ID returns the id of the run that this process is inside, if any.
 func ID() string {

@@ -156,6 +156,9 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 		return err
 	}
 	defer workspace.Release()
+	if err := workspace.ensureFolder(ctx); err != nil {
+		return err
+	}
 	plan, err := p.makeFirst(ctx, Input{Spec: spec, Folders: home.Home(folder.Path), Workspace: workspace, Parent: parent, Interactive: interactive})
 	if err != nil {
 		return err

@@ -47,3 +47,14 @@ func (w *Workspace) Release() {
 		w.claim.Close()
 	}
 }
+
+// ensureFolder makes one that has been given up, since a plugin reads its settings there. It does nothing on nil.
+func (w *Workspace) ensureFolder(ctx context.Context) error {
+	if w == nil {
+		return nil
+	}
+	if has, err := w.HasFolder(); err != nil || has {
+		return err
+	}
+	return w.Restore(ctx)
+}

@@ -35,6 +35,9 @@ const (
 	retryPause  = time.Hour
 )
 
+// savingPatience keeps a filter of the user's from holding up a command that only reads.
+const savingPatience = 10 * time.Second
+
 // Recoverer recovers the attempts of one apx home.
 type Recoverer struct {
 	Store session.Store
@@ -135,7 +138,7 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err := confine.Sweep(session.Dir(v.Store.Home, r.ID)); err != nil {
 		r.AddWarnings(err.Error())
 	}
-	if err := v.undoCommand(ctx, r, journal); err != nil {
+	if err := v.settleWorktree(ctx, &r, &journal); err != nil {
 		return r, err
 	}
 	if v.InPassing && time.Since(journal.SlowRecovery).Abs() < retryPause {
@@ -193,7 +196,7 @@ func (v Recoverer) stopCommand(r session.Record, journal *session.Journal) error
 	if command == nil || command.Ended {
 		return nil
 	}
-	if err := enclosing.CommandTree(r.ID, *journal, command).Stop(time.Second); err != nil {
+	if err := enclosing.CommandTree(r.ID, journal.Timeout, command.Process).Stop(time.Second); err != nil {
 		return err
 	}
 	command.Ended = true
@@ -201,29 +204,40 @@ func (v Recoverer) stopCommand(r session.Record, journal *session.Journal) error
 	return nil
 }
 
-// undoCommand takes what that wrote out of a worktree.
-func (v Recoverer) undoCommand(ctx context.Context, r session.Record, journal session.Journal) error {
-	if r.Worktree == "" || journal.Check == nil && journal.Setup == nil {
+// settleWorktree takes what a setup or a check wrote out of a worktree, and saves what the CLI did.
+func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journal *session.Journal) error {
+	if r.Worktree == "" {
 		return nil
 	}
 	w, err := worktree.Open(v.Store.Home, r.Worktree)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err != nil && journal.Check == nil && journal.Setup == nil {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	// Any later run has begun by undoing it, and a checkpoint that stands now is that run's.
-	if w.BeforeCheck == "" || len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID {
+	// Any later run has begun by doing this, and a checkpoint that stands now is that run's.
+	if len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID || !w.HasCheckpoint() && journal.Unstarted {
 		return nil
 	}
 	claim, err := w.Claim()
+	if err != nil && !w.HasCheckpoint() {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
 	defer claim.Close()
+	if !w.HasCheckpoint() {
+		saving, cancel := context.WithTimeout(ctx, savingPatience)
+		defer cancel()
+		// If this fails, the folder still has the change.
+		_, remarks, _ := conclude.Concluder{Home: v.Store.Home, Record: r}.SaveChange(saving, w)
+		r.AddWarnings(remarks...)
+		return nil
+	}
 	err = w.Rollback(ctx)
-	for _, note := range w.Notes { // a person may have edited there since the crash
+	for _, note := range w.Notes { // A person may have edited there since the crash.
 		v.Store.Warn(errors.New(note))
 	}
 	return err

@@ -17,7 +17,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -37,8 +36,10 @@ type attempt struct {
 	asked   prompt
 	// reset is the quota that it has to wait for, if any.
 	reset *spentQuota
-	// survey gives how the folder stood before the CLI started.
-	survey func() *worktree.Survey
+	// workspace is nil in the user's own files.
+	workspace *plan.Workspace
+	// survey gives how the folder stood before the CLI started, or nil if git cannot tell.
+	survey func() *survey
 	// stdio is open from the first record until the CLI has started.
 	stdio streams
 	// stdin is this process's end of the CLI's, in a two-way run.
@@ -161,8 +162,8 @@ func (a *attempt) startCLI() {
 	}
 	before := a.survey()
 	if before != nil {
-		a.record.Commit = before.Commit
-		a.journal.Commit = before.Commit
+		a.record.Commit = before.commit
+		a.journal.Commit = before.commit
 	}
 	cli, err := a.spawnCLI(executor.Command{
 		Path:   a.plan.Plugin.Setting.Binary,
@@ -255,21 +256,23 @@ func (a *attempt) concluder() conclude.Concluder {
 // conclude completes the record in memory, and ends the plugin, which has nothing more to do.
 func (a *attempt) conclude(ctx context.Context) {
 	a.sweep()
-	ctx = context.WithoutCancel(ctx) // a cancelled run gets its reply and its files too
-	var changed []string
+	var changed, remarks []string
 	var isKnown bool
 	var surveying sync.WaitGroup
-	surveying.Go(func() { changed, isKnown = a.changedFiles(ctx) })
+	surveying.Go(func() { changed, remarks, isKnown = a.changedFiles(ctx) })
 	var result sdk.Result
 	if a.cli != nil {
-		result = a.parse(ctx)
+		result = a.parse(context.WithoutCancel(ctx)) // A cancelled run gets its reply too.
 	}
 	if a.plan.Plugin != nil {
 		a.plan.Plugin.Close()
 	}
+	surveying.Wait()
+	for _, remark := range remarks {
+		a.warn(remark)
+	}
 	a.weighCost(result)
 	a.concluder().Fill(result)
-	surveying.Wait()
 	if isKnown {
 		a.concluder().SetFiles(changed)
 	} else {

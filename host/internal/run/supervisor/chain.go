@@ -175,13 +175,13 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice
 	in.Folders = c.store.Home
 	in.Workspace = c.workspace
 	if c.workspace != nil {
-		if err := c.workspace.AddRun(f.id); err != nil {
+		if err := c.workspace.AddRun(ctx, f.id); err != nil {
 			return nil, claim.Unwritable(c.store.Home, err)
 		}
 	}
 	redact := c.store.Home.Redactor(in.Runtime.Env())
 	in.Runtime.OnFailure = func(err error) { f.log.Warn("the plugin failed", "error", redact(err.Error())) }
-	survey := c.beginSurvey(ctx)
+	survey := c.beginSurvey(ctx, in.Retry != nil || in.Fallback)
 	p, err := c.planner.Make(ctx, in)
 	if err != nil {
 		c.removeEmptyThread(f.id)
@@ -189,6 +189,7 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice
 	}
 	a := c.newAttempt(f, p)
 	a.survey = survey
+	a.workspace = c.workspace
 	a.asked = asked
 	a.reset = next.reset
 	if err := c.launch(ctx, a); err != nil {
@@ -216,7 +217,7 @@ func (c *chain) launch(ctx context.Context, a *attempt) (err error) {
 		a.record.ResetsAt = new(a.reset.reset.UTC().Truncate(time.Millisecond))
 	}
 	c.place.Occupy(a.id)
-	a.journal.Unstarted = a.record.WaitingFor != "" || c.needsSetup()
+	a.journal.Unstarted = a.record.WaitingFor != "" || c.setup() != ""
 	if err := a.open(ctx, c.queued == nil); err != nil {
 		return err
 	}
@@ -255,7 +256,7 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 		a = next
 	}
 	// Whoever sees the final record may want to apply the change, or start another run, at once.
-	c.workspace.Release()
+	c.leaveWorkspace(ctx, a)
 	c.leavePlace()
 	saved = a.save()
 	a.release()
@@ -272,7 +273,7 @@ func (c *chain) judge(ctx context.Context, a *attempt) {
 	}
 	if ctx.Err() == nil {
 		resume := c.stopClock()
-		a.check(ctx, c.spec, c.workspace)
+		a.check(ctx, c.spec)
 		resume()
 	}
 	a.concluder().AddCheck(session.Cancelled)

@@ -5,50 +5,31 @@ package supervisor
 import (
 	"context"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/executor"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
-	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-const (
-	// commandGrace is the time between SIGTERM and SIGKILL for a command, whose work is thrown away.
-	commandGrace = time.Second
-	// logInterval is how often the size of its output is looked at.
-	logInterval = 250 * time.Millisecond
-)
-
-// command is a setup or a check that is about to run.
-type command struct {
-	// name is "setup" or "check".
-	name, script, log string
-	// state is in the attempt's journal.
-	state *session.Command
-}
-
-// setUp runs the spec's setup in a worktree, and puts a failure in the journal. What it writes is no part of the change.
-func (a *attempt) setUp(ctx context.Context, spec run.Spec, workspace *plan.Workspace) {
+// setUp runs a setup in the attempt's worktree, and puts a failure in the journal. What it writes is no part of the change.
+func (a *attempt) setUp(ctx context.Context, spec run.Spec, script string) {
 	a.journal.Setup = &session.Command{}
 	a.events.Notice("setting up")
-	fault, err := a.runCommand(ctx, spec, workspace, command{"setup", spec.Setup, a.dir.SetupLog(), a.journal.Setup})
+	fault, err := a.runCommand(ctx, spec, check.Command{Name: "setup", Script: script, Log: a.dir.SetupLog()}, a.journal.Setup)
 	if err == nil && fault == "" {
-		accepting, cancel := a.withGitDeadline(ctx)
+		accepting, cancel := withGitDeadline(ctx, a.journal.Timeout)
 		defer cancel()
-		if err = workspace.AcceptSetup(accepting); err == nil {
+		if err = a.workspace.AcceptSetup(accepting); err == nil {
 			return
 		}
 	}
-	a.undoCommand(ctx, workspace)
+	a.undoCommand(ctx)
 	if ctx.Err() != nil {
 		return
 	}
@@ -65,11 +46,12 @@ func (a *attempt) setUp(ctx context.Context, spec run.Spec, workspace *plan.Work
 	}
 }
 
-// check runs the spec's check, and puts its verdict in the journal. In a worktree, what it writes is no part of the change.
-func (a *attempt) check(ctx context.Context, spec run.Spec, workspace *plan.Workspace) {
+// check runs the spec's check, and puts its verdict in the journal.
+// In a worktree, what it writes is no part of the change, and is undone before the next attempt or at the chain's end.
+func (a *attempt) check(ctx context.Context, spec run.Spec) {
 	a.journal.Check = &session.Command{}
 	a.events.Notice("checking")
-	fault, err := a.runCommand(ctx, spec, workspace, command{"check", spec.Check, a.dir.CheckLog(), a.journal.Check})
+	fault, err := a.runCommand(ctx, spec, check.Command{Name: "check", Script: spec.Check, Log: a.dir.CheckLog()}, a.journal.Check)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
@@ -83,107 +65,62 @@ func (a *attempt) check(ctx context.Context, spec run.Spec, workspace *plan.Work
 		a.events.Notice("the check passed")
 	}
 	a.saveJournal()
-	a.undoCommand(ctx, workspace)
 }
 
-// undoCommand goes on for a moment after a cancel. If it is cut short, the checkpoint still keeps what was written out of the change.
-func (a *attempt) undoCommand(ctx context.Context, workspace *plan.Workspace) {
-	if workspace == nil {
+// undoCommand rolls the worktree back. If it is cut short, the checkpoint still keeps what was written out of the change.
+func (a *attempt) undoCommand(ctx context.Context) {
+	if a.workspace == nil {
 		return
 	}
-	undoing, cancel := a.withGitDeadline(context.WithoutCancel(ctx))
+	undoing, cancel := a.afterwards(ctx)
 	defer cancel()
-	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(run.KillGrace, cancel) })
-	defer stopWatching()
-	if err := workspace.Rollback(undoing); err != nil {
+	if err := a.workspace.Rollback(undoing); err != nil {
 		a.warn(fmt.Sprintf("%s: %v", a.record.Runtime, err))
 	}
 }
 
-// withGitDeadline bounds the work around a command, which a filter of the user's can hang. A short timeout is meant for the command alone.
-func (a *attempt) withGitDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := max(a.journal.Timeout, time.Minute)
+// afterwards is for git's work once a program has ended. It goes on for a moment after a cancel.
+func (a *attempt) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+	bounded, cancel := withGitDeadline(context.WithoutCancel(ctx), a.journal.Timeout)
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(run.KillGrace, cancel) })
+	return bounded, func() {
+		stopWatching()
+		cancel()
+	}
+}
+
+// withGitDeadline bounds the work around a program, which a filter of the user's can hang. A short timeout is meant for the program alone.
+func withGitDeadline(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	limit := max(timeout, time.Minute)
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("git did not finish in %s", limit))
 }
 
-// runCommand returns once none of a command's processes is left. fault says how it failed, and an error that it did not run to its end.
+// runCommand completes a command from the attempt, runs it, and keeps its state in the journal.
 // The record is not final meanwhile, so if the supervisor dies, a recovery stops the command and undoes it.
-func (a *attempt) runCommand(ctx context.Context, spec run.Spec, workspace *plan.Workspace, c command) (fault string, err error) {
-	defer func() { c.state.Ended = true }()
+func (a *attempt) runCommand(ctx context.Context, spec run.Spec, c check.Command, state *session.Command) (fault string, err error) {
+	defer func() { state.Ended = true }()
 	if err := a.dir.SaveJournal(a.journal); err != nil {
 		return "", err
 	}
-	if workspace != nil {
-		preparing, cancel := a.withGitDeadline(ctx)
+	if a.workspace != nil {
+		preparing, cancel := withGitDeadline(ctx, a.journal.Timeout)
 		defer cancel()
-		if err := workspace.Checkpoint(preparing); err != nil {
+		if err := a.workspace.Checkpoint(preparing); err != nil {
 			return "", err
 		}
 	}
-	defer a.sweep()
-	child, err := a.startCommand(spec, c)
-	if err != nil {
-		return "", err
+	c.Dir, c.InWorktree, c.Sandbox = a.record.Cwd, a.workspace != nil, a.plan.Sandbox
+	c.For, c.Limits, c.Timeout = a.id, enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, a.journal.Timeout
+	c.Redact, c.Variables, c.Notice, c.Warn = a.plan.Redact, a.withGivenVariables, a.events.Notice, a.warn
+	c.Started = func(id process.ID) {
+		state.Process = id
+		a.saveJournal()
+		a.log.Info(c.Name+" started", "pid", id.PID)
 	}
-	c.state.Process = child.ID
-	a.saveJournal()
-	a.log.Info(c.name+" started", "pid", child.ID.PID)
-
-	fault, err = a.awaitCommand(ctx, child, c)
-	if err := enclosing.CommandTree(a.id, a.journal, c.state).Stop(commandGrace); err != nil {
-		a.warn(fmt.Sprintf("some of the %s's processes may still be running: %v", c.name, err))
+	result, err := c.Run(ctx)
+	a.log.Info(c.Name+" ended", "fault", result.Fault)
+	if result.Fault != "" {
+		a.journal.CutShort = result.WasKilled
 	}
-	a.log.Info(c.name+" ended", "fault", fault)
-	if err := session.TidyLog(c.log, a.plan.Redact); err != nil {
-		a.log.Warn("a command's log cannot be tidied", "error", err)
-	}
-	return fault, err
-}
-
-// awaitCommand returns when a command has ended, or has to be stopped.
-func (a *attempt) awaitCommand(ctx context.Context, child *executor.Child, c command) (fault string, err error) {
-	timeout := time.After(a.journal.Timeout)
-	for files.Size(c.log) <= maxOutput {
-		select {
-		case <-child.Ended():
-			exit := child.Exit()
-			if exit.Code == 0 {
-				return "", nil
-			}
-			a.journal.CutShort = wasKilled(exit)
-			return fmt.Sprintf("failed (%v)", exit), nil
-		case <-timeout:
-			fault = fmt.Sprintf("did not finish in %s", a.journal.Timeout)
-			a.warn("the " + c.name + " " + fault + "; --timeout gives it longer")
-			return fault, nil
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(logInterval):
-		}
-	}
-	fault = "printed more than 2 GiB, which is the limit"
-	a.warn("the " + c.name + " " + fault)
-	return fault, nil
-}
-
-// wasKilled tells that something outside ended a program, such as a shutdown. A shell reports that as 128 plus the signal.
-func wasKilled(exit executor.Exit) bool {
-	isCause := func(signal syscall.Signal) bool { return exit.Signal == signal || exit.Code == 128+int(signal) }
-	return slices.ContainsFunc([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGHUP}, isCause)
-}
-
-func (a *attempt) startCommand(spec run.Spec, c command) (*executor.Child, error) {
-	output, err := os.OpenFile(c.log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, files.PrivateFile)
-	if err != nil {
-		return nil, err
-	}
-	defer output.Close()
-	return a.spawnCommand(executor.Command{
-		Path:   "/bin/sh",
-		Args:   []string{"-c", c.script},
-		Dir:    a.record.Cwd,
-		Env:    append(enclosing.CheckVariables(a.id, spec), "PWD="+a.record.Cwd),
-		Stdout: output,
-		Stderr: output,
-	})
+	return result.Fault, err
 }

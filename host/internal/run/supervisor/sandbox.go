@@ -5,12 +5,11 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
-	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
@@ -25,17 +24,6 @@ func (a *attempt) spawnCLI(c executor.Command) (*executor.Child, error) {
 		return executor.Start(c)
 	}
 	return a.plan.Sandbox.StartCLI(c, a.events.Notice)
-}
-
-// spawnCommand adds the user's variables to the command's own.
-func (a *attempt) spawnCommand(c executor.Command) (*executor.Child, error) {
-	if !a.record.Sandbox {
-		users := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, process.SpareVariable+"=") })
-		c.Env = a.withGivenVariables(append(users, c.Env...))
-		return executor.Start(c)
-	}
-	c.Env = a.withGivenVariables(append(probe.Environ(a.plan.Sandbox.CommandVariables()), c.Env...))
-	return a.plan.Sandbox.StartCommand(c, a.record.Worktree != "", a.events.Notice)
 }
 
 // withGivenVariables adds those that came with a pool's task. None replaces one of this machine's.
@@ -67,7 +55,7 @@ func (a *attempt) sandboxFailure(cause error) *session.Failure {
 func (a *attempt) emptySandbox() {
 	tree := enclosing.CLITree(a.dir, a.journal)
 	tree.Adopted = true
-	if err := tree.Stop(commandGrace); err != nil {
+	if err := tree.Stop(check.Grace); err != nil {
 		a.warn(fmt.Sprintf("some of its processes may still be running: %v", err))
 	}
 }

@@ -4,47 +4,63 @@ package supervisor
 
 import (
 	"context"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
-// surveyPatience bounds what that may cost a run in a huge repository. Past it, the record has the files that its tools named.
+// surveyPatience bounds what that may cost a run in the user's own files. Past it, the record has the files that its tools named.
 const surveyPatience = 5 * time.Second
 
-// beginSurvey looks at the run's folder while other things go on. The function that it returns waits for that, and gives nil if git cannot tell.
-func (c *chain) beginSurvey(ctx context.Context) func() *worktree.Survey {
-	workspace := c.workspace
+// survey is how the run's folder stood before its CLI started.
+type survey struct {
+	// commit is the user's own that was checked out.
+	commit string
+	// checkout is not set for a worktree, which knows its own change.
+	checkout git.Survey
+}
+
+// beginSurvey looks at the user's files while other things go on. The function that it returns waits for that.
+// For a worktree, that function begins the turn. isLate tells that time has passed since the worktree was entered.
+func (c *chain) beginSurvey(ctx context.Context, isLate bool) func() *survey {
+	if w := c.workspace; w != nil {
+		return sync.OnceValue(func() *survey {
+			ctx, cancel := withGitDeadline(ctx, c.timeout)
+			defer cancel()
+			_ = w.BeginTurn(ctx, isLate) // The turn then sees older branches, and its record may list older edits.
+			return &survey{commit: w.Snapshot.UsersCommit}
+		})
+	}
 	dir := c.spec.Dir
-	taken := sync.OnceValue(func() *worktree.Survey {
+	taken := sync.OnceValue(func() *survey {
 		ctx, cancel := context.WithTimeout(ctx, surveyPatience)
 		defer cancel()
-		var survey worktree.Survey
-		var err error
-		if workspace == nil {
-			survey, err = worktree.TakeSurvey(ctx, dir)
-		} else {
-			survey, err = workspace.Survey(ctx)
-		}
+		found, err := git.TakeSurvey(ctx, dir)
 		if err != nil {
 			return nil
 		}
-		return &survey
+		return &survey{commit: found.Commit, checkout: found}
 	})
 	go taken()
 	return taken
 }
 
-// changedFiles is for an attempt whose CLI has ended, and whose sandbox has been swept.
-func (a *attempt) changedFiles(ctx context.Context) (paths []string, known bool) {
+// changedFiles is for an attempt whose CLI has ended, and whose sandbox has been swept. The remarks are for the user.
+func (a *attempt) changedFiles(ctx context.Context) (changed, remarks []string, isKnown bool) {
 	if a.cli == nil || a.survey() == nil {
-		return nil, false
+		return nil, nil, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+	if a.workspace != nil {
+		ctx, cancel := a.afterwards(ctx)
+		defer cancel()
+		changed, remarks, err := a.concluder().SaveChange(ctx, a.workspace.Worktree)
+		return changed, remarks, err == nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), surveyPatience)
 	defer cancel()
-	ownFiles, _ := filepath.EvalSymlinks(string(a.home)) // for a user whose home folder is a repository
-	paths, err := a.survey().ChangedSince(ctx, ownFiles)
-	return paths, err == nil
+	// The user's home folder may be a repository.
+	changed, err := a.survey().checkout.ChangedSince(ctx, paths.Real(string(a.home)))
+	return changed, nil, err == nil
 }

@@ -56,10 +56,6 @@ func (c *chain) leavePlace() {
 	c.placeOn = ""
 }
 
-func (c *chain) needsSetup() bool {
-	return c.spec.Setup != "" && c.workspace != nil && !c.workspace.SetUp
-}
-
 // prepare starts the CLI of an attempt that could not start at once, unless it is cancelled or fails first.
 func (c *chain) prepare(ctx context.Context, a *attempt) {
 	if !a.journal.Unstarted || a.journal.Queued || a.journal.Failure != nil {
@@ -72,15 +68,15 @@ func (c *chain) prepare(ctx context.Context, a *attempt) {
 	if a.record.WaitingFor != "" && ctx.Err() == nil {
 		c.awaitPlace(ctx, a)
 	}
-	if c.needsSetup() && a.journal.Failure == nil && ctx.Err() == nil {
-		a.setUp(ctx, c.spec, c.workspace)
+	if setup := c.setup(); setup != "" && a.journal.Failure == nil && ctx.Err() == nil {
+		a.setUp(ctx, c.spec, setup)
 	}
 	switch {
 	case a.journal.Failure != nil:
 	case ctx.Err() != nil:
 		a.journal.End = sdk.EndCancel
 	default:
-		a.survey = c.beginSurvey(ctx) // anew, after the wait and the setup
+		a.survey = c.beginSurvey(ctx, true) // anew, after the wait and the setup
 		a.startCLI()
 	}
 }

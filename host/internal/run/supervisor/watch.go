@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
@@ -19,7 +20,6 @@ import (
 )
 
 const (
-	maxOutput = 2 << 30
 	// backlogPatience is how long a CLI that was stopped has its last events waited for.
 	backlogPatience = time.Second
 	// farewellPatience is how long one that its plugin has told to stop may take over that.
@@ -144,7 +144,7 @@ func (a *attempt) recordExit() {
 	a.log.Info("CLI ended", "how", exit.Error())
 	a.journal.End = sdk.EndExit
 	a.journal.ExitCode = exit.Code
-	a.journal.CutShort = wasKilled(exit)
+	a.journal.CutShort = check.WasKilled(exit)
 	if exit.Signal != 0 {
 		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}
@@ -181,7 +181,7 @@ func (a *attempt) overLimit(pump *pump) *session.Failure {
 		return pump.haltedBy
 	case pump.sawOverlongLine():
 		what = "a line of more than 64 MiB"
-	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > maxOutput:
+	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > run.MaxOutput:
 		what = "more than 2 GiB"
 	default:
 		return nil

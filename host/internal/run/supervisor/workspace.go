@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
 // enterWorkspace claims the parent's worktree, or makes a new one, or neither.
@@ -45,7 +47,9 @@ func (c *chain) removeUnusedWorktree(ctx context.Context, id string) error {
 	if slices.ContainsFunc(w.Runs, func(user string) bool { return user != id }) {
 		return nil
 	}
-	if unapplied, err := w.Unapplied(ctx); err != nil || unapplied {
+	judge := apply.Judge{Home: c.store.Home}
+	defer judge.Close()
+	if unapplied, err := judge.Unapplied(ctx, w); err != nil || unapplied {
 		return nil
 	}
 	return w.Remove(ctx)
@@ -56,6 +60,30 @@ func (c *chain) inheritWorkspace(ctx context.Context, parent *session.Record) (e
 	if err != nil || c.workspace == nil {
 		return err
 	}
-	// The checkpoint of a check that was cut short would hide this run's work.
-	return c.workspace.Rollback(ctx)
+	return c.workspace.Restore(ctx)
+}
+
+// setup returns the command that the worktree's folder still needs, or "".
+func (c *chain) setup() string {
+	if c.workspace == nil || c.workspace.SetUp {
+		return ""
+	}
+	return cmp.Or(c.spec.Setup, c.workspace.PendingSetup())
+}
+
+// leaveWorkspace gives up the folder of a batch's task, which nobody is waiting to look at. Any other has what its check wrote undone.
+func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
+	defer c.workspace.Release()
+	if c.workspace == nil {
+		return
+	}
+	// A setup with a secret cannot be stored, and so could not be run again.
+	if c.spec.Batch != "" && !last.journal.Survivors && last.plan.Redact(c.spec.Setup) == c.spec.Setup {
+		tidying, cancel := last.afterwards(ctx)
+		defer cancel()
+		if err := c.workspace.GiveUp(tidying, c.spec.Setup); err != nil {
+			last.log.Warn("the worktree's folder cannot be given up", "error", err)
+		}
+	}
+	last.undoCommand(ctx)
 }

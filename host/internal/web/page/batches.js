@@ -38,7 +38,7 @@ export async function batches({ signal }) {
     found.sort((one, other) => Date.parse(other.b.started) - Date.parse(one.b.started));
     const rows = found.map(({ id, project, b }) => {
       const tasks = statesIn(b).map((state) => `${count(b.counts[state])} ${state}`);
-      return [batchLink({ batch: b.name, project_id: id }), stateOf(b), shortened(project), when(b.started), costOf(b), tasks.join(", ")];
+      return [batchLink({ batch: b.name, project_id: id, repository: b.repository }), stateOf(b), shortened(project), when(b.started), costOf(b), tasks.join(", ")];
     });
     const content = rows.length ? table(["Batch", "State", "Project", "Started", "Cost", "Tasks"], rows) : empty("There are no batches yet. Start one with `apx batch run FILE`.");
     return [...warnings(replies.flatMap((reply) => reply.warnings)), content];
@@ -53,10 +53,12 @@ export async function batches({ signal }) {
 export async function batch({ signal, name, query }) {
   const project = query.get("project") ?? "0";
   const path = `/projects/${encodeURIComponent(project)}/batches/${encodeURIComponent(name)}`;
-  const address = `#/batches/${encodeURIComponent(name)}?${new URLSearchParams({ project })}`;
+  const repository = query.get("repository");
+  const within = repository ? `?${new URLSearchParams({ repository })}` : "";
+  const address = `#/batches/${encodeURIComponent(name)}?${new URLSearchParams(repository ? { project, repository } : { project })}`;
   const [content, notice] = [h("div"), h("div")];
   const show = loader(content);
-  const cancel = action({ label: "Cancel batch", busy: "Cancelling…", notice, className: "danger" }, () => post(`${path}/cancel`, {}).then(refresh));
+  const cancel = action({ label: "Cancel batch", busy: "Cancelling…", notice, className: "danger" }, () => post(`${path}/cancel${within}`, {}).then(refresh));
   cancel.hidden = true;
 
   /** @param {Json} b */
@@ -75,7 +77,7 @@ export async function batch({ signal, name, query }) {
   }
 
   /** @returns {Promise<void>} */
-  const refresh = () => show(get(path, signal).then(draw));
+  const refresh = () => show(get(path + within, signal).then(draw));
   await refresh();
   poll(1500, signal, refresh);
   return [h("div", { className: "heading" }, h("h1", {}, `Batch ${name}`), cancel), notice, content];

@@ -87,8 +87,8 @@ export function table(titles, rows, keys = []) {
 export const sessionLink = (name) => h("a", { href: `#/sessions/${encodeURIComponent(name)}`, className: "id" }, name);
 
 /** @param {Json} session @returns {Child} */
-export const batchLink = ({ batch, project_id }) =>
-  batch && (project_id ? h("a", { href: `#/batches/${encodeURIComponent(batch)}?project=${project_id}` }, batch) : batch);
+export const batchLink = ({ batch, project_id, repository }) =>
+  batch && (project_id || repository ? h("a", { href: `#/batches/${encodeURIComponent(batch)}?project=${project_id}${repository ? `&repository=${repository}` : ""}` }, batch) : batch);
 
 /** A row of terms and values, without those that have no value. @param {Record<string, Child>} pairs @returns {HTMLElement} */
 export function facts(pairs) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // disk makes every write of a swap. Only tests set its fields.
@@ -140,11 +141,11 @@ func (d disk) exchange(slot, target string) error {
 
 // endExchange brings an exchange that stopped between its steps to one end or the other.
 func (d disk) endExchange(slot string) error {
-	begun, err := exists(spareOf(slot))
+	begun, err := paths.Exists(spareOf(slot))
 	if err != nil || !begun {
 		return err
 	}
-	untraded, err := exists(slot)
+	untraded, err := paths.Exists(slot)
 	if err != nil {
 		return err
 	}

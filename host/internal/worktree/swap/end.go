@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Outcome tells what Finish or Undo found that someone else had written.
@@ -23,7 +24,7 @@ type Outcome struct {
 // Pending returns the swap that an earlier process did not end, or nil. Without one, it deletes State.
 func Pending(places Places) (*Swap, error) {
 	s := &Swap{places: places}
-	swapping, err := exists(s.marker())
+	swapping, err := paths.Exists(s.marker())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (s *Swap) Memo(memo any) error { return json.Unmarshal(s.journal.Memo, memo
 
 // Complete tells whether the tree is as a successful Run leaves it.
 func (s *Swap) Complete() (bool, error) {
-	seen := map[Path]bool{} // only the last step on a path counts
+	seen := map[files.Path]bool{} // only the last step on a path counts
 	for _, st := range slices.Backward(s.journal.Steps) {
 		if seen[st.Path] || st.New == emptyFolder {
 			seen[st.Path] = true
@@ -71,7 +72,7 @@ func (s *Swap) Complete() (bool, error) {
 
 // AllTaken tells whether Run took every step, whatever has been done to the tree since.
 func (s *Swap) AllTaken() (bool, error) {
-	swapping, err := exists(s.marker())
+	swapping, err := paths.Exists(s.marker())
 	if err != nil || !swapping {
 		return false, err
 	}
@@ -86,7 +87,7 @@ func (s *Swap) AllTaken() (bool, error) {
 
 // Abandon leaves the tree as it is, for when someone has built on it. The old files go to Kept.
 func (s *Swap) Abandon() (Outcome, error) {
-	swapping, err := exists(s.marker())
+	swapping, err := paths.Exists(s.marker())
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -100,7 +101,7 @@ func (s *Swap) Abandon() (Outcome, error) {
 
 // Finish deletes the old files. After an error the swap is still pending, and must be finished later, not undone.
 func (s *Swap) Finish() (Outcome, error) {
-	swapping, err := exists(s.marker())
+	swapping, err := paths.Exists(s.marker())
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -115,7 +116,7 @@ func (s *Swap) Finish() (Outcome, error) {
 
 // Undo puts the old files back. It needs no room on the disk. After an error the swap is still pending.
 func (s *Swap) Undo() (Outcome, error) {
-	swapping, err := exists(s.marker())
+	swapping, err := paths.Exists(s.marker())
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -216,7 +217,7 @@ func (s *Swap) removeEmptiedFolders() {
 			continue
 		}
 		for _, parent := range slices.Backward(parents(string(st.Path))) {
-			folder := step{Path: Path(parent)}
+			folder := step{Path: files.Path(parent)}
 			current, err := s.look(folder)
 			if err != nil || current != emptyFolder {
 				break
@@ -233,7 +234,7 @@ func (s *Swap) removeEmptiedFolders() {
 // cleanUp deletes the journal after the staging folders, as nothing else tells where they are.
 func (s *Swap) cleanUp(edited []string) (Outcome, error) {
 	outcome := Outcome{Edited: edited}
-	kept, err := exists(s.keptFolder())
+	kept, err := paths.Exists(s.keptFolder())
 	if err != nil {
 		return outcome, err
 	}

@@ -73,11 +73,3 @@ func findFile(folder string, matches func(path string) bool) (bool, error) {
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
-
-func exists(path string) (bool, error) {
-	_, err := os.Lstat(path)
-	if isMissing(err) {
-		return false, nil
-	}
-	return err == nil, err
-}

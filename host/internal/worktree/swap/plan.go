@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
 // Edit is one file or link to write or delete.
@@ -30,7 +32,7 @@ type planner struct {
 	*Swap
 	deleted   map[string]fs.FileInfo
 	made      map[string]bool
-	mounts    map[string]Path
+	mounts    map[string]files.Path
 	obstacles []string
 }
 
@@ -41,7 +43,7 @@ func Plan(ctx context.Context, places Places, edits []Edit) (*Swap, error) {
 		Swap:    &Swap{places: places, journal: journal{Version: journalVersion, ID: rand.Text()[:10]}},
 		deleted: map[string]fs.FileInfo{},
 		made:    map[string]bool{},
-		mounts:  map[string]Path{},
+		mounts:  map[string]files.Path{},
 	}
 	// Deletions go first, because they make room where a file becomes a folder or a folder a file.
 	deletions := slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.Source != "" })
@@ -73,7 +75,7 @@ func (p *planner) plan(edit Edit) error {
 	if !filepath.IsLocal(edit.Path) || filepath.Clean(edit.Path) != edit.Path {
 		return fmt.Errorf("%q is not a plain path inside %s", edit.Path, p.places.Root)
 	}
-	st := step{Path: Path(edit.Path), source: edit.Source}
+	st := step{Path: files.Path(edit.Path), source: edit.Source}
 	old, err := p.look(st)
 	if err != nil {
 		return err
@@ -136,7 +138,7 @@ func (p *planner) planFolders(path string) error {
 			}
 		}
 		p.made[parent] = true
-		p.add(step{Path: Path(parent), Old: absent, New: emptyFolder})
+		p.add(step{Path: files.Path(parent), Old: absent, New: emptyFolder})
 	}
 	return nil
 }
@@ -178,7 +180,7 @@ func (p *planner) isDeletedInOtherCase(st step) bool {
 }
 
 // mountFor finds a place from which a rename reaches path: State if possible, or else the highest folder of the tree.
-func (p *planner) mountFor(path string) (Path, error) {
+func (p *planner) mountFor(path string) (files.Path, error) {
 	existing := []string{"."}
 	for _, parent := range parents(path) {
 		if p.made[parent] {
@@ -200,11 +202,11 @@ func (p *planner) mountFor(path string) (Path, error) {
 			return "", err
 		}
 		if same {
-			p.mounts[nearest] = Path(mount)
-			return Path(mount), nil
+			p.mounts[nearest] = files.Path(mount)
+			return files.Path(mount), nil
 		}
 	}
-	return Path(nearest), nil
+	return files.Path(nearest), nil
 }
 
 // parents lists the folders on the way to a relative path, from the top.

@@ -49,26 +49,13 @@ type journal struct {
 
 // step turns what is at Path from Old into New.
 type step struct {
-	Path Path        `json:"path"`
+	Path files.Path  `json:"path"`
 	Old  fingerprint `json:"old"`
 	New  fingerprint `json:"new"`
 	// Mount is the folder of the tree that has the step's staging folder. If it is empty, State has.
-	Mount Path `json:"mount"`
+	Mount files.Path `json:"mount"`
 
 	source string
-}
-
-// Path is a file name that keeps its bytes in JSON, even if they are not UTF-8.
-type Path string
-
-// MarshalText quotes the name.
-func (p Path) MarshalText() ([]byte, error) { return []byte(strconv.Quote(string(p))), nil }
-
-// UnmarshalText undoes MarshalText.
-func (p *Path) UnmarshalText(text []byte) error {
-	name, err := strconv.Unquote(string(text))
-	*p = Path(name)
-	return err
 }
 
 // ChangedError means that someone else changed a file after Plan had looked at it.

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
 // tree maps paths to "MODE CONTENT", "-> TARGET" or, for a folder, "/".
@@ -374,9 +376,9 @@ func TestAJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
 }
 
 func TestAPathKeepsItsBytes(t *testing.T) {
-	text, err := Path("caf\xe9\n").MarshalText()
+	text, err := files.Path("caf\xe9\n").MarshalText()
 	check(t, err)
-	var path Path
+	var path files.Path
 	check(t, path.UnmarshalText([]byte(strings.ToValidUTF8(string(text), "?"))))
 	if path != "caf\xe9\n" {
 		t.Fatalf("%q", path)

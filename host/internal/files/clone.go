@@ -1,0 +1,27 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"os"
+)
+
+// copyContent makes a new file with the content and the permissions of a regular one.
+// On Linux io.Copy asks the kernel for that, which shares the blocks where the file system can.
+func copyContent(from, to string) error {
+	source, err := Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
+}

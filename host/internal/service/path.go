@@ -1,0 +1,81 @@
+package service
+
+// A worktree's folder, for a user who wants to look or work there.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
+	"github.com/apx-runtimes/apx/host/internal/run/confine"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// Path returns the folder of a session's worktree. If that has been given up, it makes it again, with its setup.
+func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
+	w, err := s.worktreeOf(r)
+	if err != nil {
+		return "", err
+	}
+	if has, err := w.HasFolder(); err != nil || has && w.PendingSetup() == "" {
+		return w.Path(), err
+	}
+	claim, err := s.claimIdle(ctx, w)
+	if err != nil {
+		return "", err
+	}
+	defer claim.Close()
+	if err := w.Restore(ctx); err != nil {
+		return "", err
+	}
+	for _, note := range w.Notes {
+		s.warn(note)
+	}
+	if w.PendingSetup() == "" {
+		return w.Path(), nil
+	}
+	if err := s.setUpAgain(ctx, r, w); err != nil {
+		return "", fmt.Errorf("%s has been made again, but %w", w.Path(), err)
+	}
+	return w.Path(), nil
+}
+
+// setUpAgain runs the setup as the session's own runs did, and so in the sandbox if they had one.
+func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.Worktree) error {
+	journal, err := s.store().JournalOf(r)
+	if err != nil {
+		return err
+	}
+	setup := check.Command{
+		Name: "setup", Script: w.PendingSetup(), Dir: w.RunDir(), Log: w.Data("setup.log"), Redact: s.Redactor(), InWorktree: true,
+		For: r.ID, Limits: enclosing.Limits{Depth: enclosing.Depth() + 1, Level: journal.Task.Ceiling}, Timeout: max(journal.Timeout, run.BackgroundTimeout),
+		Notice: s.warn, Warn: s.warn,
+	}
+	if r.Sandbox {
+		plugin, err := adapter.Reopen(ctx, s.Home, s.Log, r, journal)
+		if err != nil {
+			return fmt.Errorf("its sandbox cannot be: %w", err)
+		}
+		defer plugin.Close()
+		if setup.Sandbox, err = confine.Again(ctx, s.Home, r, journal, plugin); err != nil {
+			return fmt.Errorf("its sandbox cannot be: %w", err)
+		}
+	}
+	if err := w.Checkpoint(ctx); err != nil {
+		return err
+	}
+	result, err := setup.Run(ctx)
+	if err == nil && result.Fault == "" {
+		return w.AcceptSetup(ctx)
+	}
+	if err == nil {
+		err = fmt.Errorf("its setup %s; its output is in %s, and the same command tries again", result.Fault, home.Abbreviate(setup.Log))
+	}
+	return errors.Join(err, w.Rollback(context.WithoutCancel(ctx)))
+}

@@ -1,0 +1,207 @@
+package apply
+
+// Applying as a commit on a branch.
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+)
+
+// Branch is a branch to make or to add to.
+type Branch struct {
+	Name, Message string
+	// Reviewed, if set, is the only Change.State that may be committed.
+	Reviewed string
+}
+
+func (b Branch) ref() string { return "refs/heads/" + b.Name }
+
+// Committed is what ToBranch did.
+type Committed struct {
+	// Checkout is the folder of the repository.
+	Checkout string
+	// Commit is the branch's last. Files are those that it changes, and are none if the branch had all of the change already.
+	Commit string
+	Files  []git.Lines
+	// Notes are for the user, also after an error.
+	Notes []string
+}
+
+// ToBranch commits what a branch lacks of the runs' change, and nothing else. A new branch starts at the commit that they started from.
+// It touches neither the checkout nor its index, and may be repeated. The caller has the claim.
+func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Branch) (c Committed, err error) {
+	if err := w.Save(ctx); err != nil {
+		return c, err
+	}
+	change := w.SavedChange()
+	c = Committed{Checkout: w.Checkout().Dir, Notes: change.Notes}
+	tip, err := branch.tipIn(ctx, w.Checkout())
+	if err != nil {
+		return c, err
+	}
+	if err := change.CheckApplicable(branch.Reviewed); err != nil {
+		return c, fmt.Errorf("nothing was committed: %w", err)
+	}
+	t, err := newTarget(h, w)
+	if err != nil {
+		return c, err
+	}
+	defer t.close()
+	t.branch = branch.Name
+	m, err := t.mergeOntoFirstFit(ctx, w, tip)
+	if err != nil {
+		return c, err
+	}
+	c.Notes = append(c.Notes, m.notes()...)
+	made, lines, err := t.plain.Compare(ctx, t.tree, m.Tree)
+	c.Commit, c.Files = tip, lines
+	switch {
+	case err != nil:
+		return c, err
+	case len(made) == 0 && tip == "":
+		return c, fmt.Errorf("no branch was made, because %s changed nothing that its base lacks", w.Name)
+	case len(made) == 0:
+		return c, nil
+	}
+	if err := t.handOver(ctx, w.Checkout(), m); err != nil {
+		return c, err
+	}
+	author := w.Checkout().AsUser()
+	if author.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil || author.Run(ctx, "var", "GIT_AUTHOR_IDENT") != nil {
+		author = w.Checkout()
+		c.Notes = append(c.Notes, "git knows no user.name and user.email here, so the commit's author is apx")
+	}
+	if c.Commit, err = author.Commit(ctx, m.Tree, branch.Message, t.head); err != nil {
+		return c, err
+	}
+	// Git refuses if the branch is no longer at its tip or, for an empty one, has been made meanwhile.
+	if err := author.Run(ctx, "update-ref", "-m", "apx: the change of "+w.Name, branch.ref(), c.Commit, tip); err != nil {
+		return c, err
+	}
+	return c, w.NoteApply(t.entryOf(m, made))
+}
+
+// tipIn returns "" for a branch that does not exist yet. It refuses one that is checked out, whose files would no longer match it.
+func (b Branch) tipIn(ctx context.Context, user git.Repo) (string, error) {
+	valid, err := user.Ask(ctx, "check-ref-format", b.ref())
+	if err != nil {
+		return "", err
+	}
+	if !valid || strings.HasPrefix(b.Name, "-") || b.Name == "HEAD" {
+		return "", fault.Usage.Errorf("%q cannot be a branch's name; use one such as fix/login", b.Name)
+	}
+	listed, err := user.Output(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", b.ref())
+	words := strings.SplitN(listed, " ", 3)
+	switch {
+	case err != nil || len(words) < 3:
+		return "", err
+	case words[0] != b.ref():
+		return "", fault.Conflict.Errorf("git cannot have a branch %s beside %s; name another", b.Name, strings.TrimPrefix(words[0], "refs/heads/"))
+	case words[2] != "":
+		return "", fault.Conflict.Errorf("the branch %s is checked out in %s; apply without --branch, or name another", b.Name, words[2])
+	}
+	return words[1], nil
+}
+
+// mergeOntoFirstFit sets the target's commit, and merges the change into its files.
+// With no --base, the user may since have committed work that the change builds on, so HEAD is tried too.
+func (t *target) mergeOntoFirstFit(ctx context.Context, w *worktree.Worktree, tip string) (m merged, err error) {
+	applies, err := w.Applies()
+	if err != nil {
+		return m, err
+	}
+	parents := []string{tip}
+	if tip == "" {
+		if parents, applies = []string{w.Snapshot.UsersCommit}, nil; !w.HasBase {
+			parents = append(parents, "HEAD")
+		}
+	}
+	err = fault.NotFound.Errorf("nothing was committed, because the run's base, %.12s, is no longer in %s; name a branch that exists, or apply it without --branch",
+		parents[0], w.Checkout().Dir)
+	for _, parent := range parents {
+		commit, resolveErr := w.Checkout().Resolve(ctx, parent+"^{commit}")
+		if resolveErr != nil {
+			return m, resolveErr
+		}
+		if commit == "" || commit == t.head {
+			continue
+		}
+		t.head, t.history = commit, []string{commit}
+		if t.tree, err = t.user.Output(ctx, "rev-parse", "--verify", commit+"^{tree}"); err != nil {
+			return m, err
+		}
+		if m, err = t.merge(ctx, w.SavedChange(), applies); err != nil || len(m.Conflicts) == 0 {
+			return m, err
+		}
+		err = conflictOn(t.branch, tip, m.Conflicts)
+	}
+	return m, err
+}
+
+func conflictOn(branch, tip string, conflicts []string) error {
+	listed := strings.Join(conflicts, "\n  ")
+	if tip != "" {
+		return fmt.Errorf("nothing was committed, because the change conflicts with the branch %s:\n  %s\nName a new branch, or check this one out and apply with --conflicts", branch, listed)
+	}
+	return fmt.Errorf("no branch was made, because the change conflicts with the commit that the run started from:\n  %s\n"+
+		"It may build on files that you had not committed; commit those and try again, or apply it without --branch", listed)
+}
+
+// handOver copies the objects of a merge into the user's repository, and has Git LFS store the files that it keeps.
+func (t *target) handOver(ctx context.Context, user git.Repo, m merged) error {
+	pack, err := os.Create(t.temporary.Join("handed.pack"))
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	wanted := strings.NewReader(m.Tree + "\n^" + t.tree + "\n")
+	if _, err := t.plain.Pipe(ctx, wanted, pack, slices.Concat(git.PackArguments, []string{"--stdout", "--missing=allow-any"})...); err != nil {
+		return err
+	}
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if _, err := user.Pipe(ctx, pack, nil, "unpack-objects", "-q"); err != nil {
+		return err
+	}
+	for _, file := range m.change.Files {
+		if err := t.storeInLFS(ctx, user, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// storeInLFS passes a file through Git LFS if git stores only a pointer to it.
+func (t *target) storeInLFS(ctx context.Context, user git.Repo, file worktree.SavedFile) error {
+	if file.Raw == "" || file.Raw == file.New.Object {
+		return nil
+	}
+	stored, err := t.plain.Output(ctx, "cat-file", "blob", file.New.Object)
+	if err != nil || !strings.HasPrefix(stored, "version https://git-lfs") {
+		return err
+	}
+	content, err := os.OpenFile(t.temporary.Join("content"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, files.PrivateFile)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if _, err := t.plain.Pipe(ctx, nil, content, "cat-file", "blob", file.Raw); err != nil {
+		return err
+	}
+	if _, err := content.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = user.Pipe(ctx, content, nil, "lfs", "clean", "--", string(file.Path))
+	return err
+}

@@ -1,0 +1,106 @@
+// Package apply brings a worktree's change into the user's files or onto a branch, and judges how much of it they hold.
+//
+// All merging happens in a temporary repository, with none of the user's merge drivers. The user's own gets nothing but the result.
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/internal/scratch"
+)
+
+// target is the files that changes are merged into: those of a checkout, or of a branch.
+type target struct {
+	// plain is the temporary repository, in the user's folder so that attributes such as merge=union hold. user is the user's, with the same objects.
+	plain, user git.Repo
+	temporary   *scratch.Folder
+	// branch is empty for a checkout. head is the commit that it is at, and tree its files.
+	branch, head, tree string
+	// history has the arguments for git log that name the commits which count as the target's.
+	history []string
+}
+
+// newTarget has no files yet. The caller must close it.
+func newTarget(h home.Home, w *worktree.Worktree) (*target, error) {
+	user := w.Checkout()
+	objects, err := user.OwnObjects()
+	if err != nil {
+		return nil, err
+	}
+	temporary, err := scratch.Make(h.Scratch())
+	if err != nil {
+		return nil, err
+	}
+	t := &target{temporary: temporary}
+	t.plain = git.Repo{Dir: user.Dir, GitDir: temporary.Path}.Isolated().Unsynced().Borrowing(objects)
+	t.user = user.Unsynced().WithObjects(temporary.Join("objects"), objects)
+	if err := git.InitPlain(temporary.Path, w.StartTree); err != nil {
+		t.close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *target) close() { t.temporary.Remove() }
+
+// borrow lets the target find the objects of a change.
+func (t *target) borrow(change worktree.Change) {
+	folders := slices.DeleteFunc(change.Store.Objects(), func(folder string) bool { return slices.Contains(t.plain.Objects(), folder) })
+	t.plain, t.user = t.plain.Borrowing(folders...), t.user.Borrowing(folders...)
+}
+
+// indexed has the index that readCheckout fills.
+func (t *target) indexed() git.Repo { return t.user.WithIndex(t.temporary.Join("index")) }
+
+func (t *target) readCheckout(ctx context.Context, h home.Home) (err error) {
+	if t.head, err = t.user.Resolve(ctx, "HEAD"); err != nil {
+		return err
+	}
+	found, err := t.indexed().IndexFiles(ctx, checkout.Omitted(h))
+	t.tree, t.history = found.Tree, []string{"HEAD"}
+	return err
+}
+
+// treeOf returns a tree with nothing but some entries.
+func (t *target) treeOf(ctx context.Context, entries map[string]git.Entry) (string, error) {
+	return t.plain.Edit(ctx, git.EmptyTree(t.tree), entries)
+}
+
+// mergeFiles merges three versions of each of some files. It leaves those that conflict out of the result.
+func (t *target) mergeFiles(ctx context.Context, versions map[string][3]git.Entry) (map[string]git.Entry, error) {
+	if len(versions) == 0 {
+		return nil, nil
+	}
+	var trees [3]string
+	var names []string
+	for side := range trees {
+		entries := map[string]git.Entry{}
+		for path, three := range versions {
+			if entries[path] = three[side]; side == 0 {
+				names = append(names, path)
+			}
+		}
+		var err error
+		if trees[side], err = t.treeOf(ctx, entries); err != nil {
+			return nil, err
+		}
+	}
+	m, err := t.plain.With("merge.renames=false").Merge(ctx, trees[0], trees[1], trees[2])
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.plain.Entries(ctx, m.Tree, names)
+	merged := map[string]git.Entry{}
+	for _, path := range names {
+		merged[path] = found[path]
+	}
+	for _, path := range m.Conflicts {
+		delete(merged, path)
+	}
+	return merged, err
+}

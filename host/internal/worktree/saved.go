@@ -1,0 +1,277 @@
+package worktree
+
+// Reading the change from the folder, and saving it.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/worktree/clone"
+	"github.com/apx-runtimes/apx/host/internal/worktree/ground"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/paths"
+)
+
+// Saved is what the runs have done: the difference between two trees.
+type Saved struct {
+	// From is the ground that their work lies on; see package ground. If that cannot be told, Unclear says why, and From is the start.
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Unclear string `json:"unclear,omitempty"`
+	// Whole is the folder's files, before what is no part of a change was taken out of them.
+	Whole string `json:"whole"`
+	// Moves tells whether the run's HEAD has moved since.
+	Moves string `json:"moves,omitempty"`
+	// Files has each path that From and To differ in. Ignored has the files that a tool call wrote and that git ignores.
+	Files   []SavedFile `json:"files,omitempty"`
+	Ignored []SavedFile `json:"ignored,omitempty"`
+	// Strays has the files of the user's checkout that a tool call seems to have written.
+	Strays []files.Path `json:"strays,omitempty"`
+	// Stranded describes the other work that the two trees lack. NeedsFolder tells that some would be lost with the folder.
+	Stranded    []string `json:"stranded,omitempty"`
+	NeedsFolder bool     `json:"needs_folder,omitempty"`
+}
+
+// SavedFile is one file of a change.
+type SavedFile struct {
+	Path files.Path `json:"path"`
+	Old  git.Entry  `json:"old,omitzero"`
+	New  git.Entry  `json:"new,omitzero"`
+	// Raw is the object with its bytes as the run left them, before any filter. It is empty if the run was on another machine.
+	Raw string `json:"raw,omitempty"`
+}
+
+func (f SavedFile) rawEntry() git.Entry { return git.Entry{Mode: f.New.Mode, Object: f.Raw} }
+
+func savedFiles(differences []git.Difference) (saved []SavedFile) {
+	for _, d := range differences {
+		saved = append(saved, SavedFile{Path: files.Path(d.Path), Old: d.Old, New: d.New})
+	}
+	return saved
+}
+
+// exact returns the files whose bytes are known, as a snapshot.Writer takes them.
+func (s Saved) exact() map[string]git.Difference {
+	known := map[string]git.Difference{}
+	for _, file := range s.Files {
+		if file.Raw != "" {
+			known[string(file.Path)] = git.Difference{Path: string(file.Path), Old: file.rawEntry(), New: file.New}
+		}
+	}
+	return known
+}
+
+// store finds the objects of the saved change, and of the folder's if there is one. It needs nothing of the user's repository.
+func (w *Worktree) store(hasFolder bool) git.Repo {
+	store := w.Snapshot.Repo().WithObjects(w.Objects(), w.Snapshot.Objects())
+	if hasFolder {
+		return store.Borrowing(filepath.Join(w.Own.GitDir, "objects"))
+	}
+	return store
+}
+
+// readFolder returns the change as the folder has it now, with no raw bytes. It needs no claim.
+func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
+	if w.hasMoved {
+		if err := w.refresh(ctx, clone.Clone.Link); err != nil {
+			return Saved{}, err
+		}
+		w.hasMoved = false
+	}
+	omit, err := w.leftOut()
+	if err != nil {
+		return Saved{}, err
+	}
+	found, err := w.Own.ReadFiles(ctx, omit)
+	if err != nil {
+		return Saved{}, err
+	}
+	s := Saved{Whole: found.Tree, Ignored: w.Saved.Ignored, Strays: w.Saved.Strays}
+	if err := w.findGround(ctx, &s); err != nil {
+		return Saved{}, err
+	}
+	differences, err := w.Own.Differences(ctx, s.From, s.Whole)
+	if err != nil {
+		return Saved{}, err
+	}
+	differences, undone := w.withoutWhatIsNoWork(differences, omit)
+	s.Files = savedFiles(differences)
+	if s.To, err = w.Own.Edit(ctx, s.Whole, undone); err != nil {
+		return Saved{}, err
+	}
+	return s, w.findStranded(ctx, &s, found)
+}
+
+func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
+	head, err := w.Own.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	merging := files.Size(filepath.Join(w.Own.GitDir, "MERGE_HEAD"))
+	s.Moves = fmt.Sprint(head, " ", files.Size(filepath.Join(w.Own.GitDir, "logs", "HEAD")), " ", merging)
+	// The ground that was found when the turn ended still holds, whatever git has collected since.
+	if s.Moves == w.Saved.Moves && w.Saved.Unclear == "" {
+		s.From = w.Saved.From
+		return nil
+	}
+	s.From, err = ground.Find(ctx, ground.Run{Repo: w.Own, Start: w.Start, Head: head, Foreign: clone.Foreign(w.Own.GitDir), Files: s.Whole})
+	if unclear, is := errors.AsType[ground.Unclear](err); is {
+		s.From, s.Unclear, err = w.StartTree, string(unclear), nil
+	}
+	return err
+}
+
+// withoutWhatIsNoWork takes out the files that are left out, and any link to the user's checkout with all that it has replaced.
+// It also returns the entries that undo those.
+func (w *Worktree) withoutWhatIsNoWork(differences []git.Difference, omit git.Omit) ([]git.Difference, map[string]git.Entry) {
+	var links []string
+	for _, d := range differences {
+		path := filepath.Join(w.Own.Dir, d.Path)
+		if d.New.Mode == git.ModeLink && untracked.LeadsTo(path, w.Checkout().Dir) && !untracked.LeadsTo(path, w.Own.Dir) {
+			links = append(links, d.Path)
+		}
+	}
+	undone := map[string]git.Entry{}
+	return slices.DeleteFunc(differences, func(d git.Difference) bool {
+		isNoWork := omit.Paths[d.Path] || slices.ContainsFunc(links, func(link string) bool { return paths.Inside(link, d.Path) })
+		if isNoWork {
+			undone[d.Path] = d.Old
+		}
+		return isNoWork
+	}), undone
+}
+
+// Save makes Saved the change as it is now, so that it outlasts the folder and whatever happens to the user's repository.
+// The caller has the claim.
+func (w *Worktree) Save(ctx context.Context) error { return w.saveWith(ctx, func(*Saved) {}) }
+
+// saveWith lets amend add to a change that has been read from the folder.
+func (w *Worktree) saveWith(ctx context.Context, amend func(*Saved)) error {
+	if err := w.Upgrade(ctx); err != nil {
+		return err
+	}
+	has, err := w.HasFolder()
+	if err != nil || !has || w.Folder != inUse || w.isFresh {
+		return err
+	}
+	s, err := w.readFolder(ctx)
+	if err != nil {
+		return err
+	}
+	amend(&s)
+	if err := w.addRawBytes(ctx, &s); err != nil {
+		return err
+	}
+	w.isFresh = reflect.DeepEqual(s, w.Saved)
+	if w.isFresh {
+		return nil
+	}
+	if err := w.pack(ctx, w.Own, s); err != nil {
+		return err
+	}
+	return w.update(func(w *Worktree) { w.Saved, w.isFresh = s, true })
+}
+
+// addRawBytes also drops the ignored files that are gone, or have become part of the change.
+func (w *Worktree) addRawBytes(ctx context.Context, s *Saved) error {
+	ignored := s.Ignored
+	s.Ignored = nil
+	for _, file := range ignored {
+		info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path)))
+		if err != nil || !info.Mode().IsRegular() || slices.ContainsFunc(s.Files, func(f SavedFile) bool { return f.Path == file.Path }) {
+			continue
+		}
+		if file.New.Mode = git.ModeFile; info.Mode()&0o100 != 0 {
+			file.New.Mode = git.ModeExecutable
+		}
+		s.Ignored = append(s.Ignored, file)
+	}
+	var names []string
+	var raws []*string
+	for _, list := range [][]SavedFile{s.Files, s.Ignored} {
+		for i, file := range list {
+			// A sparse checkout can leave out a file that the run has committed.
+			if info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path))); err == nil && info.Mode().IsRegular() && file.New.IsRegular() {
+				names, raws = append(names, string(file.Path)), append(raws, &list[i].Raw)
+			}
+		}
+	}
+	objects, err := w.Own.StoreAsIs(ctx, names)
+	for i, object := range objects {
+		*raws[i] = object
+	}
+	return err
+}
+
+// pack copies what a change needs, and the worktree's own objects lack, from a repository that has it.
+func (w *Worktree) pack(ctx context.Context, from git.Repo, s Saved) error {
+	known := []string{w.Snapshot.Tree, w.Saved.From, w.Saved.To, w.Saved.Whole}
+	for _, file := range slices.Concat(w.Saved.Files, w.Saved.Ignored) {
+		known = append(known, file.Raw)
+	}
+	wanted := []string{s.From, s.To, s.Whole}
+	for _, file := range slices.Concat(s.Files, s.Ignored) {
+		wanted = append(wanted, file.Raw)
+	}
+	isKnown := map[string]bool{"": true}
+	var lines []string
+	for _, object := range known {
+		if !isKnown[object] {
+			isKnown[object], lines = true, append(lines, "^"+object)
+		}
+	}
+	wanted = slices.DeleteFunc(wanted, func(object string) bool { return isKnown[object] })
+	if len(wanted) == 0 {
+		return nil
+	}
+	return from.PackInto(ctx, w.Objects(), append(lines, wanted...)...)
+}
+
+// Receive makes the change that of a run on another machine, whose tree is among the worktree's objects. It may be called again.
+// start is what that run was given. Edits that were made in the folder meanwhile are set aside, and Notes says so. The caller has the claim.
+func (w *Worktree) Receive(ctx context.Context, start, tree string) error {
+	if err := w.Save(ctx); err != nil {
+		return err
+	}
+	has, err := w.HasFolder()
+	if err != nil {
+		return err
+	}
+	if has && w.Saved.To != start && w.Saved.To != tree {
+		show, err := w.setAside(ctx, w.Saved.To, start, "Edits that a pool's result has replaced")
+		if err != nil {
+			return err
+		}
+		w.Notes = append(w.Notes, "the worktree was edited while the run was in the pool, and the result has replaced that; "+show+" those edits")
+	}
+	differences, err := w.store(false).Differences(ctx, w.Saved.From, tree)
+	if err != nil {
+		return err
+	}
+	received := Saved{From: w.Saved.From, To: tree, Whole: tree, Moves: w.Saved.Moves, Files: savedFiles(differences), Ignored: w.Saved.Ignored}
+	// Until the folder has caught up, it is as if a command had written there.
+	err = w.update(func(w *Worktree) {
+		if w.Saved, w.Staged = received, ""; has {
+			w.Folder = inCommand
+		}
+	})
+	if err != nil || !has {
+		return err
+	}
+	_ = os.Remove(w.index() + ".lock") // That of an earlier call that was killed. If it stays, git says so.
+	// The run's own index gets the files too, so that one counts even if this machine's git would ignore it.
+	if err := w.undoCommand(ctx, false); err != nil {
+		return err
+	}
+	if err := w.Own.Dense().Run(ctx, "read-tree", "--reset", tree); err != nil {
+		return err
+	}
+	return w.update(func(w *Worktree) { w.Folder = inUse })
+}

@@ -1,0 +1,142 @@
+package worktree
+
+// What comes before and after a CLI's turn in the folder.
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/worktree/clone"
+	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/internal/wire"
+)
+
+// BeginTurn comes just before a CLI starts. With isLate, time has passed since Create or Restore. The caller has the claim.
+func (w *Worktree) BeginTurn(ctx context.Context, isLate bool) error {
+	defer func() { w.isFresh = false }()
+	if isLate {
+		if err := w.refresh(ctx, clone.Clone.Refresh); err != nil {
+			return err
+		}
+	}
+	return w.Save(ctx)
+}
+
+// EndTurn saves the change, and returns the files that the turn has changed. The remarks are for the user.
+// named has the absolute paths that the turn's tool calls mention, and began is when it started. The caller has the claim.
+func (w *Worktree) EndTurn(ctx context.Context, named []string, began time.Time) (changed, remarks []string, err error) {
+	before := w.Saved
+	w.isFresh = false
+	began = began.Add(-20 * time.Millisecond) // The times of files come from a coarser clock.
+	strays := w.straysAmong(ctx, named, began)
+	err = w.saveWith(ctx, func(s *Saved) {
+		s.Strays = slices.Compact(slices.Sorted(slices.Values(append(wire.Convert[files.Path](strays), s.Strays...))))
+		s.Ignored = slices.Concat(s.Ignored, w.ignoredAmong(ctx, named, began, *s))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	earlier := map[files.Path]git.Entry{}
+	for _, file := range before.Files {
+		earlier[file.Path] = file.New
+	}
+	for _, file := range w.Saved.Files {
+		if was, found := earlier[file.Path]; !found || was != file.New {
+			changed = append(changed, string(file.Path))
+		}
+		delete(earlier, file.Path)
+	}
+	for path := range earlier { // The turn has changed these back.
+		changed = append(changed, string(path))
+	}
+	slices.Sort(changed)
+	return changed, w.remarksOn(w.Saved), nil
+}
+
+// hasChanged goes by the time that no program can set. For a file that is missing, it takes that of the nearest folder.
+func hasChanged(path string, since time.Time) bool {
+	var stat unix.Stat_t
+	for unix.Lstat(path, &stat) != nil && path != "/" {
+		path = filepath.Dir(path)
+	}
+	return !time.Unix(stat.Ctim.Unix()).Before(since)
+}
+
+// ignoredAmong returns the named files that were written in the folder, and that the change lacks.
+func (w *Worktree) ignoredAmong(ctx context.Context, named []string, began time.Time, s Saved) (ignored []SavedFile) {
+	var written []string
+	for _, path := range named {
+		name, inside := paths.Relative(w.Own.Dir, path)
+		if info, err := os.Lstat(path); !inside || err != nil || !info.Mode().IsRegular() || !hasChanged(path, began) {
+			continue
+		}
+		// A tool that names a file of an installed package only reads it, and one in another repository has a note of its own.
+		isInstalled := strings.Contains("/"+name, "/node_modules/") || strings.Contains(name, "/site-packages/")
+		isKnown := slices.ContainsFunc(s.Ignored, func(f SavedFile) bool { return string(f.Path) == name })
+		if !isInstalled && !isKnown && name != ".git" && git.RootOf(filepath.Dir(path)) == w.Own.Dir && paths.Real(path) == path {
+			written = append(written, name)
+		}
+	}
+	if len(written) == 0 {
+		return nil
+	}
+	omit, omitErr := w.leftOut()
+	inTree, err := w.Own.Entries(ctx, s.Whole, written)
+	for _, name := range written {
+		if omitErr == nil && err == nil && inTree[name] == (git.Entry{}) && !omit.Paths[name] {
+			ignored = append(ignored, SavedFile{Path: files.Path(name)})
+		}
+	}
+	return ignored
+}
+
+// straysAmong returns the files of the user's checkout that have changed during the turn, at or under a named path.
+// It cannot tell who has changed them. What it cannot look at, it passes over.
+func (w *Worktree) straysAmong(ctx context.Context, named []string, began time.Time) (strays []string) {
+	user := w.Checkout()
+	var folders, missing []string
+	for _, path := range named {
+		path = paths.Real(path) // A link in the folder may lead there.
+		name, inside := paths.Relative(user.Dir, path)
+		if !inside || paths.Inside(paths.Real(string(w.home)), path) || w.Snapshot.IsDepot() {
+			continue
+		}
+		switch info, err := os.Lstat(path); {
+		case err == nil && info.IsDir():
+			folders = append(folders, name)
+		case err == nil && hasChanged(path, began):
+			strays = append(strays, name)
+		case err != nil && hasChanged(path, began):
+			missing = append(missing, name)
+		}
+	}
+	there, _ := w.Snapshot.Repo().Entries(ctx, w.Snapshot.Tree, missing)
+	for _, name := range missing {
+		for path := range there {
+			if paths.Inside(name, path) {
+				strays = append(strays, name)
+				break
+			}
+		}
+	}
+	if len(folders) == 0 {
+		return strays
+	}
+	survey, _ := user.Survey(ctx)
+	for _, name := range survey.Differing() {
+		path := filepath.Join(user.Dir, name)
+		isNamed := slices.ContainsFunc(folders, func(folder string) bool { return paths.Inside(folder, name) })
+		if isNamed && hasChanged(path, began) && !paths.Inside(paths.Real(string(w.home)), path) {
+			strays = append(strays, name)
+		}
+	}
+	return strays
+}
