@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -70,30 +68,4 @@ func BenchmarkBatchQueue(b *testing.B) {
 	b.ReportMetric(megabytes(u.processes("__batch")[0], "VmRSS")+megabytes(watcher.Process.Pid, "VmRSS"), "MB-both-waiting")
 	u.apx("batch", "cancel", "tasks")
 	_ = watcher.Wait() // which exits 1
-}
-
-// BenchmarkBatchWorktrees times a whole batch of ten instant tasks, against git alone making ten side by side.
-func BenchmarkBatchWorktrees(b *testing.B) {
-	u := newUser(b)
-	for n := range 50_000 {
-		u.write(fmt.Sprintf("shop/%d/%d.txt", n/100, n), strings.Repeat(strconv.Itoa(n)+"\n", 100))
-	}
-	u.write("tasks.txt", strings.Repeat("Review this.\n", 10))
-	u.dir = u.path("shop")
-	u.timeShell("git init -q && git add . && git -c user.name=a -c user.email=a@b -c gc.auto=0 commit -qm start && git gc -q && echo mine >>0/0.txt")
-	round := 0
-	timeOf := func(script, cleanUp string) func() time.Duration {
-		return func() time.Duration {
-			round++
-			u.timeShell("sync")
-			took := u.timeShell(strings.ReplaceAll(script, "ROUND", strconv.Itoa(round)))
-			u.check(os.RemoveAll(u.path(cleanUp)))
-			u.timeShell("git worktree prune")
-			return took
-		}
-	}
-	compareTimes(b,
-		timeOf("apx batch run ../tasks.txt --name ROUND -j 10 --worktree --runtime echo", ".apx/worktrees"),
-		// Registered one by one, since git fails now and then if it meets another's half-made registration.
-		timeOf("for n in $(seq 10); do git worktree add -q --detach --no-checkout ../plain/$n; done; seq 10 | xargs -P10 -I{} git -C ../plain/{} reset -q --hard", "plain"))
 }

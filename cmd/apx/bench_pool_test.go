@@ -113,7 +113,7 @@ func BenchmarkPoolQueue(b *testing.B) {
 			t.addWorker("--no-sandbox", "-j", "2")
 			began = time.Now()
 			for ended := 0; ended < done; time.Sleep(50 * time.Millisecond) {
-				changes, _ := filepath.Glob(t.path(".apx/worktrees/*/made.txt"))
+				changes, _ := filepath.Glob(t.path(".apx/worktrees/*.data/objects/pack/*.pack"))
 				ended = len(changes)
 			}
 			b.ReportMetric(time.Since(began).Seconds()*1000/done, "ms-to-do-a-task")

@@ -155,10 +155,10 @@ func (u *user) filesIn(dir string) map[string]string {
 	files := map[string]string{}
 	root := u.path(dir)
 	u.check(filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".git" {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || entry.Name() == ".git" {
 			return err
 		}
 		info, err := entry.Info()
