@@ -25,8 +25,8 @@ func newLargeShop(b *testing.B, files int) *user {
 
 // megabytesIn is what a folder takes on the disk.
 func (u *user) megabytesIn(path string) float64 {
-	// Files come and go while a batch is at work, which du reports as errors.
-	kilobytes, _ := strconv.ParseFloat(strings.Fields(u.shell(".", "du -sk "+path+" 2>/dev/null || :"))[0], 64)
+	// Files come and go while a batch is at work, which du reports as errors. Given two operands, it counts a folder once even if that is renamed.
+	kilobytes, _ := strconv.ParseFloat(strings.Fields(u.shell(".", "du -sk "+path+" /dev/null 2>/dev/null || :"))[0], 64)
 	return kilobytes / 1024
 }
 
@@ -48,6 +48,7 @@ func BenchmarkWorktreeBatch(b *testing.B) {
 	checkout := u.megabytesIn("plain")
 
 	took := u.timeShell("apx batch run ../night.txt -j 2 --runtime script --check 'touch litter && test -s 0/0/0.txt'")
+	u.await("the runner to tidy up", func() bool { return len(u.processes("__batch")) == 0 })
 	kept := u.megabytesIn(".apx")
 	applying := u.timeShell("apx batch apply night")
 	if made := u.count("shop/made-*"); made != tasks {

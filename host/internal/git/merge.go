@@ -19,7 +19,7 @@ type Merge struct {
 }
 
 // Merge brings the difference between base and theirs into ours. All three are trees.
-// The repository must be an isolated one, since a merge driver such as the common "ours" drops a side in silence.
+// Only an isolated repository is safe from a merge driver such as the common "ours", which drops a side in silence.
 func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (m Merge, err error) {
 	switch {
 	case theirs == base || theirs == ours:
@@ -28,14 +28,14 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (m Merge, er
 		return Merge{Tree: theirs}, nil
 	}
 	// Git before 2.40 merges only commits.
-	parent, err := r.Commit(ctx, base, "Base")
+	parent, err := r.frame(ctx, base, "")
 	if err != nil {
 		return Merge{}, err
 	}
-	if m.OursLabel, err = r.Commit(ctx, ours, "Ours", parent); err != nil {
+	if m.OursLabel, err = r.frame(ctx, ours, parent); err != nil {
 		return Merge{}, err
 	}
-	if m.TheirsLabel, err = r.Commit(ctx, theirs, "Theirs", parent); err != nil {
+	if m.TheirsLabel, err = r.frame(ctx, theirs, parent); err != nil {
 		return Merge{}, err
 	}
 	output, err := r.Output(ctx, "merge-tree", "--write-tree", "--name-only", "-z", m.OursLabel, m.TheirsLabel)
@@ -61,6 +61,16 @@ func (r Repo) Merge(ctx context.Context, base, ours, theirs string) (m Merge, er
 		return Merge{}, err
 	}
 	return m, nil
+}
+
+// frame makes a commit of a tree. Unlike Commit it looks for no object, which takes time when many folders are borrowed.
+func (r Repo) frame(ctx context.Context, tree, parent string) (string, error) {
+	text := "tree " + tree + "\n"
+	if parent != "" {
+		text += "parent " + parent + "\n"
+	}
+	r.borrowed = nil
+	return r.Answer(ctx, text+"author apx <apx@localhost> 0 +0000\ncommitter apx <apx@localhost> 0 +0000\n\n", "hash-object", "-w", "-t", "commit", "--stdin")
 }
 
 // structuralPaths reads merge-tree's messages. Each is a count, that many paths, a kind and a text.

@@ -35,83 +35,6 @@ func IsObjectName(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-// Difference is a path that two trees differ in.
-type Difference struct {
-	Path     string
-	Old, New Entry
-}
-
-// Paths lists the paths of some differences.
-func Paths(differences []Difference) []string {
-	paths := []string{}
-	for _, d := range differences {
-		paths = append(paths, d.Path)
-	}
-	return paths
-}
-
-// Differences compares two trees, or the trees of two commits.
-func (r Repo) Differences(ctx context.Context, from, to string) ([]Difference, error) {
-	if from == to {
-		return nil, nil
-	}
-	fields, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to)
-	if err != nil {
-		return nil, err
-	}
-	return ParseRaw(fields)
-}
-
-// Lines is how much of one file has changed. A binary one has no counts. The keys are those of apx's output.
-type Lines struct {
-	Path    string `json:"path"`
-	Added   int    `json:"added"`
-	Removed int    `json:"removed"`
-	Binary  bool   `json:"binary"`
-}
-
-// Compare is Differences that also counts the lines of each. With a pathspec, it has only the files that match.
-func (r Repo) Compare(ctx context.Context, from, to string, pathspec ...string) ([]Difference, []Lines, error) {
-	lines := []Lines{}
-	if from == to {
-		return nil, lines, nil
-	}
-	args := []string{"diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--raw", "--numstat", from, to, "--"}
-	fields, err := r.List(ctx, append(args, pathspec...)...)
-	if err != nil {
-		return nil, nil, err
-	}
-	// First come two fields for each file, and then one more for each.
-	count := len(fields) / 3
-	for _, field := range fields[2*count:] {
-		parts := append(strings.SplitN(field, "\t", 3), "", "")
-		added, _ := strconv.Atoi(parts[0]) // A binary file has "-".
-		removed, _ := strconv.Atoi(parts[1])
-		lines = append(lines, Lines{Path: parts[2], Added: added, Removed: removed, Binary: parts[0] == "-"})
-	}
-	differences, err := ParseRaw(fields[:2*count])
-	return differences, lines, err
-}
-
-// ParseRaw reads the output of --raw -z --no-renames.
-func ParseRaw(fields []string) ([]Difference, error) {
-	entry := func(mode, object string) Entry {
-		if mode == "000000" {
-			return Entry{}
-		}
-		return Entry{Mode: mode, Object: object}
-	}
-	var all []Difference
-	for pair := range slices.Chunk(fields, 2) {
-		words := strings.Fields(strings.TrimLeft(pair[0], "\n:"))
-		if len(pair) != 2 || len(words) != 5 {
-			return nil, fmt.Errorf("git printed %q, which apx cannot read", pair)
-		}
-		all = append(all, Difference{Path: pair[1], Old: entry(words[0], words[2]), New: entry(words[1], words[3])})
-	}
-	return all, nil
-}
-
 // Entries returns what a tree has at each of some paths. A folder counts as nothing.
 func (r Repo) Entries(ctx context.Context, tree string, paths []string) (map[string]Entry, error) {
 	entries := map[string]Entry{}
@@ -169,23 +92,27 @@ func (r Repo) SetInIndex(ctx context.Context, entries map[string]Entry, sample s
 	return r.Feed(ctx, append(removals, additions...), "update-index", "-z", "--index-info")
 }
 
-// Edit returns a tree with other entries at some paths.
+// Edit returns a tree with other entries at some paths. It reads only the folders on the way to those.
 func (r Repo) Edit(ctx context.Context, tree string, entries map[string]Entry) (string, error) {
 	if len(entries) == 0 {
 		return tree, nil
 	}
-	indexed, folder, err := r.Dense().WithScratchIndex()
-	if err != nil {
-		return "", err
+	var removals, additions strings.Builder
+	for path, entry := range entries {
+		if entry == (Entry{}) {
+			fmt.Fprintf(&removals, "D %s\n", Quote(path))
+		} else {
+			fmt.Fprintf(&additions, "M %s %s %s\n", entry.Mode, entry.Object, Quote(path))
+		}
 	}
-	defer folder.Remove()
-	if err := indexed.Run(ctx, "read-tree", tree); err != nil {
-		return "", err
+	// The commit is only a frame for the edits. Resetting its branch keeps git from writing that.
+	script := fmt.Sprintf("commit refs/apx/edit\nmark :1\ncommitter apx <apx@localhost> 0 +0000\ndata 0\nM 040000 %s \"\"\n%s%s\nls :1 \"\"\nreset refs/apx/edit\n",
+		tree, &removals, &additions)
+	listed, err := r.With("core.ignoreCase=false").Answer(ctx, script, "fast-import", "--quiet")
+	if _, root, _ := ParseListed(listed); err == nil && root.Mode == "040000" {
+		return root.Object, nil
 	}
-	if err := indexed.SetInIndex(ctx, entries, tree); err != nil {
-		return "", err
-	}
-	return indexed.Output(ctx, "write-tree", "--missing-ok")
+	return EmptyTree(tree), err
 }
 
 // Revert returns the tree changed without those of its differences from base that match, and their paths.

@@ -97,10 +97,13 @@ func RunBatch(stdin io.Reader) error {
 	r.Service = New(r.order.Home, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) })
 	r.pools.ForBatch = true
 	r.work(r.untilCancelled())
+	err = r.folder.NoteEnd()
+	// Deleting the spare folders takes seconds in a large repository, which nobody should wait for.
+	_ = syscall.Close(lockDescriptor)
 	for _, taken := range r.order.Snapshots {
-		_ = taken.Release(context.Background(), r.folder.Lock()) // Otherwise prune deletes its spare folders.
+		_ = taken.Tidy(context.Background()) // Otherwise prune does.
 	}
-	return r.folder.NoteEnd()
+	return err
 }
 
 type runner struct {

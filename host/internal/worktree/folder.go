@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -230,7 +231,19 @@ func (w *Worktree) GiveUp(ctx context.Context, setup string) error {
 	if err := w.Snapshot.PassOn(w.Own.Dir, w.kit()); err != nil {
 		return err
 	}
-	return errors.Join(w.clearFolder(), w.Own.In(w.Own.GitDir).Run(ctx, "prune-packed", "--quiet"))
+	if err := w.clearFolder(); err != nil || !w.hasLargePack() {
+		return err
+	}
+	// Reading the folder has left each object in the run's repository too.
+	return w.Own.In(w.Own.GitDir).Run(ctx, "prune-packed", "--quiet")
+}
+
+func (w *Worktree) hasLargePack() bool {
+	const large = 16 << 10
+	packs, _ := os.ReadDir(filepath.Join(w.Objects(), "pack"))
+	return slices.ContainsFunc(packs, func(pack os.DirEntry) bool {
+		return files.Size(filepath.Join(w.Objects(), "pack", pack.Name())) > large
+	})
 }
 
 func (w *Worktree) stagedTree(ctx context.Context) (string, error) {

@@ -121,7 +121,7 @@ func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
 		s.From = w.Saved.From
 		return nil
 	}
-	s.From, err = ground.Find(ctx, ground.Run{Repo: w.Own, Start: w.Start, Head: head, Foreign: clone.Foreign(w.Own.GitDir), Files: s.Whole})
+	s.From, err = ground.Find(ctx, ground.Run{Repo: w.Own, Start: w.Start, StartTree: w.StartTree, Head: head, Foreign: clone.Foreign(w.Own.GitDir), Files: s.Whole})
 	if unclear, is := errors.AsType[ground.Unclear](err); is {
 		s.From, s.Unclear, err = w.StartTree, string(unclear), nil
 	}

@@ -36,6 +36,7 @@ func (w *Worktree) EndTurn(ctx context.Context, named []string, began time.Time)
 	before := w.Saved
 	w.isFresh = false
 	began = began.Add(-20 * time.Millisecond) // The times of files come from a coarser clock.
+	w.refreshIndex(ctx)
 	strays := w.straysAmong(ctx, named, began)
 	err = w.saveWith(ctx, func(s *Saved) {
 		s.Strays = slices.Compact(slices.Sorted(slices.Values(append(wire.Convert[files.Path](strays), s.Strays...))))
@@ -59,6 +60,17 @@ func (w *Worktree) EndTurn(ctx context.Context, named []string, began time.Time)
 	}
 	slices.Sort(changed)
 	return changed, w.remarksOn(w.Saved), nil
+}
+
+// refreshIndex spares each later look at a large folder much reading. Git reads again every file that was written in the same second
+// as the index, until the index is written anew. That of a folder which has been passed on is new already.
+func (w *Worktree) refreshIndex(ctx context.Context) {
+	const large = 256 << 10
+	index, err := os.Stat(w.index())
+	attached, attachedErr := os.Lstat(filepath.Join(w.Own.Dir, ".git"))
+	if err == nil && attachedErr == nil && !w.IsPassedOn && index.Size() > large && !index.ModTime().After(attached.ModTime()) {
+		_ = w.Own.Run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh") // It only saves time.
+	}
 }
 
 // hasChanged goes by the time that no program can set. For a file that is missing, it takes that of the nearest folder.

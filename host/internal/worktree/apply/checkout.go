@@ -40,12 +40,17 @@ type Result struct {
 	Err   error
 }
 
+// fewItems is how many changes are quicker to merge than the checkout is to list.
+const fewItems = 3
+
 // item is one worktree on its way into a checkout.
 type item struct {
 	*worktree.Worktree
 	result *Result
 	merged merged
 	entry  worktree.Apply
+	// isUncounted tells that its result has no files yet.
+	isUncounted bool
 }
 
 // ToCheckout merges what is not applied yet of each worktree into its user's files, in order. Each is all or nothing, and one that
@@ -119,13 +124,21 @@ func mergeAndWrite(ctx context.Context, h home.Home, items []*item, options Opti
 		return notes, err
 	}
 	before := t.tree
+	if len(items) > fewItems {
+		if t.listing, err = t.list(ctx, t.tree); err != nil {
+			return notes, err
+		}
+	}
 	for _, it := range items {
-		it.result.Files, it.result.Conflicted, it.result.Err = []git.Lines{}, nil, nil
+		it.result.Files, it.result.Conflicted, it.result.Err, it.isUncounted = []git.Lines{}, nil, nil, false
 		if err := t.add(ctx, it, options); err != nil {
 			it.result.Err = notApplied(err)
 		}
 	}
 	fitting := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.result.Err != nil })
+	if err := errors.Join(t.flush(ctx), t.countLines(ctx, fitting)); err != nil {
+		return notes, err
+	}
 	more, err := t.write(ctx, lock, before, fitting)
 	return append(notes, more...), err
 }
@@ -136,7 +149,19 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 	if err != nil {
 		return err
 	}
-	m, err := t.merge(ctx, it.SavedChange(), applies)
+	change := it.SavedChange()
+	if t.borrow(change); t.listing != nil && len(applies) == 0 {
+		if fits, err := t.fits(ctx, change); err != nil || fits {
+			if fits {
+				t.addUnmerged(it)
+			}
+			return err
+		}
+	}
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	m, err := t.merge(ctx, change, applies)
 	if err != nil {
 		return err
 	}
@@ -156,6 +181,9 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 		}
 	}
 	it.result.Conflicted = slices.Sorted(slices.Values(slices.Concat(m.Conflicts, m.withheld)))
+	if t.listing != nil {
+		t.listing.note(made)
+	}
 	it.merged, it.entry, t.tree = m, t.entryOf(m, made), m.Tree
 	return nil
 }

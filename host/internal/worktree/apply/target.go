@@ -23,6 +23,9 @@ type target struct {
 	branch, head, tree string
 	// history has the arguments for git log that name the commits which count as the target's.
 	history []string
+	// listing is set if many changes are to be added. grounds then has the folders of some of their From trees.
+	listing *listing
+	grounds map[string]map[string]int
 }
 
 // newTarget has no files yet. The caller must close it.
@@ -36,7 +39,7 @@ func newTarget(h home.Home, w *worktree.Worktree) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &target{temporary: temporary}
+	t := &target{temporary: temporary, grounds: map[string]map[string]int{}}
 	t.plain = git.Repo{Dir: user.Dir, GitDir: temporary.Path}.Isolated().Unsynced().Borrowing(objects)
 	t.user = user.Unsynced().WithObjects(temporary.Join("objects"), objects)
 	if err := git.InitPlain(temporary.Path, w.StartTree); err != nil {

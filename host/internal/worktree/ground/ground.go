@@ -31,7 +31,7 @@ func (u Unclear) Error() string { return string(u) }
 type Run struct {
 	Repo git.Repo
 	// Start is the commit that it was given, and Head the one that it is at, or "" on a branch with no commit.
-	Start, Head string
+	Start, StartTree, Head string
 	// Foreign has the other commits that it was given.
 	Foreign []string
 	// Files is the tree of its files.
@@ -51,6 +51,7 @@ func Find(ctx context.Context, run Run) (tree string, err error) {
 	f := &finder{ctx: ctx, Run: run, grounds: map[string]candidates{}, made: map[string]bool{}}
 	moves := movesSince(run.Repo.GitDir, run.Start, run.Head)
 	merging, _ := files.Read(filepath.Join(run.Repo.GitDir, "MERGE_HEAD")) // As a rule there is none.
+	f.grounds[run.Start] = candidates{list: []ground{{commit: run.Start, tree: run.StartTree}}}
 	f.readHistory(moves, strings.Fields(string(merging)))
 	found := f.follow(moves)
 	for commit := range strings.FieldsSeq(string(merging)) {

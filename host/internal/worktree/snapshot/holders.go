@@ -106,16 +106,13 @@ func (s Snapshot) Release(ctx context.Context, holder string) error {
 	if s.IsDepot() {
 		return nil // A pool's worker tidies its own.
 	}
-	return s.tidy(ctx)
+	return s.Tidy(ctx)
 }
 
-// tidy deletes the store if nothing holds it, and otherwise the spare folders that no batch will take.
-func (s Snapshot) tidy(ctx context.Context) error {
+// Tidy deletes the store if nothing holds it, and otherwise the spare folders that no batch will take.
+func (s Snapshot) Tidy(ctx context.Context) error {
 	if s.IsHeld() {
-		if has, _ := paths.Exists(s.spares()); has && !s.hasHolder(isLock) {
-			return scratch.RemoveAll(s.spares())
-		}
-		return nil
+		return s.removeSpares()
 	}
 	lock, err := s.lockStores(ctx)
 	if err != nil {
@@ -142,7 +139,7 @@ func Sweep(ctx context.Context, h home.Home) error {
 		return nil
 	}
 	for _, entry := range entries {
-		err = errors.Join(err, Snapshot{Store: h.Path("snapshots", entry.Name())}.tidy(ctx))
+		err = errors.Join(err, Snapshot{Store: h.Path("snapshots", entry.Name())}.Tidy(ctx))
 	}
 	return err
 }

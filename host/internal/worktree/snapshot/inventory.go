@@ -1,13 +1,14 @@
 package snapshot
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -87,22 +88,16 @@ func (known inventory) clear(root string) (missing []string, err error) {
 	if own, err := stampAt(root); err != nil || own != known["."] {
 		return nil, errors.Join(err, errors.New("the folder has been replaced"))
 	}
-	intact := make(map[string]bool, len(known))
-	intact["."] = true
+	unseen := maps.Clone(known)
+	delete(unseen, ".")
 	err = walk(root, "", func(path string, now stamp) (bool, error) {
 		if known[path] != now {
 			return false, scratch.RemoveAll(filepath.Join(root, path))
 		}
-		intact[path] = true
+		delete(unseen, path)
 		return true, nil
 	})
-	for path := range known {
-		if !intact[path] {
-			missing = append(missing, path)
-		}
-	}
-	slices.Sort(missing)
-	return missing, err
+	return slices.Sorted(maps.Keys(unseen)), err
 }
 
 func (known inventory) filesAmong(paths []string) []string {
@@ -126,7 +121,7 @@ func (known inventory) update(root string, paths []string) (err error) {
 
 // save returns only once the file system's clock has moved on, so that any later edit gets another time than the inventory has.
 func (known inventory) save(file string) error {
-	var data []byte
+	data := make([]byte, 0, 100*len(known))
 	var newest uint64
 	for path, s := range known {
 		data = append(append(data, path...), 0)
@@ -152,17 +147,17 @@ func (known inventory) save(file string) error {
 
 func readInventory(file string) (inventory, error) {
 	data, err := os.ReadFile(file)
-	known := make(inventory, len(data)/64)
-	for len(data) > 0 {
+	known := make(inventory, len(data)/50)
+	for text := string(data); text != ""; {
 		var s stamp
-		path, rest, _ := bytes.Cut(data, []byte{0})
+		path, rest, _ := strings.Cut(text, "\x00")
 		if len(rest) < 8*len(s) {
 			return nil, errors.New("the inventory is damaged")
 		}
 		for i := range s {
-			s[i] = binary.LittleEndian.Uint64(rest[8*i:])
+			s[i] = binary.LittleEndian.Uint64(data[len(data)-len(rest)+8*i:])
 		}
-		known[string(path)], data = s, rest[8*len(s):]
+		known[path], text = s, rest[8*len(s):]
 	}
 	return known, err
 }

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
@@ -108,4 +110,20 @@ func (s Snapshot) PassOn(dir, kit string) error {
 		}
 	}
 	return scratch.RemoveAll(kit)
+}
+
+// removeSpares moves them out of the store first, where a new batch or a prune could otherwise meet half of one.
+func (s Snapshot) removeSpares() error {
+	if has, err := paths.Exists(s.spares()); !has || s.hasHolder(isLock) {
+		return err
+	}
+	doomed, err := scratch.Make(home.Home(filepath.Join(s.Store, "../..")).Scratch())
+	if err != nil {
+		return err
+	}
+	defer doomed.Remove()
+	if err := os.Rename(s.spares(), doomed.Join("spare")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
