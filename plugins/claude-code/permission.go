@@ -27,6 +27,7 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		command.Args = append(command.Args, "--permission-mode", "acceptEdits", "--allowedTools", "Bash("+prompt.CloseCommand+" *)")
 		command.Args = append(command.Args, readRules(r.ReadDirs)...)
 		if trusted(c) {
+			command.Args = append(command.Args, allowedByCheckout(c)...)
 			return nil
 		}
 	default:

@@ -46,7 +46,7 @@ func addSessions(list *needs.List, c sdk.Context, sessionID string) {
 		list.WriteDirs = append(list.WriteDirs, folder)
 		list.AddSealed(filepath.Join(folder, "memory"))
 	}
-	checkout := mainCheckout(settings.RepositoryFolders(c)[0])
+	checkout := claudesRoot(c)
 	list.Read = append(list.Read, filepath.Join(sessionFolder(c, checkout), "memory"))
 }
 
@@ -83,7 +83,7 @@ func addSettings(list *needs.List, c sdk.Context) error {
 		return err
 	}
 	list.AddServers(config.MCPServers, "url")
-	list.AddServers(config.Projects[mainCheckout(settings.RepositoryFolders(c)[0])].MCPServers, "url")
+	list.AddServers(config.Projects[claudesRoot(c)].MCPServers, "url")
 	return nil
 }
 

@@ -1,8 +1,8 @@
 package claudecode
 
 import (
-	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/settings"
@@ -18,35 +18,22 @@ func trusted(c sdk.Context) bool {
 	if err := settings.ReadJSON(configPath(c), &config); err != nil {
 		return false
 	}
-	root := settings.RepositoryFolders(sdk.Context{Dir: cmp.Or(c.CheckoutDir, c.Dir)})[0]
-	return config.Projects[mainCheckout(root)].HasTrustDialogAccepted
+	return config.Projects[settings.MainCheckout(c)].HasTrustDialogAccepted
 }
 
-// mainCheckout is the checkout that has root as a linked worktree, or else root itself.
-func mainCheckout(root string) string {
-	gitFile := filepath.Join(root, ".git")
-	record := pathIn(gitFile, "gitdir:")
-	checkout, linked := strings.CutSuffix(filepath.Dir(record), "/.git/worktrees")
-	// Any folder can claim to be a worktree, so the checkout has to name it too.
-	if !linked || pathIn(filepath.Join(record, "gitdir"), "") != gitFile {
-		return root
-	}
-	return checkout
-}
+// claudesRoot is the folder under which Claude Code keeps the project's memory and servers. It takes a worktree of apx's for a repository of its own.
+func claudesRoot(c sdk.Context) string { return settings.MainCheckout(sdk.Context{Dir: c.Dir}) }
 
-// pathIn returns the path that one of git's one-line files holds, or "" if it holds none.
-func pathIn(file, prefix string) string {
-	content, err := settings.Read(file)
-	if err != nil || len(content) == 0 {
-		return ""
+// allowedByCheckout returns the allow rules of a trusted checkout for a worktree of it, where Claude Code would ignore them as untrusted.
+func allowedByCheckout(c sdk.Context) (rules []string) {
+	if c.CheckoutDir == "" {
+		return nil
 	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(content), prefix))
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(file), path)
+	for _, name := range []string{"settings.json", "settings.local.json"} {
+		var file struct{ Permissions struct{ Allow []string } }
+		_ = settings.ReadJSON(filepath.Join(c.CheckoutDir, ".claude", name), &file) // Claude Code skips a broken file too.
+		// A rule that looked like a flag would end the list.
+		rules = append(rules, slices.DeleteFunc(file.Permissions.Allow, func(rule string) bool { return strings.HasPrefix(rule, "-") })...)
 	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return ""
-	}
-	return resolved
+	return rules
 }

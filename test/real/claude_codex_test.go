@@ -165,7 +165,8 @@ func TestClaudeAndCodexGetTheRootsInstructions(t *testing.T) {
 
 func TestClaudeAndCodexKeepTrustInAWorktree(t *testing.T) {
 	onClaudeAndCodex(t, func(t *testing.T, w *world, c cli) {
-		w.write(".claude/settings.json", `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo project-settings-5521"}]}]}}`)
+		w.write(".claude/settings.json", `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo project-settings-5521"}]}]},
+			"permissions": {"allow": ["Bash(python3 *)"]}}`)
 		w.write(".codex/config.toml", `developer_instructions = "project-settings-5521"`)
 		w.succeed("", "git", "add", ".")
 		w.succeed("", "git", "commit", "-q", "-m", "Add settings")
@@ -179,6 +180,12 @@ func TestClaudeAndCodexKeepTrustInAWorktree(t *testing.T) {
 		w.wantCompleted(w.run(c, "hello", "--worktree"))
 		if !w.modelSaw("project-settings-5521") {
 			t.Error("the settings of a trusted checkout were not loaded")
+		}
+		if c.id == "claude-code" {
+			w.wantCompleted(w.run(c, `<<tool Bash {"command": "python3 -c 'print(7000 + 717)'"}>>`, "--worktree"))
+			if !w.modelSaw("7717") {
+				t.Error("the allow rules of a trusted checkout did not apply")
+			}
 		}
 	})
 }
