@@ -19,8 +19,9 @@ var (
 	commandsTitle = regexp.MustCompile(`(?m)^\S.*:$`)
 )
 
-// unlistedFlags are other names of flags, which work but which --help does not show.
+// unlistedFlags are other names of flags and commands, which work but which --help does not show.
 var unlistedFlags = []string{
+	"sessions ls", "plugin rm name",
 	"agent add cody --system=text", "agent add cody --system-file=file", "session get last --body", "session list --all-projects",
 	"session list --limit=1", "session logs last --events", "session resume last --summarize",
 }
@@ -29,7 +30,7 @@ func TestEveryCommandAndFlagStillExists(t *testing.T) {
 	forEachRelease(t, func(u *user) {
 		promised := u.wordsUnder("")
 		// If the help's layout changed, the patterns might find nothing, and so miss nothing.
-		for _, known := range []string{"sessions ls", "run --runtime=", "run -r for --runtime=", "plugin rm", "daemon logs -f for --follow"} {
+		for _, known := range []string{"session list", "run --runtime=", "run -r for --runtime=", "daemon logs -f for --follow"} {
 			if !promised[known] {
 				u.Fatalf("%q was not found in the release's help", known)
 			}
@@ -65,7 +66,7 @@ func (u *user) wordsUnder(command string) map[string]bool {
 		words[whole] = true
 		return whole
 	}
-	help := u.apx(strings.Fields(command + " --help")...)
+	help := strings.ReplaceAll(u.apx(strings.Fields(command+" --help")...), "--[no-]", "--")
 	_, flags, _ := strings.Cut(help, "\nFlags:\n")
 	commands := ""
 	if title := commandsTitle.FindStringIndex(flags); title != nil {

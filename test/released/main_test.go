@@ -9,12 +9,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
 // releasedCommits has the commit of every release, oldest first. Each test runs once for each.
 var releasedCommits = []string{
 	"24f27e378c27d4b2398330f9cabc6b358883b38e",
+	"32b8d45ed2266021bc2a307d886b2adee507b471",
 }
 
 // build is one version of apx and its plugins.
@@ -105,8 +107,14 @@ func runIn(dir, tool string, args ...string) error {
 
 // forEachRelease runs test for each release, as a user who has that release installed.
 func forEachRelease(t *testing.T, test func(u *user)) {
+	forEachReleaseSince(t, releases[0].name, test)
+}
+
+// forEachReleaseSince is forEachRelease for a feature that the releases before a commit lack.
+func forEachReleaseSince(t *testing.T, commit string, test func(u *user)) {
 	t.Parallel()
-	for _, release := range releases {
+	first := slices.IndexFunc(releases, func(release build) bool { return release.name == commit })
+	for _, release := range releases[first:] {
 		t.Run(release.name, func(t *testing.T) {
 			t.Parallel()
 			test(newUser(t, release))

@@ -80,7 +80,11 @@ func (u *user) wantBundledPluginsAnswer(from build) {
 		id := program[len("apx-runtime-"):]
 		u.install(from, program)
 		u.write(".apx/runtimes.toml", "[runtime."+id+"]\nbinary = '~/stand-in'\n")
-		if id == "acp" { // it needs two-way runs, which the old host lacks
+		if id == "acp" && u.old.name != "24f27e3" {
+			u.wantKeys(u.json(0, "run", "cody", "--runtime", id, "--dry-run", "Review the cart"), object{"runtime": id})
+			continue
+		}
+		if id == "acp" { // It needs two-way runs, which the first host lacks.
 			_, stderr := u.exits(2, "run", "cody", "--runtime", id, "Review the cart")
 			u.wantText(stderr, "cannot write to a running CLI", "upgrade apx")
 			continue

@@ -38,19 +38,18 @@ func TestAWorktreeIsFollowedUpAppliedAndPruned(t *testing.T) {
 
 func TestAWorktreeThatWasAppliedBringsOnlyWhatIsNew(t *testing.T) {
 	forEachRelease(t, func(u *user) {
-		record := u.json(0, "run", "--runtime", "script", "--worktree", "echo @session n1; echo six >>cart.txt; echo draft >draft.txt")
+		record := u.json(0, "run", "--runtime", "script", "--worktree", "echo @session n1; echo six >>cart.txt; echo seven >>cart.txt; echo draft >draft.txt")
 		id := u.text(record, "id")
 		u.apx("session", "apply", id)
-		// To apply the first change again would conflict with this edit, and bring the draft back.
-		u.write("shop/cart.txt", "one\ntwo\nthree\nfour\nfive\nSIX\n")
-		u.check(os.Remove(u.path("shop/draft.txt")))
+		// To apply the first change again would conflict with this edit.
+		u.write("shop/cart.txt", "one\ntwo\nthree\nfour\nfive\nSIX\nseven\n")
 		u.upgradeKeeping("session diff "+id, "session apply "+id)
 
 		u.apx("session", "send", id, "echo new >new.txt")
 		u.apx("session", "apply", "last")
-		u.wantFile("cart.txt", "one\ntwo\nthree\nfour\nfive\nSIX\n")
+		u.wantFile("cart.txt", "one\ntwo\nthree\nfour\nfive\nSIX\nseven\n")
 		u.wantFile("new.txt", "new\n")
-		u.wantFile("draft.txt", "")
+		u.wantFile("draft.txt", "draft\n")
 		u.wantPruned(record)
 	})
 }
@@ -61,6 +60,59 @@ func TestAWorktreeThatWasAppliedIsPruned(t *testing.T) {
 		u.apx("session", "apply", "last")
 		u.upgrade()
 		u.wantPruned(record)
+	})
+}
+
+func TestAWorktreeKeepsItsCommitsItsIndexAndWhatWasLeftOut(t *testing.T) {
+	forEachReleaseSince(t, "32b8d45", func(u *user) {
+		u.write("shop/.gitignore", ".env\n")
+		u.write("shop/.env", "KEY=1\n")
+		record := u.json(0, "run", "--runtime", "script", "--copy", ".env", "--setup", "echo built >generated", "--check", "true",
+			"echo @session n1; echo six >>cart.txt; git commit -qm Six cart.txt; echo staged >staged.txt; git add staged.txt")
+		id := u.text(record, "id")
+		u.upgradeKeeping("session diff "+id, "session diff --stat "+id)
+
+		u.wantText(u.apx("session", "send", id, "git log -1 --format=%s; git status --short; cat .env generated"), "Six", "A  staged.txt", "KEY=1", "built")
+		u.apx("session", "apply", id)
+		u.wantFile("cart.txt", "one\ntwo\nthree\nfour\nfive\nsix\n")
+		u.wantFile("staged.txt", "staged\n")
+		u.wantFile("generated", "")
+		u.wantPruned(record)
+	})
+}
+
+func TestAWorktreeThatWasPutOnABranchIsPruned(t *testing.T) {
+	forEachReleaseSince(t, "32b8d45", func(u *user) {
+		record := u.json(0, "run", "--runtime", "script", "--worktree", "echo six >>cart.txt")
+		u.apx("session", "apply", "last", "--branch", "six")
+		u.upgrade()
+		u.wantPruned(record)
+		u.wantText(u.git("show", "six:cart.txt"), "six")
+	})
+}
+
+func TestAWorktreeWhoseFolderWasDeletedKeepsItsCommits(t *testing.T) {
+	forEachRelease(t, func(u *user) {
+		record := u.json(0, "run", "--runtime", "script", "--worktree", "echo six >>cart.txt; git commit -qam Six")
+		u.check(os.RemoveAll(u.text(record, "worktree")))
+		u.upgrade()
+		u.apx("session", "prune", "--older-than", "1ms")
+		u.apx("session", "apply", u.text(record, "id"))
+		u.wantFile("cart.txt", "one\ntwo\nthree\nfour\nfive\nsix\n")
+		u.wantPruned(record)
+	})
+}
+
+func TestAWorktreeKeepsItsSubmodule(t *testing.T) {
+	forEachRelease(t, func(u *user) {
+		u.git("clone", "-q", ".", "../library")
+		u.git("config", "--global", "protocol.file.allow", "always")
+		u.git("submodule", "-q", "add", u.path("library"), "library")
+		u.git("commit", "-qm", "Add the library")
+		record := u.json(0, "run", "--runtime", "script", "--worktree",
+			"echo @session n1; git submodule -q update --init; cd library; echo six >>cart.txt; git commit -qam Six")
+		u.upgrade()
+		u.wantText(u.apx("session", "send", u.text(record, "id"), "git -C library log -1 --format=%s"), "Six")
 	})
 }
 

@@ -7,12 +7,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 )
 
-// OrderVersion is the version of Order and Report. Raise it with every key that a supervisor must not ignore,
-// because a supervisor refuses a higher one than its own.
-const OrderVersion = 4
+// OrderVersion is the version of Order and Report. Raise it with every change to either. After an upgrade, the sender may be
+// a daemon or a runner of another release, which the supervisor then refuses. Only "version" and a report's "error" must keep their keys.
+const OrderVersion = 5
 
-// Order is what a supervisor reads on stdin. After an upgrade its sender may be a daemon of an earlier release,
-// so no key may be renamed. The first release sends no version, and the same keys in another letter case.
+// Order is what a supervisor reads on stdin.
 type Order struct {
 	Version int `json:"version"`
 	Spec

@@ -10,8 +10,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/google/uuid"
-
 	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/process"
@@ -46,15 +44,12 @@ func Main() error {
 
 // supervise gives an error only if the run has not started.
 func supervise(ctx context.Context, order run.Order, tell func(run.Report)) error {
-	if order.Version > run.OrderVersion {
-		return fmt.Errorf("the installed apx is older than the one that asked for this run, and might ignore one of its limits; " +
-			"start that one again, which for the daemon is `apx daemon restart`")
+	if order.Version != run.OrderVersion {
+		return errors.New("another version of apx has been installed since the one that asked for this run was started; " +
+			"start that one again: `apx daemon restart` for the daemon, or the same `apx batch run` for a batch")
 	}
 	if len(run.SplitRuntimes(order.Runtime)) == 0 {
 		return errors.New("the order names no runtime")
-	}
-	if order.UUID == "" { // the first release leaves it to the supervisor
-		order.UUID = uuid.NewString()
 	}
 	process.Adopt()
 	process.SlimSoon()
