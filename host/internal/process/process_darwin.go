@@ -78,3 +78,6 @@ func startedAfter(first, second ID) (time.Duration, bool) {
 	}
 	return time.Duration(to - from), true
 }
+
+// AnyWorksIn is false, since macOS tells another process's working directory only through a C library.
+func AnyWorksIn(string) bool { return false }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // canAdopt is set once this process is a subreaper.
@@ -147,4 +150,13 @@ func startedAfter(first, second ID) (time.Duration, bool) {
 		return 0, false
 	}
 	return time.Duration(to-from) * tick, firstBoot == secondBoot
+}
+
+// AnyWorksIn tells whether a process of this user has its working directory at or under a real path.
+func AnyWorksIn(folder string) bool {
+	links, _ := os.ReadDir("/proc") // Without it, stopping the run's processes has failed already.
+	return slices.ContainsFunc(links, func(process os.DirEntry) bool {
+		dir, err := os.Readlink("/proc/" + process.Name() + "/cwd")
+		return err == nil && paths.Inside(folder, dir)
+	})
 }

@@ -26,6 +26,12 @@ func (p *pruner) sweep(ctx context.Context) error {
 	if err := p.sweepWorktrees(ctx, recorded); err != nil || p.DryRun {
 		return err
 	}
+	unfinished, _ := fs.Glob(os.DirFS(p.Home.Path("worktrees")), ".*.tmp") // The pattern is valid.
+	for _, name := range unfinished {
+		if path := p.Home.Path("worktrees", name); p.isStale(path) {
+			_ = os.Remove(path) // The next prune tries again.
+		}
+	}
 	if err := errors.Join(p.sweepRunFolders(recorded), snapshot.Sweep(ctx, p.Home)); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (w *Worktree) Change(ctx context.Context) (Change, error) {
 // reopen reads the worktree's file again, and upgrades it if need be.
 func (w *Worktree) reopen(ctx context.Context) (*Worktree, error) {
 	current, err := Open(w.home, w.Name)
-	if err != nil || current.Format == format {
+	if err != nil || current.Replaces == nil {
 		return current, err
 	}
 	claim, err := current.Claim()
@@ -85,6 +85,10 @@ func (w *Worktree) remarksOn(s Saved) (remarks []string) {
 		}
 		remarks = append(remarks, fmt.Sprintf("git ignores these files that the run wrote, so they are left out of its change: %s; "+
 			"to bring one in, run `git add -f` on it in the folder that `apx session path %s` prints", list(ignored), w.Name))
+	}
+	if len(s.Copies) > 0 {
+		remarks = append(remarks, fmt.Sprintf("the run edited these files, which were copied in or written by the setup, and so are left out of its change: %s; "+
+			"take what you need from %s", list(s.Copies), w.Own.Dir))
 	}
 	if len(s.Strays) > 0 {
 		remarks = append(remarks, fmt.Sprintf("the run's tools named your own checkout, %s, and these files there changed while it was at work: %s; "+

@@ -28,7 +28,12 @@ func (w *Worktree) Checkpoint(ctx context.Context) error {
 	if err := w.Save(ctx); err != nil {
 		return err
 	}
-	return w.update(func(w *Worktree) { w.Folder, w.isFresh = inCommand, false })
+	at := w.position()
+	var err error
+	if at.Commit, err = w.Own.Resolve(ctx, "HEAD"); err != nil {
+		return err
+	}
+	return w.update(func(w *Worktree) { w.Folder, w.Checkpointed, w.isFresh = inCommand, at, false })
 }
 
 // HasCheckpoint tells whether Rollback has anything to do.
@@ -67,8 +72,11 @@ func (w *Worktree) undoCommand(ctx context.Context, isKept bool) error {
 			return fmt.Errorf("what a check wrote in %s was not undone: %w", w.Own.Dir, err)
 		}
 		if same {
-			return nil
+			return w.restorePosition(ctx)
 		}
+	}
+	if err := w.restorePosition(ctx); err != nil {
+		return err
 	}
 	// A checkpoint that stood for ever would shut every later run out.
 	if err := w.update(func(w *Worktree) { w.Folder = inUse }); err != nil {
@@ -152,11 +160,7 @@ func (w *Worktree) AcceptSetup(ctx context.Context) error {
 	if err := w.leaveOut(slices.DeleteFunc(ignored, isRunsOwn)); err != nil {
 		return err
 	}
-	head, err := w.Own.Resolve(ctx, "HEAD")
-	if err != nil {
-		return err
-	}
-	if w.Setup == "" && w.Saved.To == w.StartTree && head == w.Start {
+	if w.Setup == "" && w.Saved.To == w.StartTree && w.Checkpointed.Commit == w.Start {
 		return w.moveStart(ctx)
 	}
 	if err := w.undoCommand(ctx, false); err != nil {
@@ -174,9 +178,14 @@ func (w *Worktree) moveStart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, saved := w.Start, Saved{From: found.To, To: found.To, Whole: found.Whole}
-	if found.To != w.StartTree {
-		if start, err = w.Own.Commit(ctx, found.To, setupMessage, w.Start); err != nil {
+	// The setup may have pulled or committed.
+	start, err := w.Own.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	saved := Saved{From: found.To, To: found.To, Whole: found.Whole}
+	if found.To != w.StartTree || start != w.Start {
+		if start, err = w.Own.Commit(ctx, found.To, setupMessage, cmp.Or(start, w.Start)); err != nil {
 			return err
 		}
 		if err := w.Own.Run(ctx, "reset", "--mixed", "--quiet", start); err != nil {

@@ -158,6 +158,7 @@ func (w *Worktree) Restore(ctx context.Context) error {
 		return err
 	}
 	if has {
+		_ = os.Remove(w.index() + ".lock") // That of a git that was killed with the turn before. If it stays, git says so.
 		return w.refresh(ctx, clone.Clone.Refresh)
 	}
 	err = w.update(func(w *Worktree) { w.Folder, w.SetUp = givenUp, false })
@@ -205,13 +206,16 @@ func (w *Worktree) GiveUp(ctx context.Context, setup string) error {
 	if has, err := w.HasFolder(); err != nil || !has {
 		return err
 	}
-	if w.Folder == inUse {
-		if err := w.Save(ctx); err != nil {
+	if err := w.Save(ctx); err != nil {
+		return err
+	}
+	if w.Saved.NeedsFolder || len(w.Saved.Copies) > 0 || w.Saved.Unclear != "" || !w.clone().IsAttached() {
+		return nil
+	}
+	if w.HasCheckpoint() {
+		if err := w.restorePosition(ctx); err != nil {
 			return err
 		}
-	}
-	if w.Saved.NeedsFolder || w.Saved.Unclear != "" || !w.clone().IsAttached() {
-		return nil
 	}
 	staged, err := w.stagedTree(ctx)
 	if git.ExitedWith(err, 128) {

@@ -32,6 +32,8 @@ type Saved struct {
 	// Files has each path that From and To differ in. Ignored has the files that a tool call wrote and that git ignores.
 	Files   []SavedFile `json:"files,omitempty"`
 	Ignored []SavedFile `json:"ignored,omitempty"`
+	// Copies has the files that a tool call edited and that are left out, as copies or as the setup's. They never become objects.
+	Copies []files.Path `json:"copies,omitempty"`
 	// Strays has the files of the user's checkout that a tool call seems to have written.
 	Strays []files.Path `json:"strays,omitempty"`
 	// Stranded describes the other work that the two trees lack. NeedsFolder tells that some would be lost with the folder.
@@ -93,7 +95,7 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	s := Saved{Whole: found.Tree, Ignored: w.Saved.Ignored, Strays: w.Saved.Strays}
+	s := Saved{Whole: found.Tree, Ignored: w.Saved.Ignored, Copies: w.Saved.Copies, Strays: w.Saved.Strays}
 	if err := w.findGround(ctx, &s); err != nil {
 		return Saved{}, err
 	}
@@ -101,7 +103,11 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	differences, undone := w.withoutWhatIsNoWork(differences, omit)
+	former, err := w.formerSubmodules(found.Nested)
+	if err != nil {
+		return Saved{}, err
+	}
+	differences, undone := w.withoutWhatIsNoWork(differences, omit, former)
 	s.Files = savedFiles(differences)
 	if s.To, err = w.Own.Edit(ctx, s.Whole, undone); err != nil {
 		return Saved{}, err
@@ -128,19 +134,32 @@ func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
 	return err
 }
 
-// withoutWhatIsNoWork takes out the files that are left out, and any link to the user's checkout with all that it has replaced.
+// formerSubmodules picks the untracked repositories that the run was given as submodules. Git leaves one behind on a move to a commit that lacks it.
+func (w *Worktree) formerSubmodules(nested []string) (former []string, err error) {
+	if len(nested) == 0 {
+		return nil, nil
+	}
+	contents, err := w.Snapshot.Contents()
+	for _, submodule := range contents.Submodules {
+		if slices.Contains(nested, string(submodule.Path)+"/") {
+			former = append(former, string(submodule.Path))
+		}
+	}
+	return former, err
+}
+
+// withoutWhatIsNoWork takes out the files that are left out, those under some paths, and any link to the user's checkout with all that it has replaced.
 // It also returns the entries that undo those.
-func (w *Worktree) withoutWhatIsNoWork(differences []git.Difference, omit git.Omit) ([]git.Difference, map[string]git.Entry) {
-	var links []string
+func (w *Worktree) withoutWhatIsNoWork(differences []git.Difference, omit git.Omit, foreign []string) ([]git.Difference, map[string]git.Entry) {
 	for _, d := range differences {
 		path := filepath.Join(w.Own.Dir, d.Path)
 		if d.New.Mode == git.ModeLink && untracked.LeadsTo(path, w.Checkout().Dir) && !untracked.LeadsTo(path, w.Own.Dir) {
-			links = append(links, d.Path)
+			foreign = append(foreign, d.Path)
 		}
 	}
 	undone := map[string]git.Entry{}
 	return slices.DeleteFunc(differences, func(d git.Difference) bool {
-		isNoWork := omit.Paths[d.Path] || slices.ContainsFunc(links, func(link string) bool { return paths.Inside(link, d.Path) })
+		isNoWork := omit.Paths[d.Path] || slices.ContainsFunc(foreign, func(path string) bool { return paths.Inside(path, d.Path) })
 		if isNoWork {
 			undone[d.Path] = d.Old
 		}

@@ -3,6 +3,7 @@ package worktree
 // What comes before and after a CLI's turn in the folder.
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -40,7 +41,7 @@ func (w *Worktree) EndTurn(ctx context.Context, named []string, began time.Time)
 	strays := w.straysAmong(ctx, named, began)
 	err = w.saveWith(ctx, func(s *Saved) {
 		s.Strays = slices.Compact(slices.Sorted(slices.Values(append(wire.Convert[files.Path](strays), s.Strays...))))
-		s.Ignored = slices.Concat(s.Ignored, w.ignoredAmong(ctx, named, began, *s))
+		w.addIgnored(ctx, named, began, s)
 	})
 	if err != nil {
 		return nil, nil, err
@@ -82,8 +83,8 @@ func hasChanged(path string, since time.Time) bool {
 	return !time.Unix(stat.Ctim.Unix()).Before(since)
 }
 
-// ignoredAmong returns the named files that were written in the folder, and that the change lacks.
-func (w *Worktree) ignoredAmong(ctx context.Context, named []string, began time.Time, s Saved) (ignored []SavedFile) {
+// addIgnored notes the named files that were written in the folder, and that the change lacks.
+func (w *Worktree) addIgnored(ctx context.Context, named []string, began time.Time, s *Saved) {
 	var written []string
 	for _, path := range named {
 		name, inside := paths.Relative(w.Own.Dir, path)
@@ -98,16 +99,26 @@ func (w *Worktree) ignoredAmong(ctx context.Context, named []string, began time.
 		}
 	}
 	if len(written) == 0 {
-		return nil
+		return
 	}
 	omit, omitErr := w.leftOut()
 	inTree, err := w.Own.Entries(ctx, s.Whole, written)
 	for _, name := range written {
-		if omitErr == nil && err == nil && inTree[name] == (git.Entry{}) && !omit.Paths[name] {
-			ignored = append(ignored, SavedFile{Path: files.Path(name)})
+		switch {
+		case omitErr != nil || err != nil || inTree[name] != (git.Entry{}):
+		case !omit.Paths[name]:
+			s.Ignored = append(slices.Clip(s.Ignored), SavedFile{Path: files.Path(name)})
+		case !slices.Contains(s.Copies, files.Path(name)) && !w.isAsInCheckout(name):
+			s.Copies = append(slices.Clip(s.Copies), files.Path(name))
 		}
 	}
-	return ignored
+}
+
+// isAsInCheckout tells a copy that was made just before the turn from one that the turn has edited.
+func (w *Worktree) isAsInCheckout(name string) bool {
+	own, ownErr := files.Read(filepath.Join(w.Own.Dir, name))
+	users, err := files.Read(filepath.Join(w.Checkout().Dir, name))
+	return ownErr == nil && err == nil && bytes.Equal(own, users)
 }
 
 // straysAmong returns the files of the user's checkout that have changed during the turn, at or under a named path.

@@ -185,9 +185,17 @@ func (w *Worktree) adoptRepository(ctx context.Context, hasFolder bool) (tip str
 }
 
 func (w *Worktree) adoptFiles(registration string) error {
+	for _, rebase := range []string{"rebase-merge", "rebase-apply"} {
+		if unfinished, _ := paths.Exists(filepath.Join(registration, rebase)); unfinished {
+			if err := os.CopyFS(w.gitFile(rebase), os.DirFS(filepath.Join(registration, rebase))); err != nil {
+				return err
+			}
+		}
+	}
 	for name, target := range map[string]string{
 		"index": w.index(), "apx-left-out": w.leftOutList(),
-		"logs/HEAD": filepath.Join(w.Own.GitDir, "logs/HEAD"), "info/sparse-checkout": filepath.Join(w.Own.GitDir, "info/sparse-checkout"),
+		"logs/HEAD": w.gitFile("logs/HEAD"), "info/sparse-checkout": w.gitFile("info/sparse-checkout"),
+		"MERGE_HEAD": w.gitFile("MERGE_HEAD"), "MERGE_MSG": w.gitFile("MERGE_MSG"),
 	} {
 		if err := git.CopyIndex(filepath.Join(registration, name), target); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

@@ -77,6 +77,8 @@ type Worktree struct {
 	Folder folderState `json:"folder"`
 	// Saved is the change as it last was. Every object that it needs is in the snapshot or in NAME.data.
 	Saved Saved `json:"saved"`
+	// Checkpointed is where the run's repository stood when the last check or setup began.
+	Checkpointed position `json:"checkpointed,omitzero"`
 	// Staged is the tree of the run's index at the time that its folder was given up.
 	Staged string `json:"staged,omitempty"`
 	// Replaces is what the user's repository still has of the format before; see upgrade.go.
@@ -106,7 +108,7 @@ func (w *Worktree) Checkout() git.Repo { return w.Snapshot.Checkout }
 
 // Data returns the path of one of the worktree's own files, which last as long as it does.
 func (w *Worktree) Data(names ...string) string {
-	return filepath.Join(w.Own.Dir+data, filepath.Join(names...))
+	return filepath.Join(w.file(data), filepath.Join(names...))
 }
 
 // Objects is the folder with the objects of its changes.

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -78,7 +81,7 @@ func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
 		return
 	}
 	// A setup with a secret cannot be stored, and so could not be run again.
-	if c.spec.Batch != "" && !last.journal.Survivors && last.plan.Redact(c.spec.Setup) == c.spec.Setup {
+	if c.spec.Batch != "" && last.plan.Redact(c.spec.Setup) == c.spec.Setup && last.emptyFolder() {
 		tidying, cancel := last.afterwards(ctx)
 		defer cancel()
 		if err := c.workspace.GiveUp(tidying, c.spec.Setup); err != nil {
@@ -86,4 +89,12 @@ func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
 		}
 	}
 	last.undoCommand(ctx)
+}
+
+// emptyFolder stops what the CLIs have left running, which would go on to write in the next task's files.
+// It is false if any process may still be at work in the worktree, such as the user's shell.
+func (a *attempt) emptyFolder() bool {
+	tree := enclosing.CLITree(a.dir, a.journal)
+	tree.Adopted = true
+	return tree.Stop(run.KillGrace) == nil && !process.AnyWorksIn(a.workspace.Path())
 }

@@ -123,6 +123,14 @@ func mergeAndWrite(ctx context.Context, h home.Home, items []*item, options Opti
 	if err := t.readCheckout(ctx, h); err != nil {
 		return notes, err
 	}
+	var applies []worktree.Apply
+	for _, it := range items {
+		earlier, _ := it.Applies() // Adding the item reports an error.
+		applies = append(applies, earlier...)
+	}
+	if err := t.addIgnored(ctx, applies); err != nil {
+		return notes, err
+	}
 	before := t.tree
 	if len(items) > fewItems {
 		if t.listing, err = t.list(ctx, t.tree); err != nil {

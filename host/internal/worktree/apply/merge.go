@@ -143,8 +143,9 @@ func (t *target) entryOf(m merged, made []git.Difference) worktree.Apply {
 }
 
 func (m merged) notes() (notes []string) {
-	if m.anyUndone && len(m.reworked) > 0 {
-		notes = append(notes, "you have edited the run's own lines since the last apply, so these files count as applied: "+plain.Line(strings.Join(m.reworked, ", "), 500))
+	if len(m.doubtful) > 0 {
+		notes = append(notes, "you have replaced all the lines that an earlier apply brought to these files, so they are not applied again, "+
+			"and `apx session diff` has the run's side: "+plain.Line(strings.Join(m.doubtful, ", "), 500))
 	}
 	for _, path := range m.withheld {
 		notes = append(notes, fmt.Sprintf("%s cannot hold conflict markers, so it stays as you have it; `apx session diff` shows the run's side", path))

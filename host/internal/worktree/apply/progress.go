@@ -48,22 +48,26 @@ func (j *Judge) checkoutOf(ctx context.Context, w *worktree.Worktree) (target, e
 }
 
 // missing lists the files of a change that an apply to the checkout would still bring, or fail on. history is as in target.
-func (j *Judge) missing(ctx context.Context, w *worktree.Worktree, change worktree.Change, applies []worktree.Apply, history []string) ([]string, error) {
+// isDoubtful tells that another file may have been undone.
+func (j *Judge) missing(ctx context.Context, w *worktree.Worktree, change worktree.Change, applies []worktree.Apply, history []string) (paths []string, isDoubtful bool, err error) {
 	if change.From == change.To && len(applies) == 0 {
-		return []string{}, nil
+		return []string{}, false, nil
 	}
 	t, err := j.checkoutOf(ctx, w)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	t.history = history
+	if err := t.addIgnored(ctx, applies); err != nil {
+		return nil, false, err
+	}
 	m, err := t.merge(ctx, change, applies)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	made, err := t.plain.Differences(ctx, t.tree, m.Tree)
 	made = slices.DeleteFunc(made, func(d git.Difference) bool { return !d.Old.IsFile() && !d.New.IsFile() })
-	return append([]string{}, slices.Compact(slices.Sorted(slices.Values(append(git.Paths(made), m.Conflicts...))))...), err
+	return append([]string{}, slices.Compact(slices.Sorted(slices.Values(append(git.Paths(made), m.Conflicts...))))...), len(m.doubtful) > 0, err
 }
 
 // Progress is how much of a change has reached the user.
@@ -80,7 +84,7 @@ func (j *Judge) Progress(ctx context.Context, w *worktree.Worktree, change workt
 	if err != nil {
 		return p, err
 	}
-	if p.Unapplied, err = j.missing(ctx, w, change, applies, []string{"HEAD"}); err != nil {
+	if p.Unapplied, _, err = j.missing(ctx, w, change, applies, []string{"HEAD"}); err != nil {
 		return p, err
 	}
 	applies = slices.DeleteFunc(applies, func(a worktree.Apply) bool { return a.Branch == "" })
@@ -111,9 +115,9 @@ func (j *Judge) Unapplied(ctx context.Context, w *worktree.Worktree) (bool, erro
 	}
 	applies, err := w.Applies()
 	// An apply has named the ignored files as left out.
-	if err != nil || change.Unclear != "" || len(change.Stranded) > 0 || len(change.Ignored) > 0 && len(applies) == 0 {
+	if err != nil || change.Unclear != "" || len(change.Stranded) > 0 || len(change.Ignored)+len(change.Copies) > 0 && len(applies) == 0 {
 		return true, err
 	}
-	missing, err := j.missing(ctx, w, change, applies, everywhere)
-	return len(missing) > 0 || err != nil, err
+	missing, isDoubtful, err := j.missing(ctx, w, change, applies, everywhere)
+	return len(missing) > 0 || isDoubtful || err != nil, err
 }

@@ -1,7 +1,7 @@
 package apply
 
 // Which earlier applies still stand. A file counts as applied if the target has it, if its history has had it,
-// or if the user has gone on to edit the very lines. Otherwise it has been undone, and is applied again.
+// or if the user has gone on to edit the very lines; see traces.go. Otherwise it has been undone, and is applied again.
 
 import (
 	"context"
@@ -19,9 +19,8 @@ type standing struct {
 	base string
 	// files has the latest apply that stands of each file.
 	files map[string]worktree.AppliedFile
-	// reworked has those of them whose lines the user has edited since. anyUndone tells that another has been undone.
-	reworked  []string
-	anyUndone bool
+	// doubtful has those of them in which none of the run's lines is left, though neither are the old ones back.
+	doubtful []string
 }
 
 func (t *target) standingOf(ctx context.Context, change worktree.Change, applies []worktree.Apply) (s standing, err error) {
@@ -92,9 +91,16 @@ func (t *target) judge(ctx context.Context, apply worktree.Apply, s *standing) e
 		return isClean && result == now[path]
 	})
 	reworked, err := t.reworkedAmong(ctx, apply, conflicting, now)
-	settle(func(path string, _ worktree.AppliedFile) bool { return slices.Contains(reworked, path) })
-	s.reworked = append(s.reworked, reworked...)
-	s.anyUndone = s.anyUndone || len(open) > 0 && apply.Branch == t.branch
+	settle(func(path string, file worktree.AppliedFile) bool {
+		if err != nil || !slices.Contains(reworked, path) {
+			return false
+		}
+		var left traces
+		if left, err = t.tracesOf(ctx, file, now[path]); left == noLines {
+			s.doubtful = append(s.doubtful, path)
+		}
+		return left != oldLines
+	})
 	return err
 }
 

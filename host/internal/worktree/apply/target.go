@@ -5,12 +5,15 @@ package apply
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
@@ -66,6 +69,28 @@ func (t *target) readCheckout(ctx context.Context, h home.Home) (err error) {
 	}
 	found, err := t.indexed().IndexFiles(ctx, checkout.Omitted(h))
 	t.tree, t.history = found.Tree, []string{"HEAD"}
+	return err
+}
+
+// addIgnored adds the files that earlier applies have written and that the checkout ignores, which readCheckout does not see.
+func (t *target) addIgnored(ctx context.Context, applies []worktree.Apply) error {
+	var written []string
+	for _, apply := range applies {
+		written = append(written, pathsOf(apply.Files)...)
+	}
+	seen, err := t.plain.Entries(ctx, t.tree, written)
+	written = slices.DeleteFunc(written, func(name string) bool {
+		path := filepath.Join(t.user.Dir, name)
+		info, err := os.Lstat(path)
+		return seen[name] != (git.Entry{}) || err != nil || info.IsDir() || paths.Real(filepath.Dir(path)) != filepath.Dir(path)
+	})
+	if err != nil || len(written) == 0 {
+		return err
+	}
+	if err := t.indexed().Feed(ctx, written, "update-index", "--add", "-z", "--stdin"); err != nil {
+		return err
+	}
+	t.tree, err = t.indexed().Output(ctx, "write-tree", "--missing-ok")
 	return err
 }
 

@@ -62,10 +62,10 @@ func (c Clone) linkSettings(ctx context.Context, common string) error {
 		text += "\tpath = " + git.Quote(file) + "\n"
 	}
 	text += ownSettings
-	if hasHooksPath && c.Private != "" {
+	if hasHooksPath {
 		text += "[core]\n\thooksPath = " + git.Quote(c.path("hooks")) + "\n"
 	}
-	if err := c.write(settingsFile, text, files.PrivateFile); err != nil || hasHooksPath && c.Private == "" {
+	if err := c.write(settingsFile, text, files.PrivateFile); err != nil {
 		return err
 	}
 	return c.forwardHooks(hooks)
@@ -77,8 +77,15 @@ const forward = `hook=%s
 [ -x "$hook" ] || exit 0
 `
 
-const pushGuard = `refs=$(cat)
-for commit in $(echo "$refs" | cut -d' ' -f2); do
+// remoteGuard is needed because the run's own settings can add to those that are included, but not replace them.
+const remoteGuard = `refs=$(cat)
+if own=$(git config --local --no-includes --get-all "remote.$1.url") && [ "$own" != "$(git config --get-all "remote.$1.url")" ]; then
+	echo "apx: $1 is a remote of the user's, and keeps their address too. Add a remote of another name, and push to that." >&2
+	exit 1
+fi
+`
+
+const pushGuard = `for commit in $(echo "$refs" | cut -d' ' -f2); do
 	if git log --format=%%s "$commit" --not --remotes 2>/dev/null | grep -qxF %s; then
 		echo "apx: this would publish files that the user has not committed. Put your own commits on a branch from %.12s, and push that." >&2
 		exit 1
@@ -96,10 +103,11 @@ func (c Clone) forwardHooks(folder string) error {
 			scripts[name] = fmt.Sprintf(forward, plain.Quote(filepath.Join(folder, name))) + `exec "$hook" "$@"`
 		}
 	}
+	guards := remoteGuard
 	if c.Private != "" {
-		scripts["pre-push"] = fmt.Sprintf(pushGuard, plain.Quote(c.Private), c.Head) +
-			fmt.Sprintf(forward, plain.Quote(filepath.Join(folder, "pre-push"))) + `echo "$refs" | sed /^$/d | "$hook" "$@"`
+		guards += fmt.Sprintf(pushGuard, plain.Quote(c.Private), c.Head)
 	}
+	scripts["pre-push"] = guards + fmt.Sprintf(forward, plain.Quote(filepath.Join(folder, "pre-push"))) + `echo "$refs" | sed /^$/d | "$hook" "$@"`
 	for name, script := range scripts {
 		name = filepath.Join("hooks", name)
 		if old, err := files.Read(c.path(name)); err == nil && !strings.HasPrefix(string(old), hookStart) {

@@ -45,6 +45,15 @@ func (r *reader) readCommit(ctx context.Context, user git.Repo, commit string) (
 	if c.Sparse, err = sparsePatterns(ctx, user); err != nil {
 		return Contents{}, err
 	}
+	listed, err := user.List(ctx, "ls-tree", "-r", "-z", "--full-tree", c.Tree)
+	if err != nil {
+		return Contents{}, err
+	}
+	for _, line := range listed {
+		if path, entry, _ := git.ParseListed(line); entry.Mode == git.ModeLink {
+			c.Relocate = append(c.Relocate, files.Path(path))
+		}
+	}
 	c.Submodules, err = readSubmodules(ctx, user, c.Tree, func(submodule git.Repo, commit string) (Contents, error) {
 		if found, err := submodule.Resolve(ctx, commit+"^{commit}"); err != nil || found == "" {
 			return Contents{}, err // The user has not fetched it, so it stays empty.
