@@ -57,11 +57,10 @@ func (c Clone) linkSettings(ctx context.Context, common string) error {
 	if own := filepath.Join(c.User.GitDir, "config.worktree"); isRead(own) {
 		included = append(included, own)
 	}
-	text := "[include]\n"
-	for _, file := range included {
-		text += "\tpath = " + git.Quote(file) + "\n"
+	for i, file := range included {
+		included[i] = "\tpath = " + git.Quote(file) + "\n"
 	}
-	text += ownSettings
+	text := "[include]\n" + strings.Join(included, "") + ownSettings
 	if hasHooksPath {
 		text += "[core]\n\thooksPath = " + git.Quote(c.path("hooks")) + "\n"
 	}

@@ -95,12 +95,6 @@ func readStored(store string) (found stored, err error) {
 // Take returns the files of a checkout at the commit base or, if that is empty, as they are. It writes nothing to the repository.
 // The snapshot lasts for as long as its holder; see Hold. The notes say what was done about an interrupted apply.
 func Take(ctx context.Context, h home.Home, user git.Repo, prefix, base, holder string) (s Snapshot, notes []string, err error) {
-	head := base
-	if head == "" {
-		if head, err = user.Output(ctx, "rev-parse", "--verify", "HEAD^{commit}"); err != nil {
-			return Snapshot{}, nil, err
-		}
-	}
 	folder, err := scratch.Make(h.Scratch())
 	if err != nil {
 		return Snapshot{}, nil, err
