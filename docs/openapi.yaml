@@ -307,6 +307,7 @@ paths:
               properties:
                 runtime: {type: string}
                 permission: {enum: [read-only, edit, full]}
+                timeout: {type: [string, number]}
                 timeoutMs: {type: integer}
                 background: {type: boolean}
                 model: {type: string}
@@ -512,6 +513,7 @@ components:
               worktree: {type: boolean, description: "A follow-up has its session's worktree, so there true is refused if that had none."}
               pool: {type: string, description: "Sends a new run to this pool. It needs the token."}
               permission: {enum: [read-only, edit, full]}
+              timeout: {type: [string, number], description: "Such as 10m, or seconds. It wins over timeoutMs."}
               timeoutMs: {type: integer}
               background: {type: boolean}
               agent: {type: string, description: "In a follow-up, another agent to hand the work to."}

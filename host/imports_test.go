@@ -16,12 +16,12 @@ const module = "github.com/apx-runtimes/apx/"
 
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
-	{"fault", "plain", "process", "frontmatter", "install", "schema", "metrics", "executor/headstart"}, {"files", "executor"}, {"sandbox", "git"}, {"home", "worktree/swap"},
+	{"fault", "plain", "process", "frontmatter", "install", "schema", "metrics"}, {"files", "executor"}, {"sandbox", "git"}, {"home", "worktree/swap"},
 	{"worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground"}, {"worktree/snapshot"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
-	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "batch"}, {"run/confine", "pool"},
-	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "run/launch", "pool/link"}, {"pool/submit", "pool/follower", "pool/server"},
-	{"run/supervisor", "service"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli", "pool/program"},
+	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim"}, {"run/confine", "pool"},
+	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "request"}, {"pool/submit", "pool/follower", "pool/server"},
+	{"run/supervisor", "service"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli", "pool/program"},
 }
 
 func layerOf(path string) int {
@@ -62,22 +62,6 @@ func TestOnlyApxPoolLinksNATS(t *testing.T) {
 	}
 	if strings.Contains(string(output), "nats-io") {
 		t.Error("apx or a plugin links NATS, which slows each of its starts")
-	}
-}
-
-func TestTheHeadStartNeedsNothingThatComesAfterOS(t *testing.T) {
-	needs := func(path string) []string {
-		output, err := exec.Command("go", "list", "-f", `{{join .Deps " "}}`, path).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return strings.Fields(string(output))
-	}
-	early := append(needs("os"), "os")
-	for _, path := range needs(module + "host/internal/executor/headstart") {
-		if !slices.Contains(early, path) {
-			t.Errorf("headstart needs %s, and so may be initialized only after gRPC", path)
-		}
 	}
 }
 

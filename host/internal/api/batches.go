@@ -45,38 +45,38 @@ func (b batchBody) lines() (string, error) {
 }
 
 type batchReply struct {
-	service.BatchStatus
+	batch.Status
 	Passed   bool     `json:"passed"`
 	Warnings []string `json:"warnings"`
 }
 
-func replyFor(status service.BatchStatus, warnings []string) batchReply {
-	return batchReply{BatchStatus: status, Passed: status.Passed(), Warnings: orEmpty(warnings)}
+func replyFor(status batch.Status, warnings []string) batchReply {
+	return batchReply{Status: status, Passed: status.Passed(), Warnings: orEmpty(warnings)}
 }
 
-func (c *call) batchRequest() (service.BatchRequest, error) {
+func (c *call) batchRequest() (batch.Request, error) {
 	project, err := c.project()
 	if err != nil {
-		return service.BatchRequest{}, err
+		return batch.Request{}, err
 	}
 	var body batchBody
 	if err := c.decode(&body); err != nil {
-		return service.BatchRequest{}, err
+		return batch.Request{}, err
 	}
 	switch {
 	case project.Root == "": // a relative path would start at the daemon's own folder
-		return service.BatchRequest{}, fault.Usage.Errorf("this project has no folder for a batch to run in; use one of GET /api/projects")
+		return batch.Request{}, fault.Usage.Errorf("this project has no folder for a batch to run in; use one of GET /api/projects")
 	case body.Name == "":
-		return service.BatchRequest{}, fault.Usage.Errorf("name is missing; give the batch one")
+		return batch.Request{}, fault.Usage.Errorf("name is missing; give the batch one")
 	case len(body.Tasks) == 0:
-		return service.BatchRequest{}, fault.Usage.Errorf("tasks is missing or empty; list the prompts")
+		return batch.Request{}, fault.Usage.Errorf("tasks is missing or empty; list the prompts")
 	}
 	text, err := body.lines()
 	if err != nil {
-		return service.BatchRequest{}, err
+		return batch.Request{}, err
 	}
-	return service.BatchRequest{
-		BatchSetting: service.BatchSetting{Project: project, Dir: project.Root, Defaults: body.Defaults},
+	return batch.Request{
+		Setting:      batch.Setting{Project: project, Dir: project.Root, Defaults: oneLine(body.Defaults), Caller: c.caller()},
 		Name:         body.Name,
 		Text:         text,
 		Source:       "tasks",
@@ -87,11 +87,11 @@ func (c *call) batchRequest() (service.BatchRequest, error) {
 }
 
 func (c *call) startBatch() (any, error) {
-	request, err := c.batchRequest()
+	req, err := c.batchRequest()
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.service.PlanBatch(c.Context(), request)
+	plan, err := batch.NewPlan(c.Context(), c.service, req)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (c *call) batches() (any, error) {
 		return nil, err
 	}
 	var warnings []string
-	summaries, err := c.warningService(&warnings).Batches(c.Context(), project.ID)
+	summaries, err := batch.Summaries(c.Context(), c.warningService(&warnings), project.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -127,19 +127,19 @@ func (c *call) batches() (any, error) {
 }
 
 // findBatch compares names, so a name never becomes a path.
-func (c *call) findBatch(in service.Service) (service.Batch, error) {
+func (c *call) findBatch(in service.Service) (batch.Batch, error) {
 	project, err := c.project()
 	if err != nil {
-		return service.Batch{}, err
+		return batch.Batch{}, err
 	}
 	// These routes have no keys, and must not seem to honour one such as branch.
 	if err := c.decode(&struct{}{}); err != nil {
-		return service.Batch{}, err
+		return batch.Batch{}, err
 	}
 	if repository := c.URL.Query().Get("repository"); project.ID == apc.Default().ID && home.IsRepositoryID(repository) {
 		project.ID = repository
 	}
-	return in.Batch(project.ID, c.PathValue("name"))
+	return batch.Find(in, project.ID, c.PathValue("name"))
 }
 
 func (c *call) batch() (any, error) {
@@ -178,7 +178,7 @@ func (c *call) applyBatch() (any, error) {
 		return nil, err
 	}
 	reply := map[string]any{"applied": orEmpty(applied), "not_passed": len(status.Tasks) - status.Counts[batch.Passed], "warnings": warnings}
-	isLeftOut := func(task service.AppliedTask) bool { return len(task.Conflicts) > 0 || task.Error != "" }
+	isLeftOut := func(task batch.AppliedTask) bool { return len(task.Conflicts) > 0 || task.Error != "" }
 	if err == nil && slices.ContainsFunc(applied, isLeftOut) {
 		err = fault.Conflict.Errorf("not every change could be applied; applied says which, and why")
 	}

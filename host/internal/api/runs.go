@@ -1,18 +1,16 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -20,97 +18,39 @@ import (
 
 // attemptBody has the keys that a new run, a follow-up and a retry share.
 type attemptBody struct {
-	Runtime, Permission string
-	TimeoutMs           uint32
-	Background          *bool
-	service.TaskArguments
-	service.SandboxArguments
+	request.RuntimeChoice
+	request.Attempt
+	request.Origin
+	TimeoutMs  uint32 `json:"timeoutMs"`
+	Background *bool  `json:"background"`
 }
 
-func (b attemptBody) addTo(request *service.Request) (err error) {
-	request.Task, err = b.Task()
-	if err != nil {
-		return err
-	}
-	request.Sandbox = b.From(folderOf(*request))
-	request.Runtime = b.Runtime
-	request.Timeout = time.Duration(b.TimeoutMs) * time.Millisecond
-	if b.Background != nil {
-		request.Background = *b.Background
-	}
-	if b.Permission == "" {
-		return nil
-	}
-	var typed home.Permission
-	if err := typed.UnmarshalText([]byte(b.Permission)); err != nil {
-		return fault.Usage.Errorf("permission: %w", err)
-	}
-	request.Permission = typed.Level
-	return nil
+func (b attemptBody) addTo(req *request.Request) {
+	req.RuntimeChoice, req.Attempt, req.Origin = b.RuntimeChoice, b.Attempt, b.Origin
+	req.Timeout = cmp.Or(b.Timeout, request.DurationOf(time.Duration(b.TimeoutMs)*time.Millisecond))
+	req.Background = *cmp.Or(b.Background, &req.Background)
 }
 
-// runBody is for a new run and for a follow-up.
+// runBody is for a new run and for a follow-up. A new run has its agent in its path.
 type runBody struct {
 	attemptBody
-	Prompt   string
-	Worktree bool
-	// Pool is for a new run.
-	Pool string
-	// Queue and Interrupt are for a follow-up.
-	Queue, Interrupt bool
-	// Agent is for a follow-up. A new run has it in its path.
-	Agent string
-	service.OptionArguments
+	Prompt string `json:"prompt"`
+	request.AgentChoice
+	request.Place
+	request.IfBusy
+	request.Options
+	request.Naming
 	// The Node APX's clients send these two, which change nothing about a run.
-	Title   json.RawMessage
+	Title   json.RawMessage `json:"title"`
 	TaskRef json.RawMessage `json:"task_ref"`
 }
 
-func (b runBody) addTo(request *service.Request) (err error) {
-	if b.Agent != "" && request.From == nil {
-		return fault.Usage.Errorf("agent is for a follow-up; for a new run, post to /api/projects/{pid}/agents/{slug}/runtime")
+// caller tells a client with the token from the page.
+func (c *call) caller() request.Caller {
+	if c.hasToken(c.Request) {
+		return c.service.Caller.As(request.Token, run.Ceiling{})
 	}
-	if request.From != nil {
-		request.Agent = b.Agent
-	}
-	request.Options, err = b.Options(openerIn(folderOf(*request)))
-	if err != nil {
-		return err
-	}
-	request.IfBusy, err = service.IfBusyOf(b.Queue, b.Interrupt)
-	if err != nil {
-		return err
-	}
-	if request.IfBusy != 0 && request.From == nil {
-		return fault.Usage.Errorf("queue and interrupt are for a follow-up, and this is a new run; leave them out")
-	}
-	if b.Pool != "" && request.From != nil {
-		return fault.Usage.Errorf("pool is for a new run, and a follow-up stays where its session is; leave it out")
-	}
-	request.Pool = b.Pool
-	request.Prompt = b.Prompt
-	request.Worktree = b.Worktree
-	return b.attemptBody.addTo(request)
-}
-
-// folderOf is where a request's relative paths start, since the daemon's own folder means nothing to a client.
-func folderOf(request service.Request) string {
-	if request.From != nil {
-		return request.From.Cwd
-	}
-	return request.Project.Root
-}
-
-func openerIn(dir string) service.Opener {
-	return func(path string) (io.ReadCloser, error) {
-		if filepath.IsAbs(path) {
-			return files.Open(path)
-		}
-		if dir == "" {
-			return nil, fmt.Errorf("%s is relative, and this project has no folder", path)
-		}
-		return files.Open(filepath.Join(dir, path))
-	}
+	return c.service.Caller.As(request.SignIn, run.Ceiling{})
 }
 
 // runReply is a session with the keys that the Node APX's clients read.
@@ -132,7 +72,7 @@ func (c *call) run() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.launch(service.Request{Project: project, Agent: c.PathValue("slug")})
+	return c.launch(request.Request{Project: project})
 }
 
 func (c *call) followUp() (any, error) {
@@ -140,38 +80,36 @@ func (c *call) followUp() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.launch(service.Request{From: &r, Background: true})
+	return c.launch(request.Request{From: &r, Background: true})
 }
 
-func (c *call) launch(request service.Request) (any, error) {
+func (c *call) launch(req request.Request) (any, error) {
 	var body runBody
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
-	if err := body.addTo(&request); err != nil {
-		return nil, err
+	if body.Agent != "" && req.From == nil {
+		return nil, fault.Usage.Errorf("agent is for a follow-up; for a new run, post to /api/projects/{pid}/agents/{slug}/runtime")
 	}
-	return c.start(request)
+	body.addTo(&req)
+	req.Agent, req.Prompt = cmp.Or(body.Agent, c.PathValue("slug")), body.Prompt
+	req.Place, req.IfBusy, req.Options, req.Naming = body.Place, body.IfBusy, body.Options, body.Naming
+	return c.start(req)
 }
 
 // start never ties a run to its request: a client that leaves, or a daemon that stops, ends only the waiting.
-func (c *call) start(request service.Request) (any, error) {
-	task := request.Task
-	if !c.hasToken(c.Request) && (task.Check != nil || task.Setup != nil || task.Copy != nil) {
-		return nil, fault.Usage.Errorf("check, setup and copy need the token; the page's sign-in gets those that runtimes.toml has for the project")
+func (c *call) start(req request.Request) (any, error) {
+	// The daemon's own folder means nothing to a client.
+	req.Caller, req.Folder = c.caller(), req.Project.Root
+	if req.From != nil {
+		req.Folder = req.From.Cwd
 	}
-	if !c.hasToken(c.Request) && request.Sandbox.Widens() {
-		return nil, fault.Usage.Errorf("widening the sandbox, or doing without it, needs the token; the page's sign-in can only ask for it")
-	}
-	if !c.hasToken(c.Request) && request.Pool != "" {
-		return nil, fault.Usage.Errorf("sending files to a pool needs the token; use `apx run --pool`")
-	}
-	started, err := c.service.Start(context.WithoutCancel(c.Context()), request)
+	started, err := c.service.Start(context.WithoutCancel(c.Context()), req)
 	if err != nil {
 		return nil, err
 	}
 	warnings := append([]string{}, started.Warnings...)
-	if request.Background && !started.FailedToStart {
+	if req.Background && !started.FailedToStart {
 		started.Release()
 		c.status = http.StatusAccepted
 		return runReply{Record: started.Record, Status: "launched", APCSession: started.Record.ID, Background: true, Warnings: warnings}, nil
@@ -195,11 +133,7 @@ func (c *call) answerRun() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	by := "a sign-in (web page)"
-	if c.hasToken(c.Request) {
-		by = "the token (HTTP)"
-	}
-	return c.service.Answer(c.Context(), r, service.Reply{Question: body.Question, Answer: body.Answer, By: by})
+	return c.service.Answer(c.Context(), r, service.Reply{Question: body.Question, Answer: body.Answer, By: string(c.caller().Kind)})
 }
 
 func (c *call) cancel() (any, error) {

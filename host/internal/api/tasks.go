@@ -13,34 +13,28 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/prune"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
-
-// retryBody has what `apx session retry` takes.
-type retryBody struct {
-	attemptBody
-	Model *string
-}
 
 func (c *call) retry() (any, error) {
 	r, err := c.record()
 	if err != nil {
 		return nil, err
 	}
-	var body retryBody
+	var body attemptBody
 	if err := c.decode(&body); err != nil {
 		return nil, err
 	}
 	if body.Copy != nil || body.Base != nil {
 		return nil, fault.Usage.Errorf("copy and base are for a new worktree, and a retry stays in the one that it has; leave them out")
 	}
-	request := service.Request{From: &r, Again: true, Background: true, Options: service.Options{Model: body.Model}}
-	if err := body.addTo(&request); err != nil {
-		return nil, err
-	}
-	return c.start(request)
+	req := request.Request{From: &r, Again: true, Background: true}
+	body.addTo(&req)
+	return c.start(req)
 }
 
 // warningService returns a service whose warnings go into the list, and not to the daemon's log.
@@ -146,7 +140,7 @@ func (c *call) remove() (any, error) {
 		return nil, fault.Usage.Errorf("force must be true or false")
 	}
 	var warnings []string
-	removed, kept, err := c.warningService(&warnings).Remove(context.WithoutCancel(c.Context()), []session.Record{r}, force)
+	removed, kept, err := prune.Remove(context.WithoutCancel(c.Context()), c.warningService(&warnings), []session.Record{r}, force)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package batch reads a file of tasks, and keeps which run each of them has become. The service runs them.
+// Package batch runs a file of tasks through the service, and keeps which run each of them has become.
 package batch
 
 import (

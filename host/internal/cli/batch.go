@@ -11,7 +11,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
 type batchCmd struct {
@@ -34,12 +33,12 @@ type batchArg struct {
 	jsonFlag
 }
 
-func (arg batchArg) find(a *app) (service.Batch, error) {
+func (arg batchArg) find(a *app) (batch.Batch, error) {
 	project, err := arg.project(a)
 	if err != nil {
-		return service.Batch{}, err
+		return batch.Batch{}, err
 	}
-	return a.service.Batch(project.ID, arg.Name)
+	return batch.Find(a.service, project.ID, arg.Name)
 }
 
 type batchListCmd struct {
@@ -54,12 +53,12 @@ func (cmd *batchListCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	summaries, err := a.service.Batches(context.Background(), project.ID)
+	summaries, err := batch.Summaries(context.Background(), a.service, project.ID)
 	if err != nil {
 		return err
 	}
 	header := []string{"NAME", "LAST RUN", "RUNNER", "TASKS", "COST", "FILE"}
-	return printList(a.console, cmd.JSON, summaries, "No batches.", header, func(s service.BatchSummary) []string {
+	return printList(a.console, cmd.JSON, summaries, "No batches.", header, func(s batch.Summary) []string {
 		runner := ""
 		if s.Active {
 			runner = "at work"
@@ -160,7 +159,7 @@ func (cmd *batchApplyCmd) Run(a *app) error {
 	return applyErr
 }
 
-func appliedRow(task service.AppliedTask) []string {
+func appliedRow(task batch.AppliedTask) []string {
 	outcome := "nothing left to apply"
 	lines := ""
 	switch {
@@ -179,9 +178,9 @@ func appliedRow(task service.AppliedTask) []string {
 	return []string{task.Name, task.Session, lines, outcome}
 }
 
-func printBatch(a *app, status service.BatchStatus, asJSON bool) error {
+func printBatch(a *app, status batch.Status, asJSON bool) error {
 	header := []string{"TASK", "STATE", "SESSION", "ATTEMPTS", "COST", "PROMPT", "RESULT"}
-	err := printList(a.console, asJSON, status.Tasks, "", header, func(task service.TaskStatus) []string {
+	err := printList(a.console, asJSON, status.Tasks, "", header, func(task batch.TaskStatus) []string {
 		if task.Session == "" {
 			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
 		}
@@ -191,11 +190,11 @@ func printBatch(a *app, status service.BatchStatus, asJSON bool) error {
 		return err
 	}
 	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts), batchCost(status.BatchSummary))
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts), batchCost(status.Summary))
 	return nil
 }
 
-func adviseOn(a *app, status service.BatchStatus) {
+func adviseOn(a *app, status batch.Status) {
 	if status.MaxTotalCost > 0 && status.WithoutCost > 0 {
 		a.warn(fmt.Sprintf("%d of the tasks reported no cost, so --max-total-cost does not count them", status.WithoutCost))
 	}
@@ -225,7 +224,7 @@ func adviseOn(a *app, status service.BatchStatus) {
 	}
 }
 
-func describeState(task service.TaskStatus) string {
+func describeState(task batch.TaskStatus) string {
 	state := string(task.State)
 	if task.WaitingFor != "" {
 		state = "waiting for " + string(task.WaitingFor)
@@ -246,7 +245,7 @@ func describeCounts(counts map[batch.State]int) string {
 	return strings.Join(parts, ", ")
 }
 
-func batchCost(s service.BatchSummary) string {
+func batchCost(s batch.Summary) string {
 	if s.CostUSD == nil || s.WithoutCost == 0 {
 		return dollars(s.CostUSD)
 	}

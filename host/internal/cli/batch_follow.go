@@ -14,12 +14,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // followBatch shows a batch until it ends, and returns the exit status for that.
-func followBatch(ctx context.Context, a *app, b service.Batch, asJSON bool) error {
+func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error {
 	debug.FreeOSMemory() // what the file took, before a wait that may last all night
 	table := startTaskTable(a)
 	status, err := b.Wait(ctx, table.update)
@@ -56,7 +55,7 @@ type taskTable struct {
 }
 
 type runningTask struct {
-	service.TaskStatus
+	batch.TaskStatus
 	since time.Time
 }
 
@@ -75,7 +74,7 @@ func startTaskTable(a *app) *taskTable {
 	return t
 }
 
-func (t *taskTable) update(task service.TaskStatus, isNews bool) {
+func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if before, known := t.states[task.Name]; known {
@@ -105,7 +104,7 @@ func (t *taskTable) update(task service.TaskStatus, isNews bool) {
 	}
 }
 
-func describeTask(task service.TaskStatus) string {
+func describeTask(task batch.TaskStatus) string {
 	text := task.Name + ": " + describeState(task)
 	if task.Attempts > 1 {
 		text += fmt.Sprintf(", attempt %d", task.Attempts)

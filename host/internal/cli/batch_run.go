@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/request"
 )
 
 type batchRunCmd struct {
@@ -27,19 +26,7 @@ type batchRunCmd struct {
 	projectFlag
 	jsonFlag
 
-	// The rest are defaults for the lines.
-	Runtime    string          `short:"r" group:"Defaults for the tasks" placeholder:"ID[,ID…]" help:"The runtime, and those to fall back to."`
-	Agent      string          `short:"a" group:"Defaults for the tasks" placeholder:"SLUG" help:"One of the project's agents."`
-	Worktree   *bool           `short:"w" negatable:"" group:"Defaults for the tasks" help:"Give each task a worktree of its own, which is the default in a git repository."`
-	Pool       poolName        `group:"Defaults for the tasks" placeholder:"NAME" help:"Run on the workers of this pool."`
-	Cwd        string          `group:"Defaults for the tasks" placeholder:"DIR" help:"Run here, not in the project's root."`
-	Permission home.Permission `group:"Defaults for the tasks" placeholder:"LEVEL" help:"read-only, edit or full."`
-	Timeout    home.Duration   `group:"Defaults for the tasks" placeholder:"600|10m" help:"Stop a task after this long; an hour by default."`
-	RuntimeArg []string        `type:"verbatim" group:"Defaults for the tasks" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI."`
-	optionFlags
-	checkFlags
-	worktreeFlags
-	sandboxFlags
+	request.Args `group:"Defaults for the tasks"`
 }
 
 func (batchRunCmd) Help() string {
@@ -50,13 +37,13 @@ func (batchRunCmd) Help() string {
 
 func (cmd *batchRunCmd) Run(a *app) error {
 	debug.SetGCPercent(25) // checking a long file makes much garbage
-	request, err := cmd.request(a)
+	req, err := cmd.request(a)
 	if err != nil {
 		return err
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	plan, err := a.service.PlanBatch(ctx, request)
+	plan, err := batch.NewPlan(ctx, a.service, req)
 	if err != nil {
 		return err
 	}
@@ -75,10 +62,10 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	case started.Due == 0:
 		a.say("• batch %s: no task is left to run; another --name would run them all anew", plan.Batch.Name)
 	case plan.GoesAtOnce():
-		a.say("• batch %s: sending %d of %d tasks to the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, request.Project.Label())
+		a.say("• batch %s: sending %d of %d tasks to the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, req.Project.Label())
 		sayWhenSent(ctx, a, plan)
 	default:
-		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, request.Jobs), request.Project.Label())
+		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, req.Jobs), req.Project.Label())
 	}
 	if cmd.Background {
 		return printStarted(ctx, a, plan.Batch, cmd.JSON)
@@ -86,7 +73,7 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	return followBatch(ctx, a, plan.Batch, cmd.JSON)
 }
 
-func sayWhenSent(ctx context.Context, a *app, plan *service.BatchPlan) {
+func sayWhenSent(ctx context.Context, a *app, plan *batch.Plan) {
 	if err := plan.AwaitSent(ctx); err != nil {
 		a.warn("the pool does not have every task yet, so keep this machine on: " + err.Error())
 		return
@@ -99,7 +86,7 @@ func sayWhenSent(ctx context.Context, a *app, plan *service.BatchPlan) {
 	a.say("• the pool has them all, so this machine can be closed")
 }
 
-func (cmd *batchRunCmd) printPlan(a *app, plan *service.BatchPlan) error {
+func (cmd *batchRunCmd) printPlan(a *app, plan *batch.Plan) error {
 	if cmd.JSON {
 		return a.printJSON(map[string]any{"name": plan.Batch.Name, "tasks": plan.Tasks})
 	}
@@ -107,7 +94,7 @@ func (cmd *batchRunCmd) printPlan(a *app, plan *service.BatchPlan) error {
 	return nil
 }
 
-func printStarted(ctx context.Context, a *app, b service.Batch, asJSON bool) error {
+func printStarted(ctx context.Context, a *app, b batch.Batch, asJSON bool) error {
 	if !asJSON {
 		a.printf("%s", b.Name)
 		return nil
@@ -119,30 +106,31 @@ func printStarted(ctx context.Context, a *app, b service.Batch, asJSON bool) err
 	return a.printJSON(status.Tasks)
 }
 
-func (cmd *batchRunCmd) request(a *app) (request service.BatchRequest, err error) {
+func (cmd *batchRunCmd) request(a *app) (req batch.Request, err error) {
 	if cmd.Jobs != nil && *cmd.Jobs < 1 {
-		return request, fault.Usage.Errorf("--jobs must be 1 or more")
+		return req, fault.Usage.Errorf("--jobs must be 1 or more")
 	}
-	request = service.BatchRequest{Name: cmd.Name, Source: cmd.File, Jobs: *cmp.Or(cmd.Jobs, new(0)), MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
-	request.Dir, err = workingDir()
+	req = batch.Request{Name: cmd.Name, Source: cmd.File, Jobs: *cmp.Or(cmd.Jobs, new(0)), MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
+	req.Dir, err = workingDir()
 	if err != nil {
-		return request, err
+		return req, err
 	}
-	request.Project, err = cmd.project(a)
+	req.Project, err = cmd.project(a)
 	if err != nil {
-		return request, err
+		return req, err
 	}
-	request.Defaults, err = cmd.defaults()
+	req.Caller = a.service.Caller
+	req.Defaults, err = batch.DefaultsOf(cmd.Args)
 	if err != nil {
-		return request, err
+		return req, err
 	}
 	if cmd.File == "-" {
-		request.Source = "stdin"
-		request.Text, err = files.ReadText(a.stdin, "stdin")
-		return request, err
+		req.Source = "stdin"
+		req.Text, err = files.ReadText(a.stdin, "stdin")
+		return req, err
 	}
-	request.File, request.Text, err = readBatchFile(home.Expand(cmd.File))
-	return request, err
+	req.File, req.Text, err = readBatchFile(home.Expand(cmd.File))
+	return req, err
 }
 
 // readBatchFile returns no path for a pipe, whose name says nothing.
@@ -166,28 +154,4 @@ func readBatchFile(typed string) (path, text string, err error) {
 	}
 	folder, err := filepath.EvalSymlinks(filepath.Dir(path))
 	return filepath.Join(folder, filepath.Base(path)), text, err
-}
-
-// defaults gives the flags as a line would have them.
-func (cmd *batchRunCmd) defaults() (files.Object, error) {
-	seconds := func(d home.Duration) any {
-		if d.Duration == 0 {
-			return nil
-		}
-		return d.Seconds()
-	}
-	encoded, err := json.Marshal(map[string]any{
-		"runtime": cmd.Runtime, "agent": cmd.Agent, "worktree": cmd.Worktree, "pool": cmd.Pool, "cwd": cmd.Cwd, "permission": cmd.Permission.Level,
-		"timeout": seconds(cmd.Timeout), "runtime_arg": cmd.RuntimeArg,
-		"model": cmd.Model, "schema": cmd.Schema, "attach": cmd.Attach, "mcp": cmd.MCP, "allow": cmd.Allow,
-		"max_turns": cmd.MaxTurns, "max_cost": cmd.MaxCost, "raw_prompt": cmd.RawPrompt, "ask": cmd.Ask, "label": cmd.Label,
-		"check": cmd.Check, "retries": cmd.Retries, "wait_for_quota": seconds(cmd.WaitForQuota), "setup": cmd.Setup, "copy": cmd.Copy, "base": cmd.Base,
-		"sandbox": cmd.Sandbox, "allow_host": cmd.AllowHost, "allow_read": cmd.AllowRead, "allow_write": cmd.AllowWrite, "allow_env": cmd.AllowEnv,
-	})
-	if err != nil {
-		return nil, fault.Usage.Errorf("--max-cost must be a number of dollars such as 0.50: %w", err)
-	}
-	var defaults files.Object
-	err = json.Unmarshal(encoded, &defaults)
-	return defaults, err
 }

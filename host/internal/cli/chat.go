@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/engine"
 	"github.com/apx-runtimes/apx/host/internal/mcp"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 )
@@ -89,6 +90,7 @@ func take(a *app, turn superagent.Turn, silent bool) (superagent.Answer, error) 
 
 type execCmd struct {
 	agentAndWords
+	request.AgentChoice
 	projectFlag
 	modelFlags
 	stdinFlag
@@ -109,7 +111,7 @@ func (cmd *execCmd) Run(a *app) error {
 	if cmd.Agent == superAgentName {
 		words = cmd.words()
 	} else if cmd.First == nil || *cmd.First != superAgentName {
-		if slug, words, err = cmd.agentAndPrompt(a, project); err != nil {
+		if slug, words, err = cmd.agentAndPrompt(a, project, cmd.Agent); err != nil {
 			return err
 		}
 	}

@@ -14,13 +14,16 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
-	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/scope"
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
@@ -42,10 +45,10 @@ func Main(args []string) int {
 	git.LeaveEnclosingCommand()
 	c := newConsole()
 	var err error
-	if len(args) == 1 && args[0] == headstart.SupervisorCommand {
+	if len(args) == 1 && args[0] == run.SupervisorCommand {
 		err = supervisor.Main()
-	} else if len(args) == 1 && args[0] == service.RunnerCommand {
-		err = service.RunBatch(os.Stdin)
+	} else if len(args) == 1 && args[0] == batch.RunnerCommand {
+		err = batch.RunnerMain(os.Stdin)
 	} else if len(args) > 1 && args[0] == sandbox.InitCommand {
 		err = runAsInit(args[1:])
 	} else if len(args) > 1 && args[0] == completeCommand {
@@ -83,7 +86,7 @@ func dispatch(c *console, args []string) error {
 		return err
 	}
 	level := hclog.LevelFromString(root.LogLevel)
-	return parsed.Run(&app{console: c, home: h, logLevel: level, service: service.New(h, level, c.warnUnlessRepeated)})
+	return parsed.Run(&app{console: c, home: h, logLevel: level, service: service.New(h, request.ProcessCaller(), level, c.warnUnlessRepeated)})
 }
 
 // interruptible returns a context that Ctrl-C, SIGTERM and SIGHUP cancel, for a command that has to clean up.
@@ -108,7 +111,7 @@ func (f projectFlag) project(a *app) (apc.Project, error) {
 	if err != nil {
 		return apc.Project{}, err
 	}
-	return a.service.ProjectAt(context.Background(), f.Project, cwd)
+	return scope.ProjectAt(context.Background(), a.home, f.Project, cwd)
 }
 
 func workingDir() (string, error) {

@@ -11,15 +11,22 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type compareCmd struct {
 	Runtime []string `short:"r" placeholder:"A,B" help:"The runtimes to compare."`
-	taskArgs
-	limitFlags
-	worktreeFlags
+	agentAndWords
+	projectFlag
+	request.AgentChoice
+	request.Directory
+	request.Attempt
+	request.Options
+	request.Naming
+	request.Origin
+	stdinFlag
 	jsonFlag
 }
 
@@ -29,22 +36,21 @@ func (compareCmd) Help() string {
 }
 
 func (cmd *compareCmd) Run(a *app) error {
-	request, err := cmd.request(a, cmd.stdinFlag)
-	if err != nil {
+	req := request.Request{Naming: cmd.Naming, Args: request.Args{AgentChoice: cmd.AgentChoice, Directory: cmd.Directory, Attempt: cmd.Attempt, Options: cmd.Options, Origin: cmd.Origin}}
+	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {
 		return err
 	}
-	request.Task = cmd.task()
-	if err := cmd.addTo(a, &request); err != nil {
+	if err := a.asTyped(&req); err != nil {
 		return err
 	}
-	request.Runtime = strings.Join(cmd.Runtime, ",")
+	req.Runtime = strings.Join(cmd.Runtime, ",")
 	ctx, stop := interruptible()
 	defer stop()
-	comparison, err := a.service.Compare(ctx, request)
+	comparison, err := a.service.Compare(ctx, req)
 	if err != nil {
 		return err
 	}
-	a.say("• project: %s   cwd: %s", request.Project.Label(), home.Abbreviate(request.Dir))
+	a.say("• project: %s   cwd: %s", req.Project.Label(), home.Abbreviate(req.Dir()))
 	board := startBoard(a, comparison.Runtimes)
 	board.asks = cmd.Ask != nil && *cmd.Ask
 	ctx = a.untilLateInput(ctx)

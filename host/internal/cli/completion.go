@@ -16,7 +16,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -123,7 +122,7 @@ func (p *position) candidates(current string) (names []string) {
 
 func (p *position) values(value *kong.Value) (names []string) {
 	h, _ := home.Locate()
-	project, _ := p.project.project(&app{home: h, service: service.New(h, hclog.Off, func(string) {})})
+	project, _ := p.project.project(&app{home: h})
 	catalog, catalogErr := plugin.Load(h, hclog.NewNullLogger(), project.Root)
 	switch name := value.Name; {
 	case value.Enum != "":

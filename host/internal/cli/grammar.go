@@ -59,10 +59,15 @@ func commands() []command {
 	}
 }
 
-// commandsFor returns only the command and the subcommand that args start with, if they name any.
+// commandsFor returns only the command and the subcommand that args start with, after the one global flag, if they name any.
 // Building a parser for them all would double the time that apx takes to start.
 func commandsFor(args []string) []command {
 	all := commands()
+	if len(args) > 0 && strings.HasPrefix(args[0], "--log-level=") {
+		args = args[1:]
+	} else if len(args) > 1 && args[0] == "--log-level" {
+		args = args[2:]
+	}
 	i := slices.IndexFunc(all, func(c command) bool { return len(args) > 0 && c.name == args[0] })
 	if i < 0 {
 		return all

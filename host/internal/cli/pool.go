@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,8 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/pool"
-	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -33,25 +30,13 @@ func (poolCmd) Help() string {
 		example("apx pool serve team", "apx pool work team -j 4", `apx run --pool team --runtime codex "Fix the flaky test"`)
 }
 
-// poolName is the value of --pool.
-type poolName string
-
-// UnmarshalText refuses what an unset shell variable gives, since the run would then be in the user's own files.
-func (n *poolName) UnmarshalText(text []byte) error {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return errors.New("it is empty; name a pool, or leave it out")
-	}
-	*n = poolName(text)
-	return nil
-}
-
 type poolArg struct {
 	Pool string `arg:"" name:"pool" help:"The pool's name. Its file is pools/NAME.toml in the apx home."`
 }
 
 // become replaces this process by apx-pool, which then gets the user's signals itself.
 func (arg poolArg) become(a *app, role pool.Role, call pool.Call) error {
-	if !(run.Ceiling{Level: enclosing.Permission()}).Allows(sdk.Full) {
+	if !a.service.Caller.May(request.UsePool) {
 		return fault.Usage.Errorf("a pool can run any code, which is more than the run that this command is inside may; use a terminal of your own")
 	}
 	p, err := pool.Named(a.home, arg.Pool)

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"io"
 	"maps"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,24 +12,23 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
-	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
 type runCmd struct {
-	Runtime  string   `short:"r" placeholder:"ID[,ID…]" help:"The runtime to use, and those to fall back to; see 'apx env detect'. By default the agent's, or else default_runtime."`
-	Worktree bool     `short:"w" help:"Work on a copy of your files, with a git repository of its own; see 'apx session diff' and 'apply'."`
-	Pool     poolName `placeholder:"NAME" help:"Run on a worker of this pool, with a copy of your files; see 'apx pool'."`
-	taskArgs
-	launchFlags
-	worktreeFlags
+	agentAndWords
+	projectFlag
+	request.Args
+	request.Naming
+	stdinFlag
+	startFlags
 }
 
 // agentAndWords say who is to do what.
 type agentAndWords struct {
-	First *string  `arg:"" optional:"" name:"agent" help:"One of the project's agents. It can be left out."`
+	First *string  `arg:"" optional:"" name:"agent" help:"One of the project's agents. It can be left out, and is with --agent."`
 	Rest  []string `arg:"" optional:"" name:"prompt" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
-	Agent string   `short:"a" placeholder:"SLUG" help:"The agent; all the words are then the prompt."`
 }
 
 func (t agentAndWords) words() []string {
@@ -38,35 +38,10 @@ func (t agentAndWords) words() []string {
 	return append([]string{*t.First}, t.Rest...)
 }
 
-// taskArgs add where.
-type taskArgs struct {
-	agentAndWords
-	projectFlag
-	Cwd string `placeholder:"DIR" help:"Run here, not in the project's root."`
-}
-
-// limitFlags are for every command that starts a run.
-type limitFlags struct {
-	Permission home.Permission `placeholder:"LEVEL" help:"read-only, edit or full. The default depends on the runtime."`
-	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background."`
-	stdinFlag
-	optionFlags
-	Name *string `group:"Run options" placeholder:"TEXT" help:"What lists call the run."`
-	checkFlags
-	sandboxFlags
-}
-
-// launchFlags are for the commands that start one run with a new prompt.
-type launchFlags struct {
-	limitFlags
-	startFlags
-}
-
 // startFlags are for all that start one run.
 type startFlags struct {
-	RuntimeArg []string `type:"verbatim" sep:"none" placeholder:"ARG" help:"Pass one argument on to the CLI. Repeat it for more."`
-	Background bool     `short:"b" help:"Print the run's id and return at once."`
-	DryRun     bool     `help:"Show the command and the prompts, and run nothing."`
+	Background bool `short:"b" help:"Print the run's id and return at once."`
+	DryRun     bool `help:"Show the command and the prompts, and run nothing."`
 	watchFlags
 }
 
@@ -77,42 +52,39 @@ func (runCmd) Help() string {
 }
 
 func (cmd *runCmd) Run(a *app) error {
-	request, err := cmd.request(a, cmd.stdinFlag)
-	if err != nil {
+	req := request.Request{Args: cmd.Args, Naming: cmd.Naming}
+	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {
 		return err
 	}
-	request.Runtime = cmd.Runtime
-	request.Worktree = cmd.Worktree
-	request.Pool = string(cmd.Pool)
-	request.Task = cmd.task()
-	return cmd.launch(a, request)
+	return cmd.start(a, req)
 }
 
-func (t taskArgs) request(a *app, stdin stdinFlag) (request service.Request, err error) {
-	cwd, err := workingDir()
-	if err != nil {
-		return request, err
+// addTo gives a new run its project, its agent and its prompt.
+func (t agentAndWords) addTo(a *app, req *request.Request, project projectFlag, stdin stdinFlag) (err error) {
+	if req.Project, err = project.project(a); err != nil {
+		return err
 	}
-	if request.Project, err = t.project(a); err != nil {
-		return request, err
-	}
-	if request.Dir, err = filepath.Abs(cmp.Or(home.Expand(t.Cwd), request.Project.Root, cwd)); err != nil {
-		return request, err
-	}
-	request.OnlyOwnLock = t.Cwd == "" // so that --project 0 means no project, even inside one
 	var words []string
-	if request.Agent, words, err = t.agentAndPrompt(a, request.Project); err != nil {
-		return request, err
+	if req.Agent, words, err = t.agentAndPrompt(a, req.Project, req.Agent); err != nil {
+		return err
 	}
-	request.Prompt, err = stdin.prompt(a.console, words)
-	return request, err
+	req.Prompt, err = stdin.prompt(a.console, words)
+	return err
 }
 
-// agentAndPrompt tells an agent's name from the start of a prompt.
-func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string, prompt []string, err error) {
+// asTyped makes a request this process's own, and reads the files that it names.
+func (a *app) asTyped(req *request.Request) error {
+	req.Caller, req.Warnings = a.service.Caller, a.warned
+	req.Folder, _ = os.Getwd() // Without it, a relative path is refused.
+	// A pipe is welcome here, as in --attach <(git diff).
+	return req.Load(func(path string) (io.ReadCloser, error) { return os.Open(home.Expand(path)) })
+}
+
+// agentAndPrompt tells an agent's name from the start of a prompt. named is the one that a flag has given, if any.
+func (t agentAndWords) agentAndPrompt(a *app, project apc.Project, named string) (slug string, prompt []string, err error) {
 	words := t.words()
-	if t.Agent != "" {
-		agent, err := project.Agent(a.home, t.Agent)
+	if named != "" {
+		agent, err := project.Agent(a.home, named)
 		return agent.Slug, words, err
 	}
 	if len(words) == 0 || !home.IsSlug(strings.ToLower(words[0])) {
@@ -136,40 +108,24 @@ func (t agentAndWords) agentAndPrompt(a *app, project apc.Project) (slug string,
 	return "", words, nil
 }
 
-func (f limitFlags) addTo(a *app, request *service.Request) (err error) {
-	request.Permission = f.Permission.Level
-	request.Timeout = f.Timeout.Duration
-	request.Warnings = a.warned
-	f.checkFlags.addTo(&request.Task)
-	request.Sandbox = f.arguments()
-	request.Options, err = f.options()
-	request.Options.Name = f.Name
-	return err
-}
-
-func (f launchFlags) launch(a *app, request service.Request) error {
-	if err := f.addTo(a, &request); err != nil {
-		return err
-	}
-	return f.start(a, request)
-}
-
-func (f startFlags) start(a *app, request service.Request) error {
+func (f startFlags) start(a *app, req request.Request) error {
 	if f.Background && f.Events {
 		return fault.Usage.Errorf("--background returns before there are events; follow the run with `apx session wait ID --events`")
 	}
-	request.Args = f.RuntimeArg
-	request.Background = f.Background
+	if err := a.asTyped(&req); err != nil {
+		return err
+	}
+	req.Background = f.Background
 	ctx, stop := interruptible()
 	defer stop()
 	if f.DryRun {
-		preview, err := a.service.Preview(ctx, request)
+		preview, err := a.service.Preview(ctx, req)
 		if err != nil {
 			return err
 		}
 		return printPreview(a, preview, f.JSON)
 	}
-	started, err := a.service.Start(ctx, request)
+	started, err := a.service.Start(ctx, req)
 	if err != nil {
 		return err
 	}

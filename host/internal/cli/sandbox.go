@@ -8,23 +8,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
-
-// sandboxFlags are for every command that starts a run.
-type sandboxFlags struct {
-	Sandbox    *bool    `negatable:"" group:"Sandbox" help:"Hide your other files, variables and the network from the run. Each --allow flag here asks for it too."`
-	AllowHost  []string `group:"Sandbox" placeholder:"HOST[:PORT]" help:"Let it reach this server. Repeat it for more."`
-	AllowRead  []string `group:"Sandbox" sep:"none" placeholder:"PATH" help:"Let it read this file or folder."`
-	AllowWrite []string `group:"Sandbox" sep:"none" placeholder:"PATH" help:"Let it change this file or folder."`
-	AllowEnv   []string `group:"Sandbox" placeholder:"NAME" help:"Let it have this variable."`
-}
-
-func (f sandboxFlags) arguments() service.SandboxArguments {
-	dir, _ := os.Getwd() // without it, a relative path is refused
-	return service.SandboxArguments(f).From(dir)
-}
 
 func runAsInit(args []string) error {
 	status, err := sandbox.Init(args)

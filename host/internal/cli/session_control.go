@@ -2,12 +2,15 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -107,7 +110,7 @@ func (sessionCloseCmd) Help() string {
 
 func (cmd *sessionCloseCmd) Run(a *app) error {
 	if id := enclosing.ID(); id != "" {
-		if err := service.CloseEnclosing(cmd.ID, cmd.Result); err != nil {
+		if err := closeEnclosing(cmd.ID, cmd.Result); err != nil {
 			return err
 		}
 		if cmd.JSON { // a sandbox may hide the record
@@ -130,4 +133,21 @@ func (cmd *sessionCloseCmd) Run(a *app) error {
 		a.say("%s had ended already, so it keeps its status.", r.Name())
 	}
 	return printStanding(a, r, cmd.JSON)
+}
+
+// closeEnclosing closes the run that this process is inside. name, if given, must mean that run.
+// It touches nothing but the inbox, which is all that a sandbox opens.
+func closeEnclosing(name, result string) error {
+	id := enclosing.ID()
+	if !strings.HasPrefix(id, name) && !strings.HasSuffix(name, "-"+id) {
+		return fault.Usage.Errorf("inside a run, only that run (%s) can be closed; leave the id out", id)
+	}
+	if len(result) > session.MaxResult {
+		return session.ErrLongResult
+	}
+	redact := plain.Redactor(plugin.Environment())
+	if err := enclosing.Inbox().Close(redact(result)); err != nil {
+		return fmt.Errorf("the session cannot be closed from here (%w); end the reply with an APC_RESULT: line instead", err)
+	}
+	return nil
 }

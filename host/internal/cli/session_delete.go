@@ -10,7 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/prune"
 )
 
 type sessionRemoveCmd struct {
@@ -30,7 +30,7 @@ func (cmd *sessionRemoveCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	removed, kept, removeErr := a.service.Remove(ctx, records, cmd.Force)
+	removed, kept, removeErr := prune.Remove(ctx, a.service, records, cmd.Force)
 	if err := printSessions(a, removed, cmd.JSON, false, "Nothing was deleted."); err != nil {
 		return err
 	}
@@ -70,8 +70,8 @@ func (cmd *sessionPruneCmd) Run(a *app) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	pruning := service.Pruning{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}
-	pruned, pruneErr := a.service.Prune(ctx, pruning)
+	pruning := prune.Selection{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}
+	pruned, pruneErr := prune.Old(ctx, a.service, pruning)
 	count := len(pruned.Records) + len(pruned.Worktrees)
 	if pruneErr != nil && count == 0 {
 		return pruneErr

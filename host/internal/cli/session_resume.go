@@ -15,7 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -23,16 +23,21 @@ import (
 
 type sessionSendCmd struct {
 	sessionArg
-	Prompt    []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
-	Runtime   string   `short:"r" placeholder:"ID[,ID…]" help:"Hand the session to another runtime, with a brief of what was done."`
-	Agent     string   `short:"a" placeholder:"SLUG" help:"Hand the work to another agent in the same folder, with a brief too."`
-	Queue     bool     `xor:"busy" help:"If the session is running, wait for that turn to end."`
-	Interrupt bool     `xor:"busy" help:"If the session is running, stop that turn."`
-	launchFlags
+	Prompt []string `arg:"" optional:"" help:"The prompt, in quotes. With none, or -, stdin is the prompt."`
+	request.RuntimeChoice
+	request.AgentChoice
+	request.IfBusy
+	request.ExtraArgs
+	request.Attempt
+	request.Options
+	request.Naming
+	stdinFlag
+	startFlags
 }
 
 func (sessionSendCmd) Help() string {
-	return "It runs in the same native session and folder, with the same permission and run options, and makes a new record." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
+	return "It runs in the same native session and folder, with the same permission and run options, and makes a new record. " +
+		"Another --runtime or --agent takes the work over, with a brief of what was done." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
 }
 
 func (cmd *sessionSendCmd) Run(a *app) error {
@@ -44,13 +49,8 @@ func (cmd *sessionSendCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	request := service.Request{From: &r, Agent: cmd.Agent, Runtime: cmd.Runtime, Prompt: prompt}
-	if cmd.Queue {
-		request.IfBusy = service.Queue
-	} else if cmd.Interrupt {
-		request.IfBusy = service.Interrupt
-	}
-	return cmd.launch(a, request)
+	args := request.Args{RuntimeChoice: cmd.RuntimeChoice, AgentChoice: cmd.AgentChoice, ExtraArgs: cmd.ExtraArgs, Attempt: cmd.Attempt, Options: cmd.Options}
+	return cmd.start(a, request.Request{From: &r, Args: args, Naming: cmd.Naming, IfBusy: cmd.IfBusy, Prompt: prompt})
 }
 
 type sessionResumeCmd struct {

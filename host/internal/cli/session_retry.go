@@ -3,24 +3,21 @@ package cli
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/request"
 )
 
 type sessionRetryCmd struct {
 	sessionArg
-	Runtime    string          `short:"r" placeholder:"ID[,ID…]" help:"Have another runtime go on, with a brief of what was done."`
-	Permission home.Permission `placeholder:"LEVEL" help:"read-only, edit or full. By default, the one that it had."`
-	Timeout    home.Duration   `placeholder:"600|10m" help:"Stop the run after this long. By default, as before."`
-	Model      *string         `short:"m" placeholder:"NAME" help:"Another model, by the CLI's own name for it."`
-	checkFlags
-	Setup *string `type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"Another setup, for a worktree whose own has failed."`
-	sandboxFlags
+	request.RuntimeChoice
+	request.ExtraArgs
+	request.Attempt
+	request.SetupCommand
 	startFlags
 }
 
 func (sessionRetryCmd) Help() string {
-	return "It goes on in the same native session and worktree, with the same task. After a failed check, the runtime is told why." +
+	return "It goes on in the same native session and worktree, with the same task and limits unless a flag gives others. Another --runtime gets a brief. " +
+		"After a failed check, the runtime is told why." +
 		example("apx session retry last", "apx session retry last --retries 3 --timeout 20m")
 }
 
@@ -29,10 +26,6 @@ func (cmd *sessionRetryCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	request := service.Request{
-		From: &r, Again: true, Runtime: cmd.Runtime, Permission: cmd.Permission.Level, Timeout: cmd.Timeout.Duration,
-		Options: service.Options{Model: cmd.Model}, Task: service.Task{Setup: cmd.Setup}, Sandbox: cmd.arguments(),
-	}
-	cmd.addTo(&request.Task)
-	return cmd.start(a, request)
+	args := request.Args{RuntimeChoice: cmd.RuntimeChoice, ExtraArgs: cmd.ExtraArgs, Attempt: cmd.Attempt, Origin: request.Origin{SetupCommand: cmd.SetupCommand}}
+	return cmd.start(a, request.Request{From: &r, Again: true, Args: args})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -45,7 +44,7 @@ func (cmd *sessionWaitCmd) Run(a *app) error {
 		return err
 	}
 	for _, r := range records {
-		if r.ID == enclosing.Nearest() {
+		if r.ID == a.service.Caller.Inside {
 			return fault.Usage.Errorf("%s is the run that this command is inside, so it would wait for itself", r.ID)
 		}
 		if r.WaitingReason != "" {

@@ -10,7 +10,7 @@ import (
 )
 
 // relayQuestions sends a run's questions to the chat that started it, for as long as it lasts. It does nothing if that is being done.
-func (c *courier) relayQuestions(callback delivery.Callback, r session.Record) {
+func (c *deliverer) relayQuestions(callback delivery.Callback, r session.Record) {
 	to, err := c.recipient(callback.Bot)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -19,7 +19,7 @@ func (c *courier) relayQuestions(callback delivery.Callback, r session.Record) {
 	}
 	c.relaying[callback.ID] = true
 	c.work.Go(func() {
-		relay := relay{courier: c, to: to, address: callback.Address, sent: map[string]bool{}}
+		relay := relay{deliverer: c, to: to, address: callback.Address, sent: map[string]bool{}}
 		err := c.service.WatchQuestions(c.life, r, relay.send)
 		if err != nil && c.life.Err() == nil { // the reconciler tries again
 			c.log.Warn("a run's questions cannot be read", "id", callback.ID, "error", err)
@@ -32,7 +32,7 @@ func (c *courier) relayQuestions(callback delivery.Callback, r session.Record) {
 
 // relay is the sending of one run's questions.
 type relay struct {
-	*courier
+	*deliverer
 	to      recipient
 	address delivery.Address
 	sent    map[string]bool

@@ -8,7 +8,7 @@ import (
 )
 
 // reconcile delivers what no live path has: at once, and then at every interval, until the daemon stops.
-func (c *courier) reconcile() {
+func (c *deliverer) reconcile() {
 	ticks := time.Tick(c.interval)
 	for first := true; ; first = false {
 		ids, err := c.callbacks.IDs()
@@ -32,7 +32,7 @@ func (c *courier) reconcile() {
 }
 
 // review gives a chat that has refused one more try at each start, in case that has been mended.
-func (c *courier) review(id string, starting bool) {
+func (c *deliverer) review(id string, starting bool) {
 	callback, err := c.callbacks.Read(id)
 	if err != nil || callback.Channel != delivery.Telegram || callback.Undeliverable && !starting {
 		return

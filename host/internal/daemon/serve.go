@@ -23,6 +23,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/telegram"
@@ -59,7 +60,7 @@ func configure(h home.Home, log hclog.Logger) (setup, error) {
 		s.interval = time.Duration(min(max(seconds, 0.01), 86400) * float64(time.Second))
 	}
 	// With no log level, because a supervisor must not share the daemon's log. Warnings repeat with every poll of a page.
-	s.service = service.New(h, hclog.Off, func(warning string) { log.Debug(warning) })
+	s.service = service.New(h, request.Caller{Kind: request.User}, hclog.Off, func(warning string) { log.Debug(warning) })
 	if s.channels, err = telegram.Channels(services.Telegram, s.service, log); err != nil {
 		return setup{}, err
 	}
@@ -104,14 +105,13 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	}
 	defer os.Remove(statePath(h))
 	log.Info("daemon started", "url", state.URL, "version", version.Version, "telegram_channels", len(s.channels))
-	process.SlimSoon()
 
 	server := &http.Server{
 		Handler: api.New(s.service, token, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: log.StandardLogger(nil),
 	}
 	go server.Serve(api.WithWriteDeadlines(listener)) //nolint:errcheck // it ends only at Shutdown
-	c := &courier{
+	c := &deliverer{
 		life: ctx, service: s.service, callbacks: delivery.In(h), log: log, recipient: s.recipient, interval: s.interval,
 		claimed: map[string]chan struct{}{}, watched: map[string]bool{}, relaying: map[string]bool{},
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -33,8 +32,6 @@ type Runtime struct {
 	catalog *Catalog
 	preset  string
 	client  *pluginclient.Client
-	// starting is set from Prestart until a call or Close has waited for it.
-	starting func() (*pluginclient.Client, error)
 	// checked tells that a pinned binary's checksum was read a moment ago, in choosing it.
 	checked bool
 }
@@ -98,24 +95,7 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 	return &BrokenError{Binary: r.Binary, Cause: err}
 }
 
-// Prestart begins to start the plugin, and returns at once. It must come before any call. The caller must then call Close.
-func (r *Runtime) Prestart(ctx context.Context) {
-	r.checked = false // for a restart
-	r.starting = sync.OnceValues(func() (*pluginclient.Client, error) { return r.startProcess(ctx) })
-	go r.starting() //nolint:errcheck // the first call gets the error
-}
-
-func (r *Runtime) startProcess(ctx context.Context) (*pluginclient.Client, error) {
-	options := r.catalog.options
-	options.Preset = r.preset
-	return pluginclient.Start(ctx, r.Binary.Path, options)
-}
-
 func (r *Runtime) newClient(ctx context.Context) (*pluginclient.Client, error) {
-	if starting := r.starting; starting != nil {
-		r.starting = nil
-		return starting()
-	}
 	if err := r.followUpgrade(); err != nil {
 		return nil, err
 	}
@@ -125,7 +105,9 @@ func (r *Runtime) newClient(ctx context.Context) (*pluginclient.Client, error) {
 		}
 	}
 	r.checked = false
-	return r.startProcess(ctx)
+	options := r.catalog.options
+	options.Preset = r.preset
+	return pluginclient.Start(ctx, r.Binary.Path, options)
 }
 
 func (r *Runtime) ensureStarted(ctx context.Context) error {
@@ -180,10 +162,6 @@ func (r *Runtime) followUpgrade() error {
 
 // Close ends the plugin's process. A later call starts another.
 func (r *Runtime) Close() {
-	if r.starting != nil {
-		r.client, _ = r.starting() // nil if it has failed
-		r.starting = nil
-	}
 	if r.client != nil {
 		r.client.Close()
 		r.client = nil

@@ -15,20 +15,20 @@ func TestWhatATaskNeeds(t *testing.T) {
 	ask := run.Options{Ask: true}
 	allow := run.Options{Allow: []string{"make"}}
 	for name, c := range map[string]struct {
-		task Task
+		job  run.Job
 		want sdk.Permission
 	}{
-		"by default":                {Task{}, sdk.Edit},
-		"under an agent's ceiling":  {Task{Ceiling: run.Ceiling{Level: sdk.ReadOnly}}, sdk.ReadOnly},
-		"as asked":                  {Task{Permission: sdk.Full}, sdk.Full},
-		"arguments":                 {Task{Permission: sdk.ReadOnly, Args: []string{"--yolo"}}, sdk.Full},
-		"commands":                  {Task{Options: allow}, sdk.Full},
-		"commands that lapse":       {Task{Permission: sdk.ReadOnly, Options: allow}, sdk.ReadOnly},
-		"questions":                 {Task{Options: ask}, sdk.Full},
-		"questions at read-only":    {Task{Permission: sdk.ReadOnly, Options: ask}, sdk.Edit},
-		"questions that none allow": {Task{Options: ask, AnswerCeiling: run.Ceiling{Level: sdk.Edit}}, sdk.Edit},
+		"by default":                {run.Job{}, sdk.Edit},
+		"under an agent's ceiling":  {run.Job{Ceiling: run.Ceiling{Level: sdk.ReadOnly}}, sdk.ReadOnly},
+		"as asked":                  {run.Job{Permission: sdk.Full}, sdk.Full},
+		"arguments":                 {run.Job{Permission: sdk.ReadOnly, Args: []string{"--yolo"}}, sdk.Full},
+		"commands":                  {run.Job{Options: allow}, sdk.Full},
+		"commands that lapse":       {run.Job{Permission: sdk.ReadOnly, Options: allow}, sdk.ReadOnly},
+		"questions":                 {run.Job{Options: ask}, sdk.Full},
+		"questions at read-only":    {run.Job{Permission: sdk.ReadOnly, Options: ask}, sdk.Edit},
+		"questions that none allow": {run.Job{Options: ask, AnswerCeiling: run.Ceiling{Level: sdk.Edit}}, sdk.Edit},
 	} {
-		if got := c.task.Needs(); got != c.want {
+		if got := (Task{Job: c.job}).Needs(); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}

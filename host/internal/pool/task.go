@@ -1,9 +1,6 @@
 package pool
 
 import (
-	"encoding/json"
-	"time"
-
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -13,26 +10,12 @@ import (
 type Task struct {
 	Version int `json:"version"`
 	// Runtimes are each the fallback of the one before.
-	Runtimes     []string `json:"runtimes"`
-	SystemPrompt string   `json:"system_prompt"`
-	Prompt       string   `json:"prompt"`
+	Runtimes []string `json:"runtimes"`
+	// Of the job's sandbox, a worker heeds only the wish to have one.
+	run.Job
 	// Brief goes before the prompt if the task cannot go on in the native session of Follows.
 	Brief   string  `json:"brief,omitempty"`
 	Follows Follows `json:"follows,omitzero"`
-
-	Permission    sdk.Permission `json:"permission,omitempty"`
-	Ceiling       run.Ceiling    `json:"ceiling,omitzero"`
-	AnswerCeiling run.Ceiling    `json:"answer_ceiling,omitzero"`
-	Timeout       time.Duration  `json:"timeout_ns,omitempty"`
-	Args          []string       `json:"args,omitempty"`
-	Setup         string         `json:"setup,omitempty"`
-	Check         string         `json:"check,omitempty"`
-	Retries       int            `json:"retries,omitempty"`
-	// Of its sandbox, a worker heeds only the wish to have one.
-	Options   run.Options       `json:"options,omitzero"`
-	Schema    json.RawMessage   `json:"schema,omitempty"`
-	Images    []run.Image       `json:"images,omitempty"`
-	Variables map[string]string `json:"variables,omitempty"`
 
 	// Snapshot is the tree that workers cache, and Start the one to work on, which differs after an earlier turn.
 	Snapshot string `json:"snapshot"`

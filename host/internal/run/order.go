@@ -9,19 +9,22 @@ import (
 
 // OrderVersion is the version of Order and Report. Raise it with every change to either. After an upgrade, the sender may be
 // a daemon or a runner of another release, which the supervisor then refuses. Only "version" and a report's "error" must keep their keys.
-const OrderVersion = 5
+const OrderVersion = 6
+
+// SupervisorCommand is the argument that makes apx a supervisor.
+const SupervisorCommand = "__supervise"
 
 // Order is what a supervisor reads on stdin.
 type Order struct {
 	Version int `json:"version"`
 	Spec
-	Sender Sender `json:"launcher"`
+	Sender Sender `json:"sender"`
 }
 
 // Sender is the settings of the process that gives an order.
 type Sender struct {
 	Home     home.Home   `json:"home"`
-	LogLevel hclog.Level `json:"loglevel"`
+	LogLevel hclog.Level `json:"log_level"`
 }
 
 // Report is what a supervisor writes to descriptor 3: first that the run has started or why not,
@@ -30,7 +33,7 @@ type Report struct {
 	Version int     `json:"version"`
 	Outcome Outcome `json:"outcome"`
 	// FailedToStart tells that the run has a record but its CLI could not be started, so that it is about to end.
-	FailedToStart bool `json:"stillborn"`
+	FailedToStart bool `json:"failed_to_start"`
 	// StartedBefore tells that a run with the order's UUID was there already, and nothing was started.
 	StartedBefore bool         `json:"started_before,omitempty"`
 	Error         *fault.Error `json:"error"`

@@ -25,45 +25,50 @@ const (
 	KillGrace = 5 * time.Second
 )
 
-// Spec is a run as the service has resolved and checked it. It is part of an Order, so read there before changing it.
+// Job is the part of a run that means the same on any machine. It travels to a pool's worker, so its keys must stay.
+type Job struct {
+	Prompt     string         `json:"prompt"`
+	Permission sdk.Permission `json:"permission,omitempty"`
+	Ceiling    Ceiling        `json:"ceiling,omitzero"`
+	// AnswerCeiling is the part of that which binds a person's answers too: the caller's own level, and the agent's.
+	AnswerCeiling Ceiling       `json:"answer_ceiling,omitzero"`
+	Timeout       time.Duration `json:"timeout_ns,omitempty"`
+	Args          []string      `json:"args,omitempty"`
+	session.Commands
+	Options Options `json:"options,omitzero"`
+	// Schema and Images belong to this prompt alone.
+	Schema json.RawMessage `json:"schema,omitempty"`
+	Images []Image         `json:"images,omitempty"`
+	// SystemPrompt is what a submitter's project gave, for a worker. Variables are for that worker's CLI, setup and check alone.
+	SystemPrompt string            `json:"system_prompt"`
+	Variables    map[string]string `json:"variables,omitempty"`
+}
+
+// Spec is a request that has been resolved and checked, for this machine.
 type Spec struct {
+	Job
 	// UUID is offered to the CLI, and gives the run its id.
 	UUID    string      `json:"uuid"`
 	Project apc.Project `json:"project"`
 	Agent   string      `json:"agent"`
 	// Runtime is one runtime, or several with commas between, each the fallback of the one before.
 	Runtime string `json:"runtime"`
-	Prompt  string `json:"prompt"`
 	// Dir is the working directory, an absolute path.
 	Dir string `json:"dir"`
 	// DirProject is the root of another project that holds Dir, if any. Its lock binds too.
-	DirProject string         `json:"dir_project,omitempty"`
-	Permission sdk.Permission `json:"permission"`
+	DirProject string `json:"dir_project,omitempty"`
 	// Inherited is the level of the run that this one goes on from, which counts when Permission is empty.
-	Inherited sdk.Permission `json:"inherited"`
-	Ceiling   Ceiling        `json:"ceiling"`
-	// AnswerCeiling is the part of that which binds a person's answers too: the caller's own level, and the agent's.
-	AnswerCeiling Ceiling       `json:"answer_ceiling,omitzero"`
-	Timeout       time.Duration `json:"timeout"`
-	Args          []string      `json:"args"`
-	Background    bool          `json:"background"`
+	Inherited  sdk.Permission `json:"inherited"`
+	Background bool           `json:"background"`
 	// Worktree asks for a new one. A run that goes on from another has that one's, if any.
 	Worktree bool `json:"worktree"`
 	// Origin is what that is made from.
 	Origin worktree.Origin `json:"origin,omitzero"`
-	// Setup is a shell command that runs before the CLI, in a worktree that has not been set up.
-	Setup string `json:"setup,omitempty"`
-	// Check is one that tests the work once the run has completed. Retries is how often the runtime is told that it failed.
-	Check   string `json:"check,omitempty"`
-	Retries int    `json:"retries,omitempty"`
 	// WaitForQuota is how long the chain may wait in all when no runtime is left.
 	WaitForQuota time.Duration `json:"wait_for_quota,omitempty"`
 	Batch        string        `json:"batch,omitempty"`
 	// Pool names the pool to run in, and not on this machine.
 	Pool string `json:"pool,omitempty"`
-	// SystemPrompt, on a pool's worker, is what the submitter's project gave. Variables are for the CLI, the setup and the check alone.
-	SystemPrompt string            `json:"system_prompt,omitempty"`
-	Variables    map[string]string `json:"variables,omitempty"`
 	// Parent is the path of the record to go on from.
 	Parent string `json:"parent"`
 	// Again makes the run one more attempt in the chain that Parent has ended.
@@ -75,15 +80,12 @@ type Spec struct {
 	Depth  int    `json:"depth"`
 	Inside string `json:"inside,omitempty"`
 
-	Options Options `json:"options,omitzero"`
-	// NewCommands tells that the request itself has named commands or MCP servers, and Delegated that a model made it.
-	NewCommands bool `json:"new_commands,omitempty"`
-	Delegated   bool `json:"delegated,omitempty"`
-	// Schema and Images belong to this prompt alone.
-	Schema json.RawMessage   `json:"schema,omitempty"`
-	Images []Image           `json:"images,omitempty"`
-	Name   string            `json:"name,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
+	// NewCommands tells that the request itself has named commands or MCP servers.
+	// CommandsNeedFull tells that its caller may do so only on a runtime whose own permission is full.
+	NewCommands      bool              `json:"new_commands,omitempty"`
+	CommandsNeedFull bool              `json:"commands_need_full,omitempty"`
+	Name             string            `json:"name,omitempty"`
+	Labels           map[string]string `json:"labels,omitempty"`
 	// NewAgent tells that Agent is not the parent's, so that its native session is no use.
 	NewAgent bool `json:"new_agent,omitempty"`
 	// AgentOnlyReads tells that the agent's tools suggest a level that it does not ask for.

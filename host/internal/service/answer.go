@@ -10,8 +10,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/question"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -32,8 +32,8 @@ func (s Service) Answer(ctx context.Context, r session.Record, reply Reply) (ses
 	if answer != session.Allow && answer != session.Deny {
 		return session.Question{}, fault.Usage.Errorf("%q is no answer; say allow or deny", plain.Line(reply.Answer, 100))
 	}
-	if enclosing.Nearest() != "" {
-		return session.Question{}, fault.Usage.Errorf("only a person can answer, and this command is inside the run %s; use a terminal of your own", enclosing.Nearest())
+	if !s.Caller.May(request.Answer) {
+		return session.Question{}, fault.Usage.Errorf("only a person can answer, and this command is inside the run %s; use a terminal of your own", s.Caller.Inside)
 	}
 	outcome, err := s.Outcome(ctx, r)
 	if err != nil {
@@ -56,9 +56,8 @@ func (s Service) Answer(ctx context.Context, r session.Record, reply Reply) (ses
 	if err != nil {
 		return session.Question{}, fmt.Errorf("the answer cannot be stored, so the question is still open: %w", err)
 	}
-	if latest.Pool != "" {
-		_ = s.poolOf(latest).Poke(latest.ID) // else the follower finds it a moment later
-		s.warnIfOutOfReach(ctx, latest)
+	if err := s.Backend(latest.Pool).PassAnswer(ctx, latest); err != nil {
+		s.warn("the answer is stored, and is sent once this is mended: " + err.Error())
 	}
 	return q, nil
 }

@@ -4,36 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/plugin"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // closePatience is how long a close waits for the supervisor to take it.
 const closePatience = 5 * time.Second
-
-// CloseEnclosing closes the run that this process is inside. name, if given, must mean that run.
-// It touches nothing but the inbox, which is all that a sandbox opens.
-func CloseEnclosing(name, result string) error {
-	id := enclosing.ID()
-	if !strings.HasPrefix(id, name) && !strings.HasSuffix(name, "-"+id) {
-		return fault.Usage.Errorf("inside a run, only that run (%s) can be closed; leave the id out", id)
-	}
-	if len(result) > session.MaxResult {
-		return session.ErrLongResult
-	}
-	redact := plain.Redactor(plugin.Environment())
-	if err := enclosing.Inbox().Close(redact(result)); err != nil {
-		return fmt.Errorf("the session cannot be closed from here (%w); end the reply with an APC_RESULT: line instead", err)
-	}
-	return nil
-}
 
 // Close marks a session completed from outside its run, and stores result unless that is empty.
 // A run that has ended keeps its status.
@@ -45,14 +26,14 @@ func (s Service) Close(ctx context.Context, r session.Record, result string) (se
 	if r.Format == 0 {
 		return session.CloseLegacy(r, result)
 	}
-	live, isLive, err := s.store().LiveAttempt(r)
+	live, isLive, err := s.Store().LiveAttempt(r)
 	if err != nil {
 		return session.Record{}, err
 	}
-	if isLive && live.Pool != "" && live.Status == session.Running {
-		return session.Record{}, fault.Conflict.Errorf("%s is in the pool %s, where only the run itself can close its session; wait for it, or cancel it", live.ID, live.Pool)
-	}
-	if isLive && live.Pool == "" {
+	if isLive {
+		if err := s.Backend(live.Pool).Refusal(live, backend.Close); err != nil {
+			return session.Record{}, err
+		}
 		closed, taken, err := s.closeLive(ctx, live, result)
 		if err != nil || taken {
 			return closed, err

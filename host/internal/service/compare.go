@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -42,20 +46,21 @@ type Spectator interface {
 }
 
 // Compare prepares to run a request on each of its runtimes side by side, each in a worktree of its own.
-func (s Service) Compare(ctx context.Context, request Request) (Comparison, error) {
-	runtimes := run.SplitRuntimes(request.Runtime)
+func (s Service) Compare(ctx context.Context, req request.Request) (Comparison, error) {
+	runtimes := run.SplitRuntimes(req.Runtime)
 	if len(runtimes) < 2 {
 		return Comparison{}, fault.Usage.Errorf("a comparison needs two runtimes or more, as --runtime A,B; for one, use `apx run --worktree`")
 	}
-	if request.From != nil {
+	if req.From != nil {
 		return Comparison{}, fault.Usage.Errorf("a comparison cannot go on from a session; give it the whole task")
 	}
-	request.Worktree = true
-	spec, err := s.resolve(ctx, &request)
+	req.Worktree = new(true)
+	spec, err := s.Resolve(ctx, req)
 	if err != nil {
 		return Comparison{}, err
 	}
-	if err := s.checkRuntimes(ctx, spec, runtimes[:1]); err != nil { // resolve has checked the others
+	_, err = plan.LocateWorktree(ctx, &spec)
+	if err := cmp.Or(err, s.planner().CheckRuntimes(ctx, spec, runtimes[:1])); err != nil { // Resolve has checked the others.
 		return Comparison{}, err
 	}
 	late := fault.TimedOut.Errorf("the timeout ran out as your files were read, so nothing was started; try again, with a longer --timeout if need be")
@@ -65,7 +70,7 @@ func (s Service) Compare(ctx context.Context, request Request) (Comparison, erro
 	if err != nil {
 		return Comparison{}, err
 	}
-	taken, err := s.snapshot(reading, spec, holder.Path)
+	taken, err := s.Snapshot(reading, spec, holder.Path)
 	if err != nil {
 		holder.Remove()
 		return Comparison{}, err
@@ -95,7 +100,7 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 	spec := c.spec
 	spec.Runtime = c.Runtimes[place]
 	spec.UUID = uuid.NewString()
-	started, err := c.service.launch(ctx, spec)
+	started, err := c.service.Launch(ctx, spec)
 	if err != nil {
 		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now()}.WithEmptyLists(), err)
 	}
@@ -145,4 +150,14 @@ func failedEntrant(r session.Record, cause error) Entrant {
 		r.ErrorKind = sdk.KindInvalidRequest
 	}
 	return Entrant{Outcome: run.Outcome{Record: r}, Files: []git.Lines{}}
+}
+
+// Snapshot returns the files for several worktrees to start from, so that the user's are read once and all get the same.
+// They are kept for as long as holder; see snapshot.Hold.
+func (s Service) Snapshot(ctx context.Context, spec run.Spec, holder string) (snapshot.Snapshot, error) {
+	taken, notes, err := spec.Origin.Take(ctx, s.Home, spec.Dir, holder)
+	for _, note := range notes {
+		s.warn(note)
+	}
+	return taken, err
 }

@@ -35,8 +35,8 @@ type Filter struct {
 	Refresh bool
 }
 
-// isNarrow tells whether it asks for anything but a project.
-func (f Filter) isNarrow() bool {
+// IsNarrow tells whether it asks for anything but a project.
+func (f Filter) IsNarrow() bool {
 	f.Project, f.AllProjects, f.Refresh = apc.Project{}, false, false
 	if len(f.Labels) == 0 {
 		f.Labels = nil
@@ -97,7 +97,7 @@ func (s Service) checkAgent(f Filter, q session.Query) error {
 	if q.Agent == "" || f.AllProjects && f.Project.Root == "" { // there is no list of agents to go by
 		return nil
 	}
-	hasRecords, err := s.store().HasRecords(q.Project, q.Agent)
+	hasRecords, err := s.Store().HasRecords(q.Project, q.Agent)
 	if err != nil || hasRecords {
 		return err
 	}
@@ -140,5 +140,5 @@ func (s Service) Count(ctx context.Context, f Filter) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return s.store().Count(q)
+	return s.Store().Count(q)
 }

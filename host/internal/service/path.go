@@ -19,14 +19,14 @@ import (
 
 // Path returns the folder of a session's worktree. If that has been given up, it makes it again, with its setup.
 func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
-	w, err := s.worktreeOf(r)
+	w, err := s.WorktreeOf(r)
 	if err != nil {
 		return "", err
 	}
 	if has, err := w.HasFolder(); err != nil || has && w.PendingSetup() == "" {
 		return w.Path(), err
 	}
-	claim, err := s.claimIdle(ctx, w)
+	claim, err := s.ClaimIdle(ctx, w)
 	if err != nil {
 		return "", err
 	}
@@ -48,13 +48,13 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 
 // setUpAgain runs the setup as the session's own runs did, and so in the sandbox if they had one.
 func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.Worktree) error {
-	journal, err := s.store().JournalOf(r)
+	journal, err := s.Store().JournalOf(r)
 	if err != nil {
 		return err
 	}
 	setup := check.Command{
 		Name: "setup", Script: w.PendingSetup(), Dir: w.RunDir(), Log: w.Data("setup.log"), Redact: s.Redactor(), InWorktree: true,
-		For: r.ID, Limits: enclosing.Limits{Depth: enclosing.Depth() + 1, Level: journal.Task.Ceiling}, Timeout: max(journal.Timeout, run.BackgroundTimeout),
+		For: r.ID, Limits: enclosing.Limits{Depth: s.Caller.Limits.Depth + 1, Level: journal.Task.Ceiling}, Timeout: max(journal.Timeout, run.BackgroundTimeout),
 		Notice: s.warn, Warn: s.warn,
 	}
 	if r.Sandbox {

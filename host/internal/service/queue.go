@@ -3,36 +3,15 @@ package service
 // A follow-up to a session that is still at work.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
-
-// IfBusy says what a follow-up does about a turn that is under way. By default it is refused.
-type IfBusy int
-
-const (
-	// Queue waits for that turn, and for the messages that were queued before.
-	Queue IfBusy = iota + 1
-	// Interrupt is Queue, and cancels that turn.
-	Interrupt
-)
-
-// IfBusyOf reads the two switches that a surface has for it.
-func IfBusyOf(queue, interrupt bool) (IfBusy, error) {
-	switch {
-	case queue && interrupt:
-		return 0, fault.Usage.Errorf("queue waits for the turn that interrupt stops; leave one out")
-	case queue:
-		return Queue, nil
-	case interrupt:
-		return Interrupt, nil
-	}
-	return 0, nil
-}
 
 // turns are the attempts of a session that have a supervisor.
 type turns struct {
@@ -42,26 +21,26 @@ type turns struct {
 }
 
 func (s Service) turnsOf(r session.Record) (turns, error) {
-	family, err := s.store().Conversation(r)
+	family, err := s.Store().Conversation(r)
 	if err != nil {
 		return turns{}, err
 	}
 	var found turns
 	var lastQueued *session.Record
 	for _, relative := range family {
-		live, err := s.store().Supervised(relative)
+		live, err := s.Store().Supervised(relative)
 		if err != nil {
 			return turns{}, err
 		}
 		if !live {
 			continue
 		}
-		journal, err := s.store().JournalOf(relative)
+		journal, err := s.Store().JournalOf(relative)
 		if err != nil {
 			return turns{}, err
 		}
 		found.last = &relative
-		if journal.Queued {
+		if journal.Phase == session.Queued {
 			lastQueued = &relative
 		} else {
 			found.working = append(found.working, relative)
@@ -73,36 +52,45 @@ func (s Service) turnsOf(r session.Record) (turns, error) {
 	return found, nil
 }
 
-// lineUp makes a request one for the end of its session's queue, if that session is busy.
-func (s Service) lineUp(ctx context.Context, request *Request) error {
-	busy, err := s.turnsOf(*request.From)
-	if err != nil || busy.last == nil {
-		return err
-	}
-	if busy.last.Pool != "" {
-		return s.interruptInPool(ctx, request, busy)
-	}
-	for _, r := range busy.working {
-		if r.ID == enclosing.Nearest() && (!request.Background || request.IfBusy == Interrupt) {
-			return fault.Usage.Errorf("%s is the run that this command is inside, so it cannot be waited for or stopped; use --queue --background", r.ID)
+// resolveInLine is Resolve for a request that may have to wait for its session. The turns have a last one only if it has to.
+func (s Service) resolveInLine(ctx context.Context, req request.Request) (spec run.Spec, ahead turns, err error) {
+	if req.From != nil && (req.Queue || req.Interrupt) {
+		if ahead, err = s.turnsOf(*req.From); err != nil {
+			return spec, ahead, err
 		}
 	}
-	request.From = busy.last
-	request.ahead = &busy
-	return nil
+	for _, r := range ahead.working {
+		if r.ID == req.Caller.Inside && (!req.Background || req.Interrupt) {
+			return spec, ahead, fault.Usage.Errorf("%s is the run that this command is inside, so it cannot be waited for or stopped; use --queue --background", r.ID)
+		}
+	}
+	req.From = cmp.Or(ahead.last, req.From)
+	spec, err = s.Resolve(ctx, req)
+	if spec.Queue = ahead.last != nil; err == nil && spec.Queue && !req.Interrupt {
+		err = s.Backend(spec.Pool).Refusal(*ahead.last, backend.QueueMessage)
+	}
+	return spec, ahead, err
 }
 
 // startQueued has the message safe in the queue before it stops anything.
-func (s Service) startQueued(ctx context.Context, spec run.Spec, request Request) (*Run, error) {
+func (s Service) startQueued(ctx context.Context, spec run.Spec, req request.Request, ahead turns) (*Run, error) {
+	if s.Backend(spec.Pool).Refusal(*ahead.last, backend.QueueMessage) != nil {
+		// With no queue the turn has to end first, now that the message is known to be in order.
+		if _, _, err := s.Cancel(ctx, *ahead.last); err != nil {
+			return nil, err
+		}
+		req.From, req.IfBusy = ahead.last, request.IfBusy{}
+		return s.Start(ctx, req)
+	}
 	// What would be refused at its turn is refused now, as far as that can be told.
 	if _, err := s.planner().Preview(ctx, asNewSession(spec)); err != nil {
 		return nil, err
 	}
-	started, err := s.launch(ctx, spec)
-	if err != nil || request.IfBusy != Interrupt || started.StartedBefore {
+	started, err := s.Launch(ctx, spec)
+	if err != nil || !req.Interrupt || started.StartedBefore {
 		return started, err
 	}
-	for _, r := range request.ahead.working {
+	for _, r := range ahead.working {
 		if _, _, err := s.Cancel(ctx, r); err != nil && ctx.Err() == nil {
 			started.Warnings = append(started.Warnings, "the message is queued, but the turn before it could not be stopped: "+err.Error())
 		}

@@ -10,11 +10,11 @@ import (
 
 // Get returns the whole record that a user names; see session.Store.Find.
 func (s Service) Get(ctx context.Context, name, projectID string) (session.Record, error) {
-	r, err := s.store().Find(ctx, name, projectID)
+	r, err := s.Store().Find(ctx, name, projectID)
 	if err != nil {
 		return session.Record{}, err
 	}
-	return s.withDetails(s.recovered(ctx, r)), nil
+	return s.withDetails(s.Recovered(ctx, r)), nil
 }
 
 // withDetails adds what is too long for a record's header.
@@ -25,9 +25,9 @@ func (s Service) withDetails(r session.Record) session.Record {
 	return s.withOpenQuestions(r)
 }
 
-// recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
+// Recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
 // If that fails, the record is as it was, with a warning.
-func (s Service) recovered(ctx context.Context, r session.Record) session.Record {
+func (s Service) Recovered(ctx context.Context, r session.Record) session.Record {
 	r, err := s.recoverInPassing(ctx, r)
 	if err != nil && ctx.Err() == nil {
 		s.warn(err.Error())
@@ -56,12 +56,12 @@ type recoverFunc func(context.Context, session.Record) (session.Record, error)
 func (s Service) readChain(ctx context.Context, first session.Record, recoverOne recoverFunc) (outcome run.Outcome, problem, err error) {
 	var attempts []session.Record
 	var live bool
-	for header, err := range s.store().Attempts(first) {
+	for header, err := range s.Store().Attempts(first) {
 		if err != nil {
 			return run.Outcome{}, nil, err
 		}
 		// Asked before the record is read, so that one that is not live is final.
-		live, err = s.store().Supervised(header)
+		live, err = s.Store().Supervised(header)
 		if err != nil {
 			return run.Outcome{}, nil, err
 		}
@@ -76,7 +76,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 		return run.Outcome{}, nil, ctx.Err()
 	}
 	last := len(attempts) - 1
-	journal, err := s.store().JournalOf(attempts[last])
+	journal, err := s.Store().JournalOf(attempts[last])
 	if err != nil {
 		return run.Outcome{}, nil, err
 	}
@@ -91,23 +91,23 @@ func (s Service) Latest(ctx context.Context, r session.Record) (session.Record, 
 	if r.Succeeded() || r.Status == session.Running { // which spares a list most journals
 		return r, nil
 	}
-	for attempt, err := range s.store().Attempts(r) {
+	for attempt, err := range s.Store().Attempts(r) {
 		if err != nil {
 			return session.Record{}, err
 		}
 		r = attempt
 	}
-	return s.recovered(ctx, r), nil
+	return s.Recovered(ctx, r), nil
 }
 
 // Family returns the headers of all the runs that a record is linked to by parent, oldest first.
 func (s Service) Family(ctx context.Context, r session.Record) ([]session.Record, error) {
-	family, err := s.store().Family(r)
+	family, err := s.Store().Family(r)
 	if err != nil {
 		return nil, err
 	}
 	for i, relative := range family {
-		family[i] = s.recovered(ctx, relative)
+		family[i] = s.Recovered(ctx, relative)
 	}
 	return family, nil
 }
@@ -118,7 +118,7 @@ func (s Service) Events(ctx context.Context, r session.Record, follow bool, emit
 		return nil
 	}
 	check := s.supervisorCheck(ctx)
-	for attempt, err := range s.store().Attempts(r) {
+	for attempt, err := range s.Store().Attempts(r) {
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ type Review struct {
 
 // Review lists the files that have been changed in a session's worktree, and tells which of them have reached the user.
 func (s Service) Review(ctx context.Context, r session.Record) (Review, error) {
-	w, err := s.worktreeOf(r)
+	w, err := s.WorktreeOf(r)
 	if err != nil {
 		return Review{}, err
 	}

@@ -18,7 +18,7 @@ func (s Service) matching(ctx context.Context, q session.Query, refresh bool) it
 				yield(session.Record{}, err)
 				return
 			}
-			r = s.recovered(ctx, r)
+			r = s.Recovered(ctx, r)
 			if q.Selects(r) && !yield(r, nil) {
 				return
 			}
@@ -35,7 +35,7 @@ func fullEffort(refresh bool) index.Effort {
 
 // openIndex returns nil if there is none to be had.
 func (s Service) openIndex(ctx context.Context, q session.Query, effort index.Effort) *index.Index {
-	x, err := index.Open(ctx, s.store(), q, effort)
+	x, err := index.Open(ctx, s.Store(), q, effort)
 	if err != nil {
 		s.Log.Debug("the index is not used", "error", err)
 	}
@@ -58,7 +58,7 @@ func (s Service) candidates(ctx context.Context, q session.Query, refresh bool) 
 				return
 			}
 		}
-		for r, err := range s.store().All(ctx, q) {
+		for r, err := range s.Store().All(ctx, q) {
 			if (err != nil || last == nil || session.NewestFirst(*last, r) < 0) && !yield(r, err) {
 				return
 			}
@@ -79,7 +79,7 @@ func (s Service) yieldIndexed(ctx context.Context, x *index.Index, q session.Que
 			return last, true
 		}
 		for _, paths := range seconds {
-			records, err := s.store().ReadSome(ctx, q, paths)
+			records, err := s.Store().ReadSome(ctx, q, paths)
 			if err != nil {
 				yield(session.Record{}, err)
 				return last, true
@@ -127,9 +127,9 @@ func (s Service) summedUsage(ctx context.Context, q session.Query, refresh, byLa
 		x.Discard(ctx, err)
 		return nil, false, nil
 	}
-	records, err := s.store().ReadSome(ctx, q, paths)
+	records, err := s.Store().ReadSome(ctx, q, paths)
 	for _, r := range records {
-		if r = s.recovered(ctx, r); q.Selects(r) {
+		if r = s.Recovered(ctx, r); q.Selects(r) {
 			ledger.Add(r)
 		}
 	}

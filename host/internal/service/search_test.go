@@ -15,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/index"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -96,7 +97,7 @@ func (h *history) remove() {
 
 func (h *history) removeAndErase() {
 	h.remove()
-	index.EraseDeleted(h.Context(), h.service.store())
+	index.EraseDeleted(h.Context(), h.service.Store())
 }
 
 func (h *history) harmIndex() {
@@ -171,7 +172,7 @@ func TestAnswersAreTheRecordsWhateverBefallsTheIndex(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{T: t, random: rand.New(rand.NewPCG(seed, 0))}
-			h.service = New(home.Home(t.TempDir()), hclog.Off, func(warning string) { t.Error(warning) })
+			h.service = New(home.Home(t.TempDir()), request.Caller{}, hclog.Off, func(warning string) { t.Error(warning) })
 			for range 60 {
 				h.add()
 			}

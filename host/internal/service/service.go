@@ -1,5 +1,5 @@
 // Package service is all that can be done with runs. Every surface calls it: the command line, HTTP, the web page,
-// MCP, Telegram and the super-agent. They share one Request, one Filter and one run.Outcome, so they cannot disagree.
+// MCP, Telegram and the super-agent. They share one request.Request, one Filter and one run.Outcome, so they cannot disagree.
 package service
 
 import (
@@ -10,8 +10,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool/submit"
-	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/launch"
+	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/recovery"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -23,28 +23,43 @@ type Service struct {
 	Home home.Home
 	// Log goes to stderr, with the plugins' own lines.
 	Log hclog.Logger
+	// Caller is who the process acts for. A request has its own, which may be a narrower one.
+	Caller request.Caller
 
-	launcher launch.Launcher
+	logLevel hclog.Level
 	pools    *submit.Launcher
 	warn     func(string)
 }
 
 // New returns the service of a home. warn is told what a user should know, but that fails no call.
-func New(h home.Home, level hclog.Level, warn func(string)) Service {
+func New(h home.Home, caller request.Caller, level hclog.Level, warn func(string)) Service {
 	log := hclog.New(&hclog.LoggerOptions{Name: "apx", Level: level, Output: os.Stderr})
-	return Service{
-		Home:     h,
-		Log:      log,
-		pools:    &submit.Launcher{Store: session.Store{Home: h, Warn: func(error) {}}, Log: log},
-		launcher: launch.Local{Sender: run.Sender{Home: h, LogLevel: level}},
-		warn:     warn,
-	}
+	s := Service{Home: h, Log: log, Caller: caller, logLevel: level, warn: warn}
+	s.pools = &submit.Launcher{Store: session.Store{Home: h, Warn: func(error) {}}, Log: log}
+	return s
 }
 
 // WarningTo returns the service with another taker of its warnings.
 func (s Service) WarningTo(warn func(string)) Service {
 	s.warn = warn
 	return s
+}
+
+// ForBatch is for a batch's runner, which does not wait for a pool to take each task.
+func (s Service) ForBatch() Service {
+	s.pools = &submit.Launcher{Store: s.pools.Store, Log: s.Log, ForBatch: true}
+	return s
+}
+
+// Warn tells the user what they should know, but that fails no call.
+func (s Service) Warn(warning string) { s.warn(warning) }
+
+// Backend returns that of a pool, or with no name that of this machine.
+func (s Service) Backend(poolName string) backend.Backend {
+	if poolName != "" {
+		return s.pools
+	}
+	return backend.Local{Planner: s.planner(), LogLevel: s.logLevel}
 }
 
 // Catalog returns the runtimes that can be used under the locks of the given projects, whose roots may be empty.
@@ -57,15 +72,16 @@ func (s Service) Redactor() func(string) string { return s.Home.Redactor(plugin.
 
 // Transcripts returns the reader of what was said in sessions.
 func (s Service) Transcripts() transcript.Reader {
-	return transcript.Reader{Store: s.store(), Log: s.Log, Warn: s.warn}
+	return transcript.Reader{Store: s.Store(), Log: s.Log, Warn: s.warn}
 }
 
-func (s Service) store() session.Store {
+// Store returns the records, with their warnings passed on.
+func (s Service) Store() session.Store {
 	return session.Store{Home: s.Home, Warn: func(err error) { s.warn(err.Error()) }}
 }
 
-func (s Service) planner() plan.Planner { return plan.Planner{Store: s.store(), Log: s.Log} }
+func (s Service) planner() plan.Planner { return plan.Planner{Store: s.Store(), Log: s.Log} }
 
 func (s Service) recoverer() recovery.Recoverer {
-	return recovery.Recoverer{Store: s.store(), Log: s.Log}
+	return recovery.Recoverer{Store: s.Store(), Log: s.Log}
 }

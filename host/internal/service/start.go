@@ -6,10 +6,10 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/executor"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/launch"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -25,28 +25,25 @@ type Run struct {
 	StartedBefore bool
 
 	service Service
-	handle  launch.Handle
+	handle  backend.Handle
 }
 
 // Start starts a new run, or one that goes on from request.From, and returns once it has a record.
 // When ctx is done, the start is called off. After that the run goes on whatever becomes of this process.
-func (s Service) Start(ctx context.Context, request Request) (*Run, error) {
-	spec, err := s.resolve(ctx, &request)
+func (s Service) Start(ctx context.Context, req request.Request) (*Run, error) {
+	spec, ahead, err := s.resolveInLine(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	if spec.Queue {
-		return s.startQueued(ctx, spec, request)
+		return s.startQueued(ctx, spec, req, ahead)
 	}
-	return s.launch(ctx, spec)
+	return s.Launch(ctx, spec)
 }
 
-func (s Service) launch(ctx context.Context, spec run.Spec) (*Run, error) {
-	launcher := s.launcher
-	if spec.Pool != "" {
-		launcher = s.pools
-	}
-	handle, report, err := launcher.Launch(ctx, spec)
+// Launch is Start for a spec from Resolve.
+func (s Service) Launch(ctx context.Context, spec run.Spec) (*Run, error) {
+	handle, report, err := s.Backend(spec.Pool).Launch(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -103,38 +100,38 @@ func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
 }
 
 // Preview works out a request's command, and starts no CLI.
-func (s Service) Preview(ctx context.Context, request Request) (plan.Preview, error) {
-	request.dryRun = true
-	spec, err := s.resolve(ctx, &request)
+func (s Service) Preview(ctx context.Context, req request.Request) (plan.Preview, error) {
+	spec, _, err := s.resolveInLine(ctx, req)
 	if err != nil {
 		return plan.Preview{}, err
 	}
-	if spec.Pool != "" {
-		return s.pools.Preview(ctx, spec)
-	}
 	if spec.Queue {
-		preview, err := s.planner().Preview(ctx, asNewSession(spec))
-		preview.Warnings = append(preview.Warnings, "a real run would wait for "+request.From.Name()+" and go on in its session, which a dry run cannot show yet")
+		preview, err := s.Backend(spec.Pool).Preview(ctx, asNewSession(spec))
+		preview.Warnings = append(preview.Warnings, "a real run would wait for "+req.From.Name()+" and go on in its session, which a dry run cannot show yet")
 		return preview, err
 	}
-	return s.planner().Preview(ctx, spec)
+	return s.Backend(spec.Pool).Preview(ctx, spec)
 }
 
 // Interact has attach run the CLI's own interactive session for a record. No follow-up can start meanwhile.
 func (s Service) Interact(ctx context.Context, r session.Record, unconfined bool, attach func(executor.Command) error) error {
-	if r.Pool != "" {
-		return fault.Usage.Errorf("%s ran in the pool %s, where its native session stays; go on with `apx session send %[1]s`", r.ID, r.Pool)
+	if err := s.Backend(r.Pool).Refusal(r, backend.OpenNativeSession); err != nil {
+		return err
 	}
 	if r.Worktree != "" {
 		if _, err := s.Path(ctx, r); err != nil {
 			return err
 		}
 	}
-	request := Request{From: &r}
-	if unconfined {
-		request.Sandbox.Sandbox = new(false)
+	past, err := s.recoverPast(ctx, &r)
+	if err != nil {
+		return err
 	}
-	spec, err := s.resolveSetting(ctx, request)
+	req := request.Request{Caller: s.Caller, From: &r}
+	if unconfined {
+		req.Sandbox = new(false)
+	}
+	spec, err := s.resolver().ResolveSetting(ctx, req, past)
 	if err != nil {
 		return err
 	}

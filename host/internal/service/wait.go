@@ -1,27 +1,19 @@
 package service
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"syscall"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-const (
-	// slowCancel is when a cancel says that it is still waiting, and cancelPatience when it stops waiting for the supervisor.
-	slowCancel     = 2 * run.KillGrace
-	cancelPatience = 30 * time.Second
-	// pauseCheckInterval is how often a wait looks whether the supervisor has been paused.
-	pauseCheckInterval = time.Second
-)
+// pauseCheckInterval is how often a wait looks whether the run is held up.
+const pauseCheckInterval = time.Second
 
 // Wait returns the outcome of a chain once its supervisor is gone. When ctx is done it gives up, and leaves the run going.
 func (s Service) Wait(ctx context.Context, r session.Record) (run.Outcome, error) {
@@ -46,22 +38,9 @@ func (s Service) supervisorCheck(ctx context.Context) func(live session.Record) 
 			return
 		}
 		lastCheck = time.Now()
-		if live.Pool == "" {
-			s.warnIfPaused(live, warn)
-			return
+		if err := s.Backend(live.Pool).HoldUp(ctx, live); err != nil && ctx.Err() == nil {
+			warn(err.Error())
 		}
-		p := s.poolOf(live)
-		if err := cmp.Or(p.Follow(ctx, live.ID), p.HoldUp(live.ID)); err != nil && ctx.Err() == nil {
-			warn("still waiting for " + live.ID + ", but " + err.Error())
-		}
-	}
-}
-
-func (s Service) warnIfPaused(r session.Record, warn func(string)) {
-	journal, err := s.store().JournalOf(r)
-	if err == nil && journal.Supervisor.Paused() {
-		warn(fmt.Sprintf("the supervisor of %s is paused, so it keeps no timeout; `kill -CONT %d` wakes it, and `apx session cancel %[1]s` ends the run",
-			r.ID, journal.Supervisor.PID))
 	}
 }
 
@@ -71,7 +50,7 @@ func (s Service) awaitSupervisor(ctx context.Context, r session.Record, meanwhil
 		return fault.Conflict.Errorf("%s was started by the Node APX, which this apx cannot follow or stop; `apx session close %[1]s` marks it done", r.Name())
 	}
 	return files.Poll(ctx, func() (bool, error) {
-		attempt, live, err := s.store().LiveAttempt(r)
+		attempt, live, err := s.Store().LiveAttempt(r)
 		if err != nil {
 			return false, fmt.Errorf("whether %s is still running cannot be told: %w", r.ID, err)
 		}
@@ -98,68 +77,21 @@ func (s Service) finalOutcome(ctx context.Context, r session.Record, recoverOne 
 
 // Cancel stops a chain, and returns once nothing of it is left. wasLive tells whether it had not ended by itself.
 func (s Service) Cancel(ctx context.Context, r session.Record) (outcome run.Outcome, wasLive bool, err error) {
-	c := cancellation{Service: s, began: time.Now(), warnOnce: once(s.warn)}
-	press := func(live session.Record) error {
-		if live.Pool != "" {
-			return c.pressPool(ctx, live)
-		}
-		return c.press(live)
-	}
+	stopping := backend.Stopping{Began: time.Now(), Warn: once(s.warn)}
+	press := func(live session.Record) error { return s.Backend(live.Pool).Stop(ctx, live, &stopping) }
 	if err := s.awaitSupervisor(ctx, r, press); err != nil {
-		return run.Outcome{}, c.signalled, err
+		return run.Outcome{}, stopping.Signalled, err
 	}
 	recoverer := s.recoverer()
 	recoverer.Cancelling = true
 	outcome, err = s.finalOutcome(ctx, r, recoverer.Recover)
 	if err != nil {
-		return run.Outcome{}, c.signalled, err
+		return run.Outcome{}, stopping.Signalled, err
 	}
 	if err := recoverer.StopSurvivors(outcome.Record); err != nil {
-		return outcome, c.signalled, fmt.Errorf("%s has ended, but not all of its processes: %w", outcome.Record.ID, err)
+		return outcome, stopping.Signalled, fmt.Errorf("%s has ended, but not all of its processes: %w", outcome.Record.ID, err)
 	}
-	return outcome, c.signalled, nil
-}
-
-// cancellation gets a supervisor to stop its run, or else out of the way.
-type cancellation struct {
-	Service
-	began     time.Time
-	signalled bool
-	warnOnce  func(string)
-}
-
-// press is called again and again for as long as the supervisor's lock is held.
-func (c *cancellation) press(live session.Record) error {
-	journal, err := c.store().JournalOf(live)
-	if err != nil {
-		return err
-	}
-	supervisor := journal.Supervisor
-	waited := time.Since(c.began)
-	if !c.signalled {
-		err := supervisor.Terminate()
-		// The lock can outlast its holder by a moment. If it lasts longer, the holder is out of this process's sight.
-		if errors.Is(err, os.ErrProcessDone) && waited < time.Second {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("the supervisor of %s cannot be signalled from here (%w); cancel it from outside any sandbox or container", live.ID, err)
-		}
-		c.signalled = true
-	}
-	// If one of these signals fails, the next call sends it again.
-	if supervisor.Paused() {
-		_ = supervisor.Signal(syscall.SIGCONT)
-	}
-	if waited > slowCancel {
-		c.warnOnce(fmt.Sprintf("still waiting for the supervisor of %s (pid %d); its log is %s", live.ID, supervisor.PID, session.Dir(c.Home, live.ID).SupervisorLog()))
-	}
-	// Between the CLI's end and a check it is only reading the output, which a recovery would have to do again.
-	reading := journal.End != "" && journal.Check == nil && !journal.Unstarted
-	if waited > cancelPatience && !reading {
-		_ = supervisor.Signal(syscall.SIGKILL)
-	}
-	return nil
+	return outcome, stopping.Signalled, nil
 }
 
 // once returns a function that passes on only its first warning.

@@ -1,27 +1,24 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
-	"github.com/apx-runtimes/apx/sdk"
 )
 
-func (s Service) worktreeOf(r session.Record) (*worktree.Worktree, error) {
-	if r.Worktree == "" && r.Pool != "" && r.Status == session.Running {
-		return nil, stillInPool(r)
-	}
-	if r.Worktree == "" && r.Pool != "" {
-		return nil, fault.Usage.Errorf("no change of %s has come back from its pool (%s); `apx session retry %[1]s` sends it again", r.ID, r.Error)
-	}
+// WorktreeOf opens a session's worktree, or says why it has none.
+func (s Service) WorktreeOf(r session.Record) (*worktree.Worktree, error) {
 	if r.Worktree == "" {
-		return nil, fault.Usage.Errorf("%s ran in your own files, not with --worktree, so its change is there already; `git diff` shows it", r.Name())
+		return nil, cmp.Or(s.Backend(r.Pool).Refusal(r, backend.UseChange),
+			fault.Usage.Errorf("%s ran in your own files, not with --worktree, so its change is there already; `git diff` shows it", r.Name()))
 	}
 	return worktree.Open(s.Home, r.Worktree)
 }
@@ -29,7 +26,7 @@ func (s Service) worktreeOf(r session.Record) (*worktree.Worktree, error) {
 // UserDir returns the folder of the user's that a session was for. That of a run in a worktree is the same folder in the checkout.
 func (s Service) UserDir(r session.Record) (string, error) {
 	if r.Worktree != "" {
-		w, err := s.worktreeOf(r)
+		w, err := s.WorktreeOf(r)
 		if err != nil {
 			return "", err
 		}
@@ -44,7 +41,7 @@ func (s Service) UserDir(r session.Record) (string, error) {
 
 // Change returns all that has been changed in a session's worktree.
 func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change, error) {
-	w, err := s.worktreeOf(r)
+	w, err := s.WorktreeOf(r)
 	if err != nil {
 		return worktree.Change{}, err
 	}
@@ -77,14 +74,14 @@ func (s Service) ApplyAll(ctx context.Context, records []session.Record, options
 
 // claimToApply takes what the caller is about to do, for a refusal.
 func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, *os.File, error) {
-	if enclosing.Permission() == sdk.ReadOnly {
+	if !s.Caller.May(request.Apply) {
 		return nil, nil, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
 	}
-	w, err := s.worktreeOf(r)
+	w, err := s.WorktreeOf(r)
 	if err != nil {
 		return nil, nil, err
 	}
-	claim, err := s.claimIdle(ctx, w)
+	claim, err := s.ClaimIdle(ctx, w)
 	return w, claim, err
 }
 
@@ -97,7 +94,7 @@ func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Br
 	defer claim.Close()
 	if strings.TrimSpace(branch.Message) == "" {
 		// Later runs in the worktree only went on from the first, and may have had apx's own prompt.
-		if first, err := s.store().ByID(w.Name); err == nil {
+		if first, err := s.Store().ByID(w.Name); err == nil {
 			r = first
 		}
 		const subjectLength = 72
@@ -106,9 +103,9 @@ func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Br
 	return apply.ToBranch(ctx, s.Home, w, branch)
 }
 
-// claimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check
+// ClaimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check
 // can outlive its supervisor, so the worktree's runs are recovered first.
-func (s Service) claimIdle(ctx context.Context, w *worktree.Worktree) (*os.File, error) {
+func (s Service) ClaimIdle(ctx context.Context, w *worktree.Worktree) (*os.File, error) {
 	// The claim is tried first, so that every supervisor that held it is known to have let go before its run is looked at.
 	claim, err := w.Claim()
 	if err != nil {
@@ -120,8 +117,10 @@ func (s Service) claimIdle(ctx context.Context, w *worktree.Worktree) (*os.File,
 		return nil, err
 	}
 	if runs > 0 { // a run in a pool holds no claim
-		if last, err := s.store().ByID(w.Runs[runs-1]); err == nil && last.Pool != "" && last.Status == session.Running {
-			return nil, stillInPool(last)
+		if last, err := s.Store().ByID(w.Runs[runs-1]); err == nil && last.Status == session.Running {
+			if err := s.Backend(last.Pool).Refusal(last, backend.UseChange); err != nil {
+				return nil, err
+			}
 		}
 	}
 	claim, err = w.Claim()

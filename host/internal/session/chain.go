@@ -78,7 +78,7 @@ func (s Store) LastTurn(r Record) (Record, error) {
 			r = attempt
 		}
 		journal, err := s.JournalOf(r)
-		if err != nil || !journal.Queued || r.Status == Running {
+		if err != nil || journal.Phase != Queued || r.Status == Running {
 			return r, err
 		}
 		r, err = s.ByID(r.Parent)

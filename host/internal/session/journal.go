@@ -62,9 +62,8 @@ type Journal struct {
 	Task Task `json:"task,omitzero"`
 	// Pooled is set for a run in a pool.
 	Pooled Pooled `json:"pooled,omitzero"`
-	// Unstarted is set for as long as the attempt has a record but its CLI has not been started. Queued is set while it has no plan either.
-	Unstarted bool `json:"unstarted,omitempty"`
-	Queued    bool `json:"queued,omitempty"`
+	// Phase is the last that the attempt has begun. It stays when the attempt ends.
+	Phase Phase `json:"phase,omitempty"`
 	// Setup and Check are each set just before that command starts.
 	Setup *Command `json:"setup,omitempty"`
 	Check *Command `json:"check,omitempty"`
@@ -91,13 +90,26 @@ type Failure struct {
 // Task is what a retry asks for again. Its commands have their secrets blanked.
 type Task struct {
 	// Runtimes is the whole list, if there was one.
-	Runtimes     string        `json:"runtimes,omitempty"`
-	Check        string        `json:"check,omitempty"`
-	Retries      int           `json:"retries,omitempty"`
-	Setup        string        `json:"setup,omitempty"`
+	Runtimes string `json:"runtimes,omitempty"`
+	Commands
 	WaitForQuota time.Duration `json:"wait_for_quota_ns,omitempty"`
 	// Ceiling is the level that the run had to stay within, if any.
 	Ceiling sdk.Permission `json:"ceiling,omitempty"`
+}
+
+// Commands are the user's own shell commands around a CLI.
+type Commands struct {
+	// Setup runs before the CLI, in a worktree that has not been set up.
+	Setup string `json:"setup,omitempty"`
+	// Check tests the work once the CLI has completed. Retries is how often the runtime is told that it failed.
+	Check   string `json:"check,omitempty"`
+	Retries int    `json:"retries,omitempty"`
+}
+
+// Redacted returns them with their secrets blanked.
+func (c Commands) Redacted(redact func(string) string) Commands {
+	c.Setup, c.Check = redact(c.Setup), redact(c.Check)
+	return c
 }
 
 // Pooled is what a pool needs to go on from a run, on its worker or on another.
@@ -147,6 +159,9 @@ func (d RunDir) Journal() (Journal, error) {
 			return Journal{}, fmt.Errorf("%s has format %d and this apx knows only %d; upgrade apx", d.journal(), journal.Format, JournalFormat)
 		}
 		if err == nil {
+			if journal.Phase == "" {
+				journal.Phase = phaseOfFlags(line)
+			}
 			return journal, nil
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
-	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
 // tasksShown is how many of a batch's tasks one tool result has.
@@ -24,12 +23,12 @@ type batchPage struct {
 	Offset int `json:"offset,omitempty" jsonschema:"How many of its tasks to pass over."`
 }
 
-func (s Scope) findBatch(in batchArgument) (apc.Project, service.Batch, error) {
+func (s Scope) findBatch(in batchArgument) (apc.Project, batch.Batch, error) {
 	project, err := s.ProjectNamed(string(in.Project))
 	if err != nil {
-		return apc.Project{}, service.Batch{}, err
+		return apc.Project{}, batch.Batch{}, err
 	}
-	found, err := s.Service.Batch(project.ID, in.Name)
+	found, err := batch.Find(s.Service, project.ID, in.Name)
 	return project, found, err
 }
 
@@ -52,7 +51,7 @@ func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
 	return result, nil
 }
 
-func resultOfBatch(status service.BatchStatus) map[string]any {
+func resultOfBatch(status batch.Status) map[string]any {
 	result := map[string]any{"batch": status.Name, "active": status.Active, "passed": status.Passed(), "counts": status.Counts, "cost_usd": status.CostUSD}
 	if status.Stopped != "" {
 		result["stopped"] = status.Stopped
@@ -66,7 +65,7 @@ func resultOfBatch(status service.BatchStatus) map[string]any {
 // batchCancellation is the action of cancel_batch.
 type batchCancellation struct {
 	project apc.Project
-	batch   service.Batch
+	batch   batch.Batch
 }
 
 func (s Scope) batchCancellation(_ context.Context, in batchArgument) (batchCancellation, error) {

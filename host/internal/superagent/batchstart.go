@@ -5,7 +5,6 @@ package superagent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,9 +12,8 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/request"
 )
 
 // A model gets lower limits than the user has, since one call of it spends so much.
@@ -33,8 +31,8 @@ type batchArguments struct {
 	worktreeArguments
 	checkArguments
 	TimeoutSeconds float64 `json:"timeout_s,omitempty" jsonschema:"Seconds until a task is stopped: 3600 by default."`
-	Model          *string `json:"model,omitempty" jsonschema:"The runtime's own name for a model. Leave it out unless the user names one."`
-	MaxTotalCost   float64 `json:"max_total_cost,omitempty" jsonschema:"Start no more tasks once all of them together have cost this many dollars."`
+	request.ModelChoice
+	MaxTotalCost float64 `json:"max_total_cost,omitempty" jsonschema:"Start no more tasks once all of them together have cost this many dollars."`
 }
 
 // batchStart is the action of run_batch.
@@ -42,7 +40,7 @@ type batchStart struct {
 	scope     Scope
 	arguments batchArguments
 	// first is the first task as a run of its own. It has what all of them share, confined and capped as any run is.
-	first *errand
+	first *runStart
 	name  string
 }
 
@@ -70,14 +68,14 @@ func (s Scope) newBatch(ctx context.Context, in batchArguments) (*batchStart, er
 		worktreeArguments: in.worktreeArguments,
 		checkArguments:    in.checkArguments,
 		timing:            timing{TimeoutSeconds: in.TimeoutSeconds},
-		OptionArguments:   service.OptionArguments{Model: in.Model},
+		optionArguments:   optionArguments{ModelChoice: in.ModelChoice},
 	})
 	if err != nil {
 		return nil, err
 	}
-	first.request.Background = true
-	first.request.Worktree = first.request.Worktree || git.RootOf(first.request.Dir) != ""
-	name, err := s.batchName(ctx, first.request.Project.ID, in)
+	first.req.Background = true
+	first.req.Worktree = new(first.req.WantsWorktree() || git.RootOf(first.req.Dir()) != "")
+	name, err := s.batchName(ctx, first.req.Project.ID, in)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +111,7 @@ func (s Scope) batchName(ctx context.Context, projectID string, in batchArgument
 	if s.BatchTag != "" {
 		newName += "-" + s.BatchTag
 	}
-	existing, err := s.Service.Batch(projectID, in.Name)
+	existing, err := batch.Find(s.Service, projectID, in.Name)
 	if fault.KindOf(err) == fault.NotFound {
 		return newName, nil
 	}
@@ -133,32 +131,9 @@ func (s Scope) batchName(ctx context.Context, projectID string, in batchArgument
 	return "", fault.Conflict.Errorf("the project has a batch %s already, with other tasks; choose another name", existing.Name)
 }
 
-// defaults gives what the tasks share as the keys of a line.
-func (b *batchStart) defaults() (files.Object, error) {
-	shared := b.first.request
-	keys := map[string]any{
-		"runtime":  shared.Runtime,
-		"agent":    shared.Agent,
-		"cwd":      shared.Dir,
-		"worktree": shared.Worktree,
-		"base":     shared.Task.Base,
-		"retries":  shared.Task.Retries,
-		"model":    shared.Options.Model,
-		"sandbox":  shared.Sandbox.Sandbox,
-	}
-	if shared.Timeout > 0 {
-		keys["timeout"] = shared.Timeout.String()
-	}
-	if shared.Task.WaitForQuota > 0 {
-		keys["wait_for_quota"] = shared.Task.WaitForQuota.String()
-	}
-	var defaults files.Object
-	err := json.Unmarshal([]byte(Encode(keys)), &defaults)
-	return defaults, err
-}
-
-func (b *batchStart) plan(ctx context.Context) (*service.BatchPlan, error) {
-	defaults, err := b.defaults()
+func (b *batchStart) plan(ctx context.Context) (*batch.Plan, error) {
+	shared := b.first.req
+	defaults, err := batch.DefaultsOf(shared.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -166,19 +141,10 @@ func (b *batchStart) plan(ctx context.Context) (*service.BatchPlan, error) {
 	for _, prompt := range b.arguments.Prompts {
 		lines = append(lines, Encode(map[string]string{"prompt": prompt}))
 	}
-	shared := b.first.request
 	// A batch would drop retries in silence where there is no check, and a model would take its tasks for checked.
-	asksForRetries := shared.Task.Retries != nil && *shared.Task.Retries > 0
-	return b.scope.Service.PlanBatch(ctx, service.BatchRequest{
-		BatchSetting: service.BatchSetting{
-			Project:       shared.Project,
-			Dir:           shared.Dir,
-			Defaults:      defaults,
-			Ceiling:       shared.Ceiling,
-			CallersLevel:  shared.CallersLevel,
-			Delegated:     true,
-			ProjectsCheck: shared.Task.ProjectsCheck || asksForRetries,
-		},
+	wantsCheck := shared.WantsCheck || shared.AsksForRetries()
+	return batch.NewPlan(ctx, b.scope.Service, batch.Request{
+		Setting:      batch.Setting{Caller: shared.Caller, Project: shared.Project, Dir: shared.Dir(), Defaults: defaults, Ceiling: shared.Ceiling, WantsCheck: wantsCheck},
 		Name:         b.name,
 		Text:         strings.Join(lines, "\n"),
 		Source:       "prompts",
@@ -202,7 +168,7 @@ func (b *batchStart) question(ctx context.Context) (string, error) {
 	if b.arguments.MaxTotalCost > 0 {
 		q.fact("No more tasks after", fmt.Sprintf("$%g", b.arguments.MaxTotalCost))
 	}
-	q.run(preview, b.first.request)
+	q.run(preview, b.first.req)
 	q.warnings(plan.Warnings)
 	q.prompts(b.arguments.Prompts)
 	return q.String(), nil

@@ -11,7 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -24,7 +24,26 @@ type Task struct {
 	worktreeArguments
 	checkArguments
 	timing
-	service.OptionArguments
+	optionArguments
+}
+
+// optionArguments are the run options, which a model takes as they are.
+type optionArguments struct {
+	request.ModelChoice
+	request.Options
+	request.Naming
+}
+
+// addTo reads no file outside root.
+func (a optionArguments) addTo(req *request.Request, root string) error {
+	req.ModelChoice, req.Options, req.Naming = a.ModelChoice, a.Options, a.Naming
+	return req.Load(func(path string) (io.ReadCloser, error) {
+		inside, err := confine(root, path)
+		if err != nil {
+			return nil, fault.Usage.Errorf("%s is not a file inside %s", path, root)
+		}
+		return files.Open(inside)
+	})
 }
 
 // placeArguments say who works where, and how freely.
@@ -40,14 +59,13 @@ type placeArguments struct {
 // sequel is the arguments of send_to_session.
 type sequel struct {
 	sessionArgument
-	Prompt    string `json:"prompt" jsonschema:"What to do next."`
-	Runtime   string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
-	Agent     string `json:"agent,omitempty" jsonschema:"Another of the project's agents to hand the work to, which gets a brief too."`
-	Queue     bool   `json:"queue,omitempty" jsonschema:"If the session is running, send this once that turn has ended."`
-	Interrupt bool   `json:"interrupt,omitempty" jsonschema:"If the session is running, stop that turn and send this."`
+	Prompt  string `json:"prompt" jsonschema:"What to do next."`
+	Runtime string `json:"runtime,omitempty" jsonschema:"Another runtime to hand the session to, which gets a brief of it."`
+	Agent   string `json:"agent,omitempty" jsonschema:"Another of the project's agents to hand the work to, which gets a brief too."`
+	request.IfBusy
 	checkArguments
 	timing
-	service.OptionArguments
+	optionArguments
 }
 
 // retryArguments are those of retry_session.
@@ -64,10 +82,10 @@ type timing struct {
 	Background     *bool   `json:"background,omitempty" jsonschema:"False waits for the result. True returns at once, in a chat that can be sent the result later, where it is the default."`
 }
 
-// errand is the action of starting a run, within the scope and the configured permission.
-type errand struct {
+// runStart is the action of starting a run, within the scope and the configured permission.
+type runStart struct {
 	scope              Scope
-	request            service.Request
+	req                request.Request
 	askedForBackground bool
 }
 
@@ -82,14 +100,14 @@ func (s Scope) Delegate(ctx context.Context, task Task) (Started, error) {
 
 // Continue sends the user's follow-up, as send_to_session would with queue.
 func (s Scope) Continue(ctx context.Context, name, prompt string) (Started, error) {
-	e, err := s.followUp(ctx, sequel{sessionArgument: sessionArgument{Session: name}, Prompt: prompt, Queue: true})
+	e, err := s.followUp(ctx, sequel{sessionArgument: sessionArgument{Session: name}, Prompt: prompt, IfBusy: request.IfBusy{Queue: true}})
 	if err != nil {
 		return Started{}, err
 	}
 	return e.start(ctx)
 }
 
-func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
+func (s Scope) newRun(_ context.Context, task Task) (*runStart, error) {
 	project, err := s.ProjectNamed(string(task.Project))
 	if err != nil {
 		return nil, err
@@ -99,56 +117,50 @@ func (s Scope) newRun(_ context.Context, task Task) (*errand, error) {
 		return nil, err
 	}
 	// As a ceiling, a level can only narrow the runtime's configured one.
-	ceiling, err := ceilingOf(task.Permission, "this call")
+	ceiling, err := request.Level(task.Permission).Ceiling("this call")
 	if err != nil {
 		return nil, err
 	}
-	request := service.Request{Project: project, Agent: task.Agent, Dir: dir, Runtime: task.Runtime, Prompt: task.Prompt, Ceiling: ceiling}
+	req := request.Request{Project: project, Prompt: task.Prompt, Ceiling: ceiling}
+	req.Agent, req.Cwd, req.Runtime = task.Agent, dir, task.Runtime
 	if task.Sandbox { // false leaves it to the user's settings
-		request.Sandbox.Sandbox = new(true)
+		req.Sandbox = new(true)
 	}
-	request.Options, err = task.Options(openerWithin(cmp.Or(project.Root, s.Dir)))
-	if err != nil {
+	if err := task.optionArguments.addTo(&req, cmp.Or(project.Root, s.Dir)); err != nil {
 		return nil, err
 	}
-	task.worktreeArguments.addTo(&request)
-	if err := task.checkArguments.addTo(&request.Task); err != nil {
+	task.worktreeArguments.addTo(&req)
+	if err := task.checkArguments.addTo(&req); err != nil {
 		return nil, err
 	}
-	return s.errand(request, task.timing)
+	return s.runStart(req, task.timing)
 }
 
-func (s Scope) followUp(ctx context.Context, in sequel) (*errand, error) {
+func (s Scope) followUp(ctx context.Context, in sequel) (*runStart, error) {
 	r, err := s.findToGoOn(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	request := service.Request{From: &r, Agent: in.Agent, Runtime: in.Runtime, Prompt: in.Prompt}
-	request.Options, err = in.Options(openerWithin(r.Cwd))
-	if err != nil {
+	req := request.Request{From: &r, Prompt: in.Prompt, IfBusy: in.IfBusy}
+	req.Agent, req.Runtime = in.Agent, in.Runtime
+	if err := cmp.Or(in.optionArguments.addTo(&req, r.Cwd), in.checkArguments.addTo(&req)); err != nil {
 		return nil, err
 	}
-	request.IfBusy, err = service.IfBusyOf(in.Queue, in.Interrupt)
-	if err != nil {
-		return nil, err
-	}
-	if err := in.addTo(&request.Task); err != nil {
-		return nil, err
-	}
-	return s.errand(request, in.timing)
+	return s.runStart(req, in.timing)
 }
 
-func (s Scope) retry(ctx context.Context, in retryArguments) (*errand, error) {
+func (s Scope) retry(ctx context.Context, in retryArguments) (*runStart, error) {
 	r, err := s.findToGoOn(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	request := service.Request{From: &r, Again: true, Runtime: in.Runtime}
+	req := request.Request{From: &r, Again: true}
+	req.Runtime = in.Runtime
 	check := checkArguments{Retries: in.Retries, quotaArgument: in.quotaArgument}
-	if err := check.addTo(&request.Task); err != nil {
+	if err := check.addTo(&req); err != nil {
 		return nil, err
 	}
-	return s.errand(request, in.timing)
+	return s.runStart(req, in.timing)
 }
 
 // findToGoOn is Find for a session whose folder must be in scope too. The user may have run it anywhere, with --cwd.
@@ -175,56 +187,33 @@ func (s Scope) findToGoOn(ctx context.Context, name string) (session.Record, err
 	return r, nil
 }
 
-// openerWithin keeps a model from having apx read a file outside root.
-func openerWithin(root string) service.Opener {
-	return func(path string) (io.ReadCloser, error) {
-		inside, err := confine(root, path)
-		if err != nil {
-			return nil, fault.Usage.Errorf("%s is not a file inside %s", path, root)
-		}
-		return files.Open(inside)
-	}
-}
-
-func ceilingOf(level, source string) (run.Ceiling, error) {
-	if level == "" {
-		return run.Ceiling{}, nil
-	}
-	var parsed home.Permission
-	if err := parsed.UnmarshalText([]byte(level)); err != nil {
-		return run.Ceiling{}, fault.Usage.Errorf("%s: %w", source, err)
-	}
-	return run.Ceiling{Level: parsed.Level, Source: source}, nil
-}
-
-func (s Scope) errand(request service.Request, when timing) (*errand, error) {
+func (s Scope) runStart(req request.Request, when timing) (*runStart, error) {
 	services, err := s.Service.Home.Services()
 	if err != nil {
 		return nil, err
 	}
-	configured, err := ceilingOf(services.SuperAgent.Permission, "super_agent.permission")
+	configured, err := request.Level(services.SuperAgent.Permission).Ceiling("super_agent.permission")
 	if err != nil {
 		return nil, err
 	}
-	request.Timeout, err = durationOf("timeout_s", when.TimeoutSeconds)
+	req.Timeout, err = durationOf("timeout_s", when.TimeoutSeconds)
 	if err != nil {
 		return nil, err
 	}
-	request.Delegated = true
-	request.CallersLevel = configured
-	request.Background = s.NeverWaits || s.HasChat && *cmp.Or(when.Background, new(true))
-	return &errand{scope: s, request: request, askedForBackground: *cmp.Or(when.Background, new(false))}, nil
+	req.Caller = s.Service.Caller.As(request.Model, configured)
+	req.Background = s.NeverWaits || s.HasChat && *cmp.Or(when.Background, new(true))
+	return &runStart{scope: s, req: req, askedForBackground: *cmp.Or(when.Background, new(false))}, nil
 }
 
-func (e *errand) start(ctx context.Context) (Started, error) {
-	return e.scope.Start(ctx, e.request, func(started run.Outcome) {
+func (e *runStart) start(ctx context.Context) (Started, error) {
+	return e.scope.Start(ctx, e.req, func(started run.Outcome) {
 		if e.scope.OnRun != nil {
 			e.scope.OnRun(started)
 		}
 	})
 }
 
-func (e *errand) do(ctx context.Context) (any, error) {
+func (e *runStart) do(ctx context.Context) (any, error) {
 	started, err := e.start(ctx)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package superagent
 // What the user is asked before an action.
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,37 +15,37 @@ import (
 	"unicode"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 // preview plans the run to learn what will apply to it. It then holds the run to that level, whatever is configured meanwhile.
-func (e *errand) preview(ctx context.Context) (plan.Preview, error) {
-	preview, err := e.scope.Service.Preview(ctx, e.request)
+func (e *runStart) preview(ctx context.Context) (plan.Preview, error) {
+	preview, err := e.scope.Service.Preview(ctx, e.req)
 	if err != nil {
 		return plan.Preview{}, err
 	}
-	e.request.Ceiling = e.request.Ceiling.Lowest(run.Ceiling{Level: preview.Permission, Source: "what the user allowed"})
+	e.req.Ceiling = e.req.Ceiling.Lowest(run.Ceiling{Level: preview.Permission, Source: "what the user allowed"})
 	return preview, nil
 }
 
-func (e *errand) question(ctx context.Context) (string, error) {
+func (e *runStart) question(ctx context.Context) (string, error) {
 	preview, err := e.preview(ctx)
 	if err != nil {
 		return "", err
 	}
 	wish := "start a run"
-	prompt := e.request.Prompt
-	if e.request.Again {
-		wish = "retry session " + e.request.From.Name()
+	prompt := e.req.Prompt
+	if e.req.Again {
+		wish = "retry session " + e.req.From.Name()
 		prompt = preview.Prompt // the request has none of its own
-	} else if e.request.From != nil {
-		wish = "go on from session " + e.request.From.Name()
+	} else if e.req.From != nil {
+		wish = "go on from session " + e.req.From.Name()
 	}
 	q := newQuestion(wish)
-	q.run(preview, e.request)
+	q.run(preview, e.req)
 	q.warnings(preview.Warnings)
 	q.passage("Prompt", prompt)
 	return q.String(), nil
@@ -82,7 +83,7 @@ func (q *question) fact(name, value string) {
 	}
 }
 
-func (q *question) run(preview plan.Preview, request service.Request) {
+func (q *question) run(preview plan.Preview, req request.Request) {
 	runtime := preview.Runtime
 	if len(preview.Spares) > 0 {
 		runtime += ", or if that cannot work: " + strings.Join(preview.Spares, ", ")
@@ -96,29 +97,27 @@ func (q *question) run(preview plan.Preview, request service.Request) {
 		q.fact("Sandbox", "yes")
 	}
 	q.fact("Time limit", time.Duration(preview.TimeoutSeconds*float64(time.Second)).String())
-	q.task(preview, request)
-	q.options(preview.Options, request.Options)
+	q.task(preview, req)
+	q.options(preview.Options, *cmp.Or(req.Files, new(request.Files)))
 }
 
-func (q *question) task(preview plan.Preview, request service.Request) {
-	if request.Worktree {
+func (q *question) task(preview plan.Preview, req request.Request) {
+	if req.WantsWorktree() {
 		q.fact("Worktree", "a new one, so your files stay as they are")
 	}
-	if request.Task.Base != nil {
-		q.fact("Base", *request.Task.Base)
+	if req.Base != nil {
+		q.fact("Base", *req.Base)
 	}
 	q.fact("Setup", preview.Setup)
 	q.fact("Check", preview.Check)
 	if preview.Check != "" {
 		q.fact("Retries", strconv.Itoa(preview.Retries))
 	}
-	if request.Task.WaitForQuota > 0 {
-		q.fact("Wait for quota", request.Task.WaitForQuota.String())
-	}
-	switch request.IfBusy {
-	case service.Queue:
+	q.fact("Wait for quota", string(req.WaitForQuota))
+	switch {
+	case req.Queue:
 		q.fact("If it is running", "wait for that turn to end")
-	case service.Interrupt:
+	case req.Interrupt:
 		q.fact("If it is running", "stop that turn")
 	}
 }
@@ -148,7 +147,7 @@ func (q *question) prompts(prompts []string) {
 	}
 }
 
-func (q *question) options(applied run.Options, asked service.Options) {
+func (q *question) options(applied run.Options, asked request.Files) {
 	q.fact("Model", applied.Model)
 	for _, pattern := range applied.Allow {
 		q.fact("May run", pattern)

@@ -9,9 +9,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Scope is where tools may act, and how their runs are started.
@@ -35,7 +37,7 @@ type Scope struct {
 }
 
 // Starter runs a request, and calls onRun once it has a record. It waits for the end, unless the request is for the background.
-type Starter func(ctx context.Context, request service.Request, onRun func(run.Outcome)) (Started, error)
+type Starter func(ctx context.Context, req request.Request, onRun func(run.Outcome)) (Started, error)
 
 // Started is a run that has ended, unless a field says otherwise.
 type Started struct {
@@ -48,8 +50,8 @@ type Started struct {
 
 // Blocking returns the Starter of a surface with no chat. With cancel, a caller that gives up takes the run with it.
 func Blocking(s service.Service, cancel bool) Starter {
-	return func(ctx context.Context, request service.Request, onRun func(run.Outcome)) (Started, error) {
-		started, err := s.Start(context.WithoutCancel(ctx), request)
+	return func(ctx context.Context, req request.Request, onRun func(run.Outcome)) (Started, error) {
+		started, err := s.Start(context.WithoutCancel(ctx), req)
 		if err != nil {
 			return Started{}, err
 		}
@@ -165,7 +167,7 @@ func confine(root, dir string) (string, error) {
 	}
 	realRoot, _ := filepath.EvalSymlinks(root)
 	realDir, err := filepath.EvalSymlinks(dir)
-	if inside, relErr := filepath.Rel(realRoot, realDir); err != nil || relErr != nil || !filepath.IsLocal(inside) {
+	if err != nil || realRoot == "" || !paths.Inside(realRoot, realDir) {
 		return "", fault.Usage.Errorf("%s is not a folder inside the project, %s", dir, root)
 	}
 	return realDir, nil

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/request"
 )
 
 type checkArguments struct {
@@ -19,14 +19,14 @@ type quotaArgument struct {
 	WaitForQuotaSeconds float64 `json:"wait_for_quota_s,omitempty" jsonschema:"If the runtime is out of quota, wait up to this many seconds for it to come back."`
 }
 
-func (a checkArguments) addTo(task *service.Task) error {
+func (a checkArguments) addTo(req *request.Request) error {
 	wait, err := durationOf("wait_for_quota_s", a.WaitForQuotaSeconds)
 	if err != nil {
 		return err
 	}
-	task.ProjectsCheck = a.Check
-	task.Retries = a.Retries
-	task.WaitForQuota = wait
+	req.WantsCheck = a.Check
+	req.Retries = a.Retries
+	req.WaitForQuota = wait
 	return nil
 }
 
@@ -35,19 +35,19 @@ type worktreeArguments struct {
 	Base     string `json:"base,omitempty" jsonschema:"A branch or commit to start a worktree from, in place of the user's files as they are now."`
 }
 
-func (a worktreeArguments) addTo(request *service.Request) {
-	request.Worktree = a.Worktree || a.Base != ""
+func (a worktreeArguments) addTo(req *request.Request) {
+	req.Worktree = new(a.Worktree || a.Base != "")
 	if a.Base != "" {
-		request.Task.Base = &a.Base
+		req.Base = &a.Base
 	}
 }
 
 const maxDuration = 7 * 24 * time.Hour
 
 // durationOf takes 0 for an argument that was left out.
-func durationOf(argument string, seconds float64) (time.Duration, error) {
+func durationOf(argument string, seconds float64) (request.Duration, error) {
 	if seconds != 0 && seconds < 1 || seconds > maxDuration.Seconds() {
-		return 0, fault.Usage.Errorf("%s must be between 1 and %.0f", argument, maxDuration.Seconds())
+		return "", fault.Usage.Errorf("%s must be between 1 and %.0f", argument, maxDuration.Seconds())
 	}
-	return time.Duration(seconds * float64(time.Second)), nil
+	return request.DurationOf(time.Duration(seconds * float64(time.Second))), nil
 }

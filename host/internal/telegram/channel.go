@@ -21,14 +21,15 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 )
 
-// Courier starts the runs whose result a chat is owed.
-type Courier interface {
+// Deliverer starts the runs whose result a chat is owed.
+type Deliverer interface {
 	// Launch stores the callback and starts the run, unless a run with the request's UUID has been started before.
-	Launch(ctx context.Context, callback delivery.Callback, request service.Request) (superagent.Started, error)
+	Launch(ctx context.Context, callback delivery.Callback, req request.Request) (superagent.Started, error)
 	// Finish ends the callback of a run that Launch waited for. If the chat was not told, the result is sent after all.
 	Finish(id string, told bool)
 }
@@ -43,7 +44,7 @@ type Channel struct {
 	log                    hclog.Logger
 	api                    *bot.Bot
 	inbox                  *inbox
-	courier                Courier
+	deliverer              Deliverer
 	// onProblem is told why polling fails, and "" once it works.
 	onProblem func(string)
 	work      sync.WaitGroup
@@ -110,8 +111,8 @@ func (c *Channel) blank(err error) string {
 }
 
 // Serve answers the bot's users until ctx is done.
-func (c *Channel) Serve(ctx context.Context, courier Courier, onProblem func(string)) (err error) {
-	c.courier = courier
+func (c *Channel) Serve(ctx context.Context, deliverer Deliverer, onProblem func(string)) (err error) {
+	c.deliverer = deliverer
 	c.onProblem = onProblem
 	c.inbox, err = openInbox(c.service.Home.Path("telegram", c.botID()+".json"))
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/conversation"
 	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/superagent"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -52,20 +52,20 @@ func (v *visit) scope() (superagent.Scope, error) {
 
 func (v *visit) isReport() bool { return v.callback.Depth > 0 }
 
-func (v *visit) start(ctx context.Context, request service.Request, onRun func(run.Outcome)) (superagent.Started, error) {
+func (v *visit) start(ctx context.Context, req request.Request, onRun func(run.Outcome)) (superagent.Started, error) {
 	if v.callback.Depth > maxChain || v.isReport() && v.launched > 0 {
 		return superagent.Started{}, fmt.Errorf("a report can start one run, and only %d reports in a row can; tell the user what is left to do", maxChain)
 	}
-	request.UUID = v.runUUID(v.launched)
-	started, err := v.courier.Launch(ctx, v.callback, request)
+	req.UUID = v.runUUID(v.launched)
+	started, err := v.deliverer.Launch(ctx, v.callback, req)
 	if err != nil {
 		return started, err
 	}
 	onRun(started.Outcome)
 	v.launched++
 	if !started.Later {
-		v.awaited = append(v.awaited, session.IDOf(request.UUID))
-	} else if r := started.Record; v.isOtherTask(r, request) {
+		v.awaited = append(v.awaited, session.IDOf(req.UUID))
+	} else if r := started.Record; v.isOtherTask(r, req) {
 		return started, fmt.Errorf("this call was not run: before a restart, this same message started session %s on %s, whose result will come here, with the prompt %q; "+
 			"call again only if yours is a different task", r.ID, r.Runtime, wire.Clip(r.Prompt, 2000))
 	}
@@ -73,11 +73,11 @@ func (v *visit) start(ctx context.Context, request service.Request, onRun func(r
 }
 
 // isOtherTask tells whether a run that has the request's id was started for something else, before a restart.
-func (v *visit) isOtherTask(r session.Record, request service.Request) bool {
-	if request.Again { // its prompt is apx's own
+func (v *visit) isOtherTask(r session.Record, req request.Request) bool {
+	if req.Again { // its prompt is apx's own
 		return r.Relation != session.Retry && r.Relation != session.Fallback
 	}
-	return r.Prompt != "" && r.Prompt != v.service.Redactor()(request.Prompt)
+	return r.Prompt != "" && r.Prompt != v.service.Redactor()(req.Prompt)
 }
 
 // batchTag ends the name of the message's batch.
@@ -142,7 +142,7 @@ func (v *visit) outcomeOf(ctx context.Context, id string) (run.Outcome, error) {
 
 func (v *visit) finish(told bool) {
 	for _, id := range v.awaited {
-		v.courier.Finish(id, told)
+		v.deliverer.Finish(id, told)
 	}
 }
 

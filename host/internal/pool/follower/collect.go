@@ -118,7 +118,7 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 		r.AddWarnings(fmt.Sprintf("no worker could go on in the native session of %s, so %s started a new one, with its files and a brief", r.Parent, r.Worker))
 	}
 	if wasStarted {
-		journal.Unstarted = false
+		journal.Phase = session.Working
 		journal.Pooled.Run = result.Record.ID
 	}
 	journal.CutShort = false

@@ -21,6 +21,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // draft is a run that nothing has been written of.
@@ -84,12 +85,8 @@ func (l *Launcher) draftTask(ctx context.Context, d *draft) {
 	if d.options.ModelFor(runtimes[0]) != "" {
 		d.options.ModelOn = runtimes[0]
 	}
-	task := pool.Task{
-		Version: pool.Version, Runtimes: runtimes, Prompt: spec.Prompt,
-		Permission: cmp.Or(spec.Permission, spec.Inherited), Ceiling: spec.Ceiling, AnswerCeiling: spec.AnswerCeiling, Timeout: spec.Timeout,
-		Args: spec.Args, Setup: spec.Setup, Check: spec.Check, Retries: spec.Retries, Options: spec.Options, Schema: spec.Schema, Images: spec.Images,
-		Variables: map[string]string{},
-	}
+	task := pool.Task{Version: pool.Version, Runtimes: runtimes, Job: spec.Job}
+	task.Permission, task.Variables = cmp.Or(spec.Permission, spec.Inherited), map[string]string{}
 	task.Options.Model = spec.Options.ModelFor(runtimes[0])
 	for _, pattern := range spec.Options.Sandbox.Variables {
 		found := false
@@ -132,7 +129,6 @@ func (l *Launcher) draftRecord(d *draft) {
 	d.record.WaitingReason = pool.InQueue(task.Runtimes)
 	d.journal = plan.FirstJournal(l.Store, d.record, spec, d.redact)
 	d.journal.Timeout = spec.Timeout
-	d.journal.Unstarted = true
 	d.journal.Asks = spec.Options.Ask
 	d.journal.Pooled = session.Pooled{Base: spec.Origin.Base, Setup: d.redact(spec.Setup), Copy: spec.Origin.Copy, CopyFrom: spec.Origin.CopyFrom}
 }
@@ -167,8 +163,7 @@ func (l *Launcher) addSystemPrompt(d *draft) error {
 	d.warnings = append(d.warnings, system.Warnings...)
 	source := d.order.Source
 	for _, dir := range system.SkillDirs {
-		inRepository, err := filepath.Rel(source.Checkout.Dir, dir)
-		if err != nil || !filepath.IsLocal(inRepository) {
+		if !paths.Inside(source.Checkout.Dir, dir) {
 			d.warnings = append(d.warnings, "the files of the skill in "+dir+" are outside the repository, so only its text travels; move it to .apc/skills")
 			system.Text = strings.ReplaceAll(system.Text, dir, "a folder that this machine does not have")
 			continue

@@ -38,7 +38,7 @@ func (l *Launcher) goOn(ctx context.Context, d *draft) error {
 	}
 	d.record.Parent = parent.ID
 	d.record.Relation = relationOf(d.spec.Again, parent.Runtime == d.record.Runtime && !d.spec.NewAgent)
-	if !d.spec.Again || !before.Unstarted || latest.Parent != "" {
+	if !d.spec.Again || !before.Phase.IsBeforeCLI() || latest.Parent != "" {
 		if err := l.addBrief(ctx, d, latest); err != nil {
 			return err
 		}

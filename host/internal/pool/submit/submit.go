@@ -14,14 +14,14 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
-	"github.com/apx-runtimes/apx/host/internal/run/launch"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-// Launcher is the launch.Launcher of the specs that name a pool.
+// Launcher is the backend.Backend of the specs that name a pool.
 type Launcher struct {
 	Store session.Store
 	Log   hclog.Logger
@@ -34,9 +34,9 @@ type Launcher struct {
 
 // Launch returns once the pool has the task, so that this machine can be closed. A batch's task only gets its record:
 // the batch has found the pool, and must not fail its tasks over a break in the connection.
-func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (launch.Handle, run.Report, error) {
+func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (backend.Handle, run.Report, error) {
 	began := time.Now()
-	p := pool.Pool{Home: l.Store.Home, Name: spec.Pool}
+	p := l.named(spec.Pool)
 	if _, err := p.StartFollower(); err != nil { // which connects while the files are read
 		return nil, run.Report{}, err
 	}

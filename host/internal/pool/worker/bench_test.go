@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/pool/server"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -58,7 +59,7 @@ func BenchmarkPoolWorkers(b *testing.B) {
 			done.Add(tasks)
 			for i := range tasks {
 				id := fmt.Sprintf("%012x", i)
-				check(b, submitter.PutJSON(b.Context(), link.TaskBlob(id), pool.Task{Prompt: "Do it."}))
+				check(b, submitter.PutJSON(b.Context(), link.TaskBlob(id), pool.Task{Job: run.Job{Prompt: "Do it."}}))
 				check(b, submitter.Create(b.Context(), pool.State{ID: id, Runtimes: []string{"instant"}, Needs: sdk.Edit, Phase: pool.Queued}))
 				check(b, submitter.Enqueue(b.Context(), link.Lane{Runtime: "instant", Needs: sdk.Edit}, id))
 			}

@@ -18,6 +18,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
+	"github.com/apx-runtimes/apx/host/internal/prune"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
@@ -49,7 +51,7 @@ func Run(ctx context.Context, call pool.Call, log hclog.Logger) error {
 	}
 	defer l.Close()
 	m := &machine{
-		service: service.New(p.Home, hclog.Off, func(warning string) { log.Debug(warning) }),
+		service: service.New(p.Home, request.Caller{Kind: request.User}, hclog.Off, func(warning string) { log.Debug(warning) }),
 		store:   session.Store{Home: p.Home, Warn: func(error) {}},
 		link:    l,
 		log:     log,
@@ -158,6 +160,6 @@ func (m *machine) removeSessions(ctx context.Context, keep int, undelivered time
 	if len(old) == 0 {
 		return nil
 	}
-	_, _, err = m.service.Remove(ctx, old, true)
+	_, _, err = prune.Remove(ctx, m.service, old, true)
 	return err
 }

@@ -134,7 +134,7 @@ func (c Concluder) addRefusals() {
 func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	status, failure := evidence{
 		end:            c.Journal.End,
-		unstarted:      c.Journal.Unstarted,
+		unstarted:      c.Journal.Phase.IsBeforeCLI(),
 		exitCode:       c.Journal.ExitCode,
 		timeout:        c.Journal.Timeout,
 		seen:           (*sdk.Failure)(c.Journal.Failure),
@@ -153,7 +153,7 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 			failure = *misfit
 		}
 	}
-	closeCounts := !c.Journal.HasSchema && !c.Journal.Objected && !c.Journal.Unstarted
+	closeCounts := !c.Journal.HasSchema && !c.Journal.Objected && !c.Journal.Phase.IsBeforeCLI()
 	if status != session.Completed && closeCounts && (closed || r.Status == session.Completed) {
 		c.warn("the session had been closed, so it counts as completed, but: " + c.line(failure.Message))
 		status = session.Completed

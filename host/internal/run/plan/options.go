@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -20,17 +21,6 @@ import (
 type unsupported struct{ error }
 
 func (u unsupported) Unwrap() error { return u.error }
-
-// CanPassOver tells whether an error of Make leaves the next runtime of a list a chance.
-func CanPassOver(err error) bool {
-	_, is := errors.AsType[unsupported](err)
-	return is
-}
-
-// PassedOver is the warning for such an error.
-func PassedOver(runtime string, err error) string {
-	return fmt.Sprintf("%s was passed over: %v", runtime, err)
-}
 
 // optionsFor returns the options as this attempt's plugin is to get them.
 func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
@@ -82,8 +72,7 @@ func addAsking(options *sdk.Options, plan *Plan, in Input) error {
 
 // warnIfItCanAnswerItself is for a run in a folder that holds the apx home, where the answers are kept.
 func (p *Plan) warnIfItCanAnswerItself() {
-	within, err := filepath.Rel(p.Record.Cwd, string(p.Dir))
-	if err == nil && filepath.IsLocal(within) && !p.Record.Sandbox && p.Record.Permission != sdk.ReadOnly {
+	if paths.Inside(p.Record.Cwd, string(p.Dir)) && !p.Record.Sandbox && p.Record.Permission != sdk.ReadOnly {
 		p.Warnings = append(p.Warnings, "the run can change apx's own files, and so answer its own questions; run it in a project's folder")
 	}
 }
@@ -121,7 +110,7 @@ func addCommands(options *sdk.Options, plan *Plan, in Input) (err error) {
 	case level == sdk.ReadOnly:
 		plan.Warnings = append(plan.Warnings, "the session's --allow and --mcp do not apply at read-only")
 		return nil
-	case spec.NewCommands && spec.Delegated && levelsOf(in).Default != sdk.Full:
+	case spec.NewCommands && spec.CommandsNeedFull && levelsOf(in).Default != sdk.Full:
 		return unsupported{fault.Usage.Errorf("allow and mcp can run any program, so a model may use them only on a runtime whose own permission is full, and that of %s is %s; leave them out",
 			in.Runtime.Name, levelsOf(in).Default)}
 	}

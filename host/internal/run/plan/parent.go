@@ -102,7 +102,7 @@ func (p Planner) again(ctx context.Context, plan *Plan, in Input) error {
 // briefIfBegun has nothing to tell of a first attempt whose CLI never started.
 func (p Planner) briefIfBegun(ctx context.Context, plan *Plan, parent session.Record) error {
 	journal, err := p.Store.JournalOf(parent)
-	if err != nil || journal.Unstarted && parent.Parent == "" {
+	if err != nil || journal.Phase.IsBeforeCLI() && parent.Parent == "" {
 		return err
 	}
 	return p.brief(ctx, plan, parent)

@@ -117,6 +117,16 @@ func (p Planner) Runtime(ctx context.Context, spec run.Spec, name string) (*plug
 	return catalog.Resolve(ctx, name)
 }
 
+// CheckRuntimes refuses a name that is no runtime's under the locks that bind a spec.
+func (p Planner) CheckRuntimes(ctx context.Context, spec run.Spec, names []string) error {
+	for _, name := range names {
+		if _, err := p.Runtime(ctx, spec, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Parent reads the record that a spec goes on from, or returns nil if there is none.
 func Parent(spec run.Spec) (*session.Record, error) {
 	if spec.Parent == "" {
@@ -155,8 +165,7 @@ func (p Planner) Queue(in Input) (*Plan, error) {
 	plan.Record.Worktree = in.Parent.Worktree
 	plan.Record.WaitingFor = session.ForSlot
 	plan.Record.Permission = cmp.Or(plan.Record.Permission, in.Spec.Ceiling.Level)
-	plan.Journal.Unstarted = true
-	plan.Journal.Queued = true
+	plan.Journal.Phase = session.Queued
 	if err := keepOptions(plan, in); err != nil {
 		return nil, claim.Unwritable(in.Folders, err)
 	}

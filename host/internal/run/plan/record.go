@@ -42,9 +42,8 @@ func FirstJournal(store session.Store, r session.Record, spec run.Spec, redact f
 	journal.DirProject = spec.DirProject
 	journal.HasSchema = spec.Schema != nil
 	journal.HadArgs = len(spec.Args) > 0
-	journal.Task = session.Task{
-		Check: redact(spec.Check), Retries: spec.Retries, Setup: redact(spec.Setup), WaitForQuota: spec.WaitForQuota, Ceiling: spec.Ceiling.Level,
-	}
+	journal.Phase = session.Waiting
+	journal.Task = session.Task{Commands: spec.Redacted(redact), WaitForQuota: spec.WaitForQuota, Ceiling: spec.Ceiling.Level}
 	if len(run.SplitRuntimes(spec.Runtime)) > 1 {
 		journal.Task.Runtimes = spec.Runtime
 	}

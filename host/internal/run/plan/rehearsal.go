@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/internal/scratch"
@@ -170,31 +168,22 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 	return use(plan, folder.Path)
 }
 
-// makeFirst plans on the first runtime of the spec's list that honours its options and is not known to be spent, as a run would.
+// makeFirst plans on the runtime that a run would start with.
 func (p Planner) makeFirst(ctx context.Context, in Input) (plan *Plan, err error) {
-	var passedOver []string
-	names := run.SplitRuntimes(in.Spec.Runtime)
-	for i, name := range names {
-		in.Runtime, err = p.Runtime(ctx, in.Spec, name)
-		if err != nil {
-			return nil, err
-		}
-		reset := quota.Of(p.Store.Home, in.Runtime.Name, in.Spec.Options.ModelFor(in.Runtime.Name)).SpentUntil()
-		if !reset.IsZero() && i < len(names)-1 {
-			passedOver = append(passedOver, quota.PassedOver(in.Runtime.Name, reset))
-			continue
-		}
-		in.Timeout = cmp.Or(in.Timeout, in.Spec.TimeoutOn(in.Runtime.Settings.Timeout.Duration))
-		plan, err = p.Make(ctx, in)
-		if err == nil {
-			plan.Warnings = append(passedOver, plan.Warnings...)
-			plan.spares = names[i+1:]
-			return plan, nil
-		}
-		if !CanPassOver(err) {
-			break
-		}
-		passedOver = append(passedOver, PassedOver(name, err))
+	chooser := p.Chooser(in.Spec)
+	first, err := chooser.Next(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	in.Timeout = in.Spec.TimeoutOn(first.Runtime.Settings.Timeout.Duration)
+	passedOver, err := chooser.FirstFit(ctx, first, func(next Choice) (err error) {
+		in.Runtime = next.Runtime
+		plan, err = p.Make(ctx, in)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan.Warnings, plan.spares = append(passedOver, plan.Warnings...), chooser.Spares
+	return plan, nil
 }

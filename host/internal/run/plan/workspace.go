@@ -8,6 +8,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // Workspace is a worktree that is claimed for one chain of attempts. Nil stands for the user's own files.
@@ -57,4 +59,17 @@ func (w *Workspace) ensureFolder(ctx context.Context) error {
 		return err
 	}
 	return w.Restore(ctx)
+}
+
+// LocateWorktree refuses a new worktree that cannot be made, and turns its base into a commit. It returns where that will come from.
+func LocateWorktree(ctx context.Context, spec *run.Spec) (source snapshot.Snapshot, err error) {
+	if !spec.Worktree || spec.Origin.Snapshot != nil {
+		return source, nil
+	}
+	source.Checkout, source.Prefix, err = checkout.Locate(ctx, spec.Dir)
+	if err != nil || spec.Origin.Base == "" {
+		return source, err
+	}
+	spec.Origin.Base, err = checkout.ResolveBase(ctx, source.Checkout, spec.Origin.Base)
+	return source, err
 }

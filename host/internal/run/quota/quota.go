@@ -19,11 +19,11 @@ const (
 
 // Pause is how long to wait for a quota whose reset is not known, after so many such waits.
 func Pause(earlier int) time.Duration {
-	pause := firstPause
+	length := firstPause
 	for range earlier {
-		pause = min(2*pause, longestPause)
+		length = min(2*length, longestPause)
 	}
-	return pause
+	return length
 }
 
 // Quota is that of a runtime with one model, since services count each model by itself.
@@ -64,11 +64,6 @@ func (q Quota) Restore(began time.Time) {
 	if info, err := os.Stat(q.path); err == nil && info.ModTime().Before(began) {
 		_ = os.Remove(q.path)
 	}
-}
-
-// PassedOver is the warning for a runtime that a list skips.
-func PassedOver(runtime string, reset time.Time) string {
-	return runtime + " was passed over: its quota is spent until " + Clock(reset)
 }
 
 // Clock is a reset as a user reads it.

@@ -217,7 +217,7 @@ func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journa
 		return err
 	}
 	// Any later run has begun by doing this, and a checkpoint that stands now is that run's.
-	if len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID || !w.HasCheckpoint() && journal.Unstarted {
+	if len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID || !w.HasCheckpoint() && journal.Phase.IsBeforeCLI() {
 		return nil
 	}
 	claim, err := w.Claim()
@@ -257,8 +257,8 @@ func (v Recoverer) tidyLogs(r session.Record) {
 // conclude is final only if the plugin has read the output, or has failed to when the user wants the attempt over.
 func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
 	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
-	journal.Warnings = nil // those of a provisional record
-	if journal.Unstarted { // there is no output to read
+	journal.Warnings = nil           // those of a provisional record
+	if journal.Phase.IsBeforeCLI() { // there is no output to read
 		concluder.Fill(sdk.Result{})
 		return concluder.SaveFinal()
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
@@ -34,8 +35,8 @@ type attempt struct {
 	events  *eventlog.Writer
 	meter   *meter
 	asked   prompt
-	// reset is the quota that it has to wait for, if any.
-	reset *spentQuota
+	// quotaWait is the quota that it has to wait for, if any.
+	quotaWait *quota.Spent
 	// workspace is nil in the user's own files.
 	workspace *plan.Workspace
 	// survey gives how the folder stood before the CLI started, or nil if git cannot tell.
@@ -153,12 +154,11 @@ func (a *attempt) joinThread() error {
 	return session.ThreadOf(a.home, a.journal.Thread).SetLatest(a.id)
 }
 
-func (a *attempt) startCLI() {
+func (c *chain) startCLI(ctx context.Context, a *attempt) {
 	stdio := a.stdio
 	defer stdio.close()
-	if a.journal.Unstarted { // or a recovery would not look for the CLI's output
-		a.journal.Unstarted = false
-		a.saveJournal()
+	if a.survey == nil {
+		a.survey = c.beginSurvey(ctx, true)
 	}
 	before := a.survey()
 	if before != nil {
@@ -254,7 +254,8 @@ func (a *attempt) concluder() conclude.Concluder {
 }
 
 // conclude completes the record in memory, and ends the plugin, which has nothing more to do.
-func (a *attempt) conclude(ctx context.Context) {
+func (c *chain) conclude(ctx context.Context, a *attempt) {
+	a.failIfCallerObjected(c.firstDir)
 	a.sweep()
 	var changed, remarks []string
 	var isKnown bool
@@ -279,6 +280,7 @@ func (a *attempt) conclude(ctx context.Context) {
 		a.concluder().GuessFiles()
 	}
 	a.meter.settle(a.record.Status == session.Completed || a.record.ErrorKind == sdk.KindSchema)
+	c.chooser.LearnFrom(a.record)
 }
 
 // weighCost holds the final cost against the budget, since the last request may have had no event.
@@ -297,8 +299,8 @@ func (a *attempt) weighCost(result sdk.Result) {
 	}
 }
 
-// heedObjection fails the attempt if whoever started the chain has said so, in its first folder.
-func (a *attempt) heedObjection(first session.RunDir) {
+// failIfCallerObjected fails the attempt if whoever started the chain has said so, in its first folder.
+func (a *attempt) failIfCallerObjected(first session.RunDir) {
 	reason, err := files.Read(first.Objection())
 	if err != nil {
 		return

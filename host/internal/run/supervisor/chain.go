@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -29,10 +30,10 @@ type chain struct {
 	planner  plan.Planner
 	self     process.ID
 
-	// chosenEarly is set if chooseEarly has found a runtime for the first attempt.
-	chosenEarly *choice
-	// spares are the runtimes that are left to fall back to.
-	spares []string
+	// reportStart tells the sender that the run has started, unless it has been told. It comes before any wait.
+	reportStart func()
+
+	chooser *plan.Chooser
 	// timeout covers the making of a worktree and every attempt's CLI, but no wait, setup or check. deadline is when it runs out.
 	timeout   time.Duration
 	deadline  time.Time
@@ -40,12 +41,13 @@ type chain struct {
 	meter     meter
 	// repairs and retries count those so far, for the schema and for the check.
 	repairs, retries int
-	quotas           quotas
 	// place is held for the runtime placeOn, if that is set.
 	place   slot.Place
 	placeOn string
 	// queued is the record of a message that is about to have its turn.
 	queued *session.Record
+	// firstDir is the folder of the first attempt, which is the one that the sender knows.
+	firstDir session.RunDir
 }
 
 func newChain(order run.Order) (*chain, error) {
@@ -55,42 +57,19 @@ func newChain(order run.Order) (*chain, error) {
 	}
 	store := session.Store{Home: order.Sender.Home, Warn: func(error) {}}
 	pluginLog := hclog.New(&hclog.LoggerOptions{Name: "apx", Level: order.Sender.LogLevel, Output: os.Stderr})
+	planner := plan.Planner{Store: store, Log: pluginLog}
 	return &chain{
 		spec:     order.Spec,
 		logLevel: order.Sender.LogLevel,
 		store:    store,
-		planner:  plan.Planner{Store: store, Log: pluginLog},
+		planner:  planner,
+		chooser:  planner.Chooser(order.Spec),
 		self:     self,
 		meter:    meter{limit: order.Options.Budget},
-		quotas:   quotas{patience: order.WaitForQuota},
 	}, nil
 }
 
-// chooseEarly starts the first runtime's plugin, which takes longer than all else that comes before the CLI, and does not wait for it.
-// stop ends that plugin, in case no attempt has taken it over.
-func (c *chain) chooseEarly(ctx context.Context) (stop func()) {
-	first, err := c.chooseFirst(ctx)
-	if err != nil { // which comes again if there is an attempt to start
-		return func() {}
-	}
-	c.chosenEarly = &first
-	starting, abort := context.WithCancel(ctx)
-	first.runtime.Prestart(starting)
-	return func() {
-		abort()
-		first.runtime.Close()
-	}
-}
-
-func (c *chain) chooseFirst(ctx context.Context) (choice, error) {
-	if c.chosenEarly != nil {
-		return *c.chosenEarly, nil
-	}
-	c.spares = run.SplitRuntimes(c.spec.Runtime)
-	return c.choose(ctx)
-}
-
-// begin starts the first attempt. After an error there is no record, folder, process or new worktree.
+// begin records the first attempt. After an error there is no record, folder, process or new worktree.
 func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
 	first, err := c.startFirst(ctx, f)
 	if err == nil {
@@ -107,11 +86,12 @@ func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
 }
 
 func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
-	next, err := c.chooseFirst(ctx)
+	c.chooser = c.planner.Chooser(c.spec)
+	next, err := c.chooser.Next(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.timeout = c.spec.TimeoutOn(next.runtime.Settings.Timeout.Duration)
+	c.timeout = c.spec.TimeoutOn(next.Runtime.Settings.Timeout.Duration)
 	parent, err := plan.Parent(c.spec)
 	if err != nil {
 		return nil, err
@@ -130,10 +110,15 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 		return nil, err
 	}
 	timeLeft := c.timeout - time.Since(began)
-	first, err := c.startOnFirstFit(ctx, f, plan.Input{Parent: parent}, next, asked)
+	var first *attempt
+	passedOver, err := c.chooser.FirstFit(ctx, next, func(next plan.Choice) (err error) {
+		first, err = c.start(ctx, f, plan.Input{Parent: parent}, next, asked)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
+	first.announce(passedOver...)
 	c.deadline = time.Now().Add(timeLeft)
 	if c.workspace != nil {
 		first.announce(c.workspace.Notes...)
@@ -141,30 +126,9 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	return first, nil
 }
 
-// startOnFirstFit passes over the runtimes that cannot honour the run's options, but for the last.
-func (c *chain) startOnFirstFit(ctx context.Context, f *folder, in plan.Input, next choice, asked prompt) (*attempt, error) {
-	var passedOver []string
-	for {
-		passedOver = append(passedOver, next.passedOver...)
-		first, err := c.start(ctx, f, in, next, asked)
-		if err == nil {
-			first.announce(passedOver...)
-			return first, nil
-		}
-		if !plan.CanPassOver(err) || len(c.spares) == 0 {
-			return nil, err
-		}
-		passedOver = append(passedOver, plan.PassedOver(next.runtime.Name, err))
-		next, err = c.choose(ctx)
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-// start plans and starts an attempt in a claimed folder. It completes in from the chain.
-func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice, asked prompt) (*attempt, error) {
-	in.Runtime = next.runtime
+// start plans and records an attempt in a claimed folder. It completes in from the chain.
+func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.Choice, asked prompt) (*attempt, error) {
+	in.Runtime = next.Runtime
 	in.Queued = c.queued
 	in.Spec = c.spec
 	in.Spec.UUID = f.uuid
@@ -191,8 +155,8 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next choice
 	a.survey = survey
 	a.workspace = c.workspace
 	a.asked = asked
-	a.reset = next.reset
-	if err := c.launch(ctx, a); err != nil {
+	a.quotaWait = next.Wait
+	if err := c.record(ctx, a); err != nil {
 		p.Close()
 		c.removeEmptyThread(f.id)
 		return nil, err
@@ -207,24 +171,23 @@ func (c *chain) newAttempt(f *folder, p *plan.Plan) *attempt {
 	return a
 }
 
-// launch records an attempt, and starts its CLI unless something must come first. After an error there is neither a record nor a process.
-func (c *chain) launch(ctx context.Context, a *attempt) (err error) {
-	a.record.WaitingFor, err = c.reasonToWait(ctx, a.plan, a.reset)
-	if err != nil {
-		return err
+// record gives an attempt its first record, which says what it has to wait for. After an error there is none.
+func (c *chain) record(ctx context.Context, a *attempt) error {
+	if a.quotaWait != nil || c.placeOn != a.record.Runtime { // A chain keeps its place while it stays on one runtime.
+		c.leavePlace()
 	}
-	if a.record.WaitingFor == session.ForQuota {
-		a.record.ResetsAt = new(a.reset.reset.UTC().Truncate(time.Millisecond))
+	switch {
+	case a.plan.Obstacle != nil:
+	case a.quotaWait != nil:
+		a.record.WaitingFor, a.record.ResetsAt = session.ForQuota, new(a.quotaWait.Reset.UTC().Truncate(time.Millisecond))
+	default:
+		if err := c.takeSlot(ctx, a, slot.Seeker.TryTake); errors.Is(err, slot.ErrFull) {
+			a.record.WaitingFor = session.ForSlot
+		} else if err != nil {
+			return claim.Unwritable(a.home, err)
+		}
 	}
-	c.place.Occupy(a.id)
-	a.journal.Unstarted = a.record.WaitingFor != "" || c.setup() != ""
-	if err := a.open(ctx, c.queued == nil); err != nil {
-		return err
-	}
-	if !a.journal.Unstarted && a.journal.Failure == nil {
-		a.startCLI()
-	}
-	return nil
+	return a.open(ctx, c.queued == nil)
 }
 
 // removeEmptyThread undoes the planning of an attempt that never started. A thread that holds anything is an earlier run's.
@@ -235,16 +198,9 @@ func (c *chain) removeEmptyThread(id string) {
 // finish sees the chain through from its first attempt. It returns the outcome of the last, and whether that is saved.
 func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, saved bool) {
 	var earlier []session.Record
-	firstFolder := a.dir
+	c.firstDir = a.dir
 	for {
-		c.prepare(ctx, a)
-		clocks := timers{deadline: c.deadline, canFallBack: len(c.spares) > 0, waitsForQuota: c.quotas.patience > 0}
-		a.watch(ctx, &clocks, c.spec.AnswerCeiling)
-		c.deadline = clocks.deadline
-		a.heedObjection(firstFolder)
-		a.conclude(ctx)
-		c.learnFrom(a.record)
-		c.judge(ctx, a)
+		c.takeSteps(ctx, a)
 		// Before this attempt's final write, so that no reader takes its failure for the end of the chain.
 		next := c.goOn(ctx, a)
 		if next == nil {
@@ -264,19 +220,6 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	outcome.Earlier = earlier
 	c.callHook(ctx, a)
 	return outcome, saved
-}
-
-// judge runs the check, if there is one and the attempt has completed.
-func (c *chain) judge(ctx context.Context, a *attempt) {
-	if c.spec.Check == "" || a.record.Status != session.Completed {
-		return
-	}
-	if ctx.Err() == nil {
-		resume := c.stopClock()
-		a.check(ctx, c.spec)
-		resume()
-	}
-	a.concluder().AddCheck(session.Cancelled)
 }
 
 // callHook comes after the attempt is released, so that on_end can read it and go on from it. A failure is a warning in its journal.

@@ -18,10 +18,10 @@ import (
 )
 
 // setUp runs a setup in the attempt's worktree, and puts a failure in the journal. What it writes is no part of the change.
-func (a *attempt) setUp(ctx context.Context, spec run.Spec, script string) {
+func (c *chain) setUp(ctx context.Context, a *attempt) {
 	a.journal.Setup = &session.Command{}
 	a.events.Notice("setting up")
-	fault, err := a.runCommand(ctx, spec, check.Command{Name: "setup", Script: script, Log: a.dir.SetupLog()}, a.journal.Setup)
+	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "setup", Script: c.setup(), Log: a.dir.SetupLog()}, a.journal.Setup)
 	if err == nil && fault == "" {
 		accepting, cancel := withGitDeadline(ctx, a.journal.Timeout)
 		defer cancel()
@@ -48,10 +48,14 @@ func (a *attempt) setUp(ctx context.Context, spec run.Spec, script string) {
 
 // check runs the spec's check, and puts its verdict in the journal.
 // In a worktree, what it writes is no part of the change, and is undone before the next attempt or at the chain's end.
-func (a *attempt) check(ctx context.Context, spec run.Spec) {
+func (c *chain) check(ctx context.Context, a *attempt) {
+	defer a.concluder().AddCheck(session.Cancelled)
+	if ctx.Err() != nil {
+		return
+	}
 	a.journal.Check = &session.Command{}
 	a.events.Notice("checking")
-	fault, err := a.runCommand(ctx, spec, check.Command{Name: "check", Script: spec.Check, Log: a.dir.CheckLog()}, a.journal.Check)
+	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "check", Script: c.spec.Check, Log: a.dir.CheckLog()}, a.journal.Check)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:

@@ -20,8 +20,8 @@ import (
 
 // goOn starts the chain's next attempt, if this one has failed in a way that calls for one.
 func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
-	step := c.stepAfter(failed)
-	if step == nil {
+	remedy := c.remedyFor(failed)
+	if remedy == nil {
 		return nil
 	}
 	r := &failed.record
@@ -32,7 +32,7 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 		failed.journal.Hint = spent.Hint
 		return nil
 	}
-	next := step(ctx, failed)
+	next := remedy(ctx, failed)
 	if next == nil {
 		failed.journal.Next = ""
 		return nil
@@ -41,7 +41,7 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 	return next
 }
 
-func (c *chain) stepAfter(a *attempt) func(context.Context, *attempt) *attempt {
+func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 	r := a.record
 	switch {
 	case r.FailedCheck() && c.retries < c.spec.Retries:
@@ -52,7 +52,7 @@ func (c *chain) stepAfter(a *attempt) func(context.Context, *attempt) *attempt {
 	case r.ErrorKind == sdk.KindSchema && c.spec.Schema != nil && c.repairs < run.MaxRepairs:
 		c.repairs++
 		return c.askAgain
-	case run.CallsForFallback(r.ErrorKind) && (len(c.spares) > 0 || c.spec.WaitForQuota > 0 && len(c.quotas.spent) > 0):
+	case run.CallsForFallback(r.ErrorKind) && (len(c.chooser.Spares) > 0 || c.spec.WaitForQuota > 0 && c.chooser.Waits.AnySpent()):
 		return c.fallBack
 	}
 	return nil
@@ -79,7 +79,7 @@ func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
 	runtime, err := c.planner.Runtime(ctx, c.spec, r.Runtime)
 	var next *attempt
 	if err == nil {
-		next, err = c.startAfter(ctx, failed, choice{runtime: runtime})
+		next, err = c.startAfter(ctx, failed, plan.Choice{Runtime: runtime})
 	}
 	if err != nil {
 		failed.warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
@@ -92,14 +92,14 @@ func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
 
 // fallBack starts the next runtime that will take the job or, when none is left, one whose quota is back in time.
 func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
-	for len(c.spares) > 0 {
-		name := c.spares[0]
+	for len(c.chooser.Spares) > 0 {
+		name := c.chooser.Spares[0]
 		if reason := c.whyOver(ctx); reason != "" {
 			failed.warn(fmt.Sprintf("%s before %s could take over", reason, name))
 			return nil
 		}
-		next, err := c.choose(ctx)
-		for _, warning := range next.passedOver {
+		next, err := c.chooser.Next(ctx)
+		for _, warning := range next.PassedOver {
 			failed.warn(warning)
 		}
 		if err != nil {
@@ -114,33 +114,32 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 }
 
 func (c *chain) waitForQuota(ctx context.Context, failed *attempt) *attempt {
-	if c.spec.WaitForQuota == 0 || len(c.quotas.spent) == 0 {
+	if c.spec.WaitForQuota == 0 || !c.chooser.Waits.AnySpent() {
 		return nil
 	}
 	if reason := c.whyOver(ctx); reason != "" {
 		failed.warn(reason + " before the quota could be waited for")
 		return nil
 	}
-	reset := c.quotas.earliest(time.Now())
-	if reset == nil {
+	next, err := c.chooser.FirstBack(ctx)
+	if next.Wait == nil {
 		failed.warn(fmt.Sprintf("no quota is back within the %s of --wait-for-quota; `apx session retry %s` goes on later", c.spec.WaitForQuota, failed.id))
 		return nil
 	}
-	runtime, err := c.planner.Runtime(ctx, c.spec, reset.runtime)
 	if err != nil {
-		failed.warn(fmt.Sprintf("%s could not take over: %v", reset.runtime, err))
+		failed.warn(fmt.Sprintf("%s could not take over: %v", next.Wait.Runtime, err))
 		return nil
 	}
-	return c.takeOver(ctx, failed, choice{runtime: runtime, reset: reset})
+	return c.takeOver(ctx, failed, next)
 }
 
 // takeOver returns nil, and leaves a warning, if the runtime will not take the job.
-func (c *chain) takeOver(ctx context.Context, failed *attempt, next choice) *attempt {
+func (c *chain) takeOver(ctx context.Context, failed *attempt, next plan.Choice) *attempt {
 	r := failed.record
 	started, err := c.startAfter(ctx, failed, next)
 	if err != nil {
-		c.quotas.forget(next.runtime.Name)
-		failed.warn(fmt.Sprintf("%s could not take over: %v", next.runtime.Name, err))
+		c.chooser.Waits.Forget(next.Runtime.Name)
+		failed.warn(fmt.Sprintf("%s could not take over: %v", next.Runtime.Name, err))
 		return nil
 	}
 	failed.log.Info("going on", "runtime", started.record.Runtime, "id", started.id)
@@ -153,7 +152,7 @@ func (c *chain) takeOver(ctx context.Context, failed *attempt, next choice) *att
 }
 
 // startAfter starts a retry on the same runtime, or else a fallback.
-func (c *chain) startAfter(ctx context.Context, failed *attempt, next choice) (*attempt, error) {
+func (c *chain) startAfter(ctx context.Context, failed *attempt, next plan.Choice) (*attempt, error) {
 	f, existing, err := claimFolder(ctx, c.store, uuid.NewString(), c.logLevel)
 	if err != nil {
 		return nil, err
@@ -169,8 +168,8 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next choice) (*
 	}
 	in := plan.Input{Parent: &failed.record}
 	var asked prompt
-	mendsOrWaits := next.reset != nil || !run.CallsForFallback(failed.record.ErrorKind)
-	if mendsOrWaits && next.runtime.Name == failed.record.Runtime {
+	mendsOrWaits := next.Wait != nil || !run.CallsForFallback(failed.record.ErrorKind)
+	if mendsOrWaits && next.Runtime.Name == failed.record.Runtime {
 		in.Retry = &failed.journal
 		asked = promptAfter(failed.record, failed.journal, failed.dir, c.spec, failed.asked)
 	} else {

@@ -32,7 +32,7 @@ func promptAfter(r session.Record, journal session.Journal, dir session.RunDir, 
 	// A CLI may or may not have stored a prompt that it never answered, so it is sent whole. A raw one may be a command.
 	const note = "\n\nYou were stopped before you had finished this. Look at what has been done, and do only the rest."
 	isRaw := spec.Options.RawPrompt && !last.byApx
-	if !isRaw && !journal.Unstarted && !strings.HasSuffix(last.text, note) {
+	if !isRaw && !journal.Phase.IsBeforeCLI() && !strings.HasSuffix(last.text, note) {
 		last.text += note
 	}
 	return last

@@ -53,7 +53,7 @@ func (c *chain) recordQueued(ctx context.Context, f *folder) (*attempt, error) {
 	return a, nil
 }
 
-// takeTurn returns the attempt once it has started or, with how it ended in its journal, the queued one.
+// takeTurn returns the attempt once it has a plan or, with how it ended in its journal, the queued one.
 func (c *chain) takeTurn(ctx context.Context, queued *attempt) *attempt {
 	c.queued = &queued.record
 	defer func() { c.queued = nil }()

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
-	"github.com/apx-runtimes/apx/host/internal/executor/headstart"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -34,7 +34,7 @@ func Main() error {
 
 	var order run.Order
 	if err := json.NewDecoder(os.Stdin).Decode(&order); err != nil {
-		return fmt.Errorf("%s is for apx's own use: %w", headstart.SupervisorCommand, err)
+		return fmt.Errorf("%s is for apx's own use: %w", run.SupervisorCommand, err)
 	}
 	if err := supervise(ctx, order, tell); err != nil {
 		tell(run.Report{Error: &fault.Error{Kind: fault.KindOf(err), Message: err.Error()}})
@@ -52,14 +52,9 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		return errors.New("the order names no runtime")
 	}
 	process.Adopt()
-	process.SlimSoon()
 	c, err := newChain(order)
 	if err != nil {
 		return err
-	}
-	if !order.Queue {
-		stopPlugin := c.chooseEarly(ctx)
-		defer stopPlugin()
 	}
 	claimed, existing, err := claimFolder(ctx, c.store, order.UUID, order.Sender.LogLevel)
 	if err != nil {
@@ -77,11 +72,14 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 	if err != nil {
 		return err
 	}
-	tell(run.Report{
-		Outcome:       run.Outcome{Record: first.record, Live: true, Warnings: first.plan.Warnings},
-		FailedToStart: first.journal.Failure != nil && len(c.spares) == 0,
+	c.reportStart = sync.OnceFunc(func() {
+		tell(run.Report{
+			Outcome:       run.Outcome{Record: first.record, Live: true, Warnings: first.plan.Warnings},
+			FailedToStart: first.journal.Failure != nil && len(c.chooser.Spares) == 0,
+		})
 	})
 	if order.Queue {
+		c.reportStart()
 		first = c.takeTurn(ctx, first)
 	}
 	if outcome, saved := c.finish(ctx, first); !saved {

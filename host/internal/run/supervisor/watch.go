@@ -22,24 +22,29 @@ import (
 const (
 	// backlogPatience is how long a CLI that was stopped has its last events waited for.
 	backlogPatience = time.Second
-	// farewellPatience is how long one that its plugin has told to stop may take over that.
-	farewellPatience = 2 * time.Second
+	// stopPatience is how long one that its plugin has told to stop may take over that.
+	stopPatience = 2 * time.Second
 )
 
 // watch waits for the CLI to end, stopping it if need be, and puts the end in the journal.
-func (a *attempt) watch(ctx context.Context, t *timers, answerCeiling run.Ceiling) {
+func (c *chain) watch(ctx context.Context, a *attempt) {
 	if a.cli == nil {
+		if ctx.Err() != nil && a.journal.Failure == nil {
+			a.journal.End = sdk.EndCancel
+		}
 		a.journal.End = cmp.Or(a.journal.End, sdk.EndExit)
 		return
 	}
+	t := &timers{deadline: c.deadline, canFallBack: len(c.chooser.Spares) > 0, waitsForQuota: c.chooser.Waits.Patience > 0}
+	defer func() { c.deadline = t.deadline }()
 	watching, stopWatching := context.WithCancel(context.Background())
 	defer stopWatching()
 	changes := watchFiles(watching, a.watchedPaths()...)
 	pump := a.startPump()
-	desk := a.newDesk(pump, answerCeiling)
-	why := a.await(ctx, t, desk, changes)
+	asking := a.newQuestions(pump, c.spec.AnswerCeiling)
+	why := a.await(ctx, t, asking, changes)
 	close(pump.unheeded)
-	desk.close()
+	asking.close()
 	t.setWaiting(false, time.Now())
 	if why.end == sdk.EndExit {
 		a.recordExit()
@@ -50,7 +55,7 @@ func (a *attempt) watch(ctx context.Context, t *timers, answerCeiling run.Ceilin
 		}
 	} else {
 		a.noteStop(why)
-		a.takeLeave(pump, changes)
+		a.askToStop(pump, changes)
 		a.stopCLI(why)
 		backlog, cancel := context.WithTimeout(context.WithoutCancel(ctx), backlogPatience)
 		defer cancel()
@@ -69,20 +74,20 @@ func (a *attempt) watchedPaths() []string {
 }
 
 // await returns once the CLI has ended or has to be stopped.
-func (a *attempt) await(ctx context.Context, t *timers, desk *desk, changes <-chan struct{}) ending {
+func (a *attempt) await(ctx context.Context, t *timers, asking *questions, changes <-chan struct{}) ending {
 	reaping, stopReaping := context.WithCancel(context.Background())
 	defer stopReaping()
 	go reapOrphans(reaping, a.cli.ID.PID)
-	pump := desk.pump
+	pump := asking.pump
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
-		t.setWaiting(desk.isWaiting(), time.Now())
+		t.setWaiting(asking.isWaiting(), time.Now())
 		due, why := t.next()
 		if !time.Now().Before(due) {
 			return a.unlessEnded(why)
 		}
-		timer.Reset(time.Until(desk.nextExpiry(due)))
+		timer.Reset(time.Until(asking.nextExpiry(due)))
 		select {
 		case <-a.cli.Ended():
 			return ending{end: sdk.EndExit}
@@ -91,15 +96,15 @@ func (a *attempt) await(ctx context.Context, t *timers, desk *desk, changes <-ch
 		case event := <-pump.steering:
 			t.observe(event, time.Now())
 		case reaction := <-pump.asking:
-			desk.take(reaction)
+			asking.take(reaction)
 		case <-changes:
 			pump.wake()
-			desk.collect()
+			asking.collect()
 			a.saveClosed()
 		case <-pump.overlong:
 		case <-pump.halted:
 		case <-timer.C:
-			desk.collect()
+			asking.collect()
 		}
 		if over := a.overLimit(pump); over != nil {
 			return ending{end: sdk.EndLimit, failure: over}
@@ -107,13 +112,13 @@ func (a *attempt) await(ctx context.Context, t *timers, desk *desk, changes <-ch
 	}
 }
 
-// takeLeave lets the plugin of a two-way run tell its CLI to stop, so that this can save its session.
-func (a *attempt) takeLeave(pump *pump, changes <-chan struct{}) {
+// askToStop lets the plugin of a two-way run tell its CLI to stop, so that this can save its session.
+func (a *attempt) askToStop(pump *pump, changes <-chan struct{}) {
 	if a.stdin == nil || a.stdin.isClosing() {
 		return
 	}
 	pump.order(pluginclient.Input{Kind: pluginclient.Stop})
-	patience := time.After(farewellPatience)
+	patience := time.After(stopPatience)
 	for {
 		select {
 		case <-changes:

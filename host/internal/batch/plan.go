@@ -1,0 +1,202 @@
+package batch
+
+// Checking a batch before anything starts.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+const (
+	maxJobs       = 1000
+	subjectLength = 40
+)
+
+// Request asks for a batch to be run, or to go on.
+type Request struct {
+	Setting
+	// Name is by default that of File.
+	Name string
+	// Text is JSON lines, or one prompt a line. File is the absolute path that it was read from, if any, and Source is its name in messages.
+	Text, File, Source string
+	// Jobs is how many tasks may be at work at once. By default it is 1, but pools then get theirs all at once.
+	Jobs int
+	// MaxTotalCost, unless it is 0, keeps tasks from starting once all of the batch's have cost this much.
+	MaxTotalCost float64
+	// RetryFailed also goes on with the tasks that have failed, and starts anew those whose line has changed.
+	RetryFailed bool
+}
+
+// Plan is a request that has been found in order, with nothing started or written.
+type Plan struct {
+	Batch Batch
+	// Tasks is how many the batch has.
+	Tasks    int
+	Warnings []string
+
+	req Request
+	// repository is the checkout that its first task is for, if that is in one.
+	repository home.Repository
+	lines      []Line
+	// subjects has one for each line.
+	subjects []string
+	// sources has a spec for each kind of worktree that a task wants.
+	sources map[string]worktreeSource
+	// pools are those that a task goes to. hasLocal tells that one goes to none, and allAtOnce that the request has no Jobs.
+	pools               []pool.Pool
+	hasLocal, allAtOnce bool
+}
+
+// worktreeSource has the checkout and the prefix of a snapshot that has yet to be taken.
+type worktreeSource struct {
+	place snapshot.Snapshot
+	spec  run.Spec
+}
+
+// sourceKey is the same for the specs whose worktrees start from the same files.
+func sourceKey(spec run.Spec) string { return spec.Dir + "\n" + spec.Origin.Base }
+
+// NewPlan checks every line, and names those that are wrong.
+func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error) {
+	allAtOnce := req.Jobs == 0
+	req.Jobs = cmp.Or(req.Jobs, 1)
+	if req.Jobs < 1 || req.Jobs > maxJobs {
+		return nil, fault.Usage.Errorf("jobs must be from 1 to %d, and is %d", maxJobs, req.Jobs)
+	}
+	if req.MaxTotalCost < 0 || math.IsNaN(req.MaxTotalCost) || math.IsInf(req.MaxTotalCost, 0) {
+		return nil, fault.Usage.Errorf("--max-total-cost must be a number of dollars such as 20, or 0 for no limit")
+	}
+	if req.Name == "" && NameOf(req.File) == "" {
+		return nil, fault.Usage.Errorf("this batch has no file to be named after; give it a name, with --name")
+	}
+	folder, err := Named(s.Home, req.Project.ID, cmp.Or(req.Name, NameOf(req.File)))
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Batch: Batch{Name: folder.Name(), service: s, folder: folder}, req: req, sources: map[string]worktreeSource{}, allAtOnce: allAtOnce}
+	problems := &Problems{File: req.Source}
+	p.lines, err = Parse(req.Text, problems)
+	if err != nil {
+		return nil, err
+	}
+	p.req.Text = ""
+	p.Tasks = len(p.lines)
+	if err := p.checkLines(ctx, problems); err != nil {
+		return nil, err
+	}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	return p, p.checkPools(ctx)
+}
+
+func (p *Plan) warnOnce(warnings ...string) {
+	const most = 20
+	for _, warning := range warnings {
+		if len(p.Warnings) < most && !slices.Contains(p.Warnings, warning) {
+			p.Warnings = append(p.Warnings, warning)
+		}
+	}
+}
+
+// checkLines asks git and the plugins once for all the lines that are alike in what matters to them.
+func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
+	s := p.Batch.service
+	rehearsals := map[string]rehearsal{}
+	writersInPlace := 0
+	var asksForRetries, hasCheck bool
+	redact := s.Redactor()
+	for _, line := range p.lines {
+		if ctx.Err() != nil || problems.Enough() {
+			return ctx.Err()
+		}
+		req, err := p.req.requestFor(s.Home, line.Fields)
+		var spec run.Spec
+		if err == nil {
+			spec, err = s.Resolve(ctx, req)
+		}
+		if err != nil {
+			problems.Add(line.Number, err)
+			continue
+		}
+		if len(p.subjects) == 0 {
+			if root := git.RootOf(paths.Real(spec.Dir)); root != "" {
+				if p.repository, err = s.Home.RepositoryAt(root); err != nil {
+					return err
+				}
+			}
+		}
+		p.notePool(spec)
+		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(req.Prompt), subjectLength)))
+		asksForRetries = asksForRetries || req.AsksForRetries()
+		hasCheck = hasCheck || spec.Check != ""
+		key := rehearsalKey(spec)
+		if _, known := rehearsals[key]; !known {
+			rehearsals[key] = p.rehearse(ctx, spec)
+		}
+		if err := rehearsals[key].err; err != nil {
+			problems.Add(line.Number, err)
+		}
+		if !spec.Worktree && rehearsals[key].level != sdk.ReadOnly {
+			writersInPlace++
+		}
+	}
+	if asksForRetries && !hasCheck {
+		p.warnOnce("no task has a check, so --retries has no effect; name one with --check")
+	}
+	if writersInPlace > 1 && p.req.Jobs > 1 {
+		p.warnOnce("tasks that can write will share your files at the same time; in a git repository, each can have a worktree of its own")
+	}
+	return ctx.Err()
+}
+
+type rehearsal struct {
+	level sdk.Permission
+	err   error
+}
+
+func rehearsalKey(spec run.Spec) string {
+	options, _ := json.Marshal(spec.Options) // plain data
+	return fmt.Sprint(sourceKey(spec), spec.Project.ID, spec.Worktree, spec.Pool, spec.Runtime, spec.Agent, spec.Permission, spec.Args, len(spec.Images) > 0, string(options))
+}
+
+func (p *Plan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
+	key := sourceKey(spec)
+	place, err := plan.LocateWorktree(ctx, &spec)
+	if err != nil && spec.Pool == "" && spec.Origin.Base == "" {
+		err = fmt.Errorf("%w; or pass --no-worktree to have the tasks work in your own files", err)
+	}
+	if err != nil {
+		return rehearsal{err: err}
+	}
+	if spec.Worktree {
+		p.sources[key] = worktreeSource{place: place, spec: spec}
+	}
+	spec.Worktree = false // which would add a dry run's warning
+	preview, err := p.Batch.service.Backend(spec.Pool).Preview(ctx, spec)
+	if err != nil {
+		return rehearsal{err: err}
+	}
+	if preview.Obstacle != nil && len(preview.Spares) == 0 {
+		return rehearsal{err: fmt.Errorf("%s; %s", preview.Obstacle.Message, preview.Obstacle.Hint)}
+	}
+	p.warnOnce(preview.Warnings...)
+	return rehearsal{level: preview.Permission}
+}

@@ -1,0 +1,322 @@
+package batch
+
+// The process that starts a batch's tasks, so many at a time. It holds nothing that a new one could not find out.
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/quota"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// RunnerCommand is the first argument that makes apx a batch's runner.
+const RunnerCommand = "__batch"
+
+const (
+	// orderVersion is raised with every change to an order. After an upgrade, a daemon may give one to a runner of another release.
+	orderVersion = 4
+	// lockDescriptor is the batch's lock, which the runner inherits.
+	lockDescriptor = 3
+	// settingsPatience is how long a runner waits for a runtimes.toml that it can read.
+	settingsPatience = 10 * time.Minute
+)
+
+// order is what a runner reads on stdin.
+type order struct {
+	Version      int       `json:"version"`
+	Home         home.Home `json:"home"`
+	Name         string    `json:"name"`
+	Setting      Setting   `json:"setting"`
+	Jobs         int       `json:"jobs"`
+	MaxTotalCost float64   `json:"max_total_cost"`
+	// PoolsAtOnce tells that a task takes up no job once it is in a pool.
+	PoolsAtOnce bool `json:"pools_at_once,omitempty"`
+	// Spent is what the batch has cost so far.
+	Spent float64 `json:"spent"`
+	// Snapshots has the files for each sourceKey.
+	Snapshots map[string]snapshot.Snapshot `json:"snapshots"`
+	Tasks     []orderedTask                `json:"tasks"`
+}
+
+type orderedTask struct {
+	Task
+	// Fields is nil for a task that is only waited for, since the file no longer has its line.
+	Fields json.RawMessage `json:"fields,omitempty"`
+	// Counted is its part of Spent.
+	Counted float64 `json:"counted,omitempty"`
+	// Live tells that it was at work when the order was given.
+	Live bool `json:"live,omitempty"`
+
+	// place is where the ledger says that it started, if it does not say that it ended.
+	place int
+}
+
+// RunnerMain is the whole life of a runner. It ends when the batch is cancelled, and leaves the runs that are at work to whoever did that.
+func RunnerMain(stdin io.Reader) error {
+	syscall.CloseOnExec(lockDescriptor)
+	r := &runner{spentUntil: map[string]time.Time{}}
+	// The order of another version may fit only in part.
+	err := json.NewDecoder(stdin).Decode(&r.order)
+	if err != nil && (r.order.Version == 0 || r.order.Version == orderVersion) {
+		return fmt.Errorf("%s is for apx's own use: %w", RunnerCommand, err)
+	}
+	r.folder, err = Named(r.order.Home, r.order.Setting.Project.ID, r.order.Name)
+	if err != nil {
+		return err
+	}
+	if r.order.Version != orderVersion {
+		r.folder.NoteStop("another version of apx has been installed since the daemon was started; run `apx daemon restart`")
+		return nil
+	}
+	debug.FreeOSMemory() // what the order's text took
+	r.Service = service.New(r.order.Home, r.order.Setting.Caller, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) }).ForBatch()
+	r.work(r.untilCancelled())
+	err = r.folder.NoteEnd()
+	// Deleting the spare folders takes seconds in a large repository, which nobody should wait for.
+	_ = syscall.Close(lockDescriptor)
+	for _, taken := range r.order.Snapshots {
+		_ = taken.Tidy(context.Background()) // Otherwise prune does.
+	}
+	return err
+}
+
+type runner struct {
+	service.Service
+	order  order
+	folder Folder
+
+	mu sync.Mutex
+	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
+	spentUntil map[string]time.Time
+	// inPools has the tasks that have just been set aside.
+	inPools []pooledTask
+}
+
+func (r *runner) untilCancelled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		for !r.folder.Cancelled() {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	return ctx
+}
+
+func (r *runner) work(ctx context.Context) {
+	allStarted := make(chan struct{})
+	go func() {
+		defer close(allStarted)
+		if r.startAll(ctx) {
+			r.folder.NoteAllStarted()
+		}
+	}()
+	r.awaitPools(ctx, allStarted)
+	<-allStarted
+}
+
+// startAll returns when each task that it has started has ended, or is set aside. It is false if it has left some out.
+func (r *runner) startAll(ctx context.Context) bool {
+	ended := make(chan struct{}, r.order.Jobs)
+	var working sync.WaitGroup
+	defer working.Wait()
+	for atWork, tasks := 0, r.order.Tasks; len(tasks) > 0; {
+		next := tasks[0]
+		r.mu.Lock()
+		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, isCancelled: r.folder.Cancelled()}, next)
+		r.mu.Unlock()
+		if m == takeUp && !next.Live {
+			if err := r.awaitSettings(ctx); err != nil {
+				m, reason = stop, err.Error()
+			}
+		}
+		switch m {
+		case stop:
+			if reason != "" {
+				r.folder.NoteStop(reason)
+			}
+			return false
+		case awaitOne:
+			<-ended
+			atWork--
+		case takeUp:
+			atWork, tasks = atWork+1, tasks[1:]
+			working.Go(func() {
+				r.seeThrough(ctx, next)
+				ended <- struct{}{}
+			})
+		}
+	}
+	return true
+}
+
+// awaitSettings gives someone who is editing runtimes.toml time to mend a slip, which would fail all the queued tasks in an instant.
+func (r *runner) awaitSettings(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(ctx, settingsPatience)
+	defer stop()
+	var slip error
+	_ = files.Poll(ctx, func() (bool, error) { // slip says more than its error
+		_, slip = r.Home.Settings()
+		return slip == nil, nil
+	})
+	return slip
+}
+
+// seeThrough notes how a task has ended, unless the batch is cancelled first.
+func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
+	var outcome run.Outcome
+	var err error
+	for round := 1; ; round++ {
+		outcome, err = r.advance(ctx, task)
+		task.Live = false
+		again, pause := goesAgain(round, outcome, err)
+		if !again || ctx.Err() != nil || task.Fields == nil {
+			break
+		}
+		time.Sleep(pause)
+	}
+	if ctx.Err() != nil || errors.Is(err, errHeldBack) || errors.Is(err, errInPool) {
+		return
+	}
+	standing := facts{entry: Standing{State: Failed}, outcome: outcome}.standing()
+	if err != nil {
+		standing.Detail = plain.Line(r.Redactor()(err.Error()), 1000)
+		standing.Refused = true
+	}
+	r.mu.Lock()
+	r.order.Spent += max(0, *cmp.Or(standing.CostUSD, new(0.0))-task.Counted)
+	r.mu.Unlock()
+	if err := r.folder.Note(task.UUID, standing); err != nil { // its records still tell
+		r.Warn(err.Error())
+	}
+}
+
+var errHeldBack = errors.New("its runtimes are spent")
+
+// advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
+func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, error) {
+	first, err := r.Store().ByID(session.IDOf(task.UUID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.startAndWait(ctx, task, run.Outcome{})
+	}
+	if err != nil {
+		return run.Outcome{}, err
+	}
+	before, err := r.Outcome(ctx, first)
+	if err != nil {
+		return before, err
+	}
+	if task.Live || before.Live || before.Record.Status == session.Running || before.Record.Succeeded() || task.Fields == nil {
+		if r.setAside(task, before.Record) {
+			return before, errInPool
+		}
+		return r.Wait(ctx, first)
+	}
+	return r.startAndWait(ctx, task, before)
+}
+
+func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Outcome) (run.Outcome, error) {
+	spec, err := r.specFor(ctx, task, before)
+	if err != nil {
+		return before, err
+	}
+	runtimes := quotaKey(spec)
+	if r.isSpent(runtimes) {
+		return before, errHeldBack
+	}
+	if err := r.folder.Note(task.UUID, Standing{State: Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); err != nil {
+		r.folder.NoteStop(err.Error())
+		return before, errHeldBack
+	}
+	started, err := r.Launch(ctx, spec)
+	if err != nil {
+		return before, err
+	}
+	if r.setAside(task, started.Record) {
+		return before, errInPool
+	}
+	if len(before.Earlier) > 0 {
+		started.Record = before.Earlier[0]
+	} else if before.Record.ID != "" {
+		started.Record = before.Record
+	}
+	outcome, err := started.Wait(ctx)
+	if err != nil {
+		return started.Outcome, err
+	}
+	r.learnFrom(outcome.Record, runtimes)
+	return outcome, nil
+}
+
+func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Outcome) (run.Spec, error) {
+	req, err := r.order.Setting.requestFor(r.Home, task.Fields)
+	if err != nil {
+		return run.Spec{}, err
+	}
+	req.Batch = r.order.Name
+	if !task.Numbered {
+		req.Name = &task.Name
+	}
+	if before.Record.ID == "" {
+		req.UUID = task.UUID
+	} else {
+		req.From = &before.Record
+		req.Again = true
+		req.Worktree = nil // it has the one that it began with, or none
+	}
+	spec, err := r.Resolve(ctx, req)
+	if err != nil || !spec.Worktree {
+		return spec, err
+	}
+	spec.Origin.IsPassedOn = true
+	// There is none if runtimes.toml has changed meanwhile.
+	if taken, known := r.order.Snapshots[sourceKey(spec)]; known {
+		if spec.Origin.Snapshot = &taken; spec.Origin.Base != "" {
+			spec.Origin.Base = taken.Commit
+		}
+	}
+	return spec, nil
+}
+
+func quotaKey(spec run.Spec) string {
+	return strings.Join(slices.Sorted(slices.Values(run.SplitRuntimes(spec.Runtime))), ",") + " " + spec.Options.Model
+}
+
+// learnFrom holds back the tasks that would fail as this one has. A new runner tries again, since the user may have paid meanwhile.
+func (r *runner) learnFrom(last session.Record, runtimes string) {
+	if last.ErrorKind != sdk.KindRateLimit || last.ResetsAt == nil || last.Pool != "" {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spentUntil[runtimes] = *last.ResetsAt
+	r.folder.NoteStop(fmt.Sprintf("the quota of %s is spent until %s, which --wait-for-quota can wait for", last.Runtime, quota.Clock(*last.ResetsAt)))
+}
+
+func (r *runner) isSpent(runtimes string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Now().Before(r.spentUntil[runtimes])
+}

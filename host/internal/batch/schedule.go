@@ -1,0 +1,85 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/backend"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// Which task goes when. Nothing here reads a file or a clock.
+
+// maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
+const maxRounds = 4
+
+// isDue tells whether a new runner has to see to a task. It takes one that failed before it had a session, since nothing of it has happened.
+func isDue(standing Standing, hasChanged, retryFailed bool) bool {
+	switch {
+	case standing.State == Running:
+		return true
+	case hasChanged || standing.State == Passed:
+		return false
+	}
+	return standing.State != Failed || retryFailed || standing.Session == ""
+}
+
+// byUrgency puts first what may be at work already, so that it counts towards the jobs: the running tasks, and then those that
+// the last runner started last, whose supervisor may not have a record yet.
+func byUrgency(a, b orderedTask) int {
+	rank := func(t orderedTask) int {
+		if t.Live {
+			return math.MaxInt
+		}
+		return t.place
+	}
+	return cmp.Compare(rank(b), rank(a))
+}
+
+// load is how a runner stands.
+type load struct {
+	atWork, jobs int
+	// spent is in dollars, and so is most, unless that is 0.
+	spent, most float64
+	isCancelled bool
+}
+
+// move is what a runner does about the next task in its order.
+type move int
+
+const (
+	awaitOne move = iota
+	takeUp
+	// stop leaves that task queued, and all after it.
+	stop
+)
+
+// schedule is the runner's next move. reason is what to tell the user of a stop, if anything.
+func schedule(l load, next orderedTask) (m move, reason string) {
+	switch {
+	case l.isCancelled:
+		return stop, ""
+	case l.atWork >= l.jobs:
+		return awaitOne, ""
+	case !next.Live && l.most > 0 && l.spent >= l.most:
+		return stop, fmt.Sprintf("it had cost %s, and --max-total-cost is %s", run.Dollars(l.spent), run.Dollars(l.most))
+	}
+	return takeUp, ""
+}
+
+// goesAgain tells whether a task gets another round after one has ended so, and how long to wait before that.
+func goesAgain(round int, outcome run.Outcome, err error) (again bool, pause time.Duration) {
+	switch {
+	case round == maxRounds:
+		return false, 0
+	// A process that has just been killed can be in the way, as can the git of a supervisor that died.
+	case fault.KindOf(err) == fault.Conflict || errors.Is(err, backend.ErrDied):
+		return true, time.Duration(round) * time.Second
+	}
+	return err == nil && outcome.CutShort && !outcome.Record.Succeeded() && outcome.Record.Status != session.Cancelled, 0
+}

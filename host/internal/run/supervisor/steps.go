@@ -1,0 +1,82 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// What happens to an attempt between its first record and its last.
+
+// step is one thing that is done for an attempt. It leaves what has come of it in the attempt's journal or record.
+type step struct {
+	name string
+	// phase is stored before the step begins, so that a recovery knows what to look for. Without one, the phase stays.
+	phase session.Phase
+	// isTimed tells that the step counts against the run's timeout.
+	isTimed bool
+	// isDue is nil for a step that every attempt takes.
+	isDue func(context.Context, *chain, *attempt) bool
+	do    func(*chain, context.Context, *attempt)
+}
+
+func steps() []step {
+	return []step{
+		{name: "wait for quota", isDue: waitsForQuota, do: (*chain).awaitQuota},
+		{name: "wait for a slot", isDue: waitsForSlot, do: (*chain).awaitSlot},
+		{name: "set up", phase: session.SettingUp, isDue: needsSetup, do: (*chain).setUp},
+		{name: "start the CLI", phase: session.Working, isDue: canStart, do: (*chain).startCLI},
+		{name: "watch the CLI", isTimed: true, do: (*chain).watch},
+		{name: "read its output", isTimed: true, do: (*chain).conclude},
+		{name: "check", phase: session.Checking, isDue: needsCheck, do: (*chain).check},
+	}
+}
+
+// canStart is false for an attempt that has failed or been cancelled before its CLI, and for one that never had its turn.
+func canStart(ctx context.Context, _ *chain, a *attempt) bool {
+	return ctx.Err() == nil && a.journal.Failure == nil && a.journal.Phase != session.Queued
+}
+
+func waitsForQuota(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && a.record.WaitingFor == session.ForQuota
+}
+
+func waitsForSlot(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && a.record.WaitingFor != ""
+}
+
+func needsSetup(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && c.setup() != ""
+}
+
+func needsCheck(_ context.Context, c *chain, a *attempt) bool {
+	return c.spec.Check != "" && a.record.Status == session.Completed
+}
+
+// takeSteps takes those that are due, in order. The attempt's record is then complete, but not saved.
+func (c *chain) takeSteps(ctx context.Context, a *attempt) {
+	for _, s := range steps() {
+		if s.isDue != nil && !s.isDue(ctx, c, a) {
+			continue
+		}
+		// The sender learns whether the CLI could start, unless it would have to wait for that.
+		if s.phase != session.Working {
+			c.reportStart()
+		}
+		if s.phase != "" {
+			a.journal.Phase = s.phase
+			a.saveJournal()
+		}
+		began := time.Now()
+		s.do(c, ctx, a)
+		took := time.Since(began)
+		a.log.Info("step ended", "step", s.name, "took", took)
+		if !s.isTimed {
+			c.deadline = c.deadline.Add(took)
+		}
+		if a.journal.Phase.IsBeforeCLI() { // The files may have changed meanwhile.
+			a.survey = nil
+		}
+	}
+}
