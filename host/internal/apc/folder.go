@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/frontmatter"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // folder is a place that prompt text comes from: a project, or the apx home.
@@ -122,7 +123,7 @@ func (f folder) checkNew(name string) error {
 
 // isPromptText keeps out what is in the project's folder without having been cloned, such as .env and .git/config.
 func (f folder) isPromptText(path string) bool {
-	name, inside := strings.CutPrefix(path, strings.TrimSuffix(f.root, "/")+"/")
+	name, inside := paths.Relative(f.root, path)
 	return inside && (name == manifestPath || isMarkdown(name))
 }
 

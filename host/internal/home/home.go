@@ -9,6 +9,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Home is the absolute path of the folder that holds all of a user's apx data.
@@ -55,8 +56,9 @@ func Expand(path string) string {
 
 // Abbreviate undoes Expand, for display.
 func Abbreviate(path string) string {
-	if user, err := os.UserHomeDir(); err == nil && (path == user || strings.HasPrefix(path, user+"/")) {
-		return "~" + path[len(user):]
+	user, _ := os.UserHomeDir() // Without one, no path is inside it.
+	if relative, inside := paths.Relative(user, path); inside && user != "/" {
+		return filepath.Join("~", relative)
 	}
 	return path
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/pin"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Manifest is a release's checksums.txt.
@@ -145,8 +146,8 @@ func (c *Catalog) makePortable(ctx context.Context, lock pin.Lock, id string, re
 	root := filepath.Dir(filepath.Dir(lock.Path))
 	for _, platform := range slices.Sorted(maps.Keys(release.Source)) {
 		source := release.Source[platform]
-		if inside, err := filepath.Rel(root, source); err == nil && filepath.IsLocal(inside) {
-			release.Source[platform] = filepath.Join("..", inside)
+		if relative, inside := paths.Relative(root, source); inside {
+			release.Source[platform] = filepath.Join("..", relative)
 			continue
 		}
 		delete(release.Source, platform)

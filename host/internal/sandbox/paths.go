@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // maxLinks is as many as Linux follows in one path.
@@ -56,29 +58,16 @@ func resolve(path string, untrusted []string) (resolved, error) {
 		}
 	}
 	for _, folder := range untrusted {
-		startsThere := slices.ContainsFunc(found.links, func(l link) bool { return within(l.path, folder) })
-		if startsThere && !within(found.path, folder) {
+		startsThere := slices.ContainsFunc(found.links, func(l link) bool { return paths.Inside(folder, l.path) })
+		if startsThere && !paths.Inside(folder, found.path) {
 			return resolved{}, errLeadsOut
 		}
 	}
 	return found, nil
 }
 
-// realPath returns a path as it is if it cannot be resolved.
-func realPath(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return filepath.Clean(path)
-}
-
-// within tells whether a clean path is the folder or lies in it.
-func within(path, folder string) bool {
-	return path == folder || folder == "/" || strings.HasPrefix(path, folder+"/")
-}
-
-func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return within(path, folder) })
+func insideAny(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return paths.Inside(folder, path) })
 }
 
 func exists(path string) bool {
@@ -89,10 +78,10 @@ func exists(path string) bool {
 // untrusted returns the real paths of the folders that this run, or one before it, can have written.
 // One that holds the home is left out, since the home is hidden from it.
 func (b Box) untrusted() []string {
-	home := realPath(b.Home)
+	home := paths.Real(b.Home)
 	var folders []string
 	for _, path := range slices.Concat([]string{b.Dir}, b.Project, b.AllowWrite, b.State) {
-		if folder := realPath(path); filepath.IsAbs(folder) && !within(home, folder) {
+		if folder := paths.Real(path); filepath.IsAbs(folder) && !paths.Inside(folder, home) {
 			folders = append(folders, folder)
 		}
 	}

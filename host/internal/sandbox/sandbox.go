@@ -75,7 +75,7 @@ func (b Box) bubblewrap() (string, error) {
 			continue
 		}
 		found, err := resolve(path, untrusted)
-		if err == nil && !withinAny(found.path, untrusted) {
+		if err == nil && !insideAny(found.path, untrusted) {
 			return path, nil
 		}
 	}

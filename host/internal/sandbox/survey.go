@@ -9,15 +9,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 const repositoryName = ".git"
 
 // survey guards every repository and guarded name in the working folder, and blocks every socket that it finds. It returns what a sweep needs.
 func (b Box) survey(v *view) Watch {
-	watch := Watch{Dir: realPath(b.Dir), Guarded: map[string]string{}, Names: b.GuardNames, Since: time.Now()}
+	watch := Watch{Dir: paths.Real(b.Dir), Guarded: map[string]string{}, Names: b.GuardNames, Since: time.Now()}
 	for _, path := range b.State {
-		if path := realPath(path); v.accessTo(path) == writable {
+		if path := paths.Real(path); v.accessTo(path) == writable {
 			watch.State = append(watch.State, path)
 		}
 	}
@@ -57,7 +59,7 @@ func (b Box) survey(v *view) Watch {
 // partsBeside returns the rest of the repository whose .git is at a path. Guard has that of the working folder's own.
 func (b Box) partsBeside(v *view, path string) []string {
 	folder := filepath.Dir(path)
-	if b.RepositoryParts == nil || !isRepository(filepath.Base(path)) || folder == realPath(b.Dir) || !v.canWriteIn(realPath(b.Dir)) {
+	if b.RepositoryParts == nil || !isRepository(filepath.Base(path)) || folder == paths.Real(b.Dir) || !v.canWriteIn(paths.Real(b.Dir)) {
 		return nil
 	}
 	return b.RepositoryParts(folder)
@@ -89,9 +91,9 @@ func (w *Watch) guard(v *view, path string) {
 			w.Mounted = append(w.Mounted, identity)
 		}
 	}
-	own := filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	own := filepath.Join(paths.Real(filepath.Dir(path)), filepath.Base(path))
 	for _, l := range append(found.links, link{path: own}) {
-		if within(l.path, w.Dir) && v.accessTo(filepath.Dir(l.path)) == writable {
+		if paths.Inside(w.Dir, l.path) && v.accessTo(filepath.Dir(l.path)) == writable {
 			w.Guarded[l.path] = stateOf(l.path)
 		}
 	}
@@ -108,14 +110,14 @@ func firstMissing(path string) string {
 // boundSockets lists the machine's sockets that have a path. A read-only mount would not stop a connection to one.
 func boundSockets() []string {
 	table, _ := os.ReadFile("/proc/net/unix") // bubblewrap does not work without /proc
-	var paths []string
+	var sockets []string
 	for line := range strings.Lines(string(table)) {
 		if _, path, found := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); found {
-			paths = append(paths, "/"+path)
+			sockets = append(sockets, "/"+path)
 		}
 	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+	slices.Sort(sockets)
+	return slices.DeleteFunc(slices.Compact(sockets), func(path string) bool {
 		info, err := os.Lstat(path)
 		return err != nil || info.Mode().Type() != fs.ModeSocket
 	})

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
@@ -40,7 +41,7 @@ func (v *view) addToolchains(searchPath string, programs []string) {
 	}
 	for _, program := range programs {
 		t.addProgram(program)
-		if interpreter := interpreterOf(program); interpreter != "" && !withinAny(realPath(program), v.untrusted) {
+		if interpreter := interpreterOf(program); interpreter != "" && !insideAny(paths.Real(program), v.untrusted) {
 			t.addProgram(interpreter)
 		}
 	}
@@ -88,7 +89,7 @@ func (t toolchains) addInstallation(folder string) {
 		return
 	}
 	prefix := filepath.Dir(folder)
-	if !slices.Contains([]string{"bin", "sbin", "shims"}, filepath.Base(folder)) || within(t.home, prefix) {
+	if !slices.Contains([]string{"bin", "sbin", "shims"}, filepath.Base(folder)) || paths.Inside(prefix, t.home) {
 		return
 	}
 	if slices.ContainsFunc(installationMarks, func(mark string) bool { return exists(filepath.Join(prefix, mark)) }) {

@@ -5,6 +5,8 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Unmet returns a line for each allowed path that the sandbox leaves out, or keeps from being changed.
@@ -35,9 +37,9 @@ func (b Box) checkShown(v *view, path string) error {
 		return err
 	}
 	if _, err := resolve(path, v.untrusted); errors.Is(err, errLeadsOut) {
-		return fmt.Errorf("%w; allow %s itself, if that is what you mean", err, realPath(path))
+		return fmt.Errorf("%w; allow %s itself, if that is what you mean", err, paths.Real(path))
 	}
-	if v.accessTo(realPath(path)) == emptied {
+	if v.accessTo(paths.Real(path)) == emptied {
 		return errors.New("the CLI gets an empty folder in its place; name the files or folders in it that are needed")
 	}
 	return nil
@@ -47,16 +49,16 @@ func (b Box) checkWritable(v *view, path string) error {
 	if err := b.checkShown(v, path); err != nil {
 		return err
 	}
-	path = realPath(path)
-	dir := realPath(b.Dir)
+	path = paths.Real(path)
+	dir := paths.Real(b.Dir)
 	how := v.accessTo(path)
-	isGuardedName := within(path, dir) && Watch{Dir: dir, Names: b.GuardNames}.hasGuardedName(path)
+	isGuardedName := paths.Inside(dir, path) && Watch{Dir: dir, Names: b.GuardNames}.hasGuardedName(path)
 	switch {
 	case (how == writable || how == renewed) && !isGuardedName:
 		return nil
 	case path == dir:
 		return errors.New("it is the working folder, and the level is read-only; choose another --permission")
-	case within(dir, path):
+	case paths.Inside(path, dir):
 		return errors.New("it is the repository around the working folder; run there with --cwd, or name the folders in it that are needed")
 	}
 	return errors.New("it is guarded, since it could run a program later; make that change yourself")

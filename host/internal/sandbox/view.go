@@ -15,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // system leaves out /run, /var and the like, where a machine's sockets and data are.
@@ -64,14 +65,14 @@ func (b Box) blankView() *view {
 		mounts:    map[string]access{"/proc": kernel, "/dev": kernel, "/tmp": emptied},
 		links:     map[string]string{},
 		untrusted: b.untrusted(),
-		home:      realPath(b.Home),
-		secret:    realPath(b.Secret),
+		home:      paths.Real(b.Home),
+		secret:    paths.Real(b.Secret),
 	}
 }
 
 // Check refuses a working folder that would leave nothing to protect.
 func (b Box) Check() error {
-	dir := realPath(b.Dir)
+	dir := paths.Real(b.Dir)
 	isInGit := slices.ContainsFunc(strings.Split(dir, "/"), isRepository)
 	if !b.blankView().canShow(dir) || slices.Contains(system, dir) || isInGit {
 		return fault.Usage.Errorf("the sandbox cannot work in %s, which it is there to protect; run in a project's folder, or name one with --cwd", b.Dir)
@@ -117,12 +118,12 @@ func (b Box) newView() (*view, error) {
 
 // canShow is false for the folders that are replaced as a whole.
 func (v *view) canShow(path string) bool {
-	return path != "/" && path != v.home && path != v.secret && path != "/tmp" && !within(path, "/proc") && path != "/dev"
+	return path != "/" && path != v.home && path != v.secret && path != "/tmp" && !paths.Inside("/proc", path) && path != "/dev"
 }
 
 // addWorkingFolder overrules what else the folder was given as, such as the root of its repository to read.
 func (v *view) addWorkingFolder(b Box) {
-	dir := realPath(b.Dir)
+	dir := paths.Real(b.Dir)
 	if found, err := resolve(b.Dir, nil); err == nil {
 		v.addLinks(found)
 	}
@@ -134,8 +135,8 @@ func (v *view) addWorkingFolder(b Box) {
 }
 
 // addRenewed must follow the folders. In any but an emptied one, a file can only be changed in place.
-func (v *view) addRenewed(paths []string) {
-	for _, path := range paths {
+func (v *view) addRenewed(list []string) {
+	for _, path := range list {
 		file := v.add(path, writable)
 		if v.mounts[file] == writable && v.accessTo(filepath.Dir(file)) == emptied {
 			v.mounts[file] = renewed
@@ -145,7 +146,7 @@ func (v *view) addRenewed(paths []string) {
 }
 
 func (v *view) empty(path string, how access) {
-	if !filepath.IsAbs(path) || realPath(path) == "/" {
+	if !filepath.IsAbs(path) || paths.Real(path) == "/" {
 		return
 	}
 	if found, err := resolve(path, nil); err == nil {
@@ -154,8 +155,8 @@ func (v *view) empty(path string, how access) {
 	}
 }
 
-func (v *view) addAll(paths []string, how access) {
-	for _, path := range paths {
+func (v *view) addAll(list []string, how access) {
+	for _, path := range list {
 		v.add(path, how)
 	}
 }
@@ -188,8 +189,8 @@ func (v *view) blockSystemSecrets() {
 		return
 	}
 	for _, pattern := range systemSecrets {
-		paths, _ := filepath.Glob(pattern) // the patterns are well formed
-		for _, path := range paths {
+		matches, _ := filepath.Glob(pattern) // the patterns are well formed
+		for _, path := range matches {
 			v.block(path)
 		}
 	}
@@ -227,7 +228,7 @@ func (v *view) accessTo(path string) access {
 // canWriteIn tells whether a folder that is a mount, or any part of it, can be changed for good.
 func (v *view) canWriteIn(folder string) bool {
 	for path, how := range v.mounts {
-		if how == writable && within(path, folder) {
+		if how == writable && paths.Inside(folder, path) {
 			return true
 		}
 	}

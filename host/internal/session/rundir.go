@@ -3,13 +3,13 @@ package session
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
@@ -96,11 +96,7 @@ func (d RunDir) Supervised() (bool, error) {
 	if err != nil || held {
 		return held, err
 	}
-	_, err = os.Lstat(d.PoolOrder())
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+	return paths.Exists(d.PoolOrder())
 }
 
 // StderrTail returns the end of what the CLI wrote to stderr.

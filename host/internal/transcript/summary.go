@@ -3,12 +3,12 @@ package transcript
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -57,7 +57,7 @@ func (t Reader) Summarize(ctx context.Context, r session.Record) (Summary, error
 		case sdk.RoleTool:
 			s.Tools[m.Tool.Name]++
 			s.Steps = s.keepLatest(s.Steps, 0, m.Tool.String())
-			if file := within(r.Cwd, m.Tool.File); !seen[file] {
+			if file := shortened(r.Cwd, m.Tool.File); !seen[file] {
 				seen[file] = true
 				s.Files = append(s.Files, file)
 			}
@@ -90,8 +90,9 @@ func (s *Summary) keepLatest(list []string, first int, item string) []string {
 	return append(list, item)
 }
 
-func within(dir, path string) string {
-	if relative, err := filepath.Rel(dir, path); err == nil && path != "" && filepath.IsLocal(relative) {
+// shortened names a file from dir if it is in there.
+func shortened(dir, path string) string {
+	if relative, inside := paths.Relative(dir, path); inside {
 		return relative
 	}
 	return path
