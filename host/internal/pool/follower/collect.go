@@ -121,7 +121,6 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 		journal.Phase = session.Working
 		journal.Pooled.Run = result.Record.ID
 	}
-	journal.CutShort = false
 	journal.Warnings = nil
 	journal.Hint = t.hintFor(r, result)
 	if err := t.saveLogs(result); err != nil {

@@ -77,7 +77,6 @@ func (t *task) showStanding(ctx context.Context, state pool.State) error {
 	isNews := !isHeld && reason != t.shown.WaitingReason && (blocked || state.Phase == pool.Running)
 	questions := question.In(t.dir).All()
 	err = t.amend(func(r *session.Record) {
-		r.Status = session.Running // whatever an older apx has made of it
 		r.Worker = plain.Line(state.Worker, 100)
 		r.WaitingFor = session.ForWorker
 		r.WaitingReason = reason

@@ -160,7 +160,7 @@ func (t *task) load() (starting bool, err error) {
 	t.redact = plain.Redactor(order.Task.Variables)
 	order.Task = pool.Task{Runtimes: order.Task.Runtimes, Follows: order.Task.Follows, Snapshot: order.Task.Snapshot, Start: order.Task.Start}
 	t.order = &order
-	if journal.Finished && !journal.CutShort { // which an older apx sets, that takes the run for dead
+	if journal.Finished {
 		return false, t.release()
 	}
 	return false, nil
