@@ -1,11 +1,5 @@
 package files
 
-import (
-	"errors"
-	"io"
-	"os"
-)
-
 // copyContent makes a new file with the content and the permissions of a regular one.
 // On Linux io.Copy asks the kernel for that, which shares the blocks where the file system can.
 func copyContent(from, to string) error {
@@ -18,10 +12,5 @@ func copyContent(from, to string) error {
 	if err != nil {
 		return err
 	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
+	return CreateFrom(to, source, info.Mode().Perm())
 }

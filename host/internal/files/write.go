@@ -2,6 +2,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -99,11 +100,16 @@ func replace(path string, watch Watcher, fill func(*os.File) error) error {
 
 // Create writes a file that must not exist yet; otherwise its error is fs.ErrExist.
 func Create(path string, data []byte, mode os.FileMode) error {
+	return CreateFrom(path, bytes.NewReader(data), mode)
+}
+
+// CreateFrom is Create for content that is read as it is written.
+func CreateFrom(path string, content io.Reader, mode os.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	_, err = io.Copy(file, content)
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = os.Remove(path)
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -71,16 +72,12 @@ func (s staging) add(name string, r io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, path.Base(name)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
-	if err != nil {
-		return "", err
-	}
-	size, err := io.Copy(file, io.LimitReader(r, maxSource+1))
-	err = errors.Join(err, file.Close())
-	if size > maxSource {
+	staged := filepath.Join(dir, path.Base(name))
+	err = files.CreateFrom(staged, io.LimitReader(r, maxSource+1), 0o700)
+	if files.Size(staged) > maxSource {
 		err = errTooBig
 	}
-	return file.Name(), err
+	return staged, err
 }
 
 // fetch brings a file or an https URL into the staging folder.

@@ -109,12 +109,7 @@ func extract(header *tar.Header, content io.Reader, dir string) error {
 	if header.Typeflag == tar.TypeSymlink {
 		return os.Symlink(header.Linkname, path)
 	}
-	target, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, header.FileInfo().Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, content)
-	return errors.Join(err, target.Close())
+	return files.CreateFrom(path, content, header.FileInfo().Mode().Perm())
 }
 
 // CheckPath refuses a path from another machine that leaves its folder, or is one of git's own.
