@@ -139,7 +139,7 @@ func guard(err *error) {
 	}
 }
 
-// Discard deletes the index if an error of Next or Usage says that it is damaged, for the next command to build.
+// Discard deletes the index if an error of Select or Usage says that it is damaged, for the next command to build.
 func (x *Index) Discard(ctx context.Context, cause error) {
 	if !isDamage(cause) {
 		return

@@ -1,71 +1,77 @@
 package index
 
 import (
+	"iter"
 	"math"
 	"path/filepath"
 
 	"github.com/ncruces/go-sqlite3"
 )
 
-// Cursor goes through the records that may be the query's, from the newest. It holds no lock between calls.
-type Cursor struct {
-	index      *Index
-	expression string
-	// The keys that are left are from first up to, and without, past.
-	first, past int64
-	// size doubles, so that a short list reads little and a long one asks seldom.
-	size int
-}
+// The size of a page doubles from one to the next, so that a short list reads little and a long one asks seldom.
+const firstPage, largestPage = 25, 10_000
 
-// Select does not read yet.
-func (x *Index) Select() *Cursor {
-	const firstSize = 25
-	c := &Cursor{index: x, expression: expressionOf(x.query), first: math.MinInt64, past: math.MaxInt64, size: firstSize}
+// period returns the keys of the seconds that the query's period touches: from first up to, and without, past.
+func (x *Index) period() (first, past int64) {
+	first, past = math.MinInt64, math.MaxInt64
 	if !x.query.Since.IsZero() {
-		c.first = keyAt(x.query.Since)
+		first = keyAt(x.query.Since)
 	}
 	if !x.query.Until.IsZero() {
-		c.past = keyAt(x.query.Until) + 1<<countBits
+		past = keyAt(x.query.Until) + 1<<countBits
 	}
-	return c
+	return first, past
 }
 
-// Next returns the paths of some more, in groups that each started within one second. At the end it returns none.
-func (c *Cursor) Next() (seconds [][]string, err error) {
-	defer guard(&err)
-	if c.past <= c.first {
-		return nil, nil
+// Select yields the paths of the records that may be the query's, from the newest, in groups that each started within one second.
+// It holds no lock while it yields. An error is the last thing that it yields.
+func (x *Index) Select() iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		first, past := x.period()
+		for size := firstPage; first < past; size = min(2*size, largestPage) {
+			seconds, rest, err := x.page(first, past, size)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, paths := range seconds {
+				if !yield(paths, nil) {
+					return
+				}
+			}
+			past = rest
+		}
 	}
+}
+
+// page reads the newest seconds of a range of keys, until it has size records. What is left of the range ends before rest.
+func (x *Index) page(first, past int64, size int) (seconds [][]string, rest int64, err error) {
+	defer guard(&err)
 	sql := "SELECT key, folder, name FROM records WHERE key >= ? AND key < ? ORDER BY key DESC"
-	args := []any{c.first, c.past}
-	if c.expression != "" {
+	args := []any{first, past}
+	if expression := expressionOf(x.query); expression != "" {
 		sql = `SELECT key, folder, name FROM terms CROSS JOIN records ON key = terms.rowid
 			WHERE terms.rowid >= ? AND terms.rowid < ? AND terms MATCH ? ORDER BY terms.rowid DESC`
-		args = append(args, c.expression)
+		args = append(args, expression)
 	}
+	rest = first
 	count := 0
-	isLast := true
-	err = c.index.each(sql, args, func(row *sqlite3.Stmt) bool {
-		folder, wanted := c.index.folders[row.ColumnInt64(1)]
+	err = x.each(sql, args, func(row *sqlite3.Stmt) bool {
+		folder, wanted := x.folders[row.ColumnInt64(1)]
 		if !wanted {
 			return true
 		}
-		if second := keyAt(timeOf(row.ColumnInt64(0))); second != c.past || count == 0 {
-			if count >= c.size {
-				isLast = false
+		if second := keyAt(timeOf(row.ColumnInt64(0))); second != past {
+			if count >= size {
+				rest = past
 				return false
 			}
-			c.past = second
+			past = second
 			seconds = append(seconds, nil)
 		}
 		count++
 		seconds[len(seconds)-1] = append(seconds[len(seconds)-1], filepath.Join(string(folder), row.ColumnText(2)))
 		return true
 	})
-	if isLast {
-		c.past = c.first
-	}
-	const largest = 10_000
-	c.size = min(2*c.size, largest)
-	return seconds, err
+	return seconds, rest, err
 }

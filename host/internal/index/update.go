@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	// readAtOnce bounds the memory of a build, and readsInCommit what Ctrl-C undoes of it.
-	readAtOnce    = 500
-	readsInCommit = 4
+	// readAtOnce bounds the memory of a build, and what Ctrl-C undoes of it.
+	readAtOnce = 500
 	// fewChanges is how many notes take no longer to catch up with than a list takes without an index.
 	fewChanges = 300
 	// longBuild is how many records are worth telling the user of.
@@ -246,7 +245,6 @@ type entry struct {
 // reread stores these files as they are now.
 func (x *Index) reread(ctx context.Context, id int64, f session.Folder, names []string) error {
 	slices.Sort(names) // by day
-	reads := 0
 	for some := range slices.Chunk(slices.Compact(names), readAtOnce) {
 		entries, err := x.read(ctx, f, some)
 		if err != nil {
@@ -261,7 +259,7 @@ func (x *Index) reread(ctx context.Context, id int64, f session.Folder, names []
 				}
 			}
 		}
-		if reads++; reads%readsInCommit == 0 {
+		if len(some) == readAtOnce {
 			if err := x.db.Exec("COMMIT; BEGIN IMMEDIATE"); err != nil {
 				return err
 			}

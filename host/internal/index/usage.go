@@ -31,9 +31,8 @@ func (x *Index) forgetSums(key int64) error {
 // Without byLabel the ledger may lack the labels, which can be as many as the runs.
 func (x *Index) Usage(byLabel bool) (ledger session.Ledger, rest []string, err error) {
 	defer guard(&err)
-	all := x.Select()
-	first := all.first
-	past := all.past
+	outerFirst, outerPast := x.period()
+	first, past := outerFirst, outerPast
 	if !x.query.Since.IsZero() {
 		first += 1 << countBits
 	}
@@ -46,7 +45,7 @@ func (x *Index) Usage(byLabel bool) (ledger session.Ledger, rest []string, err e
 	}
 	const leftOut = `SELECT folder, name FROM records WHERE key >= ?1 AND key < ?2 OR key >= ?3 AND key < ?4
 		UNION SELECT folder, name FROM records INDEXED BY unfinished WHERE kind IS NULL AND key >= ?1 AND key < ?4`
-	err = x.each(leftOut, []any{all.first, first, past, all.past}, func(row *sqlite3.Stmt) bool {
+	err = x.each(leftOut, []any{outerFirst, first, past, outerPast}, func(row *sqlite3.Stmt) bool {
 		if folder, wanted := x.folders[row.ColumnInt64(0)]; wanted {
 			rest = append(rest, filepath.Join(string(folder), row.ColumnText(1)))
 		}

@@ -68,30 +68,25 @@ func (s Service) candidates(ctx context.Context, q session.Query, refresh bool) 
 
 // yieldIndexed is not over if the index has failed. It then returns the last record that it has given, if any.
 func (s Service) yieldIndexed(ctx context.Context, x *index.Index, q session.Query, yield func(session.Record, error) bool) (last *session.Record, isOver bool) {
-	for cursor := x.Select(); ; {
-		seconds, err := cursor.Next()
+	for paths, err := range x.Select() {
 		if err != nil {
 			s.Log.Debug("the index has failed", "error", err)
 			x.Discard(ctx, err)
 			return last, false
 		}
-		if len(seconds) == 0 {
+		records, err := s.Store().ReadSome(ctx, q, paths)
+		if err != nil {
+			yield(session.Record{}, err)
 			return last, true
 		}
-		for _, paths := range seconds {
-			records, err := s.Store().ReadSome(ctx, q, paths)
-			if err != nil {
-				yield(session.Record{}, err)
+		for _, r := range records {
+			last = &r
+			if !yield(r, nil) {
 				return last, true
-			}
-			for _, r := range records {
-				last = &r
-				if !yield(r, nil) {
-					return last, true
-				}
 			}
 		}
 	}
+	return last, true
 }
 
 // Usage adds up the sessions that match. The ledger can be grouped by label only with byLabel, which may take longer.

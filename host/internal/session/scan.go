@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,8 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -141,21 +140,21 @@ func (s Store) passOver(err error) error {
 	return nil
 }
 
+// NewestFirst is the order of every list. It breaks ties as the Node APX numbers its records, where 100 follows 99.
+func NewestFirst(a, b Record) int {
+	return cmp.Or(b.Started.Compare(a.Started), len(b.ID)-len(a.ID), cmp.Compare(b.Path, a.Path))
+}
+
 // newestFirst orders by start time. Names give the day. Within a day, no run started after its file was last
 // written, so files are read in that order until no unread one can be newer than the next to yield.
 func (s Store) newestFirst(ctx context.Context, all []file, readOne func(path string) (Record, error)) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		days := map[string][]int32{} // places in all, which are far smaller than its entries
+		days := map[string][]*file{}
 		for i, f := range all {
-			days[f.day()] = append(days[f.day()], int32(i))
+			days[f.day()] = append(days[f.day()], &all[i])
 		}
 		for _, day := range slices.Backward(slices.Sorted(maps.Keys(days))) {
-			written, err := byLastWrite(all, days[day])
-			if err != nil {
-				yield(Record{}, err)
-				return
-			}
-			if !s.yieldDay(ctx, written, readOne, yield) {
+			if !s.yieldDay(ctx, byLastWrite(days[day]), readOne, yield) {
 				return
 			}
 		}
@@ -165,10 +164,11 @@ func (s Store) newestFirst(ctx context.Context, all []file, readOne func(path st
 // yieldDay tells whether to go on with the day before.
 func (s Store) yieldDay(ctx context.Context, day []writtenFile, readOne func(string) (Record, error), yield func(Record, error) bool) bool {
 	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
-	var waiting byStart
+	// The records that have been read and not yet yielded, the newest first.
+	var waiting []*Record
 	for _, f := range day {
-		for waiting.newerThan(f.written.Add(clockSlack)) {
-			if !yield(waiting.take(), nil) {
+		for ; len(waiting) > 0 && waiting[0].Started.After(f.written.Add(clockSlack)); waiting = waiting[1:] {
+			if !yield(*waiting[0], nil) {
 				return false
 			}
 		}
@@ -176,16 +176,17 @@ func (s Store) yieldDay(ctx context.Context, day []writtenFile, readOne func(str
 			yield(Record{}, ctx.Err())
 			return false
 		}
-		r, err := readOne(f.path())
+		r, err := readOne(f.path)
 		if err == nil {
-			waiting.add(r)
+			place, _ := slices.BinarySearchFunc(waiting, &r, func(a, b *Record) int { return NewestFirst(*a, *b) })
+			waiting = slices.Insert(waiting, place, &r)
 		} else if s.passOver(err) != nil {
 			yield(Record{}, err)
 			return false
 		}
 	}
-	for len(waiting) > 0 {
-		if !yield(waiting.take(), nil) {
+	for _, r := range waiting {
+		if !yield(*r, nil) {
 			return false
 		}
 	}
@@ -193,28 +194,18 @@ func (s Store) yieldDay(ctx context.Context, day []writtenFile, readOne func(str
 }
 
 type writtenFile struct {
-	file
+	path    string
 	written time.Time
 }
 
-// byLastWrite asks relative to each open folder, which spares the kernel most of the path.
-func byLastWrite(all []file, places []int32) ([]writtenFile, error) {
-	written := make([]writtenFile, 0, len(places))
-	for len(places) > 0 {
-		dir := all[places[0]].dir
-		folder, err := unix.Open(dir, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		if files.Exhausted(err) {
-			return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
+// byLastWrite puts the latest first, and leaves out a file that has been pruned meanwhile.
+func byLastWrite(day []*file) []writtenFile {
+	var written []writtenFile
+	for _, f := range day {
+		if info, err := os.Stat(f.path()); err == nil {
+			written = append(written, writtenFile{f.path(), info.ModTime()})
 		}
-		for ; len(places) > 0 && all[places[0]].dir == dir; places = places[1:] {
-			f := all[places[0]]
-			var stat unix.Stat_t
-			if unix.Fstatat(folder, f.name, &stat, 0) == nil { // else it has been pruned meanwhile
-				written = append(written, writtenFile{f, time.Unix(stat.Mtim.Unix())})
-			}
-		}
-		_ = unix.Close(folder)
 	}
 	slices.SortFunc(written, func(a, b writtenFile) int { return b.written.Compare(a.written) })
-	return written, nil
+	return written
 }
