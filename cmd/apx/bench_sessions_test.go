@@ -5,36 +5,44 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
 
-// BenchmarkSessions times each command once its index is there, and the two builds of that.
+// BenchmarkSessions takes the CPU time of each command once its index is there, and of the two builds of that.
 func BenchmarkSessions(b *testing.B) {
-	for _, count := range []int{10_000, 100_000, 1_000_000} {
+	for _, count := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			u := newUser(b)
 			u.writeRecords("default", count, 100*24*time.Hour)
 			var newest record
 			u.check(json.Unmarshal([]byte(u.apx("run", "--runtime", "echo", "--json", "The newest.")), &newest))
-			run := func(command string) {
+			run := func(command string) time.Duration {
+				before := childrensCPU(b)
 				u.apx(strings.Split(strings.NewReplacer("ID", newest.ID, "PREFIX", newest.ID[:8]).Replace(command), ",")...)
+				return childrensCPU(b) - before
 			}
 			timeEach := func(prefix string, commands ...string) {
 				for _, command := range commands {
 					run(command)
-					b.Run(prefix+command, func(b *testing.B) { median(b, func() { run(command) }) })
+					b.Run(prefix+command, func(b *testing.B) {
+						var times []time.Duration
+						for b.Loop() {
+							times = append(times, run(command))
+						}
+						reportMedian(b, times)
+					})
 				}
 			}
 			timeBuild := func(name, command string) {
-				began := time.Now()
-				run(command)
-				took := time.Since(began)
+				took := run(command)
 				b.Run(name, func(b *testing.B) { reportMedian(b, []time.Duration{took}) })
 			}
 			timeEach("no index/", "session,list")
 			timeBuild("first filter", "session,list,--status,running")
 			timeBuild("first search", "session,list,--grep,absent")
+			timeBuild("first usage", "usage")
 			timeEach("",
 				"session,get,ID", "session,get,PREFIX", "session,list",
 				"session,list,--status,running", "session,list,--status,failed,--runtime,codex", "session,list,--since,60d,--until,50d",
@@ -46,4 +54,13 @@ func BenchmarkSessions(b *testing.B) {
 			b.Logf("the index has %d MB", index.Size()/1e6)
 		})
 	}
+}
+
+// childrensCPU is the time that all the programs which have ended so far have spent on a processor.
+func childrensCPU(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
