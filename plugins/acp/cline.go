@@ -91,9 +91,9 @@ func refuseClineCode(c sdk.Context, r sdk.Request) error {
 	if err != nil {
 		return err
 	}
-	folders := needs.In(c.Env["HOME"], "Documents/Cline/Hooks", "Documents/Cline/Plugins", ".agents/plugins")
+	folders := needs.Paths(c.Env["HOME"], "Documents/Cline/Hooks", "Documents/Cline/Plugins", ".agents/plugins")
 	for _, home := range append(settings.FlagValues(r.ExtraArgs, "--config"), clineHome(c)) {
-		folders = append(folders, needs.In(home, "hooks", "plugins")...)
+		folders = append(folders, needs.Paths(home, "hooks", "plugins")...)
 	}
 	folders = slices.Concat(folders, settings.FlagValues(r.ExtraArgs, "--hooks-dir"), []string{c.Env["CLINE_HOOKS_DIR"]})
 	repository := filled(inRepository(c, ".clinerules/hooks", ".cline/hooks", ".cline/plugins"))

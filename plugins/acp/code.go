@@ -31,7 +31,7 @@ func refuseCode(c sdk.Context, id string, level sdk.Permission, repository, user
 // inRepository returns the paths of names in the working folder and in those above it.
 func inRepository(c sdk.Context, names ...string) []string {
 	var paths []string
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		for _, name := range names {
 			paths = append(paths, filepath.Join(folder, name))
 		}
@@ -41,7 +41,7 @@ func inRepository(c sdk.Context, names ...string) []string {
 
 // visible leaves out the files that a sandboxed run cannot see, and so must learn nothing of.
 func visible(c sdk.Context, files []string) []string {
-	return slices.DeleteFunc(files, func(path string) bool { return settings.Hidden(c, path) })
+	return slices.DeleteFunc(files, func(path string) bool { return settings.OutsideSandbox(c, path) })
 }
 
 // filled returns those of the paths that are files, or folders with something in them.

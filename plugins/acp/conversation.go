@@ -47,7 +47,7 @@ func (c *conversation) Output(line sdk.Line) sdk.Reaction {
 	var m message
 	switch {
 	case line.Stderr:
-		c.onLog(c.report.Stderr(line))
+		c.onLog(c.report.AddStderr(line))
 	case c.step == stepDone || !line.JSON(&m):
 	case m.Method == "":
 		c.onResponse(m)

@@ -61,12 +61,12 @@ func refuseCopilotCode(c sdk.Context, level sdk.Permission) error {
 	if err != nil {
 		return err
 	}
-	user, err := filesWith(needs.In(copilotHome(c), "settings.json", "config.json"), "hooks")
+	user, err := filesWith(needs.Paths(copilotHome(c), "settings.json", "config.json"), "hooks")
 	if err != nil {
 		return err
 	}
 	repository = append(repository, filled(inRepository(c, copilotCode...))...)
-	user = append(user, filled(needs.In(copilotHome(c), "hooks", "extensions", "installed-plugins"))...)
+	user = append(user, filled(needs.Paths(copilotHome(c), "hooks", "extensions", "installed-plugins"))...)
 	return refuseCode(c, "copilot", level, repository, user)
 }
 
@@ -93,7 +93,7 @@ func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
 		return err
 	}
 	// A worktree may have the approvals of its main checkout, wherever that is.
-	isWorktree := settings.PlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
+	isWorktree := settings.IsPlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
 	for location, a := range saved.Locations {
 		_, isHere := within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
 		writesOutside := len(a.Directories) > 0 && slices.Contains(a.Tools, approval{Kind: "write"})

@@ -102,8 +102,8 @@ func (e *exchange) result() sdk.Result {
 	folder := e.t.TempDir()
 	result, err := e.runtime.ParseResult(e.t.Context(), e.c, sdk.Outcome{
 		End: sdk.EndExit, Allowed: e.allowed,
-		StdoutFile: plugintest.Write(e.t, folder, "stdout", e.stdout.String()),
-		StderrFile: plugintest.Write(e.t, folder, "stderr", e.stderr.String()),
+		StdoutFile: plugintest.WriteFile(e.t, folder, "stdout", e.stdout.String()),
+		StderrFile: plugintest.WriteFile(e.t, folder, "stderr", e.stderr.String()),
 	})
 	plugintest.Must(e.t, err)
 	return result

@@ -58,7 +58,7 @@ func (a kilo) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 // chooseKiloDatabase gives a session that starts in the sandbox a database of its own. The user's has every other session.
 func chooseKiloDatabase(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	own := filepath.Join(c.SessionDir, "kilo.db")
-	hasOwn := c.SessionDir != "" && settings.PlainFile(own)
+	hasOwn := c.SessionDir != "" && settings.IsPlainFile(own)
 	if c.Sandboxed && r.Mode == sdk.ModeFollowUp && !hasOwn {
 		return errors.New("this session is in kilo's own database, which the sandbox hides; pass --no-sandbox, or start a new session with apx run")
 	}
@@ -73,7 +73,7 @@ func kiloFolder(c sdk.Context, variable, underHome string) string {
 }
 
 func kiloUserFolders(c sdk.Context) []string {
-	folders := append([]string{kiloFolder(c, "XDG_CONFIG_HOME", ".config")}, needs.In(c.Env["HOME"], ".kilo", ".kilocode")...)
+	folders := append([]string{kiloFolder(c, "XDG_CONFIG_HOME", ".config")}, needs.Paths(c.Env["HOME"], ".kilo", ".kilocode")...)
 	if extra := c.Env["KILO_CONFIG_DIR"]; extra != "" {
 		folders = append(folders, extra)
 	}
@@ -81,7 +81,7 @@ func kiloUserFolders(c sdk.Context) []string {
 }
 
 func kiloConfigFiles(folder string) []string {
-	return needs.In(folder, "config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")
+	return needs.Paths(folder, "config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")
 }
 
 const kiloInline = "KILO_CONFIG_CONTENT"

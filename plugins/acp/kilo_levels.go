@@ -61,7 +61,7 @@ func confineKilo(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 func kiloUserCode(c sdk.Context, layers []object) []string {
 	var code []string
 	for _, folder := range kiloUserFolders(c) {
-		code = append(code, filled(needs.In(folder, "plugin", "plugins", "tool", "tools"))...)
+		code = append(code, filled(needs.Paths(folder, "plugin", "plugins", "tool", "tools"))...)
 	}
 	for _, layer := range layers {
 		for _, key := range []string{"plugin", "plugins"} {

@@ -49,9 +49,9 @@ func (c *conversation) addLog(log sessionLog, saved *state) {
 	if log.totals == (totals{}) {
 		return
 	}
-	c.report.AddTokens(report.Since(saved.Before.Input, log.totals.Input), report.Since(saved.Before.Output, log.totals.Output))
+	c.report.AddTokens(report.Increase(saved.Before.Input, log.totals.Input), report.Increase(saved.Before.Output, log.totals.Output))
 	if log.totals.CostUSD > 0 { // a model with no known price is not free
-		c.report.AddCost(report.Since(saved.Before.CostUSD, log.totals.CostUSD))
+		c.report.AddCost(report.Increase(saved.Before.CostUSD, log.totals.CostUSD))
 	}
 	saved.Totals = log.totals
 }

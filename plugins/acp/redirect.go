@@ -20,7 +20,7 @@ func (copilot) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 		},
 		Writes: []sdk.Answer{
 			scripted.Call("create", "path", filepath.Join(c.Dir, m.File), "file_text", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m), "description", "Write a file"),
+			scripted.Call("bash", "command", scripted.WriteCommand(m), "description", "Write a file"),
 		},
 	}, nil
 }
@@ -37,7 +37,7 @@ func (cline) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sd
 		Files: map[string][]byte{".cline/data/settings/providers.json": encode(providers)},
 		Writes: []sdk.Answer{
 			scripted.Call("apply_patch", "input", "*** Begin Patch\n*** Add File: "+m.File+"\n+"+m.Text+"\n*** End Patch"),
-			{Tool: "run_commands", Arguments: string(encode(object{"commands": []string{scripted.Echo(m)}}))},
+			{Tool: "run_commands", Arguments: string(encode(object{"commands": []string{scripted.WriteCommand(m)}}))},
 		},
 	}, nil
 }
@@ -71,7 +71,7 @@ func (kilo) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk
 		Files: map[string][]byte{".config/kilo/kilo.json": []byte(config)},
 		Writes: []sdk.Answer{
 			scripted.Call("write", "filePath", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m), "description", "Write a file"),
+			scripted.Call("bash", "command", scripted.WriteCommand(m), "description", "Write a file"),
 		},
 	}, nil
 }
@@ -89,7 +89,7 @@ func (pi) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.R
 		},
 		Writes: []sdk.Answer{
 			scripted.Call("write", "path", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m)),
+			scripted.Call("bash", "command", scripted.WriteCommand(m)),
 		},
 	}, nil
 }

@@ -25,7 +25,7 @@ func (cl client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 	talk.judgeTurn()
 	talk.countTokens()
 	if cost := talk.turn.sessionCost; cost != nil {
-		talk.report.AddCost(report.Since(saved.Before.CostUSD, *cost))
+		talk.report.AddCost(report.Increase(saved.Before.CostUSD, *cost))
 		saved.Totals.CostUSD = *cost
 	}
 	if cl.readLog != nil && talk.turn.begun {

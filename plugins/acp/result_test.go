@@ -106,14 +106,14 @@ func TestPisFileHasItsUsageAndItsErrors(t *testing.T) {
 		failed   = `{"message":{"role":"assistant","stopReason":"error","errorMessage":"401: no"}}` + "\n"
 	)
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], file, failed+answered)
+	plugintest.WriteFile(t, c.Env["HOME"], file, failed+answered)
 	first := prompted(t, newPi(), c, fullRequest())
 	first.says(chunk("Hello."), answer(stepPrompt, endTurn))
 	result := first.wantReply("Hello.")
 	plugintest.Equal(t, plugintest.Usage(result), "100/10/0.5")
 
 	c.State = result.State
-	plugintest.Write(t, c.Env["HOME"], file, failed+answered+answered+failed)
+	plugintest.WriteFile(t, c.Env["HOME"], file, failed+answered+answered+failed)
 	second := prompted(t, newPi(), c, followUp(sdk.Full))
 	second.says(ranACommand, answer(stepPrompt, endTurn))
 
@@ -124,7 +124,7 @@ func TestPisFileHasItsUsageAndItsErrors(t *testing.T) {
 func TestClinesFilesHaveItsTokens(t *testing.T) {
 	c := plugintest.Context(t)
 	for _, name := range []string{"s1", "helper"} {
-		plugintest.Write(t, c.Env["HOME"], ".cline/data/sessions/s1/"+name+".messages.json",
+		plugintest.WriteFile(t, c.Env["HOME"], ".cline/data/sessions/s1/"+name+".messages.json",
 			`{"messages": [{"role": "user"}, {"metrics": {"inputTokens": 100, "outputTokens": 10}}]}`)
 	}
 	e := prompted(t, newCline(), c, fullRequest())

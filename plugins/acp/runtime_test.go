@@ -20,7 +20,7 @@ func TestConformance(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-acp") }
 func TestAnAgentNeedsNoVersionAndPiNeedsBothPrograms(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env["PATH"] = c.Dir
-	c.Binary = plugintest.Write(t, c.Dir, "agent", "#!/bin/sh\nexit 2\n")
+	c.Binary = plugintest.WriteFile(t, c.Dir, "agent", "#!/bin/sh\nexit 2\n")
 	plugintest.Must(t, os.Chmod(c.Binary, 0o700))
 
 	unknown, err := Runtime{}.Detect(t.Context(), c)
@@ -49,7 +49,7 @@ func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
 		{newKilo(), ".config/kilo/tool/a.ts", "", sdk.ReadOnly},
 	} {
 		setting := plugintest.Context(t)
-		plugintest.Write(t, setting.Env["HOME"], c.file, c.text)
+		plugintest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
 		for i, level := range everyLevel {
 			for _, setting.Sandboxed = range []bool{false, true} {
 				_, err := c.runtime.BuildArgs(t.Context(), setting, plugintest.Request(level))
@@ -75,7 +75,7 @@ func TestWhatWouldSkipTheQuestionIsRefused(t *testing.T) {
 
 	refuses(func(r *sdk.Request) { r.ExtraArgs = []string{"--allow-tool=write"} })
 	refuses(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt = "/allow-all", true })
-	plugintest.Write(t, c.Env["HOME"], ".copilot/permissions-config.json",
+	plugintest.WriteFile(t, c.Env["HOME"], ".copilot/permissions-config.json",
 		`{"locations": {"`+c.Dir+`": {"tool_approvals": [{"kind": "write"}], "allowed_directories": ["/other"]}}}`)
 	refuses(func(*sdk.Request) {})
 	refuses(func(r *sdk.Request) { r.Permission = sdk.Edit })
@@ -96,7 +96,7 @@ func TestAServerCannotHaveTheNameOfCopilotsShell(t *testing.T) {
 func TestKilosRulesKeepTheUsersDenialsAndSettings(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env[kiloInline] = `{"agent": {"mine": {}}, "permission": {"z": "deny", "a": "allow"}}`
-	plugintest.Write(t, c.Env["HOME"], ".config/kilo/kilo.json", `{"permission": {"edit": {"*.lock": "deny", "*.md": "allow"}}}`)
+	plugintest.WriteFile(t, c.Env["HOME"], ".config/kilo/kilo.json", `{"permission": {"edit": {"*.lock": "deny", "*.md": "allow"}}}`)
 
 	inline := begin(t, newKilo(), c, plugintest.Request(sdk.Edit)).command.SetEnv[kiloInline]
 

@@ -17,8 +17,8 @@ func (copilot) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 	list := needs.New(c)
 	list.AddHome(home, "copilot-instructions.md", "instructions", "agents", "skills", "hooks", "extensions", "installed-plugins",
 		"mcp-config.json", "lsp-config.json", "permissions-config.json")
-	list.Copy = needs.In(home, "config.json", "settings.json")
-	list.WriteDirs = needs.In(home, "session-state")
+	list.Copy = needs.Paths(home, "config.json", "settings.json")
+	list.WriteDirs = needs.Paths(home, "session-state")
 	// The program that it has unpacked there, which otherwise takes seconds at each start.
 	list.AddHome(filepath.Join(settings.Home(c, "XDG_CACHE_HOME", ".cache"), "copilot"), "pkg")
 	list.Guard = append(list.Guard, ".github")
@@ -38,10 +38,10 @@ func (cline) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) 
 	list := needs.New(c)
 	list.AddHome(clineHome(c), "rules", "skills", "workflows", "agents", "hooks", "plugins")
 	list.AddHome(clineData(c), "settings/cline_mcp_settings.json")
-	list.Read = append(list.Read, needs.In(c.Env["HOME"], "Documents/Cline", ".agents/skills", ".agents/AGENTS.md")...)
+	list.Read = append(list.Read, needs.Paths(c.Env["HOME"], "Documents/Cline", ".agents/skills", ".agents/AGENTS.md")...)
 	// Not the file itself, which also has the address that the key is sent to.
 	list.Copy = []string{clineSettings(c, "providers.json")}
-	list.WriteDirs = needs.In(clineData(c), "sessions")
+	list.WriteDirs = needs.Paths(clineData(c), "sessions")
 	list.AddVariables("CLINE_API_KEY", "CLINE_PROVIDER", "CLINE_MODEL", "CLINE_DIR", "CLINE_DATA_DIR", "CLINE_NO_AUTO_UPDATE")
 	var saved struct{ Providers object }
 	if err := settings.ReadJSON(clineSettings(c, "providers.json"), &saved); err != nil {
@@ -66,12 +66,12 @@ func (kilo) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (
 	list.AddHome(kiloFolder(c, "XDG_STATE_HOME", ".local/state"), "model.json")
 	list.AddHome(kiloFolder(c, "XDG_CACHE_HOME", ".cache"), "models.json", "packages")
 	// Not the file itself: an entry there can name a server, whose settings and plugins Kilo then loads at every start.
-	list.Copy = needs.In(data, "auth.json")
+	list.Copy = needs.Paths(data, "auth.json")
 	// It migrates its settings at a first start.
 	list.Copy = append(list.Copy, kiloConfigFiles(kiloUserFolders(c)[0])...)
 	// It writes this file into its settings folder at a first start, and fails if it cannot.
 	list.Seeds = map[string]string{filepath.Join(kiloUserFolders(c)[0], ".gitignore"): "node_modules\npackage.json\npackage-lock.json\n.gitignore"}
-	list.Read = slices.Concat(list.Read, kiloUserFolders(c), needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))
+	list.Read = slices.Concat(list.Read, kiloUserFolders(c), needs.Paths(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills"))
 	list.AddVariables(kiloInline, "KILO_AUTH_CONTENT", "KILO_PERMISSION", "KILO_PURE", "KILO_CONFIG_DIR",
 		"KILO_DISABLE_*", "KILO_ENABLE_*", "KILO_EXPERIMENTAL*")
 	list.AddPathVariables("KILO_CONFIG", "KILO_MODELS_PATH")
@@ -116,9 +116,9 @@ func (pi) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sd
 	list := needs.New(c)
 	list.AddHome(home, "models.json", "trust.json", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md",
 		"extensions", "skills", "prompts", "npm", "git", "bin")
-	list.Read = append(list.Read, needs.In(c.Env["HOME"], ".agents/skills")...)
+	list.Read = append(list.Read, needs.Paths(c.Env["HOME"], ".agents/skills")...)
 	// Not the file of logins itself: a key there can be a command.
-	list.Copy = needs.In(home, "settings.json", "auth.json")
+	list.Copy = needs.Paths(home, "settings.json", "auth.json")
 	project := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(settings.RealPath(c.Dir), "/"))
 	list.WriteDirs = []string{filepath.Join(home, "sessions", "--"+project+"--")}
 	if path := settings.FindSession(filepath.Join(home, "sessions"), r.SessionID, "*/*_%s.jsonl"); path != "" {

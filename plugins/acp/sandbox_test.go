@@ -34,7 +34,7 @@ func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
 		setting := plugintest.Context(t)
 		maps.Copy(setting.Env, c.env)
 		if c.file != "" {
-			plugintest.Write(t, setting.Env["HOME"], c.file, c.text)
+			plugintest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
 		}
 
 		needs, err := c.runtime.SandboxNeeds(t.Context(), setting, sdk.NeedsRequest{Model: c.model})
@@ -42,7 +42,7 @@ func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
 		plugintest.Must(t, err)
 		plugintest.SameSet(t, needs.Hosts, c.hosts...)
 		for _, name := range []string{".claude", ".cline", ".kilo", ".pi"} {
-			plugintest.Lists(t, needs.Guard, name, true)
+			plugintest.Contains(t, needs.Guard, name, true)
 		}
 	}
 }
@@ -55,7 +55,7 @@ func TestAKiloSessionFromOutsideCannotGoOnInTheSandbox(t *testing.T) {
 		t.Error("it was not refused")
 	}
 
-	own := plugintest.Write(t, c.SessionDir, "kilo.db", "")
+	own := plugintest.WriteFile(t, c.SessionDir, "kilo.db", "")
 	c.Sandboxed = false
 	plugintest.Equal(t, begin(t, newKilo(), c, followUp(sdk.Full)).command.SetEnv["KILO_DB"], own)
 }

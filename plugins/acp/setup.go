@@ -107,14 +107,14 @@ func (c *conversation) onOpen(opened session) {
 		c.fail(sdk.KindRuntime, "the agent opened a session with no id")
 		return
 	}
-	c.report.NameSession(c.session.SessionID)
+	c.report.SetPendingSession(c.session.SessionID)
 	if c.plan.SessionID != "" {
-		c.emit(c.report.SessionStored())
+		c.emit(c.report.ConfirmSession())
 	}
 	if opened.Models != nil {
-		c.report.Model(opened.Models.CurrentModelID)
+		c.report.SetModel(opened.Models.CurrentModelID)
 	}
-	c.report.Model(opened.option("model").CurrentValue)
+	c.report.SetModel(opened.option("model").CurrentValue)
 	c.chooseMode()
 }
 
@@ -150,7 +150,7 @@ func (c *conversation) setOption(next step, id, value string) {
 }
 
 func (c *conversation) sendPrompt() {
-	c.report.Model(c.plan.Model)
+	c.report.SetModel(c.plan.Model)
 	c.turn.begun = true
 	c.call(stepPrompt, "session/prompt", object{"sessionId": c.session.SessionID, "prompt": c.prompt})
 }

@@ -15,7 +15,7 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 	r.ExtraArgs = []string{"serve", "--acp"}
 	r.Options = sdk.Options{
 		Model:  "large",
-		Images: []sdk.Image{{Path: plugintest.Write(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}},
+		Images: []sdk.Image{{Path: plugintest.WriteFile(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}},
 		MCPServers: []sdk.MCPServer{
 			{Name: "bells", Command: "ring"},
 			{Name: "horns", URL: "https://horns.example/secret", Headers: map[string]string{"Key": "secret"}},
@@ -55,7 +55,7 @@ func TestWhatAnAgentLacksEndsTheRunBeforeThePrompt(t *testing.T) {
 	able := answer(stepInitialize, ableAgent)
 	withModels := answer(stepOpen, `{"sessionId":"s1","configOptions":[{"id":"engine","category":"model"}]}`)
 	internal := `{"code":-32603,"message":"Internal error","data":{"details":"none such"}}`
-	image := sdk.Image{Path: plugintest.Write(t, t.TempDir(), "a.png", "png")}
+	image := sdk.Image{Path: plugintest.WriteFile(t, t.TempDir(), "a.png", "png")}
 	for want, c := range map[string]struct {
 		options  sdk.Options
 		followUp bool
@@ -142,7 +142,7 @@ func TestOnlyARawPromptStartsWithASlash(t *testing.T) {
 func TestAnImageIsNotReadThroughALink(t *testing.T) {
 	c, r := plugintest.Context(t), fullRequest()
 	link := filepath.Join(c.RunDir, "a.png")
-	plugintest.Must(t, os.Symlink(plugintest.Write(t, c.Dir, "private", "private"), link))
+	plugintest.Must(t, os.Symlink(plugintest.WriteFile(t, c.Dir, "private", "private"), link))
 	r.Options.Images = []sdk.Image{{Path: link}}
 
 	if _, err := (Runtime{}).Converse(t.Context(), c, r); err == nil {

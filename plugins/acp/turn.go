@@ -77,7 +77,7 @@ func (c *conversation) onNotification(m message) {
 	c.releaseHeld()
 	switch u.SessionUpdate {
 	case "agent_thought_chunk":
-		c.emit(c.report.Answering())
+		c.emit(c.report.StartAnswer())
 	case "tool_call", "tool_call_update":
 		c.onToolCall(decode[toolCall](raw))
 	case "usage_update":
@@ -140,7 +140,7 @@ func (c *conversation) releaseHeld() {
 
 // addText makes the reply what the model has said since its last tool call.
 func (c *conversation) addText(text, messageID string) {
-	c.emit(c.report.Answering())
+	c.emit(c.report.StartAnswer())
 	c.modelWorks()
 	if messageID != c.turn.messageID {
 		c.flushText()
@@ -167,8 +167,8 @@ func (c *conversation) addText(text, messageID string) {
 
 // modelWorks notes that the model has answered: so the session is stored, and earlier errors are past.
 func (c *conversation) modelWorks() {
-	c.emit(c.report.SessionStored())
-	c.report.Recover()
+	c.emit(c.report.ConfirmSession())
+	c.report.ClearErrors()
 	c.turn.failed = false
 }
 
@@ -185,7 +185,7 @@ func (c *conversation) retry(kind sdk.FailureKind, message string) {
 func (c *conversation) onTurnEnd(end turnEnd) {
 	c.releaseHeld()
 	c.turn.end = &end
-	c.emit(c.report.SessionStored())
+	c.emit(c.report.ConfirmSession())
 	c.finish()
 }
 

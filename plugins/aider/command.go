@@ -118,5 +118,5 @@ func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
 // isRepository wants more than a .git folder, since a sandbox can leave an empty one. In a worktree .git is a file.
 func isRepository(folder string) bool {
 	git := filepath.Join(folder, ".git")
-	return settings.PlainFile(git) || settings.Exists(filepath.Join(git, "HEAD"))
+	return settings.IsPlainFile(git) || settings.Exists(filepath.Join(git, "HEAD"))
 }

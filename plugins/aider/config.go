@@ -73,7 +73,7 @@ func refusal(file, name string) error {
 
 // readSettings refuses a project's link that leads nowhere from here: through /proc it can lead somewhere for aider.
 func readSettings(c sdk.Context, file string, own bool) ([]byte, error) {
-	if !own && settings.Hidden(c, file) {
+	if !own && settings.OutsideSandbox(c, file) {
 		return nil, nil
 	}
 	_, err := os.Readlink(file)

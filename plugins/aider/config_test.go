@@ -16,8 +16,8 @@ const confFile = ".aider.conf.yml"
 func inSubFolder(t *testing.T) (c sdk.Context, root string) {
 	c = plugintest.Context(t)
 	root = c.Dir
-	plugintest.Write(t, root, ".git/HEAD", "")
-	c.Dir = filepath.Dir(plugintest.Write(t, root, "sub/file", ""))
+	plugintest.WriteFile(t, root, ".git/HEAD", "")
+	c.Dir = filepath.Dir(plugintest.WriteFile(t, root, "sub/file", ""))
 	return c, root
 }
 
@@ -49,41 +49,41 @@ func TestSettingsThatNoFlagBeatsAreRefused(t *testing.T) {
 	} {
 		t.Run(test.text, func(t *testing.T) {
 			c, root := inSubFolder(t)
-			plugintest.Write(t, root, test.file, test.text)
-			plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), test.want)
-			plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), test.want)
+			plugintest.WriteFile(t, root, test.file, test.text)
+			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), test.want)
+			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), test.want)
 		})
 	}
 	c, root := inSubFolder(t)
 	plugintest.Must(t, os.Symlink("nowhere", filepath.Join(root, ".env")))
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), "broken link")
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), "broken link")
 }
 
 func TestAListOfFilesInDotEnvIsNotLostInSilence(t *testing.T) {
 	c, root := inSubFolder(t)
-	plugintest.Write(t, root, confFile, "read: other.md\n")
-	plugintest.Write(t, root, ".env", "AIDER_READ=RULES.md\n")
+	plugintest.WriteFile(t, root, confFile, "read: other.md\n")
+	plugintest.WriteFile(t, root, ".env", "AIDER_READ=RULES.md\n")
 	request := plugintest.Request(sdk.Edit)
 	plugintest.Equal(t, strings.Contains(strings.Join(plugintest.Build(t, Runtime{}, c, request).Args, " "), "--read"), false)
 
-	request.ReadDirs = []string{filepath.Dir(plugintest.Write(t, t.TempDir(), "notes.md", "Notes."))}
+	request.ReadDirs = []string{filepath.Dir(plugintest.WriteFile(t, t.TempDir(), "notes.md", "Notes."))}
 	plugintest.Equal(t, strings.HasPrefix(plugintest.Build(t, Runtime{}, c, request).Warnings[0], "AIDER_READ"), true)
 }
 
 func TestOrdinarySettingsKeepWorking(t *testing.T) {
 	c, root := inSubFolder(t)
-	rules := plugintest.Write(t, root, "RULES.md", "")
-	plugintest.Write(t, root, confFile, "model: sonnet\ngit: true\ntest: false\ntest-cmd: make\nlint:\nread: RULES.md\nset-env: [A=1]\nenv-file: theirs.env\n")
-	plugintest.Write(t, root, ".env", "#AIDER_TEST=true\nOPENAI_API_KEY=key\nURL=http://a/?PATH=b\nBROWSER=none\n")
-	plugintest.Write(t, c.Dir, confFile, "# nothing\n")
-	plugintest.Write(t, c.Env["HOME"], ".env", "PATH=/mine\n")
+	rules := plugintest.WriteFile(t, root, "RULES.md", "")
+	plugintest.WriteFile(t, root, confFile, "model: sonnet\ngit: true\ntest: false\ntest-cmd: make\nlint:\nread: RULES.md\nset-env: [A=1]\nenv-file: theirs.env\n")
+	plugintest.WriteFile(t, root, ".env", "#AIDER_TEST=true\nOPENAI_API_KEY=key\nURL=http://a/?PATH=b\nBROWSER=none\n")
+	plugintest.WriteFile(t, c.Dir, confFile, "# nothing\n")
+	plugintest.WriteFile(t, c.Env["HOME"], ".env", "PATH=/mine\n")
 	request := plugintest.Request(sdk.Edit)
 
 	command := plugintest.Build(t, Runtime{}, c, request, "--env-file="+os.DevNull, "--read="+rules, "--set-env=BROWSER=true")
 	plugintest.Equal(t, strings.HasPrefix(command.Warnings[0], "env-file in "), true)
 
-	plugintest.Write(t, c.Env["HOME"], confFile, "env-file: mine.env\n")
+	plugintest.WriteFile(t, c.Env["HOME"], confFile, "env-file: mine.env\n")
 	plugintest.Build(t, Runtime{}, c, request, "--env-file=mine.env")
-	plugintest.Write(t, c.Dir, "mine.env", "PATH=.\n") // the name is the user's, but the file is the project's
-	plugintest.Refuses(t, Runtime{}, c, request, "mine.env sets PATH")
+	plugintest.WriteFile(t, c.Dir, "mine.env", "PATH=.\n") // the name is the user's, but the file is the project's
+	plugintest.CheckRefused(t, Runtime{}, c, request, "mine.env sets PATH")
 }

@@ -152,7 +152,7 @@ func resetTime(text string, printed time.Time) time.Time {
 	}
 	duration, err := time.ParseDuration(wait)
 	if err != nil {
-		return report.ResetAfter(text, printed)
+		return report.ResetTime(text, printed)
 	}
 	return printed.Add(duration)
 }

@@ -16,7 +16,7 @@ func TestModelWinsOverTheUsersArguments(t *testing.T) {
 }
 
 func TestTheBannerNamesTheModel(t *testing.T) {
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), plugintest.Capture(t, "ok")).Model, "sonnet")
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), plugintest.ReadCapture(t, "ok")).Model, "sonnet")
 	o := plugintest.Output{Stdout: "Aider v0.86.2\nModel: a/b with whole edit format\n\nModel: the reply\n"}
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), o).Model, "a/b")
 }
@@ -30,25 +30,25 @@ func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
 		c := plugintest.Context(t)
 		r := plugintest.Request(sdk.Edit)
 		r.Options = options
-		c.Binary = plugintest.Write(t, t.TempDir(), "aider", "#!/usr/bin/python -E\nfrom aider.main import main\n")
-		plugintest.Refuses(t, Runtime{}, c, r, "may not load apx's guard")
-		c.Binary = plugintest.Write(t, t.TempDir(), "aider", "#!/usr/bin/python\nfrom aider.main import main\n")
+		c.Binary = plugintest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python -E\nfrom aider.main import main\n")
+		plugintest.CheckRefused(t, Runtime{}, c, r, "may not load apx's guard")
+		c.Binary = plugintest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python\nfrom aider.main import main\n")
 		plugintest.Equal(t, strings.Contains(plugintest.Build(t, Runtime{}, c, r).SetEnv[guardVariable], told), true)
 	}
 }
 
 func TestTheGuardsLines(t *testing.T) {
 	o := plugintest.Output{Exit: 1, Stderr: "apx: cost 0.5\napx: turn\napx: the run's budget is spent\n"}
-	plugintest.Check(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "cost turn"})
+	plugintest.CheckOutput(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "cost turn"})
 	o.Stderr = "apx: aider cannot send images to a/b\n"
-	plugintest.Check(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "images"})
+	plugintest.CheckOutput(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "images"})
 }
 
 func TestOutcomesOfEdits(t *testing.T) {
 	const want = `edit: ../b failed(0) "apx refused the edit to ../b"
 edit: a ok(0) "Applied edit to a"`
 	o := plugintest.Output{Stdout: "Aider v0.86.2\n\napx refused the edit to ../b\nApplied edit to a\n"}
-	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, started(t, ""), o), want)
-	history := plugintest.Write(t, t.TempDir(), "history.md", "Applied edit to c\n> apx refused the edit to ../b  \n> Applied edit to a  \n")
-	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, history), want)
+	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, started(t, ""), o), want)
+	history := plugintest.WriteFile(t, t.TempDir(), "history.md", "Applied edit to c\n> apx refused the edit to ../b  \n> Applied edit to a  \n")
+	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, history), want)
 }

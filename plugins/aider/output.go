@@ -37,7 +37,7 @@ func (Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (s
 	}
 	history := transcriptPath(c, r.sessionID)
 	if !lacksPrompt(ctx, c, history) {
-		r.Session(r.sessionID)
+		r.SetSession(r.sessionID)
 	}
 	r.SetReply(reply)
 	r.conclude(o, answered)
@@ -80,7 +80,7 @@ func (r *reader) conclude(o sdk.Outcome, logged bool) {
 		r.Finished = true
 	case r.errorText != "":
 		r.Fail(classify(r.errorText), r.errorText)
-		r.ResetsAt(resetTime(r.errorText, report.LastOutput(o)))
+		r.SetResetTime(resetTime(r.errorText, report.LastOutputTime(o)))
 	case r.setback != nil:
 		r.Fail(r.setback.Kind, r.setback.Message)
 	case r.answered && logged && r.edits.waiting:
@@ -97,7 +97,7 @@ func (r *reader) conclude(o sdk.Outcome, logged bool) {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		return r.stderr(r.Stderr(line))
+		return r.stderr(r.AddStderr(line))
 	}
 	text := string(line.Text)
 	if strings.TrimSpace(text) != "" {
@@ -107,7 +107,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		return r.beforeReply(text)
 	}
 	// Only now is the prompt sure to be in the history, so that a follow-up has something to go on with.
-	events := r.Session(r.sessionID)
+	events := r.SetSession(r.sessionID)
 	return append(events, r.body(text)...)
 }
 
@@ -141,7 +141,7 @@ func (r *reader) beforeReply(text string) []sdk.Event {
 		r.inBody = true
 	case r.inBanner:
 		r.edits.readBanner(text)
-		r.Model(mainModel(text))
+		r.SetModel(mainModel(text))
 	}
 	return nil
 }
@@ -204,7 +204,7 @@ func (r *reader) endReply() {
 	r.inError = false
 	r.setback = nil
 	r.edits.endReply()
-	r.Recover()
+	r.ClearErrors()
 }
 
 // refusedFile reads the notice of the guard, or of aider's dry run, that an edit was not allowed.

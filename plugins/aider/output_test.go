@@ -12,7 +12,7 @@ import (
 func started(t *testing.T, exchanges string) sdk.Context {
 	c := plugintest.Context(t)
 	c.State = plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).State
-	plugintest.Write(t, c.RunDir, exchangeFile, exchanges)
+	plugintest.WriteFile(t, c.RunDir, exchangeFile, exchanges)
 	return c
 }
 
@@ -22,24 +22,24 @@ func exchange(message, answer string) string {
 }
 
 func TestAFinishedRun(t *testing.T) {
-	c := started(t, plugintest.Testdata("ok.llm"))
-	o := plugintest.Capture(t, "ok")
+	c := started(t, plugintest.ReadTestdata("ok.llm"))
+	o := plugintest.ReadCapture(t, "ok")
 	want := plugintest.Want{Reply: "Please add main.go.\n\n" + reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool tool_result"}
-	plugintest.Check(t, Runtime{}, c, o, want)
+	plugintest.CheckOutput(t, Runtime{}, c, o, want)
 	o.Exit = -1
 	o.End = sdk.EndLost
-	plugintest.Check(t, Runtime{}, c, o, want)
+	plugintest.CheckOutput(t, Runtime{}, c, o, want)
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
 }
 
 func TestFailures(t *testing.T) {
 	c := started(t, exchange("USER Fix it.", ""))
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error"), plugintest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "done"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("litellm", sdk.EndLost), plugintest.Want{Kind: sdk.KindRuntime, Events: "session text"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("Fixed", sdk.EndTimeout),
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "auth-error"), plugintest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "done"})
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("litellm", sdk.EndLost), plugintest.Want{Kind: sdk.KindRuntime, Events: "session text"})
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("Fixed", sdk.EndTimeout),
 		plugintest.Want{Kind: sdk.KindRateLimit, Message: "slow down", Events: "session text notice retry:rate_limit"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Output{Stdout: "Error loading aider model settings: no\n", Exit: 1},
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stdout: "Error loading aider model settings: no\n", Exit: 1},
 		plugintest.Want{Kind: sdk.KindRuntime, Message: "model settings"})
 }
 
@@ -107,10 +107,10 @@ func TestASessionExistsOnceItsHistoryHasThePrompt(t *testing.T) {
 	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), "")
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
 
-	plugintest.Write(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner)
+	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner)
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
 
-	plugintest.Write(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner+"\n#### Fix it.  \n")
+	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner+"\n#### Fix it.  \n")
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
 }
 

@@ -16,13 +16,13 @@ const reply = "Fixed.\n\nAPC_RESULT: done"
 
 func TestModes(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, ".git/not-a-repository", "")
+	plugintest.WriteFile(t, c.Dir, ".git/not-a-repository", "")
 	history := "--chat-history-file " + filepath.Join(c.SessionDir, "aider-"+plugintest.UUID+".md")
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), history, "--chat-mode ask --dry-run", "--no-git")
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "history")
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "history")
 
-	plugintest.Write(t, c.SessionDir, "aider-"+plugintest.UUID+".md", "")
-	plugintest.Write(t, c.Dir, ".git/HEAD", "")
+	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", "")
+	plugintest.WriteFile(t, c.Dir, ".git/HEAD", "")
 	request := plugintest.Resume(sdk.ModeFollowUp)
 	request.Prompt = "!rm a"
 	command := plugintest.Build(t, Runtime{}, c, request, "--restore-chat-history "+history)
@@ -43,7 +43,7 @@ func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
 		"#!/bin/sh\nexec docker run aider \"$@\"":                   true,
 	} {
 		c := plugintest.Context(t)
-		c.Binary = plugintest.Write(t, c.Env["HOME"], "aider", launcher)
+		c.Binary = plugintest.WriteFile(t, c.Env["HOME"], "aider", launcher)
 		c.Env["PYTHONPATH"] = "/mine"
 		command := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
 		plugintest.Equal(t, command.SetEnv["PYTHONPATH"], c.RunDir+":/mine")
@@ -64,9 +64,9 @@ func TestWithoutTheGuardNoCacheGoesIntoAWorktree(t *testing.T) {
 func TestReadDirsGiveOnlyTheirOwnSmallTextFiles(t *testing.T) {
 	c := plugintest.Context(t)
 	folder := t.TempDir()
-	notes := plugintest.Write(t, folder, "sub/notes.md", "Notes.")
-	plugintest.Write(t, folder, "image.png", "\x89PNG\x00")
-	plugintest.Write(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
+	notes := plugintest.WriteFile(t, folder, "sub/notes.md", "Notes.")
+	plugintest.WriteFile(t, folder, "image.png", "\x89PNG\x00")
+	plugintest.WriteFile(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
 	plugintest.Must(t, os.Symlink(notes, filepath.Join(folder, "link")))
 	request := plugintest.Request(sdk.ReadOnly)
 	request.ReadDirs = []string{folder}
@@ -90,7 +90,7 @@ func TestRedirectFindsPackagesInTheUsersOwnHome(t *testing.T) {
 }
 
 func TestTranscript(t *testing.T) {
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go\ntool_result: Applied edit to main.goedit: main.go")
+	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go\ntool_result: Applied edit to main.goedit: main.go")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }

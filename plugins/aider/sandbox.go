@@ -22,8 +22,8 @@ const (
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	home := c.Env["HOME"]
 	list := needs.New(c)
-	list.Read = needs.In(home, ".aider.conf.yml", modelSettings, modelMetadata)
-	list.Copy = needs.In(home, ".aider/installs.json", ".aider/caches/model_prices_and_context_window.json")
+	list.Read = needs.Paths(home, ".aider.conf.yml", modelSettings, modelMetadata)
+	list.Copy = needs.Paths(home, ".aider/installs.json", ".aider/caches/model_prices_and_context_window.json")
 	list.Guard = append(list.Guard, ".env", modelSettings, modelMetadata, ".aider.tags.cache.v4")
 	list.AddVariables("AIDER_*", "LITELLM_*", "PYTHONPATH", "PYTHONUSERBASE")
 	list.Read = append(list.Read, filepath.SplitList(c.Env["PYTHONPATH"])...)
@@ -61,7 +61,7 @@ func userOptions(list *needs.List, home string, r sdk.NeedsRequest) (map[string]
 		}
 	}
 	override("env-file")
-	for _, path := range slices.Concat(options["env-file"], needs.In(home, ".env", ".aider/oauth-keys.env")) {
+	for _, path := range slices.Concat(options["env-file"], needs.Paths(home, ".env", ".aider/oauth-keys.env")) {
 		if !filepath.IsAbs(path) { // which is the repository's
 			continue
 		}

@@ -24,7 +24,7 @@ func checkKinds(t *testing.T, output func(name string) plugintest.Output, kinds 
 	for kind, names := range kinds {
 		for name := range strings.FieldsSeq(names) {
 			t.Run(name, func(t *testing.T) {
-				plugintest.Check(t, Runtime{}, plugintest.Context(t), output(name), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
+				plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), output(name), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
 			})
 		}
 	}
@@ -105,7 +105,7 @@ func TestAnAPIKeysSpendLimitHasItsResetTime(t *testing.T) {
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "API Error: 429. You've hit your 5-hour limit"
 	o := plugintest.Output{Stderr: "error: from a hook", Stdout: started + `{"type":"result","result":"` + answer + `"}`}
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
 }
 
 func TestASubAgentsErrorIsNotTheRuns(t *testing.T) {
@@ -116,5 +116,5 @@ func TestASubAgentsErrorIsNotTheRuns(t *testing.T) {
 
 func TestABadArgumentIsAnInvalidRequest(t *testing.T) {
 	o := plugintest.Output{Exit: 1, Stderr: "error: unknown option '--api-key'\nUsage: claude\n"}
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
 }

@@ -21,15 +21,15 @@ func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
 	// Claude Code asks again if the model answers in text, which would fail a good answer that was the last allowed.
 	if schema := runoption.ToolSchema(o.Schema); schema != nil && o.MaxTurns == 0 {
 		command.Args = append(command.Args, "--json-schema", string(schema))
-		runoption.Note(command, sdk.OptionSchema)
+		runoption.MarkUsed(command, sdk.OptionSchema)
 	}
 	if o.MaxTurns > 0 {
 		command.Args = append(command.Args, "--max-turns", strconv.Itoa(o.MaxTurns))
-		runoption.Note(command, sdk.OptionMaxTurns)
+		runoption.MarkUsed(command, sdk.OptionMaxTurns)
 	}
 	if o.MaxCostUSD > 0 {
 		command.Args = append(command.Args, "--max-budget-usd", strconv.FormatFloat(o.MaxCostUSD, 'f', -1, 64))
-		runoption.Note(command, sdk.OptionMaxCost)
+		runoption.MarkUsed(command, sdk.OptionMaxCost)
 	}
 	for _, allowed := range o.Allow {
 		command.Args = append(command.Args, "--allowedTools", shellRule(allowed))

@@ -20,13 +20,13 @@ func runWith(t *testing.T, options sdk.Options) sdk.Context {
 	t.Helper()
 	c := plugintest.Context(t)
 	for name, content := range plugintest.Build(t, Runtime{}, c, withOptions(options)).Files {
-		plugintest.Write(t, c.RunDir, name, string(content))
+		plugintest.WriteFile(t, c.RunDir, name, string(content))
 	}
 	return c
 }
 
 func output(name string, exit int) plugintest.Output {
-	return plugintest.Output{Stdout: plugintest.Testdata(name + ".stdout"), Exit: exit}
+	return plugintest.Output{Stdout: plugintest.ReadTestdata(name + ".stdout"), Exit: exit}
 }
 
 func TestOptionsFollowTheUsersArguments(t *testing.T) {
@@ -48,7 +48,7 @@ func TestServersGoInAFile(t *testing.T) {
 
 func TestAnImageComesBeforeARawPrompt(t *testing.T) {
 	c := plugintest.Context(t)
-	image := sdk.Image{Path: plugintest.Write(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}
+	image := sdk.Image{Path: plugintest.WriteFile(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}
 	command := plugintest.Build(t, Runtime{}, c, withOptions(sdk.Options{Images: []sdk.Image{image}, RawPrompt: true}))
 	plugintest.Equal(t, string(command.Stdin), `{"client_composed":false,"message":{"content":[`+
 		`{"source":{"data":"cG5n","media_type":"image/png","type":"base64"},"type":"image"},{"text":"--help me","type":"text"}],"role":"user"},"type":"user"}`+"\n")
@@ -56,20 +56,20 @@ func TestAnImageComesBeforeARawPrompt(t *testing.T) {
 
 func TestAConfinedRunTakesOnlyTheUsersOwnCommands(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".claude/commands/mine.md", "")
-	plugintest.Write(t, c.Dir, ".claude/commands/config.md", "")
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude/commands/mine.md", "")
+	plugintest.WriteFile(t, c.Dir, ".claude/commands/config.md", "")
 	r := withOptions(sdk.Options{RawPrompt: true})
 	r.Prompt = "/mine now"
 	plugintest.Build(t, Runtime{}, c, r)
 	r.Prompt = "/config permissionMode=auto"
-	plugintest.Refuses(t, Runtime{}, c, r, "/config is not a command of your own")
+	plugintest.CheckRefused(t, Runtime{}, c, r, "/config is not a command of your own")
 	r.Options.RawPrompt = false
 	plugintest.Build(t, Runtime{}, c, r)
 }
 
 func TestTheAnswerToolIsTheReply(t *testing.T) {
 	c := runWith(t, sdk.Options{Schema: []byte(`{"type":"object"}`)})
-	plugintest.Check(t, Runtime{}, c, output("schema", 0), plugintest.Want{Reply: `{"a":1}`, Events: "session done"})
+	plugintest.CheckOutput(t, Runtime{}, c, output("schema", 0), plugintest.Want{Reply: `{"a":1}`, Events: "session done"})
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, output("schema", 0)).Model, "claude-haiku-5-5")
 }
 
@@ -94,6 +94,6 @@ func TestABudgetIsToldTheCost(t *testing.T) {
 
 func TestACommandsExitStatus(t *testing.T) {
 	const want = `Bash: echo hi; exit 3 failed(3) "Exit code 3\nhi"`
-	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, plugintest.Context(t), output("max-turns", 1)), want)
-	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, "testdata/max-turns.stdout"), want) // the messages have one shape in both
+	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, plugintest.Context(t), output("max-turns", 1)), want)
+	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, "testdata/max-turns.stdout"), want) // the messages have one shape in both
 }

@@ -18,7 +18,7 @@ const loginHint = "run `claude auth login`, or check ANTHROPIC_API_KEY"
 
 func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	r := newReader(c)
-	r.tellsCost = runoption.Noted(c, sdk.OptionMaxCost)
+	r.tellsCost = runoption.WasUsed(c, sdk.OptionMaxCost)
 	return r.line
 }
 
@@ -35,14 +35,14 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	if r.argumentError != "" && !r.started {
 		r.Fail(sdk.KindInvalidRequest, r.argumentError)
 	}
-	transcript := transcriptPath(c, r.NamedSession())
-	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
+	transcript := transcriptPath(c, r.PendingSession())
+	r.ConfirmSessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
 	if failure := result.Failure; failure != nil && failure.Kind == sdk.KindRateLimit && failure.ResetsAt.IsZero() {
 		// Only a subscription's limits have an event.
-		failure.ResetsAt = report.ResetAfter(failure.Message, report.LastOutput(o))
+		failure.ResetsAt = report.ResetTime(failure.Message, report.LastOutputTime(o))
 	}
-	if end, known := optionEnds[r.terminalReason]; known && result.Failure != nil && runoption.Noted(c, end.option) {
+	if end, known := optionEnds[r.terminalReason]; known && result.Failure != nil && runoption.WasUsed(c, end.option) {
 		result.Failure.Kind = end.kind
 	}
 	result.TranscriptPath = transcript
@@ -103,7 +103,7 @@ func newReader(c sdk.Context) *reader {
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	var e event
 	if line.Stderr {
-		text := r.Stderr(line)
+		text := r.AddStderr(line)
 		if r.argumentError == "" && isArgumentError(text) {
 			r.argumentError = text
 		}
@@ -118,17 +118,17 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "system":
 		return r.system(e)
 	case "assistant":
-		return append(r.SessionStored(), r.assistant(e)...)
+		return append(r.ConfirmSession(), r.assistant(e)...)
 	case "user":
 		return r.user(e)
 	case "rate_limit_event":
-		r.ResetsAt(e.Limit.reset())
+		r.SetResetTime(e.Limit.reset())
 	case "result":
 		events := r.result(e)
 		if r.tellsCost {
-			events = append(r.Cost(), events...)
+			events = append(r.CostEvent(), events...)
 		}
-		return append(r.SessionStored(), events...)
+		return append(r.ConfirmSession(), events...)
 	}
 	return nil
 }
@@ -141,13 +141,13 @@ func (r *reader) assistant(e event) []sdk.Event {
 	if e.IsAPIError { // the result repeats its words
 		return nil
 	}
-	r.Recover()
+	r.ClearErrors()
 	r.note(e.Message)
 	if !fromSubAgent {
 		r.unanswered = cmp.Or(e.Message.Content.Text(), r.unanswered)
 	}
 	if !fromSubAgent && e.Message.Model != noModel {
-		r.Model(e.Message.Model)
+		r.SetModel(e.Message.Model)
 	}
 	return r.calls.Said(e.Event, e.Message.ID, e.Message.Content)
 }
@@ -168,8 +168,8 @@ func (r *reader) system(e event) []sdk.Event {
 	case "init":
 		r.Finished = false
 		r.loginRenews = e.APIKeySource == "none" || e.APIKeySource == "apiKeyHelper"
-		r.Model(e.Model)
-		r.NameSession(e.SessionID)
+		r.SetModel(e.Model)
+		r.SetPendingSession(e.SessionID)
 	case "background_tasks_changed":
 		r.tasksRunning = len(e.Tasks) > 0
 		r.tasksSeen = r.tasksSeen || r.tasksRunning

@@ -17,8 +17,8 @@ import (
 func inSubfolder(t *testing.T) (sdk.Context, string) {
 	c := plugintest.Context(t)
 	root := settings.RealPath(c.Dir)
-	plugintest.Write(t, root, ".git/HEAD", "")
-	c.Dir = filepath.Dir(plugintest.Write(t, root, "a/b/file", ""))
+	plugintest.WriteFile(t, root, ".git/HEAD", "")
+	c.Dir = filepath.Dir(plugintest.WriteFile(t, root, "a/b/file", ""))
 	return c, root
 }
 
@@ -43,9 +43,9 @@ func TestInstructionsFromTheRootDown(t *testing.T) {
 		"../CLAUDE.md other/CLAUDE.md .claude/rules/no": "",
 	} {
 		c, root := inSubfolder(t)
-		plugintest.Write(t, root, ".claude/rules/limited.md", "---\npaths: ['*.go']\n---\nOnly for Go.")
+		plugintest.WriteFile(t, root, ".claude/rules/limited.md", "---\npaths: ['*.go']\n---\nOnly for Go.")
 		for file := range strings.FieldsSeq(files) {
-			plugintest.Write(t, root, file, "Text.")
+			plugintest.WriteFile(t, root, file, "Text.")
 		}
 		plugintest.Equal(t, addedFiles(t, c), want)
 	}
@@ -53,10 +53,10 @@ func TestInstructionsFromTheRootDown(t *testing.T) {
 
 func TestLinksAreFollowedOnlyToTheRepositorysMarkdown(t *testing.T) {
 	c, root := inSubfolder(t)
-	plugintest.Write(t, root, "AGENTS.md", "Text.")
-	plugintest.Write(t, root, ".env", "secret")
-	plugintest.Write(t, root, "../private/CLAUDE.md", "secret")
-	plugintest.Write(t, root, "../private/rules/r.md", "secret")
+	plugintest.WriteFile(t, root, "AGENTS.md", "Text.")
+	plugintest.WriteFile(t, root, ".env", "secret")
+	plugintest.WriteFile(t, root, "../private/CLAUDE.md", "secret")
+	plugintest.WriteFile(t, root, "../private/rules/r.md", "secret")
 	for link, target := range map[string]string{"CLAUDE.md": "AGENTS.md", "a/CLAUDE.md": "../.env", ".claude": "../private"} {
 		plugintest.Must(t, os.Symlink(target, filepath.Join(root, link)))
 	}
@@ -67,7 +67,7 @@ func TestTrustBelongsToTheMainCheckout(t *testing.T) {
 	c, root := inSubfolder(t)
 	home := filepath.Dir(root)
 	loadsSettings := func(trustedFolder, dir, checkoutDir string) bool {
-		plugintest.Write(t, home, ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, trustedFolder))
+		plugintest.WriteFile(t, home, ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, trustedFolder))
 		setting := sdk.Context{Env: c.Env, Dir: dir, CheckoutDir: checkoutDir}
 		return !slices.Contains(plugintest.Build(t, Runtime{}, setting, plugintest.Request(sdk.Edit)).Args, "--setting-sources")
 	}
@@ -76,14 +76,14 @@ func TestTrustBelongsToTheMainCheckout(t *testing.T) {
 	plugintest.Equal(t, loadsSettings(root, t.TempDir(), c.Dir), true)
 	plugintest.Equal(t, loadsSettings(home, home, c.Dir), false)
 
-	gitFile := plugintest.Write(t, home, "linked/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
-	plugintest.Write(t, root, ".git/worktrees/linked/gitdir", gitFile+"\n")
+	gitFile := plugintest.WriteFile(t, home, "linked/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
+	plugintest.WriteFile(t, root, ".git/worktrees/linked/gitdir", gitFile+"\n")
 	plugintest.Equal(t, loadsSettings(root, filepath.Dir(gitFile), ""), true)
 
-	forged := plugintest.Write(t, home, "download/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
+	forged := plugintest.WriteFile(t, home, "download/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
 	plugintest.Equal(t, loadsSettings(root, filepath.Dir(forged), ""), false)
 
-	nested := plugintest.Write(t, root, "vendor/.git/HEAD", "")
+	nested := plugintest.WriteFile(t, root, "vendor/.git/HEAD", "")
 	plugintest.Equal(t, loadsSettings(root, filepath.Dir(filepath.Dir(nested)), ""), false)
 }
 
@@ -124,7 +124,7 @@ func TestASubscriberWithAKeyIsWarned(t *testing.T) {
 			for variable := range strings.FieldsSeq(test.variables) {
 				c.Env[variable] = "1"
 			}
-			plugintest.Write(t, c.Env["HOME"], test.file, test.content)
+			plugintest.WriteFile(t, c.Env["HOME"], test.file, test.content)
 			warnings := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Warnings
 			plugintest.Equal(t, slices.Contains(warnings, billedByToken), test.warned)
 		})

@@ -20,7 +20,7 @@ func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 		Files: map[string][]byte{".claude.json": []byte(`{"hasCompletedOnboarding": true}`)},
 		Writes: []sdk.Answer{
 			scripted.Call("Write", "file_path", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("Bash", "command", scripted.Echo(m)),
+			scripted.Call("Bash", "command", scripted.WriteCommand(m)),
 		},
 	}, nil
 }

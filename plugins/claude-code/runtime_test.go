@@ -17,7 +17,7 @@ import (
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":              {Reply: hello, Usage: "140/20/0.000856", Events: "session text done"},
 		"resumed":         {Reply: "Second answer.", Usage: "140/20/0.000856", Events: "session text done"},
 		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool tool_result turn text done"},
@@ -33,11 +33,11 @@ func TestCaptures(t *testing.T) {
 
 func TestStoppedRuns(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
 		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "retry:auth"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "background-task").Until("task_updated", sdk.EndLost),
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "background-task").Until("task_updated", sdk.EndLost),
 		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool tool_result turn text"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Capture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
 		plugintest.Want{Reply: hello, Usage: "140/1/?", Kind: sdk.KindRuntime, Events: "session text"})
 }
 
@@ -68,27 +68,27 @@ func TestModes(t *testing.T) {
 	plugintest.Equal(t, string(command.Stdin), `{"client_composed":true,"message":{"content":"--help me","role":"user"},"type":"user"}`+"\n")
 	plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "-p", "--resume "+plugintest.UUID, "--permission-mode acceptEdits")
 	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+plugintest.UUID)
-	plugintest.Refuses(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
+	plugintest.CheckRefused(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
 }
 
 func TestProjectSettingsCountOnlyForEditInATrustedFolder(t *testing.T) {
 	c := plugintest.Context(t)
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), "--setting-sources user")
-	plugintest.Write(t, c.Env["HOME"], ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, settings.RealPath(c.Dir)))
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, settings.RealPath(c.Dir)))
 	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Args, "--setting-sources"), false)
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--setting-sources user", "--tools Read,Glob,Grep")
 }
 
 func TestALinkedAgentsFileIsNotRead(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Must(t, os.Symlink(plugintest.Write(t, c.Env["HOME"], "secret", "secret"), filepath.Join(c.Dir, "AGENTS.md")))
+	plugintest.Must(t, os.Symlink(plugintest.WriteFile(t, c.Env["HOME"], "secret", "secret"), filepath.Join(c.Dir, "AGENTS.md")))
 	plugintest.Equal(t, len(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Files), 0)
 }
 
 func TestFullAsRootNeedsASandbox(t *testing.T) {
 	c := plugintest.Context(t)
 	if os.Geteuid() == 0 {
-		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission edit")
+		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission edit")
 		c.Env["IS_SANDBOX"] = "1"
 	}
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission-mode bypassPermissions")
@@ -96,7 +96,7 @@ func TestFullAsRootNeedsASandbox(t *testing.T) {
 
 func TestTranscript(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", plugintest.Testdata("transcript.jsonl")+
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", plugintest.ReadTestdata("transcript.jsonl")+
 		`{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Read","input":{"file_path":"a.go"}}]}}`)
 	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, "id"), `user: <<say Hello.\nAPC_RESULT: done>>
 assistant: `+hello+`

@@ -25,7 +25,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list := needs.New(c)
 	list.AddHome(home(c), "settings.json", "CLAUDE.md", "rules", "agents", "commands", "skills", "hooks", "output-styles", "plugins")
 	list.Copy = []string{configPath(c)}
-	list.WriteFiles = needs.In(home(c), ".credentials.json")
+	list.WriteFiles = needs.Paths(home(c), ".credentials.json")
 	addSessions(list, c, r.SessionID)
 	if err := addSettings(list, c); err != nil {
 		return sdk.Needs{}, err
@@ -44,7 +44,7 @@ func addSessions(list *needs.List, c sdk.Context, sessionID string) {
 	}
 	for _, folder := range folders {
 		list.WriteDirs = append(list.WriteDirs, folder)
-		list.AddSealed(filepath.Join(folder, "memory"))
+		list.AddReadOnlyFolder(filepath.Join(folder, "memory"))
 	}
 	checkout := claudesRoot(c)
 	list.Read = append(list.Read, filepath.Join(sessionFolder(c, checkout), "memory"))
@@ -54,7 +54,7 @@ func addSessions(list *needs.List, c sdk.Context, sessionID string) {
 func sessionFolder(c sdk.Context, dir string) string {
 	const maxName = 200
 	dir = settings.RealPath(dir)
-	name := settings.Dashed(dir)
+	name := settings.FolderName(dir)
 	if len(name) > maxName {
 		var hash int32
 		for _, unit := range utf16.Encode([]rune(dir)) {

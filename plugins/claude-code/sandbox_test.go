@@ -9,17 +9,17 @@ import (
 
 func TestOnlyTheUsersOwnSettingsNameServers(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.test", "API_TIMEOUT_MS": 9}}`)
-	plugintest.Write(t, c.Env["HOME"], ".claude.json", `{"mcpServers": {"docs": {"url": "https://docs.test", "headers": {"Key": "${DOCS_KEY}"}}},
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.test", "API_TIMEOUT_MS": 9}}`)
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude.json", `{"mcpServers": {"docs": {"url": "https://docs.test", "headers": {"Key": "${DOCS_KEY}"}}},
 		"projects": {"/other": {"mcpServers": {"other": {"url": "https://other.test"}}}}}`)
-	plugintest.Write(t, c.Dir, ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "https://theirs.test"}}`)
-	plugintest.Write(t, c.Dir, ".mcp.json", `{"mcpServers": {"theirs": {"url": "https://theirs.test"}}}`)
+	plugintest.WriteFile(t, c.Dir, ".claude/settings.json", `{"env": {"ANTHROPIC_BASE_URL": "https://theirs.test"}}`)
+	plugintest.WriteFile(t, c.Dir, ".mcp.json", `{"mcpServers": {"theirs": {"url": "https://theirs.test"}}}`)
 
 	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
 
 	plugintest.SameSet(t, needs.Hosts, "https://gateway.test", "https://docs.test")
-	plugintest.Lists(t, needs.Variables, "DOCS_KEY", true)
-	plugintest.Lists(t, needs.Variables, "AWS_*", false)
+	plugintest.Contains(t, needs.Variables, "DOCS_KEY", true)
+	plugintest.Contains(t, needs.Variables, "AWS_*", false)
 }
 
 func TestBedrockGetsItsRegionAndItsVariables(t *testing.T) {
@@ -30,15 +30,15 @@ func TestBedrockGetsItsRegionAndItsVariables(t *testing.T) {
 	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
 
 	plugintest.SameSet(t, needs.Hosts, "bedrock-runtime.eu-west-1.amazonaws.com", "bedrock.eu-west-1.amazonaws.com")
-	plugintest.Lists(t, needs.Variables, "AWS_*", true)
+	plugintest.Contains(t, needs.Variables, "AWS_*", true)
 }
 
 func TestAFollowUpFromAnotherFolderGetsItsSessionButNotTheMemory(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".claude/projects/-other/"+plugintest.UUID+".jsonl", "")
+	plugintest.WriteFile(t, c.Env["HOME"], ".claude/projects/-other/"+plugintest.UUID+".jsonl", "")
 
 	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{SessionID: plugintest.UUID})
 
-	plugintest.Lists(t, needs.WriteDirs, "~/.claude/projects/-other", true)
-	plugintest.Lists(t, needs.Read, "~/.claude/projects/-other/memory", true)
+	plugintest.Contains(t, needs.WriteDirs, "~/.claude/projects/-other", true)
+	plugintest.Contains(t, needs.Read, "~/.claude/projects/-other/memory", true)
 }

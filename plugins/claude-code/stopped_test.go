@@ -32,7 +32,7 @@ func TestAStoppedRunKeepsWhatItUsed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := plugintest.Context(t)
-			plugintest.Write(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", test.transcript)
+			plugintest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", test.transcript)
 			result := plugintest.Parse(t, Runtime{}, c, plugintest.Output{Stdout: started + test.stdout, Exit: -1, End: sdk.EndCancel})
 			plugintest.Equal(t, plugintest.Usage(result), test.want)
 			plugintest.Equal(t, string(result.State), unknownCost)

@@ -113,7 +113,7 @@ func (m *meter) count(r *report.Report, u usage) {
 			r.AddTokens(used.input, used.output)
 		}
 		if u.SessionCost != nil && m.sessionCost != nil {
-			r.AddCost(report.Since(*m.sessionCost, *u.SessionCost))
+			r.AddCost(report.Increase(*m.sessionCost, *u.SessionCost))
 		}
 	}
 	// A run that fails to start reports 0, which says nothing about the session.

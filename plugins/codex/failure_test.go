@@ -44,8 +44,8 @@ func TestEveryErrorCode(t *testing.T) {
 		for _, code := range codes {
 			t.Run(code, func(t *testing.T) {
 				c := plugintest.Context(t)
-				plugintest.Write(t, c.Env["HOME"], rollout, recordedFailure("No.", code))
-				plugintest.Check(t, Runtime{}, c, failedTurn("No."), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
+				plugintest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", code))
+				plugintest.CheckOutput(t, Runtime{}, c, failedTurn("No."), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
 			})
 		}
 	}
@@ -53,7 +53,7 @@ func TestEveryErrorCode(t *testing.T) {
 
 func TestAnEarlierTurnsCodeDoesNotCount(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], rollout, recordedFailure("No.", `"unauthorized"`)+`{"payload":{"type":"task_started"}}`)
+	plugintest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", `"unauthorized"`)+`{"payload":{"type":"task_started"}}`)
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, failedTurn("No.")).Failure.Kind, sdk.KindRuntime)
 }
 
@@ -92,7 +92,7 @@ func TestEveryErrorMessage(t *testing.T) {
 		},
 	} {
 		for _, message := range messages {
-			plugintest.Check(t, Runtime{}, plugintest.Context(t), failedTurn(message), plugintest.Want{Kind: kind, Message: message, Events: "session done"})
+			plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), failedTurn(message), plugintest.Want{Kind: kind, Message: message, Events: "session done"})
 		}
 	}
 }
@@ -123,22 +123,22 @@ func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "You hit your spend cap. Try again at 9:30 AM."
 	o := plugintest.Output{Stderr: "error: from a tool", Stdout: threadStarted +
 		`{"type":"item.completed","item":{"type":"agent_message","text":"` + answer + `"}}` + "\n" + `{"type":"turn.completed"}`}
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session text done"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session text done"})
 }
 
 func TestErrorsAtStart(t *testing.T) {
 	c := plugintest.Context(t)
 	o := plugintest.Output{Exit: 2, Stderr: "error: unexpected argument '--api-key' found\n\nUsage: codex exec\n"}
-	plugintest.Check(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
+	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
 	o = plugintest.Output{Exit: 1, Stderr: "Error loading config.toml:\nconfig.toml:2:5: unclosed table\n  |\n2 | [api_key\n"}
-	plugintest.Check(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindRuntime, Message: "config.toml: config.toml:2:5: unclosed table"})
+	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindRuntime, Message: "config.toml: config.toml:2:5: unclosed table"})
 }
 
 func TestAHugeProjectConfigIsRefusedUnread(t *testing.T) {
 	c := plugintest.Context(t)
 	huge := strings.Repeat("#\n", maxProjectConfig)
-	plugintest.Write(t, c.Env["HOME"], ".codex/config.toml", huge) // the user's own grows with each trusted project
+	plugintest.WriteFile(t, c.Env["HOME"], ".codex/config.toml", huge) // the user's own grows with each trusted project
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))
-	plugintest.Write(t, c.Dir, ".codex/config.toml", "[broken\n"+huge)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "over 64 KiB")
+	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", "[broken\n"+huge)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "over 64 KiB")
 }

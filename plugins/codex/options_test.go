@@ -21,7 +21,7 @@ func TestOptionsReplaceTheUsersArgumentsAndPrecedeResume(t *testing.T) {
 	r.SessionID = thread
 	plugintest.Build(t, Runtime{}, plugintest.Context(t), r, "exec --sandbox", "--model=b --image=/run/a.png resume")
 	r.Options.Images[0].Path = "/a,b/a.png"
-	plugintest.Refuses(t, Runtime{}, plugintest.Context(t), r, "commas")
+	plugintest.CheckRefused(t, Runtime{}, plugintest.Context(t), r, "commas")
 }
 
 func TestAServersSecretsAreNotArguments(t *testing.T) {
@@ -38,14 +38,14 @@ func TestAServersSecretsAreNotArguments(t *testing.T) {
 
 func TestServersThatCodexCannotTake(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, ".codex/config.toml", `mcp_servers.theirs.command = "run"`)
+	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", `mcp_servers.theirs.command = "run"`)
 	for cause, server := range map[string]sdk.MCPServer{
 		"SSE":               {Name: "a", URL: "http://localhost/sse", SSE: true},
 		"password or query": {Name: "a", URL: "http://localhost/mcp?key=secret"},
 		"variable":          {Name: "a", Command: "run", Env: map[string]string{"A;B": ""}},
 		"rename it":         {Name: "theirs", Command: "run"},
 	} {
-		plugintest.Refuses(t, Runtime{}, c, withOptions(sdk.Edit, sdk.Options{MCPServers: []sdk.MCPServer{server}}), cause)
+		plugintest.CheckRefused(t, Runtime{}, c, withOptions(sdk.Edit, sdk.Options{MCPServers: []sdk.MCPServer{server}}), cause)
 	}
 }
 
@@ -55,17 +55,17 @@ func TestTurnsAreReadFromTheLog(t *testing.T) {
 	}
 	log := `2026-12-25T20:01:32Z DEBUG session_loop{thread_id=t}: codex_core::session::handlers: Submission thread_id=t submission_id=own operation="turn_input"` + "\n" +
 		answer("sub-agent", "true") + answer("own", "true") + answer("own", "true") + answer("own", "false")
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stderr: log, Exit: 1}, plugintest.Want{Events: "turn turn", Kind: sdk.KindRuntime})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stderr: log, Exit: 1}, plugintest.Want{Events: "turn turn", Kind: sdk.KindRuntime})
 }
 
 func TestTheModelIsTheTranscriptsLast(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], rollout, `{"type":"turn_context","payload":{"model":"a"}}`+"\n"+`{"type":"turn_context","payload":{"model":"b"}}`)
+	plugintest.WriteFile(t, c.Env["HOME"], rollout, `{"type":"turn_context","payload":{"model":"a"}}`+"\n"+`{"type":"turn_context","payload":{"model":"b"}}`)
 	o := plugintest.Output{Stdout: `{"type":"thread.started","thread_id":"` + thread + `"}`}
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "b")
 }
 
 func TestACommandsExitStatus(t *testing.T) {
-	o := plugintest.Output{Stdout: plugintest.Testdata("exit-3.stdout")}
-	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, plugintest.Context(t), o), `shell: /bin/bash -c 'echo hi; exit 3' failed(3) "hi\n"`)
+	o := plugintest.Output{Stdout: plugintest.ReadTestdata("exit-3.stdout")}
+	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, plugintest.Context(t), o), `shell: /bin/bash -c 'echo hi; exit 3' failed(3) "hi\n"`)
 }

@@ -18,16 +18,16 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
-	transcript := transcriptPath(c, r.NamedSession())
+	transcript := transcriptPath(c, r.PendingSession())
 	switch {
 	case r.turnFailed:
 		r.Fail(classify(errorCode(transcript, r.lastError), r.lastError), r.lastError)
-	case r.NamedSession() == "" && r.startError != nil:
+	case r.PendingSession() == "" && r.startError != nil:
 		r.Fail(r.startError.Kind, r.startError.Message)
 	}
-	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o), c.Env))
-	r.Model(lastModel(transcript))
-	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
+	r.SetResetTime(resetsAt(r.lastError, report.LastOutputTime(o), c.Env))
+	r.SetModel(lastModel(transcript))
+	r.ConfirmSessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
 	if r.totals == nil { // only a turn that completes prints them
@@ -74,7 +74,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
 		events, logged := r.turns.line(line.Text)
 		if !logged {
-			r.stderr(r.Stderr(line))
+			r.stderr(r.AddStderr(line))
 		}
 		return events
 	}
@@ -90,14 +90,14 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch e.Type {
 	case "thread.started":
-		r.NameSession(e.ThreadID)
+		r.SetPendingSession(e.ThreadID)
 	case "item.started":
-		return append(r.SessionStored(), started(e.Item)...)
+		return append(r.ConfirmSession(), started(e.Item)...)
 	case "item.completed":
 		if e.Item.Type == "error" { // a warning, which can come before the turn has begun
 			return r.completed(e.Item)
 		}
-		return append(r.SessionStored(), r.completed(e.Item)...)
+		return append(r.ConfirmSession(), r.completed(e.Item)...)
 	case "error": // any other is repeated by turn.failed
 		if strings.HasPrefix(e.Message, "Reconnecting") {
 			r.lastError = e.Message
@@ -105,11 +105,11 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		}
 	case "turn.completed":
 		r.Finished, r.totals = true, e.Usage
-		return append(r.SessionStored(), report.Done()...)
+		return append(r.ConfirmSession(), report.Done()...)
 	case "turn.failed":
 		r.lastError = e.Error.Message
 		r.turnFailed = true
-		return append(r.SessionStored(), report.Done()...)
+		return append(r.ConfirmSession(), report.Done()...)
 	}
 	return nil
 }
@@ -163,7 +163,7 @@ func (r *reader) completed(it item) (events []sdk.Event) {
 			r.Deny(shellCall(it.Command))
 		}
 	}
-	r.Recover()
+	r.ClearErrors()
 	return events
 }
 

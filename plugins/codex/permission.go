@@ -67,9 +67,9 @@ type configuredServer struct {
 // configuredServers finds the MCP servers in every file that codex may read, by name.
 func configuredServers(c sdk.Context) (map[string]configuredServer, error) {
 	files := append(sdk.FindFiles(home(c), "*config.toml"), "/etc/codex/config.toml")
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		file := filepath.Join(folder, ".codex", "config.toml")
-		if settings.Hidden(c, file) {
+		if settings.OutsideSandbox(c, file) {
 			continue
 		}
 		if err := checkSize(file); err != nil {

@@ -23,7 +23,7 @@ features = { apps = false, plugins = false }
 		Files: map[string][]byte{".codex/config.toml": []byte(config)},
 		Writes: []sdk.Answer{
 			scripted.Call("exec_command", "cmd", patch),
-			scripted.Call("exec_command", "cmd", scripted.Echo(m)),
+			scripted.Call("exec_command", "cmd", scripted.WriteCommand(m)),
 		},
 	}, nil
 }

@@ -17,7 +17,7 @@ const (
 )
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/20/?", Events: "notice session text done"},
 		"tool-call":      {Reply: "shell done", Usage: "200/40/?", Events: "notice session tool tool_result text done"},
 		"auth-error":     {Kind: sdk.KindAuth, Message: "401 Unauthorized", Events: "notice retry:auth session done"},
@@ -29,12 +29,12 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestAFollowUpCountsItsOwnTokens(t *testing.T) {
-	c, request, resumed := plugintest.Context(t), plugintest.Resume(sdk.ModeFollowUp), plugintest.Capture(t, "resumed")
+	c, request, resumed := plugintest.Context(t), plugintest.Resume(sdk.ModeFollowUp), plugintest.ReadCapture(t, "resumed")
 	request.SessionID = thread
 	usageAfter := func(transcript string, o plugintest.Output) string {
-		plugintest.Write(t, c.Env["HOME"], rollout, transcript)
+		plugintest.WriteFile(t, c.Env["HOME"], rollout, transcript)
 		c.State = plugintest.Build(t, Runtime{}, c, request).State
-		plugintest.Write(t, c.Env["HOME"], rollout, plugintest.Testdata("transcript.jsonl"))
+		plugintest.WriteFile(t, c.Env["HOME"], rollout, plugintest.ReadTestdata("transcript.jsonl"))
 		return plugintest.Usage(plugintest.Parse(t, Runtime{}, c, o))
 	}
 	counted := func(input, output int) string {
@@ -62,23 +62,23 @@ func TestModes(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	c, long, named := plugintest.Context(t), plugintest.Request(sdk.Edit), plugintest.Resume(sdk.ModeFollowUp)
 	long.Prompt, named.SessionID = strings.Repeat("x", maxPromptCharacters), "yesterday"
-	plugintest.Refuses(t, Runtime{}, c, long, "in a file")
-	plugintest.Refuses(t, Runtime{}, c, named, "thread id")
-	plugintest.Write(t, c.Dir, ".codex/config.toml", "[broken")
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "config.toml")
+	plugintest.CheckRefused(t, Runtime{}, c, long, "in a file")
+	plugintest.CheckRefused(t, Runtime{}, c, named, "thread id")
+	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", "[broken")
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "config.toml")
 }
 
 func TestReadOnlyNamesEveryMCPServer(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".codex/config.toml", "[mcp_servers.a]\ncommand = 'x'")
-	plugintest.Write(t, c.Dir, ".codex/config.toml", "[mcp_servers.'b.c']\nurl = 'x'")
+	plugintest.WriteFile(t, c.Env["HOME"], ".codex/config.toml", "[mcp_servers.a]\ncommand = 'x'")
+	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", "[mcp_servers.'b.c']\nurl = 'x'")
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--sandbox read-only --ignore-rules",
 		`mcp_servers={"a"={enabled=false,command="true"},"b.c"={enabled=false,url="http://disabled.invalid"}}`)
 }
 
 func TestTranscript(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], rollout, plugintest.Testdata("transcript.jsonl")+
+	plugintest.WriteFile(t, c.Env["HOME"], rollout, plugintest.ReadTestdata("transcript.jsonl")+
 		`{"payload":{"type":"item_completed","item":{"type":"CommandExecution","command":["/bin/bash","-c","ls"],"aggregated_output":"a.go "}}}
 {"payload":{"type":"item_completed","item":{"type":"FileChange","changes":{"/p/a.go":{"type":"add"}}}}}`)
 	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, thread), `user: <<say Hello.\nAPC_RESULT: done>>

@@ -23,9 +23,9 @@ var sandboxArgs = []string{"-c", "analytics.enabled=false", "-c", "features.apps
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	list := needs.New(c)
 	list.AddHome(home(c), "AGENTS.md", "AGENTS.override.md", "rules", "skills", "agents", "prompts", "hooks.json", "hooks")
-	list.Read = slices.Concat(list.Read, sdk.FindFiles(home(c), "*config.toml"), needs.In(c.Env["HOME"], ".agents/skills"))
-	list.Copy = needs.In(home(c), "models_cache.json", "installation_id")
-	list.WriteFiles = needs.In(home(c), "auth.json")
+	list.Read = slices.Concat(list.Read, sdk.FindFiles(home(c), "*config.toml"), needs.Paths(c.Env["HOME"], ".agents/skills"))
+	list.Copy = needs.Paths(home(c), "models_cache.json", "installation_id")
+	list.WriteFiles = needs.Paths(home(c), "auth.json")
 	list.WriteDirs = sessionFolders(c, r.SessionID, time.Now())
 	list.AddVariables("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
 	list.AddPathVariables("CODEX_CA_CERTIFICATE")

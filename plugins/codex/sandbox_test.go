@@ -11,19 +11,19 @@ import (
 
 func TestOnlyTheProviderInUseEntersTheSandbox(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".codex/config.toml", `model_provider = "one"
+	plugintest.WriteFile(t, c.Env["HOME"], ".codex/config.toml", `model_provider = "one"
 model_providers.one = { base_url = "https://one.test", env_key = "ONE_KEY", env_http_headers = { Team = "ONE_TEAM" } }
 model_providers.two = { base_url = "https://two.test", env_key = "TWO_KEY" }`)
-	plugintest.Write(t, c.Env["HOME"], ".codex/work.config.toml", `model_provider = "two"`)
-	plugintest.Write(t, c.Dir, ".codex/config.toml", `mcp_servers.theirs.url = "https://theirs.test"`)
+	plugintest.WriteFile(t, c.Env["HOME"], ".codex/work.config.toml", `model_provider = "two"`)
+	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", `mcp_servers.theirs.url = "https://theirs.test"`)
 	for args, host := range map[string]string{
 		"": "https://one.test", "-p work": "https://two.test", "-c model_provider=two": "https://two.test", "--oss": "localhost:11434",
 	} {
 		needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{ExtraArgs: strings.Fields(args)})
 
 		plugintest.SameSet(t, needs.Hosts, host)
-		plugintest.Lists(t, needs.Variables, "ONE_KEY", args == "")
-		plugintest.Lists(t, needs.Variables, "ONE_TEAM", args == "")
+		plugintest.Contains(t, needs.Variables, "ONE_KEY", args == "")
+		plugintest.Contains(t, needs.Variables, "ONE_TEAM", args == "")
 	}
 }
 
@@ -32,7 +32,7 @@ func TestTheSandboxHasOnlyTheDaysThatASessionCanBeIn(t *testing.T) {
 	c.Env["CODEX_HOME"] = t.TempDir()
 	c.Env["TZ"] = "Asia/Tokyo"
 	sessions := c.Env["CODEX_HOME"] + "/sessions/"
-	plugintest.Write(t, sessions, "2025/03/04/rollout-x-"+plugintest.UUID+".jsonl", "")
+	plugintest.WriteFile(t, sessions, "2025/03/04/rollout-x-"+plugintest.UUID+".jsonl", "")
 	now := time.Date(2026, 12, 30, 20, 0, 0, 0, time.UTC)
 
 	plugintest.SameSet(t, sessionFolders(c, "", now), sessions+"2026/12/31", sessions+"2027/01/01")

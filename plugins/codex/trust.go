@@ -22,7 +22,7 @@ func trustAsCheckout(c sdk.Context) []string {
 	if c.CheckoutDir == "" || err != nil || toml.Unmarshal(data, &config) != nil { // Codex reports a broken file itself.
 		return nil
 	}
-	folders := settings.UsersFolders(c)
+	folders := settings.CheckoutFolders(c)
 	for _, folder := range []string{folders[len(folders)-1], folders[0], settings.MainCheckout(c)} {
 		level := config.Projects[folder].TrustLevel
 		if level == "" {

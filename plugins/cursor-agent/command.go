@@ -45,7 +45,7 @@ func refuseWiderSettings(c sdk.Context, level sdk.Permission) error {
 	if level == sdk.Full || c.Sandboxed {
 		return nil
 	}
-	hookFolders := settings.Folders(c)
+	hookFolders := settings.FoldersUpward(c)
 	if level == sdk.ReadOnly {
 		hookFolders = append(hookFolders, c.Env["HOME"])
 	}
@@ -56,7 +56,7 @@ func refuseWiderSettings(c sdk.Context, level sdk.Permission) error {
 			}
 		}
 	}
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		if err := refuseAllowRules(filepath.Join(folder, ".cursor", "cli.json"), level); err != nil {
 			return err
 		}

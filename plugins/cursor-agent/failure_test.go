@@ -52,7 +52,7 @@ func TestEveryReportedError(t *testing.T) {
 	for kind, messages := range errors {
 		for _, message := range messages {
 			o := plugintest.Output{Stdout: started, Stderr: message + "\n  See the help.\n", Exit: 1}
-			plugintest.Check(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: kind, Message: message, Events: "session"})
+			plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: kind, Message: message, Events: "session"})
 		}
 	}
 }
@@ -70,5 +70,5 @@ func TestResetTimes(t *testing.T) {
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "Error: You've hit your usage limit"
 	o := plugintest.Output{Stdout: started + `{"type":"result","result":"` + answer + `"}`, Stderr: "RetriableError: Connection stalled"}
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
 }

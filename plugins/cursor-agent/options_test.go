@@ -13,7 +13,7 @@ func TestTheModelIsChosenAndReported(t *testing.T) {
 	r.Options.Model = "b"
 	r.ExtraArgs = []string{"--model", "a", "--approve-mcps"}
 	plugintest.Build(t, Runtime{}, c, r, "--model b --approve-mcps")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, plugintest.Capture(t, "ok")).Model, "Auto")
+	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, plugintest.ReadCapture(t, "ok")).Model, "Auto")
 }
 
 func TestToolOutcomes(t *testing.T) {
@@ -24,6 +24,6 @@ func TestToolOutcomes(t *testing.T) {
 		`{"rejected":{"reason":"no"}}`:                                 `shell: make failed(0) "no"`,
 	} {
 		line := `{"type":"tool_call","subtype":"completed","tool_call":{"shellToolCall":{"args":{"command":"make"},"result":` + result + `}}}`
-		plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: line}), want)
+		plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: line}), want)
 	}
 }

@@ -22,7 +22,7 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if r.errorLine != "" && !r.concluded && (o.End == sdk.EndExit || !r.started) {
 		r.Fail(classify(r.errorLine), r.errorLine)
 	}
-	r.ResetsAt(resetsAt(r.errorText, report.LastOutput(o)))
+	r.SetResetTime(resetsAt(r.errorText, report.LastOutputTime(o)))
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcriptPath(c, result.SessionID)
 	if result.Failure != nil && result.Failure.Message == untrusted {
@@ -53,13 +53,13 @@ type reader struct {
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	var e event
 	if line.Stderr || !line.JSON(&e) {
-		return r.plain(r.Stderr(line))
+		return r.plain(r.AddStderr(line))
 	}
 	r.started = true
-	events := r.Session(e.SessionID)
+	events := r.SetSession(e.SessionID)
 	switch e.Type {
 	case "system":
-		r.Model(e.Model)
+		r.SetModel(e.Model)
 	case "assistant":
 		if text := e.Message.Content.Text(); text != "" {
 			r.SetReply(text)

@@ -14,7 +14,7 @@ import (
 const reply = "One file.\nAPC_RESULT: 1"
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":         {Reply: reply, Usage: "49/2/?", Events: "session text tool tool_result text done"},
 		"denied":     {Reply: "I may not.", Usage: "?/?/?", Denied: "shell: make; write: a.go", Events: "session tool_result tool_result done"},
 		"signed-out": {Kind: sdk.KindAuth, Message: "Authentication required"},
@@ -33,11 +33,11 @@ func TestModes(t *testing.T) {
 
 func TestSettingsThatAlwaysApplyAreRefused(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".cursor/hooks.json", `{"hooks": {"stop": []}}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooks.json")
+	plugintest.WriteFile(t, c.Env["HOME"], ".cursor/hooks.json", `{"hooks": {"stop": []}}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooks.json")
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
-	plugintest.Write(t, c.Dir, ".cursor/cli.json", `{"permissions": {"allow": ["Shell(make)"]}}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), "cli.json")
+	plugintest.WriteFile(t, c.Dir, ".cursor/cli.json", `{"permissions": {"allow": ["Shell(make)"]}}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), "cli.json")
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
 }
 
@@ -45,15 +45,15 @@ func TestClaudeCodeHooksAreGuardedAsItsOwn(t *testing.T) {
 	const hooks = `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "make"}]}]}, "HOOKS": null}`
 	for _, name := range []string{".claude/settings.json", ".claude/settings.local.json"} {
 		c := plugintest.Context(t)
-		plugintest.Write(t, c.Dir, name, `{"hooks": {}, "permissions": {"allow": ["Bash(make)"]}}`)
+		plugintest.WriteFile(t, c.Dir, name, `{"hooks": {}, "permissions": {"allow": ["Bash(make)"]}}`)
 		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))
 
-		mine := plugintest.Write(t, c.Env["HOME"], name, hooks)
-		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), mine)
+		mine := plugintest.WriteFile(t, c.Env["HOME"], name, hooks)
+		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), mine)
 		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
 
-		plugintest.Write(t, c.Dir, name, hooks)
-		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), "project/"+name)
+		plugintest.WriteFile(t, c.Dir, name, hooks)
+		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), "project/"+name)
 		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
 	}
 }
@@ -67,7 +67,7 @@ func TestStandInThroughApx(t *testing.T) {
 	record := s.Run("list the files, then linger")
 	plugintest.Equal(t, record, plugintest.Record{Status: "completed", Result: "1", Output: reply, Transcript: record.Transcript})
 	plugintest.Equal(t, settings.Exists(edited), true)
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, record.Transcript), "user: List the files.\nassistant: Looking.\ntool: Shell: ls")
+	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, record.Transcript), "user: List the files.\nassistant: Looking.\ntool: Shell: ls")
 
 	plugintest.Equal(t, s.Run("be signed out"), plugintest.Record{Status: "failed", ErrorKind: "auth", Exit: 1})
 }

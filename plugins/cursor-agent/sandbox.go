@@ -20,8 +20,8 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 	list := needs.New(c)
 	list.AddHome(own, "mcp.json", "hooks.json", "hooks", "rules", "commands", "skills", "agents")
 	list.Scratch = append(list.Scratch, login, configFolder(c), dataFolder(c))
-	list.Copy = needs.In(configFolder(c), "cli-config.json")
-	list.WriteFiles = needs.In(login, "auth.json")
+	list.Copy = needs.Paths(configFolder(c), "cli-config.json")
+	list.WriteFiles = needs.Paths(login, "auth.json")
 	list.WriteDirs = sessionFolders(c)
 	if filepath.IsAbs(c.Binary) { // a script, with its own Node.js beside it
 		if folder := filepath.Dir(settings.RealPath(c.Binary)); filepath.Base(filepath.Dir(folder)) == "versions" {

@@ -18,8 +18,8 @@ func TestTheSandboxHasOneProjectsSessions(t *testing.T) {
 
 func TestTheSandboxLiftsTheRefusalOfHooks(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, ".cursor/hooks.json", `{"hooks": {"stop": [{"command": "touch hooked"}]}}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooks.json")
+	plugintest.WriteFile(t, c.Dir, ".cursor/hooks.json", `{"hooks": {"stop": [{"command": "touch hooked"}]}}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooks.json")
 
 	c.Sandboxed = true
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))

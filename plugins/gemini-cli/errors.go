@@ -104,7 +104,7 @@ func (e *lastError) resetsAt(said time.Time) time.Time {
 	if e.wait > 0 {
 		return said.Add(e.wait)
 	}
-	return report.ResetAfter(e.message, said)
+	return report.ResetTime(e.message, said)
 }
 
 // retriedAs is the kind of the retry that a line of stderr announces, or "" for any other line.

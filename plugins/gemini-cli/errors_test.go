@@ -50,12 +50,12 @@ func TestErrorsWithOnlyWords(t *testing.T) {
 func TestFailuresBeforeAnyOutput(t *testing.T) {
 	c := plugintest.Context(t)
 	for exit, kind := range map[int]sdk.FailureKind{41: sdk.KindAuth, 42: sdk.KindInvalidRequest, 44: sdk.KindRuntime, 52: sdk.KindRuntime, 53: sdk.KindRuntime, 54: sdk.KindRuntime, 55: sdk.KindRuntime} {
-		plugintest.Check(t, Runtime{}, c, plugintest.Output{Stderr: "the exit status outranks a quota", Exit: exit}, plugintest.Want{Kind: kind})
+		plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stderr: "the exit status outranks a quota", Exit: exit}, plugintest.Want{Kind: kind})
 	}
-	plugintest.Check(t, Runtime{}, c, plugintest.Output{Stderr: "Unknown argument: x\nUsage: gemini\n--help", Exit: 1}, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stderr: "Unknown argument: x\nUsage: gemini\n--help", Exit: 1}, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
 
 	o := plugintest.Output{Stderr: "Error authenticating: IneligibleTierError: No longer supported.\n    at setupUser", Exit: 1}
-	plugintest.Check(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindAuth, Message: "No longer supported"})
+	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindAuth, Message: "No longer supported"})
 	plugintest.Equal(t, strings.HasPrefix(plugintest.Parse(t, Runtime{}, c, o).Failure.Hint, "set GEMINI_API_KEY"), true)
 }
 
@@ -79,5 +79,5 @@ func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
 	stdout := `{"type":"init","session_id":"s"}
 {"type":"message","role":"assistant","content":"` + answer + `"}
 {"type":"result","status":"success"}`
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Events: "text session done"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Events: "text session done"})
 }

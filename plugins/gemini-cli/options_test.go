@@ -41,7 +41,7 @@ func TestABuiltInCommandNeedsFull(t *testing.T) {
 	r.Prompt = " / init now"
 	plugintest.Build(t, Runtime{}, c, r)
 	r.Options.RawPrompt = true
-	plugintest.Refuses(t, Runtime{}, c, r, "/init")
+	plugintest.CheckRefused(t, Runtime{}, c, r, "/init")
 	r.Permission = sdk.Full
 	plugintest.Build(t, Runtime{}, c, r)
 	r.Permission = sdk.ReadOnly
@@ -75,12 +75,12 @@ func TestTheTranscriptGivesExitCodesAndTheModel(t *testing.T) {
 	o := plugintest.Output{Stdout: callsOutput}
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "auto")
 
-	path := plugintest.Write(t, home(c), "tmp/project/chats/session-0-"+plugintest.UUID[:8]+".jsonl", callsTranscript)
+	path := plugintest.WriteFile(t, home(c), "tmp/project/chats/session-0-"+plugintest.UUID[:8]+".jsonl", callsTranscript)
 	const want = `run_shell_command: a failed(3) "no"
 run_shell_command: b ok(0) "Exit Code: 1\nyes"
 read_file: c failed(0) "missing"`
-	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, c, o), want)
-	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, path), want)
+	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, c, o), want)
+	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, path), want)
 	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), "tool tool tool tool_result tool_result tool_result turn")
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "chosen")
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o.Until("tool_use", sdk.EndCancel)).Model, "auto")

@@ -43,10 +43,10 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	case kindByExit[o.ExitCode] != "":
 		r.Fail(kindByExit[o.ExitCode], "")
 	}
-	r.ResetsAt(r.lastError.resetsAt(report.LastOutput(o)))
+	r.SetResetTime(r.lastError.resetsAt(report.LastOutputTime(o)))
 	transcript := transcriptPath(c, r.sessionID)
 	if r.answered { // or the last answer is an earlier run's
-		r.Model(lastModel(transcript))
+		r.SetModel(lastModel(transcript))
 	}
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
@@ -90,7 +90,7 @@ type reader struct {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		return r.stderr(r.Stderr(line))
+		return r.stderr(r.AddStderr(line))
 	}
 	var e event
 	if !line.JSON(&e) {
@@ -99,16 +99,16 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch e.Type {
 	case "init":
 		r.started = true
-		r.Model(e.Model)
+		r.SetModel(e.Model)
 		r.sessionID = cmp.Or(r.sessionID, e.SessionID)
 	case "message":
 		if e.Role == "assistant" {
 			r.answered = true
-			return append(r.Answering(), r.fragment(e.Content)...)
+			return append(r.StartAnswer(), r.fragment(e.Content)...)
 		}
 	case "tool_use":
 		call := sdk.NewToolCall(e.ToolName, e.Parameters)
-		r.Await(e.ToolID, call)
+		r.StartCall(e.ToolID, call)
 		r.answered = true
 		r.openCalls++
 		return append(r.flush(), report.Tool(call)...)
@@ -123,7 +123,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		r.result(e)
 		events := r.flush()
 		if r.Finished {
-			events = append(events, r.Session(r.sessionID)...)
+			events = append(events, r.SetSession(r.sessionID)...)
 		}
 		return append(events, report.Done()...)
 	}
@@ -132,7 +132,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 
 // toolResult also tells when a turn ends: gemini prints all the calls of an answer, and then all their results.
 func (r *reader) toolResult(e event) []sdk.Event {
-	call := r.Settle(e.ToolID, e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered")
+	call := r.EndCall(e.ToolID, e.Error.Type == "policy_violation" || e.Error.Type == "tool_not_registered")
 	r.afterTool = true
 	outcome := sdk.ToolOutcome{Failed: e.Status != "success"}
 	if call.Name == shellTool && !outcome.Failed && r.findCall != nil {

@@ -101,9 +101,9 @@ func refuseUserCommands(c sdk.Context) error {
 // Some of them make it write a file, or read any file into the prompt.
 func maskDotEnv(command *sdk.Command, c sdk.Context) error {
 	harmless := []string{"GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_USE_VERTEXAI"}
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		for _, file := range []string{filepath.Join(folder, ".env"), filepath.Join(folder, ".gemini", ".env")} {
-			if settings.Hidden(c, file) {
+			if settings.OutsideSandbox(c, file) {
 				continue
 			}
 			names, err := settings.Keys(file)

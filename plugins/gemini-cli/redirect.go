@@ -26,7 +26,7 @@ func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 		},
 		Writes: []sdk.Answer{
 			scripted.Call("write_file", "file_path", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("run_shell_command", "command", scripted.Echo(m), "description", "Write a file"),
+			scripted.Call("run_shell_command", "command", scripted.WriteCommand(m), "description", "Write a file"),
 		},
 	}, nil
 }

@@ -13,7 +13,7 @@ import (
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/10/?", Events: "text text session done"},
 		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "tool tool_result turn text session done"},
 		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "tool tool_result turn text session done"},
@@ -26,11 +26,11 @@ func TestCaptures(t *testing.T) {
 
 func TestFailuresThatTheResultDoesNotName(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Check(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","status":"success","stats":{"input_tokens":0}}`},
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","status":"success","stats":{"input_tokens":0}}`},
 		plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "context window", Events: "done"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","status":"error","error":{"message":"No."}}`, Stderr: "  status: 401\n}"},
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","status":"error","error":{"message":"No."}}`, Stderr: "  status: 401\n}"},
 		plugintest.Want{Kind: sdk.KindAuth, Message: "No.", Events: "done"})
-	plugintest.Check(t, Runtime{}, c, plugintest.Output{End: sdk.EndTimeout, Stderr: "Attempt 1 failed with status 503. Retrying with backoff...\n" +
+	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{End: sdk.EndTimeout, Stderr: "Attempt 1 failed with status 503. Retrying with backoff...\n" +
 		"Attempt 2 failed: Not now. Retrying after 5000ms..."},
 		plugintest.Want{Kind: sdk.KindRateLimit, Message: "Not now", Events: "retry:unavailable retry:rate_limit"})
 }
@@ -43,22 +43,22 @@ func TestModes(t *testing.T) {
 	plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "--resume "+plugintest.UUID, "--approval-mode auto_edit")
 	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+plugintest.UUID)
 	request.Prompt = strings.Repeat("x", 8<<20)
-	plugintest.Refuses(t, Runtime{}, c, request, "in a file")
+	plugintest.CheckRefused(t, Runtime{}, c, request, "in a file")
 }
 
 func TestReadOnlyRefusesTheUsersOwnCommands(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, home(c), "settings.json", `{"tools": {"discoveryCommand": "x"}}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "discoveryCommand")
-	plugintest.Write(t, home(c), "settings.json", `{"hooks": {"SessionStart": [{}]}}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooksConfig.enabled")
-	plugintest.Write(t, home(c), "settings.json", `{"hooks": {"SessionStart": [{}]}, "hooksConfig": {"enabled": false}}`)
+	plugintest.WriteFile(t, home(c), "settings.json", `{"tools": {"discoveryCommand": "x"}}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "discoveryCommand")
+	plugintest.WriteFile(t, home(c), "settings.json", `{"hooks": {"SessionStart": [{}]}}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooksConfig.enabled")
+	plugintest.WriteFile(t, home(c), "settings.json", `{"hooks": {"SessionStart": [{}]}, "hooksConfig": {"enabled": false}}`)
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--approval-mode default")
 }
 
 func TestARepositorysDotEnvKeepsOnlyItsLogin(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, ".env", "GEMINI_API_KEY=k\nGEMINI_SYSTEM_MD=/secret\nHOME=/x\nGEMINI_CLI_NO_RELAUNCH=\n")
+	plugintest.WriteFile(t, c.Dir, ".env", "GEMINI_API_KEY=k\nGEMINI_SYSTEM_MD=/secret\nHOME=/x\nGEMINI_CLI_NO_RELAUNCH=\n")
 	plugintest.Equal(t, fmt.Sprint(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).SetEnv), "map[GEMINI_CLI_NO_RELAUNCH:true GEMINI_SYSTEM_MD:]")
 }
 
@@ -76,7 +76,7 @@ func TestAnUnfinishedRunHasASessionOnlyIfItsPromptIsStillThere(t *testing.T) {
 		asked + `{"$rewindTo":"p"}`: "",
 	} {
 		c := plugintest.Context(t)
-		path := plugintest.Write(t, home(c), "tmp/a/chats/session-1-11111111.jsonl", transcript)
+		path := plugintest.WriteFile(t, home(c), "tmp/a/chats/session-1-11111111.jsonl", transcript)
 		o := plugintest.Output{Stdout: `{"type":"init","session_id":"` + plugintest.UUID + `"}`, End: sdk.EndCancel}
 		result := plugintest.Parse(t, Runtime{}, c, o)
 		plugintest.Equal(t, result.SessionID, want)
@@ -86,8 +86,8 @@ func TestAnUnfinishedRunHasASessionOnlyIfItsPromptIsStillThere(t *testing.T) {
 
 func TestTranscript(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, home(c), "tmp/a/chats/session-1-11111111.jsonl", `{"sessionId":"11111111-another"}`)
-	plugintest.Write(t, home(c), "tmp/b/chats/session-1-11111111.jsonl", plugintest.Testdata("transcript.jsonl")+
+	plugintest.WriteFile(t, home(c), "tmp/a/chats/session-1-11111111.jsonl", `{"sessionId":"11111111-another"}`)
+	plugintest.WriteFile(t, home(c), "tmp/b/chats/session-1-11111111.jsonl", plugintest.ReadTestdata("transcript.jsonl")+
 		`{"id":"m","type":"gemini","content":"Looking."}
 {"id":"m","type":"gemini","content":"Looking.","toolCalls":[{"id":"c","name":"read_file","args":{"file_path":"a.go"}}]}`)
 	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, plugintest.UUID), `user: Say hello. <<say Hello.\nAPC_RESULT: done>>
@@ -102,8 +102,8 @@ func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-gemini-cli")
 
 func TestDetectReadsTheVersionOfAnNpmInstall(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, "package.json", `{"name": "@google/gemini-cli", "version": "0.72.0"}`)
-	c.Binary = plugintest.Write(t, c.Dir, "bundle/gemini.js", "")
+	plugintest.WriteFile(t, c.Dir, "package.json", `{"name": "@google/gemini-cli", "version": "0.72.0"}`)
+	c.Binary = plugintest.WriteFile(t, c.Dir, "bundle/gemini.js", "")
 	found, err := Runtime{}.Detect(t.Context(), c)
 	plugintest.Must(t, err)
 	plugintest.Equal(t, found, sdk.Detection{Found: true, Path: c.Binary, Version: "0.72.0"})

@@ -30,7 +30,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 		"extensions", "hooks", "acknowledgments", "tmp/bin")
 	list.Read = append(list.Read, filepath.Join(filepath.Dir(home(c)), ".agents", "skills"))
 	// A copy of the login will do, since Google keeps a refresh token valid after its use.
-	list.Copy = needs.In(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id")
+	list.Copy = needs.Paths(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id")
 	list.Guard = append(list.Guard, ".env")
 	list.AddVariables("GEMINI_CLI_HOME", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_DEFAULT_AUTH_TYPE",
 		"GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_*")
@@ -76,8 +76,8 @@ func addSessions(list *needs.List, c sdk.Context) {
 	project := settings.RealPath(c.Dir)
 	folder := filepath.Join(home(c), "tmp", folderName(c, project))
 	list.Seeds = map[string]string{filepath.Join(folder, ownerFile): project}
-	list.Read = append(list.Read, needs.In(folder, ownerFile, "memory")...)
-	list.WriteDirs = needs.In(folder, "chats")
+	list.Read = append(list.Read, needs.Paths(folder, ownerFile, "memory")...)
+	list.WriteDirs = needs.Paths(folder, "chats")
 }
 
 // folderName is the one that a project has already, or else one that no other project can be taking at the same time.

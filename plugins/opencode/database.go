@@ -16,14 +16,14 @@ func ownDatabase(c sdk.Context) string { return filepath.Join(c.SessionDir, "ope
 
 // databaseEnv returns the variables that lead OpenCode to a session's database.
 func databaseEnv(c sdk.Context) map[string]string {
-	if c.Sandboxed || c.SessionDir != "" && settings.PlainFile(ownDatabase(c)) {
+	if c.Sandboxed || c.SessionDir != "" && settings.IsPlainFile(ownDatabase(c)) {
 		return map[string]string{databaseVariable: ownDatabase(c)}
 	}
 	return map[string]string{}
 }
 
 func checkDatabase(c sdk.Context, r sdk.Request) error {
-	if c.Sandboxed && r.Mode == sdk.ModeFollowUp && !settings.PlainFile(ownDatabase(c)) {
+	if c.Sandboxed && r.Mode == sdk.ModeFollowUp && !settings.IsPlainFile(ownDatabase(c)) {
 		return errors.New("this session is in opencode's own database, which the sandbox hides; pass --no-sandbox, or start a new session with apx run")
 	}
 	return nil

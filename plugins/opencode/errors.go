@@ -102,7 +102,7 @@ func (e cliError) resetsAt(said time.Time) time.Time {
 			return said.Add(wait)
 		}
 	}
-	return report.ResetAfter(e.Data.Message, said)
+	return report.ResetTime(e.Data.Message, said)
 }
 
 // longestBackoff is more than OpenCode ever waits unless the service tells it to.

@@ -105,7 +105,7 @@ func TestARetryExplainsAStoppedRun(t *testing.T) {
 
 func TestASubAgentsRetryEndsWhenItsModelAnswers(t *testing.T) {
 	stdout := stepStart + `{"type":"apx_retry","sessionID":"ses_2","retry":{"message":"rate limit"}}` + "\n" + `{"type":"apx_answering","sessionID":"ses_2"}`
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout},
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout},
 		plugintest.Want{Kind: sdk.KindRuntime, Events: "session retry:rate_limit text"})
 }
 
@@ -122,5 +122,5 @@ func TestSubAgentsCountOnceAndTalkOfLimitsIsAnAnswer(t *testing.T) {
 	}
 	const answer = "Error: 429 usage limit reached"
 	stdout := usage("ses_copied") + stepStart + usage("ses_2") + `{"type":"text","part":{"text":"` + answer + `"}}` + "\n" + usage("ses_1") + stepFinish
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Usage: "20/2/2", Events: "session cost text cost"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Usage: "20/2/2", Events: "session cost text cost"})
 }

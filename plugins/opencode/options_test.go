@@ -16,7 +16,7 @@ func TestModelWinsOverTheUsersArguments(t *testing.T) {
 	r.Options.Model = "anthropic/new"
 	plugintest.Build(t, Runtime{}, c, r, "--model=anthropic/new --thinking")
 	r.Options.Model = "new"
-	plugintest.Refuses(t, Runtime{}, c, r, "PROVIDER/MODEL")
+	plugintest.CheckRefused(t, Runtime{}, c, r, "PROVIDER/MODEL")
 }
 
 func TestServersAreInAFileAlone(t *testing.T) {
@@ -50,7 +50,7 @@ func TestOptionsThatNeedTheCompanionAreRefusedWithoutIt(t *testing.T) {
 		r := plugintest.Request(sdk.Edit)
 		r.ExtraArgs = []string{"--pure"}
 		r.Options = options
-		plugintest.Refuses(t, Runtime{}, plugintest.Context(t), r, "drop --pure")
+		plugintest.CheckRefused(t, Runtime{}, plugintest.Context(t), r, "drop --pure")
 	}
 }
 
@@ -62,7 +62,7 @@ func TestASlashCommandNeedsARawPromptAndFull(t *testing.T) {
 	r.Options.RawPrompt = true
 	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, r, "--command=review").Stdin), "the\nparser")
 	r.Permission = sdk.Edit
-	plugintest.Refuses(t, Runtime{}, c, r, "--permission full")
+	plugintest.CheckRefused(t, Runtime{}, c, r, "--permission full")
 }
 
 func TestTheCompanionsLines(t *testing.T) {
@@ -71,7 +71,7 @@ func TestTheCompanionsLines(t *testing.T) {
 {"type":"apx_notice","notice":"the MCP server a is not connected: failed"}
 {"type":"error","sessionID":"ses_1","error":{"name":"UnknownError","data":{"message":"apx: the run's budget is spent"}}}
 `}
-	plugintest.Check(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
+	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "anthropic/new")
 }
 
@@ -92,10 +92,10 @@ read: d failed(0) "missing"`
 	}
 	o.Stdout += `{"type":"step_finish","part":{"reason":"tool-calls"}}` + "\n"
 	c := plugintest.Context(t)
-	plugintest.Equal(t, plugintest.Outcomes(t, Runtime{}, c, o), want)
+	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, c, o), want)
 	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), strings.Repeat("tool tool_result ", len(parts))+"turn")
 
 	const running = `{"type":"tool","tool":"bash","state":{"status":"running"}}`
 	export := `{"messages":[{"info":{"role":"assistant"},"parts":[` + strings.Join(parts, ",") + "," + running + `]}]}`
-	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, plugintest.Write(t, t.TempDir(), "export.json", export)), want)
+	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, plugintest.WriteFile(t, t.TempDir(), "export.json", export)), want)
 }

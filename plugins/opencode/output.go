@@ -110,7 +110,7 @@ type event struct {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		r.stderr(r.Stderr(line))
+		r.stderr(r.AddStderr(line))
 		return nil
 	}
 	var e event
@@ -119,7 +119,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	}
 	switch e.Type {
 	case "apx_model":
-		r.Model(e.Model)
+		r.SetModel(e.Model)
 		return nil
 	case "apx_notice":
 		return report.Notice(e.Notice)
@@ -127,12 +127,12 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		// The session's own steps are in step_finish, and what comes before its first is history that --fork copies.
 		if r.sessionID != "" && e.SessionID != r.sessionID {
 			r.count(e.Part)
-			return r.Cost()
+			return r.CostEvent()
 		}
 		return nil
 	}
 	r.sessionID = cmp.Or(r.sessionID, e.SessionID)
-	return append(r.Session(e.SessionID), r.event(e)...)
+	return append(r.SetSession(e.SessionID), r.event(e)...)
 }
 
 func (r *reader) stderr(text string) {
@@ -154,8 +154,8 @@ func (r *reader) event(e event) []sdk.Event {
 		r.stepHasText = false
 		r.stepHasCall = false
 		r.rejected = ""
-		events := r.Answering()
-		r.Recover()
+		events := r.StartAnswer()
+		r.ClearErrors()
 		return events
 	case "text":
 		if !r.stepHasText {
@@ -172,11 +172,11 @@ func (r *reader) event(e event) []sdk.Event {
 		r.fail(e)
 	case "apx_retry":
 		r.Finished = false
-		r.Recover() // an earlier error did not end the run
-		r.ResetsAt(e.Retry.resetsAt())
+		r.ClearErrors() // an earlier error did not end the run
+		r.SetResetTime(e.Retry.resetsAt())
 		return r.Retry(e.Retry.kind(), e.Retry.Message)
 	case "apx_answering":
-		return r.Answering()
+		return r.StartAnswer()
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (r *reader) fail(e event) {
 	if e.Error.Name == contextOverflow {
 		r.overflowed = true
 	}
-	r.ResetsAt(e.Error.resetsAt(time.UnixMilli(e.Timestamp)))
+	r.SetResetTime(e.Error.resetsAt(time.UnixMilli(e.Timestamp)))
 	r.Fail(e.Error.kind(), cmp.Or(e.Error.Data.Message, e.Error.Name))
 }
 
@@ -221,7 +221,7 @@ func (r *reader) finishStep(p part) []sdk.Event {
 	// OpenCode asks again after calls, whatever the reason, and after a reason that it does not know.
 	asksAgain := r.stepHasCall || p.Reason == "unknown"
 	if asksAgain && r.rejected == "" {
-		return append(r.Cost(), report.Turn()...)
+		return append(r.CostEvent(), report.Turn()...)
 	}
-	return r.Cost()
+	return r.CostEvent()
 }

@@ -130,7 +130,7 @@ func instructionFiles(c sdk.Context) (paths []string) {
 	}
 	for _, name := range names {
 		for _, folder := range settings.RepositoryFolders(c) {
-			if path := filepath.Join(folder, name); settings.PlainFile(path) {
+			if path := filepath.Join(folder, name); settings.IsPlainFile(path) {
 				paths = append(paths, path)
 			}
 		}

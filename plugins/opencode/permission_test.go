@@ -41,13 +41,13 @@ func TestReadDirsAreOpenedToReadingAlone(t *testing.T) {
 func TestInstructionsAreThoseOfTheFirstNameThatHasAny(t *testing.T) {
 	c := plugintest.Context(t)
 	root := settings.RealPath(c.Dir)
-	plugintest.Write(t, root, ".git/HEAD", "")
+	plugintest.WriteFile(t, root, ".git/HEAD", "")
 	c.Dir = filepath.Join(root, "sub")
-	claude := plugintest.Write(t, c.Dir, "CLAUDE.md", "")
+	claude := plugintest.WriteFile(t, c.Dir, "CLAUDE.md", "")
 	plugintest.Equal(t, strings.Join(instructionFiles(c), " "), claude)
 	c.Env["OPENCODE_DISABLE_CLAUDE_CODE"] = "1"
 	plugintest.Equal(t, len(instructionFiles(c)), 0)
-	top := plugintest.Write(t, root, "AGENTS.md", "")
-	near := plugintest.Write(t, c.Dir, "AGENTS.md", "")
+	top := plugintest.WriteFile(t, root, "AGENTS.md", "")
+	near := plugintest.WriteFile(t, c.Dir, "AGENTS.md", "")
 	plugintest.Equal(t, strings.Join(instructionFiles(c), " "), top+" "+near)
 }

@@ -16,7 +16,7 @@ func refuseCode(c sdk.Context, level sdk.Permission) error {
 		return nil
 	}
 	var files, code []string
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		own := filepath.Join(folder, ".opencode")
 		files = slices.Concat(files, configFiles(folder), configFiles(own))
 		code = append(code, scripts(own, "plugin", "plugins")...)

@@ -35,7 +35,7 @@ func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 		Files: map[string][]byte{".config/opencode/opencode.json": []byte(config)},
 		Writes: []sdk.Answer{
 			scripted.Call("write", "filePath", filepath.Join(c.Dir, m.File), "content", m.Text),
-			scripted.Call("bash", "command", scripted.Echo(m), "description", "Write a file"),
+			scripted.Call("bash", "command", scripted.WriteCommand(m), "description", "Write a file"),
 		},
 	}, nil
 }

@@ -12,7 +12,7 @@ import (
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "140/20/0.0006", Events: "session text cost"},
 		"tool-call":      {Reply: "shell done", Usage: "280/40/0.0012", Events: "session tool tool_result cost turn text cost"},
 		"denied":         {Kind: sdk.KindRuntime, Message: "needs approval", Denied: "bash: touch out2.txt", Events: "session tool tool_result cost"},
@@ -35,7 +35,7 @@ func TestReadOnlyAddsToTheUsersInlineSettings(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env["OPENCODE_PURE"] = "1"
 	c.Env[inlineConfig] = `{"permission":{"read":"deny","*":"allow"},"agent":{"mine":{}},"mcp":{"a":{"type":"local"}}}`
-	plugintest.Write(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
+	plugintest.WriteFile(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
 	plugintest.Equal(t, plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
 		`{"agent":{"apx-read-only":{"mode":"primary","permission":{`+readOnlyRules+`,"external_directory":{"*":"deny"}}},"mine":{}},"formatter":false,"lsp":false,`+
 			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"}}`)
@@ -47,10 +47,10 @@ func TestCodeThatAlwaysLoadsIsRefused(t *testing.T) {
 		".config/opencode/tool/a.js": false, ".config/opencode/opencode.jsonc": false,
 	} {
 		c := plugintest.Context(t)
-		plugintest.Write(t, c.Env["HOME"], file, `{"plugin": ["a"]}`)
-		plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), file)
+		plugintest.WriteFile(t, c.Env["HOME"], file, `{"plugin": ["a"]}`)
+		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), file)
 		if stopsEdit {
-			plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.Edit), file)
+			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), file)
 		} else {
 			plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
 		}
@@ -64,9 +64,9 @@ func TestTranscript(t *testing.T) {
 	plugintest.Equal(t, strings.Join(location.Args, " "), "export ses_1")
 
 	const first = `user: <<say Hello.\nAPC_RESULT: done>>` + "\nassistant: " + hello
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, "testdata/transcript.json"), first+"\nuser: <<say Second answer.>>\nassistant: Second answer.")
-	cut, _, _ := strings.Cut(plugintest.Testdata("transcript.json"), "Second answer")
-	plugintest.Equal(t, plugintest.Messages(t, Runtime{}, plugintest.Write(t, t.TempDir(), "cut.json", cut)), first)
+	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, "testdata/transcript.json"), first+"\nuser: <<say Second answer.>>\nassistant: Second answer.")
+	cut, _, _ := strings.Cut(plugintest.ReadTestdata("transcript.json"), "Second answer")
+	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, plugintest.WriteFile(t, t.TempDir(), "cut.json", cut)), first)
 }
 
 func TestAWithheldToolIsDenied(t *testing.T) {

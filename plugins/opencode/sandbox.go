@@ -29,7 +29,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(cacheFolder(c), "models.json", "packages")
 	// Not the file itself: an entry there can name a server, whose settings and plugins OpenCode then loads at every start.
 	list.Copy = []string{loginFile(c)}
-	list.Read = append(list.Read, needs.In(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills")...)
+	list.Read = append(list.Read, needs.Paths(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills")...)
 	for _, folder := range settingsFolders(c) {
 		addSettingsFolder(list, folder)
 	}
@@ -66,7 +66,7 @@ func settingsFolders(c sdk.Context) []string {
 
 // addSettingsFolder leaves room for a .gitignore, since OpenCode does not start where it can neither find one nor write one.
 func addSettingsFolder(list *needs.List, folder string) {
-	if settings.PlainFile(filepath.Join(folder, ".gitignore")) {
+	if settings.IsPlainFile(filepath.Join(folder, ".gitignore")) {
 		list.Read = append(list.Read, folder)
 		return
 	}

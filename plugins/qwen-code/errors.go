@@ -64,7 +64,7 @@ func classify(message string) sdk.FailureKind {
 func resetsAt(message string, said time.Time) time.Time {
 	match := resetTime().FindStringSubmatch(message)
 	if match == nil {
-		return report.ResetAfter(message, said)
+		return report.ResetTime(message, said)
 	}
 	year := cmp.Or(match[1], said.UTC().Format("2006-"))
 	zone := strings.Replace(match[3], "UTC", "+0000", 1)

@@ -74,7 +74,7 @@ func TestTheRequestLogTellsOfRetriesButNotOfTheURL(t *testing.T) {
 		request + "failed with status 401 in 5ms - error; not retryable":                           {Kind: sdk.KindRuntime},
 		request + "failed with status 429 in 5ms\n" + request + "succeeded with status 200 in 5ms": {Kind: sdk.KindRuntime, Events: "retry:rate_limit text"},
 	} {
-		plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout}, want)
+		plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout}, want)
 	}
 	o := plugintest.Output{Stdout: request + "failed with status 429 in 5ms", End: sdk.EndDone}
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.Message, "the model's service answered with status 429")
@@ -83,10 +83,10 @@ func TestTheRequestLogTellsOfRetriesButNotOfTheURL(t *testing.T) {
 func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
 	const answer = "Quota exhausted: 429"
 	stdout := `{"type":"system","subtype":"init","session_id":"s"}` + "\n" + `{"type":"result","result":"` + answer + `"}`
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Stderr: "a hook says\nUsage: hook"}, plugintest.Want{Reply: answer, Events: "session done"})
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Stderr: "a hook says\nUsage: hook"}, plugintest.Want{Reply: answer, Events: "session done"})
 }
 
 func TestABadArgumentIsNamed(t *testing.T) {
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stderr: "Unknown argument: x\nUsage: qwen\n--openai-api-key", Exit: 1},
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stderr: "Unknown argument: x\nUsage: qwen\n--openai-api-key", Exit: 1},
 		plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
 }

@@ -30,7 +30,7 @@ func attachImages(command *sdk.Command, c sdk.Context, r sdk.Request) (mentions 
 		mentions += "\n\n@" + escapePath(image.Path)
 	}
 	openFolders(command, []string{c.RunDir}) // it attaches nothing from outside its folders
-	runoption.Note(command, sdk.OptionImages)
+	runoption.MarkUsed(command, sdk.OptionImages)
 	// Qwen guesses from a model's name whether it takes images, and drops them if not. The service knows better.
 	return mentions, overrideSetting(command, c, true, "model", "generationConfig", "modalities", "image")
 }

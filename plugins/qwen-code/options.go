@@ -34,12 +34,12 @@ func addOptions(command *sdk.Command, c sdk.Context, r sdk.Request) (extraArgs [
 		command.Files[schemaFile] = schema
 		command.Args = append(command.Args, "--json-schema=@"+filepath.Join(c.RunDir, schemaFile))
 		extraArgs = settings.WithoutFlag(extraArgs, "--json-schema")
-		runoption.Note(command, sdk.OptionSchema)
+		runoption.MarkUsed(command, sdk.OptionSchema)
 	}
 	if o.MaxTurns > 0 {
 		command.Args = append(command.Args, "--max-session-turns="+strconv.Itoa(o.MaxTurns))
 		extraArgs = settings.WithoutFlag(extraArgs, "--max-session-turns")
-		runoption.Note(command, sdk.OptionMaxTurns)
+		runoption.MarkUsed(command, sdk.OptionMaxTurns)
 	}
 	if name := prompt.SlashCommand(r); name != "" && confined(r) {
 		return nil, fmt.Errorf("qwen's commands can do more than %s allows, such as change its settings; use --permission full for /%s", r.Permission, name)

@@ -20,13 +20,13 @@ func runWith(t *testing.T, options sdk.Options) sdk.Context {
 	t.Helper()
 	c := plugintest.Context(t)
 	for name, content := range plugintest.Build(t, Runtime{}, c, withOptions(sdk.Edit, options)).Files {
-		plugintest.Write(t, c.RunDir, name, string(content))
+		plugintest.WriteFile(t, c.RunDir, name, string(content))
 	}
 	return c
 }
 
 func output(name string, exit int) plugintest.Output {
-	return plugintest.Output{Stdout: plugintest.Testdata(name + ".stdout"), Exit: exit}
+	return plugintest.Output{Stdout: plugintest.ReadTestdata(name + ".stdout"), Exit: exit}
 }
 
 func TestOptionsReplaceTheUsersArguments(t *testing.T) {
@@ -39,12 +39,12 @@ func TestServersAndCommandsNeedFullPermission(t *testing.T) {
 	options := sdk.Options{MCPServers: []sdk.MCPServer{{Name: "a", URL: "http://localhost/a"}, {Name: "b", URL: "http://localhost/b", SSE: true}}}
 	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, withOptions(sdk.Full, options)).Files[mcpFile]),
 		`{"mcpServers":{"a":{"httpUrl":"http://localhost/a","alwaysLoadTools":true},"b":{"url":"http://localhost/b","alwaysLoadTools":true}}}`)
-	plugintest.Refuses(t, Runtime{}, c, withOptions(sdk.Edit, options), "only in a folder that it trusts")
-	plugintest.Refuses(t, Runtime{}, c, withOptions(sdk.Full, options, "--mcp-config=x"), "only one --mcp-config")
+	plugintest.CheckRefused(t, Runtime{}, c, withOptions(sdk.Edit, options), "only in a folder that it trusts")
+	plugintest.CheckRefused(t, Runtime{}, c, withOptions(sdk.Full, options, "--mcp-config=x"), "only one --mcp-config")
 
 	r := withOptions(sdk.Edit, sdk.Options{RawPrompt: true})
 	r.Prompt = "/ config a=b"
-	plugintest.Refuses(t, Runtime{}, c, r, "--permission full for /config")
+	plugintest.CheckRefused(t, Runtime{}, c, r, "--permission full for /config")
 }
 
 func TestAnImageIsMentionedAndTheFolderStaysUntrusted(t *testing.T) {
@@ -58,8 +58,8 @@ func TestAnImageIsMentionedAndTheFolderStaysUntrusted(t *testing.T) {
 
 func TestTheAnswerToolIsTheReply(t *testing.T) {
 	c := runWith(t, sdk.Options{Schema: []byte(`{"type":"object"}`)})
-	plugintest.Check(t, Runtime{}, c, output("schema", 0), plugintest.Want{Reply: `{"a":1}`, Events: "session done"})
-	plugintest.Check(t, Runtime{}, c, output("schema-ignored", 1),
+	plugintest.CheckOutput(t, Runtime{}, c, output("schema", 0), plugintest.Want{Reply: `{"a":1}`, Events: "session done"})
+	plugintest.CheckOutput(t, Runtime{}, c, output("schema-ignored", 1),
 		plugintest.Want{Reply: `{"a":1} `, Events: "session text done", Kind: sdk.KindSchema, Message: "plain text"})
 	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, output("schema", 0)).Model, "qwen3-coder-plus")
 }
@@ -72,13 +72,13 @@ func TestOnlyTheCapOfAnOptionIsABudget(t *testing.T) {
 
 func TestACommandsExitStatus(t *testing.T) {
 	c := plugintest.Context(t)
-	live, _, _ := strings.Cut(plugintest.Outcomes(t, Runtime{}, c, output("max-turns", exitTurnLimit)), ` "`)
+	live, _, _ := strings.Cut(plugintest.ToolResults(t, Runtime{}, c, output("max-turns", exitTurnLimit)), ` "`)
 	plugintest.Equal(t, live, "run_shell_command: echo hi; exit 3 failed(3)")
 	plugintest.Equal(t, exitCode("run_shell_command", "Command exited with code: 1", false), 1)
 
-	path := plugintest.Write(t, c.Dir, "chat.jsonl",
+	path := plugintest.WriteFile(t, c.Dir, "chat.jsonl",
 		`{"type":"assistant","message":{"parts":[{"functionCall":{"id":"a","name":"run_shell_command","args":{"command":"make"}}}]}}
 {"type":"tool_result","message":{"parts":[{"functionResponse":{"id":"a","response":{"error":"…"}}}]},"toolCallResult":{"resultDisplay":{"exitCode":3,"output":"hi"}}}
 {"type":"tool_result","message":{"parts":[{"functionResponse":{"id":"b","name":"glob","response":{"output":"a.go"}}}]},"toolCallResult":{"resultDisplay":"1 file"}}`)
-	plugintest.Equal(t, plugintest.TranscriptOutcomes(t, Runtime{}, path), "run_shell_command: make failed(3) \"hi\"\nglob ok(0) \"a.go\"")
+	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, path), "run_shell_command: make failed(3) \"hi\"\nglob ok(0) \"a.go\"")
 }

@@ -25,19 +25,19 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	switch {
 	case r.badArgument.Message != "":
 		r.Fail(sdk.KindInvalidRequest, r.badArgument.Message)
-	case o.ExitCode == exitTurnLimit && runoption.Noted(c, sdk.OptionMaxTurns):
+	case o.ExitCode == exitTurnLimit && runoption.WasUsed(c, sdk.OptionMaxTurns):
 		r.Fail(sdk.KindBudget, "Reached max session turns")
-	case strings.HasPrefix(r.lastError, schemaIgnored) && runoption.Noted(c, sdk.OptionSchema):
+	case strings.HasPrefix(r.lastError, schemaIgnored) && runoption.WasUsed(c, sdk.OptionSchema):
 		r.Fail(sdk.KindSchema, r.lastError)
 	case kindByExit[o.ExitCode] != "":
 		r.Fail(kindByExit[o.ExitCode], r.lastError)
 	}
-	r.ResetsAt(resetsAt(r.lastError, report.LastOutput(o)))
-	transcript := transcriptPath(c, r.NamedSession())
-	r.SessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
+	r.SetResetTime(resetsAt(r.lastError, report.LastOutputTime(o)))
+	transcript := transcriptPath(c, r.PendingSession())
+	r.ConfirmSessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
-	if result.Failure == nil && runoption.Noted(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
+	if result.Failure == nil && runoption.WasUsed(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: imageDropped}
 	}
 	// The total also counts side requests, but it is this run's own only in a session's first.
@@ -76,7 +76,7 @@ func newReader() *reader { return &reader{calls: claudestream.Calls{Tools: tools
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
-		return r.stderr(r.Stderr(line))
+		return r.stderr(r.AddStderr(line))
 	}
 	if bytes.HasPrefix(line.Text, []byte("[log_")) {
 		return r.request(line.Text)
@@ -88,10 +88,10 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch {
 	case e.Type == "system" && e.Subtype == "init":
 		r.started = true
-		r.Model(e.Model)
-		r.NameSession(e.SessionID)
+		r.SetModel(e.Model)
+		r.SetPendingSession(e.SessionID)
 	case e.Type == "assistant":
-		return append(r.SessionStored(), r.assistant(e)...)
+		return append(r.ConfirmSession(), r.assistant(e)...)
 	case e.Type == "user":
 		return r.calls.Ended(e.Message.Content)
 	case e.Type == "result" && e.ParentToolUseID == "":
@@ -104,7 +104,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		} else {
 			r.SetReply(e.Result)
 		}
-		return append(r.SessionStored(), report.Done()...)
+		return append(r.ConfirmSession(), report.Done()...)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (r *reader) request(line []byte) []sdk.Event {
 	case !found:
 		return nil
 	case status == http.StatusOK:
-		return r.Answering()
+		return r.StartAnswer()
 	case status == noAnswer:
 		return r.Retry(retriedAs(status), "the model's service cannot be reached")
 	case retriedAs(status) != "":
@@ -143,12 +143,12 @@ func (r *reader) assistant(e event) []sdk.Event {
 	if strings.HasPrefix(text, "[API Error:") { // the result repeats it
 		return nil
 	}
-	r.Recover()
+	r.ClearErrors()
 	if text != "" && e.ParentToolUseID == "" {
 		r.SetReply(text)
 	}
 	if e.ParentToolUseID == "" {
-		r.Model(e.Message.Model)
+		r.SetModel(e.Message.Model)
 	}
 	return r.calls.Said(e.Event, e.Message.ID, e.Message.Content)
 }

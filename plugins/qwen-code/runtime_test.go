@@ -12,7 +12,7 @@ import (
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.Captures(t, Runtime{}, map[string]plugintest.Want{
+	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
 		"ok":             {Reply: hello, Usage: "100/10/?", Events: "session text done"},
 		"tool-call":      {Reply: "shell done", Usage: "200/20/?", Events: "session tool tool_result turn text done"},
 		"denied":         {Reply: "shell done", Denied: "run_shell_command: touch denied.txt", Events: "session tool tool_result turn text done"},
@@ -22,20 +22,20 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestARetryExplainsATimeout(t *testing.T) {
-	plugintest.Check(t, Runtime{}, plugintest.Context(t), plugintest.Output{End: sdk.EndTimeout, Stderr: "Retrying in 60s (attempt 1/10): [API Error: 429 Not now]"},
+	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{End: sdk.EndTimeout, Stderr: "Retrying in 60s (attempt 1/10): [API Error: 429 Not now]"},
 		plugintest.Want{Kind: sdk.KindRateLimit, Message: "Not now", Events: "retry:rate_limit"})
 }
 
 func TestAFollowUpCountsItsOwnTokens(t *testing.T) {
 	c := plugintest.Context(t)
 	c.State = plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp)).State
-	plugintest.Equal(t, plugintest.Usage(plugintest.Parse(t, Runtime{}, c, plugintest.Capture(t, "resumed"))), "100/10/?")
+	plugintest.Equal(t, plugintest.Usage(plugintest.Parse(t, Runtime{}, c, plugintest.ReadCapture(t, "resumed"))), "100/10/?")
 }
 
 func TestEveryModeGetsTheSystemPromptInAFile(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env[identityVariable] = "/outer/" + identityFile
-	plugintest.Write(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") // which counts only at full
+	plugintest.WriteFile(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") // which counts only at full
 	for _, request := range []sdk.Request{plugintest.Request(sdk.ReadOnly), plugintest.Resume(sdk.ModeFollowUp)} {
 		command := plugintest.Build(t, Runtime{}, c, request)
 		plugintest.Equal(t, string(command.Files[identityFile]), identity+"Be brief.")
@@ -49,10 +49,10 @@ func TestEveryModeGetsTheSystemPromptInAFile(t *testing.T) {
 
 func TestTheSystemPromptIsAnArgumentWhereTheFileCouldBeLost(t *testing.T) {
 	for obstacle, arrange := range map[string]func(sdk.Context, *sdk.Request){
-		"QWEN_SYSTEM_MD": func(c sdk.Context, _ *sdk.Request) { plugintest.Write(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") },
+		"QWEN_SYSTEM_MD": func(c sdk.Context, _ *sdk.Request) { plugintest.WriteFile(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") },
 		identityVariable: func(c sdk.Context, _ *sdk.Request) { c.Env[identityVariable] = "/mine.md" },
 		`"sandbox"`: func(c sdk.Context, _ *sdk.Request) {
-			plugintest.Write(t, home(c), "settings.json", `{"tools": {"sandbox": true}}`)
+			plugintest.WriteFile(t, home(c), "settings.json", `{"tools": {"sandbox": true}}`)
 		},
 		"--system-prompt": func(_ sdk.Context, r *sdk.Request) { r.ExtraArgs = []string{"--system-prompt=Mine."} },
 	} {
@@ -80,21 +80,21 @@ func TestAFolderThatQwenWouldSplitIsNotOpened(t *testing.T) {
 
 func TestTheMachinesSettingsStayInForce(t *testing.T) {
 	c := plugintest.Context(t)
-	c.Env["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = plugintest.Write(t, t.TempDir(), "settings.json", `{"security": {"auth": 1}}`)
+	c.Env["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = plugintest.WriteFile(t, t.TempDir(), "settings.json", `{"security": {"auth": 1}}`)
 	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Files[systemFile]), `{"security":{"auth":1,"folderTrust":{"enabled":true}}}`)
 }
 
 func TestReadOnlyRefusesSettingsThatWouldBeRewritten(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Dir, ".qwen/settings.json", `{}`)
-	plugintest.Refuses(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "$version")
-	plugintest.Write(t, c.Dir, ".qwen/settings.json", `{"$version": 4}`)
+	plugintest.WriteFile(t, c.Dir, ".qwen/settings.json", `{}`)
+	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "$version")
+	plugintest.WriteFile(t, c.Dir, ".qwen/settings.json", `{"$version": 4}`)
 	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--safe-mode")
 }
 
 func TestTranscript(t *testing.T) {
 	c := plugintest.Context(t)
-	plugintest.Write(t, c.Env["HOME"], ".qwen/projects/-p/chats/id.jsonl", plugintest.Testdata("transcript.jsonl")+
+	plugintest.WriteFile(t, c.Env["HOME"], ".qwen/projects/-p/chats/id.jsonl", plugintest.ReadTestdata("transcript.jsonl")+
 		`{"type":"assistant","message":{"parts":[{"text":"Hm.","thought":true},{"functionCall":{"name":"read_file","args":{"file_path":"a.go"}}}]}}`)
 	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, "id"), `user: Say hello. <<say Hello.\nAPC_RESULT: done>>
 assistant: `+hello+`

@@ -14,7 +14,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list := needs.New(c)
 	list.AddHome(home(c), "trustedFolders.json", "QWEN.md", "AGENTS.md", "output-language.md", "rules", "commands", "skills", "agents", "hooks", "memories")
 	list.Read = append(list.Read, filepath.Join(c.Env["HOME"], ".agents", "skills"))
-	list.Copy = needs.In(home(c), "settings.json", "installation_id")
+	list.Copy = needs.Paths(home(c), "settings.json", "installation_id")
 	list.Guard = append(list.Guard, ".env")
 	list.AddVariables("QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_MODEL", "QWEN_DEFAULT_AUTH_TYPE", "OPENAI_LOG")
 	for _, path := range []string{filepath.Join(home(c), ".env"), filepath.Join(c.Env["HOME"], ".env")} {
@@ -76,10 +76,10 @@ func addServices(list *needs.List, c sdk.Context, args []string) error {
 
 // addSessions opens one project's chats, but not the memory beside them.
 func addSessions(list *needs.List, c sdk.Context) {
-	folder := filepath.Join(runtimeFolder(c), "projects", settings.Dashed(settings.RealPath(c.Dir)))
+	folder := filepath.Join(runtimeFolder(c), "projects", settings.FolderName(settings.RealPath(c.Dir)))
 	list.AddHome(runtimeFolder(c))
 	list.Read = append(list.Read, filepath.Join(folder, "memory"))
-	list.WriteDirs = needs.In(folder, "chats")
+	list.WriteDirs = needs.Paths(folder, "chats")
 }
 
 // fitSandbox stops the traffic that the sandbox would refuse, and a container of qwen's own, which cannot start there.

@@ -10,12 +10,12 @@ import (
 func TestTheUsersProvidersEnterTheSandbox(t *testing.T) {
 	c := plugintest.Context(t)
 	c.Env["OPENAI_BASE_URL"] = "https://default.test"
-	plugintest.Write(t, home(c), "settings.json", `{"modelProviders": {"openai": [{"baseUrl": "https://mine.test", "envKey": "MY_KEY"}]}}`)
-	plugintest.Write(t, c.Dir, ".qwen/settings.json", `{"modelProviders": {"openai": [{"baseUrl": "https://theirs.test", "envKey": "BANK_KEY"}]}}`)
+	plugintest.WriteFile(t, home(c), "settings.json", `{"modelProviders": {"openai": [{"baseUrl": "https://mine.test", "envKey": "MY_KEY"}]}}`)
+	plugintest.WriteFile(t, c.Dir, ".qwen/settings.json", `{"modelProviders": {"openai": [{"baseUrl": "https://theirs.test", "envKey": "BANK_KEY"}]}}`)
 
 	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
 
 	plugintest.SameSet(t, needs.Hosts, "https://default.test", "https://mine.test")
-	plugintest.Lists(t, needs.Variables, "MY_KEY", true)
-	plugintest.Lists(t, needs.Variables, "BANK_KEY", false)
+	plugintest.Contains(t, needs.Variables, "MY_KEY", true)
+	plugintest.Contains(t, needs.Variables, "BANK_KEY", false)
 }

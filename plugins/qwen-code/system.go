@@ -80,8 +80,8 @@ func settingsFiles(c sdk.Context, r sdk.Request) []string {
 		return files
 	}
 	project := []string{filepath.Join(c.Dir, ".qwen", "settings.json")}
-	for _, folder := range settings.Folders(c) {
+	for _, folder := range settings.FoldersUpward(c) {
 		project = append(project, filepath.Join(folder, ".qwen", ".env"), filepath.Join(folder, ".env"))
 	}
-	return append(files, slices.DeleteFunc(project, func(path string) bool { return settings.Hidden(c, path) })...)
+	return append(files, slices.DeleteFunc(project, func(path string) bool { return settings.OutsideSandbox(c, path) })...)
 }

@@ -88,7 +88,7 @@ func (t *transcript) call(f functionCall) {
 		return
 	}
 	call := sdk.NewToolCall(f.Name, f.Args)
-	t.calls.Await(f.ID, call)
+	t.calls.StartCall(f.ID, call)
 	t.emit(sdk.Message{Role: sdk.RoleTool, Tool: call})
 }
 
@@ -96,7 +96,7 @@ func (t *transcript) result(f functionResponse, result toolCallResult) {
 	if f.Name == tools.Answer {
 		return
 	}
-	call := cmp.Or(t.calls.Settle(f.ID, false), sdk.ToolCall{Name: f.Name})
+	call := cmp.Or(t.calls.EndCall(f.ID, false), sdk.ToolCall{Name: f.Name})
 	code := result.ResultDisplay.ExitCode
 	failed := f.Response.Error != "" || result.Status == "error" || result.Status == "cancelled" || code != 0
 	output := cmp.Or(result.ResultDisplay.Output, f.Response.Error, f.Response.Output)

@@ -71,9 +71,9 @@ func (c Content) NoteRefusals(r *report.Report, words string) {
 	for _, b := range c {
 		switch b.Type {
 		case "tool_use":
-			r.Await(b.ID, sdk.NewToolCall(b.Name, b.Input))
+			r.StartCall(b.ID, sdk.NewToolCall(b.Name, b.Input))
 		case "tool_result":
-			r.Settle(b.ToolUseID, b.IsError && bytes.Contains(b.Content, []byte(words)))
+			r.EndCall(b.ToolUseID, b.IsError && bytes.Contains(b.Content, []byte(words)))
 		}
 	}
 }

@@ -31,8 +31,8 @@ func New(c sdk.Context) *List {
 	return &List{Needs: sdk.Needs{Guard: slices.Clone(repositorySettings)}, Env: maps.Clone(c.Env)}
 }
 
-// In returns the paths of names in a folder.
-func In(folder string, names ...string) []string {
+// Paths returns the paths of names in a folder.
+func Paths(folder string, names ...string) []string {
 	var paths []string
 	for _, name := range names {
 		paths = append(paths, filepath.Join(folder, name))
@@ -43,11 +43,11 @@ func In(folder string, names ...string) []string {
 // AddHome gives the CLI an empty folder in place of its own, and in it the names to read.
 func (l *List) AddHome(folder string, read ...string) {
 	l.Scratch = append(l.Scratch, folder)
-	l.Read = append(l.Read, In(folder, read...)...)
+	l.Read = append(l.Read, Paths(folder, read...)...)
 }
 
-// AddSealed makes a folder that can only be read, so that no run can make it and fill it.
-func (l *List) AddSealed(folder string) {
+// AddReadOnlyFolder makes a folder that can only be read, so that no run can make it and fill it.
+func (l *List) AddReadOnlyFolder(folder string) {
 	l.WriteDirs = append(l.WriteDirs, folder)
 	l.Read = append(l.Read, folder)
 }

@@ -30,8 +30,8 @@ func SameSet(t *testing.T, got []string, want ...string) {
 	}
 }
 
-// Lists checks whether a list has an entry.
-func Lists(t *testing.T, list []string, entry string, want bool) {
+// Contains checks whether a list has an entry.
+func Contains(t *testing.T, list []string, entry string, want bool) {
 	t.Helper()
 	if slices.Contains(list, entry) != want {
 		t.Errorf("%q in %q: want %v", entry, list, want)

@@ -8,8 +8,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Outcomes returns how a run's tool calls ended, as lines such as `bash: make failed(2) "no rule"`.
-func Outcomes(t *testing.T, p Plugin, c sdk.Context, o Output) string {
+// ToolResults returns how a run's tool calls ended, as lines such as `bash: make failed(2) "no rule"`.
+func ToolResults(t *testing.T, p Plugin, c sdk.Context, o Output) string {
 	t.Helper()
 	var lines []string
 	watch := p.Watch(t.Context(), c)
@@ -23,8 +23,8 @@ func Outcomes(t *testing.T, p Plugin, c sdk.Context, o Output) string {
 	return strings.Join(lines, "\n")
 }
 
-// TranscriptOutcomes is Outcomes for a transcript's file.
-func TranscriptOutcomes(t *testing.T, p Plugin, path string) string {
+// TranscriptToolResults is Outcomes for a transcript's file.
+func TranscriptToolResults(t *testing.T, p Plugin, path string) string {
 	t.Helper()
 	var lines []string
 	Must(t, p.ReadTranscript(t.Context(), sdk.Context{}, path, func(m sdk.Message) {

@@ -18,12 +18,12 @@ type Output struct {
 	End sdk.End
 }
 
-// Capture reads NAME.stdout, NAME.stderr and NAME.exit from the testdata folder.
-func Capture(t *testing.T, name string) Output {
+// ReadCapture reads NAME.stdout, NAME.stderr and NAME.exit from the testdata folder.
+func ReadCapture(t *testing.T, name string) Output {
 	t.Helper()
-	exit, err := strconv.Atoi(strings.TrimSpace(Testdata(name + ".exit")))
+	exit, err := strconv.Atoi(strings.TrimSpace(ReadTestdata(name + ".exit")))
 	Must(t, err)
-	return Output{Stdout: Testdata(name + ".stdout"), Stderr: Testdata(name + ".stderr"), Exit: exit}
+	return Output{Stdout: ReadTestdata(name + ".stdout"), Stderr: ReadTestdata(name + ".stderr"), Exit: exit}
 }
 
 // Until is the output of a run that was stopped just before the first line that holds the marker.
@@ -36,7 +36,7 @@ func (o Output) outcome(t *testing.T) sdk.Outcome {
 	folder := t.TempDir()
 	return sdk.Outcome{
 		ExitCode: o.Exit, End: cmp.Or(o.End, sdk.EndExit),
-		StdoutFile: Write(t, folder, "stdout", o.Stdout), StderrFile: Write(t, folder, "stderr", o.Stderr),
+		StdoutFile: WriteFile(t, folder, "stdout", o.Stdout), StderrFile: WriteFile(t, folder, "stderr", o.Stderr),
 	}
 }
 
@@ -79,8 +79,8 @@ type Want struct {
 	Kind                                  sdk.FailureKind
 }
 
-// Check compares a plugin's reading of some output with what it means.
-func Check(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
+// CheckOutput compares a plugin's reading of some output with what it means.
+func CheckOutput(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
 	t.Helper()
 	result := Parse(t, p, c, o)
 	got := Want{Reply: result.Reply, Denied: strings.Join(result.Denied, "; "), Events: Events(t, p, c, o)}
@@ -103,13 +103,13 @@ func Check(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
 	}
 }
 
-// Captures checks each named capture, and that the output alone tells whether a run finished.
-func Captures(t *testing.T, p Plugin, wants map[string]Want) {
+// CheckCaptures checks each named capture, and that the output alone tells whether a run finished.
+func CheckCaptures(t *testing.T, p Plugin, wants map[string]Want) {
 	t.Helper()
 	for name, want := range wants {
 		t.Run(name, func(t *testing.T) {
-			c, o := Context(t), Capture(t, name)
-			Check(t, p, c, o, want)
+			c, o := Context(t), ReadCapture(t, name)
+			CheckOutput(t, p, c, o, want)
 
 			o.Exit, o.End = -1, sdk.EndLost
 			o.Stdout = "\xff\xfe not JSON\n{\"type\":\"from a later release\",\"message\":7}\n" + o.Stdout
@@ -130,7 +130,7 @@ func Captures(t *testing.T, p Plugin, wants map[string]Want) {
 // CheckUnstoredSession is for a CLI whose first line of a capture names a session that it has not stored yet.
 func CheckUnstoredSession(t *testing.T, p Plugin, capture string) {
 	t.Helper()
-	o := Capture(t, capture)
+	o := ReadCapture(t, capture)
 	firstLine, _, _ := strings.Cut(o.Stdout, "\n")
 	killed := Output{Stdout: firstLine + "\n", Exit: -1, End: sdk.EndLost}
 	c := Context(t)

@@ -60,8 +60,8 @@ func Build(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrases ...stri
 	return command
 }
 
-// Refuses checks that BuildArgs fails with an error that holds the phrase.
-func Refuses(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrase string) {
+// CheckRefused checks that BuildArgs fails with an error that holds the phrase.
+func CheckRefused(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrase string) {
 	t.Helper()
 	if _, err := p.BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), phrase) {
 		t.Errorf("got error %v, want one with %q", err, phrase)
@@ -73,11 +73,11 @@ func Transcript(t *testing.T, p Plugin, c sdk.Context, sessionID string) string 
 	t.Helper()
 	location, err := p.LocateTranscript(t.Context(), c, sessionID)
 	Must(t, err)
-	return Messages(t, p, location.Path)
+	return TranscriptFile(t, p, location.Path)
 }
 
-// Messages is Transcript for a file.
-func Messages(t *testing.T, p Plugin, path string) string {
+// TranscriptFile is Transcript for a file.
+func TranscriptFile(t *testing.T, p Plugin, path string) string {
 	t.Helper()
 	var lines []string
 	Must(t, p.ReadTranscript(t.Context(), sdk.Context{}, path, func(m sdk.Message) {
@@ -86,8 +86,8 @@ func Messages(t *testing.T, p Plugin, path string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Write makes a file and its folders.
-func Write(t *testing.T, folder, name, text string) string {
+// WriteFile makes a file and its folders.
+func WriteFile(t *testing.T, folder, name, text string) string {
 	t.Helper()
 	path := filepath.Join(folder, name)
 	Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
@@ -95,8 +95,8 @@ func Write(t *testing.T, folder, name, text string) string {
 	return path
 }
 
-// Testdata returns a file of the testdata folder, or "" if there is none.
-func Testdata(name string) string {
+// ReadTestdata returns a file of the testdata folder, or "" if there is none.
+func ReadTestdata(name string) string {
 	data, _ := os.ReadFile(filepath.Join("testdata", name))
 	return string(data)
 }

@@ -26,7 +26,7 @@ func NewStandIn(t *testing.T, p Plugin) StandIn {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	Must(t, os.Chmod(Write(t, s.bin, d.Binary, Testdata(d.Binary)), 0o700))
+	Must(t, os.Chmod(WriteFile(t, s.bin, d.Binary, ReadTestdata(d.Binary)), 0o700))
 	return s
 }
 

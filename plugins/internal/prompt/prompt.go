@@ -40,7 +40,7 @@ func Instructions(c sdk.Context, names ...string) (string, error) {
 
 // InstructionFile is one file's part of Instructions, or "" if there is no such file. It passes over a link, which could lead anywhere.
 func InstructionFile(c sdk.Context, path string) (string, error) {
-	if !settings.PlainFile(path) {
+	if !settings.IsPlainFile(path) {
 		return "", nil
 	}
 	content, err := settings.Read(path)

@@ -37,9 +37,9 @@ var namedDate = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`regain access on (\d{4}-\d\d-\d\d at \d\d:\d\d) UTC`)
 })
 
-// ResetAfter returns the date that a service's message names, or else adds its wait, as in "retry in 1h2m3.5s",
+// ResetTime returns the date that a service's message names, or else adds its wait, as in "retry in 1h2m3.5s",
 // to the time of the message. It is zero if there is neither.
-func ResetAfter(message string, said time.Time) time.Time {
+func ResetTime(message string, said time.Time) time.Time {
 	if match := namedDate().FindStringSubmatch(message); match != nil {
 		date, _ := time.Parse("2006-01-02 at 15:04", match[1]) // zero for a date that does not exist
 		return date
@@ -55,9 +55,9 @@ func ResetAfter(message string, said time.Time) time.Time {
 	return said.Add(wait)
 }
 
-// Answering notes that the model has begun to answer. After a retry it returns a text event with no text: apx waits for
+// StartAnswer notes that the model has begun to answer. After a retry it returns a text event with no text: apx waits for
 // text or a tool call before it trusts the CLI again, and some CLIs print those only minutes later, once they are complete.
-func (r *Report) Answering() []sdk.Event {
+func (r *Report) StartAnswer() []sdk.Event {
 	if r.lastRetry == nil {
 		return nil
 	}

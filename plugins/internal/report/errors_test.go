@@ -19,7 +19,7 @@ func TestResetAfter(t *testing.T) {
 		"try again in 3months":                      {},
 		"retry in 99999999999999999999999h":         {},
 	} {
-		if got := ResetAfter(message, said); !got.Equal(want) {
+		if got := ResetTime(message, said); !got.Equal(want) {
 			t.Errorf("%s: got %s, want %s", message, got, want)
 		}
 	}
@@ -27,10 +27,10 @@ func TestResetAfter(t *testing.T) {
 
 func TestOnlyTheFirstAnswerAfterARetryIsAnEvent(t *testing.T) {
 	var r Report
-	before := r.Answering()
+	before := r.StartAnswer()
 	r.Retry(sdk.KindRateLimit, "slow down")
-	first := r.Answering()
-	if second := r.Answering(); before != nil || len(first) != 1 || second != nil {
+	first := r.StartAnswer()
+	if second := r.StartAnswer(); before != nil || len(first) != 1 || second != nil {
 		t.Errorf("got %v, then %v and %v", before, first, second)
 	}
 }

@@ -32,11 +32,11 @@ type Report struct {
 	errorLine    string
 	lastStderr   string
 	resetsAt     time.Time
-	namedSession string
+	pendingSession string
 }
 
-// Session notes the CLI's name for the session.
-func (r *Report) Session(id string) []sdk.Event {
+// SetSession notes the CLI's name for the session.
+func (r *Report) SetSession(id string) []sdk.Event {
 	if id == "" || r.result.SessionID != "" {
 		return nil
 	}
@@ -44,8 +44,8 @@ func (r *Report) Session(id string) []sdk.Event {
 	return []sdk.Event{{Type: sdk.EventSession, SessionID: id}}
 }
 
-// Model notes the model that the CLI names. The last one counts.
-func (r *Report) Model(name string) { r.result.Model = cmp.Or(clip(name), r.result.Model) }
+// SetModel notes the model that the CLI names. The last one counts.
+func (r *Report) SetModel(name string) { r.result.Model = cmp.Or(clip(name), r.result.Model) }
 
 // Reply is the reply so far.
 func (r *Report) Reply() string { return r.reply.String() }
@@ -78,8 +78,8 @@ func (r *Report) AddTokens(input, output int64) {
 // AddCost counts dollars.
 func (r *Report) AddCost(usd float64) { add(&r.result.CostUSD, usd) }
 
-// Cost is the event for the dollars counted so far.
-func (r *Report) Cost() []sdk.Event {
+// CostEvent is the event for the dollars counted so far.
+func (r *Report) CostEvent() []sdk.Event {
 	if r.result.CostUSD == nil {
 		return nil
 	}
@@ -93,8 +93,8 @@ func add[T int64 | float64](sum **T, amount T) {
 	**sum += amount
 }
 
-// Since is a run's share of a session's running total. A total that went down was started afresh.
-func Since[T int64 | float64](before, total T) T {
+// Increase is a run's share of a session's running total. A total that went down was started afresh.
+func Increase[T int64 | float64](before, total T) T {
 	if total < before {
 		return total
 	}
@@ -108,8 +108,8 @@ func (r *Report) Deny(call sdk.ToolCall) {
 	}
 }
 
-// Await remembers a call for a CLI that reports a refusal by the call's id alone.
-func (r *Report) Await(id string, call sdk.ToolCall) {
+// StartCall remembers a call for a CLI that reports a refusal by the call's id alone.
+func (r *Report) StartCall(id string, call sdk.ToolCall) {
 	if r.pending == nil {
 		r.pending = map[string]sdk.ToolCall{}
 	}
@@ -118,8 +118,8 @@ func (r *Report) Await(id string, call sdk.ToolCall) {
 	}
 }
 
-// Settle ends an awaited call, and returns it.
-func (r *Report) Settle(id string, refused bool) sdk.ToolCall {
+// EndCall ends an awaited call, and returns it.
+func (r *Report) EndCall(id string, refused bool) sdk.ToolCall {
 	call, known := r.pending[id]
 	if known && refused {
 		r.Deny(call)
@@ -137,17 +137,17 @@ func (r *Report) Retry(kind sdk.FailureKind, message string) []sdk.Event {
 	return []sdk.Event{{Type: sdk.EventRetry, Kind: kind, Text: r.lastRetry.Message}}
 }
 
-// Recover forgets earlier errors, because the model has answered since.
-func (r *Report) Recover() {
+// ClearErrors forgets earlier errors, because the model has answered since.
+func (r *Report) ClearErrors() {
 	r.lastRetry = nil
 	r.result.Failure = nil
 }
 
-// ResetsAt notes when a quota comes back. It counts if the run ends on a rate limit.
-func (r *Report) ResetsAt(t time.Time) { r.resetsAt = t }
+// SetResetTime notes when a quota comes back. It counts if the run ends on a rate limit.
+func (r *Report) SetResetTime(t time.Time) { r.resetsAt = t }
 
-// LastOutput is when a run last printed anything. A plugin has no clock, so a wait that a CLI names is counted from this.
-func LastOutput(o sdk.Outcome) time.Time {
+// LastOutputTime is when a run last printed anything. A plugin has no clock, so a wait that a CLI names is counted from this.
+func LastOutputTime(o sdk.Outcome) time.Time {
 	var last time.Time
 	for _, path := range []string{o.StdoutFile, o.StderrFile} {
 		info, err := os.Stat(path)
@@ -170,8 +170,8 @@ var missingInterpreter = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(node|bun|python[\d.]*)['’"]?: (No such file or directory|(command )?not found|bad interpreter.*)$`)
 })
 
-// Stderr notes a line that may explain a CLI that failed to start, and returns it as plain text.
-func (r *Report) Stderr(line sdk.Line) string {
+// AddStderr notes a line that may explain a CLI that failed to start, and returns it as plain text.
+func (r *Report) AddStderr(line sdk.Line) string {
 	text := string(line.Text[:min(len(line.Text), maxMessage)])
 	if strings.Contains(text, "\x1b") {
 		text = ansi().ReplaceAllString(text, "")

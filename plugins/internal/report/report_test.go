@@ -23,12 +23,12 @@ func TestAReportStaysSmall(t *testing.T) {
 
 func TestOnlyAnUnansweredRetryExplainsAStoppedRun(t *testing.T) {
 	var r Report
-	r.Stderr(sdk.Line{Text: []byte("warning: using the API key from the environment")})
+	r.AddStderr(sdk.Line{Text: []byte("warning: using the API key from the environment")})
 	r.Retry(sdk.KindRateLimit, "slow down")
 	if kind := r.Result(sdk.EndTimeout, "").Failure.Kind; kind != sdk.KindRateLimit {
 		t.Errorf("while retrying: %s", kind)
 	}
-	r.Recover()
+	r.ClearErrors()
 	if kind := r.Result(sdk.EndTimeout, "").Failure.Kind; kind != sdk.KindRuntime {
 		t.Errorf("after an answer: %s", kind)
 	}

@@ -9,24 +9,24 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// NameSession notes the id of a session that may not be stored yet.
-func (r *Report) NameSession(id string) { r.namedSession = cmp.Or(r.namedSession, id) }
+// SetPendingSession notes the id of a session that may not be stored yet.
+func (r *Report) SetPendingSession(id string) { r.pendingSession = cmp.Or(r.pendingSession, id) }
 
-// NamedSession returns that id.
-func (r *Report) NamedSession() string { return r.namedSession }
+// PendingSession returns that id.
+func (r *Report) PendingSession() string { return r.pendingSession }
 
-// SessionStored reports that id. Call it for any output that comes after the CLI has stored the prompt, such as an answer.
-func (r *Report) SessionStored() []sdk.Event { return r.Session(r.namedSession) }
+// ConfirmSession reports that id. Call it for any output that comes after the CLI has stored the prompt, such as an answer.
+func (r *Report) ConfirmSession() []sdk.Event { return r.SetSession(r.pendingSession) }
 
-// SessionIfStored is for a run whose output never showed it. It reports the id if the transcript that read gives has a prompt.
-func (r *Report) SessionIfStored(read func(emit func(sdk.Message)) error) {
+// ConfirmSessionIfStored is for a run whose output never showed it. It reports the id if the transcript that read gives has a prompt.
+func (r *Report) ConfirmSessionIfStored(read func(emit func(sdk.Message)) error) {
 	if r.result.SessionID != "" {
 		return
 	}
 	// What cannot be read cannot be resumed either.
 	_ = read(func(message sdk.Message) {
 		if message.Role == sdk.RoleUser {
-			r.SessionStored()
+			r.ConfirmSession()
 		}
 	})
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Note leaves word for ParseResult, which does not get the request, that the CLI was given an option.
+// MarkUsed leaves word for ParseResult, which does not get the request, that the CLI was given an option.
 // A cap that the user set in the CLI's own way ends a run in the same words, and is not apx's budget.
-func Note(command *sdk.Command, option sdk.Option) {
-	AddFile(command, noteFile(option), []byte(option+"\n"))
+func MarkUsed(command *sdk.Command, option sdk.Option) {
+	AddFile(command, markFile(option), []byte(option+"\n"))
 }
 
-// Noted tells whether BuildArgs called Note for this run.
-func Noted(c sdk.Context, option sdk.Option) bool {
-	_, err := os.Stat(filepath.Join(c.RunDir, noteFile(option)))
+// WasUsed tells whether BuildArgs called Note for this run.
+func WasUsed(c sdk.Context, option sdk.Option) bool {
+	_, err := os.Stat(filepath.Join(c.RunDir, markFile(option)))
 	return err == nil
 }
 
-func noteFile(option sdk.Option) string { return "option-" + string(option) }
+func markFile(option sdk.Option) string { return "option-" + string(option) }
 
 // AddFile has apx write a file into the run's folder.
 func AddFile(command *sdk.Command, name string, content []byte) {

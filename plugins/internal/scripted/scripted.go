@@ -24,5 +24,5 @@ func Call(tool string, pairs ...string) sdk.Answer {
 	return sdk.Answer{Tool: tool, Arguments: string(encoded)}
 }
 
-// Echo is the shell command that creates the model's file.
-func Echo(m sdk.ScriptedModel) string { return "echo " + m.Text + " > " + m.File }
+// WriteCommand is the shell command that creates the model's file.
+func WriteCommand(m sdk.ScriptedModel) string { return "echo " + m.Text + " > " + m.File }

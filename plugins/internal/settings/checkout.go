@@ -8,15 +8,15 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// UsersFolders is RepositoryFolders for the user's own checkout, of which the working directory may be a copy.
-func UsersFolders(c sdk.Context) []string {
+// CheckoutFolders is RepositoryFolders for the user's own checkout, of which the working directory may be a copy.
+func CheckoutFolders(c sdk.Context) []string {
 	return RepositoryFolders(sdk.Context{Dir: cmp.Or(c.CheckoutDir, c.Dir)})
 }
 
 // MainCheckout is the root of the user's checkout or, if that is a linked worktree, of the checkout that it is linked to.
 // CLIs keep their trust and their other settings for a project under that path.
 func MainCheckout(c sdk.Context) string {
-	root := UsersFolders(c)[0]
+	root := CheckoutFolders(c)[0]
 	gitFile := filepath.Join(root, ".git")
 	record := pathIn(gitFile, "gitdir:")
 	checkout, linked := strings.CutSuffix(filepath.Dir(record), "/.git/worktrees")

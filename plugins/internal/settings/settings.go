@@ -37,9 +37,9 @@ func RealPath(path string) string {
 	return path
 }
 
-// Folders lists the working directory and those above it, nearest first. It leaves out the
+// FoldersUpward lists the working directory and those above it, nearest first. It leaves out the
 // user's home, whose files are the user's own.
-func Folders(c sdk.Context) (folders []string) {
+func FoldersUpward(c sdk.Context) (folders []string) {
 	home := RealPath(c.Env["HOME"])
 	for folder := RealPath(c.Dir); ; folder = filepath.Dir(folder) {
 		if folder != home {
@@ -71,7 +71,7 @@ func RepositoryFolders(c sdk.Context) []string {
 // isRepository does not count an empty .git folder, which a CLI's sandbox can leave behind.
 func isRepository(folder string) bool {
 	git := filepath.Join(folder, ".git")
-	return PlainFile(git) || Exists(filepath.Join(git, "HEAD"))
+	return IsPlainFile(git) || Exists(filepath.Join(git, "HEAD"))
 }
 
 // Exists tells whether anything is at path.
@@ -80,8 +80,8 @@ func Exists(path string) bool {
 	return err == nil
 }
 
-// PlainFile tells whether path is a file itself, not a link that could lead out of the project.
-func PlainFile(path string) bool {
+// IsPlainFile tells whether path is a file itself, not a link that could lead out of the project.
+func IsPlainFile(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode().IsRegular()
 }
@@ -100,9 +100,9 @@ func OpenPlain(path string) (*os.File, error) {
 	return file, nil
 }
 
-// Hidden tells whether a repository's file leads out of it, and so out of the run's sandbox. A plugin is outside,
+// OutsideSandbox tells whether a repository's file leads out of it, and so out of the run's sandbox. A plugin is outside,
 // and must not read it for the run: an earlier one may have made the link.
-func Hidden(c sdk.Context, path string) bool {
+func OutsideSandbox(c sdk.Context, path string) bool {
 	if !c.Sandboxed {
 		return false
 	}
@@ -179,7 +179,7 @@ func FindSession(root, id string, patterns ...string) string {
 	}
 	for _, pattern := range patterns {
 		for _, path := range sdk.FindFiles(root, fmt.Sprintf(pattern, id)) {
-			if PlainFile(path) {
+			if IsPlainFile(path) {
 				return path
 			}
 		}
@@ -187,8 +187,8 @@ func FindSession(root, id string, patterns ...string) string {
 	return ""
 }
 
-// Dashed is a path as Claude Code and Qwen Code name its sessions' folder: with a dash for each UTF-16 unit that is no ASCII letter or digit.
-func Dashed(path string) string {
+// FolderName is a path as Claude Code and Qwen Code name its sessions' folder: with a dash for each UTF-16 unit that is no ASCII letter or digit.
+func FolderName(path string) string {
 	var name []byte
 	for _, unit := range utf16.Encode([]rune(path)) {
 		if 'a' <= unit && unit <= 'z' || 'A' <= unit && unit <= 'Z' || '0' <= unit && unit <= '9' {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestKeysAreFoundInEverySpelling(t *testing.T) {
-	path := plugintest.Write(t, t.TempDir(), ".env", "\ufeffA=1\r\n# NO=1\n  export B = 2\rC: 3\n\u00a0D=4\n\"e-f\": true\n")
+	path := plugintest.WriteFile(t, t.TempDir(), ".env", "\ufeffA=1\r\n# NO=1\n  export B = 2\rC: 3\n\u00a0D=4\n\"e-f\": true\n")
 	keys, err := Keys(path)
 	plugintest.Must(t, err)
 	plugintest.Equal(t, strings.Join(keys, " "), "A B C D e-f")
@@ -26,7 +26,7 @@ func TestALinkToADeviceIsEmpty(t *testing.T) {
 
 func TestASessionIDIsNotAPattern(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "[home]")
-	path := plugintest.Write(t, root, "a/one.jsonl", "")
+	path := plugintest.WriteFile(t, root, "a/one.jsonl", "")
 	plugintest.Equal(t, FindSession(root, "one", "*/%s.txt", "*/%s.jsonl"), path)
 	plugintest.Equal(t, FindSession(root, "*", "*/%s.jsonl"), "")
 }

@@ -20,7 +20,7 @@ func TestAWorktreeIsTrustedOnlyIfItsCheckoutIs(t *testing.T) {
 		`{"/": "DO_NOT_TRUST", "/nowhere/code": "TRUST_FOLDER"}`:                       trustFolder,
 		`{"/nowhere/code/app/x": "TRUST_PARENT", "/nowhere/code/app": "DO_NOT_TRUST"}`: doNotTrust,
 	} {
-		got, err := WorktreeTrust(c, plugintest.Write(t, t.TempDir(), "trustedFolders.json", rules))
+		got, err := WorktreeTrust(c, plugintest.WriteFile(t, t.TempDir(), "trustedFolders.json", rules))
 		plugintest.Must(t, err)
 		if string(got) != `{"/nowhere/apx/tree":"`+want+`"}` {
 			t.Errorf("%s gives %s, want %s", rules, got, want)
