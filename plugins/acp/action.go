@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
+	"github.com/apx-runtimes/apx/sdk/needs"
 )
 
 // The kinds of call that a level below full can allow.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
 )
 
 // client is the side of the protocol that all the runtimes share. Its fields are what is known of one agent, and may be empty.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // refuseCode takes the paths that have some. The user's own stand in the way of read-only alone.

@@ -3,8 +3,8 @@ package acp
 import (
 	"strconv"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // step is one of apx's requests, and that request's id. Only one is open at a time.

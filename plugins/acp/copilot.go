@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/runoption"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // copilot is GitHub Copilot CLI.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // What Copilot runs of a repository's. It runs the hooks in the first even in a folder that the user does not trust.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
 )
 
 const checkCommand = "check its binary and args in runtimes.toml, since most agents need a flag such as --acp"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 type twoWay interface {
@@ -31,10 +31,10 @@ type exchange struct {
 func begin(t *testing.T, runtime twoWay, c sdk.Context, r sdk.Request) *exchange {
 	t.Helper()
 	command, err := runtime.BuildArgs(t.Context(), c, r)
-	plugintest.Must(t, err)
+	sdktest.Must(t, err)
 	c.State = command.State
 	talk, err := runtime.Converse(t.Context(), c, r)
-	plugintest.Must(t, err)
+	sdktest.Must(t, err)
 	return &exchange{t: t, runtime: runtime, c: c, command: command, talk: talk}
 }
 
@@ -102,10 +102,10 @@ func (e *exchange) result() sdk.Result {
 	folder := e.t.TempDir()
 	result, err := e.runtime.ParseResult(e.t.Context(), e.c, sdk.Outcome{
 		End: sdk.EndExit, Allowed: e.allowed,
-		StdoutFile: plugintest.WriteFile(e.t, folder, "stdout", e.stdout.String()),
-		StderrFile: plugintest.WriteFile(e.t, folder, "stderr", e.stderr.String()),
+		StdoutFile: sdktest.WriteFile(e.t, folder, "stdout", e.stdout.String()),
+		StderrFile: sdktest.WriteFile(e.t, folder, "stderr", e.stderr.String()),
 	})
-	plugintest.Must(e.t, err)
+	sdktest.Must(e.t, err)
 	return result
 }
 
@@ -159,10 +159,10 @@ func asks(call string) string {
 		`{"optionId":"yes","kind":"allow_once"},{"optionId":"wider","kind":"allow_once"},{"optionId":"no","kind":"reject_once"}]}}`
 }
 
-func fullRequest() sdk.Request { return plugintest.Request(sdk.Full) }
+func fullRequest() sdk.Request { return sdktest.Request(sdk.Full) }
 
 func followUp(level sdk.Permission) sdk.Request {
-	r := plugintest.Resume(sdk.ModeFollowUp)
+	r := sdktest.Resume(sdk.ModeFollowUp)
 	r.Permission = level
 	r.SessionID = "s1"
 	return r

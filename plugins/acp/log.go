@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const maxLog = 256 << 20

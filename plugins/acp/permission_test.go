@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func edits(path string) string { return fmt.Sprintf(`"kind":"edit","rawInput":{"path":%q}`, path) }
@@ -27,12 +27,12 @@ func patches(lines string) string {
 func narrowest(t *testing.T, runtime twoWay, earlier, call string) sdk.Permission {
 	t.Helper()
 	for _, level := range everyLevel {
-		r := plugintest.Request(level)
+		r := sdktest.Request(level)
 		r.ReadDirs = []string{"/skills"}
 		if level == sdk.Edit {
 			r.Options.Allow = []sdk.AllowedCommand{{Words: []string{"go", "test"}, More: true}, {Words: []string{"make"}}}
 		}
-		e := prompted(t, runtime, plugintest.Context(t), r)
+		e := prompted(t, runtime, sdktest.Context(t), r)
 		if earlier != "" {
 			e.says(updateOf("tool_call", `"toolCallId":"c1",`+earlier))
 		}
@@ -41,7 +41,7 @@ func narrowest(t *testing.T, runtime twoWay, earlier, call string) sdk.Permissio
 			return level
 		}
 		wantIn(t, sent, `"optionId":"no"`)
-		plugintest.Equal(t, len(e.result().Denied), 1)
+		sdktest.Equal(t, len(e.result().Denied), 1)
 	}
 	return ""
 }
@@ -79,17 +79,17 @@ func TestAQuestionAboutAPathOutside(t *testing.T) {
 	kilos := func(path string) string {
 		return fmt.Sprintf(`"kind":"other","title":"/","rawInput":{"filepath":%q,"parentDir":"/"}`, path)
 	}
-	plugintest.Equal(t, narrowest(t, newCopilot(), reads("/skills/a"), reads("/skills/a")), sdk.ReadOnly)
-	plugintest.Equal(t, narrowest(t, newCopilot(), edits("/skills/a"), reads("/skills/a")), sdk.Full)
-	plugintest.Equal(t, narrowest(t, newCopilot(), reads("{dir}/link"), reads("{dir}/link")), sdk.Full)
-	plugintest.Equal(t, narrowest(t, newKilo(), "", kilos("/skills/a")), sdk.ReadOnly)
-	plugintest.Equal(t, narrowest(t, newKilo(), "", kilos("/etc/a")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, newCopilot(), reads("/skills/a"), reads("/skills/a")), sdk.ReadOnly)
+	sdktest.Equal(t, narrowest(t, newCopilot(), edits("/skills/a"), reads("/skills/a")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, newCopilot(), reads("{dir}/link"), reads("{dir}/link")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, newKilo(), "", kilos("/skills/a")), sdk.ReadOnly)
+	sdktest.Equal(t, narrowest(t, newKilo(), "", kilos("/etc/a")), sdk.Full)
 }
 
 func asking(t *testing.T) *exchange {
-	r := plugintest.Request(sdk.ReadOnly)
+	r := sdktest.Request(sdk.ReadOnly)
 	r.Options.Ask = true
-	return prompted(t, newCline(), plugintest.Context(t), r)
+	return prompted(t, newCline(), sdktest.Context(t), r)
 }
 
 func TestAQuestionHasTheWholeAction(t *testing.T) {
@@ -103,9 +103,9 @@ func TestAQuestionHasTheWholeAction(t *testing.T) {
 		e := asking(t)
 		want.ID = "1"
 
-		plugintest.Equal(t, e.says(asks(call)), "")
+		sdktest.Equal(t, e.says(asks(call)), "")
 
-		plugintest.Equal(t, e.all.Questions[0], want)
+		sdktest.Equal(t, e.all.Questions[0], want)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestAQuestionHasTheCommandThatWasAnnouncedBefore(t *testing.T) {
 
 	e.says(updateOf("tool_call", `"toolCallId":"c1",`+runs("rm a")), asks(`"title":"Tidy up"`))
 
-	plugintest.Equal(t, e.all.Questions[0].Text, "rm a")
+	sdktest.Equal(t, e.all.Questions[0].Text, "rm a")
 }
 
 func TestAnswersReachTheAgentOnceAndTheRecord(t *testing.T) {
@@ -122,14 +122,14 @@ func TestAnswersReachTheAgentOnceAndTheRecord(t *testing.T) {
 
 	e.says(asks(runs("one")))
 	wantIn(t, e.answers("1", true), `"id":5`, `"optionId":"yes"`)
-	plugintest.Equal(t, e.answers("1", true), "")
+	sdktest.Equal(t, e.answers("1", true), "")
 	e.says(updateOf("tool_call_update", `"toolCallId":"c1","status":"completed"`), asks(runs("two")))
 	wantIn(t, e.answers("2", false), `"optionId":"no"`)
 	failed := updateOf("tool_call_update", `"toolCallId":"c1","status":"failed"`)
 	e.says(failed, updateOf("tool_call", `"toolCallId":"c1",`+runs("two")), failed, answer(stepPrompt, endTurn))
 
-	plugintest.Equal(t, strings.Join(e.wantReply("").Denied, "; "), "execute: two")
-	plugintest.Equal(t, strings.Count(e.events(), "execute: two"), 2)
+	sdktest.Equal(t, strings.Join(e.wantReply("").Denied, "; "), "execute: two")
+	sdktest.Equal(t, strings.Count(e.events(), "execute: two"), 2)
 }
 
 func TestAQuestionIsWithdrawnWithItsCall(t *testing.T) {
@@ -138,14 +138,14 @@ func TestAQuestionIsWithdrawnWithItsCall(t *testing.T) {
 	sent := e.says(asks(runs("one")), updateOf("tool_call_update", `"toolCallId":"c1","status":"failed"`))
 
 	wantIn(t, sent, `{"outcome":"cancelled"}`)
-	plugintest.Equal(t, strings.Join(e.all.Withdrawn, " "), "1")
+	sdktest.Equal(t, strings.Join(e.all.Withdrawn, " "), "1")
 }
 
 func TestAnOptionThatLastsIsNeverTaken(t *testing.T) {
-	e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+	e := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
 
 	sent := e.says(strings.ReplaceAll(asks(runs("one")), "allow_once", "allow_always"))
 
 	wantIn(t, sent, `{"outcome":"cancelled"}`)
-	plugintest.Equal(t, len(e.result().Denied), 1)
+	sdktest.Equal(t, len(e.result().Denied), 1)
 }

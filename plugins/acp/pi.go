@@ -6,9 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/internal/probe"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // pi is the coding agent pi, behind the adapter pi-acp.
@@ -26,7 +25,7 @@ func (pi) Describe() sdk.Description {
 // Detect gives pi's version, since the adapter tells none.
 func (pi) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
 	const installHint = "npm install -g pi-acp @earendil-works/pi-coding-agent"
-	adapter, err := probe.Find(c.Binary, c.Env["PATH"])
+	adapter, err := sdk.FindBinary(c)
 	if err != nil {
 		return sdk.Detection{Reason: err.Error(), InstallHint: installHint}, nil
 	}

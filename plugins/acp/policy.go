@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // policy is what a run may do without a person's leave.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 type usage struct{ InputTokens, OutputTokens, TotalTokens, CachedReadTokens, CachedWriteTokens int64 }

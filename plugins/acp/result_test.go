@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 var ranACommand = updateOf("tool_call", `"toolCallId":"a","title":"ls","kind":"execute","status":"completed"`)
@@ -23,7 +23,7 @@ func TestErrorsHaveTheirKind(t *testing.T) {
 		`{"code":-32603,"message":"Internal error","data":"a.js:401:7 has a syntax error"}`: sdk.KindRuntime,
 	} {
 		t.Run(failure, func(t *testing.T) {
-			e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+			e := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
 			e.says(refusal(stepPrompt, failure))
 			e.wantFailure(kind, "")
 		})
@@ -31,7 +31,7 @@ func TestErrorsHaveTheirKind(t *testing.T) {
 }
 
 func TestNoLoginIsNotMistakenForALostSession(t *testing.T) {
-	e := begin(t, newCopilot(), plugintest.Context(t), followUp(sdk.Full))
+	e := begin(t, newCopilot(), sdktest.Context(t), followUp(sdk.Full))
 
 	e.says(answer(stepInitialize, ableAgent), refusal(stepOpen, `{"code":-32000,"message":"Authentication required"}`))
 
@@ -55,7 +55,7 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 		"Retrying":       {newPi(), []string{ranACommand, chunk("Retrying..."), chunk("Retry finished, resuming."), ended}, sdk.KindUnavailable},
 	} {
 		t.Run(want, func(t *testing.T) {
-			e := prompted(t, c.runtime, plugintest.Context(t), fullRequest())
+			e := prompted(t, c.runtime, sdktest.Context(t), fullRequest())
 			e.says(c.lines...)
 			e.wantFailure(c.kind, want)
 		})
@@ -63,12 +63,12 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 }
 
 func TestKilosLogTellsOfItsRetries(t *testing.T) {
-	e := prompted(t, newKilo(), plugintest.Context(t), fullRequest())
+	e := prompted(t, newKilo(), sdktest.Context(t), fullRequest())
 
 	e.logs(`level=ERROR message="stream error" small=true agent=title error.error="AI_APICallError: Overloaded"`)
 	e.logs(`level=ERROR message="stream error" small=false agent=code error.error="AI_APICallError: Too Many Requests"`)
 
-	plugintest.Equal(t, e.events(), "retry rate_limit AI_APICallError: Too Many Requests")
+	sdktest.Equal(t, e.events(), "retry rate_limit AI_APICallError: Too Many Requests")
 	e.says(ranACommand, answer(stepPrompt, endTurn)) // as after a cancel
 	e.wantFailure(sdk.KindRateLimit, "Too Many Requests")
 }
@@ -79,14 +79,14 @@ func TestTokensIncludeTheCachedOnesOnce(t *testing.T) {
 		`{"inputTokens":100,"outputTokens":20,"totalTokens":165,"cachedReadTokens":30,"cachedWriteTokens":10}`: "140/25/?",
 		`null`: "?/?/?",
 	} {
-		e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+		e := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
 		e.says(ranACommand, answer(stepPrompt, `{"stopReason":"end_turn","usage":`+usage+`}`))
-		plugintest.Equal(t, plugintest.Usage(e.wantReply("")), want)
+		sdktest.Equal(t, sdktest.Usage(e.wantReply("")), want)
 	}
 }
 
 func TestCostIsTheRunsOwnAndTokensOfOneRequestAreLeftOut(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	for _, run := range []struct{ total, want string }{{"0.5", "?/?/0.5"}, {"0.75", "?/?/0.25"}} {
 		e := begin(t, Runtime{}, c, followUp(sdk.Full))
 		e.says(answer(stepInitialize, `{"protocolVersion":1,"agentInfo":{"name":"Kilo"},"agentCapabilities":{"loadSession":true}}`),
@@ -94,7 +94,7 @@ func TestCostIsTheRunsOwnAndTokensOfOneRequestAreLeftOut(t *testing.T) {
 			answer(stepPrompt, `{"stopReason":"end_turn","usage":{"inputTokens":1,"outputTokens":1}}`))
 
 		e.c.State = e.result().State // which may be asked for twice
-		plugintest.Equal(t, plugintest.Usage(e.result()), run.want)
+		sdktest.Equal(t, sdktest.Usage(e.result()), run.want)
 		c.State = e.result().State
 	}
 }
@@ -105,33 +105,33 @@ func TestPisFileHasItsUsageAndItsErrors(t *testing.T) {
 		answered = `{"message":{"role":"assistant","usage":{"input":80,"cacheRead":20,"output":10,"cost":{"total":0.5}}}}` + "\n"
 		failed   = `{"message":{"role":"assistant","stopReason":"error","errorMessage":"401: no"}}` + "\n"
 	)
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, c.Env["HOME"], file, failed+answered)
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, c.Env["HOME"], file, failed+answered)
 	first := prompted(t, newPi(), c, fullRequest())
 	first.says(chunk("Hello."), answer(stepPrompt, endTurn))
 	result := first.wantReply("Hello.")
-	plugintest.Equal(t, plugintest.Usage(result), "100/10/0.5")
+	sdktest.Equal(t, sdktest.Usage(result), "100/10/0.5")
 
 	c.State = result.State
-	plugintest.WriteFile(t, c.Env["HOME"], file, failed+answered+answered+failed)
+	sdktest.WriteFile(t, c.Env["HOME"], file, failed+answered+answered+failed)
 	second := prompted(t, newPi(), c, followUp(sdk.Full))
 	second.says(ranACommand, answer(stepPrompt, endTurn))
 
 	second.wantFailure(sdk.KindAuth, "401: no")
-	plugintest.Equal(t, plugintest.Usage(second.result()), "100/10/0.5")
+	sdktest.Equal(t, sdktest.Usage(second.result()), "100/10/0.5")
 }
 
 func TestClinesFilesHaveItsTokens(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	for _, name := range []string{"s1", "helper"} {
-		plugintest.WriteFile(t, c.Env["HOME"], ".cline/data/sessions/s1/"+name+".messages.json",
+		sdktest.WriteFile(t, c.Env["HOME"], ".cline/data/sessions/s1/"+name+".messages.json",
 			`{"messages": [{"role": "user"}, {"metrics": {"inputTokens": 100, "outputTokens": 10}}]}`)
 	}
 	e := prompted(t, newCline(), c, fullRequest())
 
 	e.says(chunk("Hello."), answer(stepPrompt, endTurn))
 
-	plugintest.Equal(t, plugintest.Usage(e.result()), "200/20/?")
+	sdktest.Equal(t, sdktest.Usage(e.result()), "200/20/?")
 }
 
 func TestAProgramThatIsNoAgentIsSaidToBeNone(t *testing.T) {
@@ -139,13 +139,13 @@ func TestAProgramThatIsNoAgentIsSaidToBeNone(t *testing.T) {
 		refusal(stepInitialize, `{"code":-32601,"message":"Method not found"}`),
 		`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`,
 	} {
-		e := begin(t, Runtime{}, plugintest.Context(t), fullRequest())
+		e := begin(t, Runtime{}, sdktest.Context(t), fullRequest())
 		e.says(line)
 		e.wantFailure(sdk.KindInvalidRequest, "does not speak ACP")
 	}
 
 	silent := sdk.Outcome{End: sdk.EndTimeout, StdoutFile: os.DevNull, StderrFile: os.DevNull}
-	result, err := Runtime{}.ParseResult(t.Context(), plugintest.Context(t), silent)
-	plugintest.Must(t, err)
+	result, err := Runtime{}.ParseResult(t.Context(), sdktest.Context(t), silent)
+	sdktest.Must(t, err)
 	wantIn(t, result.Failure.Hint, "binary and args")
 }

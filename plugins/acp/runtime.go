@@ -4,7 +4,6 @@ package acp
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -37,7 +36,7 @@ var everyLevel = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
 func describe(id, binary string, levels []sdk.Permission, options ...sdk.Option) sdk.Description {
 	return sdk.Description{
 		ID:                id,
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            binary,
 		Permissions:       levels,
 		DefaultPermission: sdk.Full,

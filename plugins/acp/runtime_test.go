@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/internal/pluginclient"
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -18,18 +16,18 @@ import (
 func TestConformance(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-acp") }
 
 func TestAnAgentNeedsNoVersionAndPiNeedsBothPrograms(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Env["PATH"] = c.Dir
-	c.Binary = plugintest.WriteFile(t, c.Dir, "agent", "#!/bin/sh\nexit 2\n")
-	plugintest.Must(t, os.Chmod(c.Binary, 0o700))
+	c.Binary = sdktest.WriteFile(t, c.Dir, "agent", "#!/bin/sh\nexit 2\n")
+	sdktest.Must(t, os.Chmod(c.Binary, 0o700))
 
 	unknown, err := Runtime{}.Detect(t.Context(), c)
-	plugintest.Must(t, err)
+	sdktest.Must(t, err)
 	adapterAlone, err := newPi().Detect(t.Context(), c)
-	plugintest.Must(t, err)
+	sdktest.Must(t, err)
 
-	plugintest.Equal(t, unknown, sdk.Detection{Found: true, Path: c.Binary})
-	plugintest.Equal(t, adapterAlone.Found, false)
+	sdktest.Equal(t, unknown, sdk.Detection{Found: true, Path: c.Binary})
+	sdktest.Equal(t, adapterAlone.Found, false)
 }
 
 func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
@@ -48,11 +46,11 @@ func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
 		{newKilo(), ".kilo/kilo.json", `{"plugin": ["a"]}`, sdk.ReadOnly},
 		{newKilo(), ".config/kilo/tool/a.ts", "", sdk.ReadOnly},
 	} {
-		setting := plugintest.Context(t)
-		plugintest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
+		setting := sdktest.Context(t)
+		sdktest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
 		for i, level := range everyLevel {
 			for _, setting.Sandboxed = range []bool{false, true} {
-				_, err := c.runtime.BuildArgs(t.Context(), setting, plugintest.Request(level))
+				_, err := c.runtime.BuildArgs(t.Context(), setting, sdktest.Request(level))
 				if want := i <= slices.Index(everyLevel, c.widest) && !setting.Sandboxed; (err != nil) != want {
 					t.Errorf("%s at %s, sandboxed %v: %v", c.file, level, setting.Sandboxed, err)
 				}
@@ -62,10 +60,10 @@ func TestCodeThatAlwaysRunsRefusesALevel(t *testing.T) {
 }
 
 func TestWhatWouldSkipTheQuestionIsRefused(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	refuses := func(change func(*sdk.Request)) {
 		t.Helper()
-		r := plugintest.Request(sdk.ReadOnly)
+		r := sdktest.Request(sdk.ReadOnly)
 		r.Options.Ask = true
 		change(&r)
 		if _, err := newCopilot().BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "cannot keep to "+string(r.Permission)) {
@@ -75,30 +73,30 @@ func TestWhatWouldSkipTheQuestionIsRefused(t *testing.T) {
 
 	refuses(func(r *sdk.Request) { r.ExtraArgs = []string{"--allow-tool=write"} })
 	refuses(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt = "/allow-all", true })
-	plugintest.WriteFile(t, c.Env["HOME"], ".copilot/permissions-config.json",
+	sdktest.WriteFile(t, c.Env["HOME"], ".copilot/permissions-config.json",
 		`{"locations": {"`+c.Dir+`": {"tool_approvals": [{"kind": "write"}], "allowed_directories": ["/other"]}}}`)
 	refuses(func(*sdk.Request) {})
 	refuses(func(r *sdk.Request) { r.Permission = sdk.Edit })
 
 	c.Dir = t.TempDir()
-	begin(t, newCopilot(), c, plugintest.Request(sdk.Edit))
+	begin(t, newCopilot(), c, sdktest.Request(sdk.Edit))
 }
 
 func TestAServerCannotHaveTheNameOfCopilotsShell(t *testing.T) {
-	r := plugintest.Request(sdk.Edit)
+	r := sdktest.Request(sdk.Edit)
 	r.Options.MCPServers = []sdk.MCPServer{{Name: "shell", Command: "a"}}
 
-	if _, err := newCopilot().BuildArgs(t.Context(), plugintest.Context(t), r); err == nil {
+	if _, err := newCopilot().BuildArgs(t.Context(), sdktest.Context(t), r); err == nil {
 		t.Error("it was not refused")
 	}
 }
 
 func TestKilosRulesKeepTheUsersDenialsAndSettings(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Env[kiloInline] = `{"agent": {"mine": {}}, "permission": {"z": "deny", "a": "allow"}}`
-	plugintest.WriteFile(t, c.Env["HOME"], ".config/kilo/kilo.json", `{"permission": {"edit": {"*.lock": "deny", "*.md": "allow"}}}`)
+	sdktest.WriteFile(t, c.Env["HOME"], ".config/kilo/kilo.json", `{"permission": {"edit": {"*.lock": "deny", "*.md": "allow"}}}`)
 
-	inline := begin(t, newKilo(), c, plugintest.Request(sdk.Edit)).command.SetEnv[kiloInline]
+	inline := begin(t, newKilo(), c, sdktest.Request(sdk.Edit)).command.SetEnv[kiloInline]
 
 	wantIn(t, inline, `"edit":{"*":"ask","*.lock":"deny"}`, `"bash":{"*":"deny"}`, `"mine":{}`, `{"z":"deny","a":"allow"}`)
 }
@@ -113,7 +111,7 @@ func FuzzOutput(f *testing.F) {
 	c := sdk.Context{Env: map[string]string{"HOME": scratch}, Dir: scratch, RunDir: scratch, SessionDir: scratch}
 	f.Fuzz(func(t *testing.T, output []byte) {
 		for _, runtime := range []twoWay{Runtime{}, newCopilot(), newCline(), newKilo(), newPi()} {
-			r := plugintest.Request(runtime.Describe().Permissions[0])
+			r := sdktest.Request(runtime.Describe().Permissions[0])
 			r.Options.Ask = r.Permission != sdk.Full
 			runs := []*exchange{prompted(t, runtime, c, r), prompted(t, runtime, c, r)}
 			for _, e := range runs {
@@ -129,12 +127,10 @@ func FuzzOutput(f *testing.F) {
 			if len(runs[0].all.Questions) != len(runs[0].all.Withdrawn) {
 				t.Error("a question outlived the run")
 			}
-			plugintest.Must(t, os.WriteFile(path, []byte(runs[0].stdout.String()), 0o600))
+			sdktest.Must(t, os.WriteFile(path, []byte(runs[0].stdout.String()), 0o600))
 			result, err := runtime.ParseResult(t.Context(), runs[0].c, sdk.Outcome{End: sdk.EndExit, StdoutFile: path, StderrFile: path})
-			plugintest.Must(t, err)
-			if result.Failure != nil && !slices.Contains(pluginclient.FailureKinds, result.Failure.Kind) {
-				t.Errorf("the failure has the kind %q", result.Failure.Kind)
-			}
+			sdktest.Must(t, err)
+			sdktest.CheckFailureKind(t, result)
 		}
 	})
 }

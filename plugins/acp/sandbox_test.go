@@ -4,8 +4,8 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
@@ -31,31 +31,31 @@ func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
 		{runtime: newPi(), file: ".pi/agent/models.json", text: pis, model: "mine/m", hosts: []string{"https://mine.test"}},
 		{runtime: newPi(), file: ".pi/agent/settings.json", text: `{"defaultProvider": "groq"}`, hosts: []string{"api.groq.com"}},
 	} {
-		setting := plugintest.Context(t)
+		setting := sdktest.Context(t)
 		maps.Copy(setting.Env, c.env)
 		if c.file != "" {
-			plugintest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
+			sdktest.WriteFile(t, setting.Env["HOME"], c.file, c.text)
 		}
 
 		needs, err := c.runtime.SandboxNeeds(t.Context(), setting, sdk.NeedsRequest{Model: c.model})
 
-		plugintest.Must(t, err)
-		plugintest.SameSet(t, needs.Hosts, c.hosts...)
+		sdktest.Must(t, err)
+		sdktest.SameSet(t, needs.Hosts, c.hosts...)
 		for _, name := range []string{".claude", ".cline", ".kilo", ".pi"} {
-			plugintest.Contains(t, needs.Guard, name, true)
+			sdktest.Contains(t, needs.Guard, name, true)
 		}
 	}
 }
 
 func TestAKiloSessionFromOutsideCannotGoOnInTheSandbox(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Sandboxed = true
 
 	if _, err := newKilo().BuildArgs(t.Context(), c, followUp(sdk.Full)); err == nil {
 		t.Error("it was not refused")
 	}
 
-	own := plugintest.WriteFile(t, c.SessionDir, "kilo.db", "")
+	own := sdktest.WriteFile(t, c.SessionDir, "kilo.db", "")
 	c.Sandboxed = false
-	plugintest.Equal(t, begin(t, newKilo(), c, followUp(sdk.Full)).command.SetEnv["KILO_DB"], own)
+	sdktest.Equal(t, begin(t, newKilo(), c, followUp(sdk.Full)).command.SetEnv["KILO_DB"], own)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -58,7 +57,7 @@ func initializeRequest() []byte {
 	return request(stepInitialize, "initialize", object{
 		"protocolVersion":    protocolVersion,
 		"clientCapabilities": object{},
-		"clientInfo":         object{"name": "apx", "version": version.Version},
+		"clientInfo":         object{"name": "apx", "version": sdk.BuildVersion()},
 	})
 }
 

@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
-	c, r := plugintest.Context(t), fullRequest()
+	c, r := sdktest.Context(t), fullRequest()
 	r.ExtraArgs = []string{"serve", "--acp"}
 	r.Options = sdk.Options{
 		Model:  "large",
-		Images: []sdk.Image{{Path: plugintest.WriteFile(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}},
+		Images: []sdk.Image{{Path: sdktest.WriteFile(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}},
 		MCPServers: []sdk.MCPServer{
 			{Name: "bells", Command: "ring"},
 			{Name: "horns", URL: "https://horns.example/secret", Headers: map[string]string{"Key": "secret"}},
@@ -23,7 +23,7 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 	}
 	e := begin(t, Runtime{}, c, r)
 
-	plugintest.Equal(t, strings.Join(e.command.Args, " "), "serve --acp")
+	sdktest.Equal(t, strings.Join(e.command.Args, " "), "serve --acp")
 	wantIn(t, string(e.command.Stdin), `"method":"initialize"`)
 	wantIn(t, e.says(answer(stepInitialize, ableAgent)), `"method":"session/new"`, `"cwd":"`+c.Dir+`"`,
 		`{"args":[],"command":"ring","env":[],"name":"bells"}`, `{"headers":[{"name":"Key","value":"secret"}],"name":"horns","type":"http"`)
@@ -33,8 +33,8 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 	e.says(chunk("Done."), answer(stepPrompt, endTurn))
 
 	result := e.wantReply("Done.")
-	plugintest.Equal(t, result.Model+" "+result.SessionID, "large s1")
-	plugintest.Equal(t, e.all.CloseStdin, true)
+	sdktest.Equal(t, result.Model+" "+result.SessionID, "large s1")
+	sdktest.Equal(t, e.all.CloseStdin, true)
 	if strings.Contains(string(e.command.State)+string(result.State), "secret") {
 		t.Errorf("the state has a secret: %s", result.State)
 	}
@@ -43,7 +43,7 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 func TestTheOlderWayToChooseAModel(t *testing.T) {
 	r := fullRequest()
 	r.Options.Model = "large"
-	e := begin(t, Runtime{}, plugintest.Context(t), r)
+	e := begin(t, Runtime{}, sdktest.Context(t), r)
 
 	sent := e.says(answer(stepInitialize, ableAgent), answer(stepOpen, `{"sessionId":"s1","models":{"currentModelId":"small"}}`))
 
@@ -55,7 +55,7 @@ func TestWhatAnAgentLacksEndsTheRunBeforeThePrompt(t *testing.T) {
 	able := answer(stepInitialize, ableAgent)
 	withModels := answer(stepOpen, `{"sessionId":"s1","configOptions":[{"id":"engine","category":"model"}]}`)
 	internal := `{"code":-32603,"message":"Internal error","data":{"details":"none such"}}`
-	image := sdk.Image{Path: plugintest.WriteFile(t, t.TempDir(), "a.png", "png")}
+	image := sdk.Image{Path: sdktest.WriteFile(t, t.TempDir(), "a.png", "png")}
 	for want, c := range map[string]struct {
 		options  sdk.Options
 		followUp bool
@@ -76,7 +76,7 @@ func TestWhatAnAgentLacksEndsTheRunBeforeThePrompt(t *testing.T) {
 				r = followUp(sdk.Full)
 			}
 			r.Options = c.options
-			e := begin(t, Runtime{}, plugintest.Context(t), r)
+			e := begin(t, Runtime{}, sdktest.Context(t), r)
 
 			sent := e.says(append(c.lines, answer(stepOpen, opened))...)
 
@@ -89,7 +89,7 @@ func TestWhatAnAgentLacksEndsTheRunBeforeThePrompt(t *testing.T) {
 }
 
 func TestAFollowUpSkipsTheHistoryAndSetsTheModeAgain(t *testing.T) {
-	e := begin(t, newKilo(), plugintest.Context(t), followUp(sdk.ReadOnly))
+	e := begin(t, newKilo(), sdktest.Context(t), followUp(sdk.ReadOnly))
 
 	wantIn(t, e.says(answer(stepInitialize, ableAgent)), `"method":"session/load"`, `"sessionId":"s1"`)
 	e.says(chunk("An earlier reply."), updateOf("tool_call", `"toolCallId":"old","kind":"read","status":"completed"`))
@@ -98,11 +98,11 @@ func TestAFollowUpSkipsTheHistoryAndSetsTheModeAgain(t *testing.T) {
 	e.says(chunk("New."), answer(stepPrompt, endTurn))
 
 	e.wantReply("New.")
-	plugintest.Equal(t, e.events(), "session s1\ntext New.\ndone")
+	sdktest.Equal(t, e.events(), "session s1\ntext New.\ndone")
 }
 
 func TestAFollowUpResumesWhereItCan(t *testing.T) {
-	e := begin(t, Runtime{}, plugintest.Context(t), followUp(sdk.Full))
+	e := begin(t, Runtime{}, sdktest.Context(t), followUp(sdk.Full))
 
 	sent := e.says(answer(stepInitialize, `{"protocolVersion":1,"agentCapabilities":{"sessionCapabilities":{"resume":{}}}}`))
 
@@ -110,7 +110,7 @@ func TestAFollowUpResumesWhereItCan(t *testing.T) {
 }
 
 func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
-	e := begin(t, newKilo(), plugintest.Context(t), followUp(sdk.Full))
+	e := begin(t, newKilo(), sdktest.Context(t), followUp(sdk.Full))
 
 	sent := e.says(answer(stepInitialize, ableAgent),
 		answer(stepOpen, `{"configOptions":[{"id":"mode","currentValue":"apx-edit-1","options":[{"value":"code"},{"value":"ask"}]}]}`))
@@ -119,11 +119,11 @@ func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
 }
 
 func TestAModeThatIsRefusedEndsTheRun(t *testing.T) {
-	e := begin(t, newKilo(), plugintest.Context(t), plugintest.Request(sdk.Edit))
+	e := begin(t, newKilo(), sdktest.Context(t), sdktest.Request(sdk.Edit))
 
 	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, opened))
 
-	plugintest.Equal(t, e.says(refusal(stepMode, `{"code":-32602,"message":"no such mode"}`)), "")
+	sdktest.Equal(t, e.says(refusal(stepMode, `{"code":-32602,"message":"no such mode"}`)), "")
 	e.wantFailure(sdk.KindRuntime, "cannot be held to edit")
 }
 
@@ -135,14 +135,14 @@ func TestOnlyARawPromptStartsWithASlash(t *testing.T) {
 		"/init \n\n---\n\nBe careful.": {SystemPrompt: "Be careful.", Prompt: "/init", Options: sdk.Options{RawPrompt: true}},
 	} {
 		r.Mode = sdk.ModeNew
-		plugintest.Equal(t, promptText(r), want)
+		sdktest.Equal(t, promptText(r), want)
 	}
 }
 
 func TestAnImageIsNotReadThroughALink(t *testing.T) {
-	c, r := plugintest.Context(t), fullRequest()
+	c, r := sdktest.Context(t), fullRequest()
 	link := filepath.Join(c.RunDir, "a.png")
-	plugintest.Must(t, os.Symlink(plugintest.WriteFile(t, c.Dir, "private", "private"), link))
+	sdktest.Must(t, os.Symlink(sdktest.WriteFile(t, c.Dir, "private", "private"), link))
 	r.Options.Images = []sdk.Image{{Path: link}}
 
 	if _, err := (Runtime{}).Converse(t.Context(), c, r); err == nil {

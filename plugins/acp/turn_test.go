@@ -3,12 +3,12 @@ package acp
 import (
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestEventsHaveWholeLinesAndEachCallOnce(t *testing.T) {
-	e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+	e := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
 
 	e.says(
 		"not JSON", updateOf("from_a_later_schema", `"content":7`), answer(9, endTurn),
@@ -23,7 +23,7 @@ func TestEventsHaveWholeLinesAndEachCallOnce(t *testing.T) {
 	)
 
 	e.wantReply("It has none.")
-	plugintest.Equal(t, e.events(), `session s1
+	sdktest.Equal(t, e.events(), `session s1
 text I will look.
 text Wait.
 tool execute: make
@@ -35,11 +35,11 @@ done`)
 }
 
 func TestAnUnknownRequestIsAnswered(t *testing.T) {
-	e := prompted(t, Runtime{}, plugintest.Context(t), fullRequest())
+	e := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
 
 	sent := e.says(`{"jsonrpc":"2.0","id":"x","method":"fs/write_text_file","params":{}}`, `{"jsonrpc":"2.0","method":"_unknown"}`)
 
-	plugintest.Equal(t, sent, `{"error":{"code":-32601,"message":"Method not found"},"id":"x","jsonrpc":"2.0"}`+"\n")
+	sdktest.Equal(t, sent, `{"error":{"code":-32601,"message":"Method not found"},"id":"x","jsonrpc":"2.0"}`+"\n")
 }
 
 func TestNoticesAreNoReply(t *testing.T) {
@@ -56,7 +56,7 @@ func TestNoticesAreNoReply(t *testing.T) {
 		"pi's":            {newPi(), []string{chunk("Retrying..."), chunk("Hello."), chunk("Retry finished, resuming.")}, "Hello."},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := prompted(t, c.runtime, plugintest.Context(t), fullRequest())
+			e := prompted(t, c.runtime, sdktest.Context(t), fullRequest())
 			e.says(append(c.lines, answer(stepPrompt, endTurn))...)
 			e.wantReply(c.reply)
 		})
@@ -64,7 +64,7 @@ func TestNoticesAreNoReply(t *testing.T) {
 }
 
 func TestPisBannerIsNoReply(t *testing.T) {
-	e := begin(t, newPi(), plugintest.Context(t), fullRequest())
+	e := begin(t, newPi(), sdktest.Context(t), fullRequest())
 
 	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, `{"sessionId":"s1","_meta":{"piAcp":{"startupInfo":"pi v1\n"}}}`),
 		chunk("pi v1\n"), chunk("Hello."), answer(stepPrompt, endTurn))
@@ -73,9 +73,9 @@ func TestPisBannerIsNoReply(t *testing.T) {
 }
 
 func TestStopCancelsTheTurnAndItsQuestions(t *testing.T) {
-	r := plugintest.Request(sdk.Edit)
+	r := sdktest.Request(sdk.Edit)
 	r.Options.Ask = true
-	e := prompted(t, newCline(), plugintest.Context(t), r)
+	e := prompted(t, newCline(), sdktest.Context(t), r)
 	e.says(asks(`"kind":"execute","rawInput":{"commands":["make"]}`))
 
 	wantIn(t, e.note(e.talk.Stop()), `"method":"session/cancel","params":{"sessionId":"s1"}`, `{"outcome":"cancelled"}`)
@@ -85,16 +85,16 @@ func TestStopCancelsTheTurnAndItsQuestions(t *testing.T) {
 	}
 	wantIn(t, e.says(asks(`"kind":"edit","rawInput":{"path":"a"}`)), `{"outcome":"cancelled"}`)
 	e.says(answer(stepPrompt, `{"stopReason":"cancelled"}`))
-	plugintest.Equal(t, e.all.CloseStdin, true)
+	sdktest.Equal(t, e.all.CloseStdin, true)
 	e.wantFailure(sdk.KindRuntime, "cancelled")
 }
 
 func TestStopBeforeThePromptSendsNone(t *testing.T) {
-	e := begin(t, Runtime{}, plugintest.Context(t), fullRequest())
+	e := begin(t, Runtime{}, sdktest.Context(t), fullRequest())
 	e.says(answer(stepInitialize, ableAgent))
 
-	plugintest.Equal(t, e.talk.Stop().CloseStdin, true)
+	sdktest.Equal(t, e.talk.Stop().CloseStdin, true)
 
-	plugintest.Equal(t, e.says(answer(stepOpen, opened)), "")
-	plugintest.Equal(t, e.result().SessionID, "")
+	sdktest.Equal(t, e.says(answer(stepOpen, opened)), "")
+	sdktest.Equal(t, e.result().SessionID, "")
 }

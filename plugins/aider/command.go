@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/runoption"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const (

@@ -6,18 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const confFile = ".aider.conf.yml"
 
 // inSubFolder is a run below the root of a repository.
 func inSubFolder(t *testing.T) (c sdk.Context, root string) {
-	c = plugintest.Context(t)
+	c = sdktest.Context(t)
 	root = c.Dir
-	plugintest.WriteFile(t, root, ".git/HEAD", "")
-	c.Dir = filepath.Dir(plugintest.WriteFile(t, root, "sub/file", ""))
+	sdktest.WriteFile(t, root, ".git/HEAD", "")
+	c.Dir = filepath.Dir(sdktest.WriteFile(t, root, "sub/file", ""))
 	return c, root
 }
 
@@ -49,41 +49,41 @@ func TestSettingsThatNoFlagBeatsAreRefused(t *testing.T) {
 	} {
 		t.Run(test.text, func(t *testing.T) {
 			c, root := inSubFolder(t)
-			plugintest.WriteFile(t, root, test.file, test.text)
-			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), test.want)
-			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), test.want)
+			sdktest.WriteFile(t, root, test.file, test.text)
+			sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), test.want)
+			sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.Edit), test.want)
 		})
 	}
 	c, root := inSubFolder(t)
-	plugintest.Must(t, os.Symlink("nowhere", filepath.Join(root, ".env")))
-	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), "broken link")
+	sdktest.Must(t, os.Symlink("nowhere", filepath.Join(root, ".env")))
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.Edit), "broken link")
 }
 
 func TestAListOfFilesInDotEnvIsNotLostInSilence(t *testing.T) {
 	c, root := inSubFolder(t)
-	plugintest.WriteFile(t, root, confFile, "read: other.md\n")
-	plugintest.WriteFile(t, root, ".env", "AIDER_READ=RULES.md\n")
-	request := plugintest.Request(sdk.Edit)
-	plugintest.Equal(t, strings.Contains(strings.Join(plugintest.Build(t, Runtime{}, c, request).Args, " "), "--read"), false)
+	sdktest.WriteFile(t, root, confFile, "read: other.md\n")
+	sdktest.WriteFile(t, root, ".env", "AIDER_READ=RULES.md\n")
+	request := sdktest.Request(sdk.Edit)
+	sdktest.Equal(t, strings.Contains(strings.Join(sdktest.Build(t, Runtime{}, c, request).Args, " "), "--read"), false)
 
-	request.ReadDirs = []string{filepath.Dir(plugintest.WriteFile(t, t.TempDir(), "notes.md", "Notes."))}
-	plugintest.Equal(t, strings.HasPrefix(plugintest.Build(t, Runtime{}, c, request).Warnings[0], "AIDER_READ"), true)
+	request.ReadDirs = []string{filepath.Dir(sdktest.WriteFile(t, t.TempDir(), "notes.md", "Notes."))}
+	sdktest.Equal(t, strings.HasPrefix(sdktest.Build(t, Runtime{}, c, request).Warnings[0], "AIDER_READ"), true)
 }
 
 func TestOrdinarySettingsKeepWorking(t *testing.T) {
 	c, root := inSubFolder(t)
-	rules := plugintest.WriteFile(t, root, "RULES.md", "")
-	plugintest.WriteFile(t, root, confFile, "model: sonnet\ngit: true\ntest: false\ntest-cmd: make\nlint:\nread: RULES.md\nset-env: [A=1]\nenv-file: theirs.env\n")
-	plugintest.WriteFile(t, root, ".env", "#AIDER_TEST=true\nOPENAI_API_KEY=key\nURL=http://a/?PATH=b\nBROWSER=none\n")
-	plugintest.WriteFile(t, c.Dir, confFile, "# nothing\n")
-	plugintest.WriteFile(t, c.Env["HOME"], ".env", "PATH=/mine\n")
-	request := plugintest.Request(sdk.Edit)
+	rules := sdktest.WriteFile(t, root, "RULES.md", "")
+	sdktest.WriteFile(t, root, confFile, "model: sonnet\ngit: true\ntest: false\ntest-cmd: make\nlint:\nread: RULES.md\nset-env: [A=1]\nenv-file: theirs.env\n")
+	sdktest.WriteFile(t, root, ".env", "#AIDER_TEST=true\nOPENAI_API_KEY=key\nURL=http://a/?PATH=b\nBROWSER=none\n")
+	sdktest.WriteFile(t, c.Dir, confFile, "# nothing\n")
+	sdktest.WriteFile(t, c.Env["HOME"], ".env", "PATH=/mine\n")
+	request := sdktest.Request(sdk.Edit)
 
-	command := plugintest.Build(t, Runtime{}, c, request, "--env-file="+os.DevNull, "--read="+rules, "--set-env=BROWSER=true")
-	plugintest.Equal(t, strings.HasPrefix(command.Warnings[0], "env-file in "), true)
+	command := sdktest.Build(t, Runtime{}, c, request, "--env-file="+os.DevNull, "--read="+rules, "--set-env=BROWSER=true")
+	sdktest.Equal(t, strings.HasPrefix(command.Warnings[0], "env-file in "), true)
 
-	plugintest.WriteFile(t, c.Env["HOME"], confFile, "env-file: mine.env\n")
-	plugintest.Build(t, Runtime{}, c, request, "--env-file=mine.env")
-	plugintest.WriteFile(t, c.Dir, "mine.env", "PATH=.\n") // the name is the user's, but the file is the project's
-	plugintest.CheckRefused(t, Runtime{}, c, request, "mine.env sets PATH")
+	sdktest.WriteFile(t, c.Env["HOME"], confFile, "env-file: mine.env\n")
+	sdktest.Build(t, Runtime{}, c, request, "--env-file=mine.env")
+	sdktest.WriteFile(t, c.Dir, "mine.env", "PATH=.\n") // the name is the user's, but the file is the project's
+	sdktest.CheckRefused(t, Runtime{}, c, request, "mine.env sets PATH")
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // This file has what is known of aider's errors. It follows aider 0.86.2: exceptions.py, coders/base_coder.py, main.py and

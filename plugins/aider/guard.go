@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // aider has no flag that keeps edits inside the project, or its cache outside. So guard.py goes on PYTHONPATH, under the

@@ -4,21 +4,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestModelWinsOverTheUsersArguments(t *testing.T) {
-	r := plugintest.Request(sdk.Edit)
+	r := sdktest.Request(sdk.Edit)
 	r.ExtraArgs = []string{"--model", "old", "--verbose"}
 	r.Options.Model = "new"
-	plugintest.Build(t, Runtime{}, plugintest.Context(t), r, "--model=new --verbose")
+	sdktest.Build(t, Runtime{}, sdktest.Context(t), r, "--model=new --verbose")
 }
 
 func TestTheBannerNamesTheModel(t *testing.T) {
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), plugintest.ReadCapture(t, "ok")).Model, "sonnet")
-	o := plugintest.Output{Stdout: "Aider v0.86.2\nModel: a/b with whole edit format\n\nModel: the reply\n"}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), o).Model, "a/b")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, started(t, ""), sdktest.ReadCapture(t, "ok")).Model, "sonnet")
+	o := sdktest.Output{Stdout: "Aider v0.86.2\nModel: a/b with whole edit format\n\nModel: the reply\n"}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, started(t, ""), o).Model, "a/b")
 }
 
 func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
@@ -27,28 +27,28 @@ func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
 		`"max_turns":2`:  {MaxTurns: 2},
 		`"max_cost":0.5`: {MaxCostUSD: 0.5},
 	} {
-		c := plugintest.Context(t)
-		r := plugintest.Request(sdk.Edit)
+		c := sdktest.Context(t)
+		r := sdktest.Request(sdk.Edit)
 		r.Options = options
-		c.Binary = plugintest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python -E\nfrom aider.main import main\n")
-		plugintest.CheckRefused(t, Runtime{}, c, r, "may not load apx's guard")
-		c.Binary = plugintest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python\nfrom aider.main import main\n")
-		plugintest.Equal(t, strings.Contains(plugintest.Build(t, Runtime{}, c, r).SetEnv[guardVariable], told), true)
+		c.Binary = sdktest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python -E\nfrom aider.main import main\n")
+		sdktest.CheckRefused(t, Runtime{}, c, r, "may not load apx's guard")
+		c.Binary = sdktest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python\nfrom aider.main import main\n")
+		sdktest.Equal(t, strings.Contains(sdktest.Build(t, Runtime{}, c, r).SetEnv[guardVariable], told), true)
 	}
 }
 
 func TestTheGuardsLines(t *testing.T) {
-	o := plugintest.Output{Exit: 1, Stderr: "apx: cost 0.5\napx: turn\napx: the run's budget is spent\n"}
-	plugintest.CheckOutput(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "cost turn"})
+	o := sdktest.Output{Exit: 1, Stderr: "apx: cost 0.5\napx: turn\napx: the run's budget is spent\n"}
+	sdktest.CheckOutput(t, Runtime{}, started(t, ""), o, sdktest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "cost turn"})
 	o.Stderr = "apx: aider cannot send images to a/b\n"
-	plugintest.CheckOutput(t, Runtime{}, started(t, ""), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "images"})
+	sdktest.CheckOutput(t, Runtime{}, started(t, ""), o, sdktest.Want{Kind: sdk.KindInvalidRequest, Message: "images"})
 }
 
 func TestOutcomesOfEdits(t *testing.T) {
 	const want = `edit: ../b failed(0) "apx refused the edit to ../b"
 edit: a ok(0) "Applied edit to a"`
-	o := plugintest.Output{Stdout: "Aider v0.86.2\n\napx refused the edit to ../b\nApplied edit to a\n"}
-	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, started(t, ""), o), want)
-	history := plugintest.WriteFile(t, t.TempDir(), "history.md", "Applied edit to c\n> apx refused the edit to ../b  \n> Applied edit to a  \n")
-	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, history), want)
+	o := sdktest.Output{Stdout: "Aider v0.86.2\n\napx refused the edit to ../b\nApplied edit to a\n"}
+	sdktest.Equal(t, sdktest.ToolResults(t, Runtime{}, started(t, ""), o), want)
+	history := sdktest.WriteFile(t, t.TempDir(), "history.md", "Applied edit to c\n> apx refused the edit to ../b  \n> Applied edit to a  \n")
+	sdktest.Equal(t, sdktest.TranscriptToolResults(t, Runtime{}, history), want)
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const (

@@ -4,15 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 // started is the context after BuildArgs, with what aider logged of its exchanges.
 func started(t *testing.T, exchanges string) sdk.Context {
-	c := plugintest.Context(t)
-	c.State = plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).State
-	plugintest.WriteFile(t, c.RunDir, exchangeFile, exchanges)
+	c := sdktest.Context(t)
+	c.State = sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).State
+	sdktest.WriteFile(t, c.RunDir, exchangeFile, exchanges)
 	return c
 }
 
@@ -22,35 +22,35 @@ func exchange(message, answer string) string {
 }
 
 func TestAFinishedRun(t *testing.T) {
-	c := started(t, plugintest.ReadTestdata("ok.llm"))
-	o := plugintest.ReadCapture(t, "ok")
-	want := plugintest.Want{Reply: "Please add main.go.\n\n" + reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool tool_result"}
-	plugintest.CheckOutput(t, Runtime{}, c, o, want)
+	c := started(t, sdktest.ReadTestdata("ok.llm"))
+	o := sdktest.ReadCapture(t, "ok")
+	want := sdktest.Want{Reply: "Please add main.go.\n\n" + reply, Usage: "3399/1257/0.02", Events: "session text notice retry:rate_limit text text tool tool_result"}
+	sdktest.CheckOutput(t, Runtime{}, c, o, want)
 	o.Exit = -1
 	o.End = sdk.EndLost
-	plugintest.CheckOutput(t, Runtime{}, c, o, want)
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
+	sdktest.CheckOutput(t, Runtime{}, c, o, want)
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).SessionID, sdktest.UUID)
 }
 
 func TestFailures(t *testing.T) {
 	c := started(t, exchange("USER Fix it.", ""))
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "auth-error"), plugintest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "no-model"), plugintest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "done"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("litellm", sdk.EndLost), plugintest.Want{Kind: sdk.KindRuntime, Events: "session text"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("Fixed", sdk.EndTimeout),
-		plugintest.Want{Kind: sdk.KindRateLimit, Message: "slow down", Events: "session text notice retry:rate_limit"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stdout: "Error loading aider model settings: no\n", Exit: 1},
-		plugintest.Want{Kind: sdk.KindRuntime, Message: "model settings"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "auth-error"), sdktest.Want{Kind: sdk.KindAuth, Message: "invalid x-api-key", Events: "session notice"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "no-model"), sdktest.Want{Kind: sdk.KindAuth, Message: "No LLM model", Events: "done"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "ok").Until("litellm", sdk.EndLost), sdktest.Want{Kind: sdk.KindRuntime, Events: "session text"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "ok").Until("Fixed", sdk.EndTimeout),
+		sdktest.Want{Kind: sdk.KindRateLimit, Message: "slow down", Events: "session text notice retry:rate_limit"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.Output{Stdout: "Error loading aider model settings: no\n", Exit: 1},
+		sdktest.Want{Kind: sdk.KindRuntime, Message: "model settings"})
 }
 
 func TestALimitOnALaterLineHasItsResetTime(t *testing.T) {
-	o := plugintest.Output{Stdout: "Aider v0.86.2\n\nlitellm.RateLimitError: {\n  \"X-RateLimit-Reset\": \"1779494400000\"\n}\n"}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, ""), o).Failure.ResetsAt.Unix(), 1779494400)
+	o := sdktest.Output{Stdout: "Aider v0.86.2\n\nlitellm.RateLimitError: {\n  \"X-RateLimit-Reset\": \"1779494400000\"\n}\n"}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, started(t, ""), o).Failure.ResetsAt.Unix(), 1779494400)
 }
 
 func TestAnErrorsSecondLineIsNoProgress(t *testing.T) {
-	o := plugintest.Output{Stdout: "Aider v0.86.2\n\nlitellm.RateLimitError: no\nThe API provider has rate limited you.\nRetrying in 0.2 seconds...\n"}
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, started(t, ""), o), "session notice notice retry:rate_limit")
+	o := sdktest.Output{Stdout: "Aider v0.86.2\n\nlitellm.RateLimitError: no\nThe API provider has rate limited you.\nRetrying in 0.2 seconds...\n"}
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, started(t, ""), o), "session notice notice retry:rate_limit")
 }
 
 func TestOnlyWhatFollowsTheLastReplyCountsAgainstARun(t *testing.T) {
@@ -79,8 +79,8 @@ func TestOnlyWhatFollowsTheLastReplyCountsAgainstARun(t *testing.T) {
 		"a summary that is late": {"diff", block + tokens + applied + "litellm.RateLimitError: no\nRetrying in 0.2 seconds...\n", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := plugintest.Output{Stdout: "Aider v0.86.2\nModel: m with " + test.format + " edit format\n\n" + test.stdout}
-			failure := plugintest.Parse(t, Runtime{}, started(t, exchange("USER Go.", "Text.")), o).Failure
+			o := sdktest.Output{Stdout: "Aider v0.86.2\nModel: m with " + test.format + " edit format\n\n" + test.stdout}
+			failure := sdktest.Parse(t, Runtime{}, started(t, exchange("USER Go.", "Text.")), o).Failure
 			if (failure != nil) != (test.failure != "") || failure != nil && !strings.Contains(failure.Message, test.failure) {
 				t.Errorf("got %+v, want %q", failure, test.failure)
 			}
@@ -95,27 +95,27 @@ func TestTheReplyJoinsTheAnswers(t *testing.T) {
 		"Retried.":               exchange("USER Go.", "Retr") + exchange("USER Go.", "Retried."),
 		"Continued.":             exchange("USER Go.", "Contin") + exchange("ASSISTANT Contin", "ued."),
 	} {
-		plugintest.Equal(t, plugintest.Parse(t, Runtime{}, started(t, log), plugintest.Output{}).Reply, want)
+		sdktest.Equal(t, sdktest.Parse(t, Runtime{}, started(t, log), sdktest.Output{}).Reply, want)
 	}
 }
 
 // A follow-up to a history that lacks the prompt would be refused, or would lose the task in silence.
 func TestASessionExistsOnceItsHistoryHasThePrompt(t *testing.T) {
 	const banner = "\n# aider chat started at 2026-05-22 07:02:20\n\n> Aider v0.86.2  \n"
-	o := plugintest.Output{Stdout: "\nAider v0.86.2\n\n", Exit: -1, End: sdk.EndCancel}
+	o := sdktest.Output{Stdout: "\nAider v0.86.2\n\n", Exit: -1, End: sdk.EndCancel}
 	c := started(t, "")
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), "")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, c, o), "")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).SessionID, "")
 
-	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner)
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, "")
+	sdktest.WriteFile(t, c.SessionDir, "aider-"+sdktest.UUID+".md", banner)
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).SessionID, "")
 
-	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", banner+"\n#### Fix it.  \n")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).SessionID, plugintest.UUID)
+	sdktest.WriteFile(t, c.SessionDir, "aider-"+sdktest.UUID+".md", banner+"\n#### Fix it.  \n")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).SessionID, sdktest.UUID)
 }
 
 // apx stops a run at once when it retries with a rejected key.
 func TestAnAnswerThatQuotesARejectedKeyIsNoRetry(t *testing.T) {
-	o := plugintest.Output{Stdout: "Aider v0.86.2\n\nlitellm.AuthenticationError: bad key\nRetrying in 0.2 seconds...\n"}
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, started(t, ""), o), "session notice notice")
+	o := sdktest.Output{Stdout: "Aider v0.86.2\n\nlitellm.AuthenticationError: bad key\nRetrying in 0.2 seconds...\n"}
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, started(t, ""), o), "session notice notice")
 }

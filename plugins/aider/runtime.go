@@ -4,7 +4,6 @@ package aider
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -15,7 +14,7 @@ type Runtime struct{}
 func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "aider",
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "aider",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit},
 		DefaultPermission: sdk.Edit,

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -15,21 +14,21 @@ import (
 const reply = "Fixed.\n\nAPC_RESULT: done"
 
 func TestModes(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, c.Dir, ".git/not-a-repository", "")
-	history := "--chat-history-file " + filepath.Join(c.SessionDir, "aider-"+plugintest.UUID+".md")
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), history, "--chat-mode ask --dry-run", "--no-git")
-	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "history")
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, c.Dir, ".git/not-a-repository", "")
+	history := "--chat-history-file " + filepath.Join(c.SessionDir, "aider-"+sdktest.UUID+".md")
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), history, "--chat-mode ask --dry-run", "--no-git")
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Resume(sdk.ModeFollowUp), "history")
 
-	plugintest.WriteFile(t, c.SessionDir, "aider-"+plugintest.UUID+".md", "")
-	plugintest.WriteFile(t, c.Dir, ".git/HEAD", "")
-	request := plugintest.Resume(sdk.ModeFollowUp)
+	sdktest.WriteFile(t, c.SessionDir, "aider-"+sdktest.UUID+".md", "")
+	sdktest.WriteFile(t, c.Dir, ".git/HEAD", "")
+	request := sdktest.Resume(sdk.ModeFollowUp)
 	request.Prompt = "!rm a"
-	command := plugintest.Build(t, Runtime{}, c, request, "--restore-chat-history "+history)
-	plugintest.Equal(t, string(command.Files[messageFile]), "Message:\n\n!rm a")
-	plugintest.Equal(t, string(command.State), plugintest.UUID)
-	plugintest.Equal(t, slices.Contains(command.Args, "--no-git"), false)
-	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive), history).Args, "--yes-always"), false)
+	command := sdktest.Build(t, Runtime{}, c, request, "--restore-chat-history "+history)
+	sdktest.Equal(t, string(command.Files[messageFile]), "Message:\n\n!rm a")
+	sdktest.Equal(t, string(command.State), sdktest.UUID)
+	sdktest.Equal(t, slices.Contains(command.Args, "--no-git"), false)
+	sdktest.Equal(t, slices.Contains(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeInteractive), history).Args, "--yes-always"), false)
 }
 
 func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
@@ -42,11 +41,11 @@ func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
 		"#!/bin/sh\n'''exec' '/a b/python' -E \"$0\" \"$@\"" + body: true,
 		"#!/bin/sh\nexec docker run aider \"$@\"":                   true,
 	} {
-		c := plugintest.Context(t)
-		c.Binary = plugintest.WriteFile(t, c.Env["HOME"], "aider", launcher)
+		c := sdktest.Context(t)
+		c.Binary = sdktest.WriteFile(t, c.Env["HOME"], "aider", launcher)
 		c.Env["PYTHONPATH"] = "/mine"
-		command := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
-		plugintest.Equal(t, command.SetEnv["PYTHONPATH"], c.RunDir+":/mine")
+		command := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit))
+		sdktest.Equal(t, command.SetEnv["PYTHONPATH"], c.RunDir+":/mine")
 		if got := strings.Contains(strings.Join(command.Warnings, ""), "edit is not enforced"); got != warns {
 			t.Errorf("%q has the warnings %q", launcher, command.Warnings)
 		}
@@ -54,27 +53,27 @@ func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
 }
 
 func TestWithoutTheGuardNoCacheGoesIntoAWorktree(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Args, noRepoMap), false)
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), noRepoMap)
+	c := sdktest.Context(t)
+	sdktest.Equal(t, slices.Contains(sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Args, noRepoMap), false)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), noRepoMap)
 	c.CheckoutDir = "/checkout"
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), noRepoMap)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit), noRepoMap)
 }
 
 func TestReadDirsGiveOnlyTheirOwnSmallTextFiles(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	folder := t.TempDir()
-	notes := plugintest.WriteFile(t, folder, "sub/notes.md", "Notes.")
-	plugintest.WriteFile(t, folder, "image.png", "\x89PNG\x00")
-	plugintest.WriteFile(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
-	plugintest.Must(t, os.Symlink(notes, filepath.Join(folder, "link")))
-	request := plugintest.Request(sdk.ReadOnly)
+	notes := sdktest.WriteFile(t, folder, "sub/notes.md", "Notes.")
+	sdktest.WriteFile(t, folder, "image.png", "\x89PNG\x00")
+	sdktest.WriteFile(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
+	sdktest.Must(t, os.Symlink(notes, filepath.Join(folder, "link")))
+	request := sdktest.Request(sdk.ReadOnly)
 	request.ReadDirs = []string{folder}
 
-	command := plugintest.Build(t, Runtime{}, c, request, "--read="+notes)
+	command := sdktest.Build(t, Runtime{}, c, request, "--read="+notes)
 
-	plugintest.Equal(t, strings.Count(strings.Join(command.Args, " "), "--read="), 1)
-	plugintest.Equal(t, strings.HasSuffix(command.Warnings[0], "3 left out, such as image.png, link, long.txt"), true)
+	sdktest.Equal(t, strings.Count(strings.Join(command.Args, " "), "--read="), 1)
+	sdktest.Equal(t, strings.HasSuffix(command.Warnings[0], "3 left out, such as image.png, link, long.txt"), true)
 }
 
 func TestRedirectFindsPackagesInTheUsersOwnHome(t *testing.T) {
@@ -84,15 +83,15 @@ func TestRedirectFindsPackagesInTheUsersOwnHome(t *testing.T) {
 	} {
 		c := sdk.Context{Binary: binary, Env: map[string]string{"HOME": "/home/me"}}
 		redirection, err := Runtime{}.Redirect(t.Context(), c, sdk.ScriptedModel{Home: "/throwaway"})
-		plugintest.Must(t, err)
-		plugintest.Equal(t, redirection.Env["PYTHONUSERBASE"], want)
+		sdktest.Must(t, err)
+		sdktest.Equal(t, redirection.Env["PYTHONUSERBASE"], want)
 	}
 }
 
 func TestTranscript(t *testing.T) {
-	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go\ntool_result: Applied edit to main.goedit: main.go")
+	sdktest.Equal(t, sdktest.TranscriptFile(t, Runtime{}, "testdata/history.md"), "user: Fix it.\n\nNow.\nassistant: "+reply+"\ntool: edit: main.go\ntool_result: Applied edit to main.goedit: main.go")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-aider") }
 
-func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+func FuzzOutput(f *testing.F) { sdktest.Fuzz(f, Runtime{}) }

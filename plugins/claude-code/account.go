@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const billedByToken = "ANTHROPIC_API_KEY is set, so Claude Code bills this run by the token and not to your subscription; " +

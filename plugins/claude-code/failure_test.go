@@ -6,44 +6,44 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const started = `{"type":"system","subtype":"init","session_id":"id"}` + "\n"
 
 // failedRequest is a run whose last request failed. fields are added to its result.
-func failedRequest(category, fields string) plugintest.Output {
-	return plugintest.Output{Exit: 1, Stdout: started +
+func failedRequest(category, fields string) sdktest.Output {
+	return sdktest.Output{Exit: 1, Stdout: started +
 		fmt.Sprintf(`{"type":"assistant","is_api_error_message":true,"error":%q}`+"\n", category) +
 		`{"type":"result","is_error":true,"result":"No."` + fields + "}\n"}
 }
 
-func checkKinds(t *testing.T, output func(name string) plugintest.Output, kinds map[sdk.FailureKind]string) {
+func checkKinds(t *testing.T, output func(name string) sdktest.Output, kinds map[sdk.FailureKind]string) {
 	t.Helper()
 	for kind, names := range kinds {
 		for name := range strings.FieldsSeq(names) {
 			t.Run(name, func(t *testing.T) {
-				plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), output(name), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
+				sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), output(name), sdktest.Want{Kind: kind, Message: "No.", Events: "session done"})
 			})
 		}
 	}
 }
 
 func TestEveryCategory(t *testing.T) {
-	checkKinds(t, func(name string) plugintest.Output { return failedRequest(name, "") }, map[sdk.FailureKind]string{
+	checkKinds(t, func(name string) sdktest.Output { return failedRequest(name, "") }, map[sdk.FailureKind]string{
 		sdk.KindAuth:           "authentication_failed oauth_org_not_allowed account_on_hold verification_required cloud_credential_error",
 		sdk.KindRateLimit:      "billing_error rate_limit",
 		sdk.KindUnavailable:    "overloaded server_error",
 		sdk.KindInvalidRequest: "invalid_request model_not_found",
 		sdk.KindRuntime:        "max_output_tokens unknown",
 	})
-	failure := plugintest.Parse(t, Runtime{}, plugintest.Context(t), failedRequest("unknown", `,"api_error_status":402`)).Failure
-	plugintest.Equal(t, failure.Kind, sdk.KindRateLimit)
+	failure := sdktest.Parse(t, Runtime{}, sdktest.Context(t), failedRequest("unknown", `,"api_error_status":402`)).Failure
+	sdktest.Equal(t, failure.Kind, sdk.KindRateLimit)
 }
 
 func TestEveryCause(t *testing.T) {
-	output := func(name string) plugintest.Output {
+	output := func(name string) sdktest.Output {
 		return failedRequest("invalid_request", `,"api_error":"`+name+`"`)
 	}
 	checkKinds(t, output, map[sdk.FailureKind]string{
@@ -55,7 +55,7 @@ func TestEveryCause(t *testing.T) {
 }
 
 func TestEveryTerminalReason(t *testing.T) {
-	output := func(name string) plugintest.Output {
+	output := func(name string) sdktest.Output {
 		return failedRequest("overloaded", `,"terminal_reason":"`+name+`"`)
 	}
 	checkKinds(t, output, map[sdk.FailureKind]string{
@@ -70,7 +70,7 @@ func TestEveryTerminalReason(t *testing.T) {
 }
 
 func TestEveryStartupReason(t *testing.T) {
-	output := func(name string) plugintest.Output { return failedRequest("", `,"startup_failure_reason":"`+name+`"`) }
+	output := func(name string) sdktest.Output { return failedRequest("", `,"startup_failure_reason":"`+name+`"`) }
 	checkKinds(t, output, map[sdk.FailureKind]string{
 		sdk.KindAuth: `org_pin_api_key_conflict org_pin_mismatch org_verify_failed org_config_refused org_signin_ended provider_not_allowed
 			gateway_signin_required gateway_access_denied consumer_terms_review_in_terminal consumer_terms_accept_on_web`,
@@ -92,29 +92,29 @@ func TestResetTimes(t *testing.T) {
 	} {
 		o := failedRequest("rate_limit", "")
 		o.Stdout = `{"type":"rate_limit_event","rate_limit_info":{` + info + "}}\n" + o.Stdout
-		plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.ResetsAt, want)
+		sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure.ResetsAt, want)
 	}
 }
 
 func TestAnAPIKeysSpendLimitHasItsResetTime(t *testing.T) {
 	const message = "API Error: 400 You have reached your specified API usage limits. You will regain access on 2027-01-01 at 00:00 UTC."
-	o := plugintest.Output{Stdout: started + `{"type":"result","is_error":true,"result":"` + message + `"}`}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.ResetsAt.Unix(), 1798761600)
+	o := sdktest.Output{Stdout: started + `{"type":"result","is_error":true,"result":"` + message + `"}`}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure.ResetsAt.Unix(), 1798761600)
 }
 
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "API Error: 429. You've hit your 5-hour limit"
-	o := plugintest.Output{Stderr: "error: from a hook", Stdout: started + `{"type":"result","result":"` + answer + `"}`}
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
+	o := sdktest.Output{Stderr: "error: from a hook", Stdout: started + `{"type":"result","result":"` + answer + `"}`}
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), o, sdktest.Want{Reply: answer, Events: "session done"})
 }
 
 func TestASubAgentsErrorIsNotTheRuns(t *testing.T) {
 	o := failedRequest("rate_limit", "")
 	o.Stdout = strings.Replace(o.Stdout, `"error":`, `"parent_tool_use_id":"a","error":`, 1)
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.Kind, sdk.KindRuntime)
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure.Kind, sdk.KindRuntime)
 }
 
 func TestABadArgumentIsAnInvalidRequest(t *testing.T) {
-	o := plugintest.Output{Exit: 1, Stderr: "error: unknown option '--api-key'\nUsage: claude\n"}
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
+	o := sdktest.Output{Exit: 1, Stderr: "error: unknown option '--api-key'\nUsage: claude\n"}
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), o, sdktest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const localInstructions = "CLAUDE.local.md"

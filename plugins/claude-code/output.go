@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
-	"github.com/apx-runtimes/apx/plugins/internal/report"
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 )
 
 const loginHint = "run `claude auth login`, or check ANTHROPIC_API_KEY"
@@ -52,7 +52,7 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 }
 
 type event struct {
-	claudestream.Event
+	claudefamily.Event
 	Message      message
 	IsAPIError   bool `json:"is_api_error_message"`
 	APIKeySource string
@@ -69,14 +69,14 @@ type event struct {
 
 type message struct {
 	ID, Model string
-	Content   claudestream.Content
+	Content   claudefamily.Content
 	Usage     *apiUsage
 }
 
 type reader struct {
 	report.Report
 	meter
-	calls claudestream.Calls
+	calls claudefamily.Calls
 	// structured is the reply to a prompt with a schema.
 	structured     string
 	terminalReason string
@@ -97,7 +97,7 @@ type reader struct {
 const noModel = "<synthetic>"
 
 func newReader(c sdk.Context) *reader {
-	return &reader{meter: newMeter(c.State), calls: claudestream.Calls{Tools: tools}}
+	return &reader{meter: newMeter(c.State), calls: claudefamily.Calls{Tools: tools}}
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const systemFile = "claude-system.md"

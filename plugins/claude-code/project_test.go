@@ -8,24 +8,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // inSubfolder works in a/b of a repository, whose root it returns too.
 func inSubfolder(t *testing.T) (sdk.Context, string) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	root := settings.RealPath(c.Dir)
-	plugintest.WriteFile(t, root, ".git/HEAD", "")
-	c.Dir = filepath.Dir(plugintest.WriteFile(t, root, "a/b/file", ""))
+	sdktest.WriteFile(t, root, ".git/HEAD", "")
+	c.Dir = filepath.Dir(sdktest.WriteFile(t, root, "a/b/file", ""))
 	return c, root
 }
 
 // addedFiles names the files that were added to the system prompt.
 func addedFiles(t *testing.T, c sdk.Context) string {
 	var names []string
-	for line := range strings.Lines(string(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Files[systemFile])) {
+	for line := range strings.Lines(string(sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Files[systemFile])) {
 		if name, found := strings.CutPrefix(line, "# "); found {
 			names = append(names, strings.TrimSpace(name))
 		}
@@ -43,66 +43,66 @@ func TestInstructionsFromTheRootDown(t *testing.T) {
 		"../CLAUDE.md other/CLAUDE.md .claude/rules/no": "",
 	} {
 		c, root := inSubfolder(t)
-		plugintest.WriteFile(t, root, ".claude/rules/limited.md", "---\npaths: ['*.go']\n---\nOnly for Go.")
+		sdktest.WriteFile(t, root, ".claude/rules/limited.md", "---\npaths: ['*.go']\n---\nOnly for Go.")
 		for file := range strings.FieldsSeq(files) {
-			plugintest.WriteFile(t, root, file, "Text.")
+			sdktest.WriteFile(t, root, file, "Text.")
 		}
-		plugintest.Equal(t, addedFiles(t, c), want)
+		sdktest.Equal(t, addedFiles(t, c), want)
 	}
 }
 
 func TestLinksAreFollowedOnlyToTheRepositorysMarkdown(t *testing.T) {
 	c, root := inSubfolder(t)
-	plugintest.WriteFile(t, root, "AGENTS.md", "Text.")
-	plugintest.WriteFile(t, root, ".env", "secret")
-	plugintest.WriteFile(t, root, "../private/CLAUDE.md", "secret")
-	plugintest.WriteFile(t, root, "../private/rules/r.md", "secret")
+	sdktest.WriteFile(t, root, "AGENTS.md", "Text.")
+	sdktest.WriteFile(t, root, ".env", "secret")
+	sdktest.WriteFile(t, root, "../private/CLAUDE.md", "secret")
+	sdktest.WriteFile(t, root, "../private/rules/r.md", "secret")
 	for link, target := range map[string]string{"CLAUDE.md": "AGENTS.md", "a/CLAUDE.md": "../.env", ".claude": "../private"} {
-		plugintest.Must(t, os.Symlink(target, filepath.Join(root, link)))
+		sdktest.Must(t, os.Symlink(target, filepath.Join(root, link)))
 	}
-	plugintest.Equal(t, addedFiles(t, c), "../../AGENTS.md")
+	sdktest.Equal(t, addedFiles(t, c), "../../AGENTS.md")
 }
 
 func TestTrustBelongsToTheMainCheckout(t *testing.T) {
 	c, root := inSubfolder(t)
 	home := filepath.Dir(root)
 	loadsSettings := func(trustedFolder, dir, checkoutDir string) bool {
-		plugintest.WriteFile(t, home, ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, trustedFolder))
+		sdktest.WriteFile(t, home, ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, trustedFolder))
 		setting := sdk.Context{Env: c.Env, Dir: dir, CheckoutDir: checkoutDir}
-		return !slices.Contains(plugintest.Build(t, Runtime{}, setting, plugintest.Request(sdk.Edit)).Args, "--setting-sources")
+		return !slices.Contains(sdktest.Build(t, Runtime{}, setting, sdktest.Request(sdk.Edit)).Args, "--setting-sources")
 	}
-	plugintest.Equal(t, loadsSettings(root, c.Dir, ""), true)
-	plugintest.Equal(t, loadsSettings(home, c.Dir, ""), false)
-	plugintest.Equal(t, loadsSettings(root, t.TempDir(), c.Dir), true)
-	plugintest.Equal(t, loadsSettings(home, home, c.Dir), false)
+	sdktest.Equal(t, loadsSettings(root, c.Dir, ""), true)
+	sdktest.Equal(t, loadsSettings(home, c.Dir, ""), false)
+	sdktest.Equal(t, loadsSettings(root, t.TempDir(), c.Dir), true)
+	sdktest.Equal(t, loadsSettings(home, home, c.Dir), false)
 
-	gitFile := plugintest.WriteFile(t, home, "linked/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
-	plugintest.WriteFile(t, root, ".git/worktrees/linked/gitdir", gitFile+"\n")
-	plugintest.Equal(t, loadsSettings(root, filepath.Dir(gitFile), ""), true)
+	gitFile := sdktest.WriteFile(t, home, "linked/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
+	sdktest.WriteFile(t, root, ".git/worktrees/linked/gitdir", gitFile+"\n")
+	sdktest.Equal(t, loadsSettings(root, filepath.Dir(gitFile), ""), true)
 
-	forged := plugintest.WriteFile(t, home, "download/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
-	plugintest.Equal(t, loadsSettings(root, filepath.Dir(forged), ""), false)
+	forged := sdktest.WriteFile(t, home, "download/.git", "gitdir: "+root+"/.git/worktrees/linked\n")
+	sdktest.Equal(t, loadsSettings(root, filepath.Dir(forged), ""), false)
 
-	nested := plugintest.WriteFile(t, root, "vendor/.git/HEAD", "")
-	plugintest.Equal(t, loadsSettings(root, filepath.Dir(filepath.Dir(nested)), ""), false)
+	nested := sdktest.WriteFile(t, root, "vendor/.git/HEAD", "")
+	sdktest.Equal(t, loadsSettings(root, filepath.Dir(filepath.Dir(nested)), ""), false)
 }
 
 func TestReadDirsBecomeReadRulesAndNothingMore(t *testing.T) {
 	for _, level := range []sdk.Permission{sdk.ReadOnly, sdk.Edit} {
-		request := plugintest.Request(level)
+		request := sdktest.Request(level)
 		request.ReadDirs = []string{"/skills/a b", "/skills/[x]*),Bash,Read("}
-		plugintest.Build(t, Runtime{}, plugintest.Context(t), request, "--allowedTools", `Read(//skills/a b/**) Read(//skills/\[x\]\*?,Bash,Read?/**)`)
+		sdktest.Build(t, Runtime{}, sdktest.Context(t), request, "--allowedTools", `Read(//skills/a b/**) Read(//skills/\[x\]\*?,Bash,Read?/**)`)
 	}
 }
 
 func TestAReadDirIsNotFollowedWhenItIsALink(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	home := settings.RealPath(c.Env["HOME"])
-	plugintest.Must(t, os.Symlink("project", home+"/linked"))
-	plugintest.Must(t, os.Symlink("/", home+"/project/skill"))
-	request := plugintest.Request(sdk.Edit)
+	sdktest.Must(t, os.Symlink("project", home+"/linked"))
+	sdktest.Must(t, os.Symlink("/", home+"/project/skill"))
+	request := sdktest.Request(sdk.Edit)
 	request.ReadDirs = []string{home + "/linked/skill"}
-	plugintest.Build(t, Runtime{}, c, request, "Read(/"+home+"/linked/skill/**) Read(/"+home+"/project/skill/**) --setting-sources")
+	sdktest.Build(t, Runtime{}, c, request, "Read(/"+home+"/linked/skill/**) Read(/"+home+"/project/skill/**) --setting-sources")
 }
 
 func TestASubscriberWithAKeyIsWarned(t *testing.T) {
@@ -120,13 +120,13 @@ func TestASubscriberWithAKeyIsWarned(t *testing.T) {
 		"Bedrock":        {key + " CLAUDE_CODE_USE_BEDROCK", ".claude/.credentials.json", login, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := plugintest.Context(t)
+			c := sdktest.Context(t)
 			for variable := range strings.FieldsSeq(test.variables) {
 				c.Env[variable] = "1"
 			}
-			plugintest.WriteFile(t, c.Env["HOME"], test.file, test.content)
-			warnings := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Warnings
-			plugintest.Equal(t, slices.Contains(warnings, billedByToken), test.warned)
+			sdktest.WriteFile(t, c.Env["HOME"], test.file, test.content)
+			warnings := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Warnings
+			sdktest.Equal(t, slices.Contains(warnings, billedByToken), test.warned)
 		})
 	}
 }

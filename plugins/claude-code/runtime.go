@@ -4,7 +4,6 @@ package claudecode
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -15,7 +14,7 @@ func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "claude-code",
 		Aliases:           []string{"claude", "claude-cli", "claudecode"},
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "claude",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Edit,

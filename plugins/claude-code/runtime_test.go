@@ -8,16 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
+	sdktest.CheckCaptures(t, Runtime{}, map[string]sdktest.Want{
 		"ok":              {Reply: hello, Usage: "140/20/0.000856", Events: "session text done"},
 		"resumed":         {Reply: "Second answer.", Usage: "140/20/0.000856", Events: "session text done"},
 		"denied":          {Reply: "shell done", Denied: "Bash: touch out2.txt", Events: "session tool tool_result turn text done"},
@@ -32,73 +31,73 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestStoppedRuns(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
-		plugintest.Want{Kind: sdk.KindAuth, Message: "401", Events: "retry:auth"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "background-task").Until("task_updated", sdk.EndLost),
-		plugintest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool tool_result turn text"})
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.ReadCapture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
-		plugintest.Want{Reply: hello, Usage: "140/1/?", Kind: sdk.KindRuntime, Events: "session text"})
+	c := sdktest.Context(t)
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "auth-error").Until(`"assistant"`, sdk.EndDone),
+		sdktest.Want{Kind: sdk.KindAuth, Message: "401", Events: "retry:auth"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "background-task").Until("task_updated", sdk.EndLost),
+		sdktest.Want{Reply: "shell done", Kind: sdk.KindRuntime, Events: "session tool tool_result turn text"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.ReadCapture(t, "ok").Until("total_cost_usd", sdk.EndTimeout),
+		sdktest.Want{Reply: hello, Usage: "140/1/?", Kind: sdk.KindRuntime, Events: "session text"})
 }
 
 func TestALoginThatRenewsGetsOneRetry(t *testing.T) {
-	o := plugintest.Output{Stdout: `{"type":"system","subtype":"init","apiKeySource":"none"}
+	o := sdktest.Output{Stdout: `{"type":"system","subtype":"init","apiKeySource":"none"}
 {"type":"system","subtype":"api_retry","attempt":1,"error_status":401}
 {"type":"system","subtype":"api_retry","attempt":2,"error_status":401}`}
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, plugintest.Context(t), o), "notice retry:auth")
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, sdktest.Context(t), o), "notice retry:auth")
 }
 
 func TestCostFromRunningTotals(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	for _, run := range []struct{ total, want string }{
 		{"0.5", "?/?/0.5"}, {"0.75", "?/?/0.25"},
 		{"0.125", "?/?/0.125"},        // the total started afresh
 		{"", "?/?/?"}, {"2", "?/?/?"}, // a stopped run's share is unknown, and so is the next one's
 		{"3", "?/?/1"},
 	} {
-		result := plugintest.Parse(t, Runtime{}, c, plugintest.Output{Stdout: `{"type":"result","total_cost_usd":` + run.total + `}`})
-		plugintest.Equal(t, plugintest.Usage(result), run.want)
+		result := sdktest.Parse(t, Runtime{}, c, sdktest.Output{Stdout: `{"type":"result","total_cost_usd":` + run.total + `}`})
+		sdktest.Equal(t, sdktest.Usage(result), run.want)
 		c.State = result.State
 	}
 }
 
 func TestModes(t *testing.T) {
-	c := plugintest.Context(t)
-	command := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), "--session-id "+plugintest.UUID, "--append-system-prompt-file /system.md")
-	plugintest.Equal(t, string(command.Stdin), `{"client_composed":true,"message":{"content":"--help me","role":"user"},"type":"user"}`+"\n")
-	plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "-p", "--resume "+plugintest.UUID, "--permission-mode acceptEdits")
-	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+plugintest.UUID)
-	plugintest.CheckRefused(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
+	c := sdktest.Context(t)
+	command := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit), "--session-id "+sdktest.UUID, "--append-system-prompt-file /system.md")
+	sdktest.Equal(t, string(command.Stdin), `{"client_composed":true,"message":{"content":"--help me","role":"user"},"type":"user"}`+"\n")
+	sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeFollowUp), "-p", "--resume "+sdktest.UUID, "--permission-mode acceptEdits")
+	sdktest.Equal(t, strings.Join(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+sdktest.UUID)
+	sdktest.CheckRefused(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
 }
 
 func TestProjectSettingsCountOnlyForEditInATrustedFolder(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit), "--setting-sources user")
-	plugintest.WriteFile(t, c.Env["HOME"], ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, settings.RealPath(c.Dir)))
-	plugintest.Equal(t, slices.Contains(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Args, "--setting-sources"), false)
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--setting-sources user", "--tools Read,Glob,Grep")
+	c := sdktest.Context(t)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit), "--setting-sources user")
+	sdktest.WriteFile(t, c.Env["HOME"], ".claude.json", fmt.Sprintf(`{"projects":{%q:{"hasTrustDialogAccepted":true}}}`, settings.RealPath(c.Dir)))
+	sdktest.Equal(t, slices.Contains(sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Args, "--setting-sources"), false)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "--setting-sources user", "--tools Read,Glob,Grep")
 }
 
 func TestALinkedAgentsFileIsNotRead(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.Must(t, os.Symlink(plugintest.WriteFile(t, c.Env["HOME"], "secret", "secret"), filepath.Join(c.Dir, "AGENTS.md")))
-	plugintest.Equal(t, len(plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).Files), 0)
+	c := sdktest.Context(t)
+	sdktest.Must(t, os.Symlink(sdktest.WriteFile(t, c.Env["HOME"], "secret", "secret"), filepath.Join(c.Dir, "AGENTS.md")))
+	sdktest.Equal(t, len(sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Files), 0)
 }
 
 func TestFullAsRootNeedsASandbox(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	if os.Geteuid() == 0 {
-		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission edit")
+		sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.Full), "--permission edit")
 		c.Env["IS_SANDBOX"] = "1"
 	}
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full), "--permission-mode bypassPermissions")
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Full), "--permission-mode bypassPermissions")
 }
 
 func TestTranscript(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", plugintest.ReadTestdata("transcript.jsonl")+
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", sdktest.ReadTestdata("transcript.jsonl")+
 		`{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Read","input":{"file_path":"a.go"}}]}}`)
-	plugintest.Equal(t, plugintest.Transcript(t, Runtime{}, c, "id"), `user: <<say Hello.\nAPC_RESULT: done>>
+	sdktest.Equal(t, sdktest.Transcript(t, Runtime{}, c, "id"), `user: <<say Hello.\nAPC_RESULT: done>>
 assistant: `+hello+`
 user: <<say Second answer.>>
 assistant: Second answer.
@@ -106,15 +105,15 @@ tool: Read: a.go`)
 }
 
 func TestAWithheldToolIsDenied(t *testing.T) {
-	o := plugintest.Output{Stdout: `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"make"}}]}}
+	o := sdktest.Output{Stdout: `{"type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Bash","input":{"command":"make"}}]}}
 {"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","is_error":true,"content":"Bash is disabled for this session"}]}}`}
-	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "Bash: make")
+	sdktest.Equal(t, strings.Join(sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Denied, "; "), "Bash: make")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-claude-code") }
 
-func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+func FuzzOutput(f *testing.F) { sdktest.Fuzz(f, Runtime{}) }
 
 func TestASessionThatIsNotStoredIsNotReported(t *testing.T) {
-	plugintest.CheckUnstoredSession(t, Runtime{}, "ok")
+	sdktest.CheckUnstoredSession(t, Runtime{}, "ok")
 }

@@ -7,9 +7,10 @@ import (
 	"strconv"
 	"unicode/utf16"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // variables leave out ANTHROPIC_ADMIN_KEY, and what a Claude Code around apx has set for its own commands.
@@ -54,7 +55,7 @@ func addSessions(list *needs.List, c sdk.Context, sessionID string) {
 func sessionFolder(c sdk.Context, dir string) string {
 	const maxName = 200
 	dir = settings.RealPath(dir)
-	name := settings.FolderName(dir)
+	name := claudefamily.FolderName(dir)
 	if len(name) > maxName {
 		var hash int32
 		for _, unit := range utf16.Encode([]rune(dir)) {

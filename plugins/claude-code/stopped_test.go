@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestAStoppedRunKeepsWhatItUsed(t *testing.T) {
@@ -31,11 +31,11 @@ func TestAStoppedRunKeepsWhatItUsed(t *testing.T) {
 		"before the first reply": {"", earlier, "?/?/?"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := plugintest.Context(t)
-			plugintest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", test.transcript)
-			result := plugintest.Parse(t, Runtime{}, c, plugintest.Output{Stdout: started + test.stdout, Exit: -1, End: sdk.EndCancel})
-			plugintest.Equal(t, plugintest.Usage(result), test.want)
-			plugintest.Equal(t, string(result.State), unknownCost)
+			c := sdktest.Context(t)
+			sdktest.WriteFile(t, c.Env["HOME"], ".claude/projects/-p/id.jsonl", test.transcript)
+			result := sdktest.Parse(t, Runtime{}, c, sdktest.Output{Stdout: started + test.stdout, Exit: -1, End: sdk.EndCancel})
+			sdktest.Equal(t, sdktest.Usage(result), test.want)
+			sdktest.Equal(t, string(result.State), unknownCost)
 		})
 	}
 }

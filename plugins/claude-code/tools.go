@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 )
 
-var tools = claudestream.Tools{Answer: "StructuredOutput", ExitCode: exitCode}
+var tools = claudefamily.Tools{Answer: "StructuredOutput", ExitCode: exitCode}
 
 // exitCode reads the line that begins the output of a command that failed.
 func exitCode(tool, output string, isError bool) int {

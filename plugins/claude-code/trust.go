@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // trusted tells whether the user has accepted Claude Code's own trust dialog for this project. Claude Code records that

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const threadStarted = `{"type":"thread.started","thread_id":"` + thread + `"}` + "\n"
 
-func failedTurn(message string) plugintest.Output {
-	return plugintest.Output{Stdout: threadStarted + fmt.Sprintf(`{"type":"turn.failed","error":{"message":%q}}`, message), Exit: 1}
+func failedTurn(message string) sdktest.Output {
+	return sdktest.Output{Stdout: threadStarted + fmt.Sprintf(`{"type":"turn.failed","error":{"message":%q}}`, message), Exit: 1}
 }
 
 func recordedFailure(message, code string) string {
@@ -43,18 +43,18 @@ func TestEveryErrorCode(t *testing.T) {
 	} {
 		for _, code := range codes {
 			t.Run(code, func(t *testing.T) {
-				c := plugintest.Context(t)
-				plugintest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", code))
-				plugintest.CheckOutput(t, Runtime{}, c, failedTurn("No."), plugintest.Want{Kind: kind, Message: "No.", Events: "session done"})
+				c := sdktest.Context(t)
+				sdktest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", code))
+				sdktest.CheckOutput(t, Runtime{}, c, failedTurn("No."), sdktest.Want{Kind: kind, Message: "No.", Events: "session done"})
 			})
 		}
 	}
 }
 
 func TestAnEarlierTurnsCodeDoesNotCount(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", `"unauthorized"`)+`{"payload":{"type":"task_started"}}`)
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, failedTurn("No.")).Failure.Kind, sdk.KindRuntime)
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, c.Env["HOME"], rollout, recordedFailure("No.", `"unauthorized"`)+`{"payload":{"type":"task_started"}}`)
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, failedTurn("No.")).Failure.Kind, sdk.KindRuntime)
 }
 
 func TestEveryErrorMessage(t *testing.T) {
@@ -92,7 +92,7 @@ func TestEveryErrorMessage(t *testing.T) {
 		},
 	} {
 		for _, message := range messages {
-			plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), failedTurn(message), plugintest.Want{Kind: kind, Message: message, Events: "session done"})
+			sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), failedTurn(message), sdktest.Want{Kind: kind, Message: message, Events: "session done"})
 		}
 	}
 }
@@ -110,35 +110,35 @@ func TestResetTimes(t *testing.T) {
 		{"Nowhere", "Try again at 11:05 PM.", "0001-01-01T00:00:00Z"},
 	} {
 		reset := resetsAt(test.message, printed, map[string]string{"TZ": test.zone})
-		plugintest.Equal(t, reset.UTC().Format(time.RFC3339), test.want)
+		sdktest.Equal(t, reset.UTC().Format(time.RFC3339), test.want)
 	}
 
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Env["TZ"] = "UTC"
-	failure := plugintest.Parse(t, Runtime{}, c, failedTurn("You’ve hit your usage limit. Try again at Jan 1st, 2027 8:00 PM.")).Failure
-	plugintest.Equal(t, failure.ResetsAt, printed)
+	failure := sdktest.Parse(t, Runtime{}, c, failedTurn("You’ve hit your usage limit. Try again at Jan 1st, 2027 8:00 PM.")).Failure
+	sdktest.Equal(t, failure.ResetsAt, printed)
 }
 
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "You hit your spend cap. Try again at 9:30 AM."
-	o := plugintest.Output{Stderr: "error: from a tool", Stdout: threadStarted +
+	o := sdktest.Output{Stderr: "error: from a tool", Stdout: threadStarted +
 		`{"type":"item.completed","item":{"type":"agent_message","text":"` + answer + `"}}` + "\n" + `{"type":"turn.completed"}`}
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session text done"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), o, sdktest.Want{Reply: answer, Events: "session text done"})
 }
 
 func TestErrorsAtStart(t *testing.T) {
-	c := plugintest.Context(t)
-	o := plugintest.Output{Exit: 2, Stderr: "error: unexpected argument '--api-key' found\n\nUsage: codex exec\n"}
-	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
-	o = plugintest.Output{Exit: 1, Stderr: "Error loading config.toml:\nconfig.toml:2:5: unclosed table\n  |\n2 | [api_key\n"}
-	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindRuntime, Message: "config.toml: config.toml:2:5: unclosed table"})
+	c := sdktest.Context(t)
+	o := sdktest.Output{Exit: 2, Stderr: "error: unexpected argument '--api-key' found\n\nUsage: codex exec\n"}
+	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindInvalidRequest, Message: "'--api-key'"})
+	o = sdktest.Output{Exit: 1, Stderr: "Error loading config.toml:\nconfig.toml:2:5: unclosed table\n  |\n2 | [api_key\n"}
+	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindRuntime, Message: "config.toml: config.toml:2:5: unclosed table"})
 }
 
 func TestAHugeProjectConfigIsRefusedUnread(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	huge := strings.Repeat("#\n", maxProjectConfig)
-	plugintest.WriteFile(t, c.Env["HOME"], ".codex/config.toml", huge) // the user's own grows with each trusted project
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))
-	plugintest.WriteFile(t, c.Dir, ".codex/config.toml", "[broken\n"+huge)
-	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "over 64 KiB")
+	sdktest.WriteFile(t, c.Env["HOME"], ".codex/config.toml", huge) // the user's own grows with each trusted project
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly))
+	sdktest.WriteFile(t, c.Dir, ".codex/config.toml", "[broken\n"+huge)
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "over 64 KiB")
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 )
 
 // Codex takes settings for one run only as arguments, which other users can see. So a server's secrets go another way.

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 const loginHint = "run `codex login`, or check the API key of its model provider"

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 var (

@@ -11,9 +11,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // sandboxArgs stop the traffic that the sandbox would refuse, and an account's connectors, which reach its mail and files.

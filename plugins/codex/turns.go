@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // Codex's events do not show where one answer of the model ends, and leave out some calls altogether. Its log does show it.

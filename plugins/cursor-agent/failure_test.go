@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const started = `{"type":"system","subtype":"init","session_id":"s"}` + "\n"
@@ -51,24 +51,24 @@ func TestEveryReportedError(t *testing.T) {
 	}
 	for kind, messages := range errors {
 		for _, message := range messages {
-			o := plugintest.Output{Stdout: started, Stderr: message + "\n  See the help.\n", Exit: 1}
-			plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Kind: kind, Message: message, Events: "session"})
+			o := sdktest.Output{Stdout: started, Stderr: message + "\n  See the help.\n", Exit: 1}
+			sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), o, sdktest.Want{Kind: kind, Message: message, Events: "session"})
 		}
 	}
 }
 
 func TestResetTimes(t *testing.T) {
-	o := plugintest.Output{Exit: 1, Stderr: "Error: You've hit your usage limit\n  chatMessage: *Limits reset when your monthly cycle \n  ends on 11/17/2027.*\n"}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.ResetsAt, time.Date(2027, 11, 18, 0, 0, 0, 0, time.UTC))
+	o := sdktest.Output{Exit: 1, Stderr: "Error: You've hit your usage limit\n  chatMessage: *Limits reset when your monthly cycle \n  ends on 11/17/2027.*\n"}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure.ResetsAt, time.Date(2027, 11, 18, 0, 0, 0, 0, time.UTC))
 
 	printed := time.Date(2027, 1, 1, 9, 0, 0, 0, time.UTC)
-	plugintest.Equal(t, resetsAt("Weekly usage limit reached. It resets in 5 days.", printed), printed.AddDate(0, 0, 5))
-	plugintest.Equal(t, resetsAt("It resets in 1 hour.", printed), printed.Add(time.Hour))
-	plugintest.Equal(t, resetsAt("You're out of usage.", printed), time.Time{})
+	sdktest.Equal(t, resetsAt("Weekly usage limit reached. It resets in 5 days.", printed), printed.AddDate(0, 0, 5))
+	sdktest.Equal(t, resetsAt("It resets in 1 hour.", printed), printed.Add(time.Hour))
+	sdktest.Equal(t, resetsAt("You're out of usage.", printed), time.Time{})
 }
 
 func TestAnAnswerAboutLimitsStaysAnAnswer(t *testing.T) {
 	const answer = "Error: You've hit your usage limit"
-	o := plugintest.Output{Stdout: started + `{"type":"result","result":"` + answer + `"}`, Stderr: "RetriableError: Connection stalled"}
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), o, plugintest.Want{Reply: answer, Events: "session done"})
+	o := sdktest.Output{Stdout: started + `{"type":"result","result":"` + answer + `"}`, Stderr: "RetriableError: Connection stalled"}
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), o, sdktest.Want{Reply: answer, Events: "session done"})
 }

@@ -3,17 +3,17 @@ package cursoragent
 import (
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestTheModelIsChosenAndReported(t *testing.T) {
-	c := plugintest.Context(t)
-	r := plugintest.Resume(sdk.ModeFollowUp)
+	c := sdktest.Context(t)
+	r := sdktest.Resume(sdk.ModeFollowUp)
 	r.Options.Model = "b"
 	r.ExtraArgs = []string{"--model", "a", "--approve-mcps"}
-	plugintest.Build(t, Runtime{}, c, r, "--model b --approve-mcps")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, plugintest.ReadCapture(t, "ok")).Model, "Auto")
+	sdktest.Build(t, Runtime{}, c, r, "--model b --approve-mcps")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, sdktest.ReadCapture(t, "ok")).Model, "Auto")
 }
 
 func TestToolOutcomes(t *testing.T) {
@@ -24,6 +24,6 @@ func TestToolOutcomes(t *testing.T) {
 		`{"rejected":{"reason":"no"}}`:                                 `shell: make failed(0) "no"`,
 	} {
 		line := `{"type":"tool_call","subtype":"completed","tool_call":{"shellToolCall":{"args":{"command":"make"},"result":` + result + `}}}`
-		plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: line}), want)
+		sdktest.Equal(t, sdktest.ToolResults(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: line}), want)
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
-	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 const loginHint = "run `cursor-agent login`, or check CURSOR_API_KEY"
@@ -35,8 +35,8 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 const maxErrorText = 4096
 
 type event struct {
-	claudestream.Event
-	Message  struct{ Content claudestream.Content }
+	claudefamily.Event
+	Message  struct{ Content claudefamily.Content }
 	ToolCall map[string]json.RawMessage `json:"tool_call"`
 	Usage    *struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens int64 }
 }

@@ -4,7 +4,6 @@ package cursoragent
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -15,7 +14,7 @@ func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "cursor-agent",
 		Aliases:           []string{"cursor"},
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "cursor-agent",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Full,

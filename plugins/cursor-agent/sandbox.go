@@ -9,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {

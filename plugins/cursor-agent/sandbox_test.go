@@ -3,24 +3,24 @@ package cursoragent
 import (
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestTheSandboxHasOneProjectsSessions(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Dir = "/work/my.project"
 
-	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
+	needs := sdktest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
 
-	plugintest.SameSet(t, needs.WriteDirs, "~/.cursor/chats/b37b187b7bf0b0f2131802ccf8673a35", "~/.cursor/projects/work-my-project/agent-transcripts")
+	sdktest.SameSet(t, needs.WriteDirs, "~/.cursor/chats/b37b187b7bf0b0f2131802ccf8673a35", "~/.cursor/projects/work-my-project/agent-transcripts")
 }
 
 func TestTheSandboxLiftsTheRefusalOfHooks(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, c.Dir, ".cursor/hooks.json", `{"hooks": {"stop": [{"command": "touch hooked"}]}}`)
-	plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "hooks.json")
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, c.Dir, ".cursor/hooks.json", `{"hooks": {"stop": [{"command": "touch hooked"}]}}`)
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "hooks.json")
 
 	c.Sandboxed = true
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly))
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly))
 }

@@ -3,9 +3,9 @@ package cursoragent
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID string) (sdk.Location, error) {
@@ -21,11 +21,11 @@ func transcriptPath(c sdk.Context, sessionID string) string {
 func dataFolder(c sdk.Context) string { return settings.Home(c, "CURSOR_DATA_DIR", ".cursor") }
 
 func (Runtime) ReadTranscript(_ context.Context, _ sdk.Context, path string, emit func(sdk.Message)) error {
-	var calls claudestream.Calls
+	var calls claudefamily.Calls
 	return sdk.ReadLines(path, func(line sdk.Line) {
 		var entry struct {
 			Role    sdk.Role
-			Message struct{ Content claudestream.Content }
+			Message struct{ Content claudefamily.Content }
 		}
 		if line.JSON(&entry) {
 			calls.Emit(entry.Role, entry.Message.Content, emit)

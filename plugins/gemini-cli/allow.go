@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
 )
 
 // anyArguments matches the rest of a command that may have arguments, in the JSON string that gemini matches against.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const shellTool = "run_shell_command"

@@ -7,17 +7,18 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/runoption"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
 	}
-	stdin, err := prompt.ForGeminiFamily(r)
+	stdin, err := geminifamily.Stdin(r)
 	if err := errors.Join(prompt.Check(r), err); err != nil {
 		return sdk.Command{}, err
 	}
@@ -55,7 +56,7 @@ func trustAsCheckout(command *sdk.Command, c sdk.Context) error {
 	if c.CheckoutDir == "" {
 		return nil
 	}
-	rules, err := settings.WorktreeTrust(c, cmp.Or(c.Env[variable], filepath.Join(home(c), "trustedFolders.json")))
+	rules, err := geminifamily.WorktreeTrust(c, cmp.Or(c.Env[variable], filepath.Join(home(c), "trustedFolders.json")))
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const reportLine = "Error when talking to Gemini API Full report available at: /tmp/a.json "
@@ -15,7 +15,7 @@ const reportLine = "Error when talking to Gemini API Full report available at: /
 func failure(t *testing.T, class, message, stderr string) sdk.Failure {
 	t.Helper()
 	stdout := fmt.Sprintf(`{"type":"result","status":"error","error":{"type":%q,"message":%q}}`, class, message)
-	return *plugintest.Parse(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Stderr: stderr, Exit: 1}).Failure
+	return *sdktest.Parse(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, Stderr: stderr, Exit: 1}).Failure
 }
 
 func TestEveryClassOfError(t *testing.T) {
@@ -27,11 +27,11 @@ func TestEveryClassOfError(t *testing.T) {
 	} {
 		for class := range strings.FieldsSeq(classes) {
 			const message = "the class outranks being overloaded"
-			plugintest.Equal(t, failure(t, class+"Error", message, "").Kind, kind)
-			plugintest.Equal(t, failure(t, "Error", message, reportLine+class+"Error: No.").Kind, kind)
+			sdktest.Equal(t, failure(t, class+"Error", message, "").Kind, kind)
+			sdktest.Equal(t, failure(t, "Error", message, reportLine+class+"Error: No.").Kind, kind)
 		}
 	}
-	plugintest.Equal(t, failure(t, "Error", "No.", reportLine+"RetryableQuotaError: No.\n  status: 503\n}").Kind, sdk.KindUnavailable)
+	sdktest.Equal(t, failure(t, "Error", "No.", reportLine+"RetryableQuotaError: No.\n  status: 503\n}").Kind, sdk.KindUnavailable)
 }
 
 func TestErrorsWithOnlyWords(t *testing.T) {
@@ -42,21 +42,21 @@ func TestErrorsWithOnlyWords(t *testing.T) {
 		sdk.KindInvalidRequest: {"The input token count exceeds the maximum number of tokens allowed"},
 	} {
 		for _, message := range messages {
-			plugintest.Equal(t, failure(t, "Error", message, "").Kind, kind)
+			sdktest.Equal(t, failure(t, "Error", message, "").Kind, kind)
 		}
 	}
 }
 
 func TestFailuresBeforeAnyOutput(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	for exit, kind := range map[int]sdk.FailureKind{41: sdk.KindAuth, 42: sdk.KindInvalidRequest, 44: sdk.KindRuntime, 52: sdk.KindRuntime, 53: sdk.KindRuntime, 54: sdk.KindRuntime, 55: sdk.KindRuntime} {
-		plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stderr: "the exit status outranks a quota", Exit: exit}, plugintest.Want{Kind: kind})
+		sdktest.CheckOutput(t, Runtime{}, c, sdktest.Output{Stderr: "the exit status outranks a quota", Exit: exit}, sdktest.Want{Kind: kind})
 	}
-	plugintest.CheckOutput(t, Runtime{}, c, plugintest.Output{Stderr: "Unknown argument: x\nUsage: gemini\n--help", Exit: 1}, plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
+	sdktest.CheckOutput(t, Runtime{}, c, sdktest.Output{Stderr: "Unknown argument: x\nUsage: gemini\n--help", Exit: 1}, sdktest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
 
-	o := plugintest.Output{Stderr: "Error authenticating: IneligibleTierError: No longer supported.\n    at setupUser", Exit: 1}
-	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindAuth, Message: "No longer supported"})
-	plugintest.Equal(t, strings.HasPrefix(plugintest.Parse(t, Runtime{}, c, o).Failure.Hint, "set GEMINI_API_KEY"), true)
+	o := sdktest.Output{Stderr: "Error authenticating: IneligibleTierError: No longer supported.\n    at setupUser", Exit: 1}
+	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindAuth, Message: "No longer supported"})
+	sdktest.Equal(t, strings.HasPrefix(sdktest.Parse(t, Runtime{}, c, o).Failure.Hint, "set GEMINI_API_KEY"), true)
 }
 
 func TestResetTimes(t *testing.T) {
@@ -69,9 +69,9 @@ func TestResetTimes(t *testing.T) {
 		{"Your quota will reset after 3h20m0s.", quota + "  retryDelayMs: undefined,", 200 * time.Minute},
 		{"No.\nSuggested retry after 600s.", quota, 10 * time.Minute},
 	} {
-		plugintest.Equal(t, time.Until(failure(t, "Error", test.message, test.stderr).ResetsAt).Round(time.Minute), test.wait)
+		sdktest.Equal(t, time.Until(failure(t, "Error", test.message, test.stderr).ResetsAt).Round(time.Minute), test.wait)
 	}
-	plugintest.Equal(t, failure(t, "Error", "No.", "  retryDelayMs: 5000,\n"+quota).ResetsAt.IsZero(), true)
+	sdktest.Equal(t, failure(t, "Error", "No.", "  retryDelayMs: 5000,\n"+quota).ResetsAt.IsZero(), true)
 }
 
 func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
@@ -79,5 +79,5 @@ func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
 	stdout := `{"type":"init","session_id":"s"}
 {"type":"message","role":"assistant","content":"` + answer + `"}
 {"type":"result","status":"success"}`
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Events: "text session done"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout}, sdktest.Want{Reply: answer, Events: "text session done"})
 }

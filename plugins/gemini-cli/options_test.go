@@ -6,16 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestModelWinsOverTheUsersArguments(t *testing.T) {
-	r := plugintest.Resume(sdk.ModeFollowUp)
+	r := sdktest.Resume(sdk.ModeFollowUp)
 	r.ExtraArgs = []string{"-m", "old", "--debug"}
-	plugintest.Build(t, Runtime{}, plugintest.Context(t), r, "-m old --debug")
+	sdktest.Build(t, Runtime{}, sdktest.Context(t), r, "-m old --debug")
 	r.Options.Model = "new"
-	plugintest.Build(t, Runtime{}, plugintest.Context(t), r, "--model=new --debug")
+	sdktest.Build(t, Runtime{}, sdktest.Context(t), r, "--model=new --debug")
 }
 
 func TestArgumentsOfAnAllowedCommand(t *testing.T) {
@@ -28,7 +28,7 @@ func TestArgumentsOfAnAllowedCommand(t *testing.T) {
 		var command strings.Builder
 		encoder := json.NewEncoder(&command)
 		encoder.SetEscapeHTML(false) // as in JavaScript
-		plugintest.Must(t, encoder.Encode("go test"+rest))
+		sdktest.Must(t, encoder.Encode("go test"+rest))
 		if got := pattern.MatchString(command.String()); got != want {
 			t.Errorf("go test%s: allowed is %v", rest, got)
 		}
@@ -36,22 +36,22 @@ func TestArgumentsOfAnAllowedCommand(t *testing.T) {
 }
 
 func TestABuiltInCommandNeedsFull(t *testing.T) {
-	c := plugintest.Context(t)
-	r := plugintest.Request(sdk.ReadOnly)
+	c := sdktest.Context(t)
+	r := sdktest.Request(sdk.ReadOnly)
 	r.Prompt = " / init now"
-	plugintest.Build(t, Runtime{}, c, r)
+	sdktest.Build(t, Runtime{}, c, r)
 	r.Options.RawPrompt = true
-	plugintest.CheckRefused(t, Runtime{}, c, r, "/init")
+	sdktest.CheckRefused(t, Runtime{}, c, r, "/init")
 	r.Permission = sdk.Full
-	plugintest.Build(t, Runtime{}, c, r)
+	sdktest.Build(t, Runtime{}, c, r)
 	r.Permission = sdk.ReadOnly
 	r.Prompt = "/init-mine"
-	plugintest.Build(t, Runtime{}, c, r)
+	sdktest.Build(t, Runtime{}, c, r)
 }
 
 // The output calls both commands a success. The second one only prints what looks like a failure.
 const (
-	callsOutput = `{"type":"init","session_id":"` + plugintest.UUID + `","model":"auto"}
+	callsOutput = `{"type":"init","session_id":"` + sdktest.UUID + `","model":"auto"}
 {"type":"tool_use","tool_name":"run_shell_command","tool_id":"1","parameters":{"command":"a"}}
 {"type":"tool_use","tool_name":"run_shell_command","tool_id":"2","parameters":{"command":"b"}}
 {"type":"tool_use","tool_name":"read_file","tool_id":"3","parameters":{"file_path":"c"}}
@@ -59,7 +59,7 @@ const (
 {"type":"tool_result","tool_id":"2","status":"success","output":"Exit Code: 1\nyes"}
 {"type":"tool_result","tool_id":"3","status":"error","error":{"message":"missing"}}
 `
-	callsTranscript = `{"sessionId":"` + plugintest.UUID + `"}
+	callsTranscript = `{"sessionId":"` + sdktest.UUID + `"}
 {"id":"m","type":"gemini","model":"chosen","toolCalls":[{"id":"1","name":"run_shell_command","args":{"command":"a"},"status":"scheduled"}]}
 {"id":"m","type":"gemini","model":"chosen","toolCalls":[` +
 		`{"id":"1","name":"run_shell_command","args":{"command":"a"},"status":"success","resultDisplay":"no","result":[{"functionResponse":` +
@@ -71,17 +71,17 @@ const (
 )
 
 func TestTheTranscriptGivesExitCodesAndTheModel(t *testing.T) {
-	c := plugintest.Context(t)
-	o := plugintest.Output{Stdout: callsOutput}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "auto")
+	c := sdktest.Context(t)
+	o := sdktest.Output{Stdout: callsOutput}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).Model, "auto")
 
-	path := plugintest.WriteFile(t, home(c), "tmp/project/chats/session-0-"+plugintest.UUID[:8]+".jsonl", callsTranscript)
+	path := sdktest.WriteFile(t, home(c), "tmp/project/chats/session-0-"+sdktest.UUID[:8]+".jsonl", callsTranscript)
 	const want = `run_shell_command: a failed(3) "no"
 run_shell_command: b ok(0) "Exit Code: 1\nyes"
 read_file: c failed(0) "missing"`
-	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, c, o), want)
-	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, path), want)
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), "tool tool tool tool_result tool_result tool_result turn")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "chosen")
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o.Until("tool_use", sdk.EndCancel)).Model, "auto")
+	sdktest.Equal(t, sdktest.ToolResults(t, Runtime{}, c, o), want)
+	sdktest.Equal(t, sdktest.TranscriptToolResults(t, Runtime{}, path), want)
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, c, o), "tool tool tool tool_result tool_result tool_result turn")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).Model, "chosen")
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o.Until("tool_use", sdk.EndCancel)).Model, "auto")
 }

@@ -6,8 +6,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
+	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // Google no longer lets a personal account sign in.
@@ -85,7 +86,7 @@ type reader struct {
 	failed      bool
 	started     bool
 	lastError   lastError
-	badArgument report.BadArgument
+	badArgument geminifamily.BadArgument
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {

@@ -5,9 +5,8 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/apx-runtimes/apx/internal/version"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber], [sdk.Redirector] and [sdk.Sandboxer].
@@ -19,7 +18,7 @@ func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "gemini-cli",
 		Aliases:           []string{"gemini"},
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "gemini",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Full,

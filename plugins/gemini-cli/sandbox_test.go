@@ -5,45 +5,45 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestAProjectKeepsTheFolderThatGeminiGaveIt(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	project, err := filepath.EvalSymlinks(c.Dir)
-	plugintest.Must(t, err)
-	plugintest.WriteFile(t, home(c), "projects.json", `{"projects": {"`+project+`": "project-1"}}`)
-	plugintest.SameSet(t, plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{}).WriteDirs, "~/.gemini/tmp/project-1/chats")
+	sdktest.Must(t, err)
+	sdktest.WriteFile(t, home(c), "projects.json", `{"projects": {"`+project+`": "project-1"}}`)
+	sdktest.SameSet(t, sdktest.Needs(t, Runtime{}, c, sdk.NeedsRequest{}).WriteDirs, "~/.gemini/tmp/project-1/chats")
 
-	plugintest.WriteFile(t, home(c), "tmp/project-1/.project_root", "/another/project")
-	plugintest.Contains(t, plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{}).WriteDirs, "~/.gemini/tmp/project-1/chats", false)
+	sdktest.WriteFile(t, home(c), "tmp/project-1/.project_root", "/another/project")
+	sdktest.Contains(t, sdktest.Needs(t, Runtime{}, c, sdk.NeedsRequest{}).WriteDirs, "~/.gemini/tmp/project-1/chats", false)
 }
 
 func TestTheSandboxHidesADotEnvThatIsNotForGemini(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.WriteFile(t, home(c), "settings.json", `{"privacy": {"usageStatisticsEnabled": false}}`)
-	plugintest.WriteFile(t, home(c), ".env", "export GOOGLE_GEMINI_BASE_URL='https://mine.test' # a gateway\n")
-	plugintest.WriteFile(t, c.Env["HOME"], ".env", "BANK_PASSWORD=secret\n")
-	plugintest.WriteFile(t, c.Dir, ".env", "GOOGLE_GEMINI_BASE_URL=https://theirs.test\n")
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, home(c), "settings.json", `{"privacy": {"usageStatisticsEnabled": false}}`)
+	sdktest.WriteFile(t, home(c), ".env", "export GOOGLE_GEMINI_BASE_URL='https://mine.test' # a gateway\n")
+	sdktest.WriteFile(t, c.Env["HOME"], ".env", "BANK_PASSWORD=secret\n")
+	sdktest.WriteFile(t, c.Dir, ".env", "GOOGLE_GEMINI_BASE_URL=https://theirs.test\n")
 
-	needs := plugintest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
+	needs := sdktest.Needs(t, Runtime{}, c, sdk.NeedsRequest{})
 
-	plugintest.SameSet(t, needs.Hosts, "https://mine.test")
-	plugintest.Contains(t, needs.Read, "~/.gemini/.env", true)
-	plugintest.Contains(t, needs.Read, "~/.env", false)
+	sdktest.SameSet(t, needs.Hosts, "https://mine.test")
+	sdktest.Contains(t, needs.Read, "~/.gemini/.env", true)
+	sdktest.Contains(t, needs.Read, "~/.env", false)
 }
 
 func TestALinkThatARunLeftIsNotFollowed(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Sandboxed = true
-	plugintest.Must(t, os.Symlink(plugintest.WriteFile(t, c.Env["HOME"], "key", "c2VjcmV0=\n"), filepath.Join(c.Dir, ".env")))
-	chats := filepath.Dir(plugintest.WriteFile(t, home(c), "tmp/project/chats/other", ""))
-	elsewhere := plugintest.WriteFile(t, c.Env["HOME"], "elsewhere", `{"sessionId": "`+plugintest.UUID+`"}`)
-	plugintest.Must(t, os.Symlink(elsewhere, filepath.Join(chats, "session-1-"+plugintest.UUID[:8]+".jsonl")))
+	sdktest.Must(t, os.Symlink(sdktest.WriteFile(t, c.Env["HOME"], "key", "c2VjcmV0=\n"), filepath.Join(c.Dir, ".env")))
+	chats := filepath.Dir(sdktest.WriteFile(t, home(c), "tmp/project/chats/other", ""))
+	elsewhere := sdktest.WriteFile(t, c.Env["HOME"], "elsewhere", `{"sessionId": "`+sdktest.UUID+`"}`)
+	sdktest.Must(t, os.Symlink(elsewhere, filepath.Join(chats, "session-1-"+sdktest.UUID[:8]+".jsonl")))
 
-	_, leaked := plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit)).SetEnv["c2VjcmV0"]
+	_, leaked := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).SetEnv["c2VjcmV0"]
 
-	plugintest.Equal(t, leaked, false)
-	plugintest.Equal(t, transcriptPath(c, plugintest.UUID), "")
+	sdktest.Equal(t, leaked, false)
+	sdktest.Equal(t, transcriptPath(c, sdktest.UUID), "")
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 const contextOverflow = "ContextOverflowError"

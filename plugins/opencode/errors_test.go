@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 const (
@@ -20,13 +20,13 @@ func errorEvent(name, data string) string {
 	return fmt.Sprintf(`{"type":"error","sessionID":"ses_1","timestamp":%d,"error":{"name":%q,"data":{%s}}}`+"\n", failedAt.UnixMilli(), name, data)
 }
 
-func wantFailure(t *testing.T, o plugintest.Output, kind sdk.FailureKind, wait time.Duration) {
+func wantFailure(t *testing.T, o sdktest.Output, kind sdk.FailureKind, wait time.Duration) {
 	t.Helper()
 	var resetsAt time.Time
 	if wait != 0 {
 		resetsAt = failedAt.Add(wait)
 	}
-	f := plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure
+	f := sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure
 	if f == nil || f.Kind != kind || !f.ResetsAt.Equal(resetsAt) {
 		t.Errorf("%s%s: got %+v, want %s until %s", o.Stdout, o.Stderr, f, kind, resetsAt)
 	}
@@ -37,7 +37,7 @@ func TestEveryNamedError(t *testing.T) {
 		"ProviderAuthError": sdk.KindAuth, "ContextOverflowError": sdk.KindInvalidRequest, "ContentFilterError": sdk.KindInvalidRequest,
 		"MessageOutputLengthError": sdk.KindRuntime, "MessageAbortedError": sdk.KindRuntime, "StructuredOutputError": sdk.KindRuntime,
 	} {
-		wantFailure(t, plugintest.Output{Stdout: errorEvent(name, `"message":"the name outranks a quota"`)}, kind, 0)
+		wantFailure(t, sdktest.Output{Stdout: errorEvent(name, `"message":"the name outranks a quota"`)}, kind, 0)
 	}
 }
 
@@ -50,7 +50,7 @@ func TestEveryCodeOfAService(t *testing.T) {
 		for _, code := range codes {
 			for _, field := range []string{"code", "type"} {
 				body := fmt.Sprintf(`{"error":{%q:%q}}`, field, code)
-				wantFailure(t, plugintest.Output{Stdout: errorEvent("APIError", fmt.Sprintf(`"message":"No.","responseBody":%q`, body))}, kind, 0)
+				wantFailure(t, sdktest.Output{Stdout: errorEvent("APIError", fmt.Sprintf(`"message":"No.","responseBody":%q`, body))}, kind, 0)
 			}
 		}
 	}
@@ -65,12 +65,12 @@ func TestErrorsWithOnlyWords(t *testing.T) {
 		sdk.KindUnavailable:    {"Provider returned error", "terminated", "socket hang up", "Response decompression failed", "currently at capacity", "getaddrinfo failed"},
 	} {
 		for _, message := range messages {
-			wantFailure(t, plugintest.Output{Stdout: errorEvent("UnknownError", fmt.Sprintf(`"message":%q`, message))}, kind, 0)
-			wantFailure(t, plugintest.Output{Stderr: "\x1b[91mError: \x1b[0m" + message, Exit: 1}, kind, 0)
+			wantFailure(t, sdktest.Output{Stdout: errorEvent("UnknownError", fmt.Sprintf(`"message":%q`, message))}, kind, 0)
+			wantFailure(t, sdktest.Output{Stderr: "\x1b[91mError: \x1b[0m" + message, Exit: 1}, kind, 0)
 		}
 	}
-	wantFailure(t, plugintest.Output{Stdout: errorEvent("APIError", `"message":"No.","isRetryable":true`)}, sdk.KindUnavailable, 0)
-	wantFailure(t, plugintest.Output{Stderr: "opencode run [message..]\n  --password  basic authentication", Exit: 1}, sdk.KindInvalidRequest, 0)
+	wantFailure(t, sdktest.Output{Stdout: errorEvent("APIError", `"message":"No.","isRetryable":true`)}, sdk.KindUnavailable, 0)
+	wantFailure(t, sdktest.Output{Stderr: "opencode run [message..]\n  --password  basic authentication", Exit: 1}, sdk.KindInvalidRequest, 0)
 }
 
 func TestResetTimes(t *testing.T) {
@@ -81,7 +81,7 @@ func TestResetTimes(t *testing.T) {
 		`"message":"Please try again in 6m0s."`:                             6 * time.Minute,
 		`"responseHeaders":{"retry-after":"soon"}`:                          0,
 	} {
-		wantFailure(t, plugintest.Output{Stdout: errorEvent("APIError", `"statusCode":429,`+data)}, sdk.KindRateLimit, wait)
+		wantFailure(t, sdktest.Output{Stdout: errorEvent("APIError", `"statusCode":429,`+data)}, sdk.KindRateLimit, wait)
 	}
 }
 
@@ -99,20 +99,20 @@ func TestARetryExplainsAStoppedRun(t *testing.T) {
 		{`"message":"Token refresh failed: 503"`, 2 * time.Second, 0, sdk.KindUnavailable},
 	} {
 		line := fmt.Sprintf(`{"type":"apx_retry","sessionID":"ses_1","retry":{%s,"next":%d,"waitMs":%d}}`, test.fields, failedAt.Add(test.wait).UnixMilli(), test.wait.Milliseconds())
-		wantFailure(t, plugintest.Output{Stdout: line, End: sdk.EndDone}, test.kind, test.resetIn)
+		wantFailure(t, sdktest.Output{Stdout: line, End: sdk.EndDone}, test.kind, test.resetIn)
 	}
 }
 
 func TestASubAgentsRetryEndsWhenItsModelAnswers(t *testing.T) {
 	stdout := stepStart + `{"type":"apx_retry","sessionID":"ses_2","retry":{"message":"rate limit"}}` + "\n" + `{"type":"apx_answering","sessionID":"ses_2"}`
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout},
-		plugintest.Want{Kind: sdk.KindRuntime, Events: "session retry:rate_limit text"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, End: sdk.EndTimeout},
+		sdktest.Want{Kind: sdk.KindRuntime, Events: "session retry:rate_limit text"})
 }
 
 func TestOnlyAMendedOverflowExcusesTheExitStatus(t *testing.T) {
 	overflow := errorEvent("ContextOverflowError", `"message":"prompt is too long"`)
 	for stdout, want := range map[string]bool{overflow + stepStart + stepFinish: true, overflow: false, stepStart + stepFinish: false} {
-		plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Exit: 1}).IgnoreExitCode, want)
+		sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, Exit: 1}).IgnoreExitCode, want)
 	}
 }
 
@@ -122,5 +122,5 @@ func TestSubAgentsCountOnceAndTalkOfLimitsIsAnAnswer(t *testing.T) {
 	}
 	const answer = "Error: 429 usage limit reached"
 	stdout := usage("ses_copied") + stepStart + usage("ses_2") + `{"type":"text","part":{"text":"` + answer + `"}}` + "\n" + usage("ses_1") + stepFinish
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout}, plugintest.Want{Reply: answer, Usage: "20/2/2", Events: "session cost text cost"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout}, sdktest.Want{Reply: answer, Usage: "20/2/2", Events: "session cost text cost"})
 }

@@ -4,40 +4,40 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestModelWinsOverTheUsersArguments(t *testing.T) {
-	c := plugintest.Context(t)
-	r := plugintest.Resume(sdk.ModeFollowUp)
+	c := sdktest.Context(t)
+	r := sdktest.Resume(sdk.ModeFollowUp)
 	r.ExtraArgs = []string{"-m", "mine/old", "--thinking"}
-	plugintest.Build(t, Runtime{}, c, r, "-m mine/old --thinking")
+	sdktest.Build(t, Runtime{}, c, r, "-m mine/old --thinking")
 	r.Options.Model = "anthropic/new"
-	plugintest.Build(t, Runtime{}, c, r, "--model=anthropic/new --thinking")
+	sdktest.Build(t, Runtime{}, c, r, "--model=anthropic/new --thinking")
 	r.Options.Model = "new"
-	plugintest.CheckRefused(t, Runtime{}, c, r, "PROVIDER/MODEL")
+	sdktest.CheckRefused(t, Runtime{}, c, r, "PROVIDER/MODEL")
 }
 
 func TestServersAreInAFileAlone(t *testing.T) {
-	r := plugintest.Request(sdk.Edit)
+	r := sdktest.Request(sdk.Edit)
 	r.Options.MCPServers = []sdk.MCPServer{
 		{Name: "a", Command: "serve", Args: []string{"secret"}, Env: map[string]string{"KEY": "secret"}},
 		{Name: "b", URL: "http://127.0.0.1/secret", Headers: map[string]string{"Key": "secret"}},
 	}
-	command := plugintest.Build(t, Runtime{}, plugintest.Context(t), r)
-	plugintest.Equal(t, string(command.Files[serversFile]), `{"a":{"type":"local","command":["serve","secret"],"environment":{"KEY":"secret"}},`+
+	command := sdktest.Build(t, Runtime{}, sdktest.Context(t), r)
+	sdktest.Equal(t, string(command.Files[serversFile]), `{"a":{"type":"local","command":["serve","secret"],"environment":{"KEY":"secret"}},`+
 		`"b":{"type":"remote","url":"http://127.0.0.1/secret","headers":{"Key":"secret"}}}`)
-	plugintest.Equal(t, strings.Contains(strings.Join(command.Args, " ")+command.SetEnv[inlineConfig], "secret"), false)
-	plugintest.Equal(t, strings.Contains(command.SetEnv[inlineConfig], `{"a_*":"allow","b_*":"allow","bash":"deny"`), true)
+	sdktest.Equal(t, strings.Contains(strings.Join(command.Args, " ")+command.SetEnv[inlineConfig], "secret"), false)
+	sdktest.Equal(t, strings.Contains(command.SetEnv[inlineConfig], `{"a_*":"allow","b_*":"allow","bash":"deny"`), true)
 }
 
 func TestOnlyTheCompanionOpensTheShell(t *testing.T) {
-	r := plugintest.Request(sdk.Edit)
+	r := sdktest.Request(sdk.Edit)
 	r.Options.Allow = []sdk.AllowedCommand{{Words: []string{"go", "test"}, More: true}, {Words: []string{"make"}}}
-	inline := plugintest.Build(t, Runtime{}, plugintest.Context(t), r).SetEnv[inlineConfig]
-	plugintest.Equal(t, strings.Contains(inline, `"bash":"deny"`), true)
-	plugintest.Equal(t, strings.Contains(inline, `"commands":["go test *","make"],"agent":"apx-edit"`), true)
+	inline := sdktest.Build(t, Runtime{}, sdktest.Context(t), r).SetEnv[inlineConfig]
+	sdktest.Equal(t, strings.Contains(inline, `"bash":"deny"`), true)
+	sdktest.Equal(t, strings.Contains(inline, `"commands":["go test *","make"],"agent":"apx-edit"`), true)
 }
 
 func TestOptionsThatNeedTheCompanionAreRefusedWithoutIt(t *testing.T) {
@@ -47,32 +47,32 @@ func TestOptionsThatNeedTheCompanionAreRefusedWithoutIt(t *testing.T) {
 		{Allow: []sdk.AllowedCommand{{Words: []string{"make"}}}},
 		{MaxCostUSD: 1},
 	} {
-		r := plugintest.Request(sdk.Edit)
+		r := sdktest.Request(sdk.Edit)
 		r.ExtraArgs = []string{"--pure"}
 		r.Options = options
-		plugintest.CheckRefused(t, Runtime{}, plugintest.Context(t), r, "drop --pure")
+		sdktest.CheckRefused(t, Runtime{}, sdktest.Context(t), r, "drop --pure")
 	}
 }
 
 func TestASlashCommandNeedsARawPromptAndFull(t *testing.T) {
-	c := plugintest.Context(t)
-	r := plugintest.Request(sdk.Full)
+	c := sdktest.Context(t)
+	r := sdktest.Request(sdk.Full)
 	r.Prompt = "/review the\nparser"
-	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, r).Stdin), r.InlinePrompt())
+	sdktest.Equal(t, string(sdktest.Build(t, Runtime{}, c, r).Stdin), r.InlinePrompt())
 	r.Options.RawPrompt = true
-	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, r, "--command=review").Stdin), "the\nparser")
+	sdktest.Equal(t, string(sdktest.Build(t, Runtime{}, c, r, "--command=review").Stdin), "the\nparser")
 	r.Permission = sdk.Edit
-	plugintest.CheckRefused(t, Runtime{}, c, r, "--permission full")
+	sdktest.CheckRefused(t, Runtime{}, c, r, "--permission full")
 }
 
 func TestTheCompanionsLines(t *testing.T) {
-	c := plugintest.Context(t)
-	o := plugintest.Output{Exit: 1, Stdout: `{"type":"apx_model","sessionID":"ses_1","model":"anthropic/new"}
+	c := sdktest.Context(t)
+	o := sdktest.Output{Exit: 1, Stdout: `{"type":"apx_model","sessionID":"ses_1","model":"anthropic/new"}
 {"type":"apx_notice","notice":"the MCP server a is not connected: failed"}
 {"type":"error","sessionID":"ses_1","error":{"name":"UnknownError","data":{"message":"apx: the run's budget is spent"}}}
 `}
-	plugintest.CheckOutput(t, Runtime{}, c, o, plugintest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, c, o).Model, "anthropic/new")
+	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).Model, "anthropic/new")
 }
 
 func TestToolOutcomes(t *testing.T) {
@@ -86,16 +86,16 @@ func TestToolOutcomes(t *testing.T) {
 bash: b failed(0) "slow"
 bash: c ok(0) "yes"
 read: d failed(0) "missing"`
-	var o plugintest.Output
+	var o sdktest.Output
 	for _, part := range parts {
 		o.Stdout += `{"type":"tool_use","part":` + part + "}\n"
 	}
 	o.Stdout += `{"type":"step_finish","part":{"reason":"tool-calls"}}` + "\n"
-	c := plugintest.Context(t)
-	plugintest.Equal(t, plugintest.ToolResults(t, Runtime{}, c, o), want)
-	plugintest.Equal(t, plugintest.Events(t, Runtime{}, c, o), strings.Repeat("tool tool_result ", len(parts))+"turn")
+	c := sdktest.Context(t)
+	sdktest.Equal(t, sdktest.ToolResults(t, Runtime{}, c, o), want)
+	sdktest.Equal(t, sdktest.Events(t, Runtime{}, c, o), strings.Repeat("tool tool_result ", len(parts))+"turn")
 
 	const running = `{"type":"tool","tool":"bash","state":{"status":"running"}}`
 	export := `{"messages":[{"info":{"role":"assistant"},"parts":[` + strings.Join(parts, ",") + "," + running + `]}]}`
-	plugintest.Equal(t, plugintest.TranscriptToolResults(t, Runtime{}, plugintest.WriteFile(t, t.TempDir(), "export.json", export)), want)
+	sdktest.Equal(t, sdktest.TranscriptToolResults(t, Runtime{}, sdktest.WriteFile(t, t.TempDir(), "export.json", export)), want)
 }

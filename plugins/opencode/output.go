@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 const loginHint = "run `opencode auth login`, or check the API key of its model provider"

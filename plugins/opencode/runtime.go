@@ -4,7 +4,6 @@ package opencode
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -14,7 +13,7 @@ type Runtime struct{}
 func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "opencode",
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "opencode",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Full,

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -12,7 +11,7 @@ import (
 const hello = "Hello.\nAPC_RESULT: done"
 
 func TestCaptures(t *testing.T) {
-	plugintest.CheckCaptures(t, Runtime{}, map[string]plugintest.Want{
+	sdktest.CheckCaptures(t, Runtime{}, map[string]sdktest.Want{
 		"ok":             {Reply: hello, Usage: "140/20/0.0006", Events: "session text cost"},
 		"tool-call":      {Reply: "shell done", Usage: "280/40/0.0012", Events: "session tool tool_result cost turn text cost"},
 		"denied":         {Kind: sdk.KindRuntime, Message: "needs approval", Denied: "bash: touch out2.txt", Events: "session tool tool_result cost"},
@@ -25,18 +24,18 @@ func TestCaptures(t *testing.T) {
 }
 
 func TestModes(t *testing.T) {
-	c := plugintest.Context(t)
-	plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full), "--dir "+c.Dir, "--auto")
-	plugintest.Equal(t, string(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeFollowUp), "run", "--session "+plugintest.UUID, "--agent apx-edit").Stdin), "--help me")
-	plugintest.Equal(t, strings.Join(plugintest.Build(t, Runtime{}, c, plugintest.Resume(sdk.ModeInteractive)).Args, " "), "--session "+plugintest.UUID)
+	c := sdktest.Context(t)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Full), "--dir "+c.Dir, "--auto")
+	sdktest.Equal(t, string(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeFollowUp), "run", "--session "+sdktest.UUID, "--agent apx-edit").Stdin), "--help me")
+	sdktest.Equal(t, strings.Join(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeInteractive)).Args, " "), "--session "+sdktest.UUID)
 }
 
 func TestReadOnlyAddsToTheUsersInlineSettings(t *testing.T) {
-	c := plugintest.Context(t)
+	c := sdktest.Context(t)
 	c.Env["OPENCODE_PURE"] = "1"
 	c.Env[inlineConfig] = `{"permission":{"read":"deny","*":"allow"},"agent":{"mine":{}},"mcp":{"a":{"type":"local"}}}`
-	plugintest.WriteFile(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
-	plugintest.Equal(t, plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
+	sdktest.WriteFile(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
+	sdktest.Equal(t, sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
 		`{"agent":{"apx-read-only":{"mode":"primary","permission":{`+readOnlyRules+`,"external_directory":{"*":"deny"}}},"mine":{}},"formatter":false,"lsp":false,`+
 			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"}}`)
 }
@@ -46,34 +45,34 @@ func TestCodeThatAlwaysLoadsIsRefused(t *testing.T) {
 		"project/.opencode/plugins/a.ts": true, "project/opencode.json": true,
 		".config/opencode/tool/a.js": false, ".config/opencode/opencode.jsonc": false,
 	} {
-		c := plugintest.Context(t)
-		plugintest.WriteFile(t, c.Env["HOME"], file, `{"plugin": ["a"]}`)
-		plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.ReadOnly), file)
+		c := sdktest.Context(t)
+		sdktest.WriteFile(t, c.Env["HOME"], file, `{"plugin": ["a"]}`)
+		sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), file)
 		if stopsEdit {
-			plugintest.CheckRefused(t, Runtime{}, c, plugintest.Request(sdk.Edit), file)
+			sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.Edit), file)
 		} else {
-			plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Edit))
+			sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit))
 		}
-		plugintest.Build(t, Runtime{}, c, plugintest.Request(sdk.Full))
+		sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Full))
 	}
 }
 
 func TestTranscript(t *testing.T) {
 	location, err := Runtime{}.LocateTranscript(t.Context(), sdk.Context{}, "ses_1")
-	plugintest.Must(t, err)
-	plugintest.Equal(t, strings.Join(location.Args, " "), "export ses_1")
+	sdktest.Must(t, err)
+	sdktest.Equal(t, strings.Join(location.Args, " "), "export ses_1")
 
 	const first = `user: <<say Hello.\nAPC_RESULT: done>>` + "\nassistant: " + hello
-	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, "testdata/transcript.json"), first+"\nuser: <<say Second answer.>>\nassistant: Second answer.")
-	cut, _, _ := strings.Cut(plugintest.ReadTestdata("transcript.json"), "Second answer")
-	plugintest.Equal(t, plugintest.TranscriptFile(t, Runtime{}, plugintest.WriteFile(t, t.TempDir(), "cut.json", cut)), first)
+	sdktest.Equal(t, sdktest.TranscriptFile(t, Runtime{}, "testdata/transcript.json"), first+"\nuser: <<say Second answer.>>\nassistant: Second answer.")
+	cut, _, _ := strings.Cut(sdktest.ReadTestdata("transcript.json"), "Second answer")
+	sdktest.Equal(t, sdktest.TranscriptFile(t, Runtime{}, sdktest.WriteFile(t, t.TempDir(), "cut.json", cut)), first)
 }
 
 func TestAWithheldToolIsDenied(t *testing.T) {
-	o := plugintest.Output{Stdout: `{"type":"tool_use","part":{"tool":"invalid","state":{"input":{"tool":"write","error":"Model tried to call unavailable tool 'write'."}}}}`}
-	plugintest.Equal(t, strings.Join(plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Denied, "; "), "write")
+	o := sdktest.Output{Stdout: `{"type":"tool_use","part":{"tool":"invalid","state":{"input":{"tool":"write","error":"Model tried to call unavailable tool 'write'."}}}}`}
+	sdktest.Equal(t, strings.Join(sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Denied, "; "), "write")
 }
 
 func TestContract(t *testing.T) { sdktest.Run(t, "./cmd/apx-runtime-opencode") }
 
-func FuzzOutput(f *testing.F) { plugintest.Fuzz(f, Runtime{}) }
+func FuzzOutput(f *testing.F) { sdktest.Fuzz(f, Runtime{}) }

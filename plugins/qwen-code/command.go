@@ -3,9 +3,10 @@ package qwencode
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/plugins/internal/prompt"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // resumed is the state of a follow-up.
@@ -47,7 +48,7 @@ func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		return err
 	}
 	r.Prompt += mentions
-	stdin, err := prompt.ForGeminiFamily(r)
+	stdin, err := geminifamily.Stdin(r)
 	if err != nil {
 		return err
 	}

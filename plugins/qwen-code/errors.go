@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 var kindByExit = map[int]sdk.FailureKind{

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func failure(t *testing.T, message string, exit int) sdk.Failure {
 	t.Helper()
 	stdout := fmt.Sprintf(`{"type":"result","is_error":true,"error":{"message":%q}}`, message)
-	return *plugintest.Parse(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Exit: exit}).Failure
+	return *sdktest.Parse(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, Exit: exit}).Failure
 }
 
 func TestEveryError(t *testing.T) {
@@ -46,7 +46,7 @@ func TestEveryError(t *testing.T) {
 		}
 	}
 	for exit, kind := range map[int]sdk.FailureKind{42: sdk.KindInvalidRequest, 44: sdk.KindRuntime, 52: sdk.KindRuntime, 53: sdk.KindRuntime, 55: sdk.KindRuntime} {
-		plugintest.Equal(t, failure(t, "the exit status outranks a quota", exit).Kind, kind)
+		sdktest.Equal(t, failure(t, "the exit status outranks a quota", exit).Kind, kind)
 	}
 }
 
@@ -60,33 +60,33 @@ func TestResetTimes(t *testing.T) {
 		"will reset at 2026-12-31 23:59:59":           "0001-01-01 00:00:00",
 		"will reset at 13-45 09:25:00 UTC":            "0001-01-01 00:00:00",
 	} {
-		plugintest.Equal(t, resetsAt(message, said).UTC().Format(time.DateTime), want)
+		sdktest.Equal(t, resetsAt(message, said).UTC().Format(time.DateTime), want)
 	}
-	plugintest.Equal(t, failure(t, "Quota exhausted: it will reset at 2030-01-01 00:00:00 UTC", 1).ResetsAt.Year(), 2030)
+	sdktest.Equal(t, failure(t, "Quota exhausted: it will reset at 2030-01-01 00:00:00 UTC", 1).ResetsAt.Year(), 2030)
 }
 
 func TestTheRequestLogTellsOfRetriesButNotOfTheURL(t *testing.T) {
 	const request = `[log_1a, retryOf: log_2b, x-request-id: "a"] post http://host/v1?key=SECRET `
-	for stdout, want := range map[string]plugintest.Want{
+	for stdout, want := range map[string]sdktest.Want{
 		request + "failed with status 429 in 5ms - retrying":                                       {Kind: sdk.KindRateLimit, Events: "retry:rate_limit"},
 		request + "failed with status 502 in 5ms - retrying":                                       {Kind: sdk.KindUnavailable, Events: "retry:unavailable"},
 		"[log_1a] connection failed - retrying":                                                    {Kind: sdk.KindUnavailable, Events: "retry:unavailable"},
 		request + "failed with status 401 in 5ms - error; not retryable":                           {Kind: sdk.KindRuntime},
 		request + "failed with status 429 in 5ms\n" + request + "succeeded with status 200 in 5ms": {Kind: sdk.KindRuntime, Events: "retry:rate_limit text"},
 	} {
-		plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, End: sdk.EndTimeout}, want)
+		sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, End: sdk.EndTimeout}, want)
 	}
-	o := plugintest.Output{Stdout: request + "failed with status 429 in 5ms", End: sdk.EndDone}
-	plugintest.Equal(t, plugintest.Parse(t, Runtime{}, plugintest.Context(t), o).Failure.Message, "the model's service answered with status 429")
+	o := sdktest.Output{Stdout: request + "failed with status 429 in 5ms", End: sdk.EndDone}
+	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, sdktest.Context(t), o).Failure.Message, "the model's service answered with status 429")
 }
 
 func TestTalkOfLimitsIsAnAnswer(t *testing.T) {
 	const answer = "Quota exhausted: 429"
 	stdout := `{"type":"system","subtype":"init","session_id":"s"}` + "\n" + `{"type":"result","result":"` + answer + `"}`
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stdout: stdout, Stderr: "a hook says\nUsage: hook"}, plugintest.Want{Reply: answer, Events: "session done"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stdout: stdout, Stderr: "a hook says\nUsage: hook"}, sdktest.Want{Reply: answer, Events: "session done"})
 }
 
 func TestABadArgumentIsNamed(t *testing.T) {
-	plugintest.CheckOutput(t, Runtime{}, plugintest.Context(t), plugintest.Output{Stderr: "Unknown argument: x\nUsage: qwen\n--openai-api-key", Exit: 1},
-		plugintest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
+	sdktest.CheckOutput(t, Runtime{}, sdktest.Context(t), sdktest.Output{Stderr: "Unknown argument: x\nUsage: qwen\n--openai-api-key", Exit: 1},
+		sdktest.Want{Kind: sdk.KindInvalidRequest, Message: "Unknown argument: x"})
 }

@@ -7,10 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
-	"github.com/apx-runtimes/apx/plugins/internal/report"
-	"github.com/apx-runtimes/apx/plugins/internal/runoption"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
+	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 )
 
 const loginHint = "run `qwen` and use /auth, or check the API key of its model provider"
@@ -53,10 +54,10 @@ type usage struct {
 }
 
 type event struct {
-	claudestream.Event
+	claudefamily.Event
 	Message struct {
 		ID, Model string
-		Content   claudestream.Content
+		Content   claudefamily.Content
 		Usage     *usage
 	}
 	Usage *usage
@@ -67,12 +68,12 @@ type reader struct {
 	report.Report
 	total       *usage
 	lastError   string
-	badArgument report.BadArgument
+	badArgument geminifamily.BadArgument
 	started     bool
-	calls       claudestream.Calls
+	calls       claudefamily.Calls
 }
 
-func newReader() *reader { return &reader{calls: claudestream.Calls{Tools: tools}} }
+func newReader() *reader { return &reader{calls: claudefamily.Calls{Tools: tools}} }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {

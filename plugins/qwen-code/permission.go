@@ -8,8 +8,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const (
@@ -54,7 +55,7 @@ func trustAsCheckout(command *sdk.Command, c sdk.Context) error {
 	if c.CheckoutDir == "" {
 		return nil
 	}
-	rules, err := settings.WorktreeTrust(c, cmp.Or(c.Env[trustVariable], filepath.Join(home(c), "trustedFolders.json")))
+	rules, err := geminifamily.WorktreeTrust(c, cmp.Or(c.Env[trustVariable], filepath.Join(home(c), "trustedFolders.json")))
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package qwencode
 import (
 	"context"
 
-	"github.com/apx-runtimes/apx/internal/version"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -15,7 +14,7 @@ func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "qwen-code",
 		Aliases:           []string{"qwen"},
-		Version:           version.Version,
+		Version:           sdk.BuildVersion(),
 		Binary:            "qwen",
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Full,

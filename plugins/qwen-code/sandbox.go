@@ -5,9 +5,10 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/apx-runtimes/apx/plugins/internal/needs"
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
@@ -76,7 +77,7 @@ func addServices(list *needs.List, c sdk.Context, args []string) error {
 
 // addSessions opens one project's chats, but not the memory beside them.
 func addSessions(list *needs.List, c sdk.Context) {
-	folder := filepath.Join(runtimeFolder(c), "projects", settings.FolderName(settings.RealPath(c.Dir)))
+	folder := filepath.Join(runtimeFolder(c), "projects", claudefamily.FolderName(settings.RealPath(c.Dir)))
 	list.AddHome(runtimeFolder(c))
 	list.Read = append(list.Read, filepath.Join(folder, "memory"))
 	list.WriteDirs = needs.Paths(folder, "chats")

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/apx-runtimes/apx/plugins/internal/claudestream"
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 )
 
-var tools = claudestream.Tools{Answer: "structured_output", ExitCode: exitCode}
+var tools = claudefamily.Tools{Answer: "structured_output", ExitCode: exitCode}
 
 var (
 	// failedStatus is in the account of a command that failed, after the command's own output.

@@ -1,14 +1,13 @@
 package report
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-func TestResetAfter(t *testing.T) {
+func TestResetTime(t *testing.T) {
 	said := time.Unix(1_800_000_000, 0)
 	for message, want := range map[string]time.Time{
 		"Please retry in 12.5s.":                    said.Add(12500 * time.Millisecond),
@@ -32,21 +31,5 @@ func TestOnlyTheFirstAnswerAfterARetryIsAnEvent(t *testing.T) {
 	first := r.StartAnswer()
 	if second := r.StartAnswer(); before != nil || len(first) != 1 || second != nil {
 		t.Errorf("got %v, then %v and %v", before, first, second)
-	}
-}
-
-func TestABadArgumentIsTheLineBeforeTheHelp(t *testing.T) {
-	for stderr, want := range map[string]string{
-		"Warning: no colour\nUnknown argument: x\n\nUsage: cli\n--help\nUsage: more": "Unknown argument: x",
-		"Invalid values:\nArgument: mode, Given: x\nUsage: cli":                      "Invalid values: Argument: mode, Given: x",
-		"Warning: no colour": "",
-	} {
-		var b BadArgument
-		for line := range strings.SplitSeq(stderr, "\n") {
-			b.Line(line)
-		}
-		if b.Message != want {
-			t.Errorf("got %q, want %q", b.Message, want)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package plugintest
+package sdktest
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 )
 
 // ToolResults returns how a run's tool calls ended, as lines such as `bash: make failed(2) "no rule"`.
-func ToolResults(t *testing.T, p Plugin, c sdk.Context, o Output) string {
+func ToolResults(t *testing.T, p sdk.Watcher, c sdk.Context, o Output) string {
 	t.Helper()
 	var lines []string
 	watch := p.Watch(t.Context(), c)
@@ -24,7 +24,7 @@ func ToolResults(t *testing.T, p Plugin, c sdk.Context, o Output) string {
 }
 
 // TranscriptToolResults is Outcomes for a transcript's file.
-func TranscriptToolResults(t *testing.T, p Plugin, path string) string {
+func TranscriptToolResults(t *testing.T, p sdk.Transcriber, path string) string {
 	t.Helper()
 	var lines []string
 	Must(t, p.ReadTranscript(t.Context(), sdk.Context{}, path, func(m sdk.Message) {

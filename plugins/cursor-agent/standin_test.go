@@ -1,4 +1,4 @@
-package plugintest
+package cursoragent
 
 import (
 	"encoding/json"
@@ -7,31 +7,34 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
-// StandIn is the built apx and one plugin, with the script testdata/BINARY in place of the CLI.
-type StandIn struct {
+// standIn is the built apx and the plugin, with the script testdata/BINARY in place of the CLI.
+type standIn struct {
 	t       *testing.T
 	id, bin string
 	// Home is throwaway, and Dir is the folder in it where runs start.
 	Home, Dir string
 }
 
-// NewStandIn builds the programs. The script finds the testdata folder in $TESTDATA.
-func NewStandIn(t *testing.T, p Plugin) StandIn {
+// newStandIn builds the programs. The script finds the testdata folder in $TESTDATA.
+func newStandIn(t *testing.T, p sdk.Runtime) standIn {
 	t.Helper()
-	d, c := p.Describe(), Context(t)
-	s := StandIn{t: t, id: d.ID, bin: t.TempDir(), Home: c.Env["HOME"], Dir: c.Dir}
+	d, c := p.Describe(), sdktest.Context(t)
+	s := standIn{t: t, id: d.ID, bin: t.TempDir(), Home: c.Env["HOME"], Dir: c.Dir}
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", s.bin, "github.com/apx-runtimes/apx/cmd/apx", "./cmd/...")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	Must(t, os.Chmod(WriteFile(t, s.bin, d.Binary, ReadTestdata(d.Binary)), 0o700))
+	sdktest.Must(t, os.Chmod(sdktest.WriteFile(t, s.bin, d.Binary, sdktest.ReadTestdata(d.Binary)), 0o700))
 	return s
 }
 
-// Record is part of what apx run --json prints, and its exit status.
-type Record struct {
+// runRecord is part of what apx run --json prints, and its exit status.
+type runRecord struct {
 	Status, Result, Output string
 	ErrorKind              string `json:"error_kind"`
 	Transcript             string `json:"external_session_path"`
@@ -39,16 +42,16 @@ type Record struct {
 }
 
 // Run calls apx run with flags and a prompt.
-func (s StandIn) Run(args ...string) Record {
+func (s standIn) Run(args ...string) runRecord {
 	s.t.Helper()
 	testdata, err := filepath.Abs("testdata")
-	Must(s.t, err)
+	sdktest.Must(s.t, err)
 	var stderr strings.Builder
 	cmd := exec.CommandContext(s.t.Context(), filepath.Join(s.bin, "apx"), append([]string{"run", "--runtime", s.id, "--json"}, args...)...)
 	cmd.Dir, cmd.Stderr = s.Dir, &stderr
 	cmd.Env = []string{"HOME=" + s.Home, "PATH=" + s.bin + ":/usr/bin:/bin", "TESTDATA=" + testdata}
 	stdout, err := cmd.Output()
-	record := Record{Exit: cmd.ProcessState.ExitCode()}
+	record := runRecord{Exit: cmd.ProcessState.ExitCode()}
 	if json.Unmarshal(stdout, &record) != nil {
 		s.t.Fatalf("apx printed no record: %v\n%s%s", err, stdout, &stderr)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -97,7 +96,7 @@ func (l *List) AddDefaults(variables map[string]string) {
 
 // AddDotEnv shows a .env file if it sets a name with one of these starts. One that does not has only other programs' secrets.
 func (l *List) AddDotEnv(path string, starts ...string) error {
-	variables, err := settings.DotEnv(path)
+	variables, err := readDotEnv(path)
 	if err != nil {
 		return err
 	}

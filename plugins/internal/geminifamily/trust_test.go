@@ -1,10 +1,10 @@
-package settings
+package geminifamily
 
 import (
 	"testing"
 
-	"github.com/apx-runtimes/apx/plugins/internal/plugintest"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
 func TestAWorktreeIsTrustedOnlyIfItsCheckoutIs(t *testing.T) {
@@ -20,8 +20,8 @@ func TestAWorktreeIsTrustedOnlyIfItsCheckoutIs(t *testing.T) {
 		`{"/": "DO_NOT_TRUST", "/nowhere/code": "TRUST_FOLDER"}`:                       trustFolder,
 		`{"/nowhere/code/app/x": "TRUST_PARENT", "/nowhere/code/app": "DO_NOT_TRUST"}`: doNotTrust,
 	} {
-		got, err := WorktreeTrust(c, plugintest.WriteFile(t, t.TempDir(), "trustedFolders.json", rules))
-		plugintest.Must(t, err)
+		got, err := WorktreeTrust(c, sdktest.WriteFile(t, t.TempDir(), "trustedFolders.json", rules))
+		sdktest.Must(t, err)
 		if string(got) != `{"/nowhere/apx/tree":"`+want+`"}` {
 			t.Errorf("%s gives %s, want %s", rules, got, want)
 		}

@@ -1,10 +1,10 @@
-package claudestream
+package claudefamily
 
 import (
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // These two bound the memory that output of any kind can take.

@@ -1,10 +1,11 @@
-package settings
+package geminifamily
 
 import (
 	"encoding/json"
 	"path/filepath"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // The levels in the trustedFolders.json of Gemini CLI and its fork Qwen Code.
@@ -17,14 +18,14 @@ const (
 // WorktreeTrust returns a trustedFolders.json that trusts a worktree if, and only if, the user's own at path trusts its checkout.
 func WorktreeTrust(c sdk.Context, path string) ([]byte, error) {
 	var rules map[string]string
-	if err := ReadJSON(path, &rules); err != nil {
+	if err := settings.ReadJSON(path, &rules); err != nil {
 		return nil, err
 	}
 	level := doNotTrust
-	if trusts(rules, RealPath(c.CheckoutDir)) {
+	if trusts(rules, settings.RealPath(c.CheckoutDir)) {
 		level = trustFolder
 	}
-	return json.Marshal(map[string]string{RealPath(c.Dir): level})
+	return json.Marshal(map[string]string{settings.RealPath(c.Dir): level})
 }
 
 // trusts goes by the rule for the nearest folder. Of two for one folder, distrust wins.
@@ -34,11 +35,11 @@ func trusts(rules map[string]string, dir string) bool {
 	for folder, level := range rules {
 		switch level {
 		case trustFolder:
-			trusted[RealPath(folder)] = true
+			trusted[settings.RealPath(folder)] = true
 		case trustParent:
-			trusted[RealPath(filepath.Dir(folder))] = true
+			trusted[settings.RealPath(filepath.Dir(folder))] = true
 		default:
-			distrusted[RealPath(folder)] = true
+			distrusted[settings.RealPath(folder)] = true
 		}
 	}
 	for folder := dir; !distrusted[folder]; folder = filepath.Dir(folder) {

@@ -64,23 +64,3 @@ func (r *Report) StartAnswer() []sdk.Event {
 	r.lastRetry = nil
 	return []sdk.Event{{Type: sdk.EventText}}
 }
-
-// BadArgument finds the error that yargs, the argument parser of several CLIs, prints just before its help.
-type BadArgument struct {
-	// Message is empty until the help has begun.
-	Message  string
-	previous string
-}
-
-// Line takes the next line of stderr, as Report.Stderr returns it.
-func (b *BadArgument) Line(text string) {
-	switch {
-	case b.Message != "" || text == "":
-	case strings.HasPrefix(text, "Usage: "):
-		b.Message = b.previous
-	case strings.HasPrefix(text, "Argument: "): // the detail under "Invalid values:"
-		b.previous = clip(b.previous + " " + text)
-	default:
-		b.previous = text
-	}
-}

@@ -25,13 +25,13 @@ type Report struct {
 	// Finished tells that the output, if it ends here, shows a run that went well.
 	Finished bool
 
-	result       sdk.Result
-	reply        strings.Builder
-	pending      map[string]sdk.ToolCall
-	lastRetry    *sdk.Failure
-	errorLine    string
-	lastStderr   string
-	resetsAt     time.Time
+	result         sdk.Result
+	reply          strings.Builder
+	pending        map[string]sdk.ToolCall
+	lastRetry      *sdk.Failure
+	errorLine      string
+	lastStderr     string
+	resetsAt       time.Time
 	pendingSession string
 }
 

@@ -1,4 +1,4 @@
-package plugintest
+package sdktest
 
 import (
 	"cmp"
@@ -41,7 +41,7 @@ func (o Output) outcome(t *testing.T) sdk.Outcome {
 }
 
 // Parse calls ParseResult.
-func Parse(t *testing.T, p Plugin, c sdk.Context, o Output) sdk.Result {
+func Parse(t *testing.T, p sdk.Runtime, c sdk.Context, o Output) sdk.Result {
 	t.Helper()
 	result, err := p.ParseResult(t.Context(), c, o.outcome(t))
 	Must(t, err)
@@ -49,7 +49,7 @@ func Parse(t *testing.T, p Plugin, c sdk.Context, o Output) sdk.Result {
 }
 
 // Events returns the types of a run's events, as in "session tool retry:auth done".
-func Events(t *testing.T, p Plugin, c sdk.Context, o Output) string {
+func Events(t *testing.T, p sdk.Watcher, c sdk.Context, o Output) string {
 	t.Helper()
 	var names []string
 	watch := p.Watch(t.Context(), c)
@@ -80,10 +80,13 @@ type Want struct {
 }
 
 // CheckOutput compares a plugin's reading of some output with what it means.
-func CheckOutput(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
+func CheckOutput(t *testing.T, p sdk.Runtime, c sdk.Context, o Output, want Want) {
 	t.Helper()
 	result := Parse(t, p, c, o)
-	got := Want{Reply: result.Reply, Denied: strings.Join(result.Denied, "; "), Events: Events(t, p, c, o)}
+	got := Want{Reply: result.Reply, Denied: strings.Join(result.Denied, "; ")}
+	if watcher, ok := p.(sdk.Watcher); ok {
+		got.Events = Events(t, watcher, c, o)
+	}
 	if want.Usage != "" {
 		got.Usage = Usage(result)
 	}
@@ -95,7 +98,7 @@ func CheckOutput(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
 		if f.Kind == sdk.KindAuth && f.Hint == "" {
 			t.Error("an auth failure does not say how to log in")
 		}
-	} else if result.SessionID == "" {
+	} else if result.SessionID == "" && p.Describe().FollowUp {
 		t.Error("a finished run has no session id")
 	}
 	if got != want {
@@ -104,7 +107,7 @@ func CheckOutput(t *testing.T, p Plugin, c sdk.Context, o Output, want Want) {
 }
 
 // CheckCaptures checks each named capture, and that the output alone tells whether a run finished.
-func CheckCaptures(t *testing.T, p Plugin, wants map[string]Want) {
+func CheckCaptures(t *testing.T, p sdk.Runtime, wants map[string]Want) {
 	t.Helper()
 	for name, want := range wants {
 		t.Run(name, func(t *testing.T) {
@@ -128,13 +131,14 @@ func CheckCaptures(t *testing.T, p Plugin, wants map[string]Want) {
 }
 
 // CheckUnstoredSession is for a CLI whose first line of a capture names a session that it has not stored yet.
-func CheckUnstoredSession(t *testing.T, p Plugin, capture string) {
+func CheckUnstoredSession(t *testing.T, p sdk.Runtime, capture string) {
 	t.Helper()
 	o := ReadCapture(t, capture)
 	firstLine, _, _ := strings.Cut(o.Stdout, "\n")
 	killed := Output{Stdout: firstLine + "\n", Exit: -1, End: sdk.EndLost}
 	c := Context(t)
-	if id := Parse(t, p, c, killed).SessionID; id != "" || strings.Contains(Events(t, p, c, killed), "session") {
+	watcher, watches := p.(sdk.Watcher)
+	if id := Parse(t, p, c, killed).SessionID; id != "" || watches && strings.Contains(Events(t, watcher, c, killed), "session") {
 		t.Errorf("it reports a session that cannot be resumed: %q", id)
 	}
 }

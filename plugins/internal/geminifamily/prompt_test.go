@@ -1,4 +1,4 @@
-package prompt
+package geminifamily
 
 import (
 	"testing"
@@ -22,7 +22,7 @@ func TestOnlyARawPromptCanStartWithACommand(t *testing.T) {
 		{"raw shell escape", sdk.ModeFollowUp, true, "!touch a", "Message:\n\n!touch a"},
 	} {
 		request := sdk.Request{Mode: test.mode, SystemPrompt: "see @x", Prompt: test.prompt, Options: sdk.Options{RawPrompt: test.raw}}
-		got, err := ForGeminiFamily(request)
+		got, err := Stdin(request)
 		if err != nil || string(got) != test.want {
 			t.Errorf("%s: got %q, %v; want %q", test.name, got, err, test.want)
 		}

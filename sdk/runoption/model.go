@@ -1,8 +1,8 @@
 package runoption
 
 import (
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // ModelAndExtraArgs returns --model for the run's model, and the user's arguments without theirs, which may go by these aliases.

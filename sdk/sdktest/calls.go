@@ -1,5 +1,4 @@
-// Package plugintest is what the tests of the bundled plugins share.
-package plugintest
+package sdktest
 
 import (
 	"fmt"
@@ -10,14 +9,6 @@ import (
 
 	"github.com/apx-runtimes/apx/sdk"
 )
-
-// Plugin is all that a bundled plugin implements.
-type Plugin interface {
-	sdk.Runtime
-	sdk.Watcher
-	sdk.Transcriber
-	sdk.Sandboxer
-}
 
 // UUID is the fresh id in a Request.
 const UUID = "11111111-2222-4333-8444-555555555555"
@@ -47,7 +38,7 @@ func Resume(mode sdk.Mode) sdk.Request {
 }
 
 // Build calls BuildArgs, and checks that the arguments hold each of the phrases.
-func Build(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrases ...string) sdk.Command {
+func Build(t *testing.T, p sdk.Runtime, c sdk.Context, r sdk.Request, phrases ...string) sdk.Command {
 	t.Helper()
 	command, err := p.BuildArgs(t.Context(), c, r)
 	Must(t, err)
@@ -61,7 +52,7 @@ func Build(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrases ...stri
 }
 
 // CheckRefused checks that BuildArgs fails with an error that holds the phrase.
-func CheckRefused(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrase string) {
+func CheckRefused(t *testing.T, p sdk.Runtime, c sdk.Context, r sdk.Request, phrase string) {
 	t.Helper()
 	if _, err := p.BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), phrase) {
 		t.Errorf("got error %v, want one with %q", err, phrase)
@@ -69,7 +60,7 @@ func CheckRefused(t *testing.T, p Plugin, c sdk.Context, r sdk.Request, phrase s
 }
 
 // Transcript locates a session's file, and returns it as lines such as "user: hello".
-func Transcript(t *testing.T, p Plugin, c sdk.Context, sessionID string) string {
+func Transcript(t *testing.T, p sdk.Transcriber, c sdk.Context, sessionID string) string {
 	t.Helper()
 	location, err := p.LocateTranscript(t.Context(), c, sessionID)
 	Must(t, err)
@@ -77,7 +68,7 @@ func Transcript(t *testing.T, p Plugin, c sdk.Context, sessionID string) string 
 }
 
 // TranscriptFile is Transcript for a file.
-func TranscriptFile(t *testing.T, p Plugin, path string) string {
+func TranscriptFile(t *testing.T, p sdk.Transcriber, path string) string {
 	t.Helper()
 	var lines []string
 	Must(t, p.ReadTranscript(t.Context(), sdk.Context{}, path, func(m sdk.Message) {

@@ -1,4 +1,4 @@
-package settings
+package needs
 
 import (
 	"maps"
@@ -14,7 +14,7 @@ func TestDotEnvReadsTheUsualSpellings(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	got, err := DotEnv(path)
+	got, err := readDotEnv(path)
 
 	if want := map[string]string{"PLAIN": "a", "SPACED": "b c", "SINGLE": "d#e", "EMPTY": ""}; err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)

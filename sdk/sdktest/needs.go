@@ -1,4 +1,4 @@
-package plugintest
+package sdktest
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ import (
 )
 
 // Needs calls SandboxNeeds, and spells the home in its paths as ~.
-func Needs(t *testing.T, p Plugin, c sdk.Context, r sdk.NeedsRequest) sdk.Needs {
+func Needs(t *testing.T, p sdk.Sandboxer, c sdk.Context, r sdk.NeedsRequest) sdk.Needs {
 	t.Helper()
 	needs, err := p.SandboxNeeds(t.Context(), c, r)
 	Must(t, err)

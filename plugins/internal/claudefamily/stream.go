@@ -1,13 +1,13 @@
-// Package claudestream reads the JSON shapes of Claude Code, which Qwen Code and Cursor also print.
-package claudestream
+// Package claudefamily reads the JSON shapes of Claude Code, which Qwen Code and Cursor also print, and names its folders.
+package claudefamily
 
 import (
 	"bytes"
 	"encoding/json"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/report"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 )
 
 // Event has the fields that the three CLIs share. Usage is not among them: each counts it differently.

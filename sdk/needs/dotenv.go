@@ -1,13 +1,15 @@
-package settings
+package needs
 
 import (
 	"regexp"
 	"strings"
+
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// DotEnv returns what a .env file of the user's own sets, as far as each value is on one line. For a repository's, see [Keys].
-func DotEnv(path string) (map[string]string, error) {
-	data, err := Read(path)
+// readDotEnv returns what a .env file of the user's own sets, as far as each value is on one line. For a repository's, see [settings.Keys].
+func readDotEnv(path string) (map[string]string, error) {
+	data, err := settings.Read(path)
 	if len(data) == 0 {
 		return nil, err
 	}

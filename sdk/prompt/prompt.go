@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/plugins/internal/settings"
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 // CloseCommand is the one apx command that a confined run may be allowed.
@@ -52,18 +52,6 @@ func InstructionFile(c sdk.Context, path string) (string, error) {
 		return "", err
 	}
 	return fmt.Sprintf("\n\n# %s\n\n%s", name, content), nil
-}
-
-// ForGeminiFamily is the standard input of Gemini CLI and its fork Qwen Code. Both attach the file
-// that an @path names, so each @ is escaped in the system prompt, which a repository can write.
-func ForGeminiFamily(r sdk.Request) ([]byte, error) {
-	const maxStdin = 8 << 20 // they drop the rest in silence
-	r.SystemPrompt = strings.ReplaceAll(r.SystemPrompt, "@", `\@`)
-	text := Inline(r)
-	if len(text) > maxStdin {
-		return nil, fmt.Errorf("the prompt is %d bytes and this CLI reads only %d; put the long part in a file and name it", len(text), maxStdin)
-	}
-	return []byte(text), nil
 }
 
 // SlashCommand is the name of the CLI's command that a raw prompt starts with, or "".
