@@ -30,9 +30,6 @@ type client struct {
 
 // command starts the agent, and opens the exchange.
 func (cl client) command(c sdk.Context, r sdk.Request, args []string) (sdk.Command, error) {
-	if err := prompt.Check(r); err != nil {
-		return sdk.Command{}, err
-	}
 	if name := prompt.SlashCommand(r); name != "" && r.Permission != sdk.Full {
 		return sdk.Command{}, fmt.Errorf("a /command can act without asking, so /%s cannot keep to %s; use --permission full", name, r.Permission)
 	}

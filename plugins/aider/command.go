@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
-	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/runoption"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
@@ -67,10 +66,6 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 
 // headless is the part of a command that sends one message at one level.
 func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	err := prompt.Check(r)
-	if err != nil {
-		return sdk.Command{}, err
-	}
 	config, err := readConfig(c)
 	if err != nil {
 		return sdk.Command{}, err

@@ -67,7 +67,6 @@ func TestModes(t *testing.T) {
 	sdktest.Equal(t, string(command.Stdin), `{"client_composed":true,"message":{"content":"--help me","role":"user"},"type":"user"}`+"\n")
 	sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeFollowUp), "-p", "--resume "+sdktest.UUID, "--permission-mode acceptEdits")
 	sdktest.Equal(t, strings.Join(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeInteractive)).Args, " "), "--resume "+sdktest.UUID)
-	sdktest.CheckRefused(t, Runtime{}, c, sdk.Request{Mode: sdk.ModeNew, Prompt: " \n"}, "empty")
 }
 
 func TestProjectSettingsCountOnlyForEditInATrustedFolder(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/sdk"
-	"github.com/apx-runtimes/apx/sdk/prompt"
 )
 
 const maxPromptCharacters = 1 << 20
@@ -22,9 +21,6 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: slices.Concat([]string{"resume", r.SessionID}, r.ExtraArgs)}, nil
-	}
-	if err := prompt.Check(r); err != nil {
-		return sdk.Command{}, err
 	}
 	text := strings.ToValidUTF8(r.InlinePrompt(), "\uFFFD")
 	if length := utf8.RuneCountInString(text); length > maxPromptCharacters {

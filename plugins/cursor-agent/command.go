@@ -2,13 +2,11 @@ package cursoragent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/apx-runtimes/apx/sdk"
-	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
@@ -16,7 +14,7 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
 	}
-	if err := errors.Join(prompt.Check(r), refuseWiderSettings(c, r.Permission)); err != nil {
+	if err := refuseWiderSettings(c, r.Permission); err != nil {
 		return sdk.Command{}, err
 	}
 	args := []string{"--print", "--output-format", "stream-json", "--trust"}

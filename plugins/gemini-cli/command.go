@@ -3,13 +3,11 @@ package geminicli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
 	"slices"
 
 	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
-	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/runoption"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
@@ -19,7 +17,7 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
 	}
 	stdin, err := geminifamily.Stdin(r)
-	if err := errors.Join(prompt.Check(r), err); err != nil {
+	if err != nil {
 		return sdk.Command{}, err
 	}
 	command := sdk.Command{

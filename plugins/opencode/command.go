@@ -7,15 +7,11 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/sdk"
-	"github.com/apx-runtimes/apx/sdk/prompt"
 )
 
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: slices.Concat([]string{"--session", r.SessionID}, r.ExtraArgs), SetEnv: databaseEnv(c)}, nil
-	}
-	if err := prompt.Check(r); err != nil {
-		return sdk.Command{}, err
 	}
 	if err := checkDatabase(c, r); err != nil {
 		return sdk.Command{}, err

@@ -40,9 +40,6 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 }
 
 func makeHeadless(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	if err := prompt.Check(r); err != nil {
-		return err
-	}
 	mentions, err := attachImages(command, c, r)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@
 package prompt
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -14,13 +13,6 @@ import (
 // CloseCommand is the one apx command that a confined run may be allowed.
 const CloseCommand = "apx session close"
 
-// Check refuses a headless request with nothing to say, which some CLIs answer by exiting 0.
-func Check(r sdk.Request) error {
-	if r.Mode != sdk.ModeInteractive && strings.TrimSpace(r.Prompt) == "" {
-		return errors.New("the prompt is empty; say what to do")
-	}
-	return nil
-}
 
 // Instructions returns a project's instruction files as text to add to the system prompt, for a CLI that skips them along
 // with the project's settings. They are those of [settings.RepositoryFolders], the root's first.

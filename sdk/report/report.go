@@ -196,12 +196,9 @@ func (r *Report) Result(end sdk.End, login string) sdk.Result {
 		case sdk.KindAuth:
 			failure.Hint = login
 		case sdk.KindRateLimit:
-			failure.Hint = "wait for the limit to reset, or use another --runtime"
 			failure.ResetsAt = r.resetsAt
 		case sdk.KindNotInstalled:
 			failure.Hint = "install what it needs, or put that on PATH"
-		case sdk.KindUnavailable:
-			failure.Hint = "check the network and try again, or use another --runtime"
 		}
 	}
 	return result

@@ -91,7 +91,19 @@ func (a *Adapter) ParseResult(ctx context.Context, journal session.Journal) (res
 		result, err = c.ParseResult(ctx, a.Setting, outcome)
 		return err
 	})
+	suggestAnotherRuntime(result.Failure)
 	return result, err
+}
+
+// suggestAnotherRuntime gives a hint to a failure of the model's service, unless the plugin has given one.
+func suggestAnotherRuntime(failure *sdk.Failure) {
+	switch {
+	case failure == nil || failure.Hint != "":
+	case failure.Kind == sdk.KindRateLimit:
+		failure.Hint = "wait for the limit to reset, or use another --runtime"
+	case failure.Kind == sdk.KindUnavailable:
+		failure.Hint = "check the network and try again, or use another --runtime"
+	}
 }
 
 // LocateTranscript asks where the CLI keeps its log of a native session.
