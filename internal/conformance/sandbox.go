@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -24,8 +25,7 @@ func (s *subject) asksForLittle() error {
 		if !filepath.IsAbs(path) {
 			return fmt.Errorf("the path %q must be absolute; take the home from the context's environment", path)
 		}
-		within, err := filepath.Rel(path, home)
-		if err == nil && filepath.IsLocal(within) {
+		if paths.Inside(path, home) {
 			return fmt.Errorf("it asks for %s, which has the whole home; name the CLI's own files and folders", path)
 		}
 	}

@@ -71,7 +71,7 @@ func within(dirs []string, path string) (name string, found bool) {
 		return path, true
 	}
 	for _, dir := range dirs {
-		if rest, has := strings.CutPrefix(path+"/", dir+"/"); has {
+		if rest, inside := settings.Relative(dir, path); inside && dir != "/" { // the root would open every file
 			return rest, true
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/scripted"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
@@ -43,7 +43,7 @@ func (Runtime) Redirect(_ context.Context, c sdk.Context, m sdk.ScriptedModel) (
 // userBase is where pip install --user puts packages. Python would look for them under the throwaway home.
 func userBase(c sdk.Context) string {
 	base := filepath.Join(c.Env["HOME"], ".local")
-	if strings.HasPrefix(c.Binary, filepath.Join(c.Env["HOME"], "Library", "Python")) { // macOS has one for each version
+	if _, inside := settings.Relative(filepath.Join(c.Env["HOME"], "Library", "Python"), c.Binary); inside { // macOS has one for each version
 		base = filepath.Dir(filepath.Dir(c.Binary))
 	}
 	return cmp.Or(c.Env["PYTHONUSERBASE"], base)

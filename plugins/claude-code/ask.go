@@ -8,10 +8,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (runtime Runtime) Converse(ctx context.Context, c sdk.Context, _ sdk.Request) (sdk.Conversation, error) {
@@ -107,8 +107,8 @@ func (c *conversation) question(id string, call controlRequest) sdk.Question {
 
 // isProjectFile leaves out what is hidden, since Claude Code guards its own settings and git's at edit too.
 func (c *conversation) isProjectFile(path string) bool {
-	within, err := filepath.Rel(c.dir, path)
-	return err == nil && filepath.IsLocal(within) && !strings.Contains("/"+within, "/.")
+	within, inside := settings.Relative(c.dir, path)
+	return inside && !strings.Contains("/"+within, "/.")
 }
 
 func (c *conversation) Answer(id string, allowed bool) sdk.Reaction {

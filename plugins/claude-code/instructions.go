@@ -93,6 +93,6 @@ func markdownInside(root, path string) (target string, inside bool) {
 	if err != nil {
 		return "", false
 	}
-	relative, err := filepath.Rel(root, target)
-	return target, err == nil && filepath.IsLocal(relative) && filepath.Ext(target) == ".md"
+	_, inside = settings.Relative(root, target)
+	return target, inside && filepath.Ext(target) == ".md"
 }

@@ -89,8 +89,9 @@ func foldersToOpen(c sdk.Context, r sdk.Request) (dirs, warnings []string) {
 	}
 	root := settings.RepositoryFolders(c)[0]
 	for _, dir := range r.ReadDirs {
+		_, inRepository := settings.Relative(root, dir)
 		switch {
-		case strings.HasPrefix(dir+"/", root+"/"): // all of the repository is open already
+		case inRepository && root != "/": // all of the repository is open already
 		case strings.ContainsAny(dir, `*?\`):
 			warnings = append(warnings, fmt.Sprintf("opencode cannot read %s, whose name it would take for a pattern; rename it", dir))
 		case r.Permission == sdk.Edit && !loadsPlugins(c, r):

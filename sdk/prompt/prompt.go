@@ -13,7 +13,6 @@ import (
 // CloseCommand is the one apx command that a confined run may be allowed.
 const CloseCommand = "apx session close"
 
-
 // Instructions returns a project's instruction files as text to add to the system prompt, for a CLI that skips them along
 // with the project's settings. They are those of [settings.RepositoryFolders], the root's first.
 func Instructions(c sdk.Context, names ...string) (string, error) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -34,6 +35,12 @@ func RealPath(path string) string {
 		return resolved
 	}
 	return path
+}
+
+// Relative returns a path as seen from a folder, and tells whether it is that folder or inside it.
+// It goes by the names alone, so pass both through [RealPath] first if either may have a link.
+func Relative(folder, path string) (relative string, inside bool) {
+	return paths.Relative(folder, path)
 }
 
 // FoldersUpward lists the working directory and those above it, nearest first. It leaves out the
@@ -109,8 +116,8 @@ func OutsideSandbox(c sdk.Context, path string) bool {
 	if err != nil {
 		return false // so there is nothing to read
 	}
-	relative, err := filepath.Rel(RepositoryFolders(c)[0], target)
-	return err != nil || !filepath.IsLocal(relative)
+	_, inside := Relative(RepositoryFolders(c)[0], target)
+	return !inside
 }
 
 // Read returns a file without its byte order mark. One that is missing, or is a folder or a device, is empty.

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -159,8 +160,7 @@ func repositoryParts(ctx context.Context, folder string) []string {
 func holds(folder, inner string) bool {
 	folder, folderErr := filepath.EvalSymlinks(folder)
 	inner, innerErr := filepath.EvalSymlinks(inner)
-	within, err := filepath.Rel(folder, inner)
-	return folderErr == nil && innerErr == nil && err == nil && filepath.IsLocal(within)
+	return folderErr == nil && innerErr == nil && paths.Inside(folder, inner)
 }
 
 func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {

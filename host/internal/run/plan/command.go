@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -104,8 +105,7 @@ func (p *Plan) writePluginFiles(options run.Options) error {
 func (p *Plan) readDirs() []string {
 	var outside []string
 	for _, dir := range p.Journal.ReadDirs {
-		within, err := filepath.Rel(p.Record.Cwd, dir)
-		if err != nil || filepath.IsLocal(within) || slices.Contains(outside, dir) {
+		if paths.Inside(p.Record.Cwd, dir) || slices.Contains(outside, dir) {
 			continue
 		}
 		// Each was a real path when the native session began. It may be gone since, or have been replaced by a link.
