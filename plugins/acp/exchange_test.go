@@ -38,6 +38,17 @@ func begin(t *testing.T, runtime twoWay, c sdk.Context, r sdk.Request) *exchange
 	return &exchange{t: t, runtime: runtime, c: c, command: command, talk: talk}
 }
 
+// step is the id that the client gives each of its requests.
+type step int
+
+const (
+	stepInitialize step = iota + 1
+	stepOpen
+	stepMode
+	stepModel
+	stepPrompt
+)
+
 const (
 	ableAgent = `{"protocolVersion":1,"agentCapabilities":{"loadSession":true,"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true}}}`
 	opened    = `{"sessionId":"s1"}`
@@ -92,7 +103,7 @@ func (e *exchange) events() string {
 		if event.Outcome.Failed {
 			line += fmt.Sprintf(" failed(%d)", event.Outcome.ExitCode)
 		}
-		lines = append(lines, oneLine(line))
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -5,6 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apx-runtimes/apx/plugins/acp/cline"
+	"github.com/apx-runtimes/apx/plugins/acp/copilot"
+	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
+	"github.com/apx-runtimes/apx/plugins/acp/kilo"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -26,7 +30,7 @@ func patches(lines string) string {
 // narrowest returns the first level at which a call is allowed. earlier is how the agent announced it, if it did.
 func narrowest(t *testing.T, runtime twoWay, earlier, call string) sdk.Permission {
 	t.Helper()
-	for _, level := range everyLevel {
+	for _, level := range client.EveryLevel {
 		r := sdktest.Request(level)
 		r.ReadDirs = []string{"/skills"}
 		if level == sdk.Edit {
@@ -68,7 +72,7 @@ func TestEachCallNeedsItsLevel(t *testing.T) {
 		},
 	} {
 		for _, call := range calls {
-			if got := narrowest(t, newCline(), "", call); got != level {
+			if got := narrowest(t, cline.New(), "", call); got != level {
 				t.Errorf("%s is allowed at %q, want %s", call, got, level)
 			}
 		}
@@ -79,17 +83,17 @@ func TestAQuestionAboutAPathOutside(t *testing.T) {
 	kilos := func(path string) string {
 		return fmt.Sprintf(`"kind":"other","title":"/","rawInput":{"filepath":%q,"parentDir":"/"}`, path)
 	}
-	sdktest.Equal(t, narrowest(t, newCopilot(), reads("/skills/a"), reads("/skills/a")), sdk.ReadOnly)
-	sdktest.Equal(t, narrowest(t, newCopilot(), edits("/skills/a"), reads("/skills/a")), sdk.Full)
-	sdktest.Equal(t, narrowest(t, newCopilot(), reads("{dir}/link"), reads("{dir}/link")), sdk.Full)
-	sdktest.Equal(t, narrowest(t, newKilo(), "", kilos("/skills/a")), sdk.ReadOnly)
-	sdktest.Equal(t, narrowest(t, newKilo(), "", kilos("/etc/a")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, copilot.New(), reads("/skills/a"), reads("/skills/a")), sdk.ReadOnly)
+	sdktest.Equal(t, narrowest(t, copilot.New(), edits("/skills/a"), reads("/skills/a")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, copilot.New(), reads("{dir}/link"), reads("{dir}/link")), sdk.Full)
+	sdktest.Equal(t, narrowest(t, kilo.New(), "", kilos("/skills/a")), sdk.ReadOnly)
+	sdktest.Equal(t, narrowest(t, kilo.New(), "", kilos("/etc/a")), sdk.Full)
 }
 
 func asking(t *testing.T) *exchange {
 	r := sdktest.Request(sdk.ReadOnly)
 	r.Options.Ask = true
-	return prompted(t, newCline(), sdktest.Context(t), r)
+	return prompted(t, cline.New(), sdktest.Context(t), r)
 }
 
 func TestAQuestionHasTheWholeAction(t *testing.T) {

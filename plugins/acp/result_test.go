@@ -4,6 +4,10 @@ import (
 	"os"
 	"testing"
 
+	"github.com/apx-runtimes/apx/plugins/acp/cline"
+	"github.com/apx-runtimes/apx/plugins/acp/copilot"
+	"github.com/apx-runtimes/apx/plugins/acp/kilo"
+	"github.com/apx-runtimes/apx/plugins/acp/pi"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -31,7 +35,7 @@ func TestErrorsHaveTheirKind(t *testing.T) {
 }
 
 func TestNoLoginIsNotMistakenForALostSession(t *testing.T) {
-	e := begin(t, newCopilot(), sdktest.Context(t), followUp(sdk.Full))
+	e := begin(t, copilot.New(), sdktest.Context(t), followUp(sdk.Full))
 
 	e.says(answer(stepInitialize, ableAgent), refusal(stepOpen, `{"code":-32000,"message":"Authentication required"}`))
 
@@ -50,9 +54,9 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 		"max_tokens":     {Runtime{}, []string{chunk("Hel"), answer(stepPrompt, `{"stopReason":"max_tokens"}`)}, sdk.KindRuntime},
 		"refused":        {Runtime{}, []string{answer(stepPrompt, `{"stopReason":"refusal"}`)}, sdk.KindInvalidRequest},
 		"":               {Runtime{}, []string{chunk("Hello.")}, sdk.KindRuntime},
-		"(HTTP 401). Ch": {newCopilot(), []string{chunk("Error: It failed (HTTP 401).\n  Check the key."), ended}, sdk.KindAuth},
-		"429 slow down":  {newCopilot(), []string{ranACommand, chunk("Error: Last error: 429 slow down"), ended}, sdk.KindRateLimit},
-		"Retrying":       {newPi(), []string{ranACommand, chunk("Retrying..."), chunk("Retry finished, resuming."), ended}, sdk.KindUnavailable},
+		"(HTTP 401). Ch": {copilot.New(), []string{chunk("Error: It failed (HTTP 401).\n  Check the key."), ended}, sdk.KindAuth},
+		"429 slow down":  {copilot.New(), []string{ranACommand, chunk("Error: Last error: 429 slow down"), ended}, sdk.KindRateLimit},
+		"Retrying":       {pi.New(), []string{ranACommand, chunk("Retrying..."), chunk("Retry finished, resuming."), ended}, sdk.KindUnavailable},
 	} {
 		t.Run(want, func(t *testing.T) {
 			e := prompted(t, c.runtime, sdktest.Context(t), fullRequest())
@@ -63,7 +67,7 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 }
 
 func TestKilosLogTellsOfItsRetries(t *testing.T) {
-	e := prompted(t, newKilo(), sdktest.Context(t), fullRequest())
+	e := prompted(t, kilo.New(), sdktest.Context(t), fullRequest())
 
 	e.logs(`level=ERROR message="stream error" small=true agent=title error.error="AI_APICallError: Overloaded"`)
 	e.logs(`level=ERROR message="stream error" small=false agent=code error.error="AI_APICallError: Too Many Requests"`)
@@ -107,14 +111,14 @@ func TestPisFileHasItsUsageAndItsErrors(t *testing.T) {
 	)
 	c := sdktest.Context(t)
 	sdktest.WriteFile(t, c.Env["HOME"], file, failed+answered)
-	first := prompted(t, newPi(), c, fullRequest())
+	first := prompted(t, pi.New(), c, fullRequest())
 	first.says(chunk("Hello."), answer(stepPrompt, endTurn))
 	result := first.wantReply("Hello.")
 	sdktest.Equal(t, sdktest.Usage(result), "100/10/0.5")
 
 	c.State = result.State
 	sdktest.WriteFile(t, c.Env["HOME"], file, failed+answered+answered+failed)
-	second := prompted(t, newPi(), c, followUp(sdk.Full))
+	second := prompted(t, pi.New(), c, followUp(sdk.Full))
 	second.says(ranACommand, answer(stepPrompt, endTurn))
 
 	second.wantFailure(sdk.KindAuth, "401: no")
@@ -127,7 +131,7 @@ func TestClinesFilesHaveItsTokens(t *testing.T) {
 		sdktest.WriteFile(t, c.Env["HOME"], ".cline/data/sessions/s1/"+name+".messages.json",
 			`{"messages": [{"role": "user"}, {"metrics": {"inputTokens": 100, "outputTokens": 10}}]}`)
 	}
-	e := prompted(t, newCline(), c, fullRequest())
+	e := prompted(t, cline.New(), c, fullRequest())
 
 	e.says(chunk("Hello."), answer(stepPrompt, endTurn))
 

@@ -4,19 +4,24 @@ package acp
 import (
 	"context"
 
+	"github.com/apx-runtimes/apx/plugins/acp/cline"
+	"github.com/apx-runtimes/apx/plugins/acp/copilot"
+	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
+	"github.com/apx-runtimes/apx/plugins/acp/kilo"
+	"github.com/apx-runtimes/apx/plugins/acp/pi"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Runtime is any agent, which the user names. It is an [sdk.Runtime], [sdk.Converser] and [sdk.Presetter].
-type Runtime struct{ client }
+type Runtime struct{ client.Client }
 
 // Describe offers only full, since an agent need not ask before it acts.
 func (Runtime) Describe() sdk.Description {
-	return describe("acp", "acp-agent", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionRawPrompt)
+	return client.Describe("acp", "acp-agent", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionRawPrompt)
 }
 
 func (Runtime) Presets() []sdk.Runtime {
-	return []sdk.Runtime{newCopilot(), newCline(), newKilo(), newPi()}
+	return []sdk.Runtime{copilot.New(), cline.New(), kilo.New(), pi.New()}
 }
 
 func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
@@ -28,20 +33,5 @@ func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error)
 }
 
 func (a Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	return a.command(c, r, r.ExtraArgs)
-}
-
-var everyLevel = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
-
-func describe(id, binary string, levels []sdk.Permission, options ...sdk.Option) sdk.Description {
-	return sdk.Description{
-		ID:                id,
-		Version:           sdk.BuildVersion(),
-		Binary:            binary,
-		Permissions:       levels,
-		DefaultPermission: sdk.Full,
-		FollowUp:          true,
-		ReadDirs:          true,
-		Options:           options,
-	}
+	return a.Command(c, r, r.ExtraArgs)
 }

@@ -4,6 +4,10 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/apx-runtimes/apx/plugins/acp/cline"
+	"github.com/apx-runtimes/apx/plugins/acp/copilot"
+	"github.com/apx-runtimes/apx/plugins/acp/kilo"
+	"github.com/apx-runtimes/apx/plugins/acp/pi"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -21,15 +25,15 @@ func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
 		file, text, model string
 		hosts             []string
 	}{
-		{runtime: newCopilot(), hosts: []string{"api.github.com", "*.githubcopilot.com"}},
-		{runtime: newCopilot(), env: map[string]string{"COPILOT_PROVIDER_BASE_URL": "https://mine.test"}, hosts: []string{"https://mine.test"}},
-		{runtime: newCline(), file: clineFile, text: clines, hosts: []string{"api.cline.bot"}},
-		{runtime: newCline(), file: clineFile, text: clines, env: map[string]string{"CLINE_PROVIDER": "mine"}, hosts: []string{"https://mine.test"}},
-		{runtime: newKilo(), file: "project/kilo.json", text: kilos, model: "mine/m"},
-		{runtime: newKilo(), file: ".config/kilo/kilo.json", text: kilos, model: "mine/m", hosts: []string{"https://mine.test"}},
-		{runtime: newKilo(), hosts: []string{"api.kilo.ai"}},
-		{runtime: newPi(), file: ".pi/agent/models.json", text: pis, model: "mine/m", hosts: []string{"https://mine.test"}},
-		{runtime: newPi(), file: ".pi/agent/settings.json", text: `{"defaultProvider": "groq"}`, hosts: []string{"api.groq.com"}},
+		{runtime: copilot.New(), hosts: []string{"api.github.com", "*.githubcopilot.com"}},
+		{runtime: copilot.New(), env: map[string]string{"COPILOT_PROVIDER_BASE_URL": "https://mine.test"}, hosts: []string{"https://mine.test"}},
+		{runtime: cline.New(), file: clineFile, text: clines, hosts: []string{"api.cline.bot"}},
+		{runtime: cline.New(), file: clineFile, text: clines, env: map[string]string{"CLINE_PROVIDER": "mine"}, hosts: []string{"https://mine.test"}},
+		{runtime: kilo.New(), file: "project/kilo.json", text: kilos, model: "mine/m"},
+		{runtime: kilo.New(), file: ".config/kilo/kilo.json", text: kilos, model: "mine/m", hosts: []string{"https://mine.test"}},
+		{runtime: kilo.New(), hosts: []string{"api.kilo.ai"}},
+		{runtime: pi.New(), file: ".pi/agent/models.json", text: pis, model: "mine/m", hosts: []string{"https://mine.test"}},
+		{runtime: pi.New(), file: ".pi/agent/settings.json", text: `{"defaultProvider": "groq"}`, hosts: []string{"api.groq.com"}},
 	} {
 		setting := sdktest.Context(t)
 		maps.Copy(setting.Env, c.env)
@@ -45,17 +49,4 @@ func TestTheUsersChoiceDecidesWhichHostsEnterTheSandbox(t *testing.T) {
 			sdktest.Contains(t, needs.Guard, name, true)
 		}
 	}
-}
-
-func TestAKiloSessionFromOutsideCannotGoOnInTheSandbox(t *testing.T) {
-	c := sdktest.Context(t)
-	c.Sandboxed = true
-
-	if _, err := newKilo().BuildArgs(t.Context(), c, followUp(sdk.Full)); err == nil {
-		t.Error("it was not refused")
-	}
-
-	own := sdktest.WriteFile(t, c.SessionDir, "kilo.db", "")
-	c.Sandboxed = false
-	sdktest.Equal(t, begin(t, newKilo(), c, followUp(sdk.Full)).command.SetEnv["KILO_DB"], own)
 }

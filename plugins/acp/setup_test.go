@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apx-runtimes/apx/plugins/acp/kilo"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -89,7 +90,7 @@ func TestWhatAnAgentLacksEndsTheRunBeforeThePrompt(t *testing.T) {
 }
 
 func TestAFollowUpSkipsTheHistoryAndSetsTheModeAgain(t *testing.T) {
-	e := begin(t, newKilo(), sdktest.Context(t), followUp(sdk.ReadOnly))
+	e := begin(t, kilo.New(), sdktest.Context(t), followUp(sdk.ReadOnly))
 
 	wantIn(t, e.says(answer(stepInitialize, ableAgent)), `"method":"session/load"`, `"sessionId":"s1"`)
 	e.says(chunk("An earlier reply."), updateOf("tool_call", `"toolCallId":"old","kind":"read","status":"completed"`))
@@ -110,7 +111,7 @@ func TestAFollowUpResumesWhereItCan(t *testing.T) {
 }
 
 func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
-	e := begin(t, newKilo(), sdktest.Context(t), followUp(sdk.Full))
+	e := begin(t, kilo.New(), sdktest.Context(t), followUp(sdk.Full))
 
 	sent := e.says(answer(stepInitialize, ableAgent),
 		answer(stepOpen, `{"configOptions":[{"id":"mode","currentValue":"apx-edit-1","options":[{"value":"code"},{"value":"ask"}]}]}`))
@@ -119,24 +120,12 @@ func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
 }
 
 func TestAModeThatIsRefusedEndsTheRun(t *testing.T) {
-	e := begin(t, newKilo(), sdktest.Context(t), sdktest.Request(sdk.Edit))
+	e := begin(t, kilo.New(), sdktest.Context(t), sdktest.Request(sdk.Edit))
 
 	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, opened))
 
 	sdktest.Equal(t, e.says(refusal(stepMode, `{"code":-32602,"message":"no such mode"}`)), "")
 	e.wantFailure(sdk.KindRuntime, "cannot be held to edit")
-}
-
-func TestOnlyARawPromptStartsWithASlash(t *testing.T) {
-	for want, r := range map[string]sdk.Request{
-		"Message:\n\n /init":           {Prompt: " /init"},
-		"Message:\n\n/a\n\n---\n\nb":   {SystemPrompt: "/a", Prompt: "b"},
-		"Message:\n\n/c\n\n---\n\nd":   {SystemPrompt: "/c", Prompt: "d", Options: sdk.Options{RawPrompt: true}},
-		"/init \n\n---\n\nBe careful.": {SystemPrompt: "Be careful.", Prompt: "/init", Options: sdk.Options{RawPrompt: true}},
-	} {
-		r.Mode = sdk.ModeNew
-		sdktest.Equal(t, promptText(r), want)
-	}
 }
 
 func TestAnImageIsNotReadThroughALink(t *testing.T) {

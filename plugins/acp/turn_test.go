@@ -3,6 +3,9 @@ package acp
 import (
 	"testing"
 
+	"github.com/apx-runtimes/apx/plugins/acp/cline"
+	"github.com/apx-runtimes/apx/plugins/acp/copilot"
+	"github.com/apx-runtimes/apx/plugins/acp/pi"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
@@ -50,10 +53,10 @@ func TestNoticesAreNoReply(t *testing.T) {
 		reply   string
 	}{
 		"with no id":      {Runtime{}, []string{chunk("Warning"), chunkOf("1", "One."), chunkOf("2", "Two."), chunk("Bye")}, "One.\n\nTwo."},
-		"copilot's":       {newCopilot(), []string{chunk("Info: a"), tick, chunk("Hello."), chunk("Info: b")}, "Hello."},
-		"like copilot's":  {newCopilot(), []string{chunk("Error: is"), chunk(" a prefix.")}, "Error: is a prefix."},
-		"copilot's retry": {newCopilot(), []string{chunk("Hel"), chunk("Info: It failed. Retrying..."), chunk("Hello.")}, "Hello."},
-		"pi's":            {newPi(), []string{chunk("Retrying..."), chunk("Hello."), chunk("Retry finished, resuming.")}, "Hello."},
+		"copilot's":       {copilot.New(), []string{chunk("Info: a"), tick, chunk("Hello."), chunk("Info: b")}, "Hello."},
+		"like copilot's":  {copilot.New(), []string{chunk("Error: is"), chunk(" a prefix.")}, "Error: is a prefix."},
+		"copilot's retry": {copilot.New(), []string{chunk("Hel"), chunk("Info: It failed. Retrying..."), chunk("Hello.")}, "Hello."},
+		"pi's":            {pi.New(), []string{chunk("Retrying..."), chunk("Hello."), chunk("Retry finished, resuming.")}, "Hello."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := prompted(t, c.runtime, sdktest.Context(t), fullRequest())
@@ -64,7 +67,7 @@ func TestNoticesAreNoReply(t *testing.T) {
 }
 
 func TestPisBannerIsNoReply(t *testing.T) {
-	e := begin(t, newPi(), sdktest.Context(t), fullRequest())
+	e := begin(t, pi.New(), sdktest.Context(t), fullRequest())
 
 	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, `{"sessionId":"s1","_meta":{"piAcp":{"startupInfo":"pi v1\n"}}}`),
 		chunk("pi v1\n"), chunk("Hello."), answer(stepPrompt, endTurn))
@@ -75,7 +78,7 @@ func TestPisBannerIsNoReply(t *testing.T) {
 func TestStopCancelsTheTurnAndItsQuestions(t *testing.T) {
 	r := sdktest.Request(sdk.Edit)
 	r.Options.Ask = true
-	e := prompted(t, newCline(), sdktest.Context(t), r)
+	e := prompted(t, cline.New(), sdktest.Context(t), r)
 	e.says(asks(`"kind":"execute","rawInput":{"commands":["make"]}`))
 
 	wantIn(t, e.note(e.talk.Stop()), `"method":"session/cancel","params":{"sessionId":"s1"}`, `{"outcome":"cancelled"}`)

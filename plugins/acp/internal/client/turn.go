@@ -1,4 +1,4 @@
-package acp
+package client
 
 // What the agent says between the prompt and its answer to that.
 
@@ -13,16 +13,16 @@ import (
 // maxUnsent is how much of one line is held back from the events, of which apx keeps no more.
 const maxUnsent = 64 << 10
 
-// textKind is whose words a chunk of a message has. Agents send their notices as they send the model's text.
-type textKind int
+// TextKind is whose words a chunk of a message has. Agents send their notices as they send the model's text.
+type TextKind int
 
 const (
-	modelText textKind = iota
-	noticeText
-	retryText
+	ModelText TextKind = iota
+	NoticeText
+	RetryText
 	// A model could write the last two as well. They count as the model's if its text goes on straight after them.
-	likelyNotice
-	likelyError
+	LikelyNotice
+	LikelyError
 )
 
 type turn struct {
@@ -31,7 +31,7 @@ type turn struct {
 	unsent string
 	// held is a chunk that is likely the agent's own.
 	held     string
-	heldKind textKind
+	heldKind TextKind
 	// messageID is the latest. An agent that gives them leaves its notices without.
 	messageID string
 	// answered tells that the model has written since the last tool call.
@@ -68,8 +68,8 @@ func (c *conversation) onNotification(m message) {
 	if m.Method != "session/update" || c.step != stepPrompt {
 		return
 	}
-	raw := decode[struct{ Update json.RawMessage }](m.Params).Update
-	u := decode[update](raw)
+	raw := Decode[struct{ Update json.RawMessage }](m.Params).Update
+	u := Decode[update](raw)
 	if u.SessionUpdate == "agent_message_chunk" {
 		c.onChunk(u)
 		return
@@ -79,7 +79,7 @@ func (c *conversation) onNotification(m message) {
 	case "agent_thought_chunk":
 		c.emit(c.report.StartAnswer())
 	case "tool_call", "tool_call_update":
-		c.onToolCall(decode[toolCall](raw))
+		c.onToolCall(Decode[ToolCall](raw))
 	case "usage_update":
 		if u.Cost != nil && u.Cost.Currency == "USD" {
 			c.turn.sessionCost = &u.Cost.Amount
@@ -88,21 +88,21 @@ func (c *conversation) onNotification(m message) {
 }
 
 func (c *conversation) onChunk(u update) {
-	text := decode[struct{ Text string }](u.Content).Text
+	text := Decode[struct{ Text string }](u.Content).Text
 	if text == "" {
 		return
 	}
 	kind := c.sortChunk(u, text)
-	if kind == modelText {
+	if kind == ModelText {
 		c.addText(c.turn.held+text, u.MessageID)
 		c.turn.held = ""
 		return
 	}
 	c.releaseHeld()
 	switch kind {
-	case noticeText:
+	case NoticeText:
 		c.emit(report.Notice(strings.TrimSpace(text)))
-	case retryText:
+	case RetryText:
 		c.flushText()
 		c.turn.answered = false // the model starts its message again
 		c.retry(sdk.KindUnavailable, text)
@@ -112,16 +112,16 @@ func (c *conversation) onChunk(u update) {
 	}
 }
 
-func (c *conversation) sortChunk(u update, text string) textKind {
+func (c *conversation) sortChunk(u update, text string) TextKind {
 	switch {
 	case text == c.session.Meta.PiACP.StartupInfo || u.Meta.PiACP.Notify != nil:
-		return noticeText
+		return NoticeText
 	case u.MessageID == "" && c.turn.messageID != "":
-		return noticeText
-	case c.client.sortText != nil:
-		return c.client.sortText(text)
+		return NoticeText
+	case c.client.SortText != nil:
+		return c.client.SortText(text)
 	}
-	return modelText
+	return ModelText
 }
 
 // releaseHeld is for a held chunk that no more text followed.
@@ -130,7 +130,7 @@ func (c *conversation) releaseHeld() {
 	c.turn.held = ""
 	switch {
 	case held == "":
-	case c.turn.heldKind == likelyError:
+	case c.turn.heldKind == LikelyError:
 		c.turn.failed = true
 		c.report.Fail(classify(held), oneLine(held))
 	default:

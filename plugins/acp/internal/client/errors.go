@@ -1,4 +1,4 @@
-package acp
+package client
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ func (c *conversation) onError(e rpcError) {
 // text has the cause too, where the message is only "Internal error".
 func (e rpcError) text() string {
 	text := e.Message
-	for _, detail := range needs.Strings(decode[any](e.Data), "", "details", "message") {
+	for _, detail := range needs.Strings(Decode[any](e.Data), "", "details", "message") {
 		if !strings.Contains(text, detail) {
 			text += ": " + detail
 		}
@@ -48,7 +48,7 @@ func (e rpcError) kind() sdk.FailureKind {
 	if e.Code >= 400 && e.Code < 600 { // Gemini CLI passes the HTTP status on
 		return sdk.Classify(e.Code, e.text())
 	}
-	data := decode[struct{ ErrorKind, ErrorName string }](e.Data)
+	data := Decode[struct{ ErrorKind, ErrorName string }](e.Data)
 	kind := classify(e.text() + " " + data.ErrorKind)
 	if data.ErrorName == "ProviderAuthError" || e.Code == codeAuthRequired && kind == sdk.KindRuntime {
 		return sdk.KindAuth

@@ -1,4 +1,4 @@
-package acp
+package client
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 
 type usage struct{ InputTokens, OutputTokens, TotalTokens, CachedReadTokens, CachedWriteTokens int64 }
 
-func (cl client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	saved := readState(c)
 	talk := newConversation(cl, saved.Plan)
 	err := o.Lines(func(line sdk.Line) {
@@ -28,15 +28,15 @@ func (cl client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 		talk.report.AddCost(report.Increase(saved.Before.CostUSD, *cost))
 		saved.Totals.CostUSD = *cost
 	}
-	if cl.readLog != nil && talk.turn.begun {
-		talk.addLog(cl.readLog(c, talk.session.SessionID), &saved)
+	if cl.ReadLog != nil && talk.turn.begun {
+		talk.addLog(cl.ReadLog(c, talk.session.SessionID), &saved)
 	}
-	result := talk.report.Result(o.End, cmp.Or(cl.login, "log in with the agent's own command, or set its API key"))
+	result := talk.report.Result(o.End, cmp.Or(cl.Login, "log in with the agent's own command, or set its API key"))
 	if talk.step == stepInitialize && o.End == sdk.EndTimeout {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}
 	}
 	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
-	result.State = encode(saved)
+	result.State = Encode(saved)
 	return result, nil
 }
 

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // The steps before the prompt. What the agent turns out to lack ends the run here, before anything is paid for.
 
@@ -12,8 +12,8 @@ import (
 
 const protocolVersion = 1
 
-// ownMode starts the name of a mode that apx has made for one run.
-const ownMode = "apx-"
+// OwnMode starts the name of a mode that apx has made for one run.
+const OwnMode = "apx-"
 
 type handshake struct {
 	ProtocolVersion   int
@@ -54,10 +54,10 @@ func (s session) option(name string) configOption {
 
 // initializeRequest offers no files and no terminal, so the agent uses its own.
 func initializeRequest() []byte {
-	return request(stepInitialize, "initialize", object{
+	return request(stepInitialize, "initialize", Object{
 		"protocolVersion":    protocolVersion,
-		"clientCapabilities": object{},
-		"clientInfo":         object{"name": "apx", "version": sdk.BuildVersion()},
+		"clientCapabilities": Object{},
+		"clientInfo":         Object{"name": "apx", "version": sdk.BuildVersion()},
 	})
 }
 
@@ -66,7 +66,7 @@ func (c *conversation) open() {
 		c.fail(sdk.KindInvalidRequest, lack)
 		return
 	}
-	params := object{"cwd": c.plan.Dir, "mcpServers": c.servers}
+	params := Object{"cwd": c.plan.Dir, "mcpServers": c.servers}
 	if c.plan.SessionID == "" {
 		c.call(stepOpen, "session/new", params)
 		return
@@ -123,7 +123,7 @@ func (c *conversation) chooseMode() {
 	switch {
 	case c.plan.Mode != "":
 		c.setOption(stepMode, "mode", c.plan.Mode)
-	case strings.HasPrefix(option.CurrentValue, ownMode) && len(option.Options) > 0:
+	case strings.HasPrefix(option.CurrentValue, OwnMode) && len(option.Options) > 0:
 		c.setOption(stepMode, "mode", option.Options[0].Value) // Kilo lists its default first
 	default:
 		c.chooseModel()
@@ -133,23 +133,23 @@ func (c *conversation) chooseMode() {
 func (c *conversation) chooseModel() {
 	option := c.session.option("model")
 	switch {
-	case c.plan.Model == "" || c.client.hasFlags:
+	case c.plan.Model == "" || c.client.HasFlags:
 		c.sendPrompt()
 	case option.ID != "":
 		c.setOption(stepModel, option.ID, c.plan.Model)
 	case c.session.Models != nil:
-		c.call(stepModel, "session/set_model", object{"sessionId": c.session.SessionID, "modelId": c.plan.Model})
+		c.call(stepModel, "session/set_model", Object{"sessionId": c.session.SessionID, "modelId": c.plan.Model})
 	default:
 		c.fail(sdk.KindInvalidRequest, "the agent offers no choice of model; drop --model, and name the model in the agent's own settings or args")
 	}
 }
 
 func (c *conversation) setOption(next step, id, value string) {
-	c.call(next, "session/set_config_option", object{"sessionId": c.session.SessionID, "configId": id, "value": value})
+	c.call(next, "session/set_config_option", Object{"sessionId": c.session.SessionID, "configId": id, "value": value})
 }
 
 func (c *conversation) sendPrompt() {
 	c.report.SetModel(c.plan.Model)
 	c.turn.begun = true
-	c.call(stepPrompt, "session/prompt", object{"sessionId": c.session.SessionID, "prompt": c.prompt})
+	c.call(stepPrompt, "session/prompt", Object{"sessionId": c.session.SessionID, "prompt": c.prompt})
 }

@@ -1,4 +1,5 @@
-package acp
+// Package pi adapts the coding agent pi, behind the adapter pi-acp.
+package pi
 
 import (
 	"cmp"
@@ -6,24 +7,26 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// pi is the coding agent pi, behind the adapter pi-acp.
-type pi struct{ client }
+// Runtime is the preset pi. Make one with [New].
+type Runtime struct{ client.Client }
 
-func newPi() pi {
-	return pi{client{login: "run pi and then /login, or set the provider's API key", sortText: sortPiText, readLog: readPiLog}}
+// New returns the preset.
+func New() Runtime {
+	return Runtime{client.Client{Login: "run pi and then /login, or set the provider's API key", SortText: sortText, ReadLog: readLog}}
 }
 
 // Describe has only full: pi never asks, and the adapter passes it no flags and no MCP servers.
-func (pi) Describe() sdk.Description {
-	return describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
+func (Runtime) Describe() sdk.Description {
+	return client.Describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
 }
 
 // Detect gives pi's version, since the adapter tells none.
-func (pi) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
+func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
 	const installHint = "npm install -g pi-acp @earendil-works/pi-coding-agent"
 	adapter, err := sdk.FindBinary(c)
 	if err != nil {
@@ -35,8 +38,8 @@ func (pi) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {
 	return detection, nil
 }
 
-func (a pi) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	command, err := a.command(c, r, r.ExtraArgs)
+func (a Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+	command, err := a.Command(c, r, r.ExtraArgs)
 	if err != nil {
 		return sdk.Command{}, err
 	}
@@ -49,25 +52,25 @@ func (a pi) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Comm
 	return command, nil
 }
 
-func sortPiText(text string) textKind {
+func sortText(text string) client.TextKind {
 	switch {
 	case text == "Retrying..." || strings.HasPrefix(text, "Retrying (attempt ") && strings.HasSuffix(text, ")..."):
-		return retryText
+		return client.RetryText
 	case text == "Retry finished, resuming.",
 		text == "Context nearing limit, running automatic compaction...",
 		text == "Automatic compaction finished; context was summarized to continue the session.":
-		return noticeText
+		return client.NoticeText
 	}
-	return modelText
+	return client.ModelText
 }
 
-func piHome(c sdk.Context) string { return settings.Home(c, "PI_CODING_AGENT_DIR", ".pi/agent") }
+func homeFolder(c sdk.Context) string { return settings.Home(c, "PI_CODING_AGENT_DIR", ".pi/agent") }
 
-// readPiLog is the only way to learn of an error: the adapter ends every turn with end_turn.
-func readPiLog(c sdk.Context, sessionID string) sessionLog {
-	var log sessionLog
-	path := settings.FindSession(filepath.Join(piHome(c), "sessions"), sessionID, "*/*_%s.jsonl")
-	entries := decodeLog[struct {
+// readLog is the only way to learn of an error: the adapter ends every turn with end_turn.
+func readLog(c sdk.Context, sessionID string) client.SessionLog {
+	var log client.SessionLog
+	path := settings.FindSession(filepath.Join(homeFolder(c), "sessions"), sessionID, "*/*_%s.jsonl")
+	entries := client.DecodeLog[struct {
 		Message struct {
 			Role, StopReason, ErrorMessage string
 			Usage                          struct {
@@ -78,12 +81,12 @@ func readPiLog(c sdk.Context, sessionID string) sessionLog {
 	}](path)
 	for _, entry := range entries {
 		m := entry.Message
-		log.totals.add(m.Usage.Input+m.Usage.CacheRead+m.Usage.CacheWrite, m.Usage.Output, m.Usage.Cost.Total)
+		log.Totals.Add(m.Usage.Input+m.Usage.CacheRead+m.Usage.CacheWrite, m.Usage.Output, m.Usage.Cost.Total)
 		switch {
 		case m.StopReason == "error":
-			log.lastError = cmp.Or(m.ErrorMessage, "the model's answer was an error")
+			log.LastError = cmp.Or(m.ErrorMessage, "the model's answer was an error")
 		case m.Role != "" && m.StopReason != "aborted": // a stop among retries leaves their error standing
-			log.lastError = ""
+			log.LastError = ""
 		}
 	}
 	return log

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // A path is judged by its text alone. A look at the disk could come out differently when the conversation is played again.
 
@@ -27,31 +27,31 @@ func newPolicy(c sdk.Context, r sdk.Request) policy {
 }
 
 // needs returns the narrowest level that allows an action.
-func (p policy) needs(a action, cl client) sdk.Permission {
+func (p policy) needs(a Action, cl Client) sdk.Permission {
 	readable := func(path string) bool {
-		_, inReadDir := within(p.ReadDirs, path)
-		_, inDir := within(p.Dirs, path)
-		return inReadDir && filepath.IsAbs(path) || inDir && cl.asksEveryRead
+		_, inReadDir := Within(p.ReadDirs, path)
+		_, inDir := Within(p.Dirs, path)
+		return inReadDir && filepath.IsAbs(path) || inDir && cl.AsksEveryRead
 	}
 	writable := func(path string) bool {
-		name, inDir := within(p.Dirs, path)
-		return inDir && !isProtected(name, cl.protected)
+		name, inDir := Within(p.Dirs, path)
+		return inDir && !isProtected(name, cl.Protected)
 	}
 	switch {
-	case a.kind == kindSearch && len(a.paths) == 0 && cl.asksEveryRead:
+	case a.Kind == KindSearch && len(a.Paths) == 0 && cl.AsksEveryRead:
 		return sdk.ReadOnly
-	case a.kind == kindRead && every(a.paths, readable):
+	case a.Kind == KindRead && every(a.Paths, readable):
 		return sdk.ReadOnly
-	case a.kind == kindEdit && every(a.paths, writable):
+	case a.Kind == KindEdit && every(a.Paths, writable):
 		return sdk.Edit
-	case a.kind == kindExecute && every(a.commands, p.allowsCommand):
+	case a.Kind == KindExecute && every(a.Commands, p.allowsCommand):
 		return sdk.Edit
 	}
 	return sdk.Full
 }
 
 func (p policy) allows(needed sdk.Permission) bool {
-	return slices.Index(everyLevel, needed) <= slices.Index(everyLevel, p.Level)
+	return slices.Index(EveryLevel, needed) <= slices.Index(EveryLevel, p.Level)
 }
 
 // every is false for no items: an action that names nothing could be anything.
@@ -59,9 +59,9 @@ func every(items []string, test func(string) bool) bool {
 	return len(items) > 0 && !slices.ContainsFunc(items, func(item string) bool { return !test(item) })
 }
 
-// within returns a path's name in the first folder that has it. It refuses what an agent might read otherwise than apx does:
+// Within returns a path's name in the first folder that has it. It refuses what an agent might read otherwise than apx does:
 // "..", which after a link leads anywhere, a "~" or "$" to expand, spaces to trim, and Windows' separator.
-func within(dirs []string, path string) (name string, found bool) {
+func Within(dirs []string, path string) (name string, found bool) {
 	if path == "" || path != strings.TrimSpace(path) || strings.ContainsAny(path[:1], "~$") || strings.Contains(path, `\`) ||
 		slices.Contains(strings.Split(path, "/"), "..") {
 		return "", false

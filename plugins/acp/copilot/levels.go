@@ -1,4 +1,4 @@
-package acp
+package copilot
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/needs"
 	"github.com/apx-runtimes/apx/sdk/settings"
@@ -14,24 +15,24 @@ import (
 
 // What Copilot runs of a repository's. It runs the hooks in the first even in a folder that the user does not trust.
 var (
-	copilotCode     = []string{".github/hooks", ".github/extensions", ".github/lsp.json"}
-	copilotSettings = []string{
+	codePaths     = []string{".github/hooks", ".github/extensions", ".github/lsp.json"}
+	settingsFiles = []string{
 		".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json",
 	}
-	copilotServers   = []string{".mcp.json", ".github/mcp.json"}
-	copilotProtected = slices.Concat(copilotCode, copilotSettings, copilotServers, []string{".github/agents", ".claude/agents", ".copilot"})
+	serverFiles = []string{".mcp.json", ".github/mcp.json"}
+	protected   = slices.Concat(codePaths, settingsFiles, serverFiles, []string{".github/agents", ".claude/agents", ".copilot"})
 )
 
-// copilotMode is the one that asks.
-func copilotMode(r sdk.Request) string {
+// mode is the one that asks.
+func mode(r sdk.Request) string {
 	if r.Permission == sdk.Full {
 		return ""
 	}
 	return "https://agentclientprotocol.com/protocol/session-modes#agent"
 }
 
-func confineCopilot(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	if err := refuseCopilotCode(c, r.Permission); err != nil {
+func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	if err := refuseCode(c, r.Permission); err != nil {
 		return err
 	}
 	if err := refuseSavedApprovals(c, r); err != nil {
@@ -53,21 +54,21 @@ func confineCopilot(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		}
 		command.Args = append(command.Args, "--allow-tool="+server.Name)
 	}
-	return disableCopilotServers(command, c, r)
+	return disableServers(command, c, r)
 }
 
-func refuseCopilotCode(c sdk.Context, level sdk.Permission) error {
-	repository, err := filesWith(inRepository(c, copilotSettings...), "hooks", "enabledPlugins")
+func refuseCode(c sdk.Context, level sdk.Permission) error {
+	repository, err := client.FilesWith(client.InRepository(c, settingsFiles...), "hooks", "enabledPlugins")
 	if err != nil {
 		return err
 	}
-	user, err := filesWith(needs.Paths(copilotHome(c), "settings.json", "config.json"), "hooks")
+	user, err := client.FilesWith(needs.Paths(homeFolder(c), "settings.json", "config.json"), "hooks")
 	if err != nil {
 		return err
 	}
-	repository = append(repository, filled(inRepository(c, copilotCode...))...)
-	user = append(user, filled(needs.Paths(copilotHome(c), "hooks", "extensions", "installed-plugins"))...)
-	return refuseCode(c, "copilot", level, repository, user)
+	repository = append(repository, client.Filled(client.InRepository(c, codePaths...))...)
+	user = append(user, client.Filled(needs.Paths(homeFolder(c), "hooks", "extensions", "installed-plugins"))...)
+	return client.RefuseCode(c, "copilot", level, repository, user)
 }
 
 // approvals are what the user has told Copilot to stop asking about in one repository.
@@ -87,7 +88,7 @@ func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
 	if asksAtReadOnly && slices.ContainsFunc(r.ExtraArgs, isApprovalFlag) {
 		return errors.New("copilot does not ask about what its args allow, so it cannot keep to read-only; drop --ask, or use --sandbox")
 	}
-	file := filepath.Join(copilotHome(c), "permissions-config.json")
+	file := filepath.Join(homeFolder(c), "permissions-config.json")
 	var saved struct{ Locations map[string]approvals }
 	if err := settings.ReadJSON(file, &saved); err != nil {
 		return err
@@ -95,7 +96,7 @@ func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
 	// A worktree may have the approvals of its main checkout, wherever that is.
 	isWorktree := settings.IsPlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
 	for location, a := range saved.Locations {
-		_, isHere := within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
+		_, isHere := client.Within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
 		writesOutside := len(a.Directories) > 0 && slices.Contains(a.Tools, approval{Kind: "write"})
 		tooWide := asksAtReadOnly && len(a.Tools) > 0 || r.Permission == sdk.Edit && writesOutside
 		if tooWide && (isHere || isWorktree) {
@@ -109,24 +110,24 @@ func isApprovalFlag(arg string) bool {
 	return len(settings.WithoutFlag([]string{arg}, "--allow-all", "--allow-all-tools", "--allow-tool", "--yolo", "--assisted-approval")) == 0
 }
 
-// disableCopilotServers turns off a repository's MCP servers, and at read-only the user's too.
-func disableCopilotServers(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	files := visible(c, inRepository(c, copilotServers...))
+// disableServers turns off a repository's MCP servers, and at read-only the user's too.
+func disableServers(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	files := client.Visible(c, client.InRepository(c, serverFiles...))
 	if r.Permission == sdk.ReadOnly {
-		files = append(files, filepath.Join(copilotHome(c), "mcp-config.json"))
+		files = append(files, filepath.Join(homeFolder(c), "mcp-config.json"))
 		command.Args = append(command.Args, "--disable-builtin-mcps")
 	}
 	var names []string
 	for _, file := range files {
-		var tree object
+		var tree client.Object
 		if err := settings.ReadJSON(file, &tree); err != nil {
 			return err
 		}
 		for key, value := range tree {
 			if key != "mcpServers" && key != "servers" { // the servers may be at the top
-				value = object{key: nil}
+				value = client.Object{key: nil}
 			}
-			servers, _ := value.(object)
+			servers, _ := value.(client.Object)
 			for name := range servers {
 				names = append(names, name)
 			}
@@ -142,10 +143,10 @@ func disableCopilotServers(command *sdk.Command, c sdk.Context, r sdk.Request) e
 	return nil
 }
 
-// correctCopilot is for its question about a path outside the working folder, which is of the kind read whatever the tool does there.
-func correctCopilot(a action, _, earlier toolCall) action {
-	if a.kind == kindRead && earlier.Kind != kindRead && earlier.Kind != kindSearch {
-		return action{tool: "a path outside the working folder", kind: kindOutside, paths: a.paths}
+// correct is for its question about a path outside the working folder, which is of the kind read whatever the tool does there.
+func correct(a client.Action, _, earlier client.ToolCall) client.Action {
+	if a.Kind == client.KindRead && earlier.Kind != client.KindRead && earlier.Kind != client.KindSearch {
+		return client.Action{Tool: "a path outside the working folder", Kind: client.KindOutside, Paths: a.Paths}
 	}
 	return a
 }

@@ -1,4 +1,4 @@
-package acp
+package kilo
 
 // Below full, Kilo runs an agent of apx's own, since any of the user's may have been given wider rules.
 // An agent's rules come after the user's, and the last match wins.
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/needs"
 	"github.com/apx-runtimes/apx/sdk/prompt"
@@ -21,47 +22,47 @@ import (
 // rawConfig keeps values raw, because decoding would reorder the user's rules.
 type rawConfig = map[string]json.RawMessage
 
-// kiloMode has a name that nobody can know beforehand. Kilo merges in a repository's .kilocodemodes whatever it is told.
-func kiloMode(r sdk.Request) string {
+// mode has a name that nobody can know beforehand. Kilo merges in a repository's .kilocodemodes whatever it is told.
+func mode(r sdk.Request) string {
 	if r.Permission == sdk.Full {
 		return ""
 	}
-	return ownMode + string(r.Permission) + "-" + r.UUID
+	return client.OwnMode + string(r.Permission) + "-" + r.UUID
 }
 
-func confineKilo(command *sdk.Command, c sdk.Context, r sdk.Request) error {
-	layers, err := kiloLayers(c)
+func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	layers, err := readLayers(c)
 	if err != nil {
 		return err
 	}
-	if err := refuseCode(c, "kilo", r.Permission, nil, kiloUserCode(c, layers)); err != nil {
+	if err := client.RefuseCode(c, "kilo", r.Permission, nil, userCode(c, layers)); err != nil {
 		return err
 	}
 	inline := rawConfig{}
-	if err := settings.DecodeJSON(kiloInline, []byte(c.Env[kiloInline]), &inline); err != nil {
+	if err := settings.DecodeJSON(inlineVariable, []byte(c.Env[inlineVariable]), &inline); err != nil {
 		return err
 	}
-	if err := keepKiloInstructions(command, inline, c); err != nil {
+	if err := keepInstructions(command, inline, c); err != nil {
 		return err
 	}
-	putEntry(inline, "agent", kiloMode(r), `{"mode":"primary","permission":{`+kiloRules(r, layers)+`}}`)
+	putEntry(inline, "agent", mode(r), `{"mode":"primary","permission":{`+permissionRules(r, layers)+`}}`)
 	// Formatters and language servers are often the repository's own programs.
 	inline["formatter"] = json.RawMessage("false")
 	inline["lsp"] = json.RawMessage("false")
-	if err := disableKiloServers(inline, c, r.Permission, layers); err != nil {
+	if err := disableServers(inline, c, r.Permission, layers); err != nil {
 		return err
 	}
-	command.SetEnv[kiloInline] = strings.TrimSpace(string(encode(inline)))
+	command.SetEnv[inlineVariable] = strings.TrimSpace(string(client.Encode(inline)))
 	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
 	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
 	return nil
 }
 
-// kiloUserCode finds plugins and custom tools, which Kilo imports at start-up even under --pure.
-func kiloUserCode(c sdk.Context, layers []object) []string {
+// userCode finds plugins and custom tools, which Kilo imports at start-up even under --pure.
+func userCode(c sdk.Context, layers []client.Object) []string {
 	var code []string
-	for _, folder := range kiloUserFolders(c) {
-		code = append(code, filled(needs.Paths(folder, "plugin", "plugins", "tool", "tools"))...)
+	for _, folder := range userFolders(c) {
+		code = append(code, client.Filled(needs.Paths(folder, "plugin", "plugins", "tool", "tools"))...)
 	}
 	for _, layer := range layers {
 		for _, key := range []string{"plugin", "plugins"} {
@@ -73,10 +74,10 @@ func kiloUserCode(c sdk.Context, layers []object) []string {
 	return code
 }
 
-// disableKiloServers turns off a repository's MCP servers, and at read-only the user's too.
+// disableServers turns off a repository's MCP servers, and at read-only the user's too.
 // Kilo reads the files of its editor extension even with the project's settings off.
-func disableKiloServers(inline rawConfig, c sdk.Context, level sdk.Permission, layers []object) error {
-	files := visible(c, inRepository(c, ".kilo/mcp.json", ".kilocode/mcp.json"))
+func disableServers(inline rawConfig, c sdk.Context, level sdk.Permission, layers []client.Object) error {
+	files := client.Visible(c, client.InRepository(c, ".kilo/mcp.json", ".kilocode/mcp.json"))
 	var names []string
 	if level == sdk.ReadOnly {
 		const inEditor = "Code/User/globalStorage/kilocode.kilo-code/settings/mcp_settings.json"
@@ -84,12 +85,12 @@ func disableKiloServers(inline rawConfig, c sdk.Context, level sdk.Permission, l
 			filepath.Join(settings.Home(c, "XDG_CONFIG_HOME", ".config"), inEditor),
 			filepath.Join(c.Env["HOME"], "Library/Application Support", inEditor))
 		for _, layer := range layers {
-			servers, _ := layer["mcp"].(object)
+			servers, _ := layer["mcp"].(client.Object)
 			names = slices.AppendSeq(names, maps.Keys(servers))
 		}
 	}
 	for _, file := range files {
-		listed, err := entriesOf(file, "mcpServers")
+		listed, err := client.EntriesOf(file, "mcpServers")
 		if err != nil {
 			return err
 		}
@@ -106,14 +107,14 @@ func disableKiloServers(inline rawConfig, c sdk.Context, level sdk.Permission, l
 
 func putEntry(config rawConfig, table, name, value string) {
 	entries := rawConfig{}
-	maps.Copy(entries, decode[rawConfig](config[table]))
+	maps.Copy(entries, client.Decode[rawConfig](config[table]))
 	entries[name] = json.RawMessage(value)
-	config[table] = encode(entries)
+	config[table] = client.Encode(entries)
 }
 
-// kiloRules have it ask only where the answer can be yes: a refused request ends the turn, and a rule lets the model go on.
+// permissionRules have it ask only where the answer can be yes: a refused request ends the turn, and a rule lets the model go on.
 // Sub-agents ("task") have rules of their own. "*_*" is every MCP tool, and those of Kilo's that start programs.
-func kiloRules(r sdk.Request, layers []object) string {
+func permissionRules(r sdk.Request, layers []client.Object) string {
 	askIf := func(mayBeAllowed bool) string {
 		if mayBeAllowed || r.Options.Ask {
 			return "ask"
@@ -122,52 +123,52 @@ func kiloRules(r sdk.Request, layers []object) string {
 	}
 	rules := []string{
 		`"task":"deny","question":"deny","suggest":"deny"`,
-		kiloRule("*_*", askIf(false), nil),
-		kiloRule("external_directory", askIf(len(r.ReadDirs) > 0), layers),
-		kiloRule("edit", askIf(r.Permission == sdk.Edit), layers),
-		kiloRule("bash", askIf(len(r.Options.Allow) > 0), layers),
+		rule("*_*", askIf(false), nil),
+		rule("external_directory", askIf(len(r.ReadDirs) > 0), layers),
+		rule("edit", askIf(r.Permission == sdk.Edit), layers),
+		rule("bash", askIf(len(r.Options.Allow) > 0), layers),
 	}
 	for _, server := range r.Options.MCPServers {
-		rules = append(rules, kiloRule(server.Name+"_*", "allow", nil))
+		rules = append(rules, rule(server.Name+"_*", "allow", nil))
 	}
 	return strings.Join(rules, ",")
 }
 
-// kiloRule repeats what the user denies, which the rule would otherwise lift.
-func kiloRule(name, verdict string, layers []object) string {
+// rule repeats what the user denies, which the rule would otherwise lift.
+func rule(name, verdict string, layers []client.Object) string {
 	patterns := []string{fmt.Sprintf(`"*":%q`, verdict)}
 	for _, layer := range layers {
-		permissions, _ := layer["permission"].(object)
+		permissions, _ := layer["permission"].(client.Object)
 		if permissions[name] == "deny" {
 			return fmt.Sprintf(`%q:"deny"`, name)
 		}
-		own, _ := permissions[name].(object)
+		own, _ := permissions[name].(client.Object)
 		for _, pattern := range slices.Sorted(maps.Keys(own)) {
 			if own[pattern] == "deny" && pattern != "*" { // which is followed by exceptions
-				patterns = append(patterns, string(encode(pattern))+`:"deny"`)
+				patterns = append(patterns, string(client.Encode(pattern))+`:"deny"`)
 			}
 		}
 	}
 	return fmt.Sprintf(`%q:{%s}`, name, strings.Join(patterns, ","))
 }
 
-// keepKiloInstructions puts back AGENTS.md, which is skipped along with the project's settings.
-func keepKiloInstructions(command *sdk.Command, inline rawConfig, c sdk.Context) error {
+// keepInstructions puts back AGENTS.md, which is skipped along with the project's settings.
+func keepInstructions(command *sdk.Command, inline rawConfig, c sdk.Context) error {
 	text, err := prompt.Instructions(c, "AGENTS.md")
 	if err != nil || text == "" {
 		return err
 	}
 	const file = "instructions.md"
 	runoption.AddFile(command, file, []byte(text))
-	inline["instructions"] = encode(append(decode[[]string](inline["instructions"]), filepath.Join(c.RunDir, file)))
+	inline["instructions"] = client.Encode(append(client.Decode[[]string](inline["instructions"]), filepath.Join(c.RunDir, file)))
 	return nil
 }
 
-// correctKilo is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
-func correctKilo(a action, asked, _ toolCall) action {
-	input := decode[struct{ Filepath, ParentDir string }](asked.RawInput)
+// correct is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
+func correct(a client.Action, asked, _ client.ToolCall) client.Action {
+	input := client.Decode[struct{ Filepath, ParentDir string }](asked.RawInput)
 	if asked.Kind == "other" && filepath.IsAbs(asked.Title) && asked.Title == input.ParentDir {
-		return action{tool: "a path outside the working folder", kind: kindRead, paths: []string{input.Filepath}}
+		return client.Action{Tool: "a path outside the working folder", Kind: client.KindRead, Paths: []string{input.Filepath}}
 	}
 	return a
 }

@@ -1,4 +1,4 @@
-package acp
+package client
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 
 const maxCalls = 1024
 
-// toolCall is a call, or a change to one, in which an empty field is one that stays as it was.
-type toolCall struct {
+// ToolCall is a call, or a change to one, in which an empty field is one that stays as it was.
+type ToolCall struct {
 	ToolCallID, Title, Kind, Status string
 
 	Locations []struct{ Path string }
@@ -26,7 +26,7 @@ type toolCall struct {
 }
 
 type trackedCall struct {
-	toolCall
+	ToolCall
 	// shown is the call in the events, once it is there.
 	shown *sdk.ToolCall
 	// printed is the start of what came piece by piece.
@@ -36,7 +36,7 @@ type trackedCall struct {
 }
 
 // over fills in what a change leaves out of the description of a call.
-func (t toolCall) over(earlier toolCall) toolCall {
+func (t ToolCall) over(earlier ToolCall) ToolCall {
 	t.Title = cmp.Or(t.Title, earlier.Title)
 	t.Kind = cmp.Or(t.Kind, earlier.Kind)
 	if t.Locations == nil {
@@ -49,18 +49,18 @@ func (t toolCall) over(earlier toolCall) toolCall {
 }
 
 // summary names a call by its kind, as the protocol has no name for a tool.
-func (cl client) summary(t toolCall) sdk.ToolCall {
+func (cl Client) summary(t ToolCall) sdk.ToolCall {
 	a := cl.action(t, t)
-	var known object
+	var known Object
 	switch {
-	case len(a.commands) > 0:
-		known = object{"command": strings.Join(a.commands, "; ")}
-	case len(a.paths) > 0 && a.text() != "":
-		known = object{"path": a.paths[0]}
+	case len(a.Commands) > 0:
+		known = Object{"command": strings.Join(a.Commands, "; ")}
+	case len(a.Paths) > 0 && a.text() != "":
+		known = Object{"path": a.Paths[0]}
 	default:
-		return sdk.NewToolCall(a.tool, t.RawInput)
+		return sdk.NewToolCall(a.Tool, t.RawInput)
 	}
-	return sdk.NewToolCall(a.tool, encode(known))
+	return sdk.NewToolCall(a.Tool, Encode(known))
 }
 
 func (c *conversation) track(id string) *trackedCall {
@@ -73,18 +73,18 @@ func (c *conversation) track(id string) *trackedCall {
 	return c.calls[id]
 }
 
-func (c *conversation) onToolCall(change toolCall) {
+func (c *conversation) onToolCall(change ToolCall) {
 	call := c.track(change.ToolCallID)
 	if call.ended {
 		return
 	}
-	call.toolCall = change.over(call.toolCall)
+	call.ToolCall = change.over(call.ToolCall)
 	if len(call.printed) < maxUnsent {
 		call.printed += change.Meta.TerminalOutput.Data
 	}
 	// Some agents announce a call before they have its arguments.
-	if cmp.Or(change.Status, "pending") != "pending" || c.client.summary(call.toolCall).Detail != "" {
-		c.show(call, call.toolCall)
+	if cmp.Or(change.Status, "pending") != "pending" || c.client.summary(call.ToolCall).Detail != "" {
+		c.show(call, call.ToolCall)
 	}
 	if change.Status == "completed" || change.Status == "failed" {
 		c.endCall(call)
@@ -92,13 +92,13 @@ func (c *conversation) onToolCall(change toolCall) {
 }
 
 // show sends the event for a call, once.
-func (c *conversation) show(call *trackedCall, as toolCall) {
+func (c *conversation) show(call *trackedCall, as ToolCall) {
 	if call.shown != nil {
 		return
 	}
 	summary := c.client.summary(as)
 	if summary.Detail == "" && as.Title != summary.Name {
-		summary = sdk.NewToolCall(summary.Name, encode(object{"description": as.Title}))
+		summary = sdk.NewToolCall(summary.Name, Encode(Object{"description": as.Title}))
 	}
 	call.shown = &summary
 	c.flushText()
@@ -132,14 +132,14 @@ func (t *trackedCall) output() string {
 		}
 	}
 	if len(texts) == 0 {
-		texts = needs.Strings(decode[any](t.RawOutput), "", "result", "output", "content", "text", "message", "error")
+		texts = needs.Strings(Decode[any](t.RawOutput), "", "result", "output", "content", "text", "message", "error")
 	}
 	return cmp.Or(t.printed, strings.Join(texts, "\n"))
 }
 
 // outcome looks in the raw output too, since a command that fails is a completed call for Kilo, Copilot and Cline.
 func (t *trackedCall) outcome() sdk.ToolOutcome {
-	raw := decode[struct {
+	raw := Decode[struct {
 		Metadata struct{ Exit int }
 		Contents []struct{ ExitCode int }
 	}](t.RawOutput)
@@ -148,7 +148,7 @@ func (t *trackedCall) outcome() sdk.ToolOutcome {
 		outcome.ExitCode = cmp.Or(outcome.ExitCode, part.ExitCode)
 	}
 	outcome.Failed = t.Status == "failed" || outcome.ExitCode != 0
-	for _, part := range decode[[]struct{ Error string }](t.RawOutput) {
+	for _, part := range Decode[[]struct{ Error string }](t.RawOutput) {
 		outcome.Failed = outcome.Failed || part.Error != ""
 	}
 	return outcome

@@ -1,4 +1,4 @@
-package acp
+package client
 
 import "github.com/apx-runtimes/apx/sdk"
 
@@ -7,10 +7,10 @@ type state struct {
 	// Plan lets ParseResult, which does not get the request, hold the same conversation again.
 	Plan plan
 	// Before and Totals are the session's, at the start and at the end of its latest run.
-	Before, Totals totals
+	Before, Totals Totals
 }
 
-type totals struct {
+type Totals struct {
 	Input, Output int64
 	CostUSD       float64
 }
@@ -28,22 +28,22 @@ type plan struct {
 	Ask        bool
 }
 
-func readState(c sdk.Context) state { return decode[state](c.State) }
+func readState(c sdk.Context) state { return Decode[state](c.State) }
 
-func (cl client) plan(c sdk.Context, r sdk.Request) plan {
+func (cl Client) plan(c sdk.Context, r sdk.Request) plan {
 	p := plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
 	if r.Mode == sdk.ModeFollowUp {
 		p.SessionID = r.SessionID
 	}
-	if cl.mode != nil {
-		p.Mode = cl.mode(r)
+	if cl.Mode != nil {
+		p.Mode = cl.Mode(r)
 	}
-	if cl.hasFlags {
+	if cl.HasFlags {
 		return p
 	}
 	for _, server := range r.Options.MCPServers {
 		if server.URL != "" {
-			p.Transports = append(p.Transports, transport(server))
+			p.Transports = append(p.Transports, Transport(server))
 		}
 	}
 	return p

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // JSON-RPC, one message a line. The protocol's types are spelled out where they are used, with only the fields that apx reads,
 // so that an agent's extensions and a later schema's kinds are skipped and break nothing.
@@ -28,26 +28,26 @@ type rpcError struct {
 	Data    json.RawMessage
 }
 
-type object = map[string]any
+type Object = map[string]any
 
-func request(id step, method string, params object) []byte {
-	return encode(object{"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+func request(id step, method string, params Object) []byte {
+	return Encode(Object{"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 
-func notification(method string, params object) []byte {
-	return encode(object{"jsonrpc": "2.0", "method": method, "params": params})
+func notification(method string, params Object) []byte {
+	return Encode(Object{"jsonrpc": "2.0", "method": method, "params": params})
 }
 
-func response(id json.RawMessage, result object) []byte {
-	return encode(object{"jsonrpc": "2.0", "id": id, "result": result})
+func response(id json.RawMessage, result Object) []byte {
+	return Encode(Object{"jsonrpc": "2.0", "id": id, "result": result})
 }
 
 func methodNotFound(id json.RawMessage) []byte {
-	return encode(object{"jsonrpc": "2.0", "id": id, "error": object{"code": codeMethodNotFound, "message": "Method not found"}})
+	return Encode(Object{"jsonrpc": "2.0", "id": id, "error": Object{"code": codeMethodNotFound, "message": "Method not found"}})
 }
 
-// encode gives one line.
-func encode(value any) []byte {
+// Encode gives one line.
+func Encode(value any) []byte {
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -55,8 +55,8 @@ func encode(value any) []byte {
 	return line.Bytes()
 }
 
-// decode leaves empty what is missing or of another type.
-func decode[T any](data []byte) (value T) {
+// Decode leaves empty what is missing or of another type.
+func Decode[T any](data []byte) (value T) {
 	_ = json.Unmarshal(data, &value)
 	return value
 }

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // An agent runs hooks and plugins without asking, so a level below full cannot be kept to where there are any.
 
@@ -14,8 +14,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// refuseCode takes the paths that have some. The user's own stand in the way of read-only alone.
-func refuseCode(c sdk.Context, id string, level sdk.Permission, repository, user []string) error {
+// RefuseCode takes the paths that have some. The user's own stand in the way of read-only alone.
+func RefuseCode(c sdk.Context, id string, level sdk.Permission, repository, user []string) error {
 	if c.Sandboxed { // where they can change no more than the level allows
 		return nil
 	}
@@ -28,8 +28,8 @@ func refuseCode(c sdk.Context, id string, level sdk.Permission, repository, user
 	return nil
 }
 
-// inRepository returns the paths of names in the working folder and in those above it.
-func inRepository(c sdk.Context, names ...string) []string {
+// InRepository returns the paths of names in the working folder and in those above it.
+func InRepository(c sdk.Context, names ...string) []string {
 	var paths []string
 	for _, folder := range settings.FoldersUpward(c) {
 		for _, name := range names {
@@ -39,13 +39,13 @@ func inRepository(c sdk.Context, names ...string) []string {
 	return paths
 }
 
-// visible leaves out the files that a sandboxed run cannot see, and so must learn nothing of.
-func visible(c sdk.Context, files []string) []string {
+// Visible leaves out the files that a sandboxed run cannot see, and so must learn nothing of.
+func Visible(c sdk.Context, files []string) []string {
 	return slices.DeleteFunc(files, func(path string) bool { return settings.OutsideSandbox(c, path) })
 }
 
-// filled returns those of the paths that are files, or folders with something in them.
-func filled(paths []string) []string {
+// Filled returns those of the paths that are files, or folders with something in them.
+func Filled(paths []string) []string {
 	var found []string
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
@@ -56,11 +56,11 @@ func filled(paths []string) []string {
 	return found
 }
 
-// filesWith returns those of the JSON files that have entries under one of the keys.
-func filesWith(files []string, keys ...string) ([]string, error) {
+// FilesWith returns those of the JSON files that have entries under one of the keys.
+func FilesWith(files []string, keys ...string) ([]string, error) {
 	var found []string
 	for _, file := range files {
-		names, err := entriesOf(file, keys...)
+		names, err := EntriesOf(file, keys...)
 		if err != nil {
 			return nil, err
 		}
@@ -71,16 +71,16 @@ func filesWith(files []string, keys ...string) ([]string, error) {
 	return found, nil
 }
 
-// entriesOf returns the names in a JSON file's tables, in no order.
-func entriesOf(file string, keys ...string) ([]string, error) {
-	var tree object
+// EntriesOf returns the names in a JSON file's tables, in no order.
+func EntriesOf(file string, keys ...string) ([]string, error) {
+	var tree Object
 	if err := settings.ReadJSON(file, &tree); err != nil {
 		return nil, err
 	}
 	var names []string
 	for _, key := range keys {
 		switch table := tree[key].(type) {
-		case object:
+		case Object:
 			names = slices.AppendSeq(names, maps.Keys(table))
 		case []any: // which JavaScript reads as a table too
 			for i := range table {

@@ -1,4 +1,4 @@
-package acp
+package client
 
 import (
 	"strconv"
@@ -21,10 +21,10 @@ const (
 
 // conversation is one run: the steps up to the prompt, then the turn.
 type conversation struct {
-	client  client
+	client  Client
 	plan    plan
-	prompt  []object
-	servers []object
+	prompt  []Object
+	servers []Object
 
 	step      step
 	stopped   bool
@@ -39,8 +39,8 @@ type conversation struct {
 	reaction sdk.Reaction
 }
 
-func newConversation(cl client, p plan) *conversation {
-	return &conversation{client: cl, plan: p, servers: []object{}, step: stepInitialize, calls: map[string]*trackedCall{}}
+func newConversation(cl Client, p plan) *conversation {
+	return &conversation{client: cl, plan: p, servers: []Object{}, step: stepInitialize, calls: map[string]*trackedCall{}}
 }
 
 func (c *conversation) Output(line sdk.Line) sdk.Reaction {
@@ -71,7 +71,7 @@ func (c *conversation) Stop() sdk.Reaction {
 		return c.react()
 	}
 	c.flushText()
-	c.send(notification("session/cancel", object{"sessionId": c.session.SessionID}))
+	c.send(notification("session/cancel", Object{"sessionId": c.session.SessionID}))
 	c.withdraw(func(question) bool { return true })
 	return c.react()
 }
@@ -87,20 +87,20 @@ func (c *conversation) onResponse(m message) {
 	}
 	switch c.step {
 	case stepInitialize:
-		c.agent = decode[handshake](m.Result)
+		c.agent = Decode[handshake](m.Result)
 		c.open()
 	case stepOpen:
-		c.onOpen(decode[session](m.Result))
+		c.onOpen(Decode[session](m.Result))
 	case stepMode:
 		c.chooseModel()
 	case stepModel:
 		c.sendPrompt()
 	default:
-		c.onTurnEnd(decode[turnEnd](m.Result))
+		c.onTurnEnd(Decode[turnEnd](m.Result))
 	}
 }
 
-func (c *conversation) call(next step, method string, params object) {
+func (c *conversation) call(next step, method string, params Object) {
 	c.step = next
 	c.send(request(next, method, params))
 }

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // What a request sends to the agent.
 
@@ -14,14 +14,14 @@ import (
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-func promptBlocks(r sdk.Request) ([]object, error) {
-	blocks := []object{{"type": "text", "text": promptText(r)}}
+func promptBlocks(r sdk.Request) ([]Object, error) {
+	blocks := []Object{{"type": "text", "text": promptText(r)}}
 	for _, image := range r.Options.Images {
 		data, err := readImage(image.Path)
 		if err != nil {
 			return nil, fmt.Errorf("read an attached image: %w", err)
 		}
-		blocks = append(blocks, object{"type": "image", "mimeType": image.MediaType, "data": data})
+		blocks = append(blocks, Object{"type": "image", "mimeType": image.MediaType, "data": data})
 	}
 	return blocks, nil
 }
@@ -44,19 +44,19 @@ func readImage(path string) ([]byte, error) {
 	return io.ReadAll(file)
 }
 
-func serverEntries(servers []sdk.MCPServer) []object {
-	entries := []object{}
+func serverEntries(servers []sdk.MCPServer) []Object {
+	entries := []Object{}
 	for _, server := range servers {
-		entry := object{"name": server.Name, "command": server.Command, "args": append([]string{}, server.Args...), "env": pairs(server.Env)}
+		entry := Object{"name": server.Name, "command": server.Command, "args": append([]string{}, server.Args...), "env": pairs(server.Env)}
 		if server.URL != "" {
-			entry = object{"name": server.Name, "type": transport(server), "url": server.URL, "headers": pairs(server.Headers)}
+			entry = Object{"name": server.Name, "type": Transport(server), "url": server.URL, "headers": pairs(server.Headers)}
 		}
 		entries = append(entries, entry)
 	}
 	return entries
 }
 
-func transport(server sdk.MCPServer) string {
+func Transport(server sdk.MCPServer) string {
 	switch {
 	case server.URL == "":
 		return "stdio"
@@ -67,10 +67,10 @@ func transport(server sdk.MCPServer) string {
 }
 
 // pairs is never nil, since agents refuse null for a list.
-func pairs(values map[string]string) []object {
-	list := []object{}
+func pairs(values map[string]string) []Object {
+	list := []Object{}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		list = append(list, object{"name": name, "value": values[name]})
+		list = append(list, Object{"name": name, "value": values[name]})
 	}
 	return list
 }

@@ -1,4 +1,4 @@
-package acp
+package client
 
 // sample answers each of apx's steps. A conversation passes over the answer to one that it leaves out.
 const sample = `{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
@@ -17,4 +17,4 @@ const sample = `{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1,"agentCapa
 
 const sampleOptions = `"options":[{"optionId":"yes","name":"Allow","kind":"allow_once"},{"optionId":"no","name":"Reject","kind":"reject_once"}]`
 
-func (client) Sample() []byte { return []byte(sample) }
+func (Client) Sample() []byte { return []byte(sample) }

@@ -1,4 +1,4 @@
-package acp
+package client
 
 import (
 	"cmp"
@@ -20,14 +20,14 @@ type question struct {
 type permissionOption struct{ OptionID, Kind string }
 
 func (c *conversation) onPermission(m message) {
-	params := decode[struct {
+	params := Decode[struct {
 		ToolCall json.RawMessage
 		Options  []permissionOption
 	}](m.Params)
-	asked := decode[toolCall](params.ToolCall)
+	asked := Decode[ToolCall](params.ToolCall)
 	call := c.track(asked.ToolCallID)
-	asked = asked.over(call.toolCall)
-	a := c.client.action(asked, call.toolCall)
+	asked = asked.over(call.ToolCall)
+	a := c.client.action(asked, call.ToolCall)
 	c.releaseHeld()
 	c.show(call, asked)
 	c.asked++
@@ -41,7 +41,7 @@ func (c *conversation) onPermission(m message) {
 	case c.plan.Ask:
 		c.questions = append(c.questions, q)
 		text := cmp.Or(a.text(), string(params.ToolCall))
-		c.reaction.Questions = append(c.reaction.Questions, sdk.Question{ID: q.id, Tool: a.tool, Text: text, Needs: needed})
+		c.reaction.Questions = append(c.reaction.Questions, sdk.Question{ID: q.id, Tool: a.Tool, Text: text, Needs: needed})
 	default:
 		c.decide(q, false)
 	}
@@ -71,11 +71,11 @@ func (c *conversation) decide(q question, allowed bool) {
 		c.cancel(q)
 		return
 	}
-	c.send(response(q.request, object{"outcome": object{"outcome": "selected", "optionId": q.options[at].OptionID}}))
+	c.send(response(q.request, Object{"outcome": Object{"outcome": "selected", "optionId": q.options[at].OptionID}}))
 }
 
 func (c *conversation) cancel(q question) {
-	c.send(response(q.request, object{"outcome": object{"outcome": "cancelled"}}))
+	c.send(response(q.request, Object{"outcome": Object{"outcome": "cancelled"}}))
 }
 
 // withdraw ends the questions that no answer could matter to any more.
