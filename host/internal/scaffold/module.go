@@ -24,6 +24,7 @@ var sdkNeeds = []string{
 	"github.com/mattn/go-colorable",
 	"github.com/mattn/go-isatty",
 	"github.com/oklog/run",
+	"github.com/tailscale/hujson",
 	"golang.org/x/net",
 	"golang.org/x/sys",
 	"golang.org/x/text",
@@ -58,12 +59,21 @@ func moduleFiles(id, sdkPath string) (map[string]string, error) {
 	}
 	fmt.Fprintf(&module, ")\n\nreplace %s => %s\n", sdkModule, modfile.AutoQuote(sdkPath))
 
+	return map[string]string{"go.mod": module.String(), "go.sum": pluginSums(string(sdkSums), sdk.Require)}, nil
+}
+
+// pluginSums keeps the sums of what the SDK imports. It also keeps those of the go.mod files further down the module graph,
+// which `go doc` reads though no build does.
+func pluginSums(sdkSums string, required []*modfile.Require) string {
 	var sums strings.Builder
-	for line := range strings.Lines(string(sdkSums)) {
+	for line := range strings.Lines(sdkSums) {
 		name, _, _ := strings.Cut(line, " ")
-		if slices.Contains(sdkNeeds, name) {
+		isRequired := slices.ContainsFunc(required, func(r *modfile.Require) bool {
+			return strings.HasPrefix(line, r.Mod.Path+" "+r.Mod.Version+"/")
+		})
+		if slices.Contains(sdkNeeds, name) || strings.Contains(line, "/go.mod ") && !isRequired {
 			sums.WriteString(line)
 		}
 	}
-	return map[string]string{"go.mod": module.String(), "go.sum": sums.String()}, nil
+	return sums.String()
 }
