@@ -4,6 +4,16 @@
 // recording. Implement [Runtime], pass it to [Serve], and name the binary apx-runtime-<id>.
 // The folder sdk/example holds a complete one.
 //
+// The packages under this one are optional helpers, which the bundled plugins use too:
+//
+//   - report collects a result and its events from a CLI's output.
+//   - prompt prepares the text to send.
+//   - runoption helps to honour [Options].
+//   - settings finds and reads a CLI's own files.
+//   - needs lists what a CLI needs in the sandbox.
+//   - scripted describes a scripted model's answers.
+//   - sdktest tests a plugin without its CLI.
+//
 // Structs in this package gain fields over time, so write their literals with field names.
 package sdk
 

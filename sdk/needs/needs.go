@@ -1,4 +1,4 @@
-// Package needs helps a plugin to list what its CLI needs in apx's sandbox.
+// Package needs helps a plugin to list what its CLI needs in apx's sandbox. Start with [New], and return the list's Needs from SandboxNeeds.
 package needs
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// List is an [sdk.Needs] in the making.
+// List collects an [sdk.Needs]. Its fields can be set directly too.
 type List struct {
 	sdk.Needs
 	// Env has the user's variables, and those that the user's own files set for the CLI.
@@ -25,7 +25,8 @@ var repositorySettings = []string{
 	".cline", ".clinerules", ".kilo", ".kilocode", ".kilocodemodes", "kilo.json", "kilo.jsonc", ".pi",
 }
 
-// New starts a list that opens nothing.
+// New starts a list that opens nothing. It guards the settings that well-known CLIs read from a repository,
+// since the next CLI to start there may be another. Append your own CLI's to Guard.
 func New(c sdk.Context) *List {
 	return &List{Needs: sdk.Needs{Guard: slices.Clone(repositorySettings)}, Env: maps.Clone(c.Env)}
 }
@@ -39,7 +40,7 @@ func Paths(folder string, names ...string) []string {
 	return paths
 }
 
-// AddHome gives the CLI an empty folder in place of its own, and in it the names to read.
+// AddHome gives the CLI an empty folder in place of its own, and lets it read the named entries of the real one.
 func (l *List) AddHome(folder string, read ...string) {
 	l.Scratch = append(l.Scratch, folder)
 	l.Read = append(l.Read, Paths(folder, read...)...)
@@ -51,12 +52,12 @@ func (l *List) AddReadOnlyFolder(folder string) {
 	l.Read = append(l.Read, folder)
 }
 
-// AddVariables lets variables in.
+// AddVariables lets variables into the sandbox. A name may end in *.
 func (l *List) AddVariables(names ...string) {
 	l.Variables = append(l.Variables, names...)
 }
 
-// AddPathVariables also lets the CLI read what each names.
+// AddPathVariables lets variables in, and lets the CLI read the path that each holds.
 func (l *List) AddPathVariables(names ...string) {
 	l.AddVariables(names...)
 	for _, name := range names {
@@ -66,7 +67,7 @@ func (l *List) AddPathVariables(names ...string) {
 	}
 }
 
-// AddURLVariables also lets the CLI reach what each names, and tells whether any is set.
+// AddURLVariables lets variables in, and lets the CLI reach the address that each holds. It tells whether any is set.
 func (l *List) AddURLVariables(names ...string) (found bool) {
 	l.AddVariables(names...)
 	for _, name := range names {
@@ -76,7 +77,7 @@ func (l *List) AddURLVariables(names ...string) (found bool) {
 	return found
 }
 
-// AddHosts passes over an empty one.
+// AddHosts lets the CLI reach hosts. It skips an empty one.
 func (l *List) AddHosts(hosts ...string) {
 	for _, host := range hosts {
 		if host != "" {
@@ -85,7 +86,7 @@ func (l *List) AddHosts(hosts ...string) {
 	}
 }
 
-// AddDefaults notes variables that a file sets, where the user's own do not.
+// AddDefaults adds variables to Env, except those that have a value there already.
 func (l *List) AddDefaults(variables map[string]string) {
 	for name, value := range variables {
 		if l.Env[name] == "" {
@@ -94,7 +95,7 @@ func (l *List) AddDefaults(variables map[string]string) {
 	}
 }
 
-// AddDotEnv shows a .env file if it sets a name with one of these starts. One that does not has only other programs' secrets.
+// AddDotEnv lets the CLI read a .env file, if it sets a name that starts with one of starts. Any other has only other programs' secrets.
 func (l *List) AddDotEnv(path string, starts ...string) error {
 	variables, err := readDotEnv(path)
 	if err != nil {

@@ -59,7 +59,7 @@ func (l *List) AddProvider(name string) bool {
 	return false
 }
 
-// AddProvidersWithKeys is for a CLI that chooses its service by the keys that it finds.
+// AddProvidersWithKeys adds every known service whose key is set. It is for a CLI that chooses its service by the keys that it finds.
 func (l *List) AddProvidersWithKeys() {
 	for _, p := range providers {
 		if slices.ContainsFunc(p.keys, func(name string) bool { return l.Env[name] != "" }) {
@@ -68,7 +68,7 @@ func (l *List) AddProvidersWithKeys() {
 	}
 }
 
-// ProviderVariables are the names that hold a known service's key or address.
+// ProviderVariables returns the names of the variables that hold a known service's key or address.
 func ProviderVariables() []string {
 	var names []string
 	for _, p := range providers {
@@ -84,7 +84,7 @@ func (l *List) add(p provider) {
 	}
 }
 
-// AddBedrock leaves ~/.aws to the user, since it has the keys of every account.
+// AddBedrock adds the variables and the hosts of Amazon Bedrock. It leaves ~/.aws to the user, since that has the keys of every account.
 func (l *List) AddBedrock() {
 	l.AddVariables("AWS_*")
 	l.AddURLVariables("AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
@@ -92,7 +92,7 @@ func (l *List) AddBedrock() {
 	l.AddHosts("bedrock-runtime."+region+".amazonaws.com", "bedrock."+region+".amazonaws.com")
 }
 
-// AddVertex leaves gcloud's own login to the user, since it opens all of their cloud.
+// AddVertex adds the variables and the hosts of Vertex AI. It leaves gcloud's own login to the user, since that opens all of their cloud.
 func (l *List) AddVertex() {
 	l.AddVariables("GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*", "VERTEXAI_*")
 	l.AddPathVariables("GOOGLE_APPLICATION_CREDENTIALS")

@@ -1,4 +1,4 @@
-// Package prompt prepares the text that the bundled plugins send.
+// Package prompt prepares the text that a plugin sends to its CLI.
 package prompt
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// CloseCommand is the one apx command that a confined run may be allowed.
+// CloseCommand is the shell command by which a model ends its session. It is the one apx command that a level below full may allow.
 const CloseCommand = "apx session close"
 
 // Instructions returns a project's instruction files as text to add to the system prompt, for a CLI that skips them along
@@ -29,7 +29,7 @@ func Instructions(c sdk.Context, names ...string) (string, error) {
 	return text.String(), nil
 }
 
-// InstructionFile is one file's part of Instructions, or "" if there is no such file. It passes over a link, which could lead anywhere.
+// InstructionFile returns one file's part of [Instructions], or "" if there is no such file. It skips a link, which could lead anywhere.
 func InstructionFile(c sdk.Context, path string) (string, error) {
 	if !settings.IsPlainFile(path) {
 		return "", nil

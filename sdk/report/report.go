@@ -20,7 +20,8 @@ const (
 	maxPending = 256
 )
 
-// Report is a run so far. Its methods return the events that go with what they note.
+// Report collects a run's result as its output is read. The zero value is ready to use.
+// A method that returns events returns those that Watch should pass on.
 type Report struct {
 	// Finished tells that the output, if it ends here, shows a run that went well.
 	Finished bool
@@ -35,7 +36,7 @@ type Report struct {
 	pendingSession string
 }
 
-// SetSession notes the CLI's name for the session.
+// SetSession notes the CLI's id for the session. The first one counts.
 func (r *Report) SetSession(id string) []sdk.Event {
 	if id == "" || r.result.SessionID != "" {
 		return nil
@@ -47,7 +48,7 @@ func (r *Report) SetSession(id string) []sdk.Event {
 // SetModel notes the model that the CLI names. The last one counts.
 func (r *Report) SetModel(name string) { r.result.Model = cmp.Or(clip(name), r.result.Model) }
 
-// Reply is the reply so far.
+// Reply returns the reply so far.
 func (r *Report) Reply() string { return r.reply.String() }
 
 // SetReply replaces the reply.
@@ -69,16 +70,16 @@ func (r *Report) AddParagraph(text string) {
 	r.AddReply(text)
 }
 
-// AddTokens counts one request, or several.
+// AddTokens adds the tokens of one request, or of several, to the run's.
 func (r *Report) AddTokens(input, output int64) {
 	add(&r.result.InputTokens, input)
 	add(&r.result.OutputTokens, output)
 }
 
-// AddCost counts dollars.
+// AddCost adds dollars to the run's cost.
 func (r *Report) AddCost(usd float64) { add(&r.result.CostUSD, usd) }
 
-// CostEvent is the event for the dollars counted so far.
+// CostEvent returns the event for the dollars counted so far, if any were.
 func (r *Report) CostEvent() []sdk.Event {
 	if r.result.CostUSD == nil {
 		return nil
@@ -93,7 +94,7 @@ func add[T int64 | float64](sum **T, amount T) {
 	**sum += amount
 }
 
-// Increase is a run's share of a session's running total. A total that went down was started afresh.
+// Increase returns a run's share of a session's running total. A total that went down was started afresh.
 func Increase[T int64 | float64](before, total T) T {
 	if total < before {
 		return total
@@ -118,7 +119,7 @@ func (r *Report) StartCall(id string, call sdk.ToolCall) {
 	}
 }
 
-// EndCall ends an awaited call, and returns it.
+// EndCall returns the call that [Report.StartCall] remembered, and forgets it. A refused call is noted as denied.
 func (r *Report) EndCall(id string, refused bool) sdk.ToolCall {
 	call, known := r.pending[id]
 	if known && refused {
@@ -184,7 +185,7 @@ func (r *Report) AddStderr(line sdk.Line) string {
 	return text
 }
 
-// Result sums up. login is the hint for missing or rejected credentials.
+// Result returns the run's result, which is a failure unless Finished is set. login is the hint for missing or rejected credentials.
 func (r *Report) Result(end sdk.End, login string) sdk.Result {
 	result := r.result
 	result.Reply = r.Reply()

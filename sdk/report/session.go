@@ -9,16 +9,17 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// SetPendingSession notes the id of a session that may not be stored yet.
+// SetPendingSession notes the id of a session that the CLI may not have stored yet, and so could not resume.
+// The id stays out of the result until it is confirmed.
 func (r *Report) SetPendingSession(id string) { r.pendingSession = cmp.Or(r.pendingSession, id) }
 
-// PendingSession returns that id.
+// PendingSession returns the id that [Report.SetPendingSession] noted.
 func (r *Report) PendingSession() string { return r.pendingSession }
 
-// ConfirmSession reports that id. Call it for any output that comes after the CLI has stored the prompt, such as an answer.
+// ConfirmSession reports the pending id. Call it for any output that comes after the CLI has stored the prompt, such as an answer.
 func (r *Report) ConfirmSession() []sdk.Event { return r.SetSession(r.pendingSession) }
 
-// ConfirmSessionIfStored is for a run whose output never showed it. It reports the id if the transcript that read gives has a prompt.
+// ConfirmSessionIfStored reports the pending id if the transcript that read gives has a prompt. It is for a run whose output never confirmed it.
 func (r *Report) ConfirmSessionIfStored(read func(emit func(sdk.Message)) error) {
 	if r.result.SessionID != "" {
 		return

@@ -1,4 +1,4 @@
-// Package runoption has what several plugins need to honour [sdk.Options].
+// Package runoption helps a plugin to honour [sdk.Options].
 package runoption
 
 import (
@@ -8,13 +8,13 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// MarkUsed leaves word for ParseResult, which does not get the request, that the CLI was given an option.
+// MarkUsed records that the CLI was given an option, for ParseResult, which does not get the request.
 // A cap that the user set in the CLI's own way ends a run in the same words, and is not apx's budget.
 func MarkUsed(command *sdk.Command, option sdk.Option) {
 	AddFile(command, markFile(option), []byte(option+"\n"))
 }
 
-// WasUsed tells whether BuildArgs called Note for this run.
+// WasUsed tells whether BuildArgs called [MarkUsed] for this run.
 func WasUsed(c sdk.Context, option sdk.Option) bool {
 	_, err := os.Stat(filepath.Join(c.RunDir, markFile(option)))
 	return err == nil

@@ -1,4 +1,4 @@
-// Package scripted helps the bundled plugins describe what a scripted model should say to their CLI.
+// Package scripted helps a plugin's Redirect to describe what a scripted model should say to its CLI.
 package scripted
 
 import (
@@ -14,7 +14,7 @@ const Key = "scripted"
 // gives up, and shows how it reports a rate limit.
 const BriefWaits = "/brief-waits"
 
-// Call is a call of a tool, whose arguments are given as name, value, name, value.
+// Call returns an answer that calls a tool. Its arguments are given as name, value, name, value.
 func Call(tool string, pairs ...string) sdk.Answer {
 	arguments := map[string]string{}
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -24,5 +24,5 @@ func Call(tool string, pairs ...string) sdk.Answer {
 	return sdk.Answer{Tool: tool, Arguments: string(encoded)}
 }
 
-// WriteCommand is the shell command that creates the model's file.
+// WriteCommand returns the shell command that creates the model's file.
 func WriteCommand(m sdk.ScriptedModel) string { return "echo " + m.Text + " > " + m.File }

@@ -13,7 +13,7 @@ import (
 // UUID is the fresh id in a Request.
 const UUID = "11111111-2222-4333-8444-555555555555"
 
-// Context has an empty home, and a project in it.
+// Context returns a context with an empty home, and a project in it.
 func Context(t *testing.T) sdk.Context {
 	t.Helper()
 	home := t.TempDir()
@@ -22,7 +22,7 @@ func Context(t *testing.T) sdk.Context {
 	return c
 }
 
-// Request asks for a new session.
+// Request returns a request for a new session.
 func Request(level sdk.Permission) sdk.Request {
 	return sdk.Request{
 		Mode: sdk.ModeNew, Permission: level, UUID: UUID, Inbox: "/inbox",
@@ -30,7 +30,7 @@ func Request(level sdk.Permission) sdk.Request {
 	}
 }
 
-// Resume asks to go on with the session UUID.
+// Resume returns a request to go on with the session [UUID].
 func Resume(mode sdk.Mode) sdk.Request {
 	r := Request(sdk.Edit)
 	r.Mode, r.SessionID, r.UUID = mode, UUID, "99999999-2222-4333-8444-555555555555"
@@ -77,7 +77,7 @@ func TranscriptFile(t *testing.T, p sdk.Transcriber, path string) string {
 	return strings.Join(lines, "\n")
 }
 
-// WriteFile makes a file and its folders.
+// WriteFile makes a file and its folders, and returns its path.
 func WriteFile(t *testing.T, folder, name, text string) string {
 	t.Helper()
 	path := filepath.Join(folder, name)
@@ -92,7 +92,7 @@ func ReadTestdata(name string) string {
 	return string(data)
 }
 
-// Equal checks one value.
+// Equal checks that a value is the wanted one.
 func Equal[T comparable](t *testing.T, got, want T) {
 	t.Helper()
 	if got != want {

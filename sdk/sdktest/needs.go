@@ -21,7 +21,7 @@ func Needs(t *testing.T, p sdk.Sandboxer, c sdk.Context, r sdk.NeedsRequest) sdk
 	return needs
 }
 
-// SameSet checks a list, whatever its order and its repeats.
+// SameSet checks that a list has just the wanted entries, whatever its order and its repeats.
 func SameSet(t *testing.T, got []string, want ...string) {
 	t.Helper()
 	got = slices.Compact(slices.Sorted(slices.Values(got)))
@@ -30,7 +30,7 @@ func SameSet(t *testing.T, got []string, want ...string) {
 	}
 }
 
-// Contains checks whether a list has an entry.
+// Contains checks that a list has an entry or, if want is false, that it lacks it.
 func Contains(t *testing.T, list []string, entry string, want bool) {
 	t.Helper()
 	if slices.Contains(list, entry) != want {

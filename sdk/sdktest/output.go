@@ -40,7 +40,7 @@ func (o Output) outcome(t *testing.T) sdk.Outcome {
 	}
 }
 
-// Parse calls ParseResult.
+// Parse calls ParseResult on some output, and returns the result.
 func Parse(t *testing.T, p sdk.Runtime, c sdk.Context, o Output) sdk.Result {
 	t.Helper()
 	result, err := p.ParseResult(t.Context(), c, o.outcome(t))
@@ -106,7 +106,8 @@ func CheckOutput(t *testing.T, p sdk.Runtime, c sdk.Context, o Output, want Want
 	}
 }
 
-// CheckCaptures checks each named capture, and that the output alone tells whether a run finished.
+// CheckCaptures calls [CheckOutput] for each capture that [ReadCapture] finds by these names. It also checks that the output alone tells
+// whether a run finished, so it is for a CLI that prints JSON lines and ends with a verdict.
 func CheckCaptures(t *testing.T, p sdk.Runtime, wants map[string]Want) {
 	t.Helper()
 	for name, want := range wants {
@@ -130,7 +131,8 @@ func CheckCaptures(t *testing.T, p sdk.Runtime, wants map[string]Want) {
 	}
 }
 
-// CheckUnstoredSession is for a CLI whose first line of a capture names a session that it has not stored yet.
+// CheckUnstoredSession checks that a run which is killed after a capture's first line reports no session.
+// It is for a CLI that names a session there before it has stored it.
 func CheckUnstoredSession(t *testing.T, p sdk.Runtime, capture string) {
 	t.Helper()
 	o := ReadCapture(t, capture)

@@ -1,4 +1,5 @@
-// Package sdktest checks that a plugin keeps its contract with apx. `apx plugin test` runs the same checks.
+// Package sdktest tests a plugin without its CLI. [Run] checks the contract with apx, as `apx plugin test` does.
+// The other functions call a plugin's methods directly, with made-up requests and with saved output.
 package sdktest
 
 import (

@@ -24,7 +24,7 @@ import (
 
 const maxFile = 64 << 20
 
-// Home is the folder that a variable names, or else the given one under the user's home.
+// Home returns the folder that a variable names, or else the given one under the user's home.
 func Home(c sdk.Context, variable, underHome string) string {
 	return cmp.Or(c.Env[variable], filepath.Join(c.Env["HOME"], underHome))
 }
