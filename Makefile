@@ -2,7 +2,7 @@ RUNTIME ?= echo
 
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --match "v*" 2>/dev/null),0.0.0-g$(shell git rev-parse --short HEAD)))
 
-.PHONY: build demo test test-quick test-real test-released test-dist bench fuzz lint proto dist
+.PHONY: build demo test test-kill test-quick test-real test-released test-dist bench fuzz lint proto dist
 
 # apx and its plugins, side by side in bin/. Smaller binaries start sooner, and a pinned one is hashed on every run.
 build:
@@ -15,11 +15,15 @@ demo: build
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # Tests build the binaries that they drive, which Go's test cache cannot see.
+# They mostly wait, so more of them run at once than there are cores.
 test:
-	go test $(RACE) -count=1 -timeout 50m ./...
+	go test $(RACE) -count=1 -timeout 30m -parallel 6 -skip Killing ./...
+
+# The tests that kill apx's processes at random moments.
+test-kill:
+	go test $(RACE) -count=1 -timeout 30m -parallel 3 -run Killing ./cmd/apx $(ARGS)
 
 # Leaves out the race detector, pools, and the tests in cmd/apx that are not scripts: the browser, the daemon and the crashes.
-# Scripts mostly wait, so more of them run at once than there are cores.
 test-quick:
 	go test -count=1 -vet=off $$(go list ./... | grep -v '/cmd/apx$$\|/pool')
 	go test -count=1 -vet=off ./cmd/apx -run TestScripts -skip TestScripts/pool -parallel 8

@@ -145,6 +145,7 @@ func TestTheSuperAgentCanHaveARunAskWithinItsCeiling(t *testing.T) {
 
 // The CLI writes down all that it is sent, so a write that is repeated or lost shows there.
 func TestKillingThePluginInAnExchangeRepeatsAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	const exchanges = 8
 	script := fmt.Sprintf(`echo $PPID >supervisor; for n in $(seq %d); do
 		echo "@say said $n"; printf '@ask %%s fu' $n; echo noise >&2; sleep 0.01; echo "ll command $n"

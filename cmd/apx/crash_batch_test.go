@@ -115,6 +115,7 @@ func (u *user) writeKillableBatch() (args []string) {
 }
 
 func TestKillingAWholeBatchRepeatsAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads /proc")
 	}

@@ -35,6 +35,7 @@ func (u *user) count(pattern string) int {
 }
 
 func TestKillingAPruneLosesNothing(t *testing.T) {
+	t.Parallel()
 	u := newShop(t)
 	before := u.filesIn("shop")
 	unapplied := u.inWorktree("echo precious >work; echo raw output")
@@ -84,6 +85,7 @@ func TestKillingAPruneLosesNothing(t *testing.T) {
 }
 
 func TestKillingAComparisonLosesNothing(t *testing.T) {
+	t.Parallel()
 	u := newShop(t)
 	before := u.filesIn("shop")
 	const check = `echo $$ >>~/checks; echo junk >coverage; echo spoilt >>work; rm text/1; sleep 0.1`

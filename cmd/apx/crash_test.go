@@ -38,6 +38,7 @@ func childrenOf(parent int, text string) (pids []int) {
 const killedScript = `echo $$ >cli; sleep 0.1 & echo $! >child; echo working; wait; printf 'APC_RESULT: kept\n@end\n'; : >finished`
 
 func TestKillingAnyPartOfARunLosesNothing(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(*seed, 0))
 	began := time.Now()
 	newUser(t).apx("run", "--runtime", "script", killedScript)

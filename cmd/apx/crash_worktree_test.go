@@ -204,6 +204,7 @@ func newShop(t *testing.T) *user {
 }
 
 func TestKillingAnApplyLosesNothing(t *testing.T) {
+	t.Parallel()
 	u := newShop(t)
 	var run record
 	u.check(json.Unmarshal([]byte(u.apx("run", "--runtime", "script", "--worktree", "--cwd", "shop", "--json",
@@ -285,6 +286,7 @@ func (u *user) expectNothingLost(when string, before, after map[string]string) {
 }
 
 func TestKillingTheMakingOfAWorktreeLeavesNothing(t *testing.T) {
+	t.Parallel()
 	u := newShop(t)
 	before := u.filesIn("shop")
 	const gitState = "cksum .git/index; git for-each-ref; git worktree list --porcelain; ls ../.apx/worktrees ../.apx/snapshots ../.apx/tmp 2>/dev/null | grep -E '^([0-9a-f]|apx)' || :"

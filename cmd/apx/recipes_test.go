@@ -58,6 +58,7 @@ func (u *user) follow(script string) string {
 }
 
 func TestRecipeReviewGate(t *testing.T) {
+	t.Parallel()
 	gate := recipe(t, "A review gate in CI", 1)[0]
 	for name, c := range map[string]struct {
 		reply, change string
@@ -108,6 +109,7 @@ func TestRecipeOvernightBatch(t *testing.T) {
 }
 
 func TestRecipeThreeRuntimes(t *testing.T) {
+	t.Parallel()
 	script := recipe(t, "Plan, implement and review on three runtimes", 1)[0]
 	for _, verdict := range []string{"approve", "reject"} {
 		t.Run(verdict, func(t *testing.T) {

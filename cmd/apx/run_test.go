@@ -18,6 +18,7 @@ import (
 const waitsForGo = `echo $$ >pid; until [ -e go ]; do sleep 0.02; done; `
 
 func TestFiftyRunsAtOnceGiveFiftyWholeRecords(t *testing.T) {
+	t.Parallel()
 	u := newUser(t)
 	var runs []*exec.Cmd
 	for i := range 50 {
@@ -40,6 +41,7 @@ func TestFiftyRunsAtOnceGiveFiftyWholeRecords(t *testing.T) {
 }
 
 func TestASignalCancelsAForegroundRun(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()

@@ -21,6 +21,7 @@ import (
 )
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	repository, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
@@ -43,19 +44,29 @@ func TestScripts(t *testing.T) {
 		},
 		Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"apx": apx, "exits": exits, "capture": capture, "await": await, "running": running, "sigkill": sigkill, "serve": serve,
-			"model": model, "request": request, "pool": startPool, "worker": startWorker,
+			"apx": plain(apx), "exits": plain(exits), "capture": plain(capture), "await": plain(await), "running": running, "sigkill": plain(sigkill),
+			"serve": plain(serve), "model": plain(model), "request": request, "pool": startPool, "worker": startWorker,
 		},
 	})
 }
 
+// plain makes a command that cannot be negated. If it ignored a !, a script would assert the opposite of what it says.
+func plain(command func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated {
+			ts.Fatalf("this command cannot be negated; for one that must fail, use `exits STATUS`")
+		}
+		command(ts, args)
+	}
+}
+
 // apx ARGS runs apx, which must succeed.
-func apx(ts *testscript.TestScript, _ bool, args []string) {
-	exits(ts, false, append([]string{"0", "apx"}, args...))
+func apx(ts *testscript.TestScript, args []string) {
+	exits(ts, append([]string{"0", "apx"}, args...))
 }
 
 // exits STATUS PROGRAM ARGS runs a program, which must end with that status.
-func exits(ts *testscript.TestScript, _ bool, args []string) {
+func exits(ts *testscript.TestScript, args []string) {
 	status := 0
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -69,7 +80,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // capture NAME FILE PATTERN sets a variable to the pattern's first group.
-func capture(ts *testscript.TestScript, _ bool, args []string) {
+func capture(ts *testscript.TestScript, args []string) {
 	match := regexp.MustCompile("(?m)" + args[2]).FindStringSubmatch(ts.ReadFile(args[1]))
 	if match == nil {
 		ts.Fatalf("no match for %s in %s", args[2], args[1])
@@ -78,7 +89,7 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // await CONDITION runs a shell command until it succeeds.
-func await(ts *testscript.TestScript, _ bool, args []string) {
+func await(ts *testscript.TestScript, args []string) {
 	if !eventually(func() bool { return ts.Exec("sh", "-c", args[0]) == nil }) {
 		ts.Fatalf("gave up waiting for: %s", args[0])
 	}
@@ -95,7 +106,7 @@ func running(ts *testscript.TestScript, negated bool, args []string) {
 }
 
 // sigkill FILE kills the process whose pid is in the file, and waits until it is gone.
-func sigkill(ts *testscript.TestScript, _ bool, args []string) {
+func sigkill(ts *testscript.TestScript, args []string) {
 	pid := readPID(ts.MkAbs(args[0]))
 	if pid <= 0 {
 		ts.Fatalf("%s holds no pid", args[0])
@@ -105,7 +116,7 @@ func sigkill(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // serve DIR serves a folder over https at $URL, with a certificate that apx trusts.
-func serve(ts *testscript.TestScript, _ bool, args []string) {
+func serve(ts *testscript.TestScript, args []string) {
 	server := httptest.NewTLSServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
 	ts.Defer(server.Close)
 	certificate := ts.MkAbs("certificate.pem")
@@ -131,7 +142,7 @@ func condition(name string) (bool, error) {
 }
 
 // model JSON writes a config.json with that super_agent, and with the scripted model as the engine "scripted".
-func model(ts *testscript.TestScript, _ bool, args []string) {
+func model(ts *testscript.TestScript, args []string) {
 	server := httptest.NewServer(ts.Value("model").(*modelserver.Server))
 	ts.Defer(server.Close)
 	config := `{"engines": {"scripted": {"base_url": "` + server.URL + `"}}, "super_agent": ` + args[0] + "}"
