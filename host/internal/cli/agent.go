@@ -29,15 +29,6 @@ type agentArg struct {
 	projectFlag
 }
 
-func (arg agentArg) agent(a *app) (apc.Project, apc.Agent, error) {
-	project, err := arg.project(a)
-	if err != nil {
-		return project, apc.Agent{}, err
-	}
-	agent, err := project.Agent(a.home, arg.Agent)
-	return project, agent, err
-}
-
 type agentAddCmd struct {
 	Slug        string   `arg:"" help:"The agent's short name, such as reviewer."`
 	Prompt      string   `aliases:"system" xor:"prompt" type:"verbatim" placeholder:"TEXT" help:"Its instructions; - reads them from stdin."`
@@ -55,11 +46,7 @@ func (agentAddCmd) Help() string {
 	return example(`apx agent add reviewer --role "Code reviewer" --skills house-style --prompt "List findings, worst first."`)
 }
 
-func (cmd *agentAddCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *agentAddCmd) Run(a *app, project apc.Project) error {
 	instructions, err := cmd.instructions(a)
 	if err != nil {
 		return err
@@ -96,11 +83,7 @@ type agentListCmd struct {
 
 func (agentListCmd) Help() string { return example("apx agent list") }
 
-func (cmd *agentListCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *agentListCmd) Run(a *app, project apc.Project) error {
 	agents, warnings := project.Agents(a.home)
 	a.warn(warnings...)
 	empty := "This project has no agents; add one with `apx agent add`."
@@ -119,8 +102,8 @@ type agentShowCmd struct {
 
 func (agentShowCmd) Help() string { return example("apx agent show reviewer") }
 
-func (cmd *agentShowCmd) Run(a *app) error {
-	_, agent, err := cmd.agent(a)
+func (cmd *agentShowCmd) Run(a *app, project apc.Project) error {
+	agent, err := project.Agent(a.home, cmd.Agent)
 	if err != nil {
 		return err
 	}
@@ -143,8 +126,8 @@ type agentPromptCmd struct {
 
 func (agentPromptCmd) Help() string { return example("apx agent prompt reviewer") }
 
-func (cmd *agentPromptCmd) Run(a *app) error {
-	project, agent, err := cmd.agent(a)
+func (cmd *agentPromptCmd) Run(a *app, project apc.Project) error {
+	agent, err := project.Agent(a.home, cmd.Agent)
 	if err != nil {
 		return err
 	}
@@ -173,8 +156,8 @@ func (memoryCmd) Help() string {
 		example(`apx memory reviewer --append "Checkout uses Stripe webhooks"`)
 }
 
-func (cmd *memoryCmd) Run(a *app) error {
-	project, agent, err := cmd.agent(a)
+func (cmd *memoryCmd) Run(a *app, project apc.Project) error {
+	agent, err := project.Agent(a.home, cmd.Agent)
 	if err != nil {
 		return err
 	}

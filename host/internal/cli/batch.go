@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -33,7 +34,7 @@ type batchArg struct {
 	jsonFlag
 }
 
-func (arg batchArg) find(a *app) (batch.Batch, error) {
+func (arg batchArg) ProvideBatch(a *app) (batch.Batch, error) {
 	project, err := arg.project(a)
 	if err != nil {
 		return batch.Batch{}, err
@@ -48,11 +49,7 @@ type batchListCmd struct {
 
 func (batchListCmd) Help() string { return example("apx batch list") }
 
-func (cmd *batchListCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 	summaries, err := batch.Summaries(context.Background(), a.service, project.ID)
 	if err != nil {
 		return err
@@ -71,11 +68,7 @@ type batchStatusCmd struct{ batchArg }
 
 func (batchStatusCmd) Help() string { return example("apx batch status tasks --json") }
 
-func (cmd *batchStatusCmd) Run(a *app) error {
-	b, err := cmd.find(a)
-	if err != nil {
-		return err
-	}
+func (cmd *batchStatusCmd) Run(a *app, b batch.Batch) error {
 	status, err := b.Status(context.Background())
 	if err != nil {
 		return err
@@ -89,11 +82,7 @@ func (batchWaitCmd) Help() string {
 	return "It prints and exits as `apx batch run` would have. Ctrl-C stops waiting, not the batch." + example("apx batch wait tasks")
 }
 
-func (cmd *batchWaitCmd) Run(a *app) error {
-	b, err := cmd.find(a)
-	if err != nil {
-		return err
-	}
+func (cmd *batchWaitCmd) Run(a *app, b batch.Batch) error {
 	ctx, stop := interruptible()
 	defer stop()
 	return followBatch(ctx, a, b, cmd.JSON)
@@ -105,11 +94,7 @@ func (batchCancelCmd) Help() string {
 	return "Nothing is lost: running the batch again goes on with the tasks that were cancelled." + example("apx batch cancel tasks")
 }
 
-func (cmd *batchCancelCmd) Run(a *app) error {
-	b, err := cmd.find(a)
-	if err != nil {
-		return err
-	}
+func (cmd *batchCancelCmd) Run(a *app, b batch.Batch) error {
 	status, err := b.Cancel(context.Background())
 	if err != nil {
 		return err
@@ -123,11 +108,7 @@ func (batchApplyCmd) Help() string {
 	return "It goes in the order of the file. A change that conflicts is left out whole and listed, and the exit status is then 1." + example("apx batch apply tasks")
 }
 
-func (cmd *batchApplyCmd) Run(a *app) error {
-	b, err := cmd.find(a)
-	if err != nil {
-		return err
-	}
+func (cmd *batchApplyCmd) Run(a *app, b batch.Batch) error {
 	ctx, stop := interruptible()
 	defer stop()
 	applied, status, applyErr := b.Apply(ctx)

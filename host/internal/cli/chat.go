@@ -102,15 +102,12 @@ func (execCmd) Help() string {
 		example(`git diff | apx exec reviewer "Write a commit message"`, `apx exec "Have Codex fix the failing test"`)
 }
 
-func (cmd *execCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *execCmd) Run(a *app, project apc.Project) error {
 	slug, words := "", cmd.Rest
 	if cmd.Agent == superAgentName {
 		words = cmd.words()
 	} else if cmd.First == nil || *cmd.First != superAgentName {
+		var err error
 		if slug, words, err = cmd.agentAndPrompt(a, project, cmd.Agent); err != nil {
 			return err
 		}
@@ -145,12 +142,9 @@ func (chatCmd) Help() string {
 	return "Each line is a message. End with exit or Ctrl-D; Ctrl-C stops an answer." + example("apx chat", "apx chat reviewer --conversation last")
 }
 
-func (cmd *chatCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *chatCmd) Run(a *app, project apc.Project) error {
 	var agent apc.Agent
+	var err error
 	if cmd.Agent != "" && cmd.Agent != superAgentName {
 		if agent, err = project.Agent(a.home, cmd.Agent); err != nil {
 			return err
@@ -191,11 +185,7 @@ func (mcpCmd) Help() string {
 	return "An MCP client starts it, and can then delegate to any runtime." + example("claude mcp add apx -- apx mcp")
 }
 
-func (cmd *mcpCmd) Run(a *app) error {
-	project, err := cmd.project(a)
-	if err != nil {
-		return err
-	}
+func (cmd *mcpCmd) Run(a *app, project apc.Project) error {
 	scope, err := localScope(a, project, nil)
 	if err != nil {
 		return err

@@ -27,7 +27,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
-// app is what every command gets.
+// app is what every command's Run gets. Kong fills any further parameter of Run by calling the command's Provide method
+// for that type, such as ProvideProject. If that fails, the command ends with its error.
 type app struct {
 	*console
 	home     home.Home
@@ -105,6 +106,8 @@ func interruptible() (context.Context, context.CancelFunc) {
 type projectFlag struct {
 	Project string `placeholder:"NAME|ID|PATH" help:"Use this project, not the one that holds the current folder."`
 }
+
+func (f projectFlag) ProvideProject(a *app) (apc.Project, error) { return f.project(a) }
 
 func (f projectFlag) project(a *app) (apc.Project, error) {
 	cwd, err := workingDir()

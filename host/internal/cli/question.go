@@ -28,13 +28,8 @@ func (sessionAnswerCmd) Help() string {
 	return "A run with --ask waits for this. 'apx session get' shows what it asks." + example("apx session answer last allow")
 }
 
-func (cmd *sessionAnswerCmd) Run(a *app) error {
-	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
-	q, err := a.service.Answer(ctx, r, service.Reply{Question: cmd.Question, Answer: cmd.Answer, By: userName() + " (command line)"})
+func (cmd *sessionAnswerCmd) Run(a *app, r session.Record) error {
+	q, err := a.service.Answer(context.Background(), r, service.Reply{Question: cmd.Question, Answer: cmd.Answer, By: userName() + " (command line)"})
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,10 @@ type sessionArg struct {
 	projectFlag
 }
 
+func (arg sessionArg) ProvideSession(a *app) (session.Record, error) {
+	return arg.find(context.Background(), a)
+}
+
 func (arg sessionArg) find(ctx context.Context, a *app) (session.Record, error) {
 	project, err := arg.project(a)
 	if err != nil && !session.IsID(arg.ID) { // an id needs no project
@@ -61,12 +65,8 @@ func (sessionGetCmd) Help() string {
 	return example("apx session get last", "apx session get last --full")
 }
 
-func (cmd *sessionGetCmd) Run(a *app) error {
+func (cmd *sessionGetCmd) Run(a *app, r session.Record) error {
 	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
 	switch {
 	case cmd.Full:
 		return printTranscript(a, r, cmd.JSON)

@@ -22,17 +22,13 @@ type sessionLogsCmd struct {
 
 func (sessionLogsCmd) Help() string { return example("apx session logs last -f") }
 
-func (cmd *sessionLogsCmd) Run(a *app) error {
+func (cmd *sessionLogsCmd) Run(a *app, r session.Record) error {
 	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
 	if r.Format == 0 {
 		return fault.Usage.Errorf("%s was recorded by the Node APX, which keeps no log of events; try `apx session get %[1]s`", r.Name())
 	}
 	events := 0
-	err = a.service.Events(ctx, r, cmd.Follow, func(event run.Event) {
+	err := a.service.Events(ctx, r, cmd.Follow, func(event run.Event) {
 		events++
 		if cmd.JSON {
 			_ = a.printJSONLine(event) // the last Flush reports the error
@@ -73,13 +69,8 @@ type sessionCancelCmd struct {
 
 func (sessionCancelCmd) Help() string { return example("apx session cancel last") }
 
-func (cmd *sessionCancelCmd) Run(a *app) error {
-	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
-	outcome, wasLive, err := a.service.Cancel(ctx, r)
+func (cmd *sessionCancelCmd) Run(a *app, r session.Record) error {
+	outcome, wasLive, err := a.service.Cancel(context.Background(), r)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/prune"
+	"github.com/apx-runtimes/apx/host/internal/service"
 )
 
 type sessionRemoveCmd struct {
@@ -63,11 +64,7 @@ func (cmd *sessionPruneCmd) Validate(parsed *kong.Context) error {
 	return nil
 }
 
-func (cmd *sessionPruneCmd) Run(a *app) error {
-	filter, err := cmd.filter(a)
-	if err != nil {
-		return err
-	}
+func (cmd *sessionPruneCmd) Run(a *app, filter service.Filter) error {
 	ctx, stop := interruptible()
 	defer stop()
 	pruning := prune.Selection{Filter: filter, Before: time.Now().Add(-cmd.OlderThan.Duration), DryRun: cmd.DryRun, Force: cmd.Force}

@@ -30,7 +30,7 @@ type sessionFilter struct {
 	All bool `aliases:"all-projects" help:"Take in every project."`
 }
 
-func (f sessionFilter) filter(a *app) (service.Filter, error) {
+func (f sessionFilter) ProvideFilter(a *app) (service.Filter, error) {
 	project, err := f.project(a)
 	if err != nil {
 		return service.Filter{}, err
@@ -50,8 +50,8 @@ type searchFilter struct {
 	File  string      `placeholder:"PATH" help:"Only those that changed this file, or a file in this folder. Its name alone will do."`
 }
 
-func (f searchFilter) filter(a *app) (service.Filter, error) {
-	filter, err := f.sessionFilter.filter(a)
+func (f searchFilter) ProvideFilter(a *app) (service.Filter, error) {
+	filter, err := f.sessionFilter.ProvideFilter(a)
 	filter.Since = f.Since.Start
 	filter.Until = f.Until.End
 	filter.Grep = f.Grep
@@ -87,11 +87,7 @@ func (sessionListCmd) Help() string {
 		"apx session list --file parser.go --since 2026-03-01 --until 2026-03-31")
 }
 
-func (cmd *sessionListCmd) Run(a *app) error {
-	filter, err := cmd.filter(a)
-	if err != nil {
-		return err
-	}
+func (cmd *sessionListCmd) Run(a *app, filter service.Filter) error {
 	debug.SetGCPercent(400) // the names of all the records stay live, so a collection would free little
 	records, err := a.service.List(context.Background(), filter, int(cmd.Last))
 	if err != nil {
@@ -132,11 +128,7 @@ type usageCmd struct {
 
 func (usageCmd) Help() string { return example("apx usage --by day --since 7d --all") }
 
-func (cmd *usageCmd) Run(a *app) error {
-	filter, err := cmd.filter(a)
-	if err != nil {
-		return err
-	}
+func (cmd *usageCmd) Run(a *app, filter service.Filter) error {
 	// One project would make one group.
 	filter.AllProjects = filter.AllProjects || cmd.By == "project" && cmd.Project == ""
 	ledger, err := a.service.Usage(context.Background(), filter, cmd.By == "label")

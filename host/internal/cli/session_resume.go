@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -40,11 +39,7 @@ func (sessionSendCmd) Help() string {
 		"Another --runtime or --agent takes the work over, with a brief of what was done." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
 }
 
-func (cmd *sessionSendCmd) Run(a *app) error {
-	r, err := cmd.find(context.Background(), a)
-	if err != nil {
-		return err
-	}
+func (cmd *sessionSendCmd) Run(a *app, r session.Record) error {
 	prompt, err := cmd.prompt(a.console, cmd.Prompt)
 	if err != nil {
 		return err
@@ -66,11 +61,7 @@ func (sessionResumeCmd) Help() string {
 	return example("apx session resume last --summary", "apx session resume last --continue")
 }
 
-func (cmd *sessionResumeCmd) Run(a *app) error {
-	r, err := cmd.find(context.Background(), a)
-	if err != nil {
-		return err
-	}
+func (cmd *sessionResumeCmd) Run(a *app, r session.Record) error {
 	ctx, stop := interruptible()
 	defer stop()
 	if cmd.Continue && !isTerminal(a.stdin) {

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type sessionRetryCmd struct {
@@ -21,11 +20,7 @@ func (sessionRetryCmd) Help() string {
 		example("apx session retry last", "apx session retry last --retries 3 --timeout 20m")
 }
 
-func (cmd *sessionRetryCmd) Run(a *app) error {
-	r, err := cmd.find(context.Background(), a)
-	if err != nil {
-		return err
-	}
+func (cmd *sessionRetryCmd) Run(a *app, r session.Record) error {
 	args := request.Args{RuntimeChoice: cmd.RuntimeChoice, ExtraArgs: cmd.ExtraArgs, Attempt: cmd.Attempt, Origin: request.Origin{SetupCommand: cmd.SetupCommand}}
 	return cmd.start(a, request.Request{From: &r, Again: true, Args: args})
 }

@@ -26,12 +26,8 @@ func (sessionDiffCmd) Help() string {
 	return "In a pipe, the diff has the content of binary files too, so that git can apply it." + example("apx session diff last")
 }
 
-func (cmd *sessionDiffCmd) Run(a *app) error {
+func (cmd *sessionDiffCmd) Run(a *app, r session.Record) error {
 	ctx := context.Background()
-	r, err := cmd.find(ctx, a)
-	if err != nil {
-		return err
-	}
 	change, err := a.service.Change(ctx, r)
 	if err != nil {
 		return err
