@@ -96,9 +96,7 @@ func (cmd *pluginPinCmd) Run(a *app) error {
 	if release.IsSigned() {
 		a.printf("signed by the key %s", release.Key.ID())
 	}
-	for _, warning := range warnings {
-		a.warn(warning)
-	}
+	a.warn(warnings...)
 	if cmd.From == "" && !release.IsSigned() && len(release.SHA256) == 1 && len(release.Source) == 0 {
 		a.printf("sha256 %s", release.SHA256[pin.Here])
 		a.warn("this pins one local binary, and a local build matches only itself; to share the lock, pin a release with --from")

@@ -162,7 +162,7 @@ func queueRow(line pool.Line) []string {
 }
 
 func poolRunRow(r pool.Run) []string {
-	status := statusInBrief(session.Record{Status: r.Status, CheckPassed: r.CheckPassed})
+	status := session.Record{Status: r.Status, CheckPassed: r.CheckPassed}.StatusInBrief()
 	cost := dollars(r.CostUSD)
 	if r.Ended == nil {
 		cost = ""

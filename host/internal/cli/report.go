@@ -211,6 +211,28 @@ func wayToAllow(r session.Record) string {
 	return wider
 }
 
+// tally gives the time and the cost of a whole chain, and its files as far as they are known.
+func tally(outcome run.Outcome) string {
+	whole := outcome.Whole()
+	parts := []string{elapsed(whole), "cost " + dollars(whole.CostUSD)}
+	// Without git, a command's edits would be missing, so none proves nothing.
+	if len(whole.Files) > 0 || whole.Commit != "" && !slices.Contains(whole.Warnings, session.FilesGuessed) {
+		parts = append(parts, describeFiles(whole.Files))
+	}
+	return strings.Join(parts, " | ")
+}
+
+func describeFiles(paths []string) string {
+	const shown = 5
+	switch {
+	case len(paths) == 0:
+		return "no file changed"
+	case len(paths) > shown:
+		return fmt.Sprintf("changed %s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
+	}
+	return "changed " + strings.Join(paths, ", ")
+}
+
 func footer(r session.Record) string {
 	end := string(r.Status)
 	if r.ExitCode != nil {
@@ -227,18 +249,7 @@ func standing(r session.Record) string {
 	if r.ErrorKind != "" {
 		return fmt.Sprintf("%s (%s)", r.Status, r.ErrorKind)
 	}
-	return statusInBrief(r)
-}
-
-// statusInBrief says more than the status only where that alone would mislead.
-func statusInBrief(r session.Record) string {
-	switch {
-	case r.WaitingFor != "":
-		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
-	case r.Status == session.Completed && r.FailedCheck():
-		return fmt.Sprintf("%s (check failed)", r.Status)
-	}
-	return string(r.Status)
+	return r.StatusInBrief()
 }
 
 func statusOf(r session.Record) error {

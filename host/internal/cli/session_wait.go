@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -84,9 +85,7 @@ func (cmd *sessionWaitCmd) waitForAll(ctx context.Context, a *app, records []ses
 			a.say("• %s %s", r.Name(), r.Subject(60))
 			err = cmd.report(a, outcome)
 		}
-		if firstFailure == nil {
-			firstFailure = err
-		}
+		firstFailure = cmp.Or(firstFailure, err)
 	}
 	if cmd.JSON {
 		if err := a.printJSON(ended); err != nil {

@@ -149,6 +149,17 @@ func (r Record) FailedCheck() bool { return r.CheckPassed != nil && !*r.CheckPas
 // Succeeded tells whether the run completed, and passed its check if it had one.
 func (r Record) Succeeded() bool { return r.Status == Completed && !r.FailedCheck() }
 
+// StatusInBrief says more than the status only where that alone would mislead.
+func (r Record) StatusInBrief() string {
+	switch {
+	case r.WaitingFor != "":
+		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
+	case r.Status == Completed && r.FailedCheck():
+		return fmt.Sprintf("%s (check failed)", r.Status)
+	}
+	return string(r.Status)
+}
+
 // SetOutput sets the reply. IsStructured must be known.
 func (r *Record) SetOutput(reply string) {
 	r.Output = reply

@@ -20,7 +20,7 @@ func Direct(outcome run.Outcome) string {
 	r.AddWarnings(outcome.Warnings...)
 	heading := fmt.Sprintf("✅ %s finished %s%s", who(r), sessionMark, r.Name())
 	if !r.Succeeded() {
-		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(standing(r), "_", " "), sessionMark, r.Name())
+		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(r.StatusInBrief(), "_", " "), sessionMark, r.Name())
 	}
 	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint, checkVerdict(r)}
 	if r.ResetsAt != nil {
@@ -44,17 +44,6 @@ func Direct(outcome run.Outcome) string {
 		sections = append(sections, fmt.Sprintf("%s denied %d of its actions.", by, len(r.Denied)))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(r.Warnings)
-}
-
-// standing says more than the status only where that alone would mislead.
-func standing(r session.Record) string {
-	switch {
-	case r.WaitingFor != "":
-		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
-	case r.Status == session.Completed && r.FailedCheck():
-		return fmt.Sprintf("%s (check failed)", r.Status)
-	}
-	return string(r.Status)
 }
 
 // checkVerdict is "" for a run that no check has judged.

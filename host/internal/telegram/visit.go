@@ -105,7 +105,7 @@ func (v *visit) startedBefore(ctx context.Context) []string {
 			return append(runs, "perhaps a session that cannot be read now ("+err.Error()+")")
 		}
 		r := outcome.Record
-		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, standing(r)))
+		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.StatusInBrief()))
 	}
 }
 
