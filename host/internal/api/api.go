@@ -47,14 +47,25 @@ type call struct {
 	status int
 }
 
+// with makes a handler that first finds what its route names, such as a session, and then acts on that.
+func with[T any](find func(*call) (T, error), act func(*call, T) (any, error)) handler {
+	return func(c *call) (any, error) {
+		found, err := find(c)
+		if err != nil {
+			return nil, err
+		}
+		return act(c, found)
+	}
+}
+
 func routes() map[string]handler {
 	return map[string]handler{
 		"GET /api/health":     (*call).health,
-		"GET /api/runtimes":   (*call).runtimes,
-		"GET /api/env/detect": (*call).detect,
+		"GET /api/runtimes":   with((*call).catalog, (*call).runtimes),
+		"GET /api/env/detect": with((*call).catalog, (*call).detect),
 
 		"GET /api/metrics": (*call).metrics,
-		"GET /api/plugins": (*call).plugins,
+		"GET /api/plugins": with((*call).catalog, (*call).plugins),
 		"GET /api/usage":   (*call).usage,
 
 		"GET /api/pools":        (*call).pools,
@@ -67,31 +78,31 @@ func routes() map[string]handler {
 
 		"GET /api/projects":              (*call).projects,
 		"POST /api/projects":             (*call).addProject,
-		"GET /api/projects/{pid}/agents": (*call).agents,
+		"GET /api/projects/{pid}/agents": with((*call).project, (*call).agents),
 
-		"GET /api/projects/{pid}/agent-warnings": (*call).agentWarnings,
+		"GET /api/projects/{pid}/agent-warnings": with((*call).project, (*call).agentWarnings),
 
 		"POST /api/projects/{pid}/runtime":               (*call).run,
 		"POST /api/projects/{pid}/agents/{slug}/runtime": (*call).run,
 
 		"GET /api/runtime-sessions":                               (*call).sessions,
-		"GET /api/runtime-sessions/{id}":                          (*call).session,
+		"GET /api/runtime-sessions/{id}":                          with((*call).record, (*call).session),
 		"GET /api/runtime-sessions/{id}/events":                   (*call).events,
-		"GET /api/runtime-sessions/{id}/chain":                    (*call).chain,
-		"GET /api/runtime-sessions/{id}/diff":                     (*call).diff,
-		"GET /api/runtime-sessions/{id}/files":                    (*call).changedFiles,
+		"GET /api/runtime-sessions/{id}/chain":                    with((*call).record, (*call).chain),
+		"GET /api/runtime-sessions/{id}/diff":                     with((*call).record, (*call).diff),
+		"GET /api/runtime-sessions/{id}/files":                    with((*call).record, (*call).changedFiles),
 		"POST /api/runtime-sessions/{id}/continue":                (*call).followUp,
 		"POST /api/runtime-sessions/{id}/cancel":                  (*call).cancel,
 		"POST /api/runtime-sessions/{id}/answer":                  (*call).answerRun,
-		"POST /api/runtime-sessions/{id}/retry":                   (*call).retry,
-		"POST /api/runtime-sessions/{id}/apply":                   (*call).apply,
-		"DELETE /api/runtime-sessions/{id}":                       (*call).remove,
+		"POST /api/runtime-sessions/{id}/retry":                   with((*call).record, (*call).retry),
+		"POST /api/runtime-sessions/{id}/apply":                   with((*call).record, (*call).apply),
+		"DELETE /api/runtime-sessions/{id}":                       with((*call).record, (*call).remove),
 		"GET /api/projects/{pid}/runtime-sessions":                (*call).sessions,
-		"GET /api/projects/{pid}/runtime-sessions/{id}":           (*call).session,
+		"GET /api/projects/{pid}/runtime-sessions/{id}":           with((*call).record, (*call).session),
 		"POST /api/projects/{pid}/runtime-sessions/{id}/continue": (*call).followUp,
 
-		"POST /api/projects/{pid}/batches":               (*call).startBatch,
-		"GET /api/projects/{pid}/batches":                (*call).batches,
+		"POST /api/projects/{pid}/batches":               with((*call).project, (*call).startBatch),
+		"GET /api/projects/{pid}/batches":                with((*call).project, (*call).batches),
 		"GET /api/projects/{pid}/batches/{name}":         (*call).batch,
 		"POST /api/projects/{pid}/batches/{name}/cancel": (*call).cancelBatch,
 		"POST /api/projects/{pid}/batches/{name}/apply":  (*call).applyBatch,

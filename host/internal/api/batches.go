@@ -54,11 +54,7 @@ func replyFor(status batch.Status, warnings []string) batchReply {
 	return batchReply{Status: status, Passed: status.Passed(), Warnings: orEmpty(warnings)}
 }
 
-func (c *call) batchRequest() (batch.Request, error) {
-	project, err := c.project()
-	if err != nil {
-		return batch.Request{}, err
-	}
+func (c *call) batchRequest(project apc.Project) (batch.Request, error) {
 	var body batchBody
 	if err := c.decode(&body); err != nil {
 		return batch.Request{}, err
@@ -86,8 +82,8 @@ func (c *call) batchRequest() (batch.Request, error) {
 	}, nil
 }
 
-func (c *call) startBatch() (any, error) {
-	req, err := c.batchRequest()
+func (c *call) startBatch(project apc.Project) (any, error) {
+	req, err := c.batchRequest(project)
 	if err != nil {
 		return nil, err
 	}
@@ -113,11 +109,7 @@ func (c *call) startBatch() (any, error) {
 	}{replyFor(status, slices.Concat(plan.Warnings, started.Warnings)), started.Due}, nil
 }
 
-func (c *call) batches() (any, error) {
-	project, err := c.project()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) batches(project apc.Project) (any, error) {
 	var warnings []string
 	summaries, err := batch.Summaries(c.Context(), c.warningService(&warnings), project.ID)
 	if err != nil {

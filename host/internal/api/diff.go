@@ -5,24 +5,17 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 const maxPatch = 512 << 10
 
-func (c *call) changedFiles() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) changedFiles(r session.Record) (any, error) {
 	return c.service.Review(c.Context(), r)
 }
 
-func (c *call) diff() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) diff(r session.Record) (any, error) {
 	change, err := c.service.Change(c.Context(), r)
 	if err != nil {
 		return nil, err

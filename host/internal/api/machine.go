@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/internal/version"
 )
 
@@ -29,28 +30,27 @@ func (c *call) catalog() (*plugin.Catalog, error) {
 	return c.service.Catalog(project.Root)
 }
 
-func (c *call) plugins() (any, error) {
-	catalog, err := c.catalog()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) plugins(catalog *plugin.Catalog) (any, error) {
 	return catalog.List(c.Context()), nil
 }
 
-func (c *call) runtimes() (any, error) {
-	catalog, err := c.catalog()
-	if err != nil {
-		return nil, err
-	}
-	return map[string]any{"runtimes": append([]string{}, catalog.AllNames(c.Context())...)}, nil
+func (c *call) runtimes(catalog *plugin.Catalog) (any, error) {
+	return map[string]any{"runtimes": orEmpty(catalog.AllNames(c.Context()))}, nil
 }
 
-func (c *call) detect() (any, error) {
-	catalog, err := c.catalog()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) detect(catalog *plugin.Catalog) (any, error) {
 	return catalog.Detect(c.Context(), c.FormValue("refresh") == "true"), nil
+}
+
+// endedRuns is how many of a pool's finished runs its status has, as for `apx pool status`.
+const endedRuns = 10
+
+func (c *call) pools() (any, error) {
+	return map[string]any{"pools": orEmpty(pool.Names(c.service.Home))}, nil
+}
+
+func (c *call) pool() (any, error) {
+	return c.service.PoolStatus(c.Context(), c.PathValue("name"), endedRuns)
 }
 
 func (c *call) projects() (any, error) { return apc.Registered(c.service.Home) }
@@ -81,21 +81,13 @@ func (c *call) numbered(pid string) (apc.Project, error) {
 	return apc.Select(c.service.Home, pid, "")
 }
 
-func (c *call) agents() (any, error) {
-	project, err := c.project()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) agents(project apc.Project) (any, error) {
 	agents, _ := project.Agents(c.service.Home)
-	return append([]apc.Agent{}, agents...), nil
+	return orEmpty(agents), nil
 }
 
 // agentWarnings has a route of its own, because the list of agents is an array and so has no place for them.
-func (c *call) agentWarnings() (any, error) {
-	project, err := c.project()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) agentWarnings(project apc.Project) (any, error) {
 	_, warnings := project.Agents(c.service.Home)
 	return map[string]any{"warnings": orEmpty(warnings)}, nil
 }

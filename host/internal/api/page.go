@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/web"
 )
 
@@ -34,11 +35,7 @@ func (c *call) markdown() (any, error) {
 	return map[string]string{"html": web.Markdown(body.Text)}, err
 }
 
-func (c *call) chain() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) chain(r session.Record) (any, error) {
 	family, err := c.service.Family(c.Context(), r)
 	if err != nil {
 		return nil, err

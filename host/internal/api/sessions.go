@@ -102,11 +102,7 @@ type wholeView struct {
 	Latest *session.Record `json:"latest,omitempty"`
 }
 
-func (c *call) session() (any, error) {
-	found, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) session(found session.Record) (any, error) {
 	outcome, err := c.service.Outcome(c.Context(), found)
 	if err != nil {
 		return nil, err

@@ -20,11 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
-func (c *call) retry() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) retry(r session.Record) (any, error) {
 	var body attemptBody
 	if err := c.decode(&body); err != nil {
 		return nil, err
@@ -73,11 +69,7 @@ type applyReply struct {
 	Warnings  []string `json:"warnings"`
 }
 
-func (c *call) apply() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) apply(r session.Record) (any, error) {
 	var body applyBody
 	if err := c.decode(&body); err != nil {
 		return nil, err
@@ -126,11 +118,7 @@ func (c *call) conflictReply(err error, notes []string) (any, error) {
 // orEmpty keeps a list from being null in JSON.
 func orEmpty[Item any](list []Item) []Item { return append([]Item{}, list...) }
 
-func (c *call) remove() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) remove(r session.Record) (any, error) {
 	// A force that was put in the body must not be ignored.
 	if err := c.decode(&struct{}{}); err != nil {
 		return nil, err
