@@ -40,11 +40,12 @@ type deliverer struct {
 	interval time.Duration
 	work     sync.WaitGroup
 
+	// watched and relaying have the ids of the callbacks whose run is being waited for, and whose questions are being sent.
+	watched, relaying sync.Map
+
 	// A home has one daemon, so the locks on its callbacks need not outlive this process.
-	mu       sync.Mutex
-	claimed  map[string]chan struct{}
-	watched  map[string]bool
-	relaying map[string]bool
+	mu      sync.Mutex
+	claimed map[string]chan struct{}
 }
 
 // tryClaim takes a callback's lock, or returns what to wait for.
@@ -172,13 +173,10 @@ func (c *deliverer) Finish(id string, told bool) {
 
 // watch is the live path: it delivers as soon as the run's process has ended. It does nothing if the run has a watcher.
 func (c *deliverer) watch(id string, r session.Record, report bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.watched[id] || r.Format == 0 {
+	if r.Format == 0 {
 		return
 	}
-	c.watched[id] = true
-	c.work.Go(func() {
+	c.goOnce(&c.watched, id, func() {
 		if _, err := c.service.Wait(c.life, r); err == nil {
 			c.claim(id)
 			c.deliver(id, report)
@@ -186,10 +184,17 @@ func (c *deliverer) watch(id string, r session.Record, report bool) {
 		} else if c.life.Err() == nil { // the reconciler watches it again
 			c.log.Warn("a run cannot be waited for", "id", id, "error", err)
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.watched, id)
 	})
+}
+
+// goOnce starts work, unless id is in busy. It is there until that work has ended.
+func (c *deliverer) goOnce(busy *sync.Map, id string, work func()) {
+	if _, already := busy.LoadOrStore(id, true); !already {
+		c.work.Go(func() {
+			defer busy.Delete(id)
+			work()
+		})
+	}
 }
 
 // deliver sends what a callback is owed, if its run has ended or been closed. The caller has the claim.

@@ -12,21 +12,15 @@ import (
 // relayQuestions sends a run's questions to the chat that started it, for as long as it lasts. It does nothing if that is being done.
 func (c *deliverer) relayQuestions(callback delivery.Callback, r session.Record) {
 	to, err := c.recipient(callback.Bot)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err != nil || c.relaying[callback.ID] {
+	if err != nil {
 		return
 	}
-	c.relaying[callback.ID] = true
-	c.work.Go(func() {
+	c.goOnce(&c.relaying, callback.ID, func() {
 		relay := relay{deliverer: c, to: to, address: callback.Address, sent: map[string]bool{}}
 		err := c.service.WatchQuestions(c.life, r, relay.send)
 		if err != nil && c.life.Err() == nil { // the reconciler tries again
 			c.log.Warn("a run's questions cannot be read", "id", callback.ID, "error", err)
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.relaying, callback.ID)
 	})
 }
 

@@ -38,9 +38,7 @@ func (c *deliverer) review(id string, starting bool) {
 		return
 	}
 	if outcome, err := c.outcomeOf(callback); err == nil {
-		c.mu.Lock()
-		live := c.watched[id]
-		c.mu.Unlock()
+		_, live := c.watched.Load(id)
 		switch r := outcome.Record; {
 		case r.Status == session.Running:
 			c.relayQuestions(callback, r)

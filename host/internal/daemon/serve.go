@@ -113,7 +113,7 @@ func Serve(ctx context.Context, h home.Home, log hclog.Logger) error {
 	go server.Serve(api.WithWriteDeadlines(listener)) //nolint:errcheck // it ends only at Shutdown
 	c := &deliverer{
 		life: ctx, service: s.service, callbacks: delivery.In(h), log: log, recipient: s.recipient, interval: s.interval,
-		claimed: map[string]chan struct{}{}, watched: map[string]bool{}, relaying: map[string]bool{},
+		claimed: map[string]chan struct{}{},
 	}
 	var serving sync.WaitGroup
 	for _, channel := range s.channels {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-telegram/bot"
@@ -49,12 +50,15 @@ type Channel struct {
 	onProblem func(string)
 	work      sync.WaitGroup
 
+	// questions has a channel for each open confirmation, by id.
+	questions sync.Map
+	// username is the bot's own, once Telegram has been asked for it.
+	username atomic.Value
+
 	mu        sync.Mutex
 	chats     map[delivery.Address]*chat
 	moved     map[delivery.ChatID]delivery.ChatID
-	questions map[string]chan bool
 	strangers map[int64]time.Time
-	username  string
 }
 
 // Channels checks the configuration and returns its bots. It calls nothing.
@@ -68,7 +72,7 @@ func Channels(config home.TelegramConfig, svc service.Service, log hclog.Logger)
 			Name: cmp.Or(entry.Name, "default"), project: string(entry.Project), service: svc,
 			token:  strings.TrimSpace(cmp.Or(entry.Token, os.Getenv("BOT_TELEGRAM_TOKEN"), os.Getenv("TELEGRAM_BOT_TOKEN"))),
 			apiURL: strings.TrimRight(cmp.Or(config.APIURL, "https://api.telegram.org"), "/"),
-			chats:  map[delivery.Address]*chat{}, moved: map[delivery.ChatID]delivery.ChatID{}, questions: map[string]chan bool{}, strangers: map[int64]time.Time{},
+			chats:  map[delivery.Address]*chat{}, moved: map[delivery.ChatID]delivery.ChatID{}, strangers: map[int64]time.Time{},
 		}
 		c.log = log.With("channel", c.Name)
 		err := c.configure(entry)

@@ -59,17 +59,14 @@ func (v *visit) command(ctx context.Context) (string, error) {
 
 // isCalled tells whether a command in a group is for this bot.
 func (c *Channel) isCalled(ctx context.Context, name string) bool {
-	c.mu.Lock()
-	username := c.username
-	c.mu.Unlock()
+	username, _ := c.username.Load().(string)
 	if username == "" {
 		me, err := c.api.GetMe(ctx)
 		if err != nil {
 			return true
 		}
-		c.mu.Lock()
-		c.username, username = me.Username, me.Username
-		c.mu.Unlock()
+		username = me.Username
+		c.username.Store(username)
 	}
 	return strings.EqualFold(name, username)
 }

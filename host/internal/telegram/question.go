@@ -25,30 +25,26 @@ func (c *Channel) Ask(ctx context.Context, to delivery.Address, r session.Record
 	// Each line of the command is marked, so that none can pass for apx's own.
 	command := "| " + strings.ReplaceAll(q.Text, "\n", "\n| ")
 	parts := Split(c.service.Redactor()(fmt.Sprintf("❓ %s (%s) asks to use %s:\n\n%s", who(r), r.ID, q.Tool, command)))
-	last := len(parts) - 1
-	for _, part := range parts[:last] {
+	if len(parts) == 1 {
+		return c.send(ctx, to, parts[0], buttons)
+	}
+	for _, part := range parts {
 		if err := c.Send(ctx, to, part); err != nil {
 			return err
 		}
 	}
-	if last > 0 {
-		if err := c.Send(ctx, to, parts[last]); err != nil {
-			return err
-		}
-		return c.send(ctx, to, fmt.Sprintf("❓ Allow all that is in the %d messages above?", len(parts)), buttons)
-	}
-	return c.send(ctx, to, parts[last], buttons)
+	return c.send(ctx, to, fmt.Sprintf("❓ Allow all that is in the %d messages above?", len(parts)), buttons)
 }
 
 // takePress stores the answer to a run's question before it returns, and so before Telegram is told that the press has arrived.
 func (c *Channel) takePress(ctx context.Context, press *models.CallbackQuery) {
-	words := strings.Fields(press.Data)
-	if len(words) != 3 {
-		c.work.Go(func() { c.takeAnswer(ctx, press) })
-		return
+	var note string
+	if words := strings.Fields(press.Data); len(words) == 3 {
+		reply := service.Reply{Answer: words[0], Question: words[2], By: fmt.Sprintf("user %d (Telegram)", press.From.ID)}
+		note = c.answerRun(ctx, words[1], reply)
+	} else {
+		note = c.answerConfirmation(press.Data)
 	}
-	reply := service.Reply{Answer: words[0], Question: words[2], By: fmt.Sprintf("user %d (Telegram)", press.From.ID)}
-	note := c.answerRun(ctx, words[1], reply)
 	c.work.Go(func() {
 		const longestNote = 190 // Telegram takes 200 characters
 		// The answer stands without it.

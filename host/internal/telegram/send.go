@@ -149,10 +149,8 @@ func (c *Channel) typing(ctx context.Context, to delivery.Address) (stop func())
 // confirm asks a question with two buttons.
 func (c *Channel) confirm(ctx context.Context, to delivery.Address, question string) bool {
 	id, answer := rand.Text(), make(chan bool, 1)
-	c.mu.Lock()
-	c.questions[id] = answer
-	c.mu.Unlock()
-	defer c.takeQuestion(id)
+	c.questions.Store(id, answer)
+	defer c.questions.Delete(id)
 	parts := Split(c.service.Redactor()(question))
 	buttons := models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{{{Text: "Allow", CallbackData: "y" + id}, {Text: "Refuse", CallbackData: "n" + id}}}}
 	if !c.say(ctx, to, strings.Join(parts[:len(parts)-1], "")) || c.send(ctx, to, parts[len(parts)-1], buttons) != nil {
@@ -168,22 +166,16 @@ func (c *Channel) confirm(ctx context.Context, to delivery.Address, question str
 	return false
 }
 
-func (c *Channel) takeQuestion(id string) chan bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer delete(c.questions, id)
-	return c.questions[id]
-}
-
-func (c *Channel) takeAnswer(ctx context.Context, press *models.CallbackQuery) {
-	note := "This question is no longer open."
-	if answer := c.takeQuestion(press.Data[min(1, len(press.Data)):]); answer != nil {
-		allowed := press.Data[0] == 'y'
-		answer <- allowed
-		note = "Refused."
-		if allowed {
-			note = "Allowed."
-		}
+// answerConfirmation takes the data of a button that confirm has sent, and returns what to tell the person.
+func (c *Channel) answerConfirmation(data string) string {
+	answer, open := c.questions.LoadAndDelete(data[min(1, len(data)):])
+	if !open {
+		return "This question is no longer open."
 	}
-	_, _ = c.api.AnswerCallbackQuery(ctx, &bot.AnswerCallbackQueryParams{CallbackQueryID: press.ID, Text: note}) // it only stops the button's spinner
+	allowed := data[0] == 'y'
+	answer.(chan bool) <- allowed
+	if allowed {
+		return "Allowed."
+	}
+	return "Refused."
 }
