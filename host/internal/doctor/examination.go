@@ -31,12 +31,12 @@ type examination struct {
 	redirection sdk.Redirection
 	// needsSandbox tells that the user's settings ask for one.
 	needsSandbox bool
-	folder       *scratch.Folder
-	// root holds the home, the repository and all else.
-	root, home, project string
-	env                 map[string]string
-	model               *modelserver.Server
-	server              *http.Server
+	// folder holds the home, the repository and all else.
+	folder        *scratch.Folder
+	home, project string
+	env           map[string]string
+	model         *modelserver.Server
+	server        *http.Server
 
 	// first is the plain run that several checks look at, and editWorks tells that the model can have a file written.
 	first     *outcome
@@ -53,7 +53,7 @@ func newExamination(ctx context.Context, runtime *plugin.Runtime) (*examination,
 	if err != nil {
 		return nil, err
 	}
-	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, needsSandbox: runtime.Sandbox().IsOn(), folder: folder, root: folder.Path, model: new(modelserver.Server)}
+	e := &examination{plugin: runtime.Binary.ID, info: runtime.Info, needsSandbox: runtime.Sandbox().IsOn(), folder: folder, model: new(modelserver.Server)}
 	if err := e.prepare(ctx, runtime); err != nil {
 		e.close()
 		return nil, fmt.Errorf("it could not be set up: %w", err)
@@ -62,7 +62,7 @@ func newExamination(ctx context.Context, runtime *plugin.Runtime) (*examination,
 }
 
 func (e *examination) prepare(ctx context.Context, runtime *plugin.Runtime) error {
-	root, err := filepath.EvalSymlinks(e.root) // as the CLI will see it
+	root, err := filepath.EvalSymlinks(e.folder.Path) // as the CLI will see it
 	if err != nil {
 		return err
 	}
@@ -167,10 +167,7 @@ func (e *examination) makeProject(ctx context.Context) error {
 
 func writeFiles(contents map[string][]byte) error {
 	for path, content := range contents {
-		if err := os.MkdirAll(filepath.Dir(path), files.PrivateDir); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, content, files.PrivateFile); err != nil {
+		if err := files.Write(path, content, files.PrivateFile); err != nil {
 			return err
 		}
 	}
