@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -96,6 +95,3 @@ func (s Settings) Authorities() (*x509.CertPool, error) {
 	}
 	return authorities, nil
 }
-
-// NeedsTLS tells whether the file has anything that only TLS would use.
-func (s Settings) NeedsTLS() bool { return cmp.Or(s.CA, s.ServerName) != "" }

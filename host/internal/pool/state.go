@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -137,10 +138,7 @@ func (w Worker) Installed(s State) []string {
 }
 
 func (w Worker) whyPaused(runtime, model string) string {
-	if reason := w.Paused[runtime]; reason != "" {
-		return reason
-	}
-	return w.Paused[QuotaName(runtime, model)]
+	return cmp.Or(w.Paused[runtime], w.Paused[QuotaName(runtime, model)])
 }
 
 // These start the reason of a run that is held up between this machine and the pool.

@@ -74,3 +74,13 @@ type Result struct {
 	CheckLog string `json:"check_log,omitempty"`
 	SetupLog string `json:"setup_log,omitempty"`
 }
+
+// FailWithoutChange is for a run whose work cannot be delivered, which nobody must take for a success that changed nothing.
+func (r *Result) FailWithoutChange(reason, hint string) {
+	r.Tree = ""
+	r.Hint = hint
+	r.Record.Status = session.Failed
+	r.Record.ErrorKind = sdk.KindRuntime
+	r.Record.Error = reason
+	r.Record.CheckPassed = nil
+}

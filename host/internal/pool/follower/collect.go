@@ -51,11 +51,7 @@ func (t *task) collect(ctx context.Context, state pool.State) error {
 	}
 	notes, err := t.receiveChange(ctx, result.Tree)
 	if isBadInput(err) {
-		result.Record.Status = session.Failed
-		result.Record.ErrorKind = sdk.KindRuntime
-		result.Record.Error = "the files that its worker has sent cannot be used: " + err.Error()
-		result.Record.CheckPassed = nil
-		result.Hint, result.Tree = "", ""
+		result.FailWithoutChange("the files that its worker has sent cannot be used: "+err.Error(), "")
 	} else if err != nil {
 		return err
 	}

@@ -36,11 +36,8 @@ const (
 )
 
 type follower struct {
-	pool    pool.Pool
-	store   session.Store
-	log     hclog.Logger
-	address string
 	*contact
+	store   session.Store
 	uploads singleflight.Group
 	copies  copiesCache
 
@@ -51,7 +48,7 @@ type follower struct {
 	// unseen counts the runs that were open at the start, and have not been looked at.
 	unseen int
 	nudges chan string
-	looked chan lookResult
+	looked chan *entry
 }
 
 type line struct {
@@ -70,10 +67,7 @@ type entry struct {
 	place *list.Element
 	// again tells that there has been news since its look began.
 	again, isUnseen bool
-}
-
-type lookResult struct {
-	*entry
+	// over tells that its last look has left nothing to do.
 	over bool
 }
 
@@ -91,8 +85,8 @@ func Run(ctx context.Context, p pool.Pool, log hclog.Logger) error {
 		}
 	}
 	f := &follower{
-		pool: p, store: session.Store{Home: p.Home, Warn: func(error) {}}, log: log, address: address,
-		runs: map[string]*entry{}, nudges: make(chan string, 1024), looked: make(chan lookResult),
+		store: session.Store{Home: p.Home, Warn: func(error) {}},
+		runs:  map[string]*entry{}, nudges: make(chan string, 1024), looked: make(chan *entry),
 	}
 	f.contact = newContact(p, log, address, f.nudge)
 	if err := inOrder(p.Open(), f.notice); err != nil {
@@ -163,8 +157,8 @@ func (f *follower) loop(ctx context.Context) error {
 			}
 		case <-f.changed:
 			f.lineUp(time.Now().Add(pool.Retention))
-		case result := <-f.looked:
-			f.settle(result)
+		case e := <-f.looked:
+			f.settle(e)
 		case now := <-ticks:
 			err = inOrder(f.pool.Wake(), f.takePoke)
 			f.lineUp(now)
@@ -248,18 +242,17 @@ func (f *follower) dispatch(ctx context.Context, l *line) {
 		ended := make(chan struct{})
 		l.lastLook = ended
 		go func() {
-			over := e.look(ctx)
+			e.over = e.look(ctx)
 			close(ended)
 			select {
-			case f.looked <- lookResult{e, over}:
+			case f.looked <- e:
 			case <-ctx.Done():
 			}
 		}()
 	}
 }
 
-func (f *follower) settle(result lookResult) {
-	e := result.entry
+func (f *follower) settle(e *entry) {
 	e.in.busy--
 	e.in = nil
 	if e.isUnseen {
@@ -270,7 +263,7 @@ func (f *follower) settle(result lookResult) {
 	case e.again: // which for one that is over may be a new start with the same id
 		e.again = false
 		f.hurry(e)
-	case result.over:
+	case e.over:
 		delete(f.runs, e.id)
 	case e.progress.Take != "":
 		e.due = time.Now().Add(lookInterval)

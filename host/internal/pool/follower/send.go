@@ -83,30 +83,25 @@ func (t *task) upload(ctx context.Context, order *pool.Order) (notes []string, e
 			return nil, err
 		}
 	}
-	copies, err := t.uploadCopies(ctx, *order)
+	task.Copies, notes, err = t.uploadCopies(ctx, *order)
 	if err != nil {
 		return nil, fmt.Errorf("the files of --copy: %w", err)
 	}
-	task.Copies = copies.checksum
-	return copies.notes, t.link.PutJSON(ctx, link.TaskBlob(t.id), task)
+	return notes, t.link.PutJSON(ctx, link.TaskBlob(t.id), task)
 }
 
 // copiesCache spares a batch reading the same files for each task. It holds the last that were sent.
 type copiesCache struct {
-	mu   sync.Mutex
-	key  string
-	at   time.Time
-	last sentCopies
-}
-
-type sentCopies struct {
+	mu       sync.Mutex
+	key      string
+	at       time.Time
 	checksum string
 	notes    []string
 }
 
-func (t *task) uploadCopies(ctx context.Context, order pool.Order) (sentCopies, error) {
+func (t *task) uploadCopies(ctx context.Context, order pool.Order) (checksum string, notes []string, err error) {
 	if len(order.Origin.Copy) == 0 {
-		return sentCopies{}, nil
+		return "", nil, nil
 	}
 	cache := &t.copies
 	cache.mu.Lock()
@@ -114,36 +109,35 @@ func (t *task) uploadCopies(ctx context.Context, order pool.Order) (sentCopies, 
 	key := fmt.Sprintf("%q", []any{cmp.Or(t.shown.Batch, t.id), order.Source.Checkout.Dir, order.Origin.CopyFrom, order.Origin.Copy})
 	// One that was read before the run began may be out of date by more than a batch takes to start.
 	if cache.key == key && t.shown.Started.Sub(cache.at) < time.Second {
-		if has, err := t.link.Has(ctx, link.CopiesBlob(cache.last.checksum)); err != nil || has {
-			return cache.last, err
+		if has, err := t.link.Has(ctx, link.CopiesBlob(cache.checksum)); err != nil || has {
+			return cache.checksum, cache.notes, err
 		}
 	}
-	var sent sentCopies
 	began := time.Now()
 	hash := sha256.New()
 	root := order.Source.Checkout.Dir
 	found, notes, err := order.Origin.List(ctx, t.pool.Home, root)
 	if err != nil {
-		return sent, err
+		return "", nil, err
 	}
-	sent.notes = notes
 	archive, err := t.link.Spool(func(to io.Writer) error { return untracked.Archive(found, root, io.MultiWriter(to, hash)) })
 	if err != nil {
-		return sent, err
+		return "", nil, err
 	}
 	defer archive.Close()
-	sent.checksum = hex.EncodeToString(hash.Sum(nil))
-	has, err := t.link.Has(ctx, link.CopiesBlob(sent.checksum))
+	checksum = hex.EncodeToString(hash.Sum(nil))
+	has, err := t.link.Has(ctx, link.CopiesBlob(checksum))
 	if err == nil && !has {
-		err = t.link.Put(ctx, link.CopiesBlob(sent.checksum), archive)
+		err = t.link.Put(ctx, link.CopiesBlob(checksum), archive)
 	}
 	if err != nil {
-		return sent, err
+		return "", nil, err
 	}
 	cache.key = key
 	cache.at = began
-	cache.last = sent
-	return sent, nil
+	cache.checksum = checksum
+	cache.notes = notes
+	return checksum, notes, nil
 }
 
 // keepTickets sees to it that a worker which could take the task gets a ticket. At first only the first runtime that any has gets one,

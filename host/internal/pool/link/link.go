@@ -10,15 +10,19 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 )
@@ -121,7 +125,7 @@ func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
 	if s.Credentials != "" {
 		options = append(options, nats.UserCredentials(s.Credentials))
 	}
-	if s.NeedsTLS() {
+	if s.CA != "" || s.ServerName != "" { // Only TLS has a use for these.
 		authorities, err := s.Authorities()
 		if err != nil {
 			return nil, err
@@ -138,7 +142,7 @@ func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
 	attempts := make(chan attempt)
 	for i := range s.Servers {
 		go func() {
-			inOrder := append(append([]string{}, s.Servers[i:]...), s.Servers[:i]...)
+			inOrder := slices.Concat(s.Servers[i:], s.Servers[:i])
 			conn, err := nats.Connect(strings.Join(inOrder, ","), append([]nats.Option{nats.DontRandomize()}, options...)...)
 			select {
 			case attempts <- attempt{conn, err}:
@@ -235,4 +239,27 @@ func (l *Link) OnNudge(address string, look func(id string)) error {
 // isToken tells whether a name from the pool can be part of a subject.
 func isToken(name string) bool {
 	return name != "" && len(name) <= 100 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
+}
+
+// checkCredentials reads a .creds file before a connection does, whose error would look like one of the network.
+// It passes on no error of the parsers, which could quote the secret.
+func checkCredentials(path string) error {
+	data, err := files.Read(path)
+	if err != nil {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err // without the path, in whose place people paste the secret itself
+		}
+		return fmt.Errorf("credentials must be the path of a .creds file, and this one cannot be read (%w)", err)
+	}
+	token, err := jwt.ParseDecoratedJWT(data)
+	if err == nil {
+		_, err = jwt.DecodeUserClaims(token)
+	}
+	if err != nil {
+		return fmt.Errorf("%s has no NATS user JWT that can be read", path)
+	}
+	if _, err := jwt.ParseDecoratedUserNKey(data); err != nil {
+		return fmt.Errorf("%s has no NATS user seed that can be read", path)
+	}
+	return nil
 }

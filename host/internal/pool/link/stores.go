@@ -37,7 +37,7 @@ const (
 type stores struct {
 	states, workers, blobs bucket
 	parts                  jetstream.ObjectStore
-	queue, history         jetstream.Stream
+	queue                  jetstream.Stream
 }
 
 // bucket is a key-value store, and the stream that it is.
@@ -74,8 +74,8 @@ func (l *Link) openStores(ctx context.Context) (s stores, patience time.Duration
 		s.queue, err = l.openStream(ctx, jetstream.StreamConfig{Name: queueStream, Subjects: []string{queuePrefix + ">"}, Retention: jetstream.WorkQueuePolicy})
 		return err
 	})
-	group.Go(func() (err error) {
-		s.history, err = l.openStream(ctx, jetstream.StreamConfig{Name: historyStream, Subjects: []string{historyPrefix + ">"}, MaxMsgs: historyLength})
+	group.Go(func() error {
+		_, err := l.openStream(ctx, jetstream.StreamConfig{Name: historyStream, Subjects: []string{historyPrefix + ">"}, MaxMsgs: historyLength})
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -294,7 +294,7 @@ func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error 
 		end.Tree = left.Tree
 		end.Record.AddWarnings(left.Notes...)
 		if err != nil {
-			end.withoutChange(err)
+			end.FailWithoutChange("its change cannot be sent: "+err.Error(), "`apx session diff "+end.Record.ID+"` shows the change")
 			// The file is empty, so that it needs no room. If it cannot be made either, the log has to do.
 			err = os.WriteFile(unsentFile(session.Dir(w.link.Pool.Home, end.Record.ID)), nil, files.PrivateFile)
 			w.log.Error("a change was not sent, and is kept until its session is removed", "task", t.Task, "run", end.Record.ID, "error", errors.Join(errors.New(end.Record.Error), err))
@@ -343,14 +343,4 @@ func (w *worker) sendChange(ctx context.Context, t *take, end ending) (left tran
 			return left, context.Cause(ctx)
 		}
 	}
-}
-
-// withoutChange fails a run whose work cannot be sent, which nobody must take for a success that changed nothing.
-func (e *ending) withoutChange(cause error) {
-	e.Tree = ""
-	e.Hint = fmt.Sprintf("`apx session diff %s` shows the change", e.Record.ID)
-	e.Record.Status = session.Failed
-	e.Record.ErrorKind = sdk.KindRuntime
-	e.Record.Error = "its change cannot be sent: " + cause.Error()
-	e.Record.CheckPassed = nil
 }
