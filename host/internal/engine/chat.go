@@ -102,7 +102,7 @@ type chatReader struct {
 	// open is the latest call with each index.
 	open      map[int]*partialCall
 	reasoning strings.Builder
-	details   reasoningDetails
+	details   []*reasoningDetail
 }
 
 func readChat(stream io.Reader, a *answer) error {
@@ -112,7 +112,7 @@ func readChat(stream io.Reader, a *answer) error {
 		return err
 	}
 	a.message.ReasoningContent = r.reasoning.String()
-	a.message.ReasoningDetails, err = r.details.joined()
+	a.message.ReasoningDetails, err = r.joinDetails()
 	return err
 }
 
@@ -146,7 +146,7 @@ func (r *chatReader) takeChoice(choice chatChoice) error {
 		return err
 	}
 	for _, detail := range choice.Delta.ReasoningDetails {
-		r.details.add(detail)
+		r.addDetail(detail)
 	}
 	for _, piece := range choice.Delta.ToolCalls {
 		if err := r.takeCall(piece); err != nil {
@@ -191,20 +191,18 @@ func (r *chatReader) finish(reason, native string) {
 	}
 }
 
-// reasoningDetails is OpenRouter's reasoning. A text comes in pieces, and its signature after the last.
-type reasoningDetails []*reasoningDetail
-
+// reasoningDetail is a part of OpenRouter's reasoning. A text comes in pieces, and its signature after the last.
 type reasoningDetail struct {
 	fields object
 	text   strings.Builder
 }
 
-func (d *reasoningDetails) add(piece object) {
+func (r *chatReader) addDetail(piece object) {
 	text, _ := piece["text"].(string)
-	if len(*d) == 0 || !(*d)[len(*d)-1].goesOnWith(piece) {
-		*d = append(*d, &reasoningDetail{fields: object{}})
+	if len(r.details) == 0 || !r.details[len(r.details)-1].goesOnWith(piece) {
+		r.details = append(r.details, &reasoningDetail{fields: object{}})
 	}
-	last := (*d)[len(*d)-1]
+	last := r.details[len(r.details)-1]
 	last.text.WriteString(text)
 	for key, value := range piece {
 		if known := last.fields[key]; known == nil || known == "" {
@@ -219,9 +217,9 @@ func (d *reasoningDetail) goesOnWith(piece object) bool {
 	return d.fields["type"] == "reasoning.text" && piece["type"] == "reasoning.text" && index == nextIndex
 }
 
-func (d *reasoningDetails) joined() ([]json.RawMessage, error) {
+func (r *chatReader) joinDetails() ([]json.RawMessage, error) {
 	var details []json.RawMessage
-	for _, detail := range *d {
+	for _, detail := range r.details {
 		if detail.text.Len() > 0 {
 			detail.fields["text"] = detail.text.String()
 		}

@@ -142,19 +142,17 @@ func (e *explained) Unwrap() error { return e.kind }
 func (e *Engine) explain(err error) error {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		if !refused.blocked {
-			return e.explained("refused", refused.reason, "word the request differently, or use another model")
+			return e.explained(nil, "refused", refused.reason, "word the request differently, or use another model")
 		}
 		// The cause may be in the history, where no other wording helps.
-		result := e.explained("refused", refused.reason, "word the request differently, start a new conversation, or use another model")
-		result.kind = ErrBlocked
-		return result
+		return e.explained(ErrBlocked, "refused", refused.reason, "word the request differently, start a new conversation, or use another model")
 	}
 	if unreachable, ok := errors.AsType[*url.Error](err); ok { // whose URL may hold a password
-		return e.explained("failed", unreachable.Err.Error(), "check the network, and "+e.setting("base_url"))
+		return e.explained(nil, "failed", unreachable.Err.Error(), "check the network, and "+e.setting("base_url"))
 	}
 	refused, ok := errors.AsType[*serviceError](err)
 	if !ok {
-		return e.explained("failed", err.Error(), "try again later, or use another model"+e.orChat())
+		return e.explained(nil, "failed", err.Error(), "try again later, or use another model"+e.orChat())
 	}
 	switch {
 	case refused.tooLong():
@@ -165,13 +163,11 @@ func (e *Engine) explain(err error) error {
 		if e.dialect.api == ollamaAPI {
 			next += ", or raise " + e.setting("context_tokens")
 		}
-		result := e.explained("failed", refused.Error(), next)
-		result.kind = ErrTooLong
-		return result
+		return e.explained(ErrTooLong, "failed", refused.Error(), next)
 	case refused.blocked():
 		return e.explain(&refusal{reason: refused.Error(), blocked: true})
 	}
-	return e.explained("failed", refused.Error(), e.adviceOn(refused))
+	return e.explained(nil, "failed", refused.Error(), e.adviceOn(refused))
 }
 
 func (e *Engine) adviceOn(refused *serviceError) string {
@@ -213,10 +209,10 @@ func (e *Engine) orChat() string {
 	return "; if this server offers only Chat Completions, set " + e.setting("api") + ` to "chat"`
 }
 
-func (e *Engine) explained(verb, cause, next string) *explained {
+func (e *Engine) explained(kind error, verb, cause, next string) error {
 	if len(e.config.APIKey) >= 8 {
 		cause = strings.ReplaceAll(cause, e.config.APIKey, "[redacted]")
 	}
 	cause = strings.TrimSuffix(plain.Line(cause, 1000), ".")
-	return &explained{text: fmt.Sprintf("%s %s: %s; %s", e.Name(), verb, cause, next)}
+	return &explained{kind: kind, text: fmt.Sprintf("%s %s: %s; %s", e.Name(), verb, cause, next)}
 }
