@@ -2,10 +2,8 @@ package pin
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -41,7 +39,7 @@ func Edit(ctx context.Context, h home.Home, scope Scope, path, id string, change
 	if err := files.CheckTOML(path, text); err != nil {
 		return fmt.Errorf("the lock was not changed, because with this pin %w", err)
 	}
-	if edited, err := parse(scope, path, text); err != nil || !reflect.DeepEqual(rendered(edited), rendered(lock)) {
+	if edited, err := parse(scope, path, text); err != nil || !maps.Equal(rendered(edited), rendered(lock)) {
 		return fault.Usage.Errorf("%s does not have %s as [[plugin.%[2]s]] tables, so apx cannot rewrite it; edit it by hand", path, id)
 	}
 	return files.Write(path, []byte(text), 0o644)
@@ -77,12 +75,8 @@ func render(id string, releases []Release) string {
 
 // assignment relies on a JSON string being a TOML string too.
 func assignment(key, value string) string {
-	var line strings.Builder
-	line.WriteString(key + " = ")
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // a string always encodes
-	return line.String()
+	quoted, _ := files.EncodeJSON(value) // A string always encodes, and ends with a line break.
+	return key + " = " + string(quoted)
 }
 
 // splice puts tables where the plugin's first table was, or else at the end.

@@ -31,36 +31,29 @@ func identity(paths ...string) string {
 	return text.String()
 }
 
-// cached returns what compute gave for name when the files last had this identity. Only answers that compute says to keep are kept.
-func cached[T any](c *Catalog, name, identity string, refresh bool, compute func() (value T, keep bool)) T {
-	hash := sha256.Sum256([]byte(name))
-	path := c.home.Path("cache", hex.EncodeToString(hash[:16])+".json")
-	var stored struct {
+// detectCached is Detect, remembered for as long as neither the CLI nor the plugin changes. The plugin must have started.
+// Only a CLI that was found is remembered.
+func (r *Runtime) detectCached(ctx context.Context, refresh bool) (sdk.Detection, error) {
+	type remembered struct {
 		Identity string
 		Time     time.Time
-		Value    T
+		Value    sdk.Detection
 	}
+	setting, _ := r.Context()
+	current := identity(setting.Binary, r.Binary.Path, r.catalog.home.SettingsPath())
+	hash := sha256.Sum256([]byte("detect " + r.Name))
+	path := r.catalog.home.Path("cache", hex.EncodeToString(hash[:16])+".json")
+	var stored remembered
 	data, err := files.Read(path)
-	if !refresh && err == nil && json.Unmarshal(data, &stored) == nil && stored.Identity == identity && time.Since(stored.Time).Abs() < cacheLife {
-		return stored.Value
+	if !refresh && err == nil && json.Unmarshal(data, &stored) == nil && stored.Identity == current && time.Since(stored.Time).Abs() < cacheLife {
+		return stored.Value, nil
 	}
-	value, keep := compute()
-	stored.Identity, stored.Time, stored.Value = identity, time.Now(), value
-	data, err = json.Marshal(stored)
-	if keep && err == nil && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
+	found, detectErr := r.Detect(ctx)
+	data, err = json.Marshal(remembered{Identity: current, Time: time.Now(), Value: found})
+	if found.Found && err == nil && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
 		_ = files.Swap(path, data) // without it the next call only takes longer
 	} else {
 		_ = os.Remove(path)
 	}
-	return value
-}
-
-// detectCached is Detect, remembered for as long as neither the CLI nor the plugin changes. The plugin must have started.
-func (r *Runtime) detectCached(ctx context.Context, refresh bool) (found sdk.Detection, err error) {
-	setting, _ := r.Context()
-	found = cached(r.catalog, "detect "+r.Name, identity(setting.Binary, r.Binary.Path, r.catalog.home.SettingsPath()), refresh, func() (sdk.Detection, bool) {
-		found, err = r.Detect(ctx)
-		return found, found.Found
-	})
-	return found, err
+	return found, detectErr
 }

@@ -150,7 +150,7 @@ func (c *Catalog) namesWith(plugins []Listed) []string {
 
 // CheckPin tells why a plugin that is pinned cannot be run, if it cannot.
 func (c *Catalog) CheckPin(id string) error {
-	if len(c.locks.Naming(id)) == 0 {
+	if !c.isPinned(id) {
 		return nil
 	}
 	_, err := c.choose(id, "")
@@ -163,7 +163,7 @@ func (c *Catalog) WhyUnused(installed Change) string {
 	switch {
 	case err == nil && sameFile(binary.Path, installed.Path):
 		return ""
-	case len(c.locks.Naming(installed.ID)) > 0:
+	case c.isPinned(installed.ID):
 		return fmt.Sprintf("%s is pinned to another binary; to use this one, run `apx plugin pin %[1]s@%s`", installed.ID, installed.Version)
 	case err != nil:
 		return err.Error()

@@ -116,7 +116,7 @@ func (c *Catalog) filesOf(source string) []entry {
 		return []entry{{Path: source}}
 	}
 	mirrored := slices.DeleteFunc(shelf(source).entries("*"), func(e entry) bool {
-		return e.Platform != pin.Here || len(c.locks.Naming(e.ID)) > 0 && c.locks.Approving(e.ID, pin.Here, e.Sum) == nil
+		return e.Platform != pin.Here || c.isPinned(e.ID) && c.locks.Approving(e.ID, pin.Here, e.Sum) == nil
 	})
 	found := slices.CompactFunc(mirrored, func(a, b entry) bool { return a.ID == b.ID })
 	for _, path := range sdk.FindFiles(source, filePrefix+"*") {

@@ -28,7 +28,13 @@ type Manifest struct {
 // ManifestRelease describes every platform of a release for a lock. version may be empty if the manifest has only one.
 func (c *Catalog) ManifestRelease(ctx context.Context, scope pin.Scope, id, version string, m Manifest) (release pin.Release, warnings []string, err error) {
 	lock := c.locks[scope]
-	key, err := m.keyFor(lock, id)
+	var given pin.Key
+	if m.KeyFile != "" {
+		if given, err = pin.ReadKey(m.KeyFile); err != nil {
+			return pin.Release{}, nil, err
+		}
+	}
+	key, err := lock.KeyFor(id, given)
 	if err != nil {
 		return pin.Release{}, nil, err
 	}
@@ -49,17 +55,6 @@ func (c *Catalog) ManifestRelease(ctx context.Context, scope pin.Scope, id, vers
 		warnings = c.makePortable(ctx, lock, id, release)
 	}
 	return release, warnings, nil
-}
-
-func (m Manifest) keyFor(lock pin.Lock, id string) (pin.Key, error) {
-	if m.KeyFile == "" {
-		return lock.KeyFor(id, pin.Key{})
-	}
-	given, err := pin.ReadKey(m.KeyFile)
-	if err != nil {
-		return pin.Key{}, err
-	}
-	return lock.KeyFor(id, given)
 }
 
 // readManifest checks the signature unless the key is the zero one.

@@ -95,26 +95,22 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 	return &BrokenError{Binary: r.Binary, Cause: err}
 }
 
-func (r *Runtime) newClient(ctx context.Context) (*pluginclient.Client, error) {
+func (r *Runtime) ensureStarted(ctx context.Context) error {
+	if r.client != nil {
+		return nil
+	}
 	if err := r.followUpgrade(); err != nil {
-		return nil, err
+		return err
 	}
 	if r.Binary.Sum != (pin.Sum{}) && !r.checked {
 		if err := altered(r.Binary.Path, r.Binary.Sum); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	r.checked = false
 	options := r.catalog.options
 	options.Preset = r.preset
-	return pluginclient.Start(ctx, r.Binary.Path, options)
-}
-
-func (r *Runtime) ensureStarted(ctx context.Context) error {
-	if r.client != nil {
-		return nil
-	}
-	client, err := r.newClient(ctx)
+	client, err := pluginclient.Start(ctx, r.Binary.Path, options)
 	if err != nil {
 		return err
 	}
@@ -124,9 +120,9 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 		return fmt.Errorf("it calls itself %q, so its file must be named %s%s", client.PluginID, filePrefix, client.PluginID)
 	}
 	for _, alias := range r.Info.Aliases {
-		if locks := r.catalog.locks.Naming(alias); len(locks) > 0 && r.catalog.CheckPin(alias) != nil {
+		if r.catalog.CheckPin(alias) != nil {
 			r.Close()
-			return fault.Usage.Errorf("%s pins %q, which is only an alias; rename its tables to [[plugin.%s]]", locks[0].Path, alias, r.Info.ID)
+			return fault.Usage.Errorf("%s pins %q, which is only an alias; rename its tables to [[plugin.%s]]", r.catalog.locks.Naming(alias)[0].Path, alias, r.Info.ID)
 		}
 		if table, ok := r.catalog.settings.Runtimes[alias]; ok && table.Plugin == "" && !r.catalog.knows(alias) {
 			r.Close()
