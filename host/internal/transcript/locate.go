@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
@@ -66,15 +68,13 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 		return located{}, err
 	}
 	found := located{plugin: plugin, path: r.TranscriptPath}
-	if err := t.ensureFile(ctx, r, &found); err != nil {
+	err = t.ensureFile(ctx, r, &found)
+	if err == nil && r.Sandbox && found.temporary == nil {
+		err = found.copyAside()
+	}
+	if err != nil {
 		found.close()
 		return located{}, err
-	}
-	if r.Sandbox && found.temporary == nil {
-		if err := found.copyAside(); err != nil {
-			found.close()
-			return located{}, err
-		}
 	}
 	return found, nil
 }
@@ -178,4 +178,25 @@ func (t Reader) runnerFor(ctx context.Context, r session.Record, plugin *adapter
 		return nil, err
 	}
 	return confinement.Consult, nil
+}
+
+// copyAside leaves the plugin a copy of the transcript, which no sandbox can reach.
+// One that is still running can put a link to any file in the place of a transcript.
+func (l *located) copyAside() error {
+	original, err := os.OpenFile(l.path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return fmt.Errorf("the transcript cannot be opened as a plain file: %w", err)
+	}
+	defer original.Close()
+	info, err := original.Stat()
+	if err != nil {
+		return err
+	}
+	aside, err := l.createTemporary()
+	if err != nil {
+		return err
+	}
+	defer aside.Close()
+	_, err = io.Copy(aside, io.LimitReader(original, info.Size())) // which is 0 for a pipe
+	return err
 }
