@@ -38,6 +38,15 @@ func Read(path string) ([]byte, error) {
 	return io.ReadAll(file)
 }
 
+// ReadOptional is Read for a file that need not exist. One that does not is empty.
+func ReadOptional(path string) ([]byte, error) {
+	data, err := Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}
+
 // Size returns a file's size, or 0 if it cannot be told.
 func Size(path string) int64 {
 	info, err := os.Stat(path)

@@ -53,7 +53,7 @@ func WriteWatched(path string, mode os.FileMode, fill func(io.Writer) error, wat
 	if err != nil {
 		return err
 	}
-	return syncFolderOf(path)
+	return SyncFolderOf(path)
 }
 
 // Remove deletes a file so that a power cut cannot bring it back. One that is not there is no error.
@@ -61,10 +61,11 @@ func Remove(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncFolderOf(path)
+	return SyncFolderOf(path)
 }
 
-func syncFolderOf(path string) error {
+// SyncFolderOf makes the creation, renaming or removal of a file outlast a power cut.
+func SyncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

@@ -3,9 +3,7 @@ package git
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,10 +69,7 @@ func (r Repo) OwnObjects() (string, error) {
 
 // ReadPath reads one of git's files that hold a path after a prefix. It returns "" if the file is missing or has none.
 func ReadPath(file, prefix string) (string, error) {
-	content, err := files.Read(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
+	content, err := files.ReadOptional(file)
 	if err != nil {
 		return "", err
 	}

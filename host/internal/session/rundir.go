@@ -1,8 +1,6 @@
 package session
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -151,9 +149,6 @@ func (d RunDir) AddChild(id string) { _ = files.AppendLine(d.Path("children"), i
 
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
 func (d RunDir) Children() ([]string, error) {
-	ids, err := files.Read(d.Path("children"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	return strings.Fields(string(ids)), nil
+	ids, err := files.ReadOptional(d.Path("children"))
+	return strings.Fields(string(ids)), err
 }

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -26,8 +24,8 @@ func (t Thread) latestFile() string { return string(t) + ".latest" }
 
 // Latest returns the id of the thread's newest run.
 func (t Thread) Latest() (string, error) {
-	id, err := files.Read(t.latestFile())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	id, err := files.ReadOptional(t.latestFile())
+	if err != nil {
 		return "", err
 	}
 	if !IsID(string(id)) {
@@ -42,13 +40,7 @@ func (t Thread) SetLatest(id string) error { return files.Swap(t.latestFile(), [
 func (t Thread) stateFile() string { return string(t) + ".state" }
 
 // State is the plugin's state after the latest follow-up, which outlives that follow-up's pruning.
-func (t Thread) State() ([]byte, error) {
-	state, err := files.Read(t.stateFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return state, err
-}
+func (t Thread) State() ([]byte, error) { return files.ReadOptional(t.stateFile()) }
 
 // SetState stores it if it can. The run's journal has it too.
 func (t Thread) SetState(state []byte) { _ = files.Swap(t.stateFile(), state) }

@@ -5,8 +5,6 @@ package worktree
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -37,10 +35,7 @@ func (w *Worktree) appliesLog() string { return w.Data("applied.jsonl") }
 
 // Applies returns the log, oldest first. A torn entry is left out, which makes its files count as unapplied.
 func (w *Worktree) Applies() (all []Apply, err error) {
-	text, err := files.Read(w.appliesLog())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	text, err := files.ReadOptional(w.appliesLog())
 	for line := range bytes.Lines(text) {
 		var apply Apply
 		if json.Unmarshal(line, &apply) == nil {

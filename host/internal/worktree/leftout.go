@@ -4,10 +4,7 @@ package worktree
 // They stay out whatever becomes of .gitignore, since they are often secrets.
 
 import (
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -19,8 +16,8 @@ import (
 func (w *Worktree) leftOutList() string { return w.Data("left-out") }
 
 func (w *Worktree) leftOut() (git.Omit, error) {
-	list, err := os.ReadFile(w.leftOutList())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	list, err := files.ReadOptional(w.leftOutList())
+	if err != nil {
 		return git.Omit{}, err
 	}
 	omit := git.Omit{Paths: map[string]bool{}}

@@ -223,12 +223,7 @@ func (w *Worktree) advance(from, to string) error {
 	if err := os.Rename(w.file(from), w.file(to)); err != nil {
 		return err
 	}
-	parent, err := os.Open(w.home.Path("worktrees"))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.Sync()
+	return files.SyncFolderOf(w.file(to))
 }
 
 // Modified is when its file or the top of its folder last changed.

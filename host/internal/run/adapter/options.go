@@ -58,11 +58,8 @@ func MarkTransient(dir session.RunDir, names []string) error {
 
 // RemoveTransient is for an attempt that has ended. It may be called twice.
 func RemoveTransient(dir session.RunDir) error {
-	names, err := files.Read(dir.Path(transientList))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
+	names, err := files.ReadOptional(dir.Path(transientList))
+	if err != nil || len(names) == 0 {
 		return err
 	}
 	for name := range strings.SplitSeq(string(names), "\n") {

@@ -132,10 +132,7 @@ func (c Clone) write(name, content string, mode os.FileMode) error {
 
 // addLines makes a file the same as one of the user's, and then has the lines that only the run's had.
 func (c Clone) addLines(name, users string) error {
-	theirs, err := files.Read(users)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	theirs, err := files.ReadOptional(users)
 	if err != nil || len(theirs) == 0 {
 		return err
 	}

@@ -4,8 +4,6 @@ package snapshot
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -112,11 +110,8 @@ func readSubmodules(ctx context.Context, user git.Repo, tree string, read func(s
 }
 
 func sparsePatterns(ctx context.Context, user git.Repo) (string, error) {
-	patterns, err := files.Read(filepath.Join(user.GitDir, "info", "sparse-checkout"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if err != nil {
+	patterns, err := files.ReadOptional(filepath.Join(user.GitDir, "info", "sparse-checkout"))
+	if err != nil || len(patterns) == 0 {
 		return "", err
 	}
 	isOn, err := user.Output(ctx, "config", "--type=bool", "--default=false", "core.sparseCheckout")
