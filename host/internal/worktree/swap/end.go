@@ -51,11 +51,11 @@ func (s *Swap) Memo(memo any) error { return json.Unmarshal(s.journal.Memo, memo
 func (s *Swap) Complete() (bool, error) {
 	seen := map[files.Path]bool{} // only the last step on a path counts
 	for _, st := range slices.Backward(s.journal.Steps) {
-		if seen[st.Path] || st.New == emptyFolder {
-			seen[st.Path] = true
+		isLast := !seen[st.Path]
+		seen[st.Path] = true
+		if !isLast || st.New == emptyFolder {
 			continue
 		}
-		seen[st.Path] = true
 		current, err := s.look(st)
 		if err != nil {
 			return false, err
@@ -87,28 +87,16 @@ func (s *Swap) AllTaken() (bool, error) {
 
 // Abandon leaves the tree as it is, for when someone has built on it. The old files go to Kept.
 func (s *Swap) Abandon() (Outcome, error) {
-	swapping, err := paths.Exists(s.marker())
-	if err != nil {
+	if err := s.release(false); err != nil {
 		return Outcome{}, err
-	}
-	if swapping {
-		if err := s.release(false); err != nil {
-			return Outcome{}, err
-		}
 	}
 	return s.cleanUp(nil)
 }
 
 // Finish deletes the old files. After an error the swap is still pending, and must be finished later, not undone.
 func (s *Swap) Finish() (Outcome, error) {
-	swapping, err := paths.Exists(s.marker())
-	if err != nil {
+	if err := s.release(true); err != nil {
 		return Outcome{}, err
-	}
-	if swapping {
-		if err := s.release(true); err != nil {
-			return Outcome{}, err
-		}
 	}
 	s.removeEmptiedFolders()
 	return s.cleanUp(nil)
@@ -167,8 +155,11 @@ func (s *Swap) undo(i int) (undone bool, err error) {
 	return true, s.disk.trade(s.slot(i), held, s.target(st), current)
 }
 
-// release moves to Kept whatever the slots hold that must not be deleted, and then removes the marker.
+// release moves to Kept whatever the slots hold that must not be deleted, and then removes the marker. Without the marker it does nothing.
 func (s *Swap) release(finished bool) error {
+	if swapping, err := paths.Exists(s.marker()); err != nil || !swapping {
+		return err
+	}
 	for i, st := range s.journal.Steps {
 		if err := s.disk.endExchange(s.slot(i)); err != nil {
 			return err
