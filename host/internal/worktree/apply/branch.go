@@ -159,19 +159,9 @@ func conflictOn(branch, tip string, conflicts []string) error {
 
 // handOver copies the objects of a merge into the user's repository, and has Git LFS store the files that it keeps.
 func (t *target) handOver(ctx context.Context, user git.Repo, m merged) error {
-	pack, err := os.Create(t.temporary.Join("handed.pack"))
-	if err != nil {
-		return err
-	}
-	defer pack.Close()
 	wanted := strings.NewReader(m.Tree + "\n^" + t.tree + "\n")
-	if _, err := t.plain.Pipe(ctx, wanted, pack, slices.Concat(git.PackArguments, []string{"--stdout", "--missing=allow-any"})...); err != nil {
-		return err
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	if _, err := user.Pipe(ctx, pack, nil, "unpack-objects", "-q"); err != nil {
+	pack := slices.Concat(git.PackArguments, []string{"--stdout", "--missing=allow-any"})
+	if err := t.relay(ctx, wanted, pack, user, "unpack-objects", "-q"); err != nil {
 		return err
 	}
 	for _, file := range m.change.Files {
@@ -191,17 +181,22 @@ func (t *target) storeInLFS(ctx context.Context, user git.Repo, file worktree.Sa
 	if err != nil || !strings.HasPrefix(stored, "version https://git-lfs") {
 		return err
 	}
-	content, err := os.OpenFile(t.temporary.Join("content"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, files.PrivateFile)
+	return t.relay(ctx, nil, []string{"cat-file", "blob", file.Raw}, user, "lfs", "clean", "--", string(file.Path))
+}
+
+// relay runs the command first in the temporary repository and, if that succeeds, gives its output to the command then in the user's.
+func (t *target) relay(ctx context.Context, stdin io.Reader, first []string, user git.Repo, then ...string) error {
+	output, err := os.OpenFile(t.temporary.Join("relayed"), os.O_RDWR|os.O_CREATE|os.O_TRUNC, files.PrivateFile)
 	if err != nil {
 		return err
 	}
-	defer content.Close()
-	if _, err := t.plain.Pipe(ctx, nil, content, "cat-file", "blob", file.Raw); err != nil {
+	defer output.Close()
+	if _, err := t.plain.Pipe(ctx, stdin, output, first...); err != nil {
 		return err
 	}
-	if _, err := content.Seek(0, io.SeekStart); err != nil {
+	if _, err := output.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	_, err = user.Pipe(ctx, content, nil, "lfs", "clean", "--", string(file.Path))
+	_, err = user.Pipe(ctx, output, nil, then...)
 	return err
 }

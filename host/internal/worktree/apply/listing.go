@@ -4,7 +4,6 @@ package apply
 
 import (
 	"context"
-	"maps"
 	"path"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -74,13 +73,11 @@ func (t *target) fits(ctx context.Context, change worktree.Change) (bool, error)
 func (t *target) addUnmerged(it *item) {
 	change := it.SavedChange()
 	var made []git.Difference
-	entries := map[string]git.Entry{}
 	for _, file := range change.Files {
 		made = append(made, git.Difference{Path: string(file.Path), Old: file.Old, New: file.New})
-		entries[string(file.Path)] = file.New
+		t.listing.pending[string(file.Path)] = file.New
 	}
 	t.listing.note(made)
-	maps.Copy(t.listing.pending, entries)
 	it.merged = merged{change: change}
 	it.entry, it.isUncounted = t.entryOf(it.merged, made), true
 }

@@ -5,6 +5,7 @@ package apply
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -94,27 +95,19 @@ func (t *target) addIgnored(ctx context.Context, applies []worktree.Apply) error
 	return err
 }
 
-// treeOf returns a tree with nothing but some entries.
-func (t *target) treeOf(ctx context.Context, entries map[string]git.Entry) (string, error) {
-	return t.plain.Edit(ctx, git.EmptyTree(t.tree), entries)
-}
-
 // mergeFiles merges three versions of each of some files. It leaves those that conflict out of the result.
 func (t *target) mergeFiles(ctx context.Context, versions map[string][3]git.Entry) (map[string]git.Entry, error) {
 	if len(versions) == 0 {
 		return nil, nil
 	}
 	var trees [3]string
-	var names []string
 	for side := range trees {
 		entries := map[string]git.Entry{}
 		for path, three := range versions {
-			if entries[path] = three[side]; side == 0 {
-				names = append(names, path)
-			}
+			entries[path] = three[side]
 		}
 		var err error
-		if trees[side], err = t.treeOf(ctx, entries); err != nil {
+		if trees[side], err = t.plain.Edit(ctx, git.EmptyTree(t.tree), entries); err != nil {
 			return nil, err
 		}
 	}
@@ -122,6 +115,7 @@ func (t *target) mergeFiles(ctx context.Context, versions map[string][3]git.Entr
 	if err != nil {
 		return nil, err
 	}
+	names := slices.Collect(maps.Keys(versions))
 	found, err := t.plain.Entries(ctx, m.Tree, names)
 	merged := map[string]git.Entry{}
 	for _, path := range names {
