@@ -21,7 +21,10 @@ import (
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
-func (w *Worktree) index() string { return filepath.Join(w.Own.GitDir, "index") }
+func (w *Worktree) index() string { return w.gitFile("index") }
+
+// unlockIndex deletes the lock of a git that was killed or stopped in the folder. If it stays, git says so.
+func (w *Worktree) unlockIndex() { _ = os.Remove(w.index() + ".lock") }
 
 // kit has what the next run needs to take over the folder.
 func (w *Worktree) kit() string { return w.Data("kit") }
@@ -61,7 +64,7 @@ func (w *Worktree) makeFolder(ctx context.Context, archive string) error {
 		return err
 	}
 	c := w.clone()
-	if files.Size(filepath.Join(w.Own.GitDir, "logs", "HEAD")) == 0 {
+	if files.Size(w.gitFile("logs/HEAD")) == 0 {
 		err = c.Make(ctx, w.Start, "apx/"+w.Name, contents.Sparse)
 	} else {
 		err = c.Refresh(ctx)
@@ -158,7 +161,7 @@ func (w *Worktree) Restore(ctx context.Context) error {
 		return err
 	}
 	if has {
-		_ = os.Remove(w.index() + ".lock") // That of a git that was killed with the turn before. If it stays, git says so.
+		w.unlockIndex()
 		return w.refresh(ctx, clone.Clone.Refresh)
 	}
 	err = w.update(func(w *Worktree) { w.Folder, w.SetUp = givenUp, false })
@@ -194,7 +197,7 @@ func (w *Worktree) refresh(ctx context.Context, step func(clone.Clone, context.C
 // clearFolder deletes all that belongs to a folder which has been given up, as far as a kill has left any.
 func (w *Worktree) clearFolder() error {
 	var err error
-	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), filepath.Join(w.Own.GitDir, "modules")} {
+	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.gitFile("modules")} {
 		err = errors.Join(err, scratch.RemoveAll(path))
 	}
 	return err
@@ -217,7 +220,8 @@ func (w *Worktree) GiveUp(ctx context.Context, setup string) error {
 			return err
 		}
 	}
-	staged, err := w.stagedTree(ctx)
+	w.unlockIndex()
+	staged, err := w.Own.Output(ctx, "write-tree", "--missing-ok")
 	if git.ExitedWith(err, 128) {
 		return nil // The index has conflicts, which no tree can hold.
 	}
@@ -248,11 +252,6 @@ func (w *Worktree) hasLargePack() bool {
 	return slices.ContainsFunc(packs, func(pack os.DirEntry) bool {
 		return files.Size(filepath.Join(w.Objects(), "pack", pack.Name())) > large
 	})
-}
-
-func (w *Worktree) stagedTree(ctx context.Context) (string, error) {
-	_ = os.Remove(w.index() + ".lock") // That of a git that was stopped with the run. If it stays, git says so.
-	return w.Own.Output(ctx, "write-tree", "--missing-ok")
 }
 
 // PendingSetup returns the command that a folder which has been made again still needs, or "".

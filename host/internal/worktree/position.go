@@ -39,7 +39,7 @@ func (w *Worktree) restorePosition(ctx context.Context) error {
 	if now.Commit = was.Commit; was == now || was.Commit == "" {
 		return nil
 	}
-	_ = os.Remove(w.index() + ".lock") // That of a git that was stopped with the command. If it stays, git says so.
+	w.unlockIndex()
 	if err := w.Own.Dense().Run(ctx, "read-tree", "--reset", w.Saved.To); err != nil {
 		return err
 	}

@@ -59,6 +59,15 @@ func savedFiles(differences []git.Difference) (saved []SavedFile) {
 	return saved
 }
 
+// objects lists its trees and the raw bytes of its files. Some may be empty.
+func (s Saved) objects() []string {
+	all := []string{s.From, s.To, s.Whole}
+	for _, file := range slices.Concat(s.Files, s.Ignored) {
+		all = append(all, file.Raw)
+	}
+	return all
+}
+
 // exact returns the files whose bytes are known, as a snapshot.Writer takes them.
 func (s Saved) exact() map[string]git.Difference {
 	known := map[string]git.Difference{}
@@ -74,7 +83,7 @@ func (s Saved) exact() map[string]git.Difference {
 func (w *Worktree) store(hasFolder bool) git.Repo {
 	store := w.Snapshot.Repo().WithObjects(w.Objects(), w.Snapshot.Objects())
 	if hasFolder {
-		return store.Borrowing(filepath.Join(w.Own.GitDir, "objects"))
+		return store.Borrowing(w.gitFile("objects"))
 	}
 	return store
 }
@@ -120,8 +129,8 @@ func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
 	if err != nil {
 		return err
 	}
-	merging := files.Size(filepath.Join(w.Own.GitDir, "MERGE_HEAD"))
-	s.Moves = fmt.Sprint(head, " ", files.Size(filepath.Join(w.Own.GitDir, "logs", "HEAD")), " ", merging)
+	merging := files.Size(w.gitFile("MERGE_HEAD"))
+	s.Moves = fmt.Sprint(head, " ", files.Size(w.gitFile("logs/HEAD")), " ", merging)
 	// The ground that was found when the turn ended still holds, whatever git has collected since.
 	if s.Moves == w.Saved.Moves && w.Saved.Unclear == "" {
 		s.From = w.Saved.From
@@ -231,22 +240,14 @@ func (w *Worktree) addRawBytes(ctx context.Context, s *Saved) error {
 
 // pack copies what a change needs, and the worktree's own objects lack, from a repository that has it.
 func (w *Worktree) pack(ctx context.Context, from git.Repo, s Saved) error {
-	known := []string{w.Snapshot.Tree, w.Saved.From, w.Saved.To, w.Saved.Whole}
-	for _, file := range slices.Concat(w.Saved.Files, w.Saved.Ignored) {
-		known = append(known, file.Raw)
-	}
-	wanted := []string{s.From, s.To, s.Whole}
-	for _, file := range slices.Concat(s.Files, s.Ignored) {
-		wanted = append(wanted, file.Raw)
-	}
 	isKnown := map[string]bool{"": true}
 	var lines []string
-	for _, object := range known {
+	for _, object := range append([]string{w.Snapshot.Tree}, w.Saved.objects()...) {
 		if !isKnown[object] {
 			isKnown[object], lines = true, append(lines, "^"+object)
 		}
 	}
-	wanted = slices.DeleteFunc(wanted, func(object string) bool { return isKnown[object] })
+	wanted := slices.DeleteFunc(s.objects(), func(object string) bool { return isKnown[object] })
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -284,7 +285,7 @@ func (w *Worktree) Receive(ctx context.Context, start, tree string) error {
 	if err != nil || !has {
 		return err
 	}
-	_ = os.Remove(w.index() + ".lock") // That of an earlier call that was killed. If it stays, git says so.
+	w.unlockIndex()
 	// The run's own index gets the files too, so that one counts even if this machine's git would ignore it.
 	if err := w.undoCommand(ctx, false); err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 
 // shelvedOutside looks in the run's own repository, for a stash or a branch that it has left behind.
 func (w *Worktree) shelvedOutside(ctx context.Context) ([]string, error) {
-	if moves, _ := files.Read(filepath.Join(w.Own.GitDir, "logs", "HEAD")); strings.Count(string(moves), "\n") == 1 {
+	if moves, _ := files.Read(w.gitFile("logs/HEAD")); strings.Count(string(moves), "\n") == 1 {
 		return nil, nil // HEAD has never moved, as it does for a commit or a stash.
 	}
 	commit, err := firstOwn(ctx, w.Own, []string{"^" + w.Start, "^HEAD"}, "--branches", "--glob=refs/stas[h]")
@@ -39,7 +39,7 @@ func (w *Worktree) shelvedInside(ctx context.Context, folders []string) (notes [
 		}
 		return err
 	}
-	modules, err := repositoriesUnder(filepath.Join(w.Own.GitDir, "modules"))
+	modules, err := repositoriesUnder(w.gitFile("modules"))
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
@@ -64,25 +65,22 @@ func (w *Worktree) workInSubmodules(ctx context.Context, s Saved, submodules map
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(submodules)) {
-		work := ""
+		var work []string
 		if commit := moved[path]; commit != "" {
 			// An error means that the user has no such commit, or no such submodule. Either way the work is kept.
 			if fetched, _ := submoduleOf(w.Checkout(), path).Ask(ctx, "merge-base", "--is-ancestor", commit, "HEAD"); !fetched {
-				work = fmt.Sprintf("moved to the commit %.12s", commit)
+				work = append(work, fmt.Sprintf("moved to the commit %.12s", commit))
 			}
 		}
 		changed, err := uncommittedIn(ctx, submoduleOf(w.Own, path), startOf(contents, path))
 		if err != nil {
 			return nil, err
 		}
-		if len(changed) > 0 && work != "" {
-			work += ", and "
-		}
 		if len(changed) > 0 {
-			work += "uncommitted changes to " + list(changed)
+			work = append(work, "uncommitted changes to "+list(changed))
 		}
-		if work != "" {
-			notes = append(notes, fmt.Sprintf("the submodule %s has %s; apx cannot apply that, so take it from %s", path, work, filepath.Join(w.Own.Dir, path)))
+		if len(work) > 0 {
+			notes = append(notes, fmt.Sprintf("the submodule %s has %s; apx cannot apply that, so take it from %s", path, strings.Join(work, ", and "), filepath.Join(w.Own.Dir, path)))
 		}
 	}
 	return notes, nil

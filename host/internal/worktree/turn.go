@@ -5,6 +5,7 @@ package worktree
 import (
 	"bytes"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,12 +143,10 @@ func (w *Worktree) straysAmong(ctx context.Context, named []string, began time.T
 		}
 	}
 	there, _ := w.Snapshot.Repo().Entries(ctx, w.Snapshot.Tree, missing)
+	deleted := slices.Collect(maps.Keys(there))
 	for _, name := range missing {
-		for path := range there {
-			if paths.Inside(name, path) {
-				strays = append(strays, name)
-				break
-			}
+		if slices.ContainsFunc(deleted, func(path string) bool { return paths.Inside(name, path) }) {
+			strays = append(strays, name)
 		}
 	}
 	if len(folders) == 0 {

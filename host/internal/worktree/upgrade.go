@@ -255,7 +255,7 @@ func (w *Worktree) adoptSubmodules(ctx context.Context) error {
 	if err != nil || len(gitDirs) == 0 {
 		return err
 	}
-	to := filepath.Join(w.Own.GitDir, "modules")
+	to := w.gitFile("modules")
 	if err := errors.Join(scratch.RemoveAll(to), os.CopyFS(to, os.DirFS(from))); err != nil {
 		return err
 	}
