@@ -58,11 +58,9 @@ func (g *gate) serveTunnel(w http.ResponseWriter, r *http.Request, server Host) 
 		return
 	}
 	defer client.Close()
-	stop := context.AfterFunc(g.ended, func() { outside.Close() })
-	defer stop()
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		join(client, io.MultiReader(early, client), outside)
+		g.join(client, io.MultiReader(early, client), outside)
 	}
 }
 
@@ -118,15 +116,15 @@ func (g *gate) servePort(listener net.Listener, server Host) {
 				return
 			}
 			defer outside.Close()
-			stop := context.AfterFunc(g.ended, func() { outside.Close() })
-			defer stop()
-			join(client, client, outside)
+			g.join(client, client, outside)
 		}()
 	}
 }
 
-// join copies both ways, until the server has no more to say.
-func join(client io.Writer, fromClient io.Reader, server net.Conn) {
+// join copies both ways, until the server has no more to say or the sandbox has ended.
+func (g *gate) join(client io.Writer, fromClient io.Reader, server net.Conn) {
+	stop := context.AfterFunc(g.ended, func() { server.Close() })
+	defer stop()
 	go func() {
 		_, _ = io.Copy(server, fromClient) // either end's error is the other's end of input
 		if half, ok := server.(interface{ CloseWrite() error }); ok {

@@ -68,15 +68,6 @@ func revealed(env []string) []string {
 	return env
 }
 
-// namedPaths returns what the base variables point at.
-func namedPaths(env map[string]string) []string {
-	var paths []string
-	for _, name := range pathVariables {
-		paths = append(paths, env[name])
-	}
-	return paths
-}
-
 // withProxy leaves nothing to bypass the proxy for, so that it sees each refusal. Node.js takes a proxy only when it is told to.
 func withProxy(env []string, address string) []string {
 	env = slices.DeleteFunc(env, func(entry string) bool {

@@ -104,7 +104,9 @@ func (b Box) newView() (*view, error) {
 	v.empty(b.Secret, hidden)
 	v.addAll(b.Scratch, emptied)
 	v.addAll(system, readable)
-	v.addAll(namedPaths(b.Outside), readable)
+	for _, name := range pathVariables {
+		v.add(b.Outside[name], readable)
+	}
 	v.addToolchains(b.SearchPath, b.Programs)
 	v.addAll(b.AllowRead, readable)
 	v.addAll(b.Read, guarded)
