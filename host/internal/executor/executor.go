@@ -3,6 +3,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,13 +75,9 @@ func Start(c Command) (*Child, error) {
 }
 
 func start(c Command, attributes *syscall.SysProcAttr) (*Child, error) {
-	name := c.Name
-	if name == "" {
-		name = c.Path
-	}
 	cmd := &exec.Cmd{
 		Path:        c.Path,
-		Args:        append([]string{name}, c.Args...),
+		Args:        append([]string{cmp.Or(c.Name, c.Path)}, c.Args...),
 		Dir:         c.Dir,
 		Env:         c.Env,
 		Stdin:       c.Stdin,

@@ -8,7 +8,10 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -90,6 +93,21 @@ func (id ID) Terminate() error {
 	}
 	_ = id.Signal(syscall.SIGCONT) // it may have ended already
 	return nil
+}
+
+// startedAfter tells how long after first the second process started, if they are of one boot.
+func startedAfter(first, second ID) (time.Duration, bool) {
+	firstTicks, firstBoot, _ := strings.Cut(first.Start, "@")
+	secondTicks, secondBoot, _ := strings.Cut(second.Start, "@")
+	from, err := strconv.ParseInt(firstTicks, 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	to, err := strconv.ParseInt(secondTicks, 10, 64)
+	if err != nil {
+		return 0, false
+	}
+	return time.Duration(to-from) * tick, firstBoot == secondBoot
 }
 
 // sessionOf gives -1 for a process that has ended.

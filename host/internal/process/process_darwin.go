@@ -66,18 +66,8 @@ func environment(pid int) ([]string, error) {
 	return strings.Split(string(block), "\x00"), nil
 }
 
-// startedAfter tells how long after first the second process started.
-func startedAfter(first, second ID) (time.Duration, bool) {
-	from, err := strconv.ParseInt(first.Start, 10, 64)
-	if err != nil {
-		return 0, false
-	}
-	to, err := strconv.ParseInt(second.Start, 10, 64)
-	if err != nil {
-		return 0, false
-	}
-	return time.Duration(to - from), true
-}
+// tick is the unit of ID.Start.
+const tick = time.Nanosecond
 
 // AnyWorksIn is false, since macOS tells another process's working directory only through a C library.
 func AnyWorksIn(string) bool { return false }

@@ -136,21 +136,8 @@ func environment(pid int) ([]string, error) {
 	return strings.Split(string(block), "\x00"), nil
 }
 
-// startedAfter tells how long after first the second process started, if they are of one boot.
-func startedAfter(first, second ID) (time.Duration, bool) {
-	const tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that Go supports
-	firstTicks, firstBoot, _ := strings.Cut(first.Start, "@")
-	secondTicks, secondBoot, _ := strings.Cut(second.Start, "@")
-	from, err := strconv.ParseInt(firstTicks, 10, 64)
-	if err != nil {
-		return 0, false
-	}
-	to, err := strconv.ParseInt(secondTicks, 10, 64)
-	if err != nil {
-		return 0, false
-	}
-	return time.Duration(to-from) * tick, firstBoot == secondBoot
-}
+// tick is the unit of ID.Start. USER_HZ is 100 on every architecture that Go supports.
+const tick = 10 * time.Millisecond
 
 // AnyWorksIn tells whether a process of this user has its working directory at or under a real path.
 func AnyWorksIn(folder string) bool {
