@@ -169,11 +169,10 @@ func BenchmarkOutput(b *testing.B) {
 
 func reportIdle(b *testing.B, pids ...int) {
 	const window = 5 * time.Second
-	var memory, private float64
+	var private float64
 	var used time.Duration
 	for b.Loop() {
 		time.Sleep(3 * time.Second) // until its start is over
-		memory = 0
 		private = 0
 		used = 0
 		for _, pid := range pids {
@@ -181,13 +180,11 @@ func reportIdle(b *testing.B, pids ...int) {
 		}
 		time.Sleep(window)
 		for _, pid := range pids {
-			memory += megabytes(pid, "VmRSS")
 			private += megabytes(pid, "RssAnon")
 			used += cpuTime(pid)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(memory, "MB")
 	b.ReportMetric(private, "private-MB")
 	b.ReportMetric(100*used.Seconds()/window.Seconds(), "CPU-%")
 }

@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -89,6 +92,17 @@ func TestHTTPAppliesAndDeletes(t *testing.T) {
 	unwanted := c.idIn(c.call(200, postRun, object{"runtime": "script", "prompt": "touch junk", "worktree": true}, "1"))
 	c.want(c.call(200, deleteSession+"?force=true", nil, unwanted), `"deleted":["`+unwanted)
 	c.call(404, getSession, nil, unwanted)
+}
+
+func TestHTTPFindsTheBatchOfARepositoryInNoProject(t *testing.T) {
+	c := newClient(t)
+	c.dir = t.TempDir()
+	c.check(os.WriteFile(filepath.Join(c.dir, "night.txt"), []byte("touch made"), 0o600))
+	c.check(c.program("sh", "-c", "git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm Start").Run())
+	c.apx("batch", "run", "night.txt", "--runtime", "script")
+	query := "?repository=" + regexp.MustCompile(`repo-\w+`).FindString(c.call(200, "GET /api/projects/{pid}/batches", nil, "0"))
+	c.want(c.call(200, getBatch+query, nil, "0", "night"), `"passed":true`)
+	c.want(c.call(200, applyBatch+query, nil, "0", "night"), `"path":"made"`)
 }
 
 func TestHTTPRunsABatch(t *testing.T) {

@@ -128,6 +128,8 @@ func queryKeys(route string) []string {
 		return []string{"file"}
 	case "DELETE /api/runtime-sessions/{id}":
 		return []string{"force"}
+	case "GET /api/projects/{pid}/batches/{name}", "POST /api/projects/{pid}/batches/{name}/cancel", "POST /api/projects/{pid}/batches/{name}/apply":
+		return []string{"repository"}
 	}
 	return nil
 }

@@ -53,6 +53,9 @@ func (runCmd) Help() string {
 
 func (cmd *runCmd) Run(a *app) error {
 	req := request.Request{Args: cmd.Args, Naming: cmd.Naming}
+	if cmd.Worktree != nil && !*cmd.Worktree && req.WantsWorktree() {
+		return fault.Usage.Errorf("--setup, --copy, --base and --pool each need a worktree; leave them out, or --no-worktree")
+	}
 	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {
 		return err
 	}

@@ -105,7 +105,8 @@ func (x *Index) groupsOf(first, past int64, isWhole, byLabel bool) (groups []gro
 		return nil, err
 	}
 	if stored != nil {
-		return groups, json.Unmarshal(stored, &groups)
+		err := json.Unmarshal(stored, &groups)
+		return groups, err
 	}
 	groups, err = x.addUp(first, past)
 	if err != nil {

@@ -44,7 +44,7 @@ type ExtraArgs struct {
 // Attempt is what every start takes, a retry too. A nil check or retries takes the project's setting, and an empty one does without it.
 type Attempt struct {
 	Permission Level    `json:"permission,omitempty" placeholder:"LEVEL" help:"read-only, edit or full. By default the session's, or else the runtime's."`
-	Timeout    Duration `json:"timeout,omitempty" placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background."`
+	Timeout    Duration `json:"timeout,omitempty" placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background and in a batch."`
 	ModelChoice
 	Check        *string  `json:"check,omitempty" type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"A shell command that must pass after the run. It runs the model's code as you, unconfined but for --sandbox."`
 	Retries      *int     `json:"retries,omitempty" group:"Tasks" placeholder:"N" help:"Tell the runtime why the check failed, and check again, up to this often."`

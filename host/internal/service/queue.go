@@ -10,7 +10,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
+	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // turns are the attempts of a session that have a supervisor.
@@ -74,6 +76,10 @@ func (s Service) resolveInLine(ctx context.Context, req request.Request) (spec r
 
 // startQueued has the message safe in the queue before it stops anything.
 func (s Service) startQueued(ctx context.Context, spec run.Spec, req request.Request, ahead turns) (*Run, error) {
+	// What would be refused at its turn is refused now, as far as that can be told.
+	if _, err := s.previewQueued(ctx, spec, *ahead.last); err != nil {
+		return nil, err
+	}
 	if s.Backend(spec.Pool).Refusal(*ahead.last, backend.QueueMessage) != nil {
 		// With no queue the turn has to end first, now that the message is known to be in order.
 		if _, _, err := s.Cancel(ctx, *ahead.last); err != nil {
@@ -81,10 +87,6 @@ func (s Service) startQueued(ctx context.Context, spec run.Spec, req request.Req
 		}
 		req.From, req.IfBusy = ahead.last, request.IfBusy{}
 		return s.Start(ctx, req)
-	}
-	// What would be refused at its turn is refused now, as far as that can be told.
-	if _, err := s.planner().Preview(ctx, asNewSession(spec)); err != nil {
-		return nil, err
 	}
 	started, err := s.Launch(ctx, spec)
 	if err != nil || !req.Interrupt || started.StartedBefore {
@@ -98,7 +100,13 @@ func (s Service) startQueued(ctx context.Context, spec run.Spec, req request.Req
 	return started, nil
 }
 
-func asNewSession(spec run.Spec) run.Spec {
+// previewQueued plans a message as a new session, since its own is in use.
+func (s Service) previewQueued(ctx context.Context, spec run.Spec, ahead session.Record) (preview plan.Preview, err error) {
 	spec.Parent = ""
-	return spec
+	if there, _ := paths.Exists(spec.Dir); !there { // The worktree of a batch's task in a pool has no folder here.
+		if spec.Dir, err = s.UserDir(ahead); err != nil {
+			return preview, err
+		}
+	}
+	return s.Backend(spec.Pool).Preview(ctx, spec)
 }

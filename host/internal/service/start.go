@@ -101,12 +101,12 @@ func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
 
 // Preview works out a request's command, and starts no CLI.
 func (s Service) Preview(ctx context.Context, req request.Request) (plan.Preview, error) {
-	spec, _, err := s.resolveInLine(ctx, req)
+	spec, ahead, err := s.resolveInLine(ctx, req)
 	if err != nil {
 		return plan.Preview{}, err
 	}
 	if spec.Queue {
-		preview, err := s.Backend(spec.Pool).Preview(ctx, asNewSession(spec))
+		preview, err := s.previewQueued(ctx, spec, *ahead.last)
 		preview.Warnings = append(preview.Warnings, "a real run would wait for "+req.From.Name()+" and go on in its session, which a dry run cannot show yet")
 		return preview, err
 	}
