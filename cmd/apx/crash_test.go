@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 var (

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
 	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 const owner, stranger = 1001, 666

@@ -47,7 +47,7 @@ func buildAndTest(m *testing.M) (int, error) {
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	for _, args := range [][]string{
 		{"-race=" + strconv.FormatBool(race), ".", "../apx-pool"},
-		{"../../sdk/example/apx-runtime-echo", "../../internal/apx-runtime-script"},
+		{"../../sdk/example/apx-runtime-echo", "../../internal/testing/apx-runtime-script"},
 	} {
 		if output, err := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...).CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("go build: %w\n%s", err, output)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/internal/providermock"
+	"github.com/apx-runtimes/apx/internal/testing/providermock"
 )
 
 var models = []string{

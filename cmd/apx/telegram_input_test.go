@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
 	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 func (s *station) lastPrompt() string {

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
 	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 func TestTheSuperAgentAnswersAtOnceAndReportsLater(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,8 +15,9 @@ import (
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
-	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
+
+	"github.com/apx-runtimes/apx/internal/testing/browser"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of every view of the web page")
@@ -34,23 +34,8 @@ type visitor struct {
 }
 
 func newVisitor(t *testing.T) *visitor {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs chromium on PATH")
-	}
-	v := &visitor{station: newStation(t)}
-	v.check(err)
+	v := &visitor{station: newStation(t), browser: browser.Start(t)}
 	v.write(".apx/runtimes.toml", detectable)
-	// Leakless would run a helper program of the library's own.
-	starter := launcher.New().Bin(chromium).Leakless(false).NoSandbox(os.Geteuid() == 0).
-		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	control, err := starter.Launch()
-	v.check(err)
-	v.browser = rod.New().ControlURL(control).NoDefaultDevice().WithPanic(func(cause any) { t.Fatalf("%v\n%s", cause, debug.Stack()) }).MustConnect()
-	t.Cleanup(func() {
-		_ = v.browser.Close()
-		starter.Cleanup()
-	})
 	v.link = strings.TrimSpace(v.apx("web"))
 	v.url, _, _ = strings.Cut(v.link, "/#")
 	v.page = v.browser.MustPage(v.link).Timeout(4 * patience)
@@ -69,9 +54,9 @@ func (v *visitor) sees(phrases ...string) {
 	}
 }
 
-func (v *visitor) open(place string) { v.page.MustEval(`place => { location.hash = place }`, place) }
+func (v *visitor) open(place string) { browser.Open(v.page, place) }
 
-func (v *visitor) press(label string) { v.page.MustElementR("a, button", "^"+label+"$").MustClick() }
+func (v *visitor) press(label string) { browser.Press(v.page, label) }
 
 func (v *visitor) choose(name, option string) {
 	v.page.MustElement("select[name=" + name + "]").MustSelect(option)

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
 	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 // callRuntime is the directive for a call of apx's tool under that name. JSON hides the directives in the prompt until the runtime gets it.

@@ -3,35 +3,21 @@
 package real
 
 import (
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-rod/rod"
-	"github.com/go-rod/rod/lib/launcher"
+
+	"github.com/apx-runtimes/apx/internal/testing/browser"
 )
 
 // openPage starts the daemon, and returns its page in a Chromium that is signed in.
 func (w *world) openPage() *rod.Page {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		w.t.Skip("needs chromium in /usr/bin")
-	}
 	w.setenv("APX_PORT=0")
 	link := strings.TrimSpace(w.succeed("", "apx", "web", "--no-open").stdout)
-	// Leakless would run a helper program of the library's own. The tests are root in their namespace.
-	starter := launcher.New().Bin(chromium).Leakless(false).NoSandbox(true).Set("disable-gpu").
-		UserDataDir(w.path("~/browser/profile")).Env("HOME="+w.path("~/browser"), "PATH="+w.env["PATH"])
-	control, err := starter.Launch()
-	must(w.t, err)
-	browser := rod.New().ControlURL(control).NoDefaultDevice().WithPanic(func(cause any) { w.t.Fatal(cause) }).MustConnect()
-	w.t.Cleanup(func() {
-		_ = browser.Close() // its connection may break first
-		starter.Cleanup()
-	})
-	return browser.MustPage(link).Timeout(5 * time.Minute)
+	return browser.Start(w.t).MustPage(link).Timeout(5 * time.Minute)
 }
 
 func TestThePageStartsFollowsUpHandsOffAndCancels(t *testing.T) {
@@ -39,7 +25,7 @@ func TestThePageStartsFollowsUpHandsOffAndCancels(t *testing.T) {
 	w := newWorld(t)
 	page := w.openPage()
 	defer w.succeed("", "apx", "daemon", "stop")
-	press := func(label string) { page.MustElementR("a, button", "^"+label+"$").MustClick() }
+	press := func(label string) { browser.Press(page, label) }
 	send := func(runtime, prompt, button string) {
 		page.MustElementR("[name=runtime] option", "^"+regexp.QuoteMeta(runtime))
 		page.MustElement("[name=runtime]").MustSelect(runtime)

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/internal/botserver"
 	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/internal/testing/botserver"
 )
 
 // owner is the Telegram user whom the bot serves.
