@@ -93,10 +93,7 @@ func rootAt(dir string) string {
 	}
 }
 
-func isProject(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, manifestPath))
-	return err == nil
-}
+func isProject(dir string) bool { return files.IsThere(filepath.Join(dir, manifestPath)) }
 
 // Open reads the project whose root is dir.
 func Open(dir string) (Project, error) {

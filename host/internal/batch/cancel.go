@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 // Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
@@ -43,7 +44,7 @@ func (b Batch) awaitRunner(ctx context.Context) error {
 	stuck := fmt.Errorf("the runner of %s has not ended in %s; if it is paused, wake it, and cancel again", b.Name, patience)
 	ctx, stop := context.WithTimeoutCause(ctx, patience, stuck)
 	defer stop()
-	return files.Poll(ctx, func() (bool, error) {
+	return poll.Until(ctx, func() (bool, error) {
 		active, err := files.Held(b.folder.Lock())
 		if err != nil {
 			return false, err
@@ -56,7 +57,7 @@ func (b Batch) awaitRunner(ctx context.Context) error {
 // awaitRecords waits for the tasks that a killed runner had begun to start, since only a run with a record can be cancelled.
 func (b Batch) awaitRecords(ctx context.Context) (status Status, err error) {
 	isStarting := func(task TaskStatus) bool { return task.State == Running && task.Session == "" }
-	err = files.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		status, err = b.Status(ctx)
 		return status.Active || !slices.ContainsFunc(status.Tasks, isStarting), err
 	})

@@ -61,20 +61,15 @@ func Named(h home.Home, projectID, name string) (Folder, error) {
 }
 
 // All returns the folders of a project's batches.
-func All(h home.Home, projectID string) ([]Folder, error) {
+func All(h home.Home, projectID string) (folders []Folder, err error) {
 	parent := h.Path("projects", projectID, "batches")
-	entries, err := os.ReadDir(parent)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var folders []Folder
-	for _, entry := range entries {
-		folder := Folder(filepath.Join(parent, entry.Name()))
-		if files.Size(folder.manifest()) > 0 {
+	names, err := files.Names(parent)
+	for _, name := range names {
+		if folder := Folder(filepath.Join(parent, name)); files.Size(folder.manifest()) > 0 {
 			folders = append(folders, folder)
 		}
 	}
-	return folders, nil
+	return folders, err
 }
 
 // Repository is the id of the plain repository whose store has it, or "".
@@ -130,16 +125,12 @@ func (f Folder) Manifest() (Manifest, error) {
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
 	for _, name := range []string{stopFile, endFile, startedFile} {
-		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := files.Discard(f.path(name)); err != nil {
 			return err
 		}
 	}
 	m.Format = format
-	data, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return files.Write(f.manifest(), data, files.PrivateFile)
+	return files.WriteJSON(f.manifest(), m)
 }
 
 const (
@@ -162,10 +153,7 @@ func (f Folder) ForgetCancel() (wasCancelled bool, err error) {
 }
 
 // Cancelled tells whether Cancel has been called since ForgetCancel.
-func (f Folder) Cancelled() bool {
-	_, err := os.Stat(f.path(cancelFile))
-	return err == nil
-}
+func (f Folder) Cancelled() bool { return files.IsThere(f.path(cancelFile)) }
 
 // NoteStop says why the runner leaves tasks unstarted, if it can.
 func (f Folder) NoteStop(reason string) { _ = files.Swap(f.path(stopFile), []byte(reason)) }
@@ -174,10 +162,7 @@ func (f Folder) NoteStop(reason string) { _ = files.Swap(f.path(stopFile), []byt
 func (f Folder) NoteAllStarted() { _ = os.WriteFile(f.path(startedFile), nil, files.PrivateFile) }
 
 // AllStarted tells whether NoteAllStarted has been called since Begin.
-func (f Folder) AllStarted() bool {
-	_, err := os.Stat(f.path(startedFile))
-	return err == nil
-}
+func (f Folder) AllStarted() bool { return files.IsThere(f.path(startedFile)) }
 
 // NoteEnd says that the runner has ended by itself. It needs no space on the disk.
 func (f Folder) NoteEnd() error { return os.WriteFile(f.path(endFile), nil, files.PrivateFile) }

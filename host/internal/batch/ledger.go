@@ -51,11 +51,7 @@ func (f Folder) ledger() string { return f.path("ledger.jsonl") }
 
 // Note adds an entry. It may be called from several processes at once.
 func (f Folder) Note(uuid string, standing Standing) error {
-	line, err := json.Marshal(Entry{UUID: uuid, Standing: standing})
-	if err != nil {
-		return err
-	}
-	return files.AppendLine(f.ledger(), string(line))
+	return files.AppendJSON(f.ledger(), Entry{UUID: uuid, Standing: standing})
 }
 
 // Ledger is the latest entry of each task, by its UUID, as far as it has been read.

@@ -5,12 +5,12 @@ package batch
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -47,7 +47,7 @@ func (p *Plan) GoesAtOnce() bool { return p.allAtOnce && len(p.pools) > 0 && !p.
 // AwaitSent returns once this machine is no longer needed for a batch that GoesAtOnce, or why it still is.
 func (p *Plan) AwaitSent(ctx context.Context) error {
 	folder := p.Batch.folder
-	err := files.Poll(ctx, func() (bool, error) {
+	err := poll.Until(ctx, func() (bool, error) {
 		active, err := files.Held(folder.Lock())
 		return !active || folder.AllStarted(), err
 	})
@@ -58,13 +58,9 @@ func (p *Plan) AwaitSent(ctx context.Context) error {
 		return fault.Conflict.Errorf("its runner has stopped; `apx batch status %s` shows which tasks are left", p.Batch.Name)
 	}
 	for _, each := range p.pools {
-		entries, err := os.ReadDir(each.Open())
-		if err != nil && !os.IsNotExist(err) {
+		ids, err := files.Names(each.Open())
+		if err != nil {
 			return err
-		}
-		var ids []string
-		for _, entry := range entries {
-			ids = append(ids, entry.Name())
 		}
 		if err := each.AwaitSent(ctx, ids...); err != nil {
 			return err

@@ -20,9 +20,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -177,7 +177,7 @@ func (r *runner) awaitSettings(ctx context.Context) error {
 	ctx, stop := context.WithTimeout(ctx, settingsPatience)
 	defer stop()
 	var slip error
-	_ = files.Poll(ctx, func() (bool, error) { // slip says more than its error
+	_ = poll.Until(ctx, func() (bool, error) { // slip says more than its error
 		_, slip = r.Home.Settings()
 		return slip == nil, nil
 	})

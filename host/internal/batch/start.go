@@ -202,10 +202,6 @@ func (p *Plan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string
 
 // startRunner passes the lock on, so that it is never free between this process and the runner.
 func startRunner(folder Folder, due order, lock *os.File) error {
-	self, err := install.Current()
-	if err != nil {
-		return err
-	}
 	encoded, err := json.Marshal(due)
 	if err != nil {
 		return err
@@ -215,22 +211,8 @@ func startRunner(folder Folder, due order, lock *os.File) error {
 		return err
 	}
 	defer stdin.Close()
-	log, err := os.OpenFile(folder.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	_, err = executor.Start(executor.Command{
-		Path: self.Path,
-		Name: self.Link,
-		Args: []string{RunnerCommand},
-		Dir:  "/",
-		// It keeps the variables of a run that it may be inside, and so that run's limits, but outlives it.
-		Env:        append(os.Environ(), process.Spare),
-		Stdin:      stdin,
-		Stderr:     log,
-		ExtraFiles: []*os.File{lock},
-	})
+	// It keeps the variables of a run that it may be inside, and so that run's limits, but outlives it.
+	_, err = install.Start(executor.Command{Args: []string{RunnerCommand}, Env: append(os.Environ(), process.Spare), Stdin: stdin, Log: folder.Log(), ExtraFiles: []*os.File{lock}})
 	if err != nil {
 		return fmt.Errorf("the batch's runner did not start: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 // lookInterval is how often the records of the tasks at work are read, for what the ledger does not have: a wait, or a new attempt.
@@ -22,7 +23,7 @@ func (b Batch) Wait(ctx context.Context, seen func(status TaskStatus, isNews boo
 	if err := w.begin(ctx); err != nil {
 		return Status{}, err
 	}
-	if err := files.Poll(ctx, func() (bool, error) { return w.look(ctx) }); err != nil {
+	if err := poll.Until(ctx, func() (bool, error) { return w.look(ctx) }); err != nil {
 		return Status{}, err
 	}
 	return b.Status(ctx)
@@ -42,7 +43,7 @@ func (w *watcher) begin(ctx context.Context) error {
 	var manifest Manifest
 	var active bool
 	// Whoever has just taken the lock of a new batch may not have written its manifest yet.
-	err := files.Poll(ctx, func() (done bool, err error) {
+	err := poll.Until(ctx, func() (done bool, err error) {
 		active, err = files.Held(w.folder.Lock())
 		if err != nil {
 			return false, err

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -161,7 +162,5 @@ func (c *console) printStream(file io.ReadCloser) error {
 }
 
 func (c *console) printJSONLine(v any) error {
-	encoder := json.NewEncoder(c.stdout)
-	encoder.SetEscapeHTML(false)
-	return cmp.Or(encoder.Encode(v), c.stdout.Flush())
+	return cmp.Or(files.WriteJSONLine(c.stdout, v), c.stdout.Flush())
 }

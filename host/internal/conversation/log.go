@@ -167,8 +167,6 @@ func newTurn(engineName string, messages []engine.Message) Turn {
 
 func encodeLine(value any) ([]byte, error) {
 	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
+	err := files.WriteJSONLine(&line, value)
 	return line.Bytes(), err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/install"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 )
@@ -44,13 +45,21 @@ func Start(ctx context.Context, h home.Home, level hclog.Level) (state State, al
 	if err := Check(h); err != nil {
 		return State{}, false, err
 	}
-	daemon, logStart, err := spawn(h, level)
+	if files.Size(LogPath(h)) > maxLog {
+		_ = os.Rename(LogPath(h), LogPath(h)+".1") // Otherwise it grows on.
+	}
+	logStart := files.Size(LogPath(h))
+	daemon, err := install.Start(executor.Command{
+		Args: []string{"daemon", "start", "--foreground", "--log-level", level.String()},
+		Env:  append(enclosing.OutsideEnvironment(), process.Spare, "APX_HOME="+string(h)),
+		Log:  LogPath(h),
+	})
 	if err != nil {
 		return State{}, false, fmt.Errorf("the daemon did not start: %w", err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the daemon did not answer in a minute; see `apx daemon logs`"))
 	defer cancel()
-	err = files.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		select {
 		case <-daemon.Ended():
 			return false, fault.Usage.Errorf("the daemon did not start: %s", loggedSince(h, logStart))
@@ -68,33 +77,6 @@ func loggedSince(h home.Home, offset int64) string {
 	return strings.TrimPrefix(strings.TrimSpace(text), "apx: ")
 }
 
-// spawn also returns the size of the log before this daemon's first line.
-func spawn(h home.Home, level hclog.Level) (daemon *executor.Child, logStart int64, err error) {
-	self, err := install.Current()
-	if err != nil {
-		return nil, 0, err
-	}
-	if files.Size(LogPath(h)) > maxLog {
-		_ = os.Rename(LogPath(h), LogPath(h)+".1") // else it grows on
-	}
-	log, err := os.OpenFile(LogPath(h), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer log.Close()
-	logStart = files.Size(LogPath(h))
-	daemon, err = executor.Start(executor.Command{
-		Path:   self.Path,
-		Name:   self.Link,
-		Args:   []string{"daemon", "start", "--foreground", "--log-level", level.String()},
-		Dir:    "/",
-		Env:    append(enclosing.OutsideEnvironment(), process.Spare, "APX_HOME="+string(h)),
-		Stdout: log,
-		Stderr: log,
-	})
-	return daemon, logStart, err
-}
-
 // Stop ends the daemon and nothing else, and tells whether one was running.
 func Stop(ctx context.Context, h home.Home) (wasRunning bool, err error) {
 	state, running, err := Running(h)
@@ -109,7 +91,7 @@ func Stop(ctx context.Context, h home.Home) (wasRunning bool, err error) {
 	}
 	kill := time.AfterFunc(stopPatience+2*time.Second, func() { _ = state.Process.Signal(syscall.SIGKILL) })
 	defer kill.Stop()
-	return true, files.Poll(ctx, func() (bool, error) {
+	return true, poll.Until(ctx, func() (bool, error) {
 		alive, err := state.Process.Alive()
 		return !alive, err
 	})

@@ -73,11 +73,7 @@ type publisher struct {
 }
 
 func (p *publisher) publish() error {
-	data, err := json.Marshal(p.State)
-	if err != nil {
-		return err
-	}
-	return files.Swap(statePath(p.home), data)
+	return files.SwapJSON(statePath(p.home), p.State)
 }
 
 // setProblem logs only a change, because a poll that fails does so every few seconds.

@@ -2,11 +2,9 @@
 package delivery
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -81,29 +79,22 @@ func New(to Address) Callback {
 func (f Folder) path(id string) string { return f.home.Path("pending-callbacks", id+".json") }
 
 // IDs lists the callbacks.
-func (f Folder) IDs() ([]string, error) {
-	entries, err := os.ReadDir(f.home.Path("pending-callbacks"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var ids []string
-	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), ".json"); ok {
+func (f Folder) IDs() (ids []string, err error) {
+	names, err := files.Names(f.home.Path("pending-callbacks"))
+	for _, name := range names {
+		if id, ok := strings.CutSuffix(name, ".json"); ok {
 			ids = append(ids, id)
 		}
 	}
-	return ids, nil
+	return ids, err
 }
 
 // Read gives fs.ErrNotExist for a callback that has been delivered.
 func (f Folder) Read(id string) (Callback, error) {
 	var c Callback
-	data, err := files.Read(f.path(id))
+	err := files.ReadJSON(f.path(id), &c)
 	if errors.Is(err, fs.ErrNotExist) || files.Exhausted(err) {
 		return c, err
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &c)
 	}
 	if err == nil && c.Format > format {
 		err = fmt.Errorf("it has format %d, from a later apx", c.Format)
@@ -117,11 +108,7 @@ func (f Folder) Read(id string) (Callback, error) {
 
 // Save writes a callback so that it outlives a power cut.
 func (f Folder) Save(c Callback) error {
-	data, err := files.EncodeJSON(c)
-	if err != nil {
-		return err
-	}
-	return files.Write(f.path(c.ID), data, files.PrivateFile)
+	return files.WriteJSON(f.path(c.ID), c)
 }
 
 // Delete forgets a callback.

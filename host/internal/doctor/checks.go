@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/modelserver"
@@ -250,7 +251,7 @@ func (e *examination) checkRateLimit(ctx context.Context) error {
 	defer stopRun()
 	before := len(e.model.Requests())
 	go func() {
-		err := files.Poll(ctx, func() (bool, error) { return len(e.model.Requests()) > before, nil })
+		err := poll.Until(ctx, func() (bool, error) { return len(e.model.Requests()) > before, nil })
 		if err == nil {
 			time.AfterFunc(rateLimitPatience, stopRun)
 		}

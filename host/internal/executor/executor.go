@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/process"
 )
 
@@ -34,6 +35,8 @@ type Command struct {
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
+	// Log, if set, is a private file that both of those are added to instead.
+	Log string
 	// OutputDelay, if set, limits how long after the program's end a stream that is not a file may stay open,
 	// as a child of the program can keep it.
 	OutputDelay time.Duration
@@ -75,6 +78,14 @@ func Start(c Command) (*Child, error) {
 }
 
 func start(c Command, attributes *syscall.SysProcAttr) (*Child, error) {
+	if c.Log != "" {
+		log, err := files.OpenLog(c.Log)
+		if err != nil {
+			return nil, err
+		}
+		defer log.Close()
+		c.Stdout, c.Stderr = log, log
+	}
 	cmd := &exec.Cmd{
 		Path:        c.Path,
 		Args:        append([]string{cmp.Or(c.Name, c.Path)}, c.Args...),

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 
@@ -128,4 +129,11 @@ func (o Object) With(key string, value any) Object {
 	}
 	o[key], _ = EncodeJSON(value)
 	return o
+}
+
+// WriteJSONLine writes v on one line, with <, > and & left alone.
+func WriteJSONLine(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
 }

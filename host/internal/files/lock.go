@@ -8,16 +8,18 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 // ErrLocked means that another holder has the lock.
 var ErrLocked = errors.New("locked")
 
 // Lock waits for the lock at path. It lasts until the file is closed or the process ends; no child inherits it.
-// A holder may delete the file.
+// A holder may delete the file. It polls, because nothing can call off a wait in the kernel.
 func Lock(ctx context.Context, path string) (*os.File, error) {
 	var lock *os.File
-	err := Poll(ctx, func() (bool, error) {
+	err := poll.Until(ctx, func() (bool, error) {
 		var err error
 		lock, err = TryLock(path)
 		if errors.Is(err, ErrLocked) {
@@ -151,21 +153,4 @@ func flock(file *os.File, how int) error {
 		return &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
 	}
 	return nil
-}
-
-// Poll calls done, less and less often, until it says so or fails, or ctx is done. It always calls it once.
-// Locks are polled because nothing can call off a wait in the kernel for one.
-func Poll(ctx context.Context, done func() (bool, error)) error {
-	const longestPause = 50 * time.Millisecond
-	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
-		finished, err := done()
-		if finished || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
-		}
-	}
 }

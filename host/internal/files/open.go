@@ -60,3 +60,21 @@ func Size(path string) int64 {
 func Exhausted(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
+
+// Names lists a folder in order. One that does not exist is empty.
+func Names(folder string) (names []string, err error) {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
+}
+
+// IsThere is false also if that cannot be told. It does not follow a link at path.
+func IsThere(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -58,10 +58,18 @@ func WriteWatched(path string, mode os.FileMode, fill func(io.Writer) error, wat
 
 // Remove deletes a file so that a power cut cannot bring it back. One that is not there is no error.
 func Remove(path string) error {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := Discard(path); err != nil {
 		return err
 	}
 	return SyncFolderOf(path)
+}
+
+// Discard is Remove for a file that may come back after a power cut.
+func Discard(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // SyncFolderOf makes the creation, renaming or removal of a file outlast a power cut.
@@ -132,9 +140,14 @@ func Nameless(folder string, data []byte) (*os.File, error) {
 	return os.Open(temp.Name())
 }
 
+// OpenLog opens a private file for adding to its end, and makes it if need be.
+func OpenLog(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, PrivateFile)
+}
+
 // AppendLine starts with the line break, so that a line torn by a full disk spoils no other.
 func AppendLine(path, line string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, PrivateFile)
+	file, err := OpenLog(path)
 	if err != nil {
 		return err
 	}

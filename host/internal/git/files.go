@@ -73,7 +73,7 @@ func CopyIndex(from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := files.Discard(to); err != nil {
 		return err
 	}
 	if err := files.Clone(from, to); err != nil {

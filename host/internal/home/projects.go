@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // ProjectSettings are the user's defaults for the tasks of one project.
@@ -22,7 +23,7 @@ func (s Settings) Project(root string) ProjectSettings {
 	if root == "" || len(s.Projects) == 0 {
 		return ProjectSettings{}
 	}
-	return s.Projects[realPath(root)]
+	return s.Projects[paths.Real(root)]
 }
 
 // ProjectAround is for a folder outside any project. It returns the nearest one with settings, within the same repository, or "".
@@ -30,7 +31,7 @@ func (s Settings) ProjectAround(dir string) string {
 	if dir == "" || len(s.Projects) == 0 {
 		return ""
 	}
-	for dir = realPath(dir); ; dir = filepath.Dir(dir) {
+	for dir = paths.Real(dir); ; dir = filepath.Dir(dir) {
 		if _, has := s.Projects[dir]; has {
 			return dir
 		}
@@ -47,20 +48,11 @@ func projectsByRealPath(file string, typed map[string]ProjectSettings) (map[stri
 		if !filepath.IsAbs(folder) {
 			return nil, fault.Usage.Errorf(`%s: [project.%q] must name the project's folder, as in [project."~/code/shop"]`, file, name)
 		}
-		folder = realPath(folder)
+		folder = paths.Real(folder)
 		if _, twice := projects[folder]; twice {
 			return nil, fault.Usage.Errorf("%s: two [project] tables are for %s; keep one", file, folder)
 		}
 		projects[folder] = settings
 	}
 	return projects, nil
-}
-
-// realPath leaves a folder that is not there as it is, since one runtimes.toml may serve several machines.
-func realPath(folder string) string {
-	resolved, err := filepath.EvalSymlinks(folder)
-	if err != nil {
-		return filepath.Clean(folder)
-	}
-	return resolved
 }

@@ -5,10 +5,8 @@ package home
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -57,14 +55,10 @@ func (h Home) Repository(id string) (Repository, error) {
 }
 
 // Repositories lists those whose file can be read.
-func (h Home) Repositories() ([]Repository, error) {
-	entries, err := os.ReadDir(h.Path("repositories"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var all []Repository
-	for _, entry := range entries {
-		r, err := h.Repository(strings.TrimSuffix(entry.Name(), ".json"))
+func (h Home) Repositories() (all []Repository, err error) {
+	names, err := files.Names(h.Path("repositories"))
+	for _, name := range names {
+		r, err := h.Repository(strings.TrimSuffix(name, ".json"))
 		if files.Exhausted(err) {
 			return nil, err
 		}
@@ -72,7 +66,7 @@ func (h Home) Repositories() ([]Repository, error) {
 			all = append(all, r)
 		}
 	}
-	return all, nil
+	return all, err
 }
 
 // RepositoryAt returns the checkout whose root is a real path, and notes it if it is new or has moved.
@@ -107,9 +101,5 @@ func (h Home) RepositoryAt(root string) (Repository, error) {
 
 // SaveRepository writes its file.
 func (h Home) SaveRepository(r Repository) error {
-	data, err := files.EncodeJSON(r)
-	if err != nil {
-		return err
-	}
-	return files.Write(h.Path("repositories", r.ID+".json"), data, files.PrivateFile)
+	return files.WriteJSON(h.Path("repositories", r.ID+".json"), r)
 }

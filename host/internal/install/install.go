@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
@@ -47,6 +48,16 @@ func Current() (Program, error) {
 		}
 	}
 	return Program{Path: path, Link: path}, nil
+}
+
+// Start starts the current apx, to outlive this process. The command needs no program and no folder.
+func Start(command executor.Command) (*executor.Child, error) {
+	self, err := Current()
+	if err != nil {
+		return nil, err
+	}
+	command.Path, command.Name, command.Dir = self.Path, self.Link, "/"
+	return executor.Start(command)
 }
 
 // knownLinks follows the name that this process was started by, and then apx on PATH.

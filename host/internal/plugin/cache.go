@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,14 +43,12 @@ func (r *Runtime) detectCached(ctx context.Context, refresh bool) (sdk.Detection
 	hash := sha256.Sum256([]byte("detect " + r.Name))
 	path := r.catalog.home.Path("cache", hex.EncodeToString(hash[:16])+".json")
 	var stored remembered
-	data, err := files.Read(path)
-	if !refresh && err == nil && json.Unmarshal(data, &stored) == nil && stored.Identity == current && time.Since(stored.Time).Abs() < cacheLife {
+	if !refresh && files.ReadJSON(path, &stored) == nil && stored.Identity == current && time.Since(stored.Time).Abs() < cacheLife {
 		return stored.Value, nil
 	}
 	found, detectErr := r.Detect(ctx)
-	data, err = json.Marshal(remembered{Identity: current, Time: time.Now(), Value: found})
-	if found.Found && err == nil && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
-		_ = files.Swap(path, data) // without it the next call only takes longer
+	if found.Found && os.MkdirAll(filepath.Dir(path), files.PrivateDir) == nil {
+		_ = files.SwapJSON(path, remembered{Identity: current, Time: time.Now(), Value: found}) // Without it the next call only takes longer.
 	} else {
 		_ = os.Remove(path)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -26,9 +27,10 @@ const (
 
 // Reach returns why the pool cannot be reached, if it cannot. A problem from before began may be out of date, and gets time to clear.
 func (p Pool) Reach(ctx context.Context, began time.Time) error {
-	contact, err := p.awaitContact(ctx, func(c Contact) bool {
-		return c.Problem == "" || c.Since.After(began) || time.Since(began) > retryTime
-	})
+	return problemOf(p.awaitContact(ctx, func(c Contact) bool { return c.Problem == "" || c.Since.After(began) || time.Since(began) > retryTime }))
+}
+
+func problemOf(contact Contact, err error) error {
 	if err == nil && contact.Problem != "" {
 		return errors.New(contact.Problem)
 	}
@@ -41,13 +43,7 @@ func (p Pool) Follow(ctx context.Context, id string) error {
 	if err := p.Enlist(id); err != nil {
 		return err
 	}
-	contact, err := p.awaitContact(ctx, func(c Contact) bool {
-		return c.Problem != "" || c.CaughtUp || time.Since(c.Since).Abs() > catchUpTime
-	})
-	if err == nil && contact.Problem != "" {
-		return errors.New(contact.Problem)
-	}
-	return err
+	return problemOf(p.awaitContact(ctx, func(c Contact) bool { return c.Problem != "" || c.CaughtUp || time.Since(c.Since).Abs() > catchUpTime }))
 }
 
 func (p Pool) awaitContact(ctx context.Context, suffices func(Contact) bool) (contact Contact, err error) {
@@ -55,7 +51,7 @@ func (p Pool) awaitContact(ctx context.Context, suffices func(Contact) bool) (co
 	ctx, cancel := context.WithTimeoutCause(ctx, contactPatience, fmt.Errorf("%s has not said in %s whether it reaches the pool %s; see %s", programName, contactPatience, p.Name, log))
 	defer cancel()
 	starts := 0
-	err = Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		started, err := p.StartFollower()
 		if err != nil {
 			return false, err
@@ -72,18 +68,6 @@ func (p Pool) awaitContact(ctx context.Context, suffices func(Contact) bool) (co
 		return known && suffices(contact), nil
 	})
 	return contact, err
-}
-
-// Poll is files.Poll for waits that are on the way of every run. It overshoots by a twentieth, where that may by half.
-func Poll(ctx context.Context, done func() (bool, error)) error {
-	began := time.Now()
-	for time.Since(began) < time.Second && ctx.Err() == nil {
-		if finished, err := done(); finished || err != nil {
-			return err
-		}
-		time.Sleep(max(time.Millisecond, time.Since(began)/20))
-	}
-	return files.Poll(ctx, done)
 }
 
 // Cancel asks for a run to be stopped, and does not wait. That stands even if the pool cannot be reached now.
@@ -104,7 +88,7 @@ func (p Pool) IsSent(id string) bool {
 func (p Pool) AwaitSent(ctx context.Context, ids ...string) error {
 	const patience = 5 * time.Second
 	lastLook := time.Now()
-	return Poll(ctx, func() (bool, error) {
+	return poll.Until(ctx, func() (bool, error) {
 		for len(ids) > 0 && p.IsSent(ids[0]) {
 			ids = ids[1:]
 		}

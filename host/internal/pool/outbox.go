@@ -100,17 +100,13 @@ func (p Pool) contactFile() string { return p.Path("contact.json") }
 
 // Contact is not known until the follower has tried.
 func (p Pool) Contact() (contact Contact, known bool) {
-	data, err := files.Read(p.contactFile())
-	return contact, err == nil && json.Unmarshal(data, &contact) == nil
+	known = files.ReadJSON(p.contactFile(), &contact) == nil
+	return contact, known
 }
 
 // SetContact is for the follower.
 func (p Pool) SetContact(contact Contact) error {
-	data, err := json.Marshal(contact)
-	if err != nil {
-		return err
-	}
-	return files.Swap(p.contactFile(), data)
+	return files.SwapJSON(p.contactFile(), contact)
 }
 
 // FollowerLog has what the follower has to say.
@@ -136,21 +132,16 @@ func (p Pool) StartFollower() (started bool, err error) {
 		return false, err
 	}
 	defer lock.Close()
-	if err := os.Remove(p.contactFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := files.Discard(p.contactFile()); err != nil {
 		return false, err
 	}
 	const longestLog = 1 << 20
 	if files.Size(p.FollowerLog()) > longestLog {
 		_ = os.Rename(p.FollowerLog(), p.FollowerLog()+".old") // else it only grows on
 	}
-	log, err := os.OpenFile(p.FollowerLog(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
-	if err != nil {
-		return false, err
-	}
-	defer log.Close()
 	command.Dir = "/"
 	command.Env = append(enclosing.OutsideEnvironment(), process.Spare)
-	command.Stderr = log
+	command.Log = p.FollowerLog()
 	command.ExtraFiles = []*os.File{lock}
 	_, err = executor.Start(command)
 	return err == nil, err

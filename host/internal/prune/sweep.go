@@ -62,17 +62,8 @@ func (p *pruner) isStale(path string) bool {
 
 // idsIn lists the names in a folder of the home that are a run's id.
 func (p *pruner) idsIn(folder string) ([]string, error) {
-	entries, err := os.ReadDir(p.Home.Path(folder))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var ids []string
-	for _, entry := range entries {
-		if session.IsID(entry.Name()) {
-			ids = append(ids, entry.Name())
-		}
-	}
-	return ids, nil
+	names, err := files.Names(p.Home.Path(folder))
+	return slices.DeleteFunc(names, func(name string) bool { return !session.IsID(name) }), err
 }
 
 func (p *pruner) sweepWorktrees(ctx context.Context, recorded map[string]string) error {

@@ -72,11 +72,7 @@ func (f Folder) Ask(q session.Question, number int, pluginID string) error {
 			return err
 		}
 	}
-	data, err := json.Marshal(asked{Question: q, Number: number, PluginID: pluginID})
-	if err != nil {
-		return err
-	}
-	return files.Swap(f.path(q.ID+questionSuffix), data)
+	return files.SwapJSON(f.path(q.ID+questionSuffix), asked{Question: q, Number: number, PluginID: pluginID})
 }
 
 // Answer gives ErrAnswered unless this is the first. The id must be that of a question.
@@ -95,7 +91,7 @@ func (f Folder) Answer(id string, answer session.Answer, by string) error {
 
 // Overrule replaces an answer that a pool's worker did not get in time by the one that counted there.
 func (f Folder) Overrule(id string, answer session.Answer, by string) error {
-	if err := os.Remove(f.path(id + answerSuffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := files.Discard(f.path(id + answerSuffix)); err != nil {
 		return err
 	}
 	return f.Answer(id, answer, by)
@@ -130,8 +126,7 @@ func (f Folder) read(wanted func(isAnswered bool) bool) []asked {
 			continue
 		}
 		var one asked
-		data, err := files.Read(f.path(entry.Name()))
-		if err == nil && json.Unmarshal(data, &one) == nil && one.ID == id {
+		if files.ReadJSON(f.path(entry.Name()), &one) == nil && one.ID == id {
 			one.Question = f.WithAnswer(one.Question)
 			all = append(all, one)
 		}
@@ -182,7 +177,4 @@ func (f Folder) WithdrawOpen() {
 func (f Folder) MarkTold(id string) error { return files.Swap(f.path(id+toldSuffix), nil) }
 
 // IsTold tells whether MarkTold has been called.
-func (f Folder) IsTold(id string) bool {
-	_, err := os.Lstat(f.path(id + toldSuffix))
-	return err == nil
-}
+func (f Folder) IsTold(id string) bool { return files.IsThere(f.path(id + toldSuffix)) }

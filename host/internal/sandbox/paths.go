@@ -70,11 +70,6 @@ func insideAny(path string, folders []string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return paths.Inside(folder, path) })
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // untrusted returns the real paths of the folders that this run, or one before it, can have written.
 // One that holds the home is left out, since the home is hidden from it.
 func (b Box) untrusted() []string {

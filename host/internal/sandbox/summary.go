@@ -4,6 +4,8 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
 // Summary is a sandbox as it is shown to a user.
@@ -40,7 +42,7 @@ func (b Box) Summarize(env map[string]string) (Summary, error) {
 		}
 	}
 	for _, path := range b.State {
-		if filepath.IsAbs(path) && !exists(path) {
+		if filepath.IsAbs(path) && !files.IsThere(path) {
 			summary.Write = append(summary.Write, path)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/internal/paths"
 )
 
@@ -101,7 +102,7 @@ func (w *Watch) guard(v *view, path string) {
 
 // firstMissing returns the shortest start of a path that does not exist, or else all of it.
 func firstMissing(path string) string {
-	for !exists(filepath.Dir(path)) {
+	for !files.IsThere(filepath.Dir(path)) {
 		path = filepath.Dir(path)
 	}
 	return path

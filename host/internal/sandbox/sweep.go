@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
 )
 
 // asideSuffix is added to the name of what a sandbox may not leave.
@@ -55,7 +57,7 @@ func stateOf(path string) string {
 	if target, err := os.Readlink(path); err == nil {
 		return "link to " + target
 	}
-	if exists(path) {
+	if files.IsThere(path) {
 		return statePresent
 	}
 	return stateMissing
@@ -187,7 +189,7 @@ func (s sweep) setAside(name string) error {
 		return nil
 	}
 	aside := name + asideSuffix
-	for number := 2; exists(filepath.Join(s.Dir, aside)); number++ {
+	for number := 2; files.IsThere(filepath.Join(s.Dir, aside)); number++ {
 		aside = name + asideSuffix + strconv.Itoa(number)
 	}
 	err := s.root.Rename(name, aside)

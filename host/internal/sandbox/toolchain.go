@@ -92,7 +92,7 @@ func (t toolchains) addInstallation(folder string) {
 	if !slices.Contains([]string{"bin", "sbin", "shims"}, filepath.Base(folder)) || paths.Inside(prefix, t.home) {
 		return
 	}
-	if slices.ContainsFunc(installationMarks, func(mark string) bool { return exists(filepath.Join(prefix, mark)) }) {
+	if slices.ContainsFunc(installationMarks, func(mark string) bool { return files.IsThere(filepath.Join(prefix, mark)) }) {
 		t.add(prefix, readable)
 		return
 	}

@@ -315,7 +315,7 @@ func (b Box) makeState() error {
 		}
 	}
 	for path, text := range b.Seeds {
-		if !filepath.IsAbs(path) || exists(path) {
+		if !filepath.IsAbs(path) || files.IsThere(path) {
 			continue
 		}
 		if err := os.MkdirAll(filepath.Dir(path), files.PrivateDir); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -55,7 +56,7 @@ func (s Service) closeLive(ctx context.Context, r session.Record, result string)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, closePatience, fmt.Errorf("the supervisor of %s has not taken the close yet; it will when the run ends", r.ID))
 	defer cancel()
-	err = files.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		supervised, err := dir.Supervised()
 		if err != nil || !supervised {
 			return true, err

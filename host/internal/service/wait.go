@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -49,7 +49,7 @@ func (s Service) awaitSupervisor(ctx context.Context, r session.Record, meanwhil
 	if r.Format == 0 && r.Status == session.Running {
 		return fault.Conflict.Errorf("%s was started by the Node APX, which this apx cannot follow or stop; `apx session close %[1]s` marks it done", r.Name())
 	}
-	return files.Poll(ctx, func() (bool, error) {
+	return poll.Until(ctx, func() (bool, error) {
 		attempt, live, err := s.Store().LiveAttempt(r)
 		if err != nil {
 			return false, fmt.Errorf("whether %s is still running cannot be told: %w", r.ID, err)

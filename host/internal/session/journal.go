@@ -170,11 +170,7 @@ func (d RunDir) Journal() (Journal, error) {
 
 // SaveJournal adds an entry. Replacing the file each time would make some file systems flush it.
 func (d RunDir) SaveJournal(journal Journal) error {
-	data, err := json.Marshal(journal)
-	if err != nil {
-		return err
-	}
-	return files.AppendLine(d.journal(), string(data))
+	return files.AppendJSON(d.journal(), journal)
 }
 
 // NewJournal returns what a record alone tells of its journal.

@@ -152,8 +152,6 @@ func (d *dialogue) beAgent() (model string, err error) {
 // Encode gives a tool's result as a model reads it.
 func Encode(result any) string {
 	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(result) // results are plain data
+	_ = files.WriteJSONLine(&text, result) // results are plain data
 	return strings.TrimSpace(text.String())
 }

@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"slices"
@@ -119,11 +118,7 @@ func (b *inbox) answered(m message) error {
 }
 
 func (b *inbox) save(next inboxFile) error {
-	data, err := json.Marshal(next)
-	if err != nil {
-		return err
-	}
-	if err := files.Write(b.path, data, files.PrivateFile); err != nil {
+	if err := files.WriteJSON(b.path, next); err != nil {
 		return err
 	}
 	b.inboxFile = next

@@ -16,6 +16,7 @@ import (
 	"github.com/go-telegram/bot/models"
 
 	"github.com/apx-runtimes/apx/host/internal/delivery"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 const (
@@ -75,7 +76,7 @@ func (c *Channel) poll(ctx context.Context) {
 		if refusal, ok := errors.AsType[*pollRefusal](err); ok {
 			pause = max(pause, time.Duration(refusal.Parameters.RetryAfter)*time.Second)
 		}
-		sleep(ctx, pause)
+		poll.Sleep(ctx, pause)
 		backoff = min(2*backoff, longestBackoff)
 	}
 }

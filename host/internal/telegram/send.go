@@ -15,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 const (
@@ -94,19 +95,9 @@ func (c *Channel) send(ctx context.Context, to delivery.Address, part string, bu
 			pause = 100 * time.Millisecond << failures
 			failures++
 		}
-		if !sleep(ctx, pause) {
+		if !poll.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
-	}
-}
-
-// sleep tells whether it slept to the end.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -122,7 +113,7 @@ func (c *Channel) say(ctx context.Context, to delivery.Address, text string) boo
 	for _, part := range Split(c.service.Redactor()(text)) {
 		for err := c.Send(ctx, to, part); err != nil; err = c.Send(ctx, to, part) {
 			c.log.Warn("a reply was not sent", "chat_id", to.Chat, "error", err)
-			if errors.Is(err, delivery.ErrUndeliverable) || !sleep(ctx, 5*time.Second) {
+			if errors.Is(err, delivery.ErrUndeliverable) || !poll.Sleep(ctx, 5*time.Second) {
 				return false
 			}
 		}

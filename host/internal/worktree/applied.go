@@ -47,9 +47,5 @@ func (w *Worktree) Applies() (all []Apply, err error) {
 
 // NoteApply adds to the log. The caller has the claim.
 func (w *Worktree) NoteApply(apply Apply) error {
-	line, err := json.Marshal(apply)
-	if err != nil {
-		return err
-	}
-	return files.AppendLine(w.appliesLog(), string(line))
+	return files.AppendJSON(w.appliesLog(), apply)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
@@ -99,7 +100,7 @@ func create(ctx context.Context, h home.Home, name string, build func(*Worktree)
 // claimUnused waits for whoever is making or removing a worktree of the same name.
 func (w *Worktree) claimUnused(ctx context.Context) (*os.File, error) {
 	var claim *os.File
-	err := files.Poll(ctx, func() (bool, error) {
+	err := poll.Until(ctx, func() (bool, error) {
 		if err := w.checkUnfinished(); err != nil {
 			return false, err
 		}

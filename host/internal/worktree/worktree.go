@@ -200,11 +200,7 @@ func (w *Worktree) followCheckout() {
 }
 
 func (w *Worktree) save(stage string) error {
-	text, err := json.Marshal(w)
-	if err != nil {
-		return err
-	}
-	return files.Write(w.file(stage), text, files.PrivateFile)
+	return files.WriteJSON(w.file(stage), w)
 }
 
 // update saves a change to the worktree's file, and makes it in memory only if that has worked.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -64,7 +64,7 @@ func (t *task) upload(ctx context.Context, order *pool.Order) (notes []string, e
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		_ = files.Poll(ctx, func() (bool, error) { return t.isCancelled(), nil })
+		_ = poll.Until(ctx, func() (bool, error) { return t.isCancelled(), nil })
 		stop()
 	}()
 	task := &order.Task

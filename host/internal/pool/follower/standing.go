@@ -5,7 +5,6 @@ package follower
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -280,10 +279,8 @@ func (t *task) logNotice(text string) error {
 // logEvents writes where the saved progress says, so that a piece which is copied again after a crash is not there twice.
 func (t *task) logEvents(events ...run.Event) error {
 	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
 	for _, event := range events {
-		_ = encoder.Encode(event) // one with an impossible time is left out
+		_ = files.WriteJSONLine(&lines, event) // one with an impossible time is left out
 	}
 	log, err := os.OpenFile(t.dir.Events(), os.O_WRONLY|os.O_CREATE, files.PrivateFile)
 	if err != nil {

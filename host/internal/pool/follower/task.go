@@ -2,16 +2,15 @@ package follower
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -52,10 +51,7 @@ type progress struct {
 	Asking []string `json:"asking,omitempty"`
 }
 
-func (t *task) isCancelled() bool {
-	_, err := os.Lstat(pool.CancelFile(t.dir))
-	return err == nil
-}
+func (t *task) isCancelled() bool { return files.IsThere(pool.CancelFile(t.dir)) }
 
 // look takes the run as far as it can go now, and tells whether nothing is left to do for it.
 func (t *task) look(ctx context.Context) (over bool) {
@@ -128,7 +124,7 @@ func (t *task) load() (starting bool, err error) {
 	// A start lets go a moment after it has enlisted the run. Looking again later would put the run behind the next of its batch.
 	soon, cancel := context.WithTimeout(context.Background(), startPatience)
 	defer cancel()
-	_ = files.Poll(soon, func() (bool, error) {
+	_ = poll.Until(soon, func() (bool, error) {
 		starting, err = files.Held(t.dir.Lock())
 		return !starting, err
 	})
@@ -154,9 +150,7 @@ func (t *task) load() (starting bool, err error) {
 		return false, err
 	}
 	t.progress = progress{}
-	if data, err := files.Read(pool.SentFile(t.dir)); err == nil {
-		_ = json.Unmarshal(data, &t.progress) // after a power cut, each step is only repeated
-	}
+	_ = files.ReadJSON(pool.SentFile(t.dir), &t.progress) // After a power cut, each step is only repeated.
 	t.redact = plain.Redactor(order.Task.Variables)
 	order.Task = pool.Task{Runtimes: order.Task.Runtimes, Follows: order.Task.Follows, Snapshot: order.Task.Snapshot, Start: order.Task.Start}
 	t.order = &order
@@ -183,11 +177,7 @@ func (t *task) dropOrder() (starting bool, err error) {
 }
 
 func (t *task) saveProgress() error {
-	data, err := json.Marshal(t.progress)
-	if err != nil {
-		return err
-	}
-	return files.Swap(pool.SentFile(t.dir), data)
+	return files.SwapJSON(pool.SentFile(t.dir), t.progress)
 }
 
 // exchange tells the pool what it lacks, and takes what it has.
@@ -246,8 +236,6 @@ func (t *task) forget(ctx context.Context, isGone bool) (over bool, err error) {
 			return false, err
 		}
 	}
-	if err := os.Remove(filepath.Join(t.pool.Open(), t.id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
-	}
-	return true, nil
+	err = files.Discard(filepath.Join(t.pool.Open(), t.id))
+	return err == nil, err
 }

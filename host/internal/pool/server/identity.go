@@ -107,11 +107,7 @@ func (id identity) tlsConfig() (*tls.Config, error) {
 
 // publish saves the identity, and then writes the pool's file.
 func (id identity) publish(p pool.Pool, addresses []string) error {
-	data, err := files.EncodeJSON(id)
-	if err != nil {
-		return err
-	}
-	if err := files.Write(identityFile(p), data, files.PrivateFile); err != nil {
+	if err := files.WriteJSON(identityFile(p), id); err != nil {
 		return err
 	}
 	settings, err := toml.Marshal(pool.Settings{Servers: addresses, User: user, Password: id.Password, ServerName: certifiedName, CA: id.Certificate})

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 )
@@ -62,16 +63,12 @@ var errBroken = errors.New("a store is broken")
 func awaitRoom(ctx context.Context, p pool.Pool) error {
 	const room = 16 << 20
 	trial := p.Path("server", "trial")
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
+	for poll.Sleep(ctx, time.Second) {
 		if files.Write(trial, make([]byte, room), files.PrivateFile) == nil {
 			return os.Remove(trial)
 		}
 	}
+	return ctx.Err()
 }
 
 // serveOnce sets listen to the address that it has got, for the next time.

@@ -3,7 +3,6 @@ package submit
 
 import (
 	"context"
-	"encoding/json"
 	"os"
 	"sync"
 	"time"
@@ -122,11 +121,7 @@ func (d *draft) save(ctx context.Context, p pool.Pool) error {
 		return err
 	}
 	events.Close()
-	order, err := json.Marshal(d.order)
-	if err != nil {
-		return err
-	}
-	if err := files.Write(dir.PoolOrder(), order, files.PrivateFile); err != nil {
+	if err := files.WriteJSON(dir.PoolOrder(), d.order); err != nil {
 		return err
 	}
 	if err := dir.SaveJournal(d.journal); err != nil {
@@ -154,15 +149,7 @@ func (h handle) Cancel() {
 	}
 }
 
-// Await only spares a short run the pauses of the wait that follows.
-func (h handle) Await(ctx context.Context) (*run.Outcome, error) {
-	if h.id == "" {
-		return nil, nil
-	}
-	soon, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_ = pool.Poll(soon, func() (bool, error) { return files.Size(session.Dir(h.pool.Home, h.id).PoolOrder()) == 0, nil })
-	return nil, ctx.Err()
-}
+// Await has no line to wait on.
+func (handle) Await(context.Context) (*run.Outcome, error) { return nil, nil }
 
 func (handle) Release() {}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/pool/server"
@@ -99,7 +100,7 @@ func serve(b *testing.B, p pool.Pool) *link.Link {
 	})
 	b.Cleanup(serving.Wait)
 	b.Cleanup(stop)
-	check(b, files.Poll(ctx, func() (bool, error) { return files.Size(p.File()) > 0 || b.Failed(), nil }))
+	check(b, poll.Until(ctx, func() (bool, error) { return files.Size(p.File()) > 0 || b.Failed(), nil }))
 	return join(b, p)
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -88,7 +89,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 
 // recordOf waits for a supervisor that an earlier process has only just started.
 func (m *machine) recordOf(ctx context.Context, t *take) (r session.Record, err error) {
-	err = files.Poll(ctx, func() (bool, error) {
+	err = poll.Until(ctx, func() (bool, error) {
 		starting, err := session.Dir(m.store.Home, t.runID()).Supervised()
 		if err != nil {
 			return false, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -48,7 +49,7 @@ func (m *machine) startRelay(ctx context.Context, t *take, first session.Record)
 	r.running.Go(func() {
 		r.findPlace()
 		r.running.Go(func() { r.readEvents(following, true) })
-		for sleep(following, relayInterval) {
+		for poll.Sleep(following, relayInterval) {
 			r.send()
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/prune"
@@ -132,7 +133,7 @@ func nameFor(p pool.Pool) (string, error) {
 
 // keepTidy deletes the sessions before the latest few, which are kept for follow-ups, and the snapshots that only they used.
 func (w *worker) keepTidy(ctx context.Context, m *machine, keep int) {
-	for sleep(ctx, tidyInterval) {
+	for poll.Sleep(ctx, tidyInterval) {
 		if err := errors.Join(m.removeSessions(ctx, keep, w.oldestTake()), m.depots.tidy(ctx)); err != nil && ctx.Err() == nil {
 			w.log.Warn("old sessions or snapshots are left", "error", err)
 		}

@@ -4,7 +4,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -87,31 +87,23 @@ func (t *take) nudge() {
 func (w *worker) fileOf(t *take) string { return w.link.Pool.Path("takes", t.Task+".json") }
 
 func (w *worker) save(t *take) error {
-	data, err := json.Marshal(t)
-	if err != nil {
-		return err
-	}
-	return files.Write(w.fileOf(t), data, files.PrivateFile)
+	return files.WriteJSON(w.fileOf(t), t)
 }
 
 // takeUp goes on with the takes of an earlier process, and stops the runs of those that have gone to others meanwhile.
 func (w *worker) takeUp(ctx context.Context) error {
-	entries, err := os.ReadDir(w.link.Pool.Path("takes"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := files.Names(w.link.Pool.Path("takes"))
+	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		id, _ := strings.CutSuffix(entry.Name(), ".json")
+	for _, name := range names {
+		id, _ := strings.CutSuffix(name, ".json")
 		if !session.IsID(id) {
 			continue
 		}
 		t := w.newTake(id, nil)
-		data, err := files.Read(w.fileOf(t))
-		if err == nil {
-			err = json.Unmarshal(data, t)
-		}
-		if err != nil || t.Version > pool.Version || uuid.Validate(t.UUID) != nil {
-			return fmt.Errorf("%s is damaged, or from a newer apx; upgrade this one, or delete that file", w.link.Pool.Path("takes", entry.Name()))
+		if files.ReadJSON(w.fileOf(t), t) != nil || t.Version > pool.Version || uuid.Validate(t.UUID) != nil {
+			return fmt.Errorf("%s is damaged, or from a newer apx; upgrade this one, or delete that file", w.link.Pool.Path("takes", name))
 		}
 		t.Restarts++
 		_ = w.save(t) // without it, only the count is behind
@@ -339,7 +331,7 @@ func (w *worker) sendChange(ctx context.Context, t *take, end ending) (left tran
 			return left, err
 		}
 		w.log.Warn("a change cannot be sent yet", "task", t.Task, "error", err)
-		if !sleep(ctx, pause) {
+		if !poll.Sleep(ctx, pause) {
 			return left, context.Cause(ctx)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -92,7 +93,7 @@ func (w *worker) keepAnnouncing(ctx context.Context) {
 			w.log.Info("the pool is back")
 		}
 		reached = err == nil
-		if !sleep(ctx, min(retryPause, w.link.Patience/5)) {
+		if !poll.Sleep(ctx, min(retryPause, w.link.Patience/5)) {
 			return
 		}
 		if !reached {
@@ -106,16 +107,6 @@ func (w *worker) keepAnnouncing(ctx context.Context) {
 	}
 }
 
-// sleep is false if ctx is done first.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
-}
-
 // persist calls do until that ends with anything but link.Trouble, or ctx is done.
 func persist(ctx context.Context, do func() error) error {
 	for {
@@ -126,7 +117,7 @@ func persist(ctx context.Context, do func() error) error {
 		if !link.IsTrouble(err) {
 			return err
 		}
-		if !sleep(ctx, retryPause) {
+		if !poll.Sleep(ctx, retryPause) {
 			return context.Cause(ctx)
 		}
 	}
@@ -138,7 +129,7 @@ func (w *worker) pull(ctx context.Context, lane link.Lane) {
 	for w.awaitRoom(ctx, lane.Runtime) {
 		ticket, err := puller.Next(ctx)
 		if err != nil {
-			sleep(ctx, retryPause)
+			poll.Sleep(ctx, retryPause)
 			continue
 		}
 		if ticket == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -26,14 +25,7 @@ func SaveOptions(dir session.RunDir, options run.Options) error {
 // OptionsOf returns those that an attempt had.
 func OptionsOf(dir session.RunDir) (run.Options, error) {
 	var options run.Options
-	data, err := files.Read(dir.Options())
-	if errors.Is(err, fs.ErrNotExist) {
-		return options, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &options)
-	}
-	if err != nil {
+	if err := files.ReadJSON(dir.Options(), &options); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return run.Options{}, fmt.Errorf("the options of that run cannot be read (%w); mend or delete %s", err, dir.Options())
 	}
 	return options, nil
@@ -63,8 +55,7 @@ func RemoveTransient(dir session.RunDir) error {
 		return err
 	}
 	for name := range strings.SplitSeq(string(names), "\n") {
-		err := os.Remove(filepath.Join(dir.Plugin(), filepath.Base(name)))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := files.Discard(filepath.Join(dir.Plugin(), filepath.Base(name))); err != nil {
 			return err
 		}
 	}

@@ -76,26 +76,20 @@ func (l Local) spawn(spec run.Spec) (*supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := executor.Command{Args: []string{run.SupervisorCommand}, Dir: "/", Env: enclosing.OutsideEnvironment()}
+	command := executor.Command{Args: []string{run.SupervisorCommand}, Env: enclosing.OutsideEnvironment()}
 	if spec.Background {
 		command.Env = append(command.Env, process.Spare)
 	} else if l.LogLevel != hclog.Off {
 		command.Stderr = os.Stderr
-	}
-	self, err := install.Current()
-	if err != nil {
-		return nil, err
 	}
 	pipe, supervisorsEnd, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer supervisorsEnd.Close()
-	command.Path = self.Path
-	command.Name = self.Link
 	command.Stdin = bytes.NewReader(order)
 	command.ExtraFiles = []*os.File{supervisorsEnd}
-	child, err := executor.Start(command)
+	child, err := install.Start(command)
 	if err != nil {
 		pipe.Close()
 		return nil, err

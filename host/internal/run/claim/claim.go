@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -25,7 +26,7 @@ type Claim struct {
 func Take(ctx context.Context, store session.Store, id string) (*Claim, *session.Record, error) {
 	c := &Claim{dir: session.Dir(store.Home, id)}
 	var existing *session.Record
-	err := files.Poll(ctx, func() (done bool, err error) {
+	err := poll.Until(ctx, func() (done bool, err error) {
 		existing, err = recordOf(store, id)
 		if err != nil || existing != nil {
 			return true, err

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,11 +34,7 @@ func (c *Confinement) start(box sandbox.Box, command executor.Command, notice fu
 	if err != nil {
 		return nil, err
 	}
-	watch, err := json.Marshal(prepared.Watch)
-	if err != nil {
-		return nil, err
-	}
-	if err := files.Swap(c.dir.Path(watchFile), watch); err != nil {
+	if err := files.SwapJSON(c.dir.Path(watchFile), prepared.Watch); err != nil {
 		return nil, err
 	}
 	return prepared.Start(command, func(line string) {
@@ -53,13 +48,10 @@ func (c *Confinement) Sweep() error { return Sweep(c.dir) }
 
 // Sweep undoes what an attempt's last sandbox may not leave behind, unless that has been done. None of its processes may be left.
 func Sweep(dir session.RunDir) error {
-	data, err := files.Read(dir.Path(watchFile))
+	var watch sandbox.Watch
+	err := files.ReadJSON(dir.Path(watchFile), &watch)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	}
-	var watch sandbox.Watch
-	if err == nil {
-		err = json.Unmarshal(data, &watch)
 	}
 	if err == nil {
 		err = watch.Sweep(dir.AddRefusal)

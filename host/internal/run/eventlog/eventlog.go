@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -38,7 +39,7 @@ type Writer struct {
 
 // Create opens the log of the run with this id.
 func Create(dir session.RunDir, id string, redact func(string) string) (*Writer, error) {
-	file, err := os.OpenFile(dir.Events(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
+	file, err := files.OpenLog(dir.Events())
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +69,8 @@ func (w *Writer) AddQuestion(q session.Question) {
 
 func (w *Writer) write(entries ...run.Event) {
 	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
 	for _, entry := range entries {
-		_ = encoder.Encode(entry) // plain data, into memory
+		_ = files.WriteJSONLine(&lines, entry) // plain data, into memory
 	}
 	_, _ = w.file.Write(lines.Bytes()) // a full disk may cost events, but must not cost the run
 }
@@ -129,10 +128,8 @@ func read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Ev
 			return nil
 		}
 		idle()
-		select {
-		case <-ctx.Done():
+		if !poll.Sleep(ctx, followInterval) {
 			return ctx.Err()
-		case <-time.After(followInterval):
 		}
 	}
 }

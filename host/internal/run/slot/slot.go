@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -74,7 +74,7 @@ func (s Seeker) Take(ctx context.Context) (Place, error) {
 	}
 	// It does not queue, because those ahead of it may be waiting for the run that it is inside.
 	var place Place
-	err := files.Poll(ctx, func() (done bool, err error) {
+	err := poll.Until(ctx, func() (done bool, err error) {
 		place, err = s.TryTake(ctx)
 		return err == nil, unlessFull(err)
 	})
@@ -114,7 +114,7 @@ func (s Seeker) await(ctx context.Context, p pool) (*os.File, error) {
 	defer turn.Close()
 	var slot *os.File
 	var lastFull time.Time
-	err = files.Poll(ctx, func() (done bool, err error) {
+	err = poll.Until(ctx, func() (done bool, err error) {
 		slot, err = s.takeFree(p)
 		if err != nil {
 			lastFull = time.Now()
@@ -153,14 +153,10 @@ func (s Seeker) takeFree(p pool) (*os.File, error) {
 	return nil, ErrFull
 }
 
-func (p pool) countHeld() (int, error) {
-	entries, err := os.ReadDir(p.folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
-	}
-	count := 0
-	for _, entry := range entries {
-		path := filepath.Join(p.folder, entry.Name())
+func (p pool) countHeld() (count int, err error) {
+	names, err := files.Names(p.folder)
+	for _, name := range names {
+		path := filepath.Join(p.folder, name)
 		held, err := files.Held(path)
 		if err != nil {
 			return 0, err
@@ -169,7 +165,7 @@ func (p pool) countHeld() (int, error) {
 			count++
 		}
 	}
-	return count, nil
+	return count, err
 }
 
 // borrow takes the place of the enclosing run, which it lends to one run at a time, and only while it is at work.

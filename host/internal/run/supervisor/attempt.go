@@ -92,11 +92,10 @@ func (a *attempt) openFiles() (err error) {
 	if err := a.openStdin(); err != nil {
 		return err
 	}
-	const appending = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	if stdio.stdout, err = os.OpenFile(a.dir.Stdout(), appending, files.PrivateFile); err != nil {
+	if stdio.stdout, err = files.OpenLog(a.dir.Stdout()); err != nil {
 		return err
 	}
-	if stdio.stderr, err = os.OpenFile(a.dir.Stderr(), appending, files.PrivateFile); err != nil {
+	if stdio.stderr, err = files.OpenLog(a.dir.Stderr()); err != nil {
 		return err
 	}
 	if err := files.Reserve(stdio.stdout, outputReserve); err != nil {

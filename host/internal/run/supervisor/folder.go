@@ -43,7 +43,7 @@ func claimFolder(ctx context.Context, store session.Store, uuid string, level hc
 }
 
 func (f *folder) openLog(level hclog.Level) error {
-	file, err := os.OpenFile(f.dir.SupervisorLog(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, files.PrivateFile)
+	file, err := files.OpenLog(f.dir.SupervisorLog())
 	if err != nil {
 		return err
 	}

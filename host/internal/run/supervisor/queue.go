@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
@@ -76,10 +76,7 @@ func (c *chain) takeTurn(ctx context.Context, queued *attempt) *attempt {
 			return queued
 		}
 		// Another message, an apply or an interactive session has come between.
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		poll.Sleep(ctx, 500*time.Millisecond)
 	}
 }
 
@@ -88,7 +85,7 @@ func (c *chain) startInTurn(ctx context.Context, f *folder) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = files.Poll(ctx, func() (done bool, err error) {
+	err = poll.Until(ctx, func() (done bool, err error) {
 		ahead, done, err = c.lookAhead(ctx, ahead)
 		return done, err
 	})

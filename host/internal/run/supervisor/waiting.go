@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/run/recovery"
@@ -53,10 +54,7 @@ func (c *chain) awaitQuota(ctx context.Context, a *attempt) {
 		if a.quotaWait.Remembered && c.chooser.QuotaOf(a.record.Runtime).SpentUntil().IsZero() {
 			break
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(time.Until(reset), time.Second)):
-		}
+		poll.Sleep(ctx, min(time.Until(reset), time.Second))
 	}
 	c.chooser.Waits.Waited(a.record.Runtime, time.Since(began))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
@@ -209,10 +210,7 @@ func reapOrphans(ctx context.Context, cliPID int) {
 			return
 		case <-ended:
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
+		if poll.Sleep(ctx, time.Second) {
 			process.ReapOrphans(cliPID)
 		}
 	}

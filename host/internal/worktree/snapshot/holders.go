@@ -100,7 +100,7 @@ func (s Snapshot) Release(ctx context.Context, holder string) error {
 	if s.Store == "" {
 		return nil
 	}
-	if err := os.Remove(s.linkTo(holder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := files.Discard(s.linkTo(holder)); err != nil {
 		return err
 	}
 	if s.IsDepot() {
@@ -134,12 +134,9 @@ func (s Snapshot) Tidy(ctx context.Context) error {
 
 // Sweep deletes the snapshots and the spare folders that killed processes have left.
 func Sweep(ctx context.Context, h home.Home) error {
-	entries, err := os.ReadDir(h.Path("snapshots"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		err = errors.Join(err, Snapshot{Store: h.Path("snapshots", entry.Name())}.Tidy(ctx))
+	names, err := files.Names(h.Path("snapshots"))
+	for _, name := range names {
+		err = errors.Join(err, Snapshot{Store: h.Path("snapshots", name)}.Tidy(ctx))
 	}
 	return err
 }

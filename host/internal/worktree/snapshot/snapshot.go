@@ -155,11 +155,7 @@ func (r *reader) makeStore(ctx context.Context, s Snapshot, contents Contents, t
 	if err := os.WriteFile(filepath.Join(temporary, "info", "sparse-checkout"), []byte(contents.Sparse), files.PrivateFile); err != nil {
 		return err
 	}
-	data, err := json.Marshal(kept)
-	if err != nil {
-		return err
-	}
-	if err := files.Write(filepath.Join(temporary, contentsFile), data, files.PrivateFile); err != nil {
+	if err := files.WriteJSON(filepath.Join(temporary, contentsFile), kept); err != nil {
 		return err
 	}
 	return s.install(ctx, temporary, holder)
