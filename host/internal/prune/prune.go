@@ -259,16 +259,15 @@ func (p *pruner) deleteWithWorktree(ctx context.Context, records []session.Recor
 		p.keep(unreadable(err), records...)
 		return nil
 	}
-	claim, reason := p.claimDisposable(ctx, w, p.Force)
+	reason := p.whyKept(ctx, w)
+	defer w.Release()
 	if ctx.Err() != nil {
-		claim.Close()
 		return ctx.Err()
 	}
 	if reason != "" {
 		p.keep(reason, records...)
 		return nil
 	}
-	defer claim.Close()
 	shared, err := p.usedByOthers(w, records)
 	if err != nil {
 		return err
@@ -283,28 +282,24 @@ func (p *pruner) deleteWithWorktree(ctx context.Context, records []session.Recor
 	return p.deleteRecords(records...)
 }
 
-// claimDisposable claims a worktree that may be deleted, or else says why it may not.
-func (p *pruner) claimDisposable(ctx context.Context, w *worktree.Worktree, force bool) (claim *os.File, reason string) {
-	claim, err := p.ClaimIdle(ctx, w)
-	if fault.KindOf(err) == fault.Conflict {
-		return nil, "its worktree is in use"
-	}
-	if err != nil {
-		return nil, "whether its worktree is in use cannot be told: " + err.Error()
-	}
-	if force {
-		return claim, ""
+// whyKept claims a worktree, and says why it may not be deleted, if so. The caller must release it.
+func (p *pruner) whyKept(ctx context.Context, w *worktree.Worktree) string {
+	switch err := p.ClaimIdle(ctx, w); {
+	case fault.KindOf(err) == fault.Conflict:
+		return "its worktree is in use"
+	case err != nil:
+		return "whether its worktree is in use cannot be told: " + err.Error()
+	case p.Force:
+		return ""
 	}
 	unapplied, err := p.judge.Unapplied(ctx, w)
 	if err != nil {
-		claim.Close()
-		return nil, unreadable(err)
+		return unreadable(err)
 	}
 	if unapplied {
-		claim.Close()
-		return nil, "its worktree has changes that were never applied; apply them, or pass --force"
+		return "its worktree has changes that were never applied; apply them, or pass --force"
 	}
-	return claim, ""
+	return ""
 }
 
 func unreadable(cause error) string {

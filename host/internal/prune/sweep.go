@@ -102,11 +102,10 @@ func (p *pruner) sweepWorktree(ctx context.Context, name string, recorded map[st
 	if starting, err := session.Dir(p.Home, name).Supervised(); err != nil || starting {
 		return err
 	}
-	claim, reason := p.claimDisposable(ctx, w, p.Force)
-	if reason != "" {
+	defer w.Release()
+	if reason := p.whyKept(ctx, w); reason != "" {
 		return fmt.Errorf("it has no session, but %s; it is in %s", reason, w.Path())
 	}
-	defer claim.Close()
 	// A run may have got its record since they were listed.
 	if used, err := p.usedByOthers(w, nil); err != nil || used {
 		return err
@@ -125,11 +124,10 @@ func (p *pruner) upgrade(ctx context.Context, w *worktree.Worktree) error {
 	if w.Replaces == nil || p.DryRun {
 		return nil
 	}
-	claim, err := p.ClaimIdle(ctx, w)
-	if err != nil {
+	if err := p.ClaimIdle(ctx, w); err != nil {
 		return err
 	}
-	defer claim.Close()
+	defer w.Release()
 	return w.Upgrade(ctx)
 }
 

@@ -26,11 +26,10 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 	if has, err := w.HasFolder(); err != nil || has && w.PendingSetup() == "" {
 		return w.Path(), err
 	}
-	claim, err := s.ClaimIdle(ctx, w)
-	if err != nil {
+	if err := s.ClaimIdle(ctx, w); err != nil {
 		return "", err
 	}
-	defer claim.Close()
+	defer w.Release()
 	if err := w.Restore(ctx); err != nil {
 		return "", err
 	}

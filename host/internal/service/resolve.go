@@ -62,11 +62,8 @@ func (s Service) recoverRelatives(ctx context.Context, r session.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := s.recoverRuns(ctx, []string{latest}); err != nil {
+	if err := s.recoverRuns(ctx, latest); err != nil || r.Worktree == "" {
 		return err
-	}
-	if r.Worktree == "" {
-		return nil
 	}
 	w, err := worktree.Open(s.Home, r.Worktree)
 	if errors.Is(err, fs.ErrNotExist) { // Resolving or planning says what to do about that.
@@ -75,11 +72,11 @@ func (s Service) recoverRelatives(ctx context.Context, r session.Record) error {
 	if err != nil {
 		return err
 	}
-	return s.recoverRuns(ctx, w.Runs)
+	return s.recoverRuns(ctx, w.Runs...)
 }
 
 // recoverRuns recovers those of the runs that still have a record.
-func (s Service) recoverRuns(ctx context.Context, ids []string) error {
+func (s Service) recoverRuns(ctx context.Context, ids ...string) error {
 	for _, id := range ids {
 		r, err := s.Store().ByID(id)
 		if errors.Is(err, fs.ErrNotExist) {

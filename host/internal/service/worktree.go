@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"os"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -59,9 +58,9 @@ func (s Service) ApplyAll(ctx context.Context, records []session.Record, options
 	var claimed []*worktree.Worktree
 	var places []int
 	for i, r := range records {
-		w, claim, err := s.claimToApply(ctx, r, "change files")
+		w, err := s.claimToApply(ctx, r, "change files")
 		if results[i].Err = err; err == nil {
-			defer claim.Close()
+			defer w.Release()
 			claimed, places = append(claimed, w), append(places, i)
 		}
 	}
@@ -73,25 +72,24 @@ func (s Service) ApplyAll(ctx context.Context, records []session.Record, options
 }
 
 // claimToApply takes what the caller is about to do, for a refusal.
-func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, *os.File, error) {
+func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, error) {
 	if !s.Caller.May(request.Apply) {
-		return nil, nil, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
+		return nil, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
 	}
 	w, err := s.WorktreeOf(r)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	claim, err := s.ClaimIdle(ctx, w)
-	return w, claim, err
+	return w, s.ClaimIdle(ctx, w)
 }
 
 // CommitTo puts a session's change on a branch, as one commit. By default its message is the task's name or prompt.
 func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Branch) (apply.Committed, error) {
-	w, claim, err := s.claimToApply(ctx, r, "make a branch")
+	w, err := s.claimToApply(ctx, r, "make a branch")
 	if err != nil {
 		return apply.Committed{}, err
 	}
-	defer claim.Close()
+	defer w.Release()
 	if strings.TrimSpace(branch.Message) == "" {
 		// Later runs in the worktree only went on from the first, and may have had apx's own prompt.
 		if first, err := s.Store().ByID(w.Name); err == nil {
@@ -105,31 +103,26 @@ func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Br
 
 // ClaimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check
 // can outlive its supervisor, so the worktree's runs are recovered first.
-func (s Service) ClaimIdle(ctx context.Context, w *worktree.Worktree) (*os.File, error) {
+func (s Service) ClaimIdle(ctx context.Context, w *worktree.Worktree) error {
 	// The claim is tried first, so that every supervisor that held it is known to have let go before its run is looked at.
-	claim, err := w.Claim()
-	if err != nil {
-		return nil, err
+	if err := w.Claim(); err != nil {
+		return err
 	}
-	claim.Close() // a recovery takes it too
+	w.Release() // A recovery takes it too.
 	runs := len(w.Runs)
-	if err := s.recoverRuns(ctx, w.Runs); err != nil {
-		return nil, err
+	if err := s.recoverRuns(ctx, w.Runs...); err != nil {
+		return err
 	}
-	if runs > 0 { // a run in a pool holds no claim
+	if runs > 0 { // A run in a pool holds no claim.
 		if last, err := s.Store().ByID(w.Runs[runs-1]); err == nil && last.Status == session.Running {
 			if err := s.Backend(last.Pool).Refusal(last, backend.UseChange); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	claim, err = w.Claim()
-	if err != nil {
-		return nil, err
+	if err := w.Claim(); err != nil || len(w.Runs) == runs {
+		return err
 	}
-	if len(w.Runs) != runs {
-		claim.Close()
-		return nil, fault.Conflict.Errorf("another run has just used the worktree of %s; try again", w.Name)
-	}
-	return claim, nil
+	w.Release()
+	return fault.Conflict.Errorf("another run has just used the worktree of %s; try again", w.Name)
 }

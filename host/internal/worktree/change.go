@@ -53,11 +53,10 @@ func (w *Worktree) reopen(ctx context.Context) (*Worktree, error) {
 	if err != nil || current.Replaces == nil {
 		return current, err
 	}
-	claim, err := current.Claim()
-	if err != nil {
+	if err := current.Claim(); err != nil {
 		return nil, err
 	}
-	defer claim.Close()
+	defer current.Release()
 	return current, current.Upgrade(ctx)
 }
 

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,19 @@ type Origin struct {
 	IsPassedOn bool `json:"is_passed_on,omitempty"`
 }
 
+// Locate refuses an origin that no worktree can be made from, and turns its base into a commit.
+// Of the snapshot that has yet to be taken, if any, it returns the checkout and the prefix.
+func (o *Origin) Locate(ctx context.Context, dir string) (source snapshot.Snapshot, err error) {
+	if o.Snapshot != nil {
+		return source, nil
+	}
+	source.Checkout, source.Prefix, err = checkout.Locate(ctx, dir)
+	if err == nil && o.Base != "" {
+		o.Base, err = checkout.ResolveBase(ctx, source.Checkout, o.Base)
+	}
+	return source, err
+}
+
 // Take returns the snapshot for a run in dir, and keeps it for as long as holder; see snapshot.Hold. The notes are for the user.
 func (o Origin) Take(ctx context.Context, h home.Home, dir, holder string) (snapshot.Snapshot, []string, error) {
 	if o.Snapshot != nil {
@@ -53,7 +67,7 @@ func (o Origin) Take(ctx context.Context, h home.Home, dir, holder string) (snap
 // Create makes a worktree of the repository that holds dir. It changes nothing in that repository.
 // It returns with the claim held. If the name is taken, its error is a fault.Conflict.
 // After any error nothing of it is left, or else only what RemoveUnfinished removes.
-func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (*Worktree, *os.File, error) {
+func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (*Worktree, error) {
 	return create(ctx, h, name, func(w *Worktree) error {
 		if err := w.describe(ctx, dir, origin); err != nil {
 			return err
@@ -64,22 +78,21 @@ func Create(ctx context.Context, h home.Home, name, dir string, origin Origin) (
 }
 
 // CreateWithoutFolder is Create for a change that is made elsewhere.
-func CreateWithoutFolder(ctx context.Context, h home.Home, name string, origin Origin) (*Worktree, *os.File, error) {
+func CreateWithoutFolder(ctx context.Context, h home.Home, name string, origin Origin) (*Worktree, error) {
 	return create(ctx, h, name, func(w *Worktree) error { return w.describe(ctx, "", origin) })
 }
 
-func create(ctx context.Context, h home.Home, name string, build func(*Worktree) error) (*Worktree, *os.File, error) {
+func create(ctx context.Context, h home.Home, name string, build func(*Worktree) error) (*Worktree, error) {
 	w, err := named(h, name)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	claim, err := w.claimUnused(ctx)
-	if err != nil {
-		return nil, nil, err
+	if err := w.claimUnused(ctx); err != nil {
+		return nil, err
 	}
 	if _, err := removeLeftovers(ctx, h, name); err != nil {
-		dropClaim(claim)
-		return nil, nil, fault.Conflict.Errorf("what is left of an earlier worktree %s is in the way: %w", name, err)
+		dropClaim(w.claim)
+		return nil, fault.Conflict.Errorf("what is left of an earlier worktree %s is in the way: %w", name, err)
 	}
 	if err = build(w); err == nil {
 		err = w.save(creating)
@@ -91,34 +104,26 @@ func create(ctx context.Context, h home.Home, name string, build func(*Worktree)
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 		defer cancel()
 		_ = w.dismantle(cleanUp, creating) // RemoveUnfinished tries again.
-		dropClaim(claim)
-		return nil, nil, fmt.Errorf("the worktree was not made: %w", err)
+		dropClaim(w.claim)
+		return nil, fmt.Errorf("the worktree was not made: %w", err)
 	}
-	return w, claim, nil
+	return w, nil
 }
 
 // claimUnused waits for whoever is making or removing a worktree of the same name.
-func (w *Worktree) claimUnused(ctx context.Context) (*os.File, error) {
-	var claim *os.File
-	err := poll.Until(ctx, func() (bool, error) {
+func (w *Worktree) claimUnused(ctx context.Context) error {
+	return poll.Until(ctx, func() (done bool, err error) {
 		if err := w.checkUnfinished(); err != nil {
 			return false, err
 		}
-		var err error
-		claim, err = files.TryLock(w.file(claimFile))
-		if errors.Is(err, files.ErrLocked) {
+		if w.claim, err = files.TryLock(w.file(claimFile)); errors.Is(err, files.ErrLocked) {
 			return false, nil
+		}
+		if err = cmp.Or(err, w.checkUnfinished()); err != nil {
+			w.Release()
 		}
 		return true, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := w.checkUnfinished(); err != nil {
-		claim.Close()
-		return nil, err
-	}
-	return claim, nil
 }
 
 func (w *Worktree) checkUnfinished() error {

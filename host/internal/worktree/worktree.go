@@ -88,6 +88,8 @@ type Worktree struct {
 	Notes []string `json:"-"`
 
 	home home.Home
+	// claim is set while this process has it.
+	claim *os.File
 	// hasMoved tells that the checkout is no longer where the run's repository looks for it.
 	hasMoved bool
 	// isFresh tells that nothing has worked in the folder since Saved was read.
@@ -166,7 +168,7 @@ func (w *Worktree) read(stage string) error {
 	if err != nil {
 		return fmt.Errorf("the worktree %s cannot be read: %w", w.Name, err)
 	}
-	stored := Worktree{home: w.home}
+	stored := Worktree{home: w.home, claim: w.claim}
 	err = json.Unmarshal(text, &stored)
 	if stored.Format > format {
 		return fault.Usage.Errorf("%s has format %d, which is from a newer apx; upgrade this one", w.file(stage), stored.Format)
@@ -243,23 +245,43 @@ func (w *Worktree) HasFolder() (bool, error) {
 	return paths.Exists(w.Own.Dir)
 }
 
-// Claim keeps anyone else from running in the worktree, applying it or deleting it, until the file is closed.
+// Claim keeps anyone else from running in the worktree, applying it or deleting it, until Release.
 // It reads the worktree's file again, and so can fail as Open does.
-func (w *Worktree) Claim() (*os.File, error) {
+func (w *Worktree) Claim() error {
 	claim, err := files.TryLock(w.file(claimFile))
 	if errors.Is(err, files.ErrLocked) {
-		return nil, fault.Conflict.Errorf("the worktree of %s is in use by a run, an apply or a prune; try again when that has ended", w.Name)
+		return fault.Conflict.Errorf("the worktree of %s is in use by a run, an apply or a prune; try again when that has ended", w.Name)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the worktree of %s cannot be claimed: %w", w.Name, err)
+		return fmt.Errorf("the worktree of %s cannot be claimed: %w", w.Name, err)
 	}
 	current, err := Open(w.home, w.Name)
 	if err != nil {
 		dropClaim(claim)
-		return nil, err
+		return err
 	}
 	*w = *current
-	return claim, nil
+	w.claim = claim
+	return nil
+}
+
+// OpenClaimed is Open and then Claim.
+func OpenClaimed(h home.Home, path string) (*Worktree, error) {
+	w, err := Open(h, path)
+	if err == nil {
+		err = w.Claim()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Release ends the claim, if this process has it. It may be called on nil.
+func (w *Worktree) Release() {
+	if w != nil {
+		w.claim.Close()
+	}
 }
 
 // dropClaim ends a claim on what may be no worktree, and leaves no file for it.

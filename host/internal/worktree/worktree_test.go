@@ -53,9 +53,9 @@ func (f fixture) sh(dir, script string) string {
 // create makes a worktree that nobody holds, and runs a script in it.
 func (f fixture) create(name, script string) *Worktree {
 	f.Helper()
-	w, claim, err := Create(f.Context(), f.home, name, filepath.Join(f.base, "shop"), Origin{})
+	w, err := Create(f.Context(), f.home, name, filepath.Join(f.base, "shop"), Origin{})
 	f.check(err)
-	claim.Close()
+	w.Release()
 	f.sh("apx/worktrees/"+name, script)
 	w.isFresh = false
 	return w
@@ -96,7 +96,7 @@ func (f fixture) expectNoTrace() {
 func TestCreateRefusesANameThatIsTaken(t *testing.T) {
 	f := newFixture(t)
 	w := f.create("one", "echo work >work")
-	_, _, err := Create(t.Context(), f.home, "one", w.UserDir(), Origin{})
+	_, err := Create(t.Context(), f.home, "one", w.UserDir(), Origin{})
 	f.expect("the kind", fault.KindOf(err), fault.Conflict)
 	f.expectChange(w, "work")
 }
@@ -140,11 +140,11 @@ func TestHalfMadeAndHalfRemovedWorktreesAreCleared(t *testing.T) {
 	}
 	f.check(again.Remove(t.Context()))
 
-	claim, err := w.Claim()
+	err = w.Claim()
 	f.check(err)
 	f.check(w.advance(finished, removing))
 	f.expectRemoval("whole", false)
-	claim.Close()
+	w.Release()
 	f.expectRemoval("whole", true)
 	f.sh("apx/worktrees", "rm .lock")
 	f.check(snapshot.Sweep(t.Context(), f.home))

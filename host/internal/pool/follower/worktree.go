@@ -58,11 +58,11 @@ func (t *task) prepareWorktree(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w, claim, err := worktree.CreateWithoutFolder(ctx, t.pool.Home, t.id, worktree.Origin{Snapshot: &source, Base: t.order.Origin.Base})
+	w, err := worktree.CreateWithoutFolder(ctx, t.pool.Home, t.id, worktree.Origin{Snapshot: &source, Base: t.order.Origin.Base})
 	if err != nil {
 		return err
 	}
-	defer claim.Close()
+	defer w.Release()
 	if err := w.AddRun(ctx, t.id); err != nil || t.shown.Batch != "" {
 		return err
 	}
@@ -85,15 +85,11 @@ func (t *task) receiveChange(ctx context.Context, tree string) (notes []string, 
 	if tree == start {
 		return nil, nil
 	}
-	w, err := worktree.Open(t.pool.Home, t.order.Worktree)
+	w, err := worktree.OpenClaimed(t.pool.Home, t.order.Worktree)
 	if err != nil {
 		return nil, err
 	}
-	claim, err := w.Claim()
-	if err != nil {
-		return nil, err
-	}
-	defer claim.Close()
+	defer w.Release()
 	if err := w.Save(ctx); err != nil {
 		return nil, err
 	}
@@ -106,18 +102,14 @@ func (t *task) receiveChange(ctx context.Context, tree string) (notes []string, 
 
 // dropWorktree is for a run whose change has not arrived. An empty worktree must not pass for that change.
 func (t *task) dropWorktree(ctx context.Context) error {
-	w, err := worktree.Open(t.pool.Home, t.id)
+	w, err := worktree.OpenClaimed(t.pool.Home, t.id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	claim, err := w.Claim()
-	if err != nil {
-		return err
-	}
-	defer claim.Close()
+	defer w.Release()
 	return w.Remove(ctx)
 }
 
@@ -131,10 +123,9 @@ func (t *task) attachWorktree(r *session.Record) error {
 	if slices.Contains(w.Runs, t.id) { // It is, unless a follower was killed just after making it.
 		return nil
 	}
-	claim, err := w.Claim()
-	if err != nil {
+	if err := w.Claim(); err != nil {
 		return err
 	}
-	defer claim.Close()
+	defer w.Release()
 	return w.AddRun(context.Background(), t.id)
 }

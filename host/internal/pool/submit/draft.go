@@ -20,7 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
-	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/paths"
 )
 
@@ -35,7 +35,7 @@ type draft struct {
 	redact   func(string) string
 	// parent is what it goes on from, if anything, and workspace that one's worktree, which the caller must release.
 	parent    *session.Record
-	workspace *plan.Workspace
+	workspace *worktree.Worktree
 	isPreview bool
 }
 
@@ -136,11 +136,7 @@ func (l *Launcher) draftRecord(d *draft) {
 // addFiles takes the snapshot, and has the run's folder hold it. For a preview it only finds the repository.
 func (l *Launcher) addFiles(ctx context.Context, d *draft) (err error) {
 	origin, source := &d.order.Origin, &d.order.Source
-	if origin.Snapshot == nil {
-		if source.Checkout, source.Prefix, err = checkout.Locate(ctx, d.spec.Dir); err == nil && origin.Base != "" {
-			origin.Base, err = checkout.ResolveBase(ctx, source.Checkout, origin.Base)
-		}
-	}
+	*source, err = origin.Locate(ctx, d.spec.Dir)
 	if err == nil && !d.isPreview {
 		var notes []string
 		*source, notes, err = origin.Take(ctx, l.Store.Home, d.spec.Dir, string(session.Dir(l.Store.Home, d.record.ID)))

@@ -19,7 +19,7 @@ import (
 func (l *Launcher) goOn(ctx context.Context, d *draft) error {
 	parent := *d.parent
 	var err error
-	d.workspace, err = plan.InheritWorkspace(l.Store.Home, d.parent)
+	d.workspace, err = plan.InheritWorktree(l.Store.Home, d.parent)
 	if err != nil {
 		return err
 	}

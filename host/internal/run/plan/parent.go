@@ -10,9 +10,11 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // relate makes the attempt a fallback, a retry, a hand-off or a follow-up of its parent, if it has one.
@@ -203,4 +205,12 @@ func (p Planner) stateAfter(thread session.Thread, latest session.Record, pruned
 	}
 	journal, err := p.Store.JournalOf(latest)
 	return journal.LatestState(), err
+}
+
+// InheritWorktree claims the worktree that a parent ran in. It returns nil if there is no parent, or that had none.
+func InheritWorktree(h home.Home, parent *session.Record) (*worktree.Worktree, error) {
+	if parent == nil || parent.Worktree == "" {
+		return nil, nil
+	}
+	return worktree.OpenClaimed(h, parent.Worktree)
 }

@@ -30,6 +30,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -50,7 +52,7 @@ type Input struct {
 	// Folders is where the attempt's folders go: the apx home, or a temporary one for what leaves no record.
 	Folders home.Home
 	// Workspace is nil for a run in the user's own files.
-	Workspace *Workspace
+	Workspace *worktree.Worktree
 	// Parent is the record that the attempt goes on from, if any.
 	Parent *session.Record
 	// Fallback tells that Parent is the attempt before in the same chain, and Notes what the chain has done so far.
@@ -320,4 +322,12 @@ func levelsOf(in Input) run.Levels {
 		levels.Offered = slices.DeleteFunc(slices.Clone(pluginclient.Levels), func(level sdk.Permission) bool { return !widest.Allows(level) })
 	}
 	return levels
+}
+
+// LocateWorktree is worktree.Origin.Locate for a spec that may ask for a new one.
+func LocateWorktree(ctx context.Context, spec *run.Spec) (source snapshot.Snapshot, err error) {
+	if !spec.Worktree {
+		return source, nil
+	}
+	return spec.Origin.Locate(ctx, spec.Dir)
 }

@@ -149,13 +149,19 @@ func (p Planner) rehearse(ctx context.Context, spec run.Spec, interactive bool, 
 	if err != nil {
 		return err
 	}
-	workspace, err := InheritWorkspace(p.Store.Home, parent)
+	workspace, err := InheritWorktree(p.Store.Home, parent)
 	if err != nil {
 		return err
 	}
 	defer workspace.Release()
-	if err := workspace.ensureFolder(ctx); err != nil {
-		return err
+	if workspace != nil { // A plugin reads its settings in the folder, which may have been given up.
+		has, err := workspace.HasFolder()
+		if err == nil && !has {
+			err = workspace.Restore(ctx)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	plan, err := p.makeFirst(ctx, Input{Spec: spec, Folders: home.Home(folder.Path), Workspace: workspace, Parent: parent, Interactive: interactive})
 	if err != nil {

@@ -220,14 +220,14 @@ func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journa
 	if len(w.Runs) > 0 && w.Runs[len(w.Runs)-1] != r.ID || !w.HasCheckpoint() && journal.Phase.IsBeforeCLI() {
 		return nil
 	}
-	claim, err := w.Claim()
+	err = w.Claim()
 	if err != nil && !w.HasCheckpoint() {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	defer claim.Close()
+	defer w.Release()
 	if !w.HasCheckpoint() {
 		saving, cancel := context.WithTimeout(ctx, savingPatience)
 		defer cancel()

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -38,7 +39,7 @@ type attempt struct {
 	// quotaWait is the quota that it has to wait for, if any.
 	quotaWait *quota.Spent
 	// workspace is nil in the user's own files.
-	workspace *plan.Workspace
+	workspace *worktree.Worktree
 	// survey gives how the folder stood before the CLI started, or nil if git cannot tell.
 	survey func() *survey
 	// stdio is open from the first record until the CLI has started.

@@ -19,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/slot"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // chain is what the attempts of one supervisor share.
@@ -37,7 +38,7 @@ type chain struct {
 	// timeout covers the making of a worktree and every attempt's CLI, but no wait, setup or check. deadline is when it runs out.
 	timeout   time.Duration
 	deadline  time.Time
-	workspace *plan.Workspace
+	workspace *worktree.Worktree
 	meter     meter
 	// repairs and retries count those so far, for the schema and for the check.
 	repairs, retries int

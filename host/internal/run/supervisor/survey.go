@@ -55,7 +55,7 @@ func (a *attempt) changedFiles(ctx context.Context) (changed, remarks []string, 
 	if a.workspace != nil {
 		ctx, cancel := a.afterwards(ctx)
 		defer cancel()
-		changed, remarks, err := a.concluder().SaveChange(ctx, a.workspace.Worktree)
+		changed, remarks, err := a.concluder().SaveChange(ctx, a.workspace)
 		return changed, remarks, err == nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), surveyPatience)

@@ -16,22 +16,21 @@ import (
 )
 
 // enterWorkspace claims the parent's worktree, or makes a new one, or neither.
-func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.Record) error {
+func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.Record) (err error) {
 	late := fault.TimedOut.Errorf("the timeout of %s ran out, so the run was not started; try again, with a longer --timeout if need be", c.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
-	if c.spec.Worktree {
-		f.log.Info("making a worktree")
-		return c.makeWorkspace(ctx, f.id)
+	if !c.spec.Worktree {
+		if c.workspace, err = plan.InheritWorktree(c.store.Home, parent); err != nil || c.workspace == nil {
+			return err
+		}
+		return c.workspace.Restore(ctx)
 	}
-	return c.inheritWorkspace(ctx, parent)
-}
-
-func (c *chain) makeWorkspace(ctx context.Context, id string) (err error) {
-	if err := c.removeUnusedWorktree(ctx, id); err != nil {
+	f.log.Info("making a worktree")
+	if err := c.removeUnusedWorktree(ctx, f.id); err != nil {
 		return err
 	}
-	c.workspace, err = plan.NewWorkspace(ctx, c.store.Home, id, c.spec)
+	c.workspace, err = worktree.Create(ctx, c.store.Home, f.id, c.spec.Dir, c.spec.Origin)
 	return err
 }
 
@@ -42,11 +41,10 @@ func (c *chain) removeUnusedWorktree(ctx context.Context, id string) error {
 	if err != nil { // there is none, or making the new one deals with it
 		return nil
 	}
-	claim, err := w.Claim()
-	if err != nil {
+	if err := w.Claim(); err != nil {
 		return err
 	}
-	defer claim.Close()
+	defer w.Release()
 	if slices.ContainsFunc(w.Runs, func(user string) bool { return user != id }) {
 		return nil
 	}
@@ -56,14 +54,6 @@ func (c *chain) removeUnusedWorktree(ctx context.Context, id string) error {
 		return nil
 	}
 	return w.Remove(ctx)
-}
-
-func (c *chain) inheritWorkspace(ctx context.Context, parent *session.Record) (err error) {
-	c.workspace, err = plan.InheritWorkspace(c.store.Home, parent)
-	if err != nil || c.workspace == nil {
-		return err
-	}
-	return c.workspace.Restore(ctx)
 }
 
 // setup returns the command that the worktree's folder still needs, or "".
