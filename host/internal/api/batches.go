@@ -134,29 +134,17 @@ func (c *call) findBatch(in service.Service) (batch.Batch, error) {
 	return batch.Find(in, project.ID, c.PathValue("name"))
 }
 
-func (c *call) batch() (any, error) {
-	b, err := c.findBatch(c.service)
-	if err != nil {
-		return nil, err
-	}
+func (c *call) namedBatch() (batch.Batch, error) { return c.findBatch(c.service) }
+
+func (c *call) batch(b batch.Batch) (any, error) {
 	status, err := b.Status(c.Context())
-	if err != nil {
-		return nil, err
-	}
-	return replyFor(status, nil), nil
+	return replyFor(status, nil), err
 }
 
-func (c *call) cancelBatch() (any, error) {
-	b, err := c.findBatch(c.service)
-	if err != nil {
-		return nil, err
-	}
+func (c *call) cancelBatch(b batch.Batch) (any, error) {
 	// A client that leaves must not leave the batch with its runner stopped and its tasks at work.
 	status, err := b.Cancel(context.WithoutCancel(c.Context()))
-	if err != nil {
-		return nil, err
-	}
-	return replyFor(status, nil), nil
+	return replyFor(status, nil), err
 }
 
 func (c *call) applyBatch() (any, error) {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -67,19 +68,11 @@ type runReply struct {
 	Warnings   []string `json:"warnings"`
 }
 
-func (c *call) run() (any, error) {
-	project, err := c.project()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) run(project apc.Project) (any, error) {
 	return c.launch(request.Request{Project: project})
 }
 
-func (c *call) followUp() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) followUp(r session.Record) (any, error) {
 	return c.launch(request.Request{From: &r, Background: true})
 }
 
@@ -124,23 +117,15 @@ func (c *call) start(req request.Request) (any, error) {
 	return runReply{Record: r, Status: string(r.Status), Failed: !r.Succeeded(), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
 }
 
-func (c *call) answerRun() (any, error) {
+func (c *call) answerRun(r session.Record) (any, error) {
 	var body struct{ Answer, Question string }
 	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
-	r, err := c.record()
-	if err != nil {
 		return nil, err
 	}
 	return c.service.Answer(c.Context(), r, service.Reply{Question: body.Question, Answer: body.Answer, By: string(c.caller().Kind)})
 }
 
-func (c *call) cancel() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) cancel(r session.Record) (any, error) {
 	outcome, _, err := c.service.Cancel(c.Context(), r)
 	if err != nil {
 		return nil, err
@@ -150,15 +135,11 @@ func (c *call) cancel() (any, error) {
 
 // events sends a run's events from the start, or after Last-Event-ID, and last the session.
 // If it cannot go on, the stream closes with no end, and the client asks again.
-func (c *call) events() (any, error) {
-	r, err := c.record()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) events(r session.Record) (any, error) {
 	seen, _ := strconv.Atoi(c.Header.Get("Last-Event-ID"))
 	send := c.stream("text/event-stream")
 	number := 0
-	err = c.service.Events(c.Context(), r, true, func(event run.Event) {
+	err := c.service.Events(c.Context(), r, true, func(event run.Event) {
 		number++
 		if number > seen {
 			send("id: %d\ndata: %s\n\n", number, oneLine(event))

@@ -174,11 +174,7 @@ type pageMeta struct {
 	PageCount *int `json:"pageCount"`
 }
 
-func (c *call) sessions() (any, error) {
-	filter, err := c.filter()
-	if err != nil {
-		return nil, err
-	}
+func (c *call) sessions(filter service.Filter) (any, error) {
 	limit, err := c.count("limit", defaultPage)
 	if err != nil {
 		return nil, err

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/poll"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 // Cancel returns once the batch has no runner and none of its tasks is at work. Running it again goes on with them.
@@ -17,26 +19,35 @@ func (b Batch) Cancel(ctx context.Context) (Status, error) {
 	if err := b.folder.Cancel(); err != nil {
 		return Status{}, err
 	}
-	runnerErr := b.awaitRunner(ctx)
+	failure := b.awaitRunner(ctx)
 	status, err := b.awaitRecords(ctx)
 	if err != nil {
 		return status, err
 	}
-	var running []string
-	for _, task := range status.Tasks {
-		if task.State == Running && task.Session != "" {
-			running = append(running, task.Session)
+	// From the back, and before any is waited for, so that a worker which has just become free finds nothing to take.
+	var running []session.Record
+	for _, task := range slices.Backward(status.Tasks) {
+		if task.State != Running || task.Session == "" {
+			continue
 		}
+		r, err := b.service.Store().ByID(task.Session)
+		if err == nil {
+			running, err = append(running, r), b.service.Backend(r.Pool).AskToStop(r)
+		}
+		failure = errors.Join(failure, err)
 	}
-	local, poolErr := b.cancelInPools(ctx, running)
-	failures := make([]error, len(local))
-	var stopping sync.WaitGroup
-	for i, id := range local {
-		stopping.Go(func() { failures[i] = b.cancelTask(ctx, id) })
+	failures := make([]error, len(running))
+	var stopping errgroup.Group
+	stopping.SetLimit(32) // Each polls, and a pool may have thousands.
+	for i, r := range running {
+		stopping.Go(func() error {
+			_, _, failures[i] = b.service.Cancel(ctx, r)
+			return nil
+		})
 	}
-	stopping.Wait()
+	_ = stopping.Wait()
 	status, err = b.Status(ctx)
-	return status, errors.Join(append(failures, runnerErr, poolErr, err)...)
+	return status, errors.Join(append(failures, failure, err)...)
 }
 
 func (b Batch) awaitRunner(ctx context.Context) error {
@@ -62,13 +73,4 @@ func (b Batch) awaitRecords(ctx context.Context) (status Status, err error) {
 		return status.Active || !slices.ContainsFunc(status.Tasks, isStarting), err
 	})
 	return status, err
-}
-
-func (b Batch) cancelTask(ctx context.Context, id string) error {
-	r, err := b.service.Store().ByID(id)
-	if err != nil {
-		return err
-	}
-	_, _, err = b.service.Cancel(ctx, r)
-	return err
 }

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -37,6 +38,9 @@ type Standing struct {
 	// Refused tells that Detail is why it could not be started, which no record has.
 	Refused bool `json:"refused,omitempty"`
 }
+
+// cost counts one that is unknown as nothing.
+func (s Standing) cost() float64 { return *cmp.Or(s.CostUSD, new(0.0)) }
 
 // Entry is a line of the ledger, which says that a task is about to start or has ended.
 // The records are the truth. The ledger spares reading them, and outlives their pruning.

@@ -140,29 +140,3 @@ func (r *runner) noteEnds(ctx context.Context, tasks []pooledTask) {
 		}
 	}
 }
-
-// cancelInPools tells the pools of every task before it waits for any, or workers would go on taking those at the back.
-// It returns the sessions that are in none.
-func (b Batch) cancelInPools(ctx context.Context, ids []string) (local []string, err error) {
-	var pooled []session.Record
-	for _, id := range ids {
-		r, err := b.service.Store().ByID(id)
-		if err != nil || r.Pool == "" {
-			local = append(local, id)
-			continue
-		}
-		pooled = append(pooled, r)
-	}
-	// From the back, so that a worker which has just become free finds nothing to take.
-	for _, r := range slices.Backward(pooled) {
-		if err := (pool.Pool{Home: b.service.Home, Name: r.Pool}).Cancel(r.ID); err != nil {
-			return local, err
-		}
-	}
-	for _, r := range pooled {
-		if _, _, err := b.service.Cancel(ctx, r); err != nil {
-			return local, err
-		}
-	}
-	return local, nil
-}

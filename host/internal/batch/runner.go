@@ -3,7 +3,6 @@ package batch
 // The process that starts a batch's tasks, so many at a time. It holds nothing that a new one could not find out.
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -206,7 +205,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 		standing.Refused = true
 	}
 	r.mu.Lock()
-	r.order.Spent += max(0, *cmp.Or(standing.CostUSD, new(0.0))-task.Counted)
+	r.order.Spent += max(0, standing.cost()-task.Counted)
 	r.mu.Unlock()
 	if err := r.folder.Note(task.UUID, standing); err != nil { // its records still tell
 		r.Warn(err.Error())

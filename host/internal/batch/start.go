@@ -100,10 +100,10 @@ func (p *Plan) earlierManifest() (Manifest, error) {
 	return manifest, nil
 }
 
-// orderAfter brings the manifest up to the file. Reading how the tasks stand also ends what is left of those whose supervisor has died.
+// orderAfter brings the manifest up to the file.
 func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []string, error) {
-	ledger := p.Batch.folder.Ledger()
-	if err := ledger.ReadOn(nil); err != nil {
+	standings, ledger, err := p.Batch.read(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
+	if err != nil {
 		return order{}, nil, err
 	}
 	p.Batch.startedAt = new(ledger.Length())
@@ -111,14 +111,8 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []str
 		Version: orderVersion, Home: p.Batch.service.Home, Name: p.Batch.Name, Setting: p.req.Setting,
 		Jobs: p.req.Jobs, PoolsAtOnce: p.allAtOnce, MaxTotalCost: p.req.MaxTotalCost, Spent: manifest.ReplacedCost,
 	}
-	standings := map[string]Standing{}
-	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {
-		standing, err := p.Batch.standingOf(ctx, task, ledger, facts{})
-		if err != nil {
-			return order{}, nil, err
-		}
-		standings[task.UUID] = standing
-		due.Spent += *cmp.Or(standing.CostUSD, new(0.0))
+	for _, standing := range standings {
+		due.Spent += standing.cost()
 	}
 	retiredBefore := map[string]bool{}
 	for _, task := range manifest.Retired {
@@ -130,7 +124,7 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []str
 	for i, line := range p.lines {
 		task := &manifest.Tasks[i]
 		if task.Changed && p.req.RetryFailed && standings[task.UUID].State != Running {
-			manifest.ReplacedCost += *cmp.Or(standings[task.UUID].CostUSD, new(0.0))
+			manifest.ReplacedCost += standings[task.UUID].cost()
 			task.Renew(line)
 		}
 		if task.Changed {
@@ -152,14 +146,13 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []str
 		}
 	}
 	slices.SortStableFunc(due.Tasks, byUrgency)
-	var err error
 	due.Snapshots, err = p.takeSnapshots(ctx, due.Tasks)
 	return due, warningsOn(changed, retired), err
 }
 
 func (o *order) add(task Task, fields json.RawMessage, standing Standing, ledger *Ledger) {
 	task.Subject = "" // which a runner has no use for
-	ordered := orderedTask{Task: task, Fields: fields, Counted: *cmp.Or(standing.CostUSD, new(0.0)), Live: standing.State == Running}
+	ordered := orderedTask{Task: task, Fields: fields, Counted: standing.cost(), Live: standing.State == Running}
 	if entry := ledger.Entries[task.UUID]; entry.State == Running {
 		ordered.place = entry.Place
 	}

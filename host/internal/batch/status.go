@@ -132,6 +132,16 @@ func Summaries(ctx context.Context, s service.Service, projectID string) ([]Summ
 	return summaries, ctx.Err()
 }
 
+// read returns how each of some tasks stands, by UUID. It also ends what is left of those whose supervisor has died.
+func (b Batch) read(ctx context.Context, tasks []Task, known facts) (standings map[string]Standing, ledger *Ledger, err error) {
+	standings, ledger = map[string]Standing{}, b.folder.Ledger()
+	err = ledger.ReadOn(nil)
+	for i := 0; err == nil && i < len(tasks); i++ {
+		standings[tasks[i].UUID], err = b.standingOf(ctx, tasks[i], ledger, known)
+	}
+	return standings, ledger, err
+}
+
 // Status reads how every task stands.
 func (b Batch) Status(ctx context.Context) (Status, error) {
 	// Asked first, so that what is read of a batch that has no runner is final.
@@ -143,21 +153,16 @@ func (b Batch) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	ledger := b.folder.Ledger()
-	if err := ledger.ReadOn(nil); err != nil {
+	standings, _, err := b.read(ctx, manifest.Tasks, facts{hasRunner: active, isCancelled: b.folder.Cancelled()})
+	if err != nil {
 		return Status{}, err
 	}
 	status := Status{Summary: Summary{
 		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
 		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0},
 	}}
-	known := facts{hasRunner: active, isCancelled: b.folder.Cancelled()}
 	for _, task := range manifest.Tasks {
-		standing, err := b.standingOf(ctx, task, ledger, known)
-		if err != nil {
-			return Status{}, err
-		}
-		status.add(statusOf(task, standing))
+		status.add(statusOf(task, standings[task.UUID]))
 	}
 	if status.Counts[Queued] > 0 && !active {
 		status.Stopped = b.folder.Stop()
@@ -172,7 +177,7 @@ func (s *Status) add(task TaskStatus) {
 		s.Changed++
 	}
 	if task.CostUSD != nil {
-		s.CostUSD = session.RoundCost(new(*cmp.Or(s.CostUSD, new(0.0)) + *task.CostUSD))
+		s.CostUSD = session.AddCosts(s.CostUSD, task.CostUSD)
 	} else if task.Session != "" && task.State != Running {
 		s.WithoutCost++
 	}
@@ -218,22 +223,14 @@ func (b Batch) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ledger := b.folder.Ledger()
-	if err := ledger.ReadOn(nil); err != nil {
+	standings, ledger, err := b.read(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
+	if err != nil {
 		return err
 	}
-	for _, task := range slices.Concat(manifest.Tasks, manifest.Retired) {
-		standing, err := b.standingOf(ctx, task, ledger, facts{})
-		if err != nil {
-			return err
-		}
-		hasEnded := standing.State == Passed || standing.State == Failed
-		if !hasEnded || standing.State == ledger.Entries[task.UUID].State {
-			continue
-		}
-		if err := b.folder.Note(task.UUID, standing); err != nil {
-			return err
+	for uuid, standing := range standings {
+		if hasEnded := standing.State == Passed || standing.State == Failed; hasEnded && standing.State != ledger.Entries[uuid].State {
+			err = cmp.Or(err, b.folder.Note(uuid, standing))
 		}
 	}
-	return nil
+	return err
 }

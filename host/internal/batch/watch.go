@@ -16,7 +16,7 @@ const lookInterval = time.Second
 // Wait returns the batch's status once it has no runner and none of its tasks is at work. When ctx is done it gives up, and leaves it going.
 // Meanwhile it passes seen, which may be nil, how each task stands at first, and then each change.
 func (b Batch) Wait(ctx context.Context, seen func(status TaskStatus, isNews bool)) (Status, error) {
-	w := &watcher{Batch: b, ledger: b.folder.Ledger(), seen: seen, tasks: map[string]Task{}, running: map[string]Standing{}}
+	w := &watcher{Batch: b, seen: seen, tasks: map[string]Task{}, running: map[string]Standing{}}
 	if seen == nil {
 		w.seen = func(TaskStatus, bool) {}
 	}
@@ -57,16 +57,13 @@ func (w *watcher) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := w.ledger.ReadOn(nil); err != nil {
+	var standings map[string]Standing
+	if standings, w.ledger, err = w.read(ctx, manifest.Tasks, facts{hasRunner: active}); err != nil {
 		return err
 	}
 	for _, task := range manifest.Tasks {
-		standing, err := w.standingOf(ctx, task, w.ledger, facts{hasRunner: active})
-		if err != nil {
-			return err
-		}
 		w.tasks[task.UUID] = task
-		w.tell(task, standing, w.isFresh(task))
+		w.tell(task, standings[task.UUID], w.isFresh(task))
 	}
 	w.scheduleLook()
 	return nil

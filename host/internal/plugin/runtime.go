@@ -197,12 +197,19 @@ func (r *Runtime) Context() (c sdk.Context, found bool) {
 	return c, err == nil
 }
 
-// Detect asks the plugin whether its CLI is installed.
-func (r *Runtime) Detect(ctx context.Context) (found sdk.Detection, err error) {
-	err = r.Call(ctx, func(client *pluginclient.Client) error {
-		setting, _ := r.Context()
-		found, err = client.Detect(ctx, setting)
+// Ask is Call for a call that has an answer.
+func Ask[Answer any](ctx context.Context, r *Runtime, call func(*pluginclient.Client) (Answer, error)) (answer Answer, err error) {
+	err = r.Call(ctx, func(c *pluginclient.Client) (err error) {
+		answer, err = call(c)
 		return err
 	})
-	return found, err
+	return answer, err
+}
+
+// Detect asks the plugin whether its CLI is installed.
+func (r *Runtime) Detect(ctx context.Context) (sdk.Detection, error) {
+	return Ask(ctx, r, func(c *pluginclient.Client) (sdk.Detection, error) {
+		setting, _ := r.Context()
+		return c.Detect(ctx, setting)
+	})
 }

@@ -95,16 +95,6 @@ func (s *State) End(status session.Status, reason string) {
 	s.Ended = session.Now()
 }
 
-// AddCost adds that of one take.
-func (s *State) AddCost(usd *float64) {
-	if usd != nil && s.CostUSD != nil {
-		usd = session.RoundCost(new(*usd + *s.CostUSD))
-	}
-	if usd != nil {
-		s.CostUSD = usd
-	}
-}
-
 // Worker is what a worker says of itself. The pool forgets one that stops saying it.
 type Worker struct {
 	Name       string         `json:"name"`

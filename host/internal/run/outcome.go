@@ -38,19 +38,11 @@ func (o Outcome) Whole() session.Record {
 	for _, r := range slices.Backward(o.Earlier) {
 		whole.Started = r.Started
 		whole.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(whole.Files, r.Files))))
-		whole.InputTokens = sum(whole.InputTokens, r.InputTokens)
-		whole.OutputTokens = sum(whole.OutputTokens, r.OutputTokens)
-		whole.CostUSD = session.RoundCost(sum(whole.CostUSD, r.CostUSD))
+		whole.InputTokens = session.Sum(whole.InputTokens, r.InputTokens)
+		whole.OutputTokens = session.Sum(whole.OutputTokens, r.OutputTokens)
+		whole.CostUSD = session.AddCosts(whole.CostUSD, r.CostUSD)
 	}
 	return whole
-}
-
-// sum is unknown only if both are.
-func sum[N int64 | float64](a, b *N) *N {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	return new(*a + *b)
 }
 
 // Fault says in a few words why an attempt that has ended is no success.

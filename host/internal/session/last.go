@@ -20,12 +20,15 @@ func (s Store) lastFile(projectID string) string {
 	return s.Home.Path("projects", projectID, "last-run")
 }
 
-// MarkLast makes a run that has just got its record the one that "last" means.
-func (s Store) MarkLast(r Record) {
+// Announce makes a run that has just got its record the one that "last" means, and known to its parent, if it can.
+func (s Store) Announce(r Record) {
 	for _, path := range []string{s.lastFile(r.ProjectID()), s.lastFile("")} {
 		if overwrite(path, r.ID) != nil {
 			_ = os.Remove(path) // Last then goes by start times
 		}
+	}
+	if IsID(r.Parent) {
+		_ = files.AppendLine(Dir(s.Home, r.Parent).Path("children"), r.ID)
 	}
 }
 

@@ -255,6 +255,15 @@ func (r Record) Save() error {
 	return nil
 }
 
+// SaveNew is Save for a run's first record. After an error there is none.
+func (r Record) SaveNew() error {
+	err := r.Save()
+	if err != nil {
+		_ = os.Remove(r.Path) // It is there if only the last sync failed.
+	}
+	return err
+}
+
 // encode quotes every line of the prompt, so that the first bare reply heading is the real one.
 func (r Record) encode(file io.Writer) error {
 	header, err := yaml.Marshal(r)

@@ -144,9 +144,6 @@ func (d RunDir) Refusals() []string {
 	return strings.FieldsFunc(string(lines), func(r rune) bool { return r == '\n' })
 }
 
-// AddChild notes a run that goes on from this one, if it can. The child's record says so too.
-func (d RunDir) AddChild(id string) { _ = files.AppendLine(d.Path("children"), id) }
-
 // Children lists the ids of the runs that go on from this one, which spares a search of all records.
 func (d RunDir) Children() ([]string, error) {
 	ids, err := files.ReadOptional(d.Path("children"))

@@ -107,15 +107,19 @@ func (k ledgerKey) group(grouping string) string {
 // Plus returns the sum of two.
 func (u Usage) Plus(more Usage) Usage {
 	u.Runs += more.Runs
-	u.InputTokens = sum(u.InputTokens, more.InputTokens)
-	u.OutputTokens = sum(u.OutputTokens, more.OutputTokens)
-	u.CostUSD = RoundCost(sum(u.CostUSD, more.CostUSD))
+	u.InputTokens = Sum(u.InputTokens, more.InputTokens)
+	u.OutputTokens = Sum(u.OutputTokens, more.OutputTokens)
+	u.CostUSD = AddCosts(u.CostUSD, more.CostUSD)
 	u.RunsWithoutTokens += more.RunsWithoutTokens
 	u.RunsWithoutCost += more.RunsWithoutCost
 	return u
 }
 
-func sum[N int64 | float64](a, b *N) *N {
+// AddCosts is Sum for dollars.
+func AddCosts(a, b *float64) *float64 { return RoundCost(Sum(a, b)) }
+
+// Sum is unknown only if both are.
+func Sum[N int64 | float64](a, b *N) *N {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}

@@ -43,6 +43,9 @@ func (l *Launcher) Check(_ context.Context, spec run.Spec) error {
 	return nil
 }
 
+// AskToStop implements backend.Backend.
+func (l *Launcher) AskToStop(live session.Record) error { return l.named(live.Pool).Cancel(live.ID) }
+
 // Stop implements backend.Backend.
 func (l *Launcher) Stop(ctx context.Context, live session.Record, stopping *backend.Stopping) error {
 	p := l.named(live.Pool)

@@ -3,7 +3,6 @@ package submit
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
@@ -95,10 +94,7 @@ func (l *Launcher) record(ctx context.Context, p pool.Pool, spec run.Spec, began
 	if err := d.save(ctx, p); err != nil {
 		return nil, claim.Unwritable(p.Home, err)
 	}
-	l.Store.MarkLast(d.record)
-	if d.parent != nil {
-		session.Dir(p.Home, d.parent.ID).AddChild(d.record.ID)
-	}
+	l.Store.Announce(d.record)
 	return d, nil
 }
 
@@ -130,11 +126,7 @@ func (d *draft) save(ctx context.Context, p pool.Pool) error {
 	if err := p.Enlist(d.record.ID); err != nil {
 		return err
 	}
-	if err := d.record.Save(); err != nil {
-		_ = os.Remove(d.record.Path) // it is there if only the last sync failed
-		return err
-	}
-	return nil
+	return d.record.SaveNew()
 }
 
 // handle is that of a run in a pool. The zero value is for one that another process has started, and does nothing.

@@ -256,7 +256,7 @@ func (w *worker) letGo(ctx context.Context, t *take, r session.Record, requeue f
 			if s.Take != t.runID() {
 				return false
 			}
-			s.AddCost(r.CostUSD)
+			s.CostUSD = session.AddCosts(s.CostUSD, r.CostUSD)
 			if s.Cancel {
 				s.End(session.Cancelled, "it was cancelled")
 			} else {
@@ -306,7 +306,7 @@ func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error 
 			s.CheckPassed = end.Record.CheckPassed
 			s.Ended = session.Now()
 			s.Answers = nil
-			s.AddCost(end.Record.CostUSD)
+			s.CostUSD = session.AddCosts(s.CostUSD, end.Record.CostUSD)
 			return true
 		})
 		if err == nil && state.Take != t.runID() {

@@ -61,11 +61,8 @@ func Reopen(ctx context.Context, h home.Home, log hclog.Logger, r session.Record
 }
 
 // BuildArgs asks how to start the CLI. Later calls get the state that it returns.
-func (a *Adapter) BuildArgs(ctx context.Context, request sdk.Request) (command sdk.Command, err error) {
-	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
-		command, err = c.BuildArgs(ctx, a.Setting, request)
-		return err
-	})
+func (a *Adapter) BuildArgs(ctx context.Context, request sdk.Request) (sdk.Command, error) {
+	command, err := plugin.Ask(ctx, a.Runtime, func(c *pluginclient.Client) (sdk.Command, error) { return c.BuildArgs(ctx, a.Setting, request) })
 	if len(command.State) > 0 {
 		a.Setting.State = command.State
 	}
@@ -73,46 +70,24 @@ func (a *Adapter) BuildArgs(ctx context.Context, request sdk.Request) (command s
 }
 
 // SandboxNeeds asks what the CLI needs in the sandbox.
-func (a *Adapter) SandboxNeeds(ctx context.Context, request sdk.NeedsRequest) (needs sdk.Needs, err error) {
-	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
-		needs, err = c.SandboxNeeds(ctx, a.Setting, request)
-		return err
-	})
-	return needs, err
+func (a *Adapter) SandboxNeeds(ctx context.Context, request sdk.NeedsRequest) (sdk.Needs, error) {
+	return plugin.Ask(ctx, a.Runtime, func(c *pluginclient.Client) (sdk.Needs, error) { return c.SandboxNeeds(ctx, a.Setting, request) })
 }
 
 // ParseResult asks what the output of an attempt that has ended means.
-func (a *Adapter) ParseResult(ctx context.Context, journal session.Journal) (result sdk.Result, err error) {
+func (a *Adapter) ParseResult(ctx context.Context, journal session.Journal) (sdk.Result, error) {
 	outcome := sdk.Outcome{ExitCode: journal.ExitCode, End: journal.End, StdoutFile: a.dir.Stdout(), StderrFile: a.dir.Stderr()}
 	if journal.Asks {
 		outcome.Allowed = question.In(a.dir).Allowed()
 	}
-	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
-		result, err = c.ParseResult(ctx, a.Setting, outcome)
-		return err
-	})
-	suggestAnotherRuntime(result.Failure)
-	return result, err
-}
-
-// suggestAnotherRuntime gives a hint to a failure of the model's service, unless the plugin has given one.
-func suggestAnotherRuntime(failure *sdk.Failure) {
-	switch {
-	case failure == nil || failure.Hint != "":
-	case failure.Kind == sdk.KindRateLimit:
-		failure.Hint = "wait for the limit to reset, or use another --runtime"
-	case failure.Kind == sdk.KindUnavailable:
-		failure.Hint = "check the network and try again, or use another --runtime"
-	}
+	return plugin.Ask(ctx, a.Runtime, func(c *pluginclient.Client) (sdk.Result, error) { return c.ParseResult(ctx, a.Setting, outcome) })
 }
 
 // LocateTranscript asks where the CLI keeps its log of a native session.
-func (a *Adapter) LocateTranscript(ctx context.Context, nativeID string) (location sdk.Location, err error) {
-	err = a.Call(ctx, func(c *pluginclient.Client) (err error) {
-		location, err = c.LocateTranscript(ctx, a.Setting, nativeID)
-		return err
+func (a *Adapter) LocateTranscript(ctx context.Context, nativeID string) (sdk.Location, error) {
+	return plugin.Ask(ctx, a.Runtime, func(c *pluginclient.Client) (sdk.Location, error) {
+		return c.LocateTranscript(ctx, a.Setting, nativeID)
 	})
-	return location, err
 }
 
 // ReadTranscript passes emit each message of the transcript at path once, even if the plugin fails half way and starts again.

@@ -26,6 +26,8 @@ type Backend interface {
 	Launch(ctx context.Context, spec run.Spec) (Handle, run.Report, error)
 	// HoldUp says why a live attempt may never end, if there is a reason. It also mends what it can.
 	HoldUp(ctx context.Context, live session.Record) error
+	// AskToStop does not wait, so that many attempts can be told at once. Stop must follow.
+	AskToStop(live session.Record) error
 	// Stop is called again and again for as long as an attempt is live.
 	Stop(ctx context.Context, live session.Record, stopping *Stopping) error
 	// PassAnswer sees to it that a stored answer reaches an attempt. An error says why it has not yet.

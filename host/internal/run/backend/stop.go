@@ -26,6 +26,13 @@ func (l Local) HoldUp(_ context.Context, live session.Record) error {
 		live.ID, journal.Supervisor.PID)
 }
 
+// AskToStop implements Backend.
+func (l Local) AskToStop(live session.Record) error {
+	journal, err := l.Store.JournalOf(live)
+	_ = journal.Supervisor.Terminate() // Stop tries again, and says why it cannot.
+	return err
+}
+
 // Stop gets a supervisor to stop its run, or else out of the way.
 func (l Local) Stop(_ context.Context, live session.Record, stopping *Stopping) error {
 	journal, err := l.Store.JournalOf(live)

@@ -95,8 +95,10 @@ func (e evidence) usualHint(kind sdk.FailureKind) string {
 	switch kind {
 	case sdk.KindAuth:
 		return "log in to that CLI or set its API key, then run this again"
-	case sdk.KindRateLimit, sdk.KindUnavailable:
-		return "try again later, or on another runtime"
+	case sdk.KindRateLimit:
+		return "wait for the limit to reset, or use another --runtime"
+	case sdk.KindUnavailable:
+		return "check the network and try again, or use another --runtime"
 	case sdk.KindBudget:
 		return "go on with `apx session send`, or raise --max-turns or --max-cost"
 	}

@@ -11,7 +11,7 @@ import (
 func TestVerdict(t *testing.T) {
 	const (
 		printed = "all that it printed is in DIR"
-		later   = "try again later, or on another runtime"
+		later   = "wait for the limit to reset, or use another --runtime"
 		logIn   = "log in to that CLI or set its API key, then run this again"
 	)
 	failure := func(kind sdk.FailureKind, message, hint string) *sdk.Failure {
@@ -38,6 +38,8 @@ func TestVerdict(t *testing.T) {
 		{"exit 0 with no reply", evidence{end: sdk.EndExit, read: unfinished}, session.Failed, failure(sdk.KindRuntime, "it ended without a reply", printed)},
 		{"exit 0 with a failure", evidence{end: sdk.EndExit, read: limited}, session.Failed, failure(sdk.KindRateLimit, "429", later)},
 		{"a kind that apx does not know", evidence{end: sdk.EndExit, read: failure("novel", "x", "y")}, session.Failed, failure(sdk.KindRuntime, "x", "y")},
+		{"a service that is down", evidence{end: sdk.EndExit, read: &sdk.Failure{Kind: sdk.KindUnavailable, Message: "503"}}, session.Failed, failure(sdk.KindUnavailable, "503", "check the network and try again, or use another --runtime")},
+		{"the plugin's own hint", evidence{end: sdk.EndExit, read: &sdk.Failure{Kind: sdk.KindRateLimit, Message: "429", Hint: "buy credits"}}, session.Failed, failure(sdk.KindRateLimit, "429", "buy credits")},
 		{"what was seen comes first", evidence{end: sdk.EndDone, exitCode: -1, seen: limited, read: unfinished}, session.Failed, failure(sdk.KindRateLimit, "429", later)},
 		{"a limit on output beats a good reply", evidence{end: sdk.EndLimit, seen: failure(sdk.KindRuntime, "too much", "less")}, session.Failed, failure(sdk.KindRuntime, "too much", "less")},
 		{"the plugin knows how to log in", evidence{end: sdk.EndDone, seen: failure(sdk.KindAuth, "401", ""), read: failure(sdk.KindAuth, "bad key", "x login")}, session.Failed, failure(sdk.KindAuth, "bad key", "x login")},

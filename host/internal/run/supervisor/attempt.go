@@ -80,7 +80,7 @@ func (a *attempt) open(ctx context.Context, isNew bool) error {
 	a.log.Info("attempt recorded", "runtime", a.record.Runtime, "plugin", a.record.Plugin, "version", a.record.PluginVersion,
 		"permission", a.record.Permission, "timeout", a.journal.Timeout, "pid", a.journal.Supervisor.PID)
 	if isNew {
-		a.announceRecord()
+		a.store.Announce(a.record)
 	}
 	if err := a.joinThread(); err != nil {
 		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
@@ -131,19 +131,7 @@ func (a *attempt) saveFirst() error {
 	if err := a.dir.SaveJournal(a.journal); err != nil {
 		return err
 	}
-	if err := a.record.Save(); err != nil {
-		_ = os.Remove(a.record.Path) // it is there if only the last sync failed
-		return err
-	}
-	return nil
-}
-
-// announceRecord makes the attempt known as the latest of its project, and to its parent.
-func (a *attempt) announceRecord() {
-	a.store.MarkLast(a.record)
-	if session.IsID(a.record.Parent) {
-		session.Dir(a.home, a.record.Parent).AddChild(a.id)
-	}
+	return a.record.SaveNew()
 }
 
 // joinThread makes it the latest of its native session.
@@ -199,6 +187,13 @@ func (a *attempt) saveJournal() {
 	}
 }
 
+// saveRecord saves it if it can. The final write tries again.
+func (a *attempt) saveRecord() {
+	if err := a.record.Save(); err != nil {
+		a.log.Warn("the record cannot be saved", "error", err)
+	}
+}
+
 // announce adds warnings that the caller is told as the run starts.
 func (a *attempt) announce(warnings ...string) {
 	a.plan.Warnings = append(a.plan.Warnings, warnings...)
@@ -244,9 +239,7 @@ func (a *attempt) saveClosed() {
 	a.record.Completed = new(session.Now())
 	a.record.Result = result
 	a.log.Info("session closed")
-	if err := a.record.Save(); err != nil { // the final write tries again
-		a.log.Warn("the record cannot be saved", "error", err)
-	}
+	a.saveRecord()
 }
 
 func (a *attempt) concluder() conclude.Concluder {

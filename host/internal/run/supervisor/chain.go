@@ -64,7 +64,7 @@ func newChain(order run.Order) (*chain, error) {
 		logLevel: order.Sender.LogLevel,
 		store:    store,
 		planner:  planner,
-		chooser:  planner.Chooser(order.Spec),
+		chooser:  planner.Chooser(order.Spec), // A queued message gets another at its turn.
 		self:     self,
 		meter:    meter{limit: order.Options.Budget},
 	}, nil

@@ -187,7 +187,5 @@ func (d *questions) publish() {
 	if d.isWaiting() && d.record.Status == session.Running {
 		d.record.WaitingFor = session.ForAnswer
 	}
-	if err := d.record.Save(); err != nil { // the final write tries again
-		d.log.Warn("the record cannot be saved", "error", err)
-	}
+	d.saveRecord()
 }

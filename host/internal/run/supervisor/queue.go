@@ -48,7 +48,7 @@ func (c *chain) recordQueued(ctx context.Context, f *folder) (*attempt, error) {
 		a.events.Close()
 		return nil, claim.Unwritable(a.home, err)
 	}
-	a.announceRecord()
+	a.store.Announce(a.record)
 	a.events.Notice("waiting for " + parent.Name() + " to end")
 	return a, nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/probe"
@@ -53,9 +52,7 @@ func (a *attempt) sandboxFailure(cause error) *session.Failure {
 
 // emptySandbox is for when bubblewrap itself was killed, which leaves all that was in it running.
 func (a *attempt) emptySandbox() {
-	tree := enclosing.CLITree(a.dir, a.journal)
-	tree.Adopted = true
-	if err := tree.Stop(check.Grace); err != nil {
+	if err := a.stopProcesses(check.Grace); err != nil {
 		a.warn(fmt.Sprintf("some of its processes may still be running: %v", err))
 	}
 }

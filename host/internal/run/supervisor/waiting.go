@@ -79,7 +79,5 @@ func (a *attempt) waitFor(reason session.Wait) {
 	a.log.Info("waiting", "for", reason)
 	a.record.WaitingFor = reason
 	a.record.ResetsAt = nil
-	if err := a.record.Save(); err != nil { // the final write tries again
-		a.log.Warn("the record cannot be saved", "error", err)
-	}
+	a.saveRecord()
 }

@@ -168,10 +168,15 @@ func (a *attempt) noteStop(why ending) {
 	a.saveJournal()
 }
 
-func (a *attempt) stopCLI(why ending) {
+// stopProcesses ends the CLI and all that it has started.
+func (a *attempt) stopProcesses(grace time.Duration) error {
 	tree := enclosing.CLITree(a.dir, a.journal)
 	tree.Adopted = true
-	if err := tree.Stop(run.KillGrace); err != nil {
+	return tree.Stop(grace)
+}
+
+func (a *attempt) stopCLI(why ending) {
+	if err := a.stopProcesses(run.KillGrace); err != nil {
 		a.cli.Signal(syscall.SIGKILL)
 		a.journal.Survivors = true
 		a.warn(fmt.Sprintf("some of its processes may still be running: %v; `apx session cancel %s` tries again", err, a.id))

@@ -8,7 +8,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -84,7 +83,5 @@ func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
 // emptyFolder stops what the CLIs have left running, which would go on to write in the next task's files.
 // It is false if any process may still be at work in the worktree, such as the user's shell.
 func (a *attempt) emptyFolder() bool {
-	tree := enclosing.CLITree(a.dir, a.journal)
-	tree.Adopted = true
-	return tree.Stop(run.KillGrace) == nil && !process.AnyWorksIn(a.workspace.Path())
+	return a.stopProcesses(run.KillGrace) == nil && !process.AnyWorksIn(a.workspace.Path())
 }
