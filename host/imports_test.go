@@ -20,8 +20,8 @@ var layers = [][]string{
 	{"worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground"}, {"worktree/snapshot"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim"}, {"run/confine", "pool"},
-	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "request"}, {"pool/submit", "pool/follower", "pool/server"},
-	{"run/supervisor", "service"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon"}, {"cli", "pool/program"},
+	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "run/watch", "request"}, {"pool/submit", "pool/follower", "pool/server"},
+	{"run/supervisor", "service"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon", "cli/term"}, {"cli", "pool/program"},
 }
 
 func layerOf(path string) int {

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/term"
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -20,9 +19,10 @@ import (
 // followBatch shows a batch until it ends, and returns the exit status for that.
 func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error {
 	debug.FreeOSMemory() // what the file took, before a wait that may last all night
-	table := startTaskTable(a)
+	table := &taskTable{console: a.console, states: map[string]batch.State{}, counts: map[batch.State]int{}}
+	table.live = term.Start(a.stderr, table.lines)
 	status, err := b.Wait(ctx, table.update)
-	table.stop()
+	table.live.Stop()
 	if ctx.Err() != nil {
 		a.say("apx: the batch goes on; `apx batch wait %s` follows it, and `apx batch cancel %[1]s` stops it", b.Name)
 		return ctx.Err()
@@ -42,36 +42,18 @@ func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error 
 // taskTable shows a batch at work: on a terminal its running tasks and its counts, and elsewhere a line for each change.
 type taskTable struct {
 	console *console
-	live    bool
-	stop    func()
+	// live is nil where there is no terminal.
+	live *term.Live
 
 	mu      sync.Mutex
 	states  map[string]batch.State
 	counts  map[batch.State]int
 	running []runningTask
-	// ended has the lines that are yet to be left above the table, and drawn is how many lines the table has now.
-	ended []string
-	drawn int
 }
 
 type runningTask struct {
 	batch.TaskStatus
 	since time.Time
-}
-
-func startTaskTable(a *app) *taskTable {
-	t := &taskTable{console: a.console, stop: func() {}, states: map[string]batch.State{}, counts: map[batch.State]int{}}
-	terminal, live := liveScreen(a.stderr)
-	t.live = live
-	if !live {
-		return t
-	}
-	stop := animate(func(frame rune) { t.draw(terminal, frame) })
-	t.stop = func() {
-		stop()
-		fmt.Fprint(terminal, t.erase())
-	}
-	return t
 }
 
 func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
@@ -97,10 +79,10 @@ func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 	}
 	switch {
 	case !isNews || onlyHasID:
-	case !t.live:
+	case t.live == nil:
 		t.console.say("• %s", describeTask(task))
 	case !isRunning:
-		t.ended = append(t.ended, describeTask(task))
+		t.live.Leave("· " + describeTask(task))
 	}
 }
 
@@ -121,32 +103,11 @@ func describeTask(task batch.TaskStatus) string {
 	return text
 }
 
-func (t *taskTable) draw(terminal screen, frame rune) {
+func (t *taskTable) lines(frame rune, room int) (lines []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var text strings.Builder
-	text.WriteString(t.erase())
-	for _, line := range t.ended {
-		fmt.Fprintln(&text, terminal.line("· "+line))
+	for _, task := range t.running[:min(len(t.running), room-1)] {
+		lines = append(lines, fmt.Sprintf("%c %6s  %s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus), task.Subject))
 	}
-	t.ended = nil
-	// A line that has scrolled off the screen could not be erased.
-	_, height, err := term.GetSize(int(terminal.Fd()))
-	if err != nil || height < 4 {
-		height = 24
-	}
-	shown := t.running[:min(len(t.running), height-3)]
-	for _, task := range shown {
-		fmt.Fprintln(&text, terminal.line(fmt.Sprintf("%c %6s  %s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus), task.Subject)))
-	}
-	fmt.Fprintln(&text, terminal.line(describeCounts(t.counts)))
-	t.drawn = len(shown) + 1
-	fmt.Fprint(terminal, text.String())
-}
-
-func (t *taskTable) erase() string {
-	if t.drawn == 0 {
-		return ""
-	}
-	return fmt.Sprintf("\x1b[%dA\r\x1b[J", t.drawn)
+	return append(lines, describeCounts(t.counts))
 }

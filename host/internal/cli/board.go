@@ -3,10 +3,10 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -16,10 +16,10 @@ type board struct {
 	console *console
 	names   []string
 	began   time.Time
-	live    bool
+	// live is nil where there is no terminal.
+	live *term.Live
 	// asks tells that the runs may have questions.
 	asks bool
-	stop func()
 
 	mu     sync.Mutex
 	latest []string
@@ -27,32 +27,22 @@ type board struct {
 }
 
 func startBoard(a *app, names []string) *board {
-	b := &board{console: a.console, names: names, began: time.Now(), stop: func() {}, latest: make([]string, len(names)), took: make([]time.Duration, len(names))}
-	terminal, live := liveScreen(a.stderr)
-	b.live = live
-	if !live {
-		return b
-	}
-	backUp := fmt.Sprintf("\x1b[%dA", len(names))
-	fmt.Fprint(terminal, strings.Repeat("\n", len(names)))
-	stop := animate(func(frame rune) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		var lines strings.Builder
-		for i, name := range names {
-			mark := '·'
-			if b.took[i] == 0 {
-				mark = frame
-			}
-			fmt.Fprintln(&lines, terminal.line(fmt.Sprintf("%c %s %s %s", mark, name, cmp.Or(b.took[i], time.Since(b.began)).Truncate(time.Second), cmp.Or(b.latest[i], "starting"))))
-		}
-		fmt.Fprint(terminal, backUp+lines.String())
-	})
-	b.stop = func() {
-		stop()
-		fmt.Fprint(terminal, backUp+"\r\x1b[J")
-	}
+	b := &board{console: a.console, names: names, began: time.Now(), latest: make([]string, len(names)), took: make([]time.Duration, len(names))}
+	b.live = term.Start(a.stderr, b.lines)
 	return b
+}
+
+func (b *board) lines(frame rune, _ int) (lines []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for i, name := range b.names {
+		mark := '·'
+		if b.took[i] == 0 {
+			mark = frame
+		}
+		lines = append(lines, fmt.Sprintf("%c %s %s %s", mark, name, cmp.Or(b.took[i], time.Since(b.began)).Truncate(time.Second), cmp.Or(b.latest[i], "starting")))
+	}
+	return lines
 }
 
 // Started implements service.Spectator, as the next three do.
@@ -60,7 +50,7 @@ func (b *board) Started(place int, r session.Record) {
 	b.milestone(place, fmt.Sprintf("running (permission %s, id %s)", permissionOf(r), r.ID))
 }
 
-func (b *board) WantsEvents() bool { return b.live || b.asks }
+func (b *board) WantsEvents() bool { return b.live != nil || b.asks }
 
 func (b *board) Event(place int, event run.Event) {
 	if event.Type == run.EventQuestion { // a line has no room for all of it
@@ -83,7 +73,7 @@ func (b *board) milestone(place int, text string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.latest[place] = text
-	if !b.live {
+	if b.live == nil {
 		b.console.say("• %s: %s", b.names[place], text)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/conversation"
 	"github.com/apx-runtimes/apx/host/internal/engine"
 	"github.com/apx-runtimes/apx/host/internal/mcp"
@@ -45,7 +46,7 @@ func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (
 	if err != nil {
 		return turn, err
 	}
-	if isTerminal(a.stdin) {
+	if term.Is(a.stdin) {
 		turn.Confirm = a.ask
 	}
 	if turn.Conversation, err = conversation.With(a.home, apc.OwnID(project.ID), slug).Open(f.Conversation); err != nil {
@@ -155,7 +156,7 @@ func (cmd *chatCmd) Run(a *app, project apc.Project) error {
 		return err
 	}
 	a.say("• conversation %s; go on with it later with --conversation", turn.Conversation.ID)
-	for onTerminal := isTerminal(a.stdin); ; {
+	for onTerminal := term.Is(a.stdin); ; {
 		if a.stdout.Flush(); onTerminal {
 			fmt.Fprintf(a.stderr, "%s> ", cmp.Or(agent.Slug, "apx"))
 		}

@@ -55,7 +55,7 @@ func (cmd *compareCmd) Run(a *app) error {
 	board.asks = cmd.Ask != nil && *cmd.Ask
 	ctx = a.untilLateInput(ctx)
 	entrants := comparison.Run(ctx, board)
-	board.stop()
+	board.live.Stop()
 
 	if err := printEntrants(a, entrants, cmd.JSON); err != nil {
 		return err

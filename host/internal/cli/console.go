@@ -12,7 +12,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"golang.org/x/term"
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
@@ -37,10 +37,8 @@ type console struct {
 }
 
 func newConsole() *console {
-	return &console{stdin: os.Stdin, stdout: bufio.NewWriter(os.Stdout), stderr: os.Stderr, onTerminal: isTerminal(os.Stdout)}
+	return &console{stdin: os.Stdin, stdout: bufio.NewWriter(os.Stdout), stderr: os.Stderr, onTerminal: term.Is(os.Stdout)}
 }
-
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // say writes a line to stderr.
 func (c *console) say(format string, args ...any) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/pin"
@@ -195,7 +196,7 @@ func (cmd *pluginSyncCmd) confirm(ctx context.Context, a *app, fetches []plugin.
 	if cmd.Yes {
 		return nil
 	}
-	if !isTerminal(a.stdin) {
+	if !term.Is(a.stdin) {
 		return fault.Usage.Errorf("nothing was fetched, because there is no terminal to ask on; pass --yes if you trust these sources")
 	}
 	if !a.ask(ctx, "Fetch them?") {

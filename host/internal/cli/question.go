@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -75,8 +76,8 @@ type asker struct {
 	service service.Service
 	stderr  *os.File
 	// progress and keyboard may be nil.
-	progress *progress
-	keyboard *keyboard
+	progress *term.Live
+	keyboard *term.Keyboard
 
 	// resumed is signalled when this process goes on after Ctrl-Z.
 	resumed chan os.Signal
@@ -87,16 +88,16 @@ type asker struct {
 }
 
 // relayQuestions shows them until the chain has ended or ctx is done, which wait waits for.
-func relayQuestions(ctx context.Context, a *app, r session.Record, progress *progress) (wait func()) {
+func relayQuestions(ctx context.Context, a *app, r session.Record, progress *term.Live) (wait func()) {
 	k := &asker{service: a.service, stderr: a.stderr, progress: progress, resumed: make(chan os.Signal, 1)}
 	signal.Notify(k.resumed, syscall.SIGCONT)
 	var running sync.WaitGroup
 	running.Go(func() {
 		defer signal.Stop(k.resumed)
-		defer func() { k.keyboard.close() }()
+		defer func() { k.keyboard.Close() }()
 		err := a.service.WatchQuestions(ctx, r, func(attempt session.Record, open []session.Question) {
-			if len(open) > 0 && k.keyboard == nil && isTerminal(a.stderr) {
-				k.keyboard = openKeyboard()
+			if len(open) > 0 && k.keyboard == nil && term.Is(a.stderr) {
+				k.keyboard = term.OpenKeyboard()
 			}
 			k.update(ctx, attempt, open)
 		})
@@ -130,7 +131,7 @@ func (k *asker) update(ctx context.Context, attempt session.Record, open []sessi
 		return
 	}
 	// One that was shown while this job was in the background gets its prompt now.
-	if len(open) > 0 && k.keyboard.begin() {
+	if len(open) > 0 && k.keyboard.Begin() {
 		k.show(attempt, open[0])
 		k.current = open[0].ID
 		fmt.Fprint(k.stderr, "Allow it? [y/n] ")
@@ -139,7 +140,7 @@ func (k *asker) update(ctx context.Context, attempt session.Record, open []sessi
 	for _, q := range open {
 		if !slices.Contains(k.shown, q.ID) {
 			k.show(attempt, q)
-			k.progress.release()
+			k.progress.Release()
 		}
 	}
 }
@@ -147,12 +148,12 @@ func (k *asker) update(ctx context.Context, attempt session.Record, open []sessi
 // show leaves the progress held.
 func (k *asker) show(attempt session.Record, q session.Question) {
 	k.shown = append(k.shown, q.ID)
-	k.progress.hold()
+	k.progress.Hold()
 	k.say("apx: %s asks to use %s:\n%s", attempt.Runtime, q.Tool, indent(strings.Split(q.Text, "\n"))+"apx: from any terminal: "+answerCommand(attempt.ID, q))
 }
 
 func (k *asker) takeTyped(ctx context.Context, attempt session.Record) {
-	line, typed := k.keyboard.line()
+	line, typed := k.keyboard.Line()
 	if !typed {
 		return
 	}
@@ -167,7 +168,7 @@ func (k *asker) takeTyped(ctx context.Context, attempt session.Record) {
 		k.say("apx: %v", err)
 	}
 	k.current = ""
-	k.progress.release()
+	k.progress.Release()
 }
 
 // endPrompt ends the line of one that was not answered here.
@@ -175,6 +176,6 @@ func (k *asker) endPrompt(why string) {
 	if k.current != "" {
 		k.say("%s", why)
 		k.current = ""
-		k.progress.release()
+		k.progress.Release()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
@@ -90,9 +91,10 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) er
 func (f watchFlags) show(a *app, r session.Record) error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
-	var progress *progress
+	var progress *term.Live
+	var show func(run.Event)
 	if !f.Events {
-		progress = startProgress(a.stderr, r)
+		progress, show = startProgress(a.stderr, r)
 	}
 	awaitQuestions := relayQuestions(ctx, a, r, progress)
 	var err error
@@ -103,12 +105,10 @@ func (f watchFlags) show(a *app, r session.Record) error {
 			}
 		})
 	} else if progress != nil {
-		err = a.service.Events(ctx, r, true, progress.show)
+		err = a.service.Events(ctx, r, true, show)
 	}
 	awaitQuestions()
-	if progress != nil {
-		progress.stop()
-	}
+	progress.Stop()
 	if err != nil && ctx.Err() == nil {
 		a.warn("the run goes on, but its events cannot be read: " + err.Error())
 	}
@@ -129,7 +129,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 		}
 	case outcome.Typed && !r.IsStructured: // stdout is the JSON or nothing
 	case r.Output != "":
-		gap := a.onTerminal && isTerminal(a.stderr)
+		gap := a.onTerminal && term.Is(a.stderr)
 		if gap {
 			a.say("")
 		}
@@ -139,7 +139,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 		}
 	}
 	explain(a, outcome)
-	if isTerminal(a.stderr) {
+	if term.Is(a.stderr) {
 		a.say("# %s", tally(outcome))
 	}
 	a.say("%s", footer(r))

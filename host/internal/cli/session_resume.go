@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -86,7 +87,7 @@ func (sessionResumeCmd) Help() string {
 func (cmd *sessionResumeCmd) Run(a *app, r session.Record) error {
 	ctx, stop := interruptible()
 	defer stop()
-	if cmd.Continue && !isTerminal(a.stdin) {
+	if cmd.Continue && !term.Is(a.stdin) {
 		return fault.Usage.Errorf("--continue needs a terminal; from a script, use `apx session send %s PROMPT`", r.Name())
 	}
 	if cmd.Continue {

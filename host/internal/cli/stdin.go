@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/apx-runtimes/apx/host/internal/cli/term"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -35,13 +36,13 @@ func (f stdinFlag) prompt(c *console, words []string) (string, error) {
 	typed := strings.Join(words, " ")
 	fromStdin := typed == "-" || len(words) == 0
 	switch {
-	case fromStdin && f.NoStdin, len(words) == 0 && isTerminal(c.stdin):
+	case fromStdin && f.NoStdin, len(words) == 0 && term.Is(c.stdin):
 		return "", fault.Usage.Errorf("there is no prompt; give it in quotes, or pipe it in")
 	case fromStdin:
 		return files.ReadText(c.stdin, "the prompt on stdin")
-	case f.Stdin && isTerminal(c.stdin):
+	case f.Stdin && term.Is(c.stdin):
 		return "", fault.Usage.Errorf("--stdin waits for piped input, but stdin is the terminal; pipe something in, or leave it out")
-	case f.NoStdin || isTerminal(c.stdin):
+	case f.NoStdin || term.Is(c.stdin):
 		return typed, nil
 	case !f.Stdin && !readable(c.stdin, stdinPatience):
 		c.warn("stdin was silent for 3s, so it is not part of the prompt; pass --no-stdin to skip the wait, or --stdin to wait for it")

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/run/slot"
+	"github.com/apx-runtimes/apx/host/internal/run/watch"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
@@ -39,7 +40,7 @@ type chain struct {
 	timeout   time.Duration
 	deadline  time.Time
 	workspace *worktree.Worktree
-	meter     meter
+	meter     watch.Meter
 	// repairs and retries count those so far, for the schema and for the check.
 	repairs, retries int
 	// place is held for the runtime placeOn, if that is set.
@@ -66,26 +67,21 @@ func newChain(order run.Order) (*chain, error) {
 		planner:  planner,
 		chooser:  planner.Chooser(order.Spec), // A queued message gets another at its turn.
 		self:     self,
-		meter:    meter{limit: order.Options.Budget},
+		meter:    watch.Meter{Limit: order.Options.Budget},
 	}, nil
 }
 
-// begin records the first attempt. After an error there is no record, folder, process or new worktree.
-func (c *chain) begin(ctx context.Context, f *folder) (*attempt, error) {
-	first, err := c.startFirst(ctx, f)
-	if err == nil {
-		return first, nil
-	}
+// giveUpStart lets go of all that a start has taken, after an error. A new worktree goes too, since no CLI has been in it.
+func (c *chain) giveUpStart(ctx context.Context) {
 	if c.spec.Worktree && c.workspace != nil {
-		// This process made it and no CLI has been in it. Prune deletes what stays behind.
-		_ = c.workspace.Remove(context.WithoutCancel(ctx))
+		_ = c.workspace.Remove(context.WithoutCancel(ctx)) // Prune deletes what stays behind.
 	}
 	c.workspace.Release()
+	c.workspace = nil
 	c.leavePlace()
-	f.discard()
-	return nil, err
 }
 
+// startFirst records the first attempt.
 func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	c.chooser = c.planner.Chooser(c.spec)
 	next, err := c.chooser.Next(ctx)
@@ -135,7 +131,7 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 	in.Spec.UUID = f.uuid
 	in.Spec.Prompt = cmp.Or(asked.text, c.spec.Prompt)
 	in.ByApx = asked.byApx
-	in.Spent = c.meter.spent()
+	in.Spent = c.meter.Spent()
 	in.Timeout = c.timeout
 	in.Folders = c.store.Home
 	in.Workspace = c.workspace
@@ -166,24 +162,24 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 }
 
 func (c *chain) newAttempt(f *folder, p *plan.Plan) *attempt {
-	a := &attempt{folder: f, plan: p, store: c.store, record: p.Record, journal: p.Journal, meter: &c.meter}
+	a := &attempt{folder: f, store: c.store, Attempt: watch.Attempt{Plan: p, Record: p.Record, Journal: p.Journal, Log: f.log, Meter: &c.meter}}
 	a.noteInRecord(slices.Concat(c.spec.Warnings, p.Warnings))
-	a.journal.Supervisor = c.self
+	a.Journal.Supervisor = c.self
 	return a
 }
 
 // record gives an attempt its first record, which says what it has to wait for. After an error there is none.
 func (c *chain) record(ctx context.Context, a *attempt) error {
-	if a.quotaWait != nil || c.placeOn != a.record.Runtime { // A chain keeps its place while it stays on one runtime.
+	if a.quotaWait != nil || c.placeOn != a.Record.Runtime { // A chain keeps its place while it stays on one runtime.
 		c.leavePlace()
 	}
 	switch {
-	case a.plan.Obstacle != nil:
+	case a.Plan.Obstacle != nil:
 	case a.quotaWait != nil:
-		a.record.WaitingFor, a.record.ResetsAt = session.ForQuota, new(a.quotaWait.Reset.UTC().Truncate(time.Millisecond))
+		a.Record.WaitingFor, a.Record.ResetsAt = session.ForQuota, new(a.quotaWait.Reset.UTC().Truncate(time.Millisecond))
 	default:
 		if err := c.takeSlot(ctx, a, slot.Seeker.TryTake); errors.Is(err, slot.ErrFull) {
-			a.record.WaitingFor = session.ForSlot
+			a.Record.WaitingFor = session.ForSlot
 		} else if err != nil {
 			return claim.Unwritable(a.home, err)
 		}
@@ -209,7 +205,7 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 		}
 		a.save()
 		a.release()
-		earlier = append(earlier, a.record)
+		earlier = append(earlier, a.Record)
 		a = next
 	}
 	// Whoever sees the final record may want to apply the change, or start another run, at once.
@@ -217,7 +213,7 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	c.leavePlace()
 	saved = a.save()
 	a.release()
-	outcome = run.NewOutcome(a.record, a.journal)
+	outcome = run.NewOutcome(a.Record, a.Journal)
 	outcome.Earlier = earlier
 	c.callHook(ctx, a)
 	return outcome, saved
@@ -225,7 +221,7 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 
 // callHook comes after the attempt is released, so that on_end can read it and go on from it. A failure is a warning in its journal.
 func (c *chain) callHook(ctx context.Context, a *attempt) {
-	started, err := hook.Start(c.store.Home, a.record)
+	started, err := hook.Start(c.store.Home, a.Record)
 	if err == nil {
 		err = started.Wait()
 	}

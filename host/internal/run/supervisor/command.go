@@ -19,11 +19,11 @@ import (
 
 // setUp runs a setup in the attempt's worktree, and puts a failure in the journal. What it writes is no part of the change.
 func (c *chain) setUp(ctx context.Context, a *attempt) {
-	a.journal.Setup = &session.Command{}
-	a.events.Notice("setting up")
-	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "setup", Script: c.setup(), Log: a.dir.SetupLog()}, a.journal.Setup)
+	a.Journal.Setup = &session.Command{}
+	a.Events.Notice("setting up")
+	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "setup", Script: c.setup(), Log: a.dir.SetupLog()}, a.Journal.Setup)
 	if err == nil && fault == "" {
-		accepting, cancel := withGitDeadline(ctx, a.journal.Timeout)
+		accepting, cancel := withGitDeadline(ctx, a.Journal.Timeout)
 		defer cancel()
 		if err = a.workspace.AcceptSetup(accepting); err == nil {
 			return
@@ -36,10 +36,10 @@ func (c *chain) setUp(ctx context.Context, a *attempt) {
 	message := "the setup " + fault
 	if err != nil {
 		message = "the setup could not be run: " + err.Error()
-	} else if output := session.TailOf(a.dir.SetupLog(), 400, a.plan.Redact); strings.TrimSpace(output) != "" {
+	} else if output := session.TailOf(a.dir.SetupLog(), 400, a.Plan.Redact); strings.TrimSpace(output) != "" {
 		message += ": " + plain.Line(output, 400)
 	}
-	a.journal.Failure = &session.Failure{
+	a.Journal.Failure = &session.Failure{
 		Kind:    session.KindSetup,
 		Message: message,
 		Hint:    fmt.Sprintf("its output is in %s; mend the cause, and run `apx session retry %s`", home.Abbreviate(a.dir.SetupLog()), a.id),
@@ -53,22 +53,22 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 	if ctx.Err() != nil {
 		return
 	}
-	a.journal.Check = &session.Command{}
-	a.events.Notice("checking")
-	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "check", Script: c.spec.Check, Log: a.dir.CheckLog()}, a.journal.Check)
+	a.Journal.Check = &session.Command{}
+	a.Events.Notice("checking")
+	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "check", Script: c.spec.Check, Log: a.dir.CheckLog()}, a.Journal.Check)
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		a.journal.Check.Error = a.plan.Redact(err.Error())
+		a.Journal.Check.Error = a.Plan.Redact(err.Error())
 	case fault != "":
-		a.journal.Check.Passed = new(false)
-		a.journal.Check.Fault = fault
-		a.events.Notice("the check " + fault)
+		a.Journal.Check.Passed = new(false)
+		a.Journal.Check.Fault = fault
+		a.Events.Notice("the check " + fault)
 	default:
-		a.journal.Check.Passed = new(true)
-		a.events.Notice("the check passed")
+		a.Journal.Check.Passed = new(true)
+		a.Events.Notice("the check passed")
 	}
-	a.saveJournal()
+	a.SaveJournal()
 }
 
 // undoCommand rolls the worktree back. If it is cut short, the checkpoint still keeps what was written out of the change.
@@ -79,13 +79,13 @@ func (a *attempt) undoCommand(ctx context.Context) {
 	undoing, cancel := a.afterwards(ctx)
 	defer cancel()
 	if err := a.workspace.Rollback(undoing); err != nil {
-		a.warn(fmt.Sprintf("%s: %v", a.record.Runtime, err))
+		a.Warn(fmt.Sprintf("%s: %v", a.Record.Runtime, err))
 	}
 }
 
 // afterwards is for git's work once a program has ended. It goes on for a moment after a cancel.
 func (a *attempt) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	bounded, cancel := withGitDeadline(context.WithoutCancel(ctx), a.journal.Timeout)
+	bounded, cancel := withGitDeadline(context.WithoutCancel(ctx), a.Journal.Timeout)
 	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(run.KillGrace, cancel) })
 	return bounded, func() {
 		stopWatching()
@@ -103,28 +103,28 @@ func withGitDeadline(ctx context.Context, timeout time.Duration) (context.Contex
 // The record is not final meanwhile, so if the supervisor dies, a recovery stops the command and undoes it.
 func (a *attempt) runCommand(ctx context.Context, spec run.Spec, c check.Command, state *session.Command) (fault string, err error) {
 	defer func() { state.Ended = true }()
-	if err := a.dir.SaveJournal(a.journal); err != nil {
+	if err := a.dir.SaveJournal(a.Journal); err != nil {
 		return "", err
 	}
 	if a.workspace != nil {
-		preparing, cancel := withGitDeadline(ctx, a.journal.Timeout)
+		preparing, cancel := withGitDeadline(ctx, a.Journal.Timeout)
 		defer cancel()
 		if err := a.workspace.Checkpoint(preparing); err != nil {
 			return "", err
 		}
 	}
-	c.Dir, c.InWorktree, c.Sandbox = a.record.Cwd, a.workspace != nil, a.plan.Sandbox
-	c.For, c.Limits, c.Timeout = a.id, enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, a.journal.Timeout
-	c.Redact, c.Variables, c.Notice, c.Warn = a.plan.Redact, a.withGivenVariables, a.events.Notice, a.warn
+	c.Dir, c.InWorktree, c.Sandbox = a.Record.Cwd, a.workspace != nil, a.Plan.Sandbox
+	c.For, c.Limits, c.Timeout = a.id, enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, a.Journal.Timeout
+	c.Redact, c.Variables, c.Notice, c.Warn = a.Plan.Redact, a.withGivenVariables, a.Events.Notice, a.Warn
 	c.Started = func(id process.ID) {
 		state.Process = id
-		a.saveJournal()
+		a.SaveJournal()
 		a.log.Info(c.Name+" started", "pid", id.PID)
 	}
 	result, err := c.Run(ctx)
 	a.log.Info(c.Name+" ended", "fault", result.Fault)
 	if result.Fault != "" {
-		a.journal.CutShort = result.WasKilled
+		a.Journal.CutShort = result.WasKilled
 	}
 	return result.Fault, err
 }

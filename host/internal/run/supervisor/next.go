@@ -24,17 +24,17 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 	if remedy == nil {
 		return nil
 	}
-	r := &failed.record
-	if spent := c.meter.exhausted(); spent != nil {
+	r := &failed.Record
+	if spent := c.meter.Exhausted(); spent != nil {
 		r.Error = spent.Message + ", and " + run.Fault(*r)
 		r.Status = session.Failed
 		r.ErrorKind = spent.Kind
-		failed.journal.Hint = spent.Hint
+		failed.Journal.Hint = spent.Hint
 		return nil
 	}
 	next := remedy(ctx, failed)
 	if next == nil {
-		failed.journal.Next = ""
+		failed.Journal.Next = ""
 		return nil
 	}
 	next.inheritWarnings(failed)
@@ -42,7 +42,7 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 }
 
 func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
-	r := a.record
+	r := a.Record
 	switch {
 	case r.FailedCheck() && c.retries < c.spec.Retries:
 		c.retries++
@@ -71,9 +71,9 @@ func (c *chain) whyOver(ctx context.Context) string {
 
 // askAgain tells the same runtime what was wrong with its work or its reply.
 func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
-	r := failed.record
+	r := failed.Record
 	if reason := c.whyOver(ctx); reason != "" {
-		failed.warn(fmt.Sprintf("%s before %s could be asked again", reason, r.Runtime))
+		failed.Warn(fmt.Sprintf("%s before %s could be asked again", reason, r.Runtime))
 		return nil
 	}
 	runtime, err := c.planner.Runtime(ctx, c.spec, r.Runtime)
@@ -82,11 +82,11 @@ func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
 		next, err = c.startAfter(ctx, failed, plan.Choice{Runtime: runtime})
 	}
 	if err != nil {
-		failed.warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
+		failed.Warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
 		return nil
 	}
 	failed.log.Info("asking again", "id", next.id)
-	failed.events.Notice("asking again, because " + run.Fault(r))
+	failed.Events.Notice("asking again, because " + run.Fault(r))
 	return next
 }
 
@@ -95,15 +95,15 @@ func (c *chain) fallBack(ctx context.Context, failed *attempt) *attempt {
 	for len(c.chooser.Spares) > 0 {
 		name := c.chooser.Spares[0]
 		if reason := c.whyOver(ctx); reason != "" {
-			failed.warn(fmt.Sprintf("%s before %s could take over", reason, name))
+			failed.Warn(fmt.Sprintf("%s before %s could take over", reason, name))
 			return nil
 		}
 		next, err := c.chooser.Next(ctx)
 		for _, warning := range next.PassedOver {
-			failed.warn(warning)
+			failed.Warn(warning)
 		}
 		if err != nil {
-			failed.warn(fmt.Sprintf("%s could not take over: %v", name, err))
+			failed.Warn(fmt.Sprintf("%s could not take over: %v", name, err))
 			continue
 		}
 		if started := c.takeOver(ctx, failed, next); started != nil {
@@ -118,16 +118,16 @@ func (c *chain) waitForQuota(ctx context.Context, failed *attempt) *attempt {
 		return nil
 	}
 	if reason := c.whyOver(ctx); reason != "" {
-		failed.warn(reason + " before the quota could be waited for")
+		failed.Warn(reason + " before the quota could be waited for")
 		return nil
 	}
 	next, err := c.chooser.FirstBack(ctx)
 	if next.Wait == nil {
-		failed.warn(fmt.Sprintf("no quota is back within the %s of --wait-for-quota; `apx session retry %s` goes on later", c.spec.WaitForQuota, failed.id))
+		failed.Warn(fmt.Sprintf("no quota is back within the %s of --wait-for-quota; `apx session retry %s` goes on later", c.spec.WaitForQuota, failed.id))
 		return nil
 	}
 	if err != nil {
-		failed.warn(fmt.Sprintf("%s could not take over: %v", next.Wait.Runtime, err))
+		failed.Warn(fmt.Sprintf("%s could not take over: %v", next.Wait.Runtime, err))
 		return nil
 	}
 	return c.takeOver(ctx, failed, next)
@@ -135,18 +135,18 @@ func (c *chain) waitForQuota(ctx context.Context, failed *attempt) *attempt {
 
 // takeOver returns nil, and leaves a warning, if the runtime will not take the job.
 func (c *chain) takeOver(ctx context.Context, failed *attempt, next plan.Choice) *attempt {
-	r := failed.record
+	r := failed.Record
 	started, err := c.startAfter(ctx, failed, next)
 	if err != nil {
 		c.chooser.Waits.Forget(next.Runtime.Name)
-		failed.warn(fmt.Sprintf("%s could not take over: %v", next.Runtime.Name, err))
+		failed.Warn(fmt.Sprintf("%s could not take over: %v", next.Runtime.Name, err))
 		return nil
 	}
-	failed.log.Info("going on", "runtime", started.record.Runtime, "id", started.id)
-	if started.record.Relation == session.Retry {
-		failed.events.Notice(fmt.Sprintf("%s failed (%s), and is asked again: %s", r.Runtime, r.ErrorKind, r.Error))
+	failed.log.Info("going on", "runtime", started.Record.Runtime, "id", started.id)
+	if started.Record.Relation == session.Retry {
+		failed.Events.Notice(fmt.Sprintf("%s failed (%s), and is asked again: %s", r.Runtime, r.ErrorKind, r.Error))
 	} else {
-		failed.events.Notice(fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, started.record.Runtime, r.Error))
+		failed.Events.Notice(fmt.Sprintf("%s failed (%s), so %s takes over: %s", r.Runtime, r.ErrorKind, started.Record.Runtime, r.Error))
 	}
 	return started
 }
@@ -161,19 +161,19 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next plan.Choic
 		return nil, fmt.Errorf("its random id is that of %s: %w", existing.Path, fs.ErrExist)
 	}
 	// Without this entry nobody could follow or cancel the chain.
-	failed.journal.Next = f.id
-	if err := failed.dir.SaveJournal(failed.journal); err != nil {
+	failed.Journal.Next = f.id
+	if err := failed.dir.SaveJournal(failed.Journal); err != nil {
 		f.discard()
 		return nil, claim.Unwritable(c.store.Home, err)
 	}
-	in := plan.Input{Parent: &failed.record}
+	in := plan.Input{Parent: &failed.Record}
 	var asked prompt
-	mendsOrWaits := next.Wait != nil || !run.CallsForFallback(failed.record.ErrorKind)
-	if mendsOrWaits && next.Runtime.Name == failed.record.Runtime {
-		in.Retry = &failed.journal
-		asked = promptAfter(failed.record, failed.journal, failed.dir, c.spec, failed.asked)
+	mendsOrWaits := next.Wait != nil || !run.CallsForFallback(failed.Record.ErrorKind)
+	if mendsOrWaits && next.Runtime.Name == failed.Record.Runtime {
+		in.Retry = &failed.Journal
+		asked = promptAfter(failed.Record, failed.Journal, failed.dir, c.spec, failed.asked)
 	} else {
-		c.spec = c.spec.TakingOver(failed.record)
+		c.spec = c.spec.TakingOver(failed.Record)
 		in.Fallback = true
 		in.Notes = c.notesAfter(ctx, failed)
 	}
@@ -188,9 +188,9 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next plan.Choic
 // notesAfter returns what the chain has done so far, for another runtime.
 func (c *chain) notesAfter(ctx context.Context, failed *attempt) transcript.Notes {
 	reader := transcript.Reader{Store: c.store, Log: c.planner.Log, Warn: func(string) {}}
-	notes, err := reader.FallbackNotes(ctx, failed.record, failed.dir.Notes())
+	notes, err := reader.FallbackNotes(ctx, failed.Record, failed.dir.Notes())
 	if err != nil {
-		failed.warn(fmt.Sprintf("what %s had done could not be passed on: %v", failed.record.Runtime, err))
+		failed.Warn(fmt.Sprintf("what %s had done could not be passed on: %v", failed.Record.Runtime, err))
 	}
-	return failed.plan.Notes.And(notes)
+	return failed.Plan.Notes.And(notes)
 }

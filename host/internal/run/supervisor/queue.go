@@ -17,16 +17,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// joinQueue records an attempt that has no plan yet. After an error there is no record or folder.
+// joinQueue records an attempt that has no plan yet.
 func (c *chain) joinQueue(ctx context.Context, f *folder) (*attempt, error) {
-	queued, err := c.recordQueued(ctx, f)
-	if err != nil {
-		f.discard()
-	}
-	return queued, err
-}
-
-func (c *chain) recordQueued(ctx context.Context, f *folder) (*attempt, error) {
 	parent, err := plan.Parent(c.spec)
 	if err != nil {
 		return nil, err
@@ -40,39 +32,37 @@ func (c *chain) recordQueued(ctx context.Context, f *folder) (*attempt, error) {
 		return nil, err
 	}
 	a := c.newAttempt(f, p)
-	a.events, err = eventlog.Create(a.dir, a.id, p.Redact)
+	a.Events, err = eventlog.Create(a.dir, a.id, p.Redact)
 	if err != nil {
 		return nil, claim.Unwritable(a.home, err)
 	}
 	if err := a.saveFirst(); err != nil {
-		a.events.Close()
+		a.Events.Close()
 		return nil, claim.Unwritable(a.home, err)
 	}
-	a.store.Announce(a.record)
-	a.events.Notice("waiting for " + parent.Name() + " to end")
+	a.store.Announce(a.Record)
+	a.Events.Notice("waiting for " + parent.Name() + " to end")
 	return a, nil
 }
 
 // takeTurn returns the attempt once it has a plan or, with how it ended in its journal, the queued one.
 func (c *chain) takeTurn(ctx context.Context, queued *attempt) *attempt {
-	c.queued = &queued.record
+	c.queued = &queued.Record
 	defer func() { c.queued = nil }()
 	for {
 		first, err := c.startInTurn(ctx, queued.folder)
 		if err == nil {
-			queued.events.Close()
+			queued.Events.Close()
 			first.inheritWarnings(queued)
 			return first
 		}
-		c.workspace.Release()
-		c.workspace = nil
-		c.leavePlace()
+		c.giveUpStart(ctx)
 		if ctx.Err() != nil {
-			queued.journal.End = sdk.EndCancel
+			queued.Journal.End = sdk.EndCancel
 			return queued
 		}
 		if fault.KindOf(err) != fault.Conflict {
-			queued.journal.Failure = &session.Failure{Kind: sdk.KindInvalidRequest, Message: err.Error(), Hint: "mend that, and send the message again"}
+			queued.Journal.Failure = &session.Failure{Kind: sdk.KindInvalidRequest, Message: err.Error(), Hint: "mend that, and send the message again"}
 			return queued
 		}
 		// Another message, an apply or an interactive session has come between.

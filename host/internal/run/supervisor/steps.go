@@ -35,15 +35,15 @@ func steps() []step {
 
 // canStart is false for an attempt that has failed or been cancelled before its CLI, and for one that never had its turn.
 func canStart(ctx context.Context, _ *chain, a *attempt) bool {
-	return ctx.Err() == nil && a.journal.Failure == nil && a.journal.Phase != session.Queued
+	return ctx.Err() == nil && a.Journal.Failure == nil && a.Journal.Phase != session.Queued
 }
 
 func waitsForQuota(ctx context.Context, c *chain, a *attempt) bool {
-	return canStart(ctx, c, a) && a.record.WaitingFor == session.ForQuota
+	return canStart(ctx, c, a) && a.Record.WaitingFor == session.ForQuota
 }
 
 func waitsForSlot(ctx context.Context, c *chain, a *attempt) bool {
-	return canStart(ctx, c, a) && a.record.WaitingFor != ""
+	return canStart(ctx, c, a) && a.Record.WaitingFor != ""
 }
 
 func needsSetup(ctx context.Context, c *chain, a *attempt) bool {
@@ -51,7 +51,7 @@ func needsSetup(ctx context.Context, c *chain, a *attempt) bool {
 }
 
 func needsCheck(_ context.Context, c *chain, a *attempt) bool {
-	return c.spec.Check != "" && a.record.Status == session.Completed
+	return c.spec.Check != "" && a.Record.Status == session.Completed
 }
 
 // takeSteps takes those that are due, in order. The attempt's record is then complete, but not saved.
@@ -65,8 +65,8 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 			c.reportStart()
 		}
 		if s.phase != "" {
-			a.journal.Phase = s.phase
-			a.saveJournal()
+			a.Journal.Phase = s.phase
+			a.SaveJournal()
 		}
 		began := time.Now()
 		s.do(c, ctx, a)
@@ -75,7 +75,7 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		if !s.isTimed {
 			c.deadline = c.deadline.Add(took)
 		}
-		if a.journal.Phase.IsBeforeCLI() { // The files may have changed meanwhile.
+		if a.Journal.Phase.IsBeforeCLI() { // The files may have changed meanwhile.
 			a.survey = nil
 		}
 	}

@@ -64,18 +64,20 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		tell(run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true})
 		return nil
 	}
-	begin := c.begin
+	begin := c.startFirst
 	if order.Queue {
 		begin = c.joinQueue
 	}
 	first, err := begin(ctx, claimed)
 	if err != nil {
+		c.giveUpStart(ctx)
+		claimed.discard()
 		return err
 	}
 	c.reportStart = sync.OnceFunc(func() {
 		tell(run.Report{
-			Outcome:       run.Outcome{Record: first.record, Live: true, Warnings: first.plan.Warnings},
-			FailedToStart: first.journal.Failure != nil && len(c.chooser.Spares) == 0,
+			Outcome:       run.Outcome{Record: first.Record, Live: true, Warnings: first.Plan.Warnings},
+			FailedToStart: first.Journal.Failure != nil && len(c.chooser.Spares) == 0,
 		})
 	})
 	if order.Queue {

@@ -49,7 +49,7 @@ func (c *chain) beginSurvey(ctx context.Context, isLate bool) func() *survey {
 
 // changedFiles is for an attempt whose CLI has ended, and whose sandbox has been swept. The remarks are for the user.
 func (a *attempt) changedFiles(ctx context.Context) (changed, remarks []string, isKnown bool) {
-	if a.cli == nil || a.survey() == nil {
+	if a.CLI == nil || a.survey() == nil {
 		return nil, nil, false
 	}
 	if a.workspace != nil {

@@ -20,12 +20,12 @@ import (
 // takeSlot gets the attempt a place, if the chain has none. take is one of a seeker's two ways to do so.
 func (c *chain) takeSlot(ctx context.Context, a *attempt, take func(slot.Seeker, context.Context) (slot.Place, error)) (err error) {
 	if c.placeOn == "" {
-		seeker := slot.Seeker{Home: c.store.Home, Runtime: a.record.Runtime, Inside: c.spec.Inside, Evict: c.evict}
+		seeker := slot.Seeker{Home: c.store.Home, Runtime: a.Record.Runtime, Inside: c.spec.Inside, Evict: c.evict}
 		if c.place, err = take(seeker, ctx); err != nil {
 			return err
 		}
 	}
-	c.placeOn = a.record.Runtime
+	c.placeOn = a.Record.Runtime
 	c.place.Occupy(a.id)
 	return nil
 }
@@ -34,13 +34,13 @@ func (c *chain) awaitSlot(ctx context.Context, a *attempt) {
 	err := c.takeSlot(ctx, a, slot.Seeker.TryTake)
 	if errors.Is(err, slot.ErrFull) {
 		a.waitFor(session.ForSlot)
-		a.events.Notice("waiting for a slot, because max_parallel runs are at work")
+		a.Events.Notice("waiting for a slot, because max_parallel runs are at work")
 		err = c.takeSlot(ctx, a, slot.Seeker.Take)
 	}
 	if err == nil {
 		a.waitFor("")
 	} else if ctx.Err() == nil {
-		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
+		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
 	}
 }
 
@@ -49,14 +49,14 @@ func (c *chain) awaitQuota(ctx context.Context, a *attempt) {
 	// The timeout starts afresh, or a CLI's own retries before each wait would use it up.
 	c.deadline = time.Now().Add(c.timeout)
 	began, reset := time.Now().Round(0), a.quotaWait.Reset.Round(0)
-	a.events.Notice(fmt.Sprintf("waiting for the quota of %s, until %s", a.record.Runtime, quota.Clock(reset)))
+	a.Events.Notice(fmt.Sprintf("waiting for the quota of %s, until %s", a.Record.Runtime, quota.Clock(reset)))
 	for ctx.Err() == nil && time.Now().Before(reset) {
-		if a.quotaWait.Remembered && c.chooser.QuotaOf(a.record.Runtime).SpentUntil().IsZero() {
+		if a.quotaWait.Remembered && c.chooser.QuotaOf(a.Record.Runtime).SpentUntil().IsZero() {
 			break
 		}
 		poll.Sleep(ctx, min(time.Until(reset), time.Second))
 	}
-	c.chooser.Waits.Waited(a.record.Runtime, time.Since(began))
+	c.chooser.Waits.Waited(a.Record.Runtime, time.Since(began))
 }
 
 // evict does what it can. Any later command tries again, and says why not.
@@ -73,11 +73,11 @@ func (c *chain) leavePlace() {
 
 // waitFor has the record say what the attempt is waiting for.
 func (a *attempt) waitFor(reason session.Wait) {
-	if a.record.WaitingFor == reason {
+	if a.Record.WaitingFor == reason {
 		return
 	}
 	a.log.Info("waiting", "for", reason)
-	a.record.WaitingFor = reason
-	a.record.ResetsAt = nil
-	a.saveRecord()
+	a.Record.WaitingFor = reason
+	a.Record.ResetsAt = nil
+	a.SaveRecord()
 }

@@ -70,7 +70,7 @@ func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
 		return
 	}
 	// A setup with a secret cannot be stored, and so could not be run again.
-	if c.spec.Batch != "" && last.plan.Redact(c.spec.Setup) == c.spec.Setup && last.emptyFolder() {
+	if c.spec.Batch != "" && last.Plan.Redact(c.spec.Setup) == c.spec.Setup && last.emptyFolder() {
 		tidying, cancel := last.afterwards(ctx)
 		defer cancel()
 		if err := c.workspace.GiveUp(tidying, c.spec.Setup); err != nil {
@@ -83,5 +83,5 @@ func (c *chain) leaveWorkspace(ctx context.Context, last *attempt) {
 // emptyFolder stops what the CLIs have left running, which would go on to write in the next task's files.
 // It is false if any process may still be at work in the worktree, such as the user's shell.
 func (a *attempt) emptyFolder() bool {
-	return a.stopProcesses(run.KillGrace) == nil && !process.AnyWorksIn(a.workspace.Path())
+	return a.StopProcesses(run.KillGrace) == nil && !process.AnyWorksIn(a.workspace.Path())
 }

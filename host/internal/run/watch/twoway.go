@@ -1,52 +1,34 @@
-package supervisor
+package watch
 
 // The pump of a run whose plugin writes to the CLI.
 
 import (
 	"context"
-	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
-	"github.com/apx-runtimes/apx/sdk"
 )
-
-// twoWay is what such a pump has beyond another.
-type twoWay struct {
-	request sdk.Request
-	stdin   *stdinPipe
-	// ignoresStop is closed if the plugin has nothing to tell the CLI before that is stopped.
-	ignoresStop chan struct{}
-
-	mu sync.Mutex
-	// orders are the inputs that are no output, and have yet to be sent.
-	orders []pluginclient.Input
-}
-
-func newTwoWay(request sdk.Request, stdin *stdinPipe) *twoWay {
-	return &twoWay{request: request, stdin: stdin, ignoresStop: make(chan struct{})}
-}
 
 // order has an answer or a stop sent, and does not wait for that.
 func (p *pump) order(input pluginclient.Input) {
-	p.twoWay.mu.Lock()
-	defer p.twoWay.mu.Unlock()
-	p.twoWay.orders = append(p.twoWay.orders, input)
+	p.ordersMu.Lock()
+	defer p.ordersMu.Unlock()
+	p.orders = append(p.orders, input)
 	p.wake()
 }
 
-func (t *twoWay) takeOrders() []pluginclient.Input {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	orders := t.orders
-	t.orders = nil
+func (p *pump) takeOrders() []pluginclient.Input {
+	p.ordersMu.Lock()
+	defer p.ordersMu.Unlock()
+	orders := p.orders
+	p.orders = nil
 	return orders
 }
 
 // converse ends the run if the plugin fails while the CLI may be waiting for it.
 func (p *pump) converse(ctx context.Context, out *output) error {
-	d := &dialogue{plugin: p.plugin, request: p.twoWay.request, out: out}
+	d := &dialogue{plugin: p.Plan.Plugin, request: p.Plan.Request, out: out}
 	err := p.feed(ctx, out, feeder{
 		send: func(stderr bool, data []byte) error {
 			kind := pluginclient.Stdout
@@ -60,7 +42,7 @@ func (p *pump) converse(ctx context.Context, out *output) error {
 	if err == nil {
 		err = p.react(ctx, d, pluginclient.Input{Kind: pluginclient.End})
 	}
-	if err != nil && ctx.Err() == nil && !p.twoWay.stdin.isClosing() && !isClosed(p.complete) {
+	if err != nil && ctx.Err() == nil && !p.Stdin.isClosing() && !isClosed(p.complete) {
 		p.halt((*session.Failure)(adapter.Failure(err)))
 		return nil
 	}
@@ -68,7 +50,7 @@ func (p *pump) converse(ctx context.Context, out *output) error {
 }
 
 func (p *pump) sendOrders(ctx context.Context, d *dialogue) error {
-	for _, input := range p.twoWay.takeOrders() {
+	for _, input := range p.takeOrders() {
 		if err := p.react(ctx, d, input); err != nil {
 			return err
 		}
@@ -81,11 +63,11 @@ func (p *pump) react(ctx context.Context, d *dialogue, input pluginclient.Input)
 	if err != nil {
 		return err
 	}
-	if err := p.twoWay.stdin.write(reaction.Stdin, reaction.CloseStdin); err != nil {
+	if err := p.Stdin.write(reaction.Stdin, reaction.CloseStdin); err != nil {
 		return err
 	}
 	if input.Kind == pluginclient.Stop && len(reaction.Stdin) == 0 && !reaction.CloseStdin {
-		close(p.twoWay.ignoresStop)
+		close(p.ignoresStop)
 	}
 	p.take(reaction.Events)
 	if len(reaction.Questions) > 0 || len(reaction.Withdrawn) > 0 || reaction.CloseStdin {

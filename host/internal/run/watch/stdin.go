@@ -1,4 +1,4 @@
-package supervisor
+package watch
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ const maxBacklog = 256 << 20
 
 var errBacklog = errors.New("its plugin has sent it more than 256 MiB that it has not read")
 
-// stdinPipe writes to a CLI without ever waiting for it, since that may be waiting for its output to be read.
-type stdinPipe struct {
+// StdinPipe writes to a CLI without ever waiting for it, since that may be waiting for its output to be read.
+type StdinPipe struct {
 	file *os.File
 	more chan struct{}
 
@@ -21,20 +21,20 @@ type stdinPipe struct {
 	closing bool
 }
 
-// newStdinPipe also returns the CLI's end. The caller must close that, and abandon the pipe.
-func newStdinPipe(start []byte) (*stdinPipe, *os.File, error) {
+// NewStdinPipe also returns the CLI's end. The caller must close that, and abandon the pipe.
+func NewStdinPipe(start []byte) (*StdinPipe, *os.File, error) {
 	cliEnd, file, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &stdinPipe{file: file, more: make(chan struct{}, 1), waiting: start}
+	p := &StdinPipe{file: file, more: make(chan struct{}, 1), waiting: start}
 	nudge(p.more)
 	go p.deliver()
 	return p, cliEnd, nil
 }
 
 // write adds data, and with last closes the pipe after it.
-func (p *stdinPipe) write(data []byte, last bool) error {
+func (p *StdinPipe) write(data []byte, last bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closing {
@@ -49,21 +49,21 @@ func (p *stdinPipe) write(data []byte, last bool) error {
 	return nil
 }
 
-func (p *stdinPipe) isClosing() bool {
+func (p *StdinPipe) isClosing() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.closing
 }
 
-// abandon drops what has not been written. It may be called twice, and on nil.
-func (p *stdinPipe) abandon() {
+// Abandon drops what has not been written. It may be called twice, and on nil.
+func (p *StdinPipe) Abandon() {
 	if p != nil {
 		_ = p.write(nil, true) // which cannot pass the limit
 		p.file.Close()
 	}
 }
 
-func (p *stdinPipe) deliver() {
+func (p *StdinPipe) deliver() {
 	defer p.file.Close()
 	for range p.more {
 		p.mu.Lock()

@@ -1,4 +1,4 @@
-package supervisor
+package watch
 
 import (
 	"time"
@@ -21,12 +21,12 @@ type ending struct {
 	failure *session.Failure
 }
 
-// timers decide when a CLI that does not end by itself is stopped. They read no clock and start nothing.
-type timers struct {
-	deadline    time.Time
-	canFallBack bool
-	// waitsForQuota tells that the chain can wait for a reset, which costs no timeout.
-	waitsForQuota bool
+// Timers decide when a CLI that does not end by itself is stopped. They read no clock and start nothing.
+type Timers struct {
+	Deadline    time.Time
+	CanFallBack bool
+	// WaitsForQuota tells that the chain can wait for a reset, which costs no timeout.
+	WaitsForQuota bool
 
 	// retry is the failure that the CLI is retrying, until it makes progress.
 	retry *session.Failure
@@ -38,18 +38,18 @@ type timers struct {
 }
 
 // setWaiting keeps the time that a person takes from counting against the timeout.
-func (t *timers) setWaiting(waiting bool, now time.Time) {
+func (t *Timers) setWaiting(waiting bool, now time.Time) {
 	switch {
 	case waiting && t.waitingSince.IsZero():
 		t.waitingSince = now
 	case !waiting && !t.waitingSince.IsZero():
-		t.deadline = t.deadline.Add(now.Sub(t.waitingSince))
+		t.Deadline = t.Deadline.Add(now.Sub(t.waitingSince))
 		t.waitingSince = time.Time{}
 	}
 }
 
 // observe takes in a retry, a sign of progress, or done.
-func (t *timers) observe(event sdk.Event, now time.Time) {
+func (t *Timers) observe(event sdk.Event, now time.Time) {
 	if event.Type != sdk.EventRetry {
 		t.retry = nil
 		t.giveUpAt = time.Time{}
@@ -69,13 +69,13 @@ func (t *timers) observe(event sdk.Event, now time.Time) {
 	}
 }
 
-func (t *timers) hasWayOut(kind sdk.FailureKind) bool {
-	return t.canFallBack && run.CallsForFallback(kind) || t.waitsForQuota && kind == sdk.KindRateLimit
+func (t *Timers) hasWayOut(kind sdk.FailureKind) bool {
+	return t.CanFallBack && run.CallsForFallback(kind) || t.WaitsForQuota && kind == sdk.KindRateLimit
 }
 
 // next returns when the CLI is to be stopped if nothing more happens, and why.
-func (t *timers) next() (time.Time, ending) {
-	due := t.deadline
+func (t *Timers) next() (time.Time, ending) {
+	due := t.Deadline
 	if !t.waitingSince.IsZero() {
 		due = due.AddDate(100, 0, 0)
 	}
@@ -92,7 +92,7 @@ func (t *timers) next() (time.Time, ending) {
 }
 
 // interrupted is the ending of a timeout or a cancel.
-func (t *timers) interrupted(end sdk.End) ending {
+func (t *Timers) interrupted(end sdk.End) ending {
 	if !t.lingerUntil.IsZero() { // the work was done, and only the process is left
 		return ending{end: sdk.EndDone}
 	}

@@ -1,4 +1,4 @@
-package supervisor
+package watch
 
 import (
 	"testing"
@@ -19,7 +19,7 @@ func TestTimers(t *testing.T) {
 	// The deadline is at second 100.
 	for _, c := range []struct {
 		name        string
-		canFallBack bool
+		CanFallBack bool
 		steps       []step
 		due         int
 		end         sdk.End
@@ -43,7 +43,7 @@ func TestTimers(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			at := func(second int) time.Time { return time.Unix(1_000_000+int64(second), 0) }
-			timers := timers{deadline: at(100), canFallBack: c.canFallBack}
+			timers := Timers{Deadline: at(100), CanFallBack: c.CanFallBack}
 			for _, s := range c.steps {
 				timers.observe(s.event, at(s.second))
 			}
@@ -65,7 +65,7 @@ func TestTimers(t *testing.T) {
 func TestAChainThatCanWaitGivesUpOnlyOnAQuota(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	for kind, want := range map[sdk.FailureKind]time.Duration{sdk.KindRateLimit: retryPatience, sdk.KindUnavailable: time.Hour} {
-		timers := timers{deadline: now.Add(time.Hour), waitsForQuota: true}
+		timers := Timers{Deadline: now.Add(time.Hour), WaitsForQuota: true}
 		timers.observe(sdk.Event{Type: sdk.EventRetry, Kind: kind}, now)
 		if due, _ := timers.next(); due.Sub(now) != want {
 			t.Errorf("%s is retried for %s, want %s", kind, due.Sub(now), want)
@@ -75,7 +75,7 @@ func TestAChainThatCanWaitGivesUpOnlyOnAQuota(t *testing.T) {
 
 func TestTheTimeoutPausesWhileAPersonIsAsked(t *testing.T) {
 	at := func(second int) time.Time { return time.Unix(1_000_000+int64(second), 0) }
-	timers := timers{deadline: at(100)}
+	timers := Timers{Deadline: at(100)}
 	timers.setWaiting(true, at(10))
 	timers.setWaiting(true, at(50))
 	if due, _ := timers.next(); due.Before(at(1_000_000)) {

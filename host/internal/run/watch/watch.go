@@ -1,4 +1,4 @@
-package supervisor
+package watch
 
 import (
 	"cmp"
@@ -27,22 +27,13 @@ const (
 	stopPatience = 2 * time.Second
 )
 
-// watch waits for the CLI to end, stopping it if need be, and puts the end in the journal.
-func (c *chain) watch(ctx context.Context, a *attempt) {
-	if a.cli == nil {
-		if ctx.Err() != nil && a.journal.Failure == nil {
-			a.journal.End = sdk.EndCancel
-		}
-		a.journal.End = cmp.Or(a.journal.End, sdk.EndExit)
-		return
-	}
-	t := &timers{deadline: c.deadline, canFallBack: len(c.chooser.Spares) > 0, waitsForQuota: c.chooser.Waits.Patience > 0}
-	defer func() { c.deadline = t.deadline }()
+// Watch waits for the CLI to end, stopping it if need be, and puts the end in the journal. No answer can allow more than the ceiling.
+func (a *Attempt) Watch(ctx context.Context, t *Timers, ceiling run.Ceiling) {
 	watching, stopWatching := context.WithCancel(context.Background())
 	defer stopWatching()
 	changes := watchFiles(watching, a.watchedPaths()...)
 	pump := a.startPump()
-	asking := a.newQuestions(pump, c.spec.AnswerCeiling)
+	asking := pump.newQuestions(ceiling)
 	why := a.await(ctx, t, asking, changes)
 	close(pump.unheeded)
 	asking.close()
@@ -50,9 +41,9 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 	if why.end == sdk.EndExit {
 		a.recordExit()
 		pump.finish(ctx)
-		if over := a.overLimit(pump); over != nil {
-			a.journal.End = sdk.EndLimit
-			a.journal.Failure = over
+		if over := pump.overLimit(); over != nil {
+			a.Journal.End = sdk.EndLimit
+			a.Journal.Failure = over
 		}
 	} else {
 		a.noteStop(why)
@@ -62,23 +53,23 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 		defer cancel()
 		pump.finish(backlog)
 	}
-	a.stdin.abandon()
-	a.record.SessionID = cmp.Or(pump.nativeID, a.record.SessionID)
+	a.Stdin.Abandon()
+	a.Record.SessionID = cmp.Or(pump.nativeID, a.Record.SessionID)
 }
 
-func (a *attempt) watchedPaths() []string {
-	paths := []string{a.dir.Stdout(), a.dir.Stderr(), string(a.dir.Inbox())}
-	if a.journal.Asks {
-		paths = append(paths, a.dir.Questions())
+func (a *Attempt) watchedPaths() []string {
+	paths := []string{a.Plan.Dir.Stdout(), a.Plan.Dir.Stderr(), string(a.Plan.Dir.Inbox())}
+	if a.Journal.Asks {
+		paths = append(paths, a.Plan.Dir.Questions())
 	}
 	return paths
 }
 
 // await returns once the CLI has ended or has to be stopped.
-func (a *attempt) await(ctx context.Context, t *timers, asking *questions, changes <-chan struct{}) ending {
+func (a *Attempt) await(ctx context.Context, t *Timers, asking *questions, changes <-chan struct{}) ending {
 	reaping, stopReaping := context.WithCancel(context.Background())
 	defer stopReaping()
-	go reapOrphans(reaping, a.cli.ID.PID)
+	go reapOrphans(reaping, a.CLI.ID.PID)
 	pump := asking.pump
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -90,7 +81,7 @@ func (a *attempt) await(ctx context.Context, t *timers, asking *questions, chang
 		}
 		timer.Reset(time.Until(asking.nextExpiry(due)))
 		select {
-		case <-a.cli.Ended():
+		case <-a.CLI.Ended():
 			return ending{end: sdk.EndExit}
 		case <-ctx.Done():
 			return a.unlessEnded(t.interrupted(sdk.EndCancel))
@@ -102,20 +93,19 @@ func (a *attempt) await(ctx context.Context, t *timers, asking *questions, chang
 			pump.wake()
 			asking.collect()
 			a.saveClosed()
-		case <-pump.overlong:
 		case <-pump.halted:
 		case <-timer.C:
 			asking.collect()
 		}
-		if over := a.overLimit(pump); over != nil {
+		if over := pump.overLimit(); over != nil {
 			return ending{end: sdk.EndLimit, failure: over}
 		}
 	}
 }
 
 // askToStop lets the plugin of a two-way run tell its CLI to stop, so that this can save its session.
-func (a *attempt) askToStop(pump *pump, changes <-chan struct{}) {
-	if a.stdin == nil || a.stdin.isClosing() {
+func (a *Attempt) askToStop(pump *pump, changes <-chan struct{}) {
+	if a.Stdin == nil || a.Stdin.isClosing() {
 		return
 	}
 	pump.order(pluginclient.Input{Kind: pluginclient.Stop})
@@ -125,8 +115,8 @@ func (a *attempt) askToStop(pump *pump, changes <-chan struct{}) {
 		case <-changes:
 			pump.wake()
 			continue
-		case <-a.cli.Ended():
-		case <-pump.twoWay.ignoresStop:
+		case <-a.CLI.Ended():
+		case <-pump.ignoresStop:
 		case <-pump.stopped:
 		case <-patience:
 		}
@@ -135,72 +125,74 @@ func (a *attempt) askToStop(pump *pump, changes <-chan struct{}) {
 }
 
 // unlessEnded is for a supervisor that was paused, and wakes to find the time up though the CLI had ended within it.
-func (a *attempt) unlessEnded(why ending) ending {
+func (a *Attempt) unlessEnded(why ending) ending {
 	if why.end != sdk.EndTimeout {
 		return why
 	}
-	if alive, err := a.cli.ID.Alive(); err == nil && !alive && a.cli.ID.Start != "" {
+	if alive, err := a.CLI.ID.Alive(); err == nil && !alive && a.CLI.ID.Start != "" {
 		return ending{end: sdk.EndExit}
 	}
 	return why
 }
 
-func (a *attempt) recordExit() {
-	exit := a.cli.Exit()
-	a.log.Info("CLI ended", "how", exit.Error())
-	a.journal.End = sdk.EndExit
-	a.journal.ExitCode = exit.Code
-	a.journal.CutShort = check.WasKilled(exit)
+func (a *Attempt) recordExit() {
+	exit := a.CLI.Exit()
+	a.Log.Info("CLI ended", "how", exit.Error())
+	a.Journal.End = sdk.EndExit
+	a.Journal.ExitCode = exit.Code
+	a.Journal.CutShort = check.WasKilled(exit)
 	if exit.Signal != 0 {
-		a.journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
+		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}
-	if exit.Signal != 0 && a.record.Sandbox {
-		a.emptySandbox()
+	if exit.Signal != 0 && a.Record.Sandbox {
+		// Bubblewrap itself may have been killed, which leaves all that was in it running.
+		if err := a.StopProcesses(check.Grace); err != nil {
+			a.Warn(fmt.Sprintf("some of its processes may still be running: %v", err))
+		}
 	}
-	a.saveJournal()
+	a.SaveJournal()
 }
 
 // noteStop says why before anything is stopped, so that a recovery would come to the same verdict.
-func (a *attempt) noteStop(why ending) {
-	a.log.Info("stopping the CLI", "why", why.end)
-	a.journal.Stopping = why.end
-	a.journal.Failure = why.failure
-	a.saveJournal()
+func (a *Attempt) noteStop(why ending) {
+	a.Log.Info("stopping the CLI", "why", why.end)
+	a.Journal.Stopping = why.end
+	a.Journal.Failure = why.failure
+	a.SaveJournal()
 }
 
-// stopProcesses ends the CLI and all that it has started.
-func (a *attempt) stopProcesses(grace time.Duration) error {
-	tree := enclosing.CLITree(a.dir, a.journal)
+// StopProcesses ends the CLI and all that it has started.
+func (a *Attempt) StopProcesses(grace time.Duration) error {
+	tree := enclosing.CLITree(a.Plan.Dir, a.Journal)
 	tree.Adopted = true
 	return tree.Stop(grace)
 }
 
-func (a *attempt) stopCLI(why ending) {
-	if err := a.stopProcesses(run.KillGrace); err != nil {
-		a.cli.Signal(syscall.SIGKILL)
-		a.journal.Survivors = true
-		a.warn(fmt.Sprintf("some of its processes may still be running: %v; `apx session cancel %s` tries again", err, a.id))
+func (a *Attempt) stopCLI(why ending) {
+	if err := a.StopProcesses(run.KillGrace); err != nil {
+		a.CLI.Signal(syscall.SIGKILL)
+		a.Journal.Survivors = true
+		a.Warn(fmt.Sprintf("some of its processes may still be running: %v; `apx session cancel %s` tries again", err, a.Record.ID))
 	}
-	a.journal.End = why.end
-	a.saveJournal()
+	a.Journal.End = why.end
+	a.SaveJournal()
 }
 
-func (a *attempt) overLimit(pump *pump) *session.Failure {
-	var what string
-	switch {
-	case isClosed(pump.halted):
-		return pump.haltedBy
-	case pump.sawOverlongLine():
-		what = "a line of more than 64 MiB"
-	case files.Size(a.dir.Stdout())+files.Size(a.dir.Stderr()) > run.MaxOutput:
-		what = "more than 2 GiB"
-	default:
-		return nil
+func (p *pump) overLimit() *session.Failure {
+	switch dir := p.Plan.Dir; {
+	case isClosed(p.halted):
+		return p.haltedBy
+	case files.Size(dir.Stdout())+files.Size(dir.Stderr()) > run.MaxOutput:
+		return tooMuchOutput("more than 2 GiB", dir)
 	}
+	return nil
+}
+
+func tooMuchOutput(what string, dir session.RunDir) *session.Failure {
 	return &session.Failure{
 		Kind:    sdk.KindRuntime,
 		Message: fmt.Sprintf("it printed %s, which is the limit", what),
-		Hint:    "have it write large output to a file; what it printed is in " + string(a.dir),
+		Hint:    "have it write large output to a file; what it printed is in " + string(dir),
 	}
 }
 

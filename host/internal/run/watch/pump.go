@@ -1,11 +1,10 @@
-package supervisor
+package watch
 
 import (
 	"context"
 	"errors"
+	"sync"
 
-	"github.com/apx-runtimes/apx/host/internal/run/adapter"
-	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
@@ -14,25 +13,26 @@ import (
 // pump carries a CLI's output from its files to the plugin, and the plugin's events to the log.
 // It has the plugin to itself until finish returns.
 type pump struct {
+	// Of the attempt it uses neither the record nor the journal, which are the watching goroutine's.
+	*Attempt
 	// steering gets the events that the timers go by: retries, the first progress after one, and done.
 	steering chan sdk.Event
 	// asking gets each reaction that asks or withdraws a question, or closes stdin.
 	asking chan sdk.Reaction
-	// overlong is closed when a line passes the limit.
-	overlong chan struct{}
 	// halted is closed once haltedBy says why the run cannot go on.
 	halted   chan struct{}
 	haltedBy *session.Failure
 	// unheeded is closed when nobody takes steering or questions any more.
 	unheeded chan struct{}
-	// twoWay is nil unless the plugin writes to the CLI.
-	twoWay *twoWay
-	// nativeID and meter can be read after finish.
+	// nativeID and the meter can be read after finish.
 	nativeID string
-	meter    *meter
 
-	plugin *adapter.Adapter
-	events *eventlog.Writer
+	// orders are the inputs of a two-way run that are no output, and have yet to be sent.
+	ordersMu sync.Mutex
+	orders   []pluginclient.Input
+	// ignoresStop is closed if its plugin has nothing to tell the CLI before that is stopped.
+	ignoresStop chan struct{}
+
 	// more is signalled when the output may have grown. complete is closed when it has ended, and stopped when the pump has.
 	more, complete, stopped chan struct{}
 	cancel                  context.CancelFunc
@@ -41,59 +41,54 @@ type pump struct {
 	retrying bool
 }
 
-func (a *attempt) startPump() *pump {
+func (a *Attempt) startPump() *pump {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &pump{
-		steering: make(chan sdk.Event),
-		asking:   make(chan sdk.Reaction),
-		overlong: make(chan struct{}),
-		halted:   make(chan struct{}),
-		unheeded: make(chan struct{}),
-		meter:    a.meter,
-		plugin:   a.plan.Plugin,
-		events:   a.events,
-		more:     make(chan struct{}, 1),
-		complete: make(chan struct{}),
-		stopped:  make(chan struct{}),
-		cancel:   cancel,
-	}
-	if a.stdin != nil {
-		p.twoWay = newTwoWay(a.plan.Request, a.stdin)
+		steering:    make(chan sdk.Event),
+		asking:      make(chan sdk.Reaction),
+		halted:      make(chan struct{}),
+		unheeded:    make(chan struct{}),
+		Attempt:     a,
+		ignoresStop: make(chan struct{}),
+		more:        make(chan struct{}, 1),
+		complete:    make(chan struct{}),
+		stopped:     make(chan struct{}),
+		cancel:      cancel,
 	}
 	go func() {
 		defer close(p.stopped)
-		p.run(ctx, a.dir)
+		p.run(ctx)
 	}()
 	return p
 }
 
-func (p *pump) run(ctx context.Context, dir session.RunDir) {
+func (p *pump) run(ctx context.Context) {
 	const noEvents = "the run goes on without live events: "
-	out, err := openOutput(dir)
-	if err != nil && p.twoWay != nil {
+	out, err := openOutput(p.Plan.Dir)
+	if err != nil && p.Stdin != nil {
 		p.halt(&session.Failure{Kind: sdk.KindRuntime, Message: "its output cannot be read: " + err.Error()})
 		return
 	}
 	if err != nil {
-		p.events.Notice(noEvents + err.Error())
+		p.Events.Notice(noEvents + err.Error())
 		return
 	}
 	defer out.close()
-	if p.twoWay != nil || p.plugin.Info.Events {
+	if p.Stdin != nil || p.Plan.Plugin.Info.Events {
 		err := p.translate(ctx, out)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		p.events.Notice(noEvents + err.Error())
+		p.Events.Notice(noEvents + err.Error())
 	}
 	_ = p.feed(ctx, out, feeder{send: func(bool, []byte) error { return nil }}) // only to hold lines to their limit
 }
 
 func (p *pump) translate(ctx context.Context, out *output) error {
-	if p.twoWay != nil {
+	if p.Stdin != nil {
 		return p.converse(ctx, out)
 	}
-	return p.plugin.Call(ctx, func(c *pluginclient.Client) error { return p.stream(ctx, c, out) })
+	return p.Plan.Plugin.Call(ctx, func(c *pluginclient.Client) error { return p.stream(ctx, c, out) })
 }
 
 func (p *pump) wake() { nudge(p.more) }
@@ -113,7 +108,7 @@ func (p *pump) finish(ctx context.Context) {
 // stream feeds one plugin process. It first gets what any before it got, and the events that it repeats are left out.
 func (p *pump) stream(ctx context.Context, client *pluginclient.Client, out *output) error {
 	repeats := p.logged
-	stream, err := client.Events(ctx, p.plugin.Setting, func(events []sdk.Event) {
+	stream, err := client.Events(ctx, p.Plan.Plugin.Setting, func(events []sdk.Event) {
 		skipped := min(repeats, len(events))
 		repeats -= skipped
 		p.take(events[skipped:])
@@ -155,7 +150,7 @@ func (p *pump) feed(ctx context.Context, out *output, to feeder) error {
 		sent, err := out.advance(to.send)
 		switch {
 		case errors.Is(err, errOverlong):
-			p.reportOverlongLine()
+			p.halt(tooMuchOutput("a line of more than 64 MiB", p.Plan.Dir))
 			return nil
 		case err != nil:
 			return err
@@ -177,7 +172,7 @@ func (p *pump) feed(ctx context.Context, out *output, to feeder) error {
 
 func (p *pump) take(events []sdk.Event) {
 	p.logged += len(events)
-	p.events.Add(p.worthLogging(events)...)
+	p.Events.Add(p.worthLogging(events)...)
 	for _, event := range events {
 		switch event.Type {
 		case sdk.EventSession:
@@ -214,7 +209,7 @@ func (p *pump) worthLogging(events []sdk.Event) []sdk.Event {
 }
 
 func (p *pump) count(event sdk.Event) {
-	if failure := p.meter.observe(event); failure != nil {
+	if failure := p.Meter.observe(event); failure != nil {
 		p.halt(failure)
 	}
 }
@@ -234,14 +229,6 @@ func (p *pump) steer(event sdk.Event) {
 	case <-p.unheeded:
 	}
 }
-
-func (p *pump) reportOverlongLine() {
-	if !p.sawOverlongLine() {
-		close(p.overlong)
-	}
-}
-
-func (p *pump) sawOverlongLine() bool { return isClosed(p.overlong) }
 
 func isClosed(c <-chan struct{}) bool {
 	select {

@@ -1,4 +1,4 @@
-package supervisor
+package watch
 
 import (
 	"errors"
@@ -27,9 +27,9 @@ const (
 
 // questions puts an attempt's questions to a person, and hands each answer to the pump once. Only the goroutine that watches uses it.
 type questions struct {
-	*attempt
-	folder   question.Folder
+	*Attempt
 	pump     *pump
+	folder   question.Folder
 	ceiling  run.Ceiling
 	patience time.Duration
 
@@ -47,12 +47,12 @@ type openQuestion struct {
 	expires  time.Time
 }
 
-func (a *attempt) newQuestions(p *pump, ceiling run.Ceiling) *questions {
-	d := &questions{attempt: a, folder: question.In(a.dir), pump: p, ceiling: ceiling, patience: defaultAnswerPatience}
-	if typed := os.Getenv("APX_ASK_TIMEOUT"); typed != "" && a.journal.Asks {
+func (p *pump) newQuestions(ceiling run.Ceiling) *questions {
+	d := &questions{Attempt: p.Attempt, pump: p, folder: question.In(p.Plan.Dir), ceiling: ceiling, patience: defaultAnswerPatience}
+	if typed := os.Getenv("APX_ASK_TIMEOUT"); typed != "" && p.Journal.Asks {
 		var patience home.Duration
 		if err := patience.UnmarshalText([]byte(typed)); err != nil {
-			a.warn(fmt.Sprintf("APX_ASK_TIMEOUT is ignored: %v", err))
+			p.Warn(fmt.Sprintf("APX_ASK_TIMEOUT is ignored: %v", err))
 		} else {
 			d.patience = patience.Duration
 		}
@@ -72,7 +72,7 @@ func (d *questions) nextExpiry(latest time.Time) time.Time {
 
 // take deals with what a reaction asks and withdraws.
 func (d *questions) take(reaction sdk.Reaction) {
-	if !d.journal.Asks && len(reaction.Questions) == 0 {
+	if !d.Journal.Asks && len(reaction.Questions) == 0 {
 		return
 	}
 	d.stdinClosed = d.stdinClosed || reaction.CloseStdin
@@ -92,12 +92,12 @@ func (d *questions) take(reaction sdk.Reaction) {
 
 func (d *questions) ask(asked sdk.Question) {
 	denial := pluginclient.Input{Kind: pluginclient.Deny, Question: asked.ID}
-	if !d.journal.Asks || len(d.all) == maxQuestions {
+	if !d.Journal.Asks || len(d.all) == maxQuestions {
 		d.pump.order(denial)
 		return
 	}
-	text := plain.Visible(d.plan.Redact(wire.Clip(asked.Text, 2*wire.MaxEventText)))
-	q := question.New(plain.Line(d.plan.Redact(asked.Tool), 200), wire.Clip(text, wire.MaxEventText))
+	text := plain.Visible(d.Plan.Redact(wire.Clip(asked.Text, 2*wire.MaxEventText)))
+	q := question.New(plain.Line(d.Plan.Redact(asked.Tool), 200), wire.Clip(text, wire.MaxEventText))
 	switch {
 	case d.stdinClosed:
 		q = withDenial(q, tooLate)
@@ -107,17 +107,17 @@ func (d *questions) ask(asked sdk.Question) {
 		q = withDenial(q, fmt.Sprintf("it is more than %s, the level of %s", d.ceiling.Level, d.ceiling.Source))
 	}
 	if err := d.folder.Ask(q, len(d.all), asked.ID); err != nil {
-		d.warn(fmt.Sprintf("a question could not be stored, so it was denied: %v", err))
+		d.Warn(fmt.Sprintf("a question could not be stored, so it was denied: %v", err))
 		d.pump.order(denial)
 		return
 	}
 	if q.IsOpen() {
-		d.events.AddQuestion(q)
+		d.Events.AddQuestion(q)
 	}
 	d.open = append(d.open, openQuestion{index: len(d.all), pluginID: asked.ID, expires: time.Now().Add(d.patience)})
 	d.all = append(d.all, q)
 	if len(d.all) == maxQuestions {
-		d.warn(fmt.Sprintf("it has asked %d questions, which is the limit; any more are denied", maxQuestions))
+		d.Warn(fmt.Sprintf("it has asked %d questions, which is the limit; any more are denied", maxQuestions))
 	}
 }
 
@@ -133,7 +133,7 @@ func (d *questions) settle(o openQuestion, answer session.Answer, by string) {
 	err := d.folder.Answer(q.ID, answer, by)
 	*q = d.folder.WithAnswer(*q)
 	if err != nil && !errors.Is(err, question.ErrAnswered) {
-		d.log.Warn("an answer cannot be stored", "error", err)
+		d.Log.Warn("an answer cannot be stored", "error", err)
 	}
 	if q.IsOpen() {
 		q.Answer = answer
@@ -161,8 +161,8 @@ func (d *questions) collect() {
 }
 
 func (d *questions) passOn(q session.Question, pluginID string) {
-	d.log.Info("question ended", "id", q.ID, "answer", q.Answer, "by", q.By)
-	d.events.AddQuestion(q)
+	d.Log.Info("question ended", "id", q.ID, "answer", q.Answer, "by", q.By)
+	d.Events.AddQuestion(q)
 	switch q.Answer {
 	case session.Allow:
 		d.pump.order(pluginclient.Input{Kind: pluginclient.Allow, Question: pluginID})
@@ -182,10 +182,10 @@ func (d *questions) close() {
 
 // publish has the record say how the questions stand.
 func (d *questions) publish() {
-	d.record.SetQuestions(d.all)
-	d.record.WaitingFor = ""
-	if d.isWaiting() && d.record.Status == session.Running {
-		d.record.WaitingFor = session.ForAnswer
+	d.Record.SetQuestions(d.all)
+	d.Record.WaitingFor = ""
+	if d.isWaiting() && d.Record.Status == session.Running {
+		d.Record.WaitingFor = session.ForAnswer
 	}
-	d.saveRecord()
+	d.SaveRecord()
 }
