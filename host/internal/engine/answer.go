@@ -34,24 +34,22 @@ type partialCall struct {
 	arguments strings.Builder
 }
 
-// add appends a piece to one part of the answer.
-func (a *answer) add(part *strings.Builder, piece string) error {
+// isTooBig is for a reader to ask after each event, and then to stop with errTooBig.
+func (a *answer) isTooBig() bool { return a.size > sdk.MaxReply }
+
+// add appends a piece to one part of the answer, unless that makes the answer too big.
+func (a *answer) add(part *strings.Builder, piece string) {
 	a.size += len(piece)
-	if a.size > sdk.MaxReply {
-		return errTooBig
+	if !a.isTooBig() {
+		part.WriteString(piece)
 	}
-	part.WriteString(piece)
-	return nil
 }
 
-func (a *answer) addText(piece string) error {
-	if err := a.add(&a.text, piece); err != nil {
-		return err
-	}
-	if a.onText != nil && piece != "" {
+func (a *answer) addText(piece string) {
+	a.add(&a.text, piece)
+	if a.onText != nil && piece != "" && !a.isTooBig() {
 		a.onText(piece)
 	}
-	return nil
 }
 
 func (a *answer) startCall(id, name string) *partialCall {

@@ -107,7 +107,7 @@ type chatReader struct {
 
 func readChat(stream io.Reader, a *answer) error {
 	r := chatReader{answer: a, open: map[int]*partialCall{}}
-	err := readEvents(stream, func(data []byte) (bool, error) { return false, r.take(data) })
+	err := a.readEvents(stream, func(data []byte) (bool, error) { return false, r.take(data) })
 	if err != nil {
 		return err
 	}
@@ -136,22 +136,14 @@ func (r *chatReader) takeChoice(choice chatChoice) error {
 	if !isEmpty(choice.Error) {
 		return parseError(choice.Error)
 	}
-	if err := r.addText(choice.Delta.Content); err != nil {
-		return err
-	}
-	if err := r.add(&r.refusal, choice.Delta.Refusal); err != nil {
-		return err
-	}
-	if err := r.add(&r.reasoning, choice.Delta.ReasoningContent); err != nil {
-		return err
-	}
+	r.addText(choice.Delta.Content)
+	r.add(&r.refusal, choice.Delta.Refusal)
+	r.add(&r.reasoning, choice.Delta.ReasoningContent)
 	for _, detail := range choice.Delta.ReasoningDetails {
 		r.addDetail(detail)
 	}
 	for _, piece := range choice.Delta.ToolCalls {
-		if err := r.takeCall(piece); err != nil {
-			return err
-		}
+		r.takeCall(piece)
 	}
 	if choice.FinishReason != "" {
 		r.finish(choice.FinishReason, choice.NativeFinishReason)
@@ -160,7 +152,7 @@ func (r *chatReader) takeChoice(choice chatChoice) error {
 }
 
 // takeCall goes by id and name as well as by index, because Gemini gives every call the index 0.
-func (r *chatReader) takeCall(piece chatCall) error {
+func (r *chatReader) takeCall(piece chatCall) {
 	call := r.open[piece.Index]
 	hasNewID := call != nil && piece.ID != "" && piece.ID != call.ID
 	followsWholeCall := call != nil && piece.ID == "" && piece.Function.Name != "" && isObject(call.arguments.String())
@@ -172,7 +164,7 @@ func (r *chatReader) takeCall(piece chatCall) error {
 	if !isEmpty(piece.Extra) {
 		call.Extra = piece.Extra
 	}
-	return r.add(&call.arguments, piece.Function.Arguments)
+	r.add(&call.arguments, piece.Function.Arguments)
 }
 
 // finish takes any reason that it does not know for a good one, since local servers have many words for "stop".

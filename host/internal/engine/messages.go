@@ -144,7 +144,7 @@ type messagesReader struct {
 
 func readMessages(stream io.Reader, a *answer) error {
 	r := messagesReader{answer: a, byIndex: map[int]*block{}}
-	err := readEvents(stream, r.take)
+	err := a.readEvents(stream, r.take)
 	if err != nil {
 		return err
 	}
@@ -165,20 +165,18 @@ func (r *messagesReader) take(data []byte) (last bool, err error) {
 	r.usage = Usage{InputTokens: r.totals.Input + r.totals.CacheRead + r.totals.CacheWrite, OutputTokens: r.totals.Output}
 	switch event.Type {
 	case "content_block_start":
-		return false, r.startBlock(event)
+		r.startBlock(event)
 	case "content_block_delta":
-		b := r.byIndex[event.Index]
-		if b == nil {
-			return false, nil
+		if b := r.byIndex[event.Index]; b != nil {
+			r.extend(b, event.Delta.Text+event.Delta.Thinking+event.Delta.PartialJSON, event.Delta.Signature)
 		}
-		return false, r.extend(b, event.Delta.Text+event.Delta.Thinking+event.Delta.PartialJSON, event.Delta.Signature)
 	case "message_delta":
 		r.finish(event.Delta.StopReason, event.Delta.StopDetails.Explanation)
 	}
 	return event.Type == "message_stop", nil
 }
 
-func (r *messagesReader) startBlock(event messagesEvent) error {
+func (r *messagesReader) startBlock(event messagesEvent) {
 	b := &block{kind: event.Block.Type, data: event.Block.Data}
 	r.blocks = append(r.blocks, b)
 	r.byIndex[event.Index] = b
@@ -189,21 +187,20 @@ func (r *messagesReader) startBlock(event messagesEvent) error {
 			start = string(event.Block.Input)
 		}
 	}
-	return r.extend(b, start, event.Block.Signature)
+	r.extend(b, start, event.Block.Signature)
 }
 
-func (r *messagesReader) extend(b *block, piece, signature string) error {
-	if err := r.add(&b.signature, signature); err != nil {
-		return err
-	}
+func (r *messagesReader) extend(b *block, piece, signature string) {
+	r.add(&b.signature, signature)
 	switch b.kind {
 	case "tool_use":
-		return r.add(&b.call.arguments, piece)
+		r.add(&b.call.arguments, piece)
 	case "text":
 		b.text.WriteString(piece)
-		return r.addText(piece)
+		r.addText(piece)
+	default:
+		r.add(&b.text, piece)
 	}
-	return r.add(&b.text, piece)
 }
 
 func (r *messagesReader) finish(reason, explanation string) {

@@ -140,11 +140,10 @@ func readOllama(stream io.Reader, a *answer) error {
 		if err := decodeEvent(lines.Bytes(), &chunk); err != nil {
 			return err
 		}
-		if err := a.add(&thinking, chunk.Message.Thinking); err != nil {
-			return err
-		}
-		if err := chunk.addTo(a); err != nil {
-			return err
+		a.add(&thinking, chunk.Message.Thinking)
+		chunk.addTo(a)
+		if a.isTooBig() {
+			return errTooBig
 		}
 	}
 	if a.finished {
@@ -154,14 +153,12 @@ func readOllama(stream io.Reader, a *answer) error {
 	return lines.Err()
 }
 
-func (chunk ollamaChunk) addTo(a *answer) error {
+func (chunk ollamaChunk) addTo(a *answer) {
 	for _, call := range chunk.Message.ToolCalls {
-		if err := a.add(&a.startCall(call.ID, call.Function.Name).arguments, string(call.Function.Arguments)); err != nil {
-			return err
-		}
+		a.add(&a.startCall(call.ID, call.Function.Name).arguments, string(call.Function.Arguments))
 	}
 	a.finished = chunk.Done
 	a.cut = chunk.DoneReason == "length"
 	a.usage = Usage{InputTokens: chunk.InputTokens, OutputTokens: chunk.OutputTokens}
-	return a.addText(chunk.Message.Content)
+	a.addText(chunk.Message.Content)
 }

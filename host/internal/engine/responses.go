@@ -88,7 +88,7 @@ type responsesReader struct {
 
 func readResponses(stream io.Reader, a *answer) error {
 	r := responsesReader{answer: a}
-	return readEvents(stream, func(data []byte) (bool, error) {
+	return a.readEvents(stream, func(data []byte) (bool, error) {
 		err := r.take(data)
 		return a.finished, err
 	})
@@ -106,7 +106,7 @@ func (r *responsesReader) take(data []byte) error {
 			text = "\n\n" + text
 		}
 		r.speaking = event.ItemID
-		return r.addText(text)
+		r.addText(text)
 	case "response.output_item.done":
 		r.items = append(r.items, event.Item)
 	case "response.completed", "response.incomplete", "response.failed":
@@ -143,17 +143,13 @@ func (r *responsesReader) takeItems() error {
 		if err := json.Unmarshal(raw, &item); err != nil {
 			return fmt.Errorf("it sent something that apx cannot read: %s", raw)
 		}
-		var err error
 		switch item.Type {
 		case "reasoning": // with only an id it points at what the provider was told not to keep
 			replayable = replayable && (item.Encrypted != "" || len(item.Content) > 0)
 		case "function_call":
-			err = r.add(&r.startCall(item.CallID, item.Name).arguments, item.Arguments)
+			r.add(&r.startCall(item.CallID, item.Name).arguments, item.Arguments)
 		case "message":
-			err = r.takeMessage(item, streamed)
-		}
-		if err != nil {
-			return err
+			r.takeMessage(item, streamed)
 		}
 	}
 	if replayable {
@@ -162,18 +158,12 @@ func (r *responsesReader) takeItems() error {
 	return nil
 }
 
-func (r *responsesReader) takeMessage(item responsesItem, streamed bool) error {
+func (r *responsesReader) takeMessage(item responsesItem, streamed bool) {
 	r.message.Phase = item.Phase
 	for _, part := range item.Content {
-		if err := r.add(&r.refusal, part.Refusal); err != nil {
-			return err
-		}
-		if streamed {
-			continue
-		}
-		if err := r.addText(part.Text); err != nil {
-			return err
+		r.add(&r.refusal, part.Refusal)
+		if !streamed {
+			r.addText(part.Text)
 		}
 	}
-	return nil
 }

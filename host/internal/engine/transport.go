@@ -158,8 +158,8 @@ func (r *response) whyUnfinished(protocolName string) error {
 	return fmt.Errorf("the answer broke off, or is not a %s stream", protocolName)
 }
 
-// readEvents passes take each server-sent event, until take says that it was the last.
-func readEvents(stream io.Reader, take func(data []byte) (last bool, err error)) error {
+// readEvents passes take each server-sent event, until take says that it was the last, or the answer is too big.
+func (a *answer) readEvents(stream io.Reader, take func(data []byte) (last bool, err error)) error {
 	// This ends an event whose blank line is missing, and still not one whose line is cut short.
 	stream = io.MultiReader(stream, strings.NewReader("\n"))
 	for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: 2 * sdk.MaxReply}) {
@@ -174,6 +174,9 @@ func readEvents(stream io.Reader, take func(data []byte) (last bool, err error))
 				return nil
 			}
 			last, err := take(data)
+			if a.isTooBig() {
+				return errTooBig
+			}
 			if last || err != nil {
 				return err
 			}
