@@ -26,6 +26,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -150,13 +151,11 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 		m.log.Info("a session cannot go on, so it is handed off", "task", t.Task, "error", err)
 		at.From = nil
 	}
-	err := persist(ctx, func() (err error) {
-		at.Source, err = m.depots.sourceFor(ctx, task)
-		return err
-	})
+	source, err := persistFor(ctx, func() (snapshot.Snapshot, error) { return m.depots.sourceFor(ctx, task) })
 	if err != nil {
 		return nil, fmt.Errorf("its files: %w", err)
 	}
+	at.Source = source
 	if task.Copies != "" {
 		at.Archive = filepath.Join(t.scratch, "copies.tar")
 		defer os.Remove(at.Archive)

@@ -114,11 +114,7 @@ func (w *worker) takeUp(ctx context.Context) error {
 }
 
 func (w *worker) goOnWith(ctx context.Context, t *take) {
-	var state pool.State
-	err := persist(ctx, func() (err error) {
-		state, err = w.link.State(ctx, t.Task)
-		return err
-	})
+	state, err := persistFor(ctx, func() (pool.State, error) { return w.link.State(ctx, t.Task) })
 	if err != nil || state.Take != t.runID() || state.Phase == pool.Done {
 		w.log.Info("stopping what is left of a task that is no longer this worker's", "task", t.Task)
 		w.executor.abandon(t)
@@ -320,12 +316,9 @@ func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error 
 func unsentFile(dir session.RunDir) string { return dir.Path("unsent") }
 
 // sendChange tries again and again, since a full disk may be cleared. It gives up on a change that can never go, or that the user has cancelled.
-func (w *worker) sendChange(ctx context.Context, t *take, end ending) (left transfer.Outcome, err error) {
+func (w *worker) sendChange(ctx context.Context, t *take, end ending) (transfer.Outcome, error) {
 	for pause := retryPause; ; pause = min(2*pause, longestSendPause) {
-		err = persist(ctx, func() (err error) {
-			left, err = end.sendChange(ctx)
-			return err
-		})
+		left, err := persistFor(ctx, func() (transfer.Outcome, error) { return end.sendChange(ctx) })
 		_, isUnclear := errors.AsType[ground.Unclear](err)
 		if err == nil || isUnclear || errors.Is(err, link.ErrTooLarge) || errors.Is(err, fs.ErrNotExist) || t.cancelled.Err() != nil {
 			return left, err

@@ -47,11 +47,8 @@ func (w *worker) work(draining context.Context) error {
 	if err := w.link.Announce(ctx, w.describe()); err != nil {
 		return w.link.Explain(err)
 	}
-	heart := make(chan struct{})
-	go func() {
-		defer close(heart)
-		w.keepAnnouncing(ctx)
-	}()
+	var heart sync.WaitGroup
+	heart.Go(func() { w.keepAnnouncing(ctx) })
 	if err := w.takeUp(ctx); err != nil {
 		return err
 	}
@@ -70,7 +67,7 @@ func (w *worker) work(draining context.Context) error {
 	w.log.Info("draining; a second signal ends the worker now, and leaves its runs for the next", "runs", w.drain())
 	w.working.Wait()
 	stop()
-	<-heart
+	heart.Wait()
 	if err := w.link.Withdraw(context.WithoutCancel(ctx), w.name); err != nil {
 		w.log.Warn("the pool will show this worker for a moment longer", "error", err)
 	}
@@ -121,6 +118,15 @@ func persist(ctx context.Context, do func() error) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// persistFor is persist for a call that has a result.
+func persistFor[Result any](ctx context.Context, get func() (Result, error)) (result Result, err error) {
+	err = persist(ctx, func() (err error) {
+		result, err = get()
+		return err
+	})
+	return result, err
 }
 
 // pull asks for a ticket only while there is room. Several lanes may then each bring one, and those that come late pass theirs on.
@@ -215,9 +221,9 @@ func (w *worker) begin(ctx context.Context, seen pool.State, ticket *link.Ticket
 }
 
 // claim makes a task the take's, unless its state is no longer as it was seen.
-func (w *worker) claim(ctx context.Context, t *take, seen pool.State) (state pool.State, err error) {
-	err = persist(ctx, func() (err error) {
-		state, err = w.link.Change(ctx, t.Task, func(s *pool.State) bool {
+func (w *worker) claim(ctx context.Context, t *take, seen pool.State) (pool.State, error) {
+	return persistFor(ctx, func() (pool.State, error) {
+		return w.link.Change(ctx, t.Task, func(s *pool.State) bool {
 			if s.Take != seen.Take {
 				return false
 			}
@@ -233,9 +239,7 @@ func (w *worker) claim(ctx context.Context, t *take, seen pool.State) (state poo
 			}
 			return true
 		})
-		return err
 	})
-	return state, err
 }
 
 // hasAnother tells whether some other worker could do a task.
