@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -132,9 +133,19 @@ func (l *Link) Worker(ctx context.Context, name string) (pool.Worker, error) {
 	return w, err
 }
 
-// Workers lists them by name.
+// Workers lists them by name. It uses no consumer, which a cluster may place on a server that has just died.
 func (l *Link) Workers(ctx context.Context) ([]pool.Worker, error) {
-	workers, err := readAll[pool.Worker](ctx, l, l.workers)
+	stream, err := l.js.Stream(ctx, "KV_"+l.workers.Bucket()) // of its own, since Info writes to it
+	if err != nil {
+		return nil, trouble(err)
+	}
+	prefix := "$KV." + l.workers.Bucket() + "."
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
+	if err != nil {
+		return nil, trouble(err)
+	}
+	subjects := slices.Collect(maps.Keys(info.State.Subjects))
+	workers, err := gather(subjects, func(subject string) (pool.Worker, error) { return l.Worker(ctx, strings.TrimPrefix(subject, prefix)) })
 	slices.SortFunc(workers, func(a, b pool.Worker) int { return strings.Compare(a.Name, b.Name) })
 	return workers, err
 }

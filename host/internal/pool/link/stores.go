@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -149,7 +148,7 @@ func (b bucket) write(ctx context.Context, key string, value any) error {
 // remove leaves a marker. Without one, a server that recovers from a crash brings back the key's last value but one.
 func (b bucket) remove(ctx context.Context, key string) error { return trouble(b.Delete(ctx, key)) }
 
-// streamAll is readAll for many keys, and passes over the markers of those that are gone.
+// streamAll reads every key of a bucket that may have many, and passes over the markers of those that are gone.
 func streamAll[T any](ctx context.Context, b bucket) ([]T, error) {
 	watcher, err := b.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
@@ -175,27 +174,6 @@ func streamAll[T any](ctx context.Context, b bucket) ([]T, error) {
 			return nil, trouble(context.DeadlineExceeded)
 		}
 	}
-}
-
-// readAll uses no consumer, which a cluster may place on a server that has just died.
-func readAll[T any](ctx context.Context, l *Link, b bucket) ([]T, error) {
-	stream, err := l.js.Stream(ctx, "KV_"+b.Bucket()) // of its own, since Info writes to it
-	if err != nil {
-		return nil, trouble(err)
-	}
-	prefix := "$KV." + b.Bucket() + "."
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
-	if err != nil {
-		return nil, trouble(err)
-	}
-	var keys []string
-	for subject := range info.State.Subjects {
-		keys = append(keys, strings.TrimPrefix(subject, prefix))
-	}
-	return gather(keys, func(key string) (value T, err error) {
-		_, err = b.read(ctx, key, &value)
-		return value, err
-	})
 }
 
 // gather reads many at once, and leaves out those that are missing.
