@@ -5,13 +5,16 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"os"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/poll"
 )
 
 const (
@@ -31,32 +34,20 @@ type mirror struct {
 
 // startMirrors must come before the program starts. The function that it returns makes the last update.
 func startMirrors(copies []string) (stop func()) {
-	if len(copies) == 0 {
-		return func() {}
-	}
-	var mirrors []*mirror
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
 	for number, path := range copies {
-		mirrors = append(mirrors, &mirror{copy: path, original: originalPath(number), last: contentOf(path)})
-	}
-	stopping := make(chan struct{})
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		ticks := time.Tick(mirrorInterval)
-		for isLast := false; !isLast; {
-			select {
-			case <-ticks:
-			case <-stopping:
-				isLast = true
-			}
-			for _, m := range mirrors {
+		m := &mirror{copy: path, original: originalPath(number), last: contentOf(path)}
+		running.Go(func() {
+			for poll.Sleep(ctx, mirrorInterval) {
 				m.update()
 			}
-		}
-	}()
+			m.update()
+		})
+	}
 	return func() {
-		close(stopping)
-		<-stopped
+		cancel()
+		running.Wait()
 	}
 }
 
