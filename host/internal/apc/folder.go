@@ -79,11 +79,8 @@ func (f folder) listing(dir string) listing {
 	if known, ok := f.listings[path]; ok {
 		return known
 	}
-	entries, _ := os.ReadDir(path) // what is not a directory holds no names
 	names := listing{spelling: map[string]string{}}
-	for _, entry := range entries {
-		names.sorted = append(names.sorted, entry.Name())
-	}
+	names.sorted, _ = files.Names(path) // what is not a directory holds no names
 	for _, name := range slices.Backward(names.sorted) {
 		names.spelling[foldCase(name)] = name
 	}

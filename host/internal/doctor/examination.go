@@ -74,9 +74,8 @@ func (e *examination) prepare(ctx context.Context, runtime *plugin.Runtime) erro
 	}
 	setting, _ := runtime.Context()
 	setting.Dir = e.project
-	err = runtime.Call(ctx, func(c *pluginclient.Client) (err error) {
-		e.redirection, err = c.Redirect(ctx, setting, sdk.ScriptedModel{URL: url, Home: e.home, File: writtenFile, Text: writtenText})
-		return err
+	e.redirection, err = plugin.Ask(ctx, runtime, func(c *pluginclient.Client) (sdk.Redirection, error) {
+		return c.Redirect(ctx, setting, sdk.ScriptedModel{URL: url, Home: e.home, File: writtenFile, Text: writtenText})
 	})
 	if err != nil {
 		return err

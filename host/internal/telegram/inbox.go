@@ -1,8 +1,6 @@
 package telegram
 
 import (
-	"errors"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -27,10 +25,7 @@ type inboxFile struct {
 
 func openInbox(path string) (*inbox, error) {
 	box := &inbox{path: path}
-	data, err := files.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return box, nil
-	}
+	data, err := files.ReadOptional(path)
 	if err != nil {
 		return nil, err
 	}

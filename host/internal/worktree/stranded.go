@@ -4,15 +4,13 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -114,14 +112,7 @@ func startOf(around snapshot.Contents, path string) snapshot.Contents {
 func uncommittedIn(ctx context.Context, submodule git.Repo, start snapshot.Contents) (changed []string, err error) {
 	// In one that was never checked out, git overlooks whatever a run writes.
 	if isCheckedOut, err := paths.Exists(filepath.Join(submodule.Dir, ".git")); err != nil || !isCheckedOut {
-		entries, err := os.ReadDir(submodule.Dir)
-		for _, entry := range entries {
-			changed = append(changed, entry.Name())
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		}
-		return changed, err
+		return files.Names(submodule.Dir)
 	}
 	found, err := submodule.ReadFiles(ctx, git.Omit{})
 	if err != nil {

@@ -4,8 +4,6 @@ package transfer
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,8 +82,8 @@ func OpenDepot(dir, tree, prefix string) (snapshot.Snapshot, error) {
 
 // DepotIsInUse is true also if that cannot be told. An earlier apx registered its worktrees with git.
 func DepotIsInUse(dir string) bool {
-	linked, err := os.ReadDir(filepath.Join(dir, ".git", "worktrees"))
-	return len(linked) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) || depotAt(dir).IsHeld()
+	linked, err := files.Names(filepath.Join(dir, ".git", "worktrees"))
+	return len(linked) > 0 || err != nil || depotAt(dir).IsHeld()
 }
 
 // At returns a depot with a new commit, of a tree that it has.
