@@ -118,16 +118,14 @@ func read(scope Scope, path string) (Lock, error) {
 
 func parse(scope Scope, path, text string) (Lock, error) {
 	var typed Lock
-	if text != "" {
-		known := "a lock takes require_pins and require_signatures at its top, " +
-			"and then [[plugin.ID]] tables with version, cli, key, sha256.PLATFORM and source.PLATFORM"
-		err := files.DecodeTOML(path, text, &typed, known)
-		if typed.Format > format {
-			return Lock{}, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", path, typed.Format, format)
-		}
-		if err != nil {
-			return Lock{}, err
-		}
+	known := "a lock takes require_pins and require_signatures at its top, " +
+		"and then [[plugin.ID]] tables with version, cli, key, sha256.PLATFORM and source.PLATFORM"
+	err := files.DecodeTOML(path, text, &typed, known)
+	if typed.Format > format {
+		return Lock{}, fault.Usage.Errorf("%s has format %d and this apx knows only %d; upgrade apx", path, typed.Format, format)
+	}
+	if err != nil {
+		return Lock{}, err
 	}
 	lock := typed
 	lock.Plugins = map[string][]Release{}

@@ -1,7 +1,6 @@
 package telegram
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -28,26 +27,24 @@ type queue struct {
 	last chan struct{}
 }
 
-var nobody = func() chan struct{} {
-	gone := make(chan struct{})
-	close(gone)
-	return gone
-}()
-
 // join takes a place now. The function that it returns waits for that place's turn.
 func (q *queue) join() func(context.Context) (leave func(), err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.last == nil { // nobody is ahead of the first
+		q.last = make(chan struct{})
+		close(q.last)
+	}
 	ahead, mine := q.last, make(chan struct{})
 	q.last = mine
 	return func(ctx context.Context) (func(), error) {
 		select {
-		case <-cmp.Or(ahead, nobody):
+		case <-ahead:
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
 			go func() {
-				<-cmp.Or(ahead, nobody)
+				<-ahead
 				close(mine)
 			}()
 			return nil, ctx.Err()

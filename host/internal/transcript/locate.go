@@ -28,10 +28,11 @@ import (
 
 const exportDeadline = 2 * time.Minute
 
-// located is a transcript's file, and the plugin that can read it.
+// located is a transcript's file, the plugin that can read it, and the journal of its run.
 type located struct {
-	plugin *adapter.Adapter
-	path   string
+	plugin  *adapter.Adapter
+	journal session.Journal
+	path    string
 	// temporary holds the file if that is an export or a copy.
 	temporary *scratch.Folder
 }
@@ -67,7 +68,7 @@ func (t Reader) locate(ctx context.Context, r session.Record) (located, error) {
 	if err != nil {
 		return located{}, err
 	}
-	found := located{plugin: plugin, path: r.TranscriptPath}
+	found := located{plugin: plugin, journal: journal, path: r.TranscriptPath}
 	err = t.ensureFile(ctx, r, &found)
 	if err == nil && r.Sandbox && found.temporary == nil {
 		err = found.copyAside()
@@ -135,7 +136,7 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, lo
 			return err
 		}
 	}
-	runCLI, err := t.runnerFor(ctx, r, found.plugin)
+	runCLI, err := t.runnerFor(ctx, r, found)
 	if err != nil {
 		return err
 	}
@@ -164,16 +165,12 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, lo
 }
 
 // runnerFor keeps the CLI of a sandboxed session inside, since even for an export it may load the repository's code.
-func (t Reader) runnerFor(ctx context.Context, r session.Record, plugin *adapter.Adapter) (func(context.Context, executor.Command) error, error) {
+func (t Reader) runnerFor(ctx context.Context, r session.Record, found *located) (func(context.Context, executor.Command) error, error) {
 	if !r.Sandbox {
 		return executor.Run, nil
 	}
-	journal, err := t.Store.JournalOf(r)
-	if err != nil {
-		return nil, err
-	}
-	r.Cwd = plugin.Setting.Dir
-	confinement, err := confine.Again(ctx, t.Store.Home, r, journal, plugin)
+	r.Cwd = found.plugin.Setting.Dir
+	confinement, err := confine.Again(ctx, t.Store.Home, r, found.journal, found.plugin)
 	if err != nil {
 		return nil, err
 	}
