@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/go-rod/rod/lib/proto"
+
+	"github.com/apx-runtimes/apx/internal/testing/browser"
 )
 
 func (v *visitor) lacks(phrase string) {
@@ -23,7 +25,13 @@ func (v *visitor) valueOf(name string) string {
 	return v.page.MustElement("[name=" + name + "]").MustProperty("value").Str()
 }
 
-func (v *visitor) unfold(summary string) { v.page.MustElementR("summary", summary).MustClick() }
+func (v *visitor) unfold(summary string) { browser.Click(v.page, "summary", summary) }
+
+// awaitEnd waits until the page knows that every run of the session has ended. It draws the diff anew then, with all of it folded.
+func (v *visitor) awaitEnd(runs int) {
+	const hasEnded = `runs => document.querySelectorAll("h1 .badge.completed, .chain li:not(:first-child) .badge.completed").length === runs && !document.querySelector("button.danger")`
+	v.await("the end of the run", func() bool { return v.page.MustEval(hasEnded, runs).Bool() })
+}
 
 func (v *visitor) doubleClick(label string) {
 	v.press(label)
@@ -133,6 +141,7 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 	v.write(".gitignore", "*\n!*.txt\n")
 	v.shell(".", "echo one >a.txt; git init -q; git config user.name T; git config user.email t@example.com; git add -f a.txt .gitignore; git commit -qm Start")
 	v.background("--runtime", "script", "--worktree", "echo @session n; seq 900000 >'[a].txt'; echo two >a.txt; echo small >z.txt")
+	v.awaitEnd(1)
 	v.sees("over 4 MiB", "+two", "+small", "3 files to bring")
 	v.unfold(`\[a\].txt`)
 	v.sees("This is a part")
@@ -154,6 +163,7 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 	v.want(v.read("a.txt"), "<<<<<<<", "mine", "two")
 
 	v.submit("echo more >>z.txt")
+	v.awaitEnd(2)
 	v.sees("1 file to bring")
 	if applied := len(v.page.MustElements(".changed .applied")); applied != 2 {
 		t.Errorf("%d files are marked as applied", applied)
@@ -164,6 +174,7 @@ func TestThePageShowsADiffByFileAndAppliesIt(t *testing.T) {
 
 	// Apply would bring what a follow-up from elsewhere has changed, so the diff must show it.
 	v.apx("session", "send", "last", `printf 'one\rindex hidden\n' >b.txt; for n in $(seq 520); do echo $n >n$n.txt; done`)
+	v.awaitEnd(3)
 	v.sees("has changed since this page", "521 files to bring", "+one␍index hidden")
 	v.lacks("n500.txt+1")
 	v.unfold("504 more files")

@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"runtime/debug"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/launcher"
+	"github.com/go-rod/rod/lib/proto"
 )
 
 // Start launches a Chromium that reaches only 127.0.0.1, and ends it with the test.
@@ -38,24 +40,32 @@ func Start(t *testing.T) *rod.Browser {
 }
 
 // Press clicks the link or the button with that label.
-func Press(page *rod.Page, label string) {
-	control := page.MustElementR("a, button", "^"+label+"$")
-	leaveFor(page, control.MustEval(`() => this.hash ?? ""`).Str(), func() { control.MustClick() })
+func Press(page *rod.Page, label string) { Click(page, "a, button", "^"+label+"$") }
+
+// Click clicks, with the mouse, the element whose text matches a pattern. The page may replace or move that element at any moment,
+// and rod would then miss it or wait for it for ever. So this looks for it again until the page has had the click.
+func Click(page *rod.Page, selector, pattern string) {
+	const listen = `(selector, pattern) => {
+		window.isDone = false;
+		window.removeEventListener("click", window.noteClick, true);
+		window.noteClick = ({target}) => {
+			const clicked = target.closest(selector);
+			if (clicked && new RegExp(pattern).test(clicked.innerText)) window.isDone = (` + leaving + `)(clicked.hash);
+		};
+		window.addEventListener("click", window.noteClick, true);
+	}`
+	page.MustEval(listen, selector, pattern)
+	for patience := 2 * time.Second; !page.MustEval(`() => window.isDone`).Bool(); patience *= 2 {
+		_ = page.MustElementR(selector, pattern).Timeout(patience).Click(proto.InputMouseButtonLeft, 1)
+	}
 }
 
 // Open goes to a view by its address, such as /sessions.
 func Open(page *rod.Page, place string) {
-	leaveFor(page, "#"+place, func() { page.MustEval(`place => { location.hash = place }`, place) })
+	page.MustEval(`place => { const left = (`+leaving+`)("#" + place); location.hash = place; return left }`, place)
 }
 
-// leaveFor takes a step that leads to that fragment, and returns once the page has taken down the view that it showed.
-// The browser tells the page of a new address a moment after the step. A control that a test finds in that moment
-// is the old view's, and rod would wait for ever for it to become visible.
-func leaveFor(page *rod.Page, fragment string, step func()) {
-	page.MustEval(`fragment => {
-		const stays = !fragment || new URL(fragment, location.href).hash === location.hash;
-		window.hasLeft = stays || new Promise(resolve => addEventListener("hashchange", () => resolve(true), {once: true}));
-	}`, fragment)
-	step()
-	page.MustEval(`() => window.hasLeft`)
-}
+// leaving is called just before the page goes to a fragment, if any. It gives true once the page has taken down the view that it showed.
+// The page hears of a new address a moment late, and a control that a test finds in that moment is the old view's.
+const leaving = `fragment => !fragment || new URL(fragment, location.href).hash === location.hash ||
+	new Promise(resolve => addEventListener("hashchange", () => resolve(true), {once: true}))`
