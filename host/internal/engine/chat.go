@@ -195,7 +195,7 @@ func (r *chatReader) addDetail(piece object) {
 		r.details = append(r.details, &reasoningDetail{fields: object{}})
 	}
 	last := r.details[len(r.details)-1]
-	last.text.WriteString(text)
+	r.add(&last.text, text)
 	for key, value := range piece {
 		if known := last.fields[key]; known == nil || known == "" {
 			last.fields[key] = value

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
+	"github.com/apx-runtimes/apx/host/internal/run/recovery"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -28,32 +29,28 @@ func (s Service) withDetails(r session.Record) session.Record {
 // Recovered asks for a record to be recovered, so that no caller is told that a run is going whose supervisor is known to be dead.
 // If that fails, the record is as it was, with a warning.
 func (s Service) Recovered(ctx context.Context, r session.Record) session.Record {
-	r, err := s.recoverInPassing(ctx, r)
+	r, err := s.inPassing().Recover(ctx, r)
 	if err != nil && ctx.Err() == nil {
 		s.warn(err.Error())
 	}
 	return r
 }
 
-func (s Service) recoverInPassing(ctx context.Context, r session.Record) (session.Record, error) {
-	recoverer := s.recoverer()
-	recoverer.InPassing = true
-	return recoverer.Recover(ctx, r)
+func (s Service) inPassing() recovery.Recoverer {
+	return recovery.Recoverer{Store: s.Store(), Log: s.Log, InPassing: true}
 }
 
 // Outcome returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
 func (s Service) Outcome(ctx context.Context, r session.Record) (run.Outcome, error) {
-	outcome, problem, err := s.readChain(ctx, r, s.recoverInPassing)
+	outcome, problem, err := s.readChain(ctx, r, s.inPassing())
 	if problem != nil {
 		outcome.Warnings = append(outcome.Warnings, problem.Error())
 	}
 	return outcome, err
 }
 
-type recoverFunc func(context.Context, session.Record) (session.Record, error)
-
 // readChain returns as problem why the latest attempt needs recovering and could not be.
-func (s Service) readChain(ctx context.Context, first session.Record, recoverOne recoverFunc) (outcome run.Outcome, problem, err error) {
+func (s Service) readChain(ctx context.Context, first session.Record, recoverer recovery.Recoverer) (outcome run.Outcome, problem, err error) {
 	var attempts []session.Record
 	var live bool
 	for header, err := range s.Store().Attempts(first) {
@@ -69,7 +66,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverOne
 		if err != nil {
 			return run.Outcome{}, nil, err
 		}
-		r, problem = recoverOne(ctx, r)
+		r, problem = recoverer.Recover(ctx, r)
 		attempts = append(attempts, r)
 	}
 	if ctx.Err() != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
+	"github.com/apx-runtimes/apx/host/internal/run/recovery"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -25,7 +26,7 @@ func (s Service) Wait(ctx context.Context, r session.Record) (run.Outcome, error
 	if err != nil {
 		return run.Outcome{}, err
 	}
-	return s.finalOutcome(ctx, r, s.recoverer().Recover)
+	return s.finalOutcome(ctx, r, s.recoverer())
 }
 
 // supervisorCheck returns a function for a wait to call as often as it likes. That says once why the wait may never end,
@@ -63,8 +64,8 @@ func (s Service) awaitSupervisor(ctx context.Context, r session.Record, meanwhil
 }
 
 // finalOutcome is for a chain that has no supervisor. It never says "running".
-func (s Service) finalOutcome(ctx context.Context, r session.Record, recoverOne recoverFunc) (run.Outcome, error) {
-	outcome, problem, err := s.readChain(ctx, r, recoverOne)
+func (s Service) finalOutcome(ctx context.Context, r session.Record, recoverer recovery.Recoverer) (run.Outcome, error) {
+	outcome, problem, err := s.readChain(ctx, r, recoverer)
 	if err != nil || problem == nil {
 		return outcome, err
 	}
@@ -84,7 +85,7 @@ func (s Service) Cancel(ctx context.Context, r session.Record) (outcome run.Outc
 	}
 	recoverer := s.recoverer()
 	recoverer.Cancelling = true
-	outcome, err = s.finalOutcome(ctx, r, recoverer.Recover)
+	outcome, err = s.finalOutcome(ctx, r, recoverer)
 	if err != nil {
 		return run.Outcome{}, stopping.Signalled, err
 	}

@@ -26,11 +26,9 @@ func (s Store) Attempts(r Record) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for attempt := r; yield(attempt, nil); {
 			journal, err := s.JournalOf(attempt)
-			if err != nil {
-				yield(Record{}, err)
-				return
+			if err == nil {
+				attempt, err = s.ByID(journal.Next)
 			}
-			attempt, err = s.ByID(journal.Next)
 			if errors.Is(err, fs.ErrNotExist) {
 				return
 			}

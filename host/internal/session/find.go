@@ -99,13 +99,15 @@ func (s Store) locateNative(ctx context.Context, all []file, id string) (string,
 	s.Warn = func(error) {} // a damaged record is not what was asked about
 	mentions := func(header string) bool { return id != "" && strings.Contains(header, id) }
 	readOne := func(path string) (Record, error) { return read(path, false, mentions) }
-	for r, err := range s.newestFirst(ctx, all, readOne) {
-		if err != nil {
-			return "", err
-		}
+	found := ""
+	err := s.newestFirst(ctx, all, readOne, func(r Record) bool {
 		if r.SessionID == id || r.Format == 0 && strings.Contains(r.TranscriptPath, "/"+id+".") {
-			return r.Path, nil
+			found = r.Path
 		}
+		return found == ""
+	})
+	if err != nil || found != "" {
+		return found, err
 	}
 	return "", fault.NotFound.Errorf("no session %q; `apx session list --all` shows the newest", id)
 }

@@ -34,9 +34,6 @@ func (q Query) IsFiltered() bool {
 	return q.Runtime != "" || q.Status != "" || !q.Since.IsZero() || !q.Until.IsZero() || q.Text != "" || q.File != "" || len(q.Labels) > 0
 }
 
-// HasStatus tells whether a record passes the query's filter on status.
-func (q Query) HasStatus(r Record) bool { return q.Status == "" || r.Status == q.Status }
-
 // Selects tells whether a record of its project and agent is one that it asks for. With Text, the record must be whole.
 func (q Query) Selects(r Record) bool {
 	hasText := func(text string) bool { return strings.Contains(Fold(text), q.Text) }
@@ -45,7 +42,7 @@ func (q Query) Selects(r Record) bool {
 		value, found := r.Labels[key]
 		return !found || hasValue && value != wanted
 	}
-	return q.selectsStart(r) && q.HasStatus(r) &&
+	return q.selectsStart(r) && (q.Status == "" || r.Status == q.Status) &&
 		(q.Runtime == "" || r.Runtime == q.Runtime || r.Plugin == q.Runtime) &&
 		(q.File == "" || slices.ContainsFunc(r.Files, q.selectsFile)) &&
 		!slices.ContainsFunc(q.Labels, lacksLabel) &&

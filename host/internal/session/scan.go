@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -145,52 +144,44 @@ func NewestFirst(a, b Record) int {
 	return cmp.Or(b.Started.Compare(a.Started), len(b.ID)-len(a.ID), cmp.Compare(b.Path, a.Path))
 }
 
-// newestFirst orders by start time. Names give the day. Within a day, no run started after its file was last
-// written, so files are read in that order until no unread one can be newer than the next to yield.
-func (s Store) newestFirst(ctx context.Context, all []file, readOne func(path string) (Record, error)) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		days := map[string][]*file{}
-		for i, f := range all {
-			days[f.day()] = append(days[f.day()], &all[i])
-		}
-		for _, day := range slices.Backward(slices.Sorted(maps.Keys(days))) {
-			if !s.yieldDay(ctx, byLastWrite(days[day]), readOne, yield) {
-				return
-			}
+// newestFirst passes take the records by start time, until that is false. Names give the day.
+func (s Store) newestFirst(ctx context.Context, all []file, readOne func(path string) (Record, error), take func(Record) bool) error {
+	days := map[string][]*file{}
+	for i, f := range all {
+		days[f.day()] = append(days[f.day()], &all[i])
+	}
+	for _, day := range slices.Backward(slices.Sorted(maps.Keys(days))) {
+		if goesOn, err := s.takeDay(ctx, byLastWrite(days[day]), readOne, take); !goesOn {
+			return err
 		}
 	}
+	return nil
 }
 
-// yieldDay tells whether to go on with the day before.
-func (s Store) yieldDay(ctx context.Context, day []writtenFile, readOne func(string) (Record, error), yield func(Record, error) bool) bool {
-	const clockSlack = 20 * time.Millisecond // file times come from a coarser clock
-	// The records that have been read and not yet yielded, the newest first.
+// takeDay goes by the fact that no run started after its file was last written. So files are read in that order,
+// until no unread one can be newer than the next to be taken.
+func (s Store) takeDay(ctx context.Context, day []writtenFile, readOne func(string) (Record, error), take func(Record) bool) (goesOn bool, err error) {
+	const clockSlack = 20 * time.Millisecond // File times come from a coarser clock.
+	// The records that have been read and not yet taken, the newest first.
 	var waiting []*Record
 	for _, f := range day {
 		for ; len(waiting) > 0 && waiting[0].Started.After(f.written.Add(clockSlack)); waiting = waiting[1:] {
-			if !yield(*waiting[0], nil) {
-				return false
+			if !take(*waiting[0]) {
+				return false, nil
 			}
 		}
 		if ctx.Err() != nil {
-			yield(Record{}, ctx.Err())
-			return false
+			return false, ctx.Err()
 		}
 		r, err := readOne(f.path)
 		if err == nil {
 			place, _ := slices.BinarySearchFunc(waiting, &r, func(a, b *Record) int { return NewestFirst(*a, *b) })
 			waiting = slices.Insert(waiting, place, &r)
 		} else if s.passOver(err) != nil {
-			yield(Record{}, err)
-			return false
+			return false, err
 		}
 	}
-	for _, r := range waiting {
-		if !yield(*r, nil) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(waiting, func(r *Record) bool { return !take(*r) }), nil
 }
 
 type writtenFile struct {

@@ -37,21 +37,11 @@ type Store struct {
 func (s Store) All(ctx context.Context, q Query) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		all, err := s.files(q.Project, q.Agent)
+		if err == nil {
+			err = s.newestFirst(ctx, all, q.Read, func(r Record) bool { return !r.Started.Before(q.Since) && (!q.MaySelect(r) || yield(r, nil)) })
+		}
 		if err != nil {
 			yield(Record{}, err)
-			return
-		}
-		for r, err := range s.newestFirst(ctx, all, q.Read) {
-			if err != nil {
-				yield(Record{}, err)
-				return
-			}
-			if r.Started.Before(q.Since) {
-				return
-			}
-			if q.MaySelect(r) && !yield(r, nil) {
-				return
-			}
 		}
 	}
 }

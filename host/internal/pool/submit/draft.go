@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
@@ -30,7 +29,6 @@ type draft struct {
 	order    pool.Order
 	record   session.Record
 	journal  session.Journal
-	options  run.Options
 	warnings []string
 	redact   func(string) string
 	// parent is what it goes on from, if anything, and workspace that one's worktree, which the caller must release.
@@ -80,10 +78,6 @@ func (l *Launcher) draftTask(ctx context.Context, d *draft) {
 	}
 	if d.parent != nil && d.parent.Runtime != runtimes[0] {
 		spec = spec.TakingOver(*d.parent)
-	}
-	d.options = spec.Options
-	if d.options.ModelFor(runtimes[0]) != "" {
-		d.options.ModelOn = runtimes[0]
 	}
 	task := pool.Task{Version: pool.Version, Runtimes: runtimes, Job: spec.Job}
 	task.Permission, task.Variables = cmp.Or(spec.Permission, spec.Inherited), map[string]string{}
@@ -169,10 +163,7 @@ func (l *Launcher) addSystemPrompt(d *draft) error {
 	}
 	task := &d.order.Task
 	task.SystemPrompt = system.Text
-	if size := len(task.SystemPrompt) + len(task.Brief) + len(task.Prompt); size > files.MaxText {
-		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
-	}
-	return nil
+	return plan.CheckSize(task.SystemPrompt, task.Brief+task.Prompt)
 }
 
 // Preview shows what would travel. The command is the worker's to build.

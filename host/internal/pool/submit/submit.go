@@ -2,6 +2,7 @@
 package submit
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
@@ -106,10 +106,7 @@ func (d *draft) save(ctx context.Context, p pool.Pool) error {
 			return err
 		}
 	}
-	if err := adapter.SaveOptions(dir, d.options); err != nil {
-		return err
-	}
-	if err := plan.KeepForRetry(dir, d.spec); err != nil {
+	if err := cmp.Or(plan.KeepOptions(dir, d.spec, d.record.Runtime), plan.KeepImages(dir, d.spec)); err != nil {
 		return err
 	}
 	events, err := eventlog.Create(dir, d.record.ID, nil)

@@ -89,25 +89,22 @@ func (d *depots) fetch(ctx context.Context, dir, tree string) error {
 
 // tidy deletes those that no session uses, but for the latest few.
 func (d *depots) tidy(ctx context.Context) error {
-	entries, err := os.ReadDir(d.folder())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	names, err := files.Names(d.folder())
 	var unused []fs.FileInfo
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err == nil && !transfer.DepotIsInUse(filepath.Join(d.folder(), entry.Name())) {
+	for _, name := range names {
+		path := filepath.Join(d.folder(), name)
+		if info, err := os.Lstat(path); err == nil && !transfer.DepotIsInUse(path) {
 			unused = append(unused, info)
 		}
 	}
 	slices.SortFunc(unused, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for i, info := range unused {
-		if i >= spareDepots || time.Since(info.ModTime()) > pool.Retention {
-			err = errors.Join(err, d.remove(ctx, info.Name()))
+		if i < spareDepots && time.Since(info.ModTime()) <= pool.Retention {
+			continue
 		}
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		if failure := d.remove(ctx, info.Name()); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
 	}
 	return err
 }

@@ -2,6 +2,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +36,7 @@ func Take(ctx context.Context, store session.Store, id string) (*Claim, *session
 		if errors.Is(err, files.ErrLocked) {
 			return false, nil
 		}
-		if err != nil {
-			return true, Unwritable(store.Home, err)
-		}
-		return true, nil
+		return true, Unwritable(store.Home, err)
 	})
 	if err != nil || existing != nil {
 		return nil, existing, err
@@ -65,12 +63,8 @@ func recordOf(store session.Store, id string) (*session.Record, error) {
 // clearLeftovers deletes what a process left that died before its attempt had a record, and so before any CLI ran.
 // It returns the record if there is one after all, because a whole run came between the look for it and the lock.
 func (c *Claim) clearLeftovers(store session.Store, id string) (*session.Record, error) {
-	entries, err := os.ReadDir(string(c.dir))
-	if err != nil {
+	if names, err := files.Names(string(c.dir)); err != nil || len(names) == 1 { // That one is the lock.
 		return nil, err
-	}
-	if len(entries) == 1 { // the lock
-		return nil, nil
 	}
 	existing, err := recordOf(store, id)
 	if err != nil || existing != nil {
@@ -81,20 +75,13 @@ func (c *Claim) clearLeftovers(store session.Store, id string) (*session.Record,
 
 // empty deletes all but the lock.
 func (c *Claim) empty() error {
-	entries, err := os.ReadDir(string(c.dir))
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		path := c.dir.Path(entry.Name())
-		if path == c.dir.Lock() {
-			continue
-		}
-		if err := os.RemoveAll(path); err != nil {
-			return err
+	names, err := files.Names(string(c.dir))
+	for _, name := range names {
+		if path := c.dir.Path(name); path != c.dir.Lock() {
+			err = cmp.Or(err, os.RemoveAll(path))
 		}
 	}
-	return nil
+	return err
 }
 
 // Release ends the claim.
@@ -109,8 +96,11 @@ func (c *Claim) Discard() {
 	c.Release()
 }
 
-// Unwritable is the error of a run that could not write its files under h.
+// Unwritable is the error of a run that could not write its files under h. It is nil if the cause is.
 func Unwritable(h home.Home, cause error) error {
+	if cause == nil {
+		return nil
+	}
 	if inPath, ok := errors.AsType[*os.PathError](cause); ok {
 		cause = inPath.Err
 	}

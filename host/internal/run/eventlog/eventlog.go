@@ -91,20 +91,20 @@ func (w *Writer) entry(e sdk.Event, now time.Time) run.Event {
 // Notice logs a remark of apx's own.
 func (w *Writer) Notice(text string) { w.Add(sdk.Event{Type: sdk.EventNotice, Text: text}) }
 
-// Close closes the log.
-func (w *Writer) Close() { w.file.Close() }
+// Close closes the log. It may be called on nil.
+func (w *Writer) Close() {
+	if w != nil {
+		w.file.Close()
+	}
+}
 
 // Read passes emit the events so far.
 func Read(ctx context.Context, dir session.RunDir, emit func(run.Event)) error {
-	return read(ctx, dir, false, emit, nil)
+	return Follow(ctx, dir, emit, nil)
 }
 
-// Follow goes on for as long as the run has a supervisor, and calls idle whenever it has read all that there is.
+// Follow goes on for as long as the run has a supervisor, and calls idle whenever it has read all that there is. Without idle it is Read.
 func Follow(ctx context.Context, dir session.RunDir, emit func(run.Event), idle func()) error {
-	return read(ctx, dir, true, emit, idle)
-}
-
-func read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Event), idle func()) error {
 	file, err := files.Open(dir.Events())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -114,18 +114,15 @@ func read(ctx context.Context, dir session.RunDir, follow bool, emit func(run.Ev
 	}
 	defer file.Close()
 	log := reader{lines: bufio.NewReader(file)}
-	for {
+	for follow := idle != nil; ; {
 		// Asked before reading, so that no last event is missed.
 		if follow {
 			if follow, err = dir.Supervised(); err != nil {
 				return err
 			}
 		}
-		if err := log.readToEnd(ctx, emit); err != nil {
+		if err := log.readToEnd(ctx, emit); err != nil || !follow {
 			return err
-		}
-		if !follow {
-			return nil
 		}
 		idle()
 		if !poll.Sleep(ctx, followInterval) {

@@ -76,10 +76,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	plan.Journal.Asks = options.Ask && plan.Command.TwoWay
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
-	if err := plan.writePluginFiles(in.Spec.Options); err != nil {
-		return claim.Unwritable(in.Folders, err)
-	}
-	return nil
+	return claim.Unwritable(in.Folders, plan.writePluginFiles(in.Spec.Options))
 }
 
 // writePluginFiles first marks those with an MCP server's secrets, so that no crash leaves one unmarked.

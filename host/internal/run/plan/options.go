@@ -186,17 +186,13 @@ func writeImages(placed []sdk.Image, images []run.Image) error {
 	return nil
 }
 
-// keepOptions writes what a recovery and a follow-up will read. An attempt whose plugin is broken has that too.
-func keepOptions(plan *Plan, in Input) error {
-	kept := in.Spec.Options
-	if kept.ModelFor(in.Runtime.Name) != "" {
-		kept.ModelOn = in.Runtime.Name
+// KeepOptions writes what a recovery, a follow-up and a retry will read. An attempt whose plugin is broken has that too.
+func KeepOptions(dir session.RunDir, spec run.Spec, runtime string) error {
+	if spec.Options.ModelFor(runtime) != "" {
+		spec.Options.ModelOn = runtime
 	}
-	if err := adapter.SaveOptions(plan.Dir, kept); err != nil {
+	if err := adapter.SaveOptions(dir, spec.Options); err != nil || spec.Schema == nil {
 		return err
 	}
-	if in.Spec.Schema == nil {
-		return nil
-	}
-	return files.Write(plan.Dir.Schema(), in.Spec.Schema, files.PrivateFile)
+	return files.Write(dir.Schema(), spec.Schema, files.PrivateFile)
 }

@@ -152,7 +152,7 @@ func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
 		plan.emptyFolder()
 		return nil, err
 	}
-	if err := keepOptions(plan, in); err != nil {
+	if err := KeepOptions(plan.Dir, in.Spec, in.Runtime.Name); err != nil {
 		plan.Close()
 		return nil, claim.Unwritable(in.Folders, err)
 	}
@@ -168,10 +168,7 @@ func (p Planner) Queue(in Input) (*Plan, error) {
 	plan.Record.WaitingFor = session.ForSlot
 	plan.Record.Permission = cmp.Or(plan.Record.Permission, in.Spec.Ceiling.Level)
 	plan.Journal.Phase = session.Queued
-	if err := keepOptions(plan, in); err != nil {
-		return nil, claim.Unwritable(in.Folders, err)
-	}
-	return plan, nil
+	return plan, claim.Unwritable(in.Folders, KeepOptions(plan.Dir, in.Spec, in.Runtime.Name))
 }
 
 // Close ends the plugin and frees the native session.
@@ -300,7 +297,12 @@ func buildPrompt(plan *Plan, in Input) error {
 		plan.Prompt += schema.Instruction(in.Spec.Schema)
 	}
 	plan.Journal.ReadDirs = append(plan.Journal.ReadDirs, notes.Dirs...)
-	if size := len(plan.SystemPrompt) + len(plan.Prompt); size > files.MaxText {
+	return CheckSize(plan.SystemPrompt, plan.Prompt)
+}
+
+// CheckSize refuses prompts that are too long together.
+func CheckSize(system, prompt string) error {
+	if size := len(system) + len(prompt); size > files.MaxText {
 		return fault.Usage.Errorf("the prompt and the system prompt come to %d bytes, over the limit of 8 MiB; shorten them, or name a file for the runtime to read", size)
 	}
 	return nil

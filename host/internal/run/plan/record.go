@@ -50,13 +50,8 @@ func FirstJournal(store session.Store, r session.Record, spec run.Spec, redact f
 	return journal
 }
 
-// KeepForRetry stores the schema and the images of an attempt that is planned on another machine, where a plan here would have them.
-func KeepForRetry(dir session.RunDir, spec run.Spec) error {
-	if spec.Schema != nil {
-		if err := files.Write(dir.Schema(), spec.Schema, files.PrivateFile); err != nil {
-			return err
-		}
-	}
+// KeepImages stores those of an attempt that is planned on another machine, where a plan here would have them.
+func KeepImages(dir session.RunDir, spec run.Spec) error {
 	if len(spec.Images) == 0 {
 		return nil
 	}

@@ -55,19 +55,12 @@ func (s *streams) close() {
 // open makes the attempt's files and its first record. isNew is false if it had one as a queued message.
 func (a *attempt) open(ctx context.Context, isNew bool) error {
 	a.Journal.Failure = (*session.Failure)(a.Plan.Obstacle)
-	if err := a.openFiles(); err != nil {
-		a.closeStreams()
-		return claim.Unwritable(a.home, err)
-	}
-	err := ctx.Err()
+	err := cmp.Or(claim.Unwritable(a.home, a.openFiles()), ctx.Err())
 	if err == nil {
-		if err = a.saveFirst(); err != nil {
-			err = claim.Unwritable(a.home, err)
-		}
+		err = claim.Unwritable(a.home, a.saveFirst())
 	}
 	if err != nil {
-		a.closeStreams()
-		a.Events.Close()
+		a.closeFiles()
 		return err
 	}
 	a.log.Info("attempt recorded", "runtime", a.Record.Runtime, "plugin", a.Record.Plugin, "version", a.Record.PluginVersion,
@@ -114,7 +107,8 @@ func (a *attempt) openStdin() (err error) {
 	return err
 }
 
-func (a *attempt) closeStreams() {
+func (a *attempt) closeFiles() {
+	a.Events.Close()
 	a.stdio.close()
 	a.Stdin.Abandon()
 }
@@ -278,8 +272,7 @@ func (a *attempt) save() bool {
 
 // release frees the native session, and last the attempt's own lock, which is what others wait for.
 func (a *attempt) release() {
-	a.closeStreams()
 	a.Plan.Close()
-	a.Events.Close()
+	a.closeFiles()
 	a.folder.release()
 }

@@ -33,10 +33,10 @@ func (c *chain) joinQueue(ctx context.Context, f *folder) (*attempt, error) {
 	}
 	a := c.newAttempt(f, p)
 	a.Events, err = eventlog.Create(a.dir, a.id, p.Redact)
-	if err != nil {
-		return nil, claim.Unwritable(a.home, err)
+	if err == nil {
+		err = a.saveFirst()
 	}
-	if err := a.saveFirst(); err != nil {
+	if err != nil {
 		a.Events.Close()
 		return nil, claim.Unwritable(a.home, err)
 	}
