@@ -49,6 +49,9 @@ func buildAndTest(m *testing.M) (int, error) {
 		{"-race=" + strconv.FormatBool(race), ".", "../apx-pool"},
 		{"../../sdk/example/apx-runtime-echo", "../../internal/testing/apx-runtime-script"},
 	} {
+		if !strings.Contains(os.Getenv("GOFLAGS"), "-ldflags") { // The benchmarks have those of a release.
+			args = append([]string{"-ldflags=-X github.com/apx-runtimes/apx/internal/pace.quick=yes"}, args...)
+		}
 		if output, err := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...).CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("go build: %w\n%s", err, output)
 		}

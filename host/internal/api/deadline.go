@@ -4,6 +4,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"github.com/apx-runtimes/apx/internal/pace"
 )
 
 const (
@@ -31,7 +33,7 @@ type deadlineConn struct{ net.Conn }
 func (c deadlineConn) Write(data []byte) (int, error) {
 	written := 0
 	for piece := range slices.Chunk(data, writePiece) {
-		if err := c.SetWriteDeadline(time.Now().Add(writePatience)); err != nil {
+		if err := c.SetWriteDeadline(time.Now().Add(pace.Of(writePatience))); err != nil {
 			return written, err
 		}
 		n, err := c.Conn.Write(piece)

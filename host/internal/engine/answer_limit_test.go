@@ -23,3 +23,10 @@ func TestEachProtocolStopsAnAnswerThatIsTooBig(t *testing.T) {
 		}
 	}
 }
+
+func TestReasoningCountsTowardsTheLimit(t *testing.T) {
+	piece := `data: {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","text":"` + strings.Repeat("a", 1<<20) + `"}]}}]}` + "\n\n"
+	if err := protocols[chatAPI].read(strings.NewReader(strings.Repeat(piece, 18)), &answer{}); !errors.Is(err, errTooBig) {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -27,6 +27,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/pace"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/version"
 )
@@ -133,7 +134,7 @@ func nameFor(p pool.Pool) (string, error) {
 
 // keepTidy deletes the sessions before the latest few, which are kept for follow-ups, and the snapshots that only they used.
 func (w *worker) keepTidy(ctx context.Context, m *machine, keep int) {
-	for poll.Sleep(ctx, tidyInterval) {
+	for poll.Sleep(ctx, pace.Of(tidyInterval)) {
 		if err := errors.Join(m.removeSessions(ctx, keep, w.oldestTake()), m.depots.tidy(ctx)); err != nil && ctx.Err() == nil {
 			w.log.Warn("old sessions or snapshots are left", "error", err)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/pace"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -65,7 +66,7 @@ func (t *Timers) observe(event sdk.Event, now time.Time) {
 	case !t.hasWayOut(event.Kind):
 		t.giveUpAt = time.Time{}
 	case t.giveUpAt.IsZero():
-		t.giveUpAt = now.Add(retryPatience)
+		t.giveUpAt = now.Add(pace.Of(retryPatience))
 	}
 }
 
