@@ -61,8 +61,9 @@ func (t *target) borrow(change worktree.Change) {
 	t.plain, t.user = t.plain.Borrowing(folders...), t.user.Borrowing(folders...)
 }
 
-// indexed has the index that readCheckout fills.
-func (t *target) indexed() git.Repo { return t.user.WithIndex(t.temporary.Join("index")) }
+// indexed has the index that readCheckout fills. It must not be plain's own, or git would there read a file of the user's,
+// with its line endings, in place of the object that the index has for it.
+func (t *target) indexed() git.Repo { return t.user.WithIndex(t.temporary.Join("checkout")) }
 
 func (t *target) readCheckout(ctx context.Context, h home.Home) (err error) {
 	if t.head, err = t.user.Resolve(ctx, "HEAD"); err != nil {
