@@ -131,7 +131,8 @@ func TestATerminalShowsTheRunAsItHappensAndOnlyAsText(t *testing.T) {
 	u.await("the tool call, the time and the latest words", func() bool { return term.shows(`→ shell make test`) && term.shows(`\d+s thinking`) })
 	u.check(os.WriteFile(u.path("go"), nil, 0o600))
 	u.check(term.wait())
-	if !term.shows(`\nab\r\n`) || term.shows(`owned|\x1b\[2J`) {
+	// To erase the rest of the screen from its top, for each frame, would fill the history of tmux.
+	if !term.shows(`\nab\r\n`) || term.shows(`owned|\x1b\[2?J`) {
 		t.Errorf("the terminal got %q", term.seen.String())
 	}
 }

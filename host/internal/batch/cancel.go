@@ -36,18 +36,18 @@ func (b Batch) Cancel(ctx context.Context) (Status, error) {
 		}
 		failure = errors.Join(failure, err)
 	}
-	failures := make([]error, len(running))
-	var stopping errgroup.Group
+	// All have been told, so the first that cannot be stopped ends the wait. A pool that is out of reach would fail each in turn.
+	stopping, waiting := errgroup.WithContext(ctx)
 	stopping.SetLimit(32) // Each polls, and a pool may have thousands.
-	for i, r := range running {
+	for _, r := range running {
 		stopping.Go(func() error {
-			_, _, failures[i] = b.service.Cancel(ctx, r)
-			return nil
+			_, _, err := b.service.Cancel(waiting, r)
+			return err
 		})
 	}
-	_ = stopping.Wait()
+	failure = errors.Join(failure, stopping.Wait())
 	status, err = b.Status(ctx)
-	return status, errors.Join(append(failures, failure, err)...)
+	return status, errors.Join(failure, err)
 }
 
 func (b Batch) awaitRunner(ctx context.Context) error {

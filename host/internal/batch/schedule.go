@@ -66,7 +66,7 @@ func schedule(l load, next orderedTask) (m move, reason string) {
 		return stop, ""
 	case l.atWork >= l.jobs:
 		return awaitOne, ""
-	case !next.Live && l.most > 0 && l.spent >= l.most:
+	case !next.Live && l.most > 0 && *session.RoundCost(&l.spent) >= l.most:
 		return stop, fmt.Sprintf("it had cost %s, and --max-total-cost is %s", run.Dollars(l.spent), run.Dollars(l.most))
 	}
 	return takeUp, ""

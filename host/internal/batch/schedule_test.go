@@ -95,6 +95,7 @@ func TestTheRunnersNextMove(t *testing.T) {
 		"none is":                       {load: load{atWork: 2, jobs: 2}, isLive: true, want: awaitOne},
 		"under the cost":                {load: load{jobs: 1, spent: 0.99, most: 1}, want: takeUp},
 		"at the cost":                   {load: load{jobs: 1, spent: 1, most: 1}, want: stop, hasReason: true},
+		"at it, by 0.7 + 0.2 + 0.1":     {load: load{jobs: 1, spent: 0.9999999999999999, most: 1}, want: stop, hasReason: true},
 		"over it, with a task at work":  {load: load{jobs: 1, spent: 2, most: 1}, isLive: true, want: takeUp},
 		"cancelled, with no job free":   {load: load{atWork: 1, jobs: 1, isCancelled: true}, want: stop},
 		"cancelled, with a task living": {load: load{jobs: 1, isCancelled: true}, isLive: true, want: stop},

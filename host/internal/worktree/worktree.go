@@ -88,7 +88,7 @@ type Worktree struct {
 	Notes []string `json:"-"`
 
 	home home.Home
-	// claim is set while this process has it.
+	// claim is open while this process has it.
 	claim *os.File
 	// hasMoved tells that the checkout is no longer where the run's repository looks for it.
 	hasMoved bool

@@ -4,6 +4,7 @@ package term
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,8 +14,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
 
-// Wide characters can overrun a line that was cut by count, and a wrapped line could not be erased.
-const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+const (
+	lineUp, eraseLine, eraseBelow = "\x1b[A", "\r\x1b[K", "\x1b[J"
+	// Wide characters can overrun a line that was cut by count, and a wrapped line could not be erased.
+	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+)
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
@@ -84,24 +88,25 @@ func (l *Live) change(locked func()) {
 // draw needs the lock. It leaves the cursor on the last line.
 func (l *Live) draw(lines []string) {
 	width, _ := l.size()
-	var text strings.Builder
-	if l.drawn > 1 {
-		fmt.Fprintf(&text, "\x1b[%dA", l.drawn-1)
+	var rows []string
+	for _, line := range slices.Concat(l.left, lines) {
+		rows = append(rows, eraseLine+styled(line, width))
 	}
-	text.WriteString("\r\x1b[J")
-	for _, line := range l.left {
-		text.WriteString(styled(line, width) + "\n")
+	if len(lines) == 0 {
+		rows = append(rows, eraseLine)
 	}
-	for i, line := range lines {
-		lines[i] = styled(line, width)
+	text := strings.Repeat(lineUp, max(0, l.drawn-1)) + strings.Join(rows, "\n")
+	// Only if there is something to erase, since at the top of the screen tmux would save that to its history.
+	if len(rows) < l.drawn {
+		text += eraseBelow
 	}
-	fmt.Fprint(l.file, text.String()+strings.Join(lines, "\n"))
+	fmt.Fprint(l.file, text)
 	l.left, l.drawn = nil, len(lines)
 }
 
 func (l *Live) size() (width, height int) {
 	width, height, err := xterm.GetSize(int(l.file.Fd()))
-	if err != nil || width < 10 || height < 4 {
+	if err != nil || width < 2 || height < 3 { // Some terminals say 0.
 		return 80, 24
 	}
 	return width, height

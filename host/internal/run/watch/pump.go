@@ -13,7 +13,7 @@ import (
 // pump carries a CLI's output from its files to the plugin, and the plugin's events to the log.
 // It has the plugin to itself until finish returns.
 type pump struct {
-	// Of the attempt it uses neither the record nor the journal, which are the watching goroutine's.
+	// The pump's own goroutine must not use the record or the journal, which are the watching goroutine's.
 	*Attempt
 	// steering gets the events that the timers go by: retries, the first progress after one, and done.
 	steering chan sdk.Event

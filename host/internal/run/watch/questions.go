@@ -47,12 +47,12 @@ type openQuestion struct {
 	expires  time.Time
 }
 
-func (p *pump) newQuestions(ceiling run.Ceiling) *questions {
-	d := &questions{Attempt: p.Attempt, pump: p, folder: question.In(p.Plan.Dir), ceiling: ceiling, patience: defaultAnswerPatience}
-	if typed := os.Getenv("APX_ASK_TIMEOUT"); typed != "" && p.Journal.Asks {
+func (a *Attempt) newQuestions(p *pump, ceiling run.Ceiling) *questions {
+	d := &questions{Attempt: a, pump: p, folder: question.In(a.Plan.Dir), ceiling: ceiling, patience: defaultAnswerPatience}
+	if typed := os.Getenv("APX_ASK_TIMEOUT"); typed != "" && a.Journal.Asks {
 		var patience home.Duration
 		if err := patience.UnmarshalText([]byte(typed)); err != nil {
-			p.Warn(fmt.Sprintf("APX_ASK_TIMEOUT is ignored: %v", err))
+			a.Warn(fmt.Sprintf("APX_ASK_TIMEOUT is ignored: %v", err))
 		} else {
 			d.patience = patience.Duration
 		}

@@ -33,7 +33,7 @@ func (a *Attempt) Watch(ctx context.Context, t *Timers, ceiling run.Ceiling) {
 	defer stopWatching()
 	changes := watchFiles(watching, a.watchedPaths()...)
 	pump := a.startPump()
-	asking := pump.newQuestions(ceiling)
+	asking := a.newQuestions(pump, ceiling)
 	why := a.await(ctx, t, asking, changes)
 	close(pump.unheeded)
 	asking.close()
