@@ -13,8 +13,9 @@ const module = "github.com/apx-runtimes/apx/"
 
 // families has the helpers that are for one family of CLIs, each with the plugins that may import it.
 var families = map[string][]string{
-	"plugins/internal/claudefamily": {"claude-code", "cursor-agent", "qwen-code"},
-	"plugins/internal/geminifamily": {"gemini-cli", "qwen-code"},
+	"plugins/internal/claudefamily":   {"claude-code", "cursor-agent", "qwen-code"},
+	"plugins/internal/geminifamily":   {"gemini-cli", "qwen-code"},
+	"plugins/internal/opencodefamily": {"opencode", "acp"},
 }
 
 // A stranger's plugin can do all that a bundled one can, with the same helpers. That holds for its tests too.
