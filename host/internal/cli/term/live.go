@@ -30,9 +30,8 @@ type Live struct {
 	file *os.File
 
 	mu sync.Mutex
-	// drawn is how many lines there are now, and left has those that are yet to be written above them.
-	drawn int
-	left  []string
+	// drawn are the lines that are there now, and left has those that are yet to be written above them.
+	drawn, left []string
 	// isHeld is set while the screen is for something else.
 	isHeld, isStopped bool
 }
@@ -66,7 +65,13 @@ func (l *Live) redraw(lines []string) (goesOn bool) {
 }
 
 // Leave writes a line that stays, above the others.
-func (l *Live) Leave(line string) { l.change(func() { l.left = append(l.left, line) }) }
+func (l *Live) Leave(line string) {
+	l.change(func() {
+		if l.left = append(l.left, line); !l.isHeld {
+			l.draw(l.drawn)
+		}
+	})
+}
 
 // Hold erases the lines, and draws nothing until Release.
 func (l *Live) Hold() { l.change(func() { l.draw(nil); l.isHeld = true }) }
@@ -95,13 +100,13 @@ func (l *Live) draw(lines []string) {
 	if len(lines) == 0 {
 		rows = append(rows, eraseLine)
 	}
-	text := strings.Repeat(lineUp, max(0, l.drawn-1)) + strings.Join(rows, "\n")
+	text := strings.Repeat(lineUp, max(0, len(l.drawn)-1)) + strings.Join(rows, "\n")
 	// Only if there is something to erase, since at the top of the screen tmux would save that to its history.
-	if len(rows) < l.drawn {
+	if len(rows) < len(l.drawn) {
 		text += eraseBelow
 	}
 	fmt.Fprint(l.file, text)
-	l.left, l.drawn = nil, len(lines)
+	l.left, l.drawn = nil, lines
 }
 
 func (l *Live) size() (width, height int) {
