@@ -87,7 +87,7 @@ func buildRelease(repository, commit, dir string) (build, error) {
 
 func (b build) compile() error {
 	err := runIn(b.source, "go", "build", "-buildvcs=false", "-ldflags=-s", "-o", b.bin+"/",
-		"./cmd/...", "./plugins/...", "./sdk/example/...", "./internal/testing/apx-runtime-script")
+		"./cmd/...", "./plugins/...", "./sdk/example/...", "./internal/...apx-runtime-script") // Releases have it in another folder.
 	if err != nil {
 		return fmt.Errorf("building %s: %w", b.name, err)
 	}
