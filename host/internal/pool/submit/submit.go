@@ -2,7 +2,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -106,7 +105,10 @@ func (d *draft) save(ctx context.Context, p pool.Pool) error {
 			return err
 		}
 	}
-	if err := cmp.Or(plan.KeepOptions(dir, d.spec, d.record.Runtime), plan.KeepImages(dir, d.spec)); err != nil {
+	if err := plan.KeepOptions(dir, d.spec, d.record.Runtime); err != nil {
+		return err
+	}
+	if err := plan.KeepImages(dir, d.spec); err != nil {
 		return err
 	}
 	events, err := eventlog.Create(dir, d.record.ID, nil)

@@ -38,8 +38,11 @@ func (p Planner) addRunVariables(plan *Plan, in Input) error {
 	}
 	// A folder of its own, because apx's may hold programs that would shadow the user's.
 	bin := plan.Dir.Bin()
+	if err := os.Mkdir(bin, files.PrivateDir); err != nil {
+		return claim.Unwritable(in.Folders, err)
+	}
 	env["PATH"] = bin + string(filepath.ListSeparator) + cmp.Or(env["PATH"], "/usr/bin:/bin")
-	return claim.Unwritable(in.Folders, cmp.Or(os.Mkdir(bin, files.PrivateDir), os.Symlink(self.Link, filepath.Join(bin, "apx"))))
+	return claim.Unwritable(in.Folders, os.Symlink(self.Link, filepath.Join(bin, "apx")))
 }
 
 // apxOn returns the real path of the first apx on a PATH, or "".
