@@ -23,7 +23,7 @@ func ToolResults(t *testing.T, p sdk.Watcher, c sdk.Context, o Output) string {
 	return strings.Join(lines, "\n")
 }
 
-// TranscriptToolResults is Outcomes for a transcript's file.
+// TranscriptToolResults is [ToolResults] for a transcript's file.
 func TranscriptToolResults(t *testing.T, p sdk.Transcriber, path string) string {
 	t.Helper()
 	var lines []string
