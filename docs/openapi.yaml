@@ -564,7 +564,7 @@ components:
         application/json:
           schema: {allOf: [{$ref: "#/components/schemas/Session"}, {required: [apc_session, failed, background, stderr, hint, warnings]}]}
     Error:
-      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use or in conflict, 413 body too large, 504 no worktree within the timeout, 500 other.
+      description: 400 bad input or configuration, 401 token, 403 Host or Origin, 404 unknown name, 409 in use or in conflict, 413 body too large, 503 the daemon is stopping, 504 no worktree within the timeout, 500 other.
       content:
         application/json:
           schema: {type: object, required: [error], properties: {error: {type: string}}}

@@ -169,3 +169,14 @@ func TestHTTPGuards(t *testing.T) {
 		t.Error("something ran")
 	}
 }
+
+func TestHTTPCallsNoRuntimeMissingBecauseTheDaemonStops(t *testing.T) {
+	c := newClient(t)
+	c.write("slow", "#!/bin/sh\ncd; "+waitsForGo)
+	c.check(os.Chmod(c.path("slow"), 0o700))
+	c.write(".apx/runtimes.toml", fmt.Sprintf("[runtime.script]\nbinary = %q\n", c.path("slow")))
+	stop := c.program("sh", "-c", "until [ -s pid ]; do sleep 0.02; done; apx daemon stop")
+	c.check(stop.Start())
+	c.call(503, "GET /api/env/detect", nil)
+	c.check(stop.Wait())
+}

@@ -31,15 +31,15 @@ func (c *call) catalog() (*plugin.Catalog, error) {
 }
 
 func (c *call) plugins(catalog *plugin.Catalog) (any, error) {
-	return catalog.List(c.Context()), nil
+	return catalog.List(c.Context()), c.Context().Err() // A list that was cut short would call sound plugins broken.
 }
 
 func (c *call) runtimes(catalog *plugin.Catalog) (any, error) {
-	return map[string]any{"runtimes": orEmpty(catalog.AllNames(c.Context()))}, nil
+	return map[string]any{"runtimes": orEmpty(catalog.AllNames(c.Context()))}, c.Context().Err()
 }
 
 func (c *call) detect(catalog *plugin.Catalog) (any, error) {
-	return catalog.Detect(c.Context(), c.FormValue("refresh") == "true"), nil
+	return catalog.Detect(c.Context(), c.FormValue("refresh") == "true")
 }
 
 // endedRuns is how many of a pool's finished runs its status has, as for `apx pool status`.

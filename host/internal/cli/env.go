@@ -31,9 +31,9 @@ func (cmd *detectCmd) Run(a *app) error {
 }
 
 func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalog) error {
-	probes := catalog.Detect(ctx, cmd.Refresh)
-	if ctx.Err() != nil {
-		return ctx.Err()
+	probes, err := catalog.Detect(ctx, cmd.Refresh)
+	if err != nil {
+		return err
 	}
 	defer warnOfOtherAPX(a)
 	if !slices.ContainsFunc(probes, func(p plugin.Probe) bool { return p.Category == "runtime" }) {

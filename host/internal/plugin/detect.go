@@ -30,22 +30,23 @@ type Probe struct {
 
 // Detect probes every runtime, then the local engine and the tools that runtimes lean on, all at once.
 // Unless refresh is set, a CLI that has not changed is not asked for its version again.
-func (c *Catalog) Detect(ctx context.Context, refresh bool) []Probe {
+// It fails if ctx ends, since a probe that was cut short says nothing of what is installed.
+func (c *Catalog) Detect(ctx context.Context, refresh bool) ([]Probe, error) {
 	var probes []Probe
 	for _, name := range c.RuntimeNames() {
 		probes = append(probes, Probe{ID: name, Plugin: cmp.Or(c.settings.Runtimes[name].Plugin, name), Pin: pinRefused, Category: "runtime"})
 	}
 	probes = append(probes, Probe{ID: "ollama", Category: "engine"}, Probe{ID: "git", Category: "tool"}, Probe{ID: "rg", Category: "tool"})
-	ctx, cancel := context.WithTimeout(ctx, c.options.Deadline)
+	probing, cancel := context.WithTimeout(ctx, c.options.Deadline)
 	defer cancel()
 	probes = slices.Concat(sideBySide(probes, func(p Probe) []Probe {
 		if p.Category == "runtime" {
-			return c.probeWithPresets(ctx, p, refresh)
+			return c.probeWithPresets(probing, p, refresh)
 		}
-		err := probeProgram(ctx, &p)
+		err := probeProgram(probing, &p)
 		return []Probe{c.explained(p, err)}
 	})...)
-	return c.withoutShadowed(probes)
+	return c.withoutShadowed(probes), ctx.Err()
 }
 
 // withoutShadowed keeps, of a preset that several plugins offer, the one that would run.

@@ -44,7 +44,8 @@ func (s Scope) listRuntimes(ctx context.Context, _ struct{}) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(catalog.Detect(ctx, false), func(p plugin.Probe) bool { return p.Category != "runtime" }), nil
+	probes, err := catalog.Detect(ctx, false)
+	return slices.DeleteFunc(probes, func(p plugin.Probe) bool { return p.Category != "runtime" }), err
 }
 
 // SessionFilter selects sessions for Recent.

@@ -96,7 +96,11 @@ func (m *machine) describe(ctx context.Context, call pool.Call) (pool.Worker, er
 	if err != nil {
 		return self, err
 	}
-	for _, found := range catalog.Detect(ctx, false) {
+	probes, err := catalog.Detect(ctx, false)
+	if err != nil {
+		return self, err
+	}
+	for _, found := range probes {
 		if found.Category == "runtime" && canRun(ctx, catalog, found) {
 			self.Runtimes = append(self.Runtimes, found.ID)
 		}
