@@ -55,3 +55,22 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	v.press("Sessions")
 	v.sees("runtimes.toml:1", "the albatross")
 }
+
+func TestThePageLoadsAllOfASessionOnceTheDaemonIsBack(t *testing.T) {
+	v := newVisitor(t)
+	v.trackTextFiles()
+	v.apx("run", "--runtime", "script", "--worktree", "echo shown >a.txt")
+	// For the runtimes and for the diff, it is first stopping and then away.
+	v.page.MustEval(`() => {
+		const send = fetch, tries = {};
+		window.fetch = async (path, options) => {
+			tries[path] = (tries[path] ?? 0) + 1;
+			if (!/detect|files/.test(path) || tries[path] > 2) return send(path, options);
+			if (tries[path] === 1) return Response.json({error: "context canceled"}, {status: 503});
+			throw new TypeError("Failed to fetch");
+		};
+	}`)
+	v.open("/sessions/" + v.sessions()[0].ID)
+	v.sees("+shown", "echo (hand off)")
+	v.lacks("The daemon does not answer")
+}

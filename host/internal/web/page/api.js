@@ -4,6 +4,9 @@
 
 const keyName = "apx-key";
 
+/** The daemon is away, or is stopping. */
+export class Outage extends Error {}
+
 /**
  * @param {string} path
  * @param {{body?: object, signal?: AbortSignal}} options
@@ -13,8 +16,11 @@ async function send(path, { body, signal }) {
   const headers = { "X-Apx-Key": localStorage.getItem(keyName) ?? "" };
   const request = body ? { method: "POST", body: JSON.stringify(body) } : {};
   const response = await fetch(`/api${path}`, { ...request, headers, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The daemon does not answer. Start it with `apx daemon start`.");
+    if (signal?.aborted) throw error;
   });
+  if (!response || response.status === 503) {
+    throw new Outage("The daemon does not answer. Start it with `apx daemon start`.");
+  }
   if (response.status === 401) {
     throw new Error("This browser is not signed in. Run `apx web` in a terminal, and use its link.");
   }

@@ -3,6 +3,7 @@
 import { get, post, sessionPath } from "./api.js";
 import { clip, count, plural } from "./format.js";
 import { action, field, form } from "./forms.js";
+import { onceAnswered } from "./live.js";
 import { badge, empty, fill, h, problem, section, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
@@ -76,13 +77,13 @@ export function changes(s, first, signal) {
 
   /** @param {string} file @returns {Promise<Child[]>} */
   async function linesOf(file) {
-    const diff = await get(`${path}/diff?${new URLSearchParams({ file })}`, signal);
+    const diff = await onceAnswered(() => get(`${path}/diff?${new URLSearchParams({ file })}`, signal));
     if (diff.state === shown) return patchOf(s, diff);
     // It does not redraw by itself, since a run that is still writing would keep it redrawing.
     return [problem("The worktree has changed since this list was drawn."), action({ label: "Show the new diff", busy: "Loading…", notice }, load)];
   }
 
-  const load = async () => fill(content, await get(`${path}/files`, signal).then(draw, (error) => [notice, problem(error)]));
+  const load = async () => fill(content, await onceAnswered(() => get(`${path}/files`, signal)).then(draw, (error) => [notice, problem(error)]));
   load();
   return section("Diff", content);
 }

@@ -1,6 +1,7 @@
 import { installedRuntimes, sessionPath } from "./api.js";
 import { field, form, offer, select, withDraft } from "./forms.js";
 import { launch } from "./launch.js";
+import { onceAnswered } from "./live.js";
 import { chosenOptions, optionFields } from "./options.js";
 import { recall } from "./storage.js";
 import { fill, h, problem, section, warnings } from "./ui.js";
@@ -24,7 +25,7 @@ export function followUp(s, signal) {
     if (s.pool || installed.includes(s.runtime)) return; // a pool's workers have runtimes of their own
     fill(notice, warnings([`the daemon finds no runtime ${s.runtime} now; if it is gone or renamed, choose one to hand off to`]));
   }
-  installedRuntimes(s.project_id ?? 0, signal).then(offerHandOffs, (error) => fill(notice, problem(error)));
+  onceAnswered(() => installedRuntimes(s.project_id ?? 0, signal)).then(offerHandOffs, (error) => fill(notice, problem(error)));
 
   /** @param {Values} values */
   async function send(values) {

@@ -1,5 +1,6 @@
 // Keeping what is shown up to date, without taking the selection or the focus from the user.
 
+import { Outage } from "./api.js";
 import { fill, h, problem } from "./ui.js";
 
 /** @typedef {import("./ui.js").Child} Child */
@@ -11,6 +12,22 @@ export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resol
 export async function poll(interval, signal, refresh) {
   for (await sleep(interval); !signal.aborted; await sleep(interval)) {
     if (!document.hidden) await refresh();
+  }
+}
+
+/**
+ * Waits out an outage, for a part that is loaded only once. The view's own poll tells of the outage meanwhile.
+ * @template T
+ * @param {() => Promise<T>} load
+ * @returns {Promise<T>}
+ */
+export async function onceAnswered(load) {
+  for (; ; await sleep(1000)) {
+    try {
+      return await load();
+    } catch (error) {
+      if (!(error instanceof Outage)) throw error;
+    }
   }
 }
 
