@@ -128,10 +128,12 @@ func TestThePageTellsAllOfASession(t *testing.T) {
 	v.sees("Changed file", "00000000000a")
 	v.lacks("shipped")
 
-	v.background("--runtime", "script", "trap '' TERM INT; echo @tool shell deaf; "+waitsForGo)
+	v.background("--runtime", "script", "trap 'echo yes >told' TERM; echo @tool shell deaf; "+waitsForGo)
 	v.sees("shelldeaf")
 	v.press("Cancel run")
 	v.sees("Cancelling…")
+	// The page says that before the daemon has heard, and a run that ends first has completed.
+	v.await("the signal", func() bool { return v.read("told") != "" })
 	v.write("go", "")
 	v.sees("cancelled")
 }

@@ -22,6 +22,14 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of every view of the web page")
 
+var lag = flag.Duration("lag", 0, "hold up each of the web page's requests, and each answer, by a random time of up to this")
+
+// lagging brings out a test that takes what the page shows at once for what the daemon has done.
+const lagging = `{
+	const send = fetch, pause = () => new Promise(resolve => setTimeout(resolve, Math.random() * %d));
+	window.fetch = (...args) => pause().then(() => send(...args)).finally(pause);
+}`
+
 // detectable gives the script runtime a shell that answers --version, without which the page does not offer it.
 const detectable = "[runtime.script]\nbinary = 'bash'\n"
 
@@ -38,7 +46,11 @@ func newVisitor(t *testing.T) *visitor {
 	v.write(".apx/runtimes.toml", detectable)
 	v.link = strings.TrimSpace(v.apx("web"))
 	v.url, _, _ = strings.Cut(v.link, "/#")
-	v.page = v.browser.MustPage(v.link).Timeout(4 * patience)
+	v.page = v.browser.MustPage().Timeout(4 * patience)
+	if *lag > 0 {
+		v.page.MustEvalOnNewDocument(fmt.Sprintf(lagging, lag.Milliseconds()))
+	}
+	v.page.MustNavigate(v.link)
 	v.sees("There are no sessions yet")
 	return v
 }
@@ -135,6 +147,7 @@ func TestThePageChatsAndLinksToTheSession(t *testing.T) {
 	v.want(requests[len(requests)-1].Text(), "All *done*.")
 	v.await("the turn to end", func() bool { return !strings.Contains(v.text(), "Stop") })
 	v.submit("<<hang>>")
+	v.page.MustElementR(".mine", "<<hang>>") // Stop leaves no trace of a turn that has not begun.
 	v.press("Stop")
 	v.sees("Stopped.")
 }
