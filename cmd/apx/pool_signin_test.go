@@ -4,6 +4,10 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"math"
+	"net"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -112,4 +116,45 @@ func TestAPoolTakesACredentialsFile(t *testing.T) {
 		u.write(credentialsFile, saved)
 		u.want(u.apx("pool", "status", "team", "--json"), `"workers": []`)
 	}
+}
+
+// stallHandshakes passes connections on to a server, but for the first few, which it leaves hanging in the TLS handshake.
+// It returns a pool file.
+func (u *user) stallHandshakes(count int, server string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	u.check(err)
+	u.Cleanup(func() { listener.Close() })
+	serve := func(client net.Conn, stalls bool) {
+		defer client.Close()
+		if stalls {
+			fmt.Fprint(client, `INFO {"tls_required": true}`+"\r\n")
+			_, _ = io.Copy(io.Discard, client)
+		} else if upstream, err := net.Dial("tcp", server); err == nil {
+			defer upstream.Close()
+			go io.Copy(client, upstream) //nolint:errcheck // It ends when either side hangs up.
+			_, _ = io.Copy(upstream, client)
+		}
+	}
+	go func() {
+		for n := 0; ; n++ {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go serve(client, n < count)
+		}
+	}()
+	return fmt.Sprintf("servers = ['nats://%s']\n", listener.Addr())
+}
+
+func TestAServerThatStallsIsTriedAgainAndNotBlamedOnThePoolFile(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	server := regexp.MustCompile(`127[0-9.:]+`).FindString(u.serveNATS(nats.Options{Authorization: "swordfish"}))
+
+	u.write(poolFile, u.stallHandshakes(math.MaxInt, server)+"token = 'swordfish'")
+	u.wantNoSignIn("swordfish", "check that its server is running")
+
+	u.write(poolFile, u.stallHandshakes(1, server)+"token = 'swordfish'")
+	u.want(u.apx("pool", "status", "team", "--json"), `"workers": []`)
 }

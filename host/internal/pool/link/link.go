@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -113,7 +114,7 @@ func Dial(ctx context.Context, p pool.Pool) (*Link, error) {
 
 func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
 	options := []nats.Option{
-		nats.Name("apx"), nats.Timeout(time.Second + time.Second/2), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.Name("apx"), nats.Timeout(time.Second + time.Second/2), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.DontRandomize(),
 		nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectJitter(250*time.Millisecond, 250*time.Millisecond),
 		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(30 * time.Second),
 		// A request that has been given up must not arrive minutes later.
@@ -142,8 +143,11 @@ func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
 	attempts := make(chan attempt)
 	for i := range s.Servers {
 		go func() {
-			inOrder := slices.Concat(s.Servers[i:], s.Servers[:i])
-			conn, err := nats.Connect(strings.Join(inOrder, ","), append([]nats.Option{nats.DontRandomize()}, options...)...)
+			inOrder := strings.Join(slices.Concat(s.Servers[i:], s.Servers[:i]), ",")
+			conn, err := nats.Connect(inOrder, options...)
+			for isSilence(err) && ctx.Err() == nil { // A busy server can stall for longer than one try waits.
+				conn, err = nats.Connect(inOrder, options...)
+			}
 			select {
 			case attempts <- attempt{conn, err}:
 			case <-ctx.Done():
@@ -168,8 +172,17 @@ func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
 	return nil, failure
 }
 
+// isSilence tells that a server has not answered in time, which may be in the middle of the TLS handshake.
+func isSilence(err error) bool {
+	failed, ok := errors.AsType[net.Error](err)
+	return ok && failed.Timeout()
+}
+
 // isRefusal tells that a server is there, but that it and the pool's file do not agree.
 func isRefusal(err error) bool {
+	if isSilence(err) {
+		return false
+	}
 	text := strings.ToLower(err.Error())
 	return strings.Contains(text, "authoriz") || strings.Contains(text, "authentic") || strings.Contains(text, "tls") || strings.Contains(text, "secure")
 }
