@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -39,6 +40,7 @@ func TestScripts(t *testing.T) {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository, "PLATFORM="+runtime.GOOS+"_"+runtime.GOARCH)
 			env.Vars = append(env.Vars, goEnvironment...)
+			env.Setenv("REFTABLE_GIT", reftableGit())
 			env.Values["model"] = new(modelserver.Server)
 			return os.MkdirAll(filepath.Join(home, ".apx"), 0o700)
 		},
@@ -132,14 +134,27 @@ func condition(name string) (bool, error) {
 		return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 	case "sandbox":
 		return hasSandbox(), nil
-	case "minisign": // which CI installs, so there its absence must fail
-		_, err := exec.LookPath("minisign")
+	case "minisign", "git-lfs": // which CI installs, so there their absence must fail
+		_, err := exec.LookPath(name)
 		return os.Getenv("CI") != "" || err == nil, nil
-	case "grpcio": // and so is this
+	case "reftable": // and so is this
+		return os.Getenv("CI") != "" || reftableGit() != "", nil
+	case "grpcio": // and this
 		return os.Getenv("CI") != "" || exec.Command("sh", "-c", "protoc --version && /usr/bin/python3 -c 'import grpc, google.protobuf'").Run() == nil, nil
 	}
 	return false, errors.New("unknown condition")
 }
+
+// reftableGit is the first git on PATH that is new enough to keep refs in a reftable, if any is.
+var reftableGit = sync.OnceValue(func() string {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		git := filepath.Join(dir, "git")
+		if usage, _ := exec.Command(git, "init", "-h").CombinedOutput(); strings.Contains(string(usage), "ref-format") {
+			return git
+		}
+	}
+	return ""
+})
 
 // model JSON writes a config.json with that super_agent, and with the scripted model as the engine "scripted".
 func model(ts *testscript.TestScript, args []string) {

@@ -4,7 +4,10 @@ package snapshot
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -50,7 +53,7 @@ func (w Writer) All(ctx context.Context) error {
 	if err := w.index(ctx, stored); err != nil {
 		return err
 	}
-	return checkOut(ctx, w.converting, wire.Convert[string](w.Fetched))
+	return w.fillFromLFS(ctx, wire.Convert[string](w.Fetched))
 }
 
 // Missing writes some files again, in a folder whose index is as All left it.
@@ -72,7 +75,18 @@ func (w Writer) Missing(ctx context.Context, paths []string) error {
 	if err := w.Exactly(ctx, slices.DeleteFunc(converted, func(d git.Difference) bool { return !isMissing[d.Path] })); err != nil {
 		return err
 	}
-	return checkOut(ctx, w.converting, slices.DeleteFunc(wire.Convert[string](w.Fetched), func(path string) bool { return !isMissing[path] }))
+	return w.fillFromLFS(ctx, slices.DeleteFunc(wire.Convert[string](w.Fetched), func(path string) bool { return !isMissing[path] }))
+}
+
+// fillFromLFS replaces pointers that have just been written with the files that they stand for.
+func (w Writer) fillFromLFS(ctx context.Context, paths []string) error {
+	// Even with --force, git leaves a file alone that matches the index.
+	for _, path := range paths {
+		if err := os.Remove(filepath.Join(w.plain.Dir, path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return checkOut(ctx, w.converting, paths)
 }
 
 // Exactly writes the Old side of each file byte for byte, and puts its New side in the index.
