@@ -81,6 +81,23 @@ func TestAWorktreeKeepsItsCommitsItsIndexAndWhatWasLeftOut(t *testing.T) {
 	})
 }
 
+func TestAWorktreeGoesOnWithAnUnfinishedMergeOrRebase(t *testing.T) {
+	const diverge = `echo @session n1; git checkout -qb side; echo side >>cart.txt; git commit -qam Side; git checkout -q -; echo own >>cart.txt; git commit -qam Own; `
+	for _, verb := range []string{"merge", "rebase"} {
+		t.Run(verb, func(t *testing.T) {
+			forEachRelease(t, func(u *user) {
+				id := u.text(u.json(0, "run", "--runtime", "script", "--worktree", diverge+"! git "+verb+" side"), "id")
+				u.upgrade()
+
+				resolve := `git status --short; sed -i.old '/^[<=>]/d' cart.txt; rm cart.txt.old; git add cart.txt; GIT_EDITOR=true git ` + verb + " --continue && git log --format=%s"
+				u.wantText(u.apx("session", "send", id, resolve), "UU cart.txt", "Own", "Side")
+				u.apx("session", "apply", id)
+				u.wantText(u.read("shop/cart.txt"), "\nown\n", "\nside\n")
+			})
+		})
+	}
+}
+
 func TestAWorktreeThatWasPutOnABranchIsPruned(t *testing.T) {
 	forEachReleaseSince(t, "32b8d45", func(u *user) {
 		record := u.json(0, "run", "--runtime", "script", "--worktree", "echo six >>cart.txt")
