@@ -25,6 +25,8 @@ type Files struct {
 	// Tracked has the paths in the index, even of files that are gone. Links has the links among them.
 	Tracked, Links []string
 	Untracked      []string
+	// Absent has the tracked files that are in Tree though not in the folder, as a sparse checkout leaves them out.
+	Absent []string
 	// Unread has the folders that git was not allowed to look into.
 	Unread []string
 	// Nested has the untracked repositories, whose files are in Tree though their history is not.
@@ -151,6 +153,8 @@ func (r Repo) updateTracked(ctx context.Context, omit Omit) (taken Files, err er
 			}
 			if present || mark == "h" {
 				marked = append(marked, path)
+			} else {
+				taken.Absent = append(taken.Absent, path)
 			}
 		}
 	}

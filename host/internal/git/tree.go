@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,14 @@ func (e Entry) IsFile() bool { return e.Mode != "" && e.Mode != ModeSubmodule }
 
 // IsRegular does not.
 func (e Entry) IsRegular() bool { return e.Mode == ModeFile || e.Mode == ModeExecutable }
+
+// RegularMode is the mode that git gives a regular file.
+func RegularMode(info fs.FileInfo) string {
+	if info.Mode()&0o100 != 0 {
+		return ModeExecutable
+	}
+	return ModeFile
+}
 
 // IsObjectName tells whether text has the form of the name of a tree or a commit.
 func IsObjectName(text string) bool {

@@ -99,7 +99,7 @@ func (w *Worktree) fillSubmodule(ctx context.Context, c clone.Clone, contents sn
 	if there, err := paths.Exists(c.Own.Dir); err != nil || !there {
 		return err // A sparse checkout leaves it out.
 	}
-	if err := c.Make(ctx, contents.Head, "", ""); err != nil {
+	if err := c.Make(ctx, contents.Head, "", contents.Sparse); err != nil {
 		return err
 	}
 	if err := w.Snapshot.Writer(contents, c.Own, filepath.Join(c.Own.GitDir, "index")).All(ctx); err != nil {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -205,37 +204,6 @@ func (w *Worktree) saveWith(ctx context.Context, amend func(*Saved)) error {
 		return err
 	}
 	return w.update(func(w *Worktree) { w.Saved, w.isFresh = s, true })
-}
-
-// addRawBytes also drops the ignored files that are gone, or have become part of the change.
-func (w *Worktree) addRawBytes(ctx context.Context, s *Saved) error {
-	ignored := s.Ignored
-	s.Ignored = nil
-	for _, file := range ignored {
-		info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path)))
-		if err != nil || !info.Mode().IsRegular() || slices.ContainsFunc(s.Files, func(f SavedFile) bool { return f.Path == file.Path }) {
-			continue
-		}
-		if file.New.Mode = git.ModeFile; info.Mode()&0o100 != 0 {
-			file.New.Mode = git.ModeExecutable
-		}
-		s.Ignored = append(s.Ignored, file)
-	}
-	var names []string
-	var raws []*string
-	for _, list := range [][]SavedFile{s.Files, s.Ignored} {
-		for i, file := range list {
-			// A sparse checkout can leave out a file that the run has committed.
-			if info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path))); err == nil && info.Mode().IsRegular() && file.New.IsRegular() {
-				names, raws = append(names, string(file.Path)), append(raws, &list[i].Raw)
-			}
-		}
-	}
-	objects, err := w.Own.StoreAsIs(ctx, names)
-	for i, object := range objects {
-		*raws[i] = object
-	}
-	return err
 }
 
 // pack copies what a change needs, and the worktree's own objects lack, from a repository that has it.

@@ -125,7 +125,10 @@ func (t *target) keepLineEndings(ctx context.Context, d git.Difference, exported
 	}
 	crlf, lf := []byte("\r\n"), []byte("\n")
 	content := bytes.ReplaceAll(written, crlf, lf)
-	if bytes.Contains(old, crlf) {
+	if withCR := bytes.Count(old, crlf); withCR > 0 {
+		if withCR < bytes.Count(old, lf) {
+			return nil // A file with both kinds has no one kind to keep.
+		}
 		content = bytes.ReplaceAll(content, lf, crlf)
 	}
 	if bytes.Equal(content, written) || bytes.IndexByte(written, 0) >= 0 {

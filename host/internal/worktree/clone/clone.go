@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,15 @@ func (c Clone) Link(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	alternates := strings.Join(append([]string{filepath.Join(common, "objects")}, c.Objects...), "\n")
+	settings, err := c.User.Settings(ctx)
+	if err != nil {
+		return err
+	}
+	forLFS, err := c.linkLFSStorage(settings, common)
+	if err != nil {
+		return fmt.Errorf("sharing the files of Git LFS: %w", err)
+	}
+	alternates := strings.Join(slices.Concat([]string{filepath.Join(common, "objects")}, c.Objects, forLFS), "\n")
 	if err := c.write("objects/info/alternates", alternates+"\n", files.PrivateFile); err != nil {
 		return err
 	}
@@ -94,7 +103,7 @@ func (c Clone) Link(ctx context.Context) error {
 	if err := c.linkCryptKeys(); err != nil {
 		return fmt.Errorf("sharing the keys of git-crypt: %w", err)
 	}
-	return c.linkSettings(ctx, common)
+	return c.linkSettings(settings, common)
 }
 
 // Refresh brings it up to the user's repository, before a turn.
@@ -144,6 +153,26 @@ func (c Clone) addLines(name, users string) error {
 		}
 	}
 	return c.write(name, text, files.PrivateFile)
+}
+
+// linkLFSStorage lets Git LFS read a storage that the user has put elsewhere. It reads the folder lfs beside any objects
+// that are borrowed, so this returns an empty folder to borrow, which has a link beside it.
+func (c Clone) linkLFSStorage(settings []git.Setting, common string) (borrow []string, err error) {
+	storage := ""
+	for _, setting := range settings {
+		if setting.Key == "lfs.storage" {
+			storage = git.PathFrom(common, setting.Value)
+		}
+	}
+	if storage == "" {
+		return nil, nil
+	}
+	objects, link := c.path("users-lfs/objects"), c.path("users-lfs/lfs")
+	if err := os.MkdirAll(objects, files.PrivateDir); err != nil {
+		return nil, err
+	}
+	_ = os.Remove(link) // If it stays, making the link says so.
+	return []string{objects}, os.Symlink(storage, link)
 }
 
 // linkCryptKeys lets git-crypt work, which looks for its keys in the git folder.

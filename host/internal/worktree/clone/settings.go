@@ -3,7 +3,6 @@ package clone
 // The user's settings and hooks, as the run's repository has them.
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,7 +17,8 @@ import (
 // settingsFile only includes the user's files, so that no token in them is stored again.
 const settingsFile = "apx-settings"
 
-// ownSettings keep the reflog, by which apx tells a run's own work, and keep git from leaving processes behind.
+// ownSettings keep the reflog, by which apx tells a run's own work. They keep git from leaving processes behind,
+// and Git LFS from writing to or pruning a storage of the user's.
 const ownSettings = `[core]
 	bare = false
 	logAllRefUpdates = true
@@ -32,13 +32,11 @@ const ownSettings = `[core]
 	reflogExpireUnreachable = never
 [maintenance]
 	auto = false
+[lfs]
+	storage = lfs
 `
 
-func (c Clone) linkSettings(ctx context.Context, common string) error {
-	settings, err := c.User.Settings(ctx)
-	if err != nil {
-		return err
-	}
+func (c Clone) linkSettings(settings []git.Setting, common string) error {
 	isRead := func(file string) bool {
 		return slices.ContainsFunc(settings, func(s git.Setting) bool { return s.File == file })
 	}

@@ -5,10 +5,8 @@ package snapshot
 import (
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -21,6 +19,8 @@ type reader struct {
 	loose    string
 	borrowed []string
 	omit     git.Omit
+	// lfsObjects maps the name of each LFS object that the files need to the folder that has it.
+	lfsObjects map[string]string
 }
 
 func (r *reader) aside(user git.Repo) (git.Repo, error) {
@@ -79,7 +79,7 @@ func (r *reader) readFiles(ctx context.Context, user git.Repo) (Contents, error)
 	if c.Sparse, err = sparsePatterns(ctx, user); err != nil {
 		return Contents{}, err
 	}
-	if err := c.readRaw(ctx, user, slices.Concat(found.Tracked, found.Untracked)); err != nil || !found.HasSubmodules {
+	if err := r.readRaw(ctx, user, &c, found); err != nil || !found.HasSubmodules {
 		return c, err
 	}
 	c.Submodules, err = readSubmodules(ctx, user, c.Tree, func(submodule git.Repo, _ string) (Contents, error) { return r.readFiles(ctx, submodule) })
@@ -119,58 +119,4 @@ func sparsePatterns(ctx context.Context, user git.Repo) (string, error) {
 		return "", err
 	}
 	return string(patterns), nil
-}
-
-// readRaw finds the files whose bytes are not those that git stores.
-func (c *Contents) readRaw(ctx context.Context, user git.Repo, paths []string) error {
-	c.Raw = c.Tree
-	attributes, err := user.Attributes(ctx, paths)
-	if err != nil {
-		return err
-	}
-	autocrlf, err := user.Output(ctx, "config", "--default=false", "core.autocrlf")
-	if err != nil {
-		return err
-	}
-	convertsAll := !strings.EqualFold(autocrlf, "false")
-	if len(attributes) == 0 && !convertsAll {
-		return nil
-	}
-	listed, err := user.List(ctx, "ls-tree", "-r", "-l", "-z", "--full-tree", c.Tree)
-	if err != nil {
-		return err
-	}
-	var converted []string
-	var entries []git.Entry
-	for _, line := range listed {
-		path, entry, storedSize := git.ParseListed(line)
-		if !entry.IsRegular() || attributes[path] == nil && !convertsAll {
-			continue
-		}
-		info, err := os.Lstat(filepath.Join(user.Dir, path))
-		if err != nil || !info.Mode().IsRegular() {
-			continue // A sparse checkout leaves it out.
-		}
-		// Other line endings always make another size. A filter or an encoding need not.
-		filter, resized := attributes[path]["filter"], info.Size() != storedSize
-		switch {
-		case filter == "lfs" && resized:
-			c.Fetched = append(c.Fetched, files.Path(path))
-		case resized, filter != "", attributes[path]["working-tree-encoding"] != "":
-			converted = append(converted, path)
-			entries = append(entries, entry)
-		}
-	}
-	objects, err := user.StoreAsIs(ctx, converted)
-	if err != nil {
-		return err
-	}
-	raw := map[string]git.Entry{}
-	for i, object := range objects {
-		if object != entries[i].Object {
-			raw[converted[i]] = git.Entry{Mode: entries[i].Mode, Object: object}
-		}
-	}
-	c.Raw, err = user.Edit(ctx, c.Tree, raw)
-	return err
 }

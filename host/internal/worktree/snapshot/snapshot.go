@@ -58,10 +58,10 @@ type Contents struct {
 	// Head is the user's commit, and Tree the files as git stores them.
 	Head string `json:"head"`
 	Tree string `json:"tree"`
-	// Raw has the files byte for byte as the user has them, but for those in Fetched, which Git LFS keeps.
+	// Raw has the files that are on the user's disk, and no others. They are byte for byte the same, but for those in Fetched.
 	// It is empty for the files of a commit, which are written as git would check them out.
-	Raw     string       `json:"raw,omitempty"`
-	Fetched []files.Path `json:"fetched,omitempty"`
+	Raw     string    `json:"raw,omitempty"`
+	Fetched []Fetched `json:"fetched,omitempty"`
 	// Sparse has the patterns of a sparse checkout.
 	Sparse string `json:"sparse,omitempty"`
 	// Relocate has the files that may name the checkout by its absolute path: links, and those of an untracked Python environment.
@@ -100,7 +100,7 @@ func Take(ctx context.Context, h home.Home, user git.Repo, prefix, base, holder 
 		return Snapshot{}, nil, err
 	}
 	defer folder.Remove()
-	r := reader{loose: folder.Join("loose"), omit: checkout.Omitted(h)}
+	r := reader{loose: folder.Join("loose"), omit: checkout.Omitted(h), lfsObjects: map[string]string{}}
 	if err := os.Mkdir(r.loose, files.PrivateDir); err != nil {
 		return Snapshot{}, nil, err
 	}
@@ -152,7 +152,7 @@ func (r *reader) makeStore(ctx context.Context, s Snapshot, contents Contents, t
 	if err := repo.PackInto(ctx, filepath.Join(temporary, "objects"), append(contents.wanted(), kept.Commit)...); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(temporary, "info", "sparse-checkout"), []byte(contents.Sparse), files.PrivateFile); err != nil {
+	if err := r.keepLFSObjects(temporary); err != nil {
 		return err
 	}
 	if err := files.WriteJSON(filepath.Join(temporary, contentsFile), kept); err != nil {

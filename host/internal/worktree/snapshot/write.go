@@ -4,15 +4,11 @@ package snapshot
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
-	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 // Writer writes into one folder.
@@ -35,25 +31,30 @@ func (w Writer) All(ctx context.Context) error {
 	if w.Raw == "" {
 		return w.converting.Run(ctx, "read-tree", "-u", "--reset", w.Tree)
 	}
-	plain := w.plain
-	if w.Sparse != "" && w.Path == "" {
-		plain = plain.With("core.sparseCheckout=true")
-	}
-	if err := plain.Run(ctx, "read-tree", "-u", "--reset", w.Raw); err != nil {
+	if err := w.plain.Run(ctx, "read-tree", "-u", "--reset", w.Raw); err != nil {
 		return err
 	}
-	converted, err := w.plain.Differences(ctx, w.Raw, w.Tree)
+	if w.Raw != w.Tree {
+		if err := w.indexTree(ctx); err != nil {
+			return err
+		}
+	}
+	return w.fillFromLFS(ctx, func(string) bool { return true })
+}
+
+// indexTree turns an index of Raw into one of Tree. The files that the user does not have get the mark of a sparse checkout.
+func (w Writer) indexTree(ctx context.Context) error {
+	absent, err := w.plain.List(ctx, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", w.Raw, w.Tree)
 	if err != nil {
 		return err
 	}
-	stored := map[string]git.Entry{}
-	for _, d := range converted {
-		stored[d.Path] = d.New
-	}
-	if err := w.index(ctx, stored); err != nil {
+	if err := w.plain.Run(ctx, "read-tree", "--reset", w.Tree); err != nil {
 		return err
 	}
-	return w.fillFromLFS(ctx, wire.Convert[string](w.Fetched))
+	if err := w.plain.Feed(ctx, absent, "update-index", "--skip-worktree", "-z", "--stdin"); err != nil {
+		return err
+	}
+	return w.refresh(ctx)
 }
 
 // Missing writes some files again, in a folder whose index is as All left it.
@@ -75,18 +76,7 @@ func (w Writer) Missing(ctx context.Context, paths []string) error {
 	if err := w.Exactly(ctx, slices.DeleteFunc(converted, func(d git.Difference) bool { return !isMissing[d.Path] })); err != nil {
 		return err
 	}
-	return w.fillFromLFS(ctx, slices.DeleteFunc(wire.Convert[string](w.Fetched), func(path string) bool { return !isMissing[path] }))
-}
-
-// fillFromLFS replaces pointers that have just been written with the files that they stand for.
-func (w Writer) fillFromLFS(ctx context.Context, paths []string) error {
-	// Even with --force, git leaves a file alone that matches the index.
-	for _, path := range paths {
-		if err := os.Remove(filepath.Join(w.plain.Dir, path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return checkOut(ctx, w.converting, paths)
+	return w.fillFromLFS(ctx, func(path string) bool { return isMissing[path] })
 }
 
 // Exactly writes the Old side of each file byte for byte, and puts its New side in the index.
@@ -126,21 +116,23 @@ func (w Writer) Move(ctx context.Context, from, to string, exact map[string]git.
 		if raw, err = w.plain.Entries(ctx, w.Raw, git.Paths(changed)); err != nil {
 			return err
 		}
-		for _, path := range w.Fetched {
-			delete(stored, string(path))
-		}
 	}
 	var again []git.Difference
+	isAsInSnapshot := map[string]bool{}
 	for _, d := range changed {
 		switch {
 		case !d.New.IsRegular():
 		case exact[d.Path].New == d.New:
 			again = append(again, exact[d.Path])
-		case stored[d.Path] == d.New:
+		case stored[d.Path] == d.New && raw[d.Path].IsRegular():
 			again = append(again, git.Difference{Path: d.Path, Old: raw[d.Path], New: d.New})
+			isAsInSnapshot[d.Path] = true
 		}
 	}
-	return w.Exactly(ctx, again)
+	if err := w.Exactly(ctx, again); err != nil {
+		return err
+	}
+	return w.fillFromLFS(ctx, func(path string) bool { return isAsInSnapshot[path] })
 }
 
 // index gives files that have been written as they are the entries that git has for them, and has git see that they match.
@@ -151,6 +143,10 @@ func (w Writer) index(ctx context.Context, stored map[string]git.Entry) error {
 	if err := w.converting.SetInIndex(ctx, stored, w.Tree); err != nil {
 		return err
 	}
+	return w.refresh(ctx)
+}
+
+func (w Writer) refresh(ctx context.Context) error {
 	return w.converting.Run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
 }
 
