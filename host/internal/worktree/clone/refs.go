@@ -104,7 +104,8 @@ func (c Clone) refreshRefs(ctx context.Context) error {
 	if maps.Equal(before, users.objects) {
 		return nil
 	}
-	own, err := listRefs(ctx, c.Own)
+	repo := c.Own.In(c.Own.GitDir) // The folder may be yet to be made.
+	own, err := listRefs(ctx, repo)
 	if err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (c Clone) refreshRefs(ctx context.Context) error {
 		if commands == "" {
 			continue
 		}
-		if _, err := c.Own.Answer(ctx, commands, "update-ref", "--no-deref", "-m", "apx: as in the checkout", "--stdin"); err != nil {
+		if _, err := repo.Answer(ctx, commands, "update-ref", "--no-deref", "-m", "apx: as in the checkout", "--stdin"); err != nil {
 			return err
 		}
 	}
