@@ -22,3 +22,18 @@ func (r Repo) PackInto(ctx context.Context, objects string, wanted ...string) er
 	_, err := r.With("core.fsync=objects,pack-metadata", "pack.writeReverseIndex=false").Answer(ctx, strings.Join(wanted, "\n")+"\n", args...)
 	return err
 }
+
+// Missing lists the files of a tree whose objects are not here, because a partial clone had not fetched them.
+func (r Repo) Missing(ctx context.Context, tree string) ([]string, error) {
+	listed, err := r.Output(ctx, "rev-list", "--objects", "--quiet", "--missing=print", tree)
+	return strings.Fields(strings.ReplaceAll(listed, "?", "")), err
+}
+
+// FetchInto is PackInto for single objects, which a partial clone first fetches if it lacks them.
+func (r Repo) FetchInto(ctx context.Context, objects string, wanted []string) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	_, err := r.With("core.fsync=objects,pack-metadata").Answer(ctx, strings.Join(wanted, "\n")+"\n", "pack-objects", "--quiet", "--window=0", filepath.Join(objects, "pack", "pack"))
+	return err
+}

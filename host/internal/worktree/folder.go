@@ -113,9 +113,13 @@ func (w *Worktree) writeSaved(ctx context.Context, writer snapshot.Writer) error
 	if err := writer.Move(ctx, w.Snapshot.Tree, w.Saved.To, w.Saved.exact()); err != nil {
 		return err
 	}
+	// Git takes a file that it has just written for unchanged, and would never pass it through a filter.
+	if err := w.Own.SetInIndex(ctx, w.Saved.unfiltered(), w.Saved.To); err != nil {
+		return err
+	}
 	var ignored []git.Difference
 	for _, file := range w.Saved.Ignored {
-		ignored = append(ignored, git.Difference{Path: string(file.Path), Old: file.rawEntry()})
+		ignored = append(ignored, git.Difference{Path: string(file.Path), Old: file.RawEntry()})
 	}
 	if err := writer.Exactly(ctx, ignored); err != nil || w.Staged == "" || w.Staged == w.Saved.To {
 		return err
@@ -174,7 +178,7 @@ func (w *Worktree) Restore(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the folder of the worktree %s was not made again: %w", w.Name, err)
 	}
-	return w.update(func(w *Worktree) { w.Folder, w.Staged, w.isFresh = inUse, "", true })
+	return w.update(func(w *Worktree) { w.Folder, w.Staged, w.isFresh = inUse, "", len(w.Saved.unfiltered()) == 0 })
 }
 
 // refresh takes a step for the run's repository and for each of its submodules that it still has.

@@ -3,6 +3,7 @@ package worktree
 // Reading the change from the folder, and saving it.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,9 +48,14 @@ type SavedFile struct {
 	New  git.Entry  `json:"new,omitzero"`
 	// Raw is the object with its bytes as the run left them, before any filter. It is empty if the run was on another machine.
 	Raw string `json:"raw,omitempty"`
+	// RawMode is its mode on the disk, where git has been told to overlook that.
+	RawMode string `json:"raw_mode,omitempty"`
 }
 
-func (f SavedFile) rawEntry() git.Entry { return git.Entry{Mode: f.New.Mode, Object: f.Raw} }
+// RawEntry is the file as the run left it.
+func (f SavedFile) RawEntry() git.Entry {
+	return git.Entry{Mode: cmp.Or(f.RawMode, f.New.Mode), Object: f.Raw}
+}
 
 func savedFiles(differences []git.Difference) (saved []SavedFile) {
 	for _, d := range differences {
@@ -72,7 +78,7 @@ func (s Saved) exact() map[string]git.Difference {
 	known := map[string]git.Difference{}
 	for _, file := range s.Files {
 		if file.Raw != "" {
-			known[string(file.Path)] = git.Difference{Path: string(file.Path), Old: file.rawEntry(), New: file.New}
+			known[string(file.Path)] = git.Difference{Path: string(file.Path), Old: file.RawEntry(), New: file.New}
 		}
 	}
 	return known
@@ -203,7 +209,27 @@ func (w *Worktree) saveWith(ctx context.Context, amend func(*Saved)) error {
 	if err := w.pack(ctx, w.Own, s); err != nil {
 		return err
 	}
+	if err := w.packUnfetched(ctx, s); err != nil {
+		return err
+	}
 	return w.update(func(w *Worktree) { w.Saved, w.isFresh = s, true })
+}
+
+// packUnfetched keeps the old versions of changed files that the snapshot lacks, as that of a sparse and partial clone may.
+func (w *Worktree) packUnfetched(ctx context.Context, s Saved) error {
+	contents, err := w.Snapshot.Contents()
+	if err != nil || contents.Sparse == "" {
+		return err
+	}
+	missing, err := w.store(false).Missing(ctx, s.From)
+	if err != nil {
+		return err
+	}
+	isNeeded := map[string]bool{}
+	for _, file := range s.Files {
+		isNeeded[file.Old.Object] = true
+	}
+	return w.Own.FetchInto(ctx, w.Objects(), slices.DeleteFunc(missing, func(object string) bool { return !isNeeded[object] }))
 }
 
 // pack copies what a change needs, and the worktree's own objects lack, from a repository that has it.
@@ -220,46 +246,4 @@ func (w *Worktree) pack(ctx context.Context, from git.Repo, s Saved) error {
 		return nil
 	}
 	return from.PackInto(ctx, w.Objects(), append(lines, wanted...)...)
-}
-
-// Receive makes the change that of a run on another machine, whose tree is among the worktree's objects. It may be called again.
-// start is what that run was given. Edits that were made in the folder meanwhile are set aside, and Notes says so. The caller has the claim.
-func (w *Worktree) Receive(ctx context.Context, start, tree string) error {
-	if err := w.Save(ctx); err != nil {
-		return err
-	}
-	has, err := w.HasFolder()
-	if err != nil {
-		return err
-	}
-	if has && w.Saved.To != start && w.Saved.To != tree {
-		show, err := w.setAside(ctx, w.Saved.To, start, "Edits that a pool's result has replaced")
-		if err != nil {
-			return err
-		}
-		w.Notes = append(w.Notes, "the worktree was edited while the run was in the pool, and the result has replaced that; "+show+" those edits")
-	}
-	differences, err := w.store(false).Differences(ctx, w.Saved.From, tree)
-	if err != nil {
-		return err
-	}
-	received := Saved{From: w.Saved.From, To: tree, Whole: tree, Moves: w.Saved.Moves, Files: savedFiles(differences), Ignored: w.Saved.Ignored}
-	// Until the folder has caught up, it is as if a command had written there.
-	err = w.update(func(w *Worktree) {
-		if w.Saved, w.Staged = received, ""; has {
-			w.Folder = inCommand
-		}
-	})
-	if err != nil || !has {
-		return err
-	}
-	w.unlockIndex()
-	// The run's own index gets the files too, so that one counts even if this machine's git would ignore it.
-	if err := w.undoCommand(ctx, false); err != nil {
-		return err
-	}
-	if err := w.Own.Dense().Run(ctx, "read-tree", "--reset", tree); err != nil {
-		return err
-	}
-	return w.update(func(w *Worktree) { w.Folder = inUse })
 }

@@ -135,6 +135,9 @@ func (l *Launcher) addFiles(ctx context.Context, d *draft) (err error) {
 		var notes []string
 		*source, notes, err = origin.Take(ctx, l.Store.Home, d.spec.Dir, string(session.Dir(l.Store.Home, d.record.ID)))
 		d.warnings = append(d.warnings, notes...)
+		if err == nil {
+			err = source.Complete(ctx, l.Store.Home)
+		}
 	}
 	origin.Snapshot, d.order.Task.Start = nil, source.Tree
 	attributes, _ := files.Read(filepath.Join(source.Checkout.Dir, ".gitattributes")) // Most have none.

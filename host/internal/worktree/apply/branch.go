@@ -40,7 +40,7 @@ type Committed struct {
 // ToBranch commits what a branch lacks of the runs' change, and nothing else. A new branch starts at the commit that they started from.
 // It touches neither the checkout nor its index, and may be repeated. The caller has the claim.
 func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Branch) (c Committed, err error) {
-	if err := w.Save(ctx); err != nil {
+	if err := w.SaveFiltered(ctx); err != nil {
 		return c, err
 	}
 	change := w.SavedChange()

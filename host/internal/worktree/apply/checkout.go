@@ -60,7 +60,7 @@ func ToCheckout(ctx context.Context, h home.Home, worktrees []*worktree.Worktree
 	var together []*item
 	for i, w := range worktrees {
 		results[i] = Result{Checkout: w.Checkout().Dir, Files: []git.Lines{}}
-		err := w.Save(ctx)
+		err := w.SaveFiltered(ctx)
 		if err == nil {
 			results[i].Notes = w.SavedChange().Notes
 			err = w.SavedChange().CheckApplicable(options.Reviewed)

@@ -23,11 +23,11 @@ import (
 // A file that needed no merging gets the bytes that the run wrote, and any other is written as git would check it out.
 // No edit is inside .git, because git refuses to read such a path into an index.
 func (t *target) export(ctx context.Context, differences []git.Difference, items []*item, dir string) ([]swap.Edit, error) {
-	raws := map[git.Difference]string{}
+	raws := map[git.Difference]git.Entry{}
 	labels := map[string]*strings.Replacer{}
 	for _, it := range items {
 		for _, file := range it.merged.change.Files {
-			raws[git.Difference{Path: string(file.Path), New: file.New}] = file.Raw
+			raws[git.Difference{Path: string(file.Path), New: file.New}] = file.RawEntry()
 		}
 		for _, path := range it.merged.Conflicts {
 			labels[path] = strings.NewReplacer(it.merged.OursLabel, "your files", it.merged.TheirsLabel, "apx run "+it.Name)
@@ -44,8 +44,8 @@ func (t *target) export(ctx context.Context, differences []git.Difference, items
 			continue
 		}
 		edits = append(edits, swap.Edit{Path: d.Path, Source: filepath.Join(dir, d.Path), Replaces: d.Old.IsFile()})
-		if raw := raws[git.Difference{Path: d.Path, New: d.New}]; raw != "" {
-			exact[d.Path] = git.Entry{Mode: d.New.Mode, Object: raw}
+		if raw := raws[git.Difference{Path: d.Path, New: d.New}]; raw.Object != "" {
+			exact[d.Path] = raw
 		} else {
 			converted = append(converted, d.Path)
 		}

@@ -9,10 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 )
@@ -21,37 +20,29 @@ import (
 type Fetched struct {
 	Path files.Path `json:"path"`
 	Size int64      `json:"size"`
+	Mode string     `json:"mode"`
 }
 
-// largestPointer is the limit in the specification of Git LFS.
-const largestPointer = 1024
-
 // findInLFS picks the files whose content is in the user's folder of LFS objects, notes those for the store, and returns the rest too.
-func (r *reader) findInLFS(ctx context.Context, user git.Repo, objects string, converted []convertedFile) (fetched []Fetched, rest []convertedFile, err error) {
-	var candidates strings.Builder
+func (r *reader) findInLFS(ctx context.Context, user git.Repo, h habits, converted []convertedFile) (fetched []Fetched, rest []convertedFile, err error) {
+	var small []string
 	for _, file := range converted {
-		if objects != "" && file.storedSize < largestPointer && file.size != file.storedSize {
-			candidates.WriteString(file.entry.Object + "\n")
+		if h.lfsObjects != "" && file.storedSize < git.LargestPointer && file.size != file.storedSize {
+			small = append(small, file.entry.Object)
 		}
 	}
-	if candidates.Len() == 0 {
-		return nil, converted, nil
-	}
-	blobs, err := user.Answer(ctx, candidates.String(), "cat-file", "--batch=%(objectname)")
+	names, err := user.LFSPointers(ctx, small)
 	if err != nil {
 		return nil, nil, err
 	}
-	// A pointer with an extension does not match, as its object is not the file.
-	pointer := regexp.MustCompile(`(?m)^([0-9a-f]+)\nversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n`)
-	names := map[string]string{}
-	for _, match := range pointer.FindAllStringSubmatch(blobs, -1) {
-		names[match[1]] = filepath.Join(match[2][:2], match[2][2:4], match[2])
+	if len(names) > 0 && !h.hasLFSFilter {
+		return nil, nil, fault.Usage.Errorf("%s has files of Git LFS, but git has no filter for them; run `git lfs install`", user.Dir)
 	}
 	for _, file := range converted {
 		name, isPointer := names[file.entry.Object]
-		if isPointer && file.size > 0 && files.Size(filepath.Join(objects, name)) == file.size {
-			fetched = append(fetched, Fetched{Path: files.Path(file.path), Size: file.size})
-			r.lfsObjects[name] = objects
+		if isPointer && file.size > 0 && files.Size(filepath.Join(h.lfsObjects, name)) == file.size {
+			fetched = append(fetched, Fetched{Path: files.Path(file.path), Size: file.size, Mode: file.entry.Mode})
+			r.lfsObjects[name] = h.lfsObjects
 		} else {
 			rest = append(rest, file)
 		}
@@ -92,9 +83,16 @@ func (w Writer) fillFromLFS(ctx context.Context, isWanted func(path string) bool
 		return err
 	}
 	for _, file := range wanted {
-		if files.Size(filepath.Join(w.plain.Dir, string(file.Path))) != file.Size {
+		path := filepath.Join(w.plain.Dir, string(file.Path))
+		info, err := os.Lstat(path)
+		if err != nil || info.Size() != file.Size {
 			return fmt.Errorf("git stores only a pointer to %s, and Git LFS did not write its content; if no .gitattributes gives it to Git LFS any more, "+
 				"run `git add --renormalize .`, and if one does that git ignores, add that with `git add -f`", file.Path)
+		}
+		if git.RegularMode(info) != file.Mode { // Git has written the mode that it stores.
+			if err := os.Chmod(path, info.Mode()^0o111); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -17,11 +17,12 @@ import (
 type habits struct {
 	convertsLineEndings, overlooksModes bool
 	// lfsObjects is the folder in which Git LFS keeps its files, or "" if there is none.
-	lfsObjects string
+	lfsObjects   string
+	hasLFSFilter bool
 }
 
 func habitsOf(ctx context.Context, user git.Repo) (h habits, err error) {
-	listed, err := user.List(ctx, "config", "-z", "--type=bool-or-str", "--get-regexp", `^(core\.(autocrlf|filemode|symlinks)|lfs\.storage)$`)
+	listed, err := user.List(ctx, "config", "-z", "--type=bool-or-str", "--get-regexp", `^(core\.(autocrlf|filemode|symlinks)|lfs\.storage|filter\.lfs\.(clean|process))$`)
 	if err != nil && !git.ExitedWith(err, 1) {
 		return h, err
 	}
@@ -32,6 +33,7 @@ func habitsOf(ctx context.Context, user git.Repo) (h habits, err error) {
 	}
 	h.convertsLineEndings = values["core.autocrlf"] != "false"
 	h.overlooksModes = values["core.filemode"] == "false" || values["core.symlinks"] == "false"
+	h.hasLFSFilter = values["filter.lfs.clean"] != "" || values["filter.lfs.process"] != ""
 	common, err := user.CommonDir()
 	if err != nil {
 		return h, err
@@ -60,17 +62,23 @@ func (r *reader) readRaw(ctx context.Context, user git.Repo, c *Contents, found 
 	if err != nil {
 		return err
 	}
-	raw := map[string]git.Entry{}
+	// The absent files go first, or a partial clone would fetch each just to tell its size.
+	absent := map[string]git.Entry{}
 	for _, path := range found.Absent {
-		raw[path] = git.Entry{}
+		absent[path] = git.Entry{}
+	}
+	present, err := user.Edit(ctx, c.Tree, absent)
+	if err != nil {
+		return err
 	}
 	var listed []string
-	looksAtAll := h != habits{}
+	looksAtAll := h.convertsLineEndings || h.overlooksModes || h.lfsObjects != ""
 	if looksAtAll || len(attributes) > 0 {
-		if listed, err = user.List(ctx, "ls-tree", "-r", "-l", "-z", "--full-tree", c.Tree); err != nil {
+		if listed, err = user.List(ctx, "ls-tree", "-r", "-l", "-z", "--full-tree", present); err != nil {
 			return err
 		}
 	}
+	raw := map[string]git.Entry{}
 	var converted []convertedFile
 	for _, line := range listed {
 		path, entry, storedSize := git.ParseListed(line)
@@ -90,13 +98,13 @@ func (r *reader) readRaw(ctx context.Context, user git.Repo, c *Contents, found 
 			converted = append(converted, convertedFile{path: path, entry: entry, size: info.Size(), storedSize: storedSize})
 		}
 	}
-	if c.Fetched, converted, err = r.findInLFS(ctx, user, h.lfsObjects, converted); err != nil {
+	if c.Fetched, converted, err = r.findInLFS(ctx, user, h, converted); err != nil {
 		return err
 	}
 	if err := storeAsIs(ctx, user, converted, raw); err != nil {
 		return err
 	}
-	c.Raw, err = user.Edit(ctx, c.Tree, raw)
+	c.Raw, err = user.Edit(ctx, present, raw)
 	return err
 }
 

@@ -161,6 +161,28 @@ func (r *reader) makeStore(ctx context.Context, s Snapshot, contents Contents, t
 	return s.install(ctx, temporary, holder)
 }
 
+// Complete fetches the files that a sparse and partial clone lacks, for a machine that cannot. It writes nothing to the repository.
+func (s Snapshot) Complete(ctx context.Context, h home.Home) error {
+	contents, err := s.Contents()
+	if err != nil || contents.Sparse == "" {
+		return err
+	}
+	missing, err := s.Repo().Missing(ctx, s.Tree)
+	if err != nil {
+		return err
+	}
+	folder, err := scratch.Make(h.Scratch())
+	if err != nil {
+		return err
+	}
+	defer folder.Remove()
+	user, err := (&reader{loose: folder.Path}).aside(s.Checkout)
+	if err != nil {
+		return err
+	}
+	return user.FetchInto(ctx, s.Objects(), missing)
+}
+
 // wanted names the objects to pack, which are the commits with none of their history.
 func (c Contents) wanted() []string {
 	lines := slices.DeleteFunc([]string{"--shallow " + c.Head, c.Head, c.Tree, c.Raw}, func(line string) bool { return line == "" })
