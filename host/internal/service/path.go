@@ -23,8 +23,15 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if has, err := w.HasFolder(); err != nil || has && w.PendingSetup() == "" {
-		return w.Path(), err
+	has, err := w.HasFolder()
+	if err != nil {
+		return "", err
+	}
+	if has && w.PendingSetup() == "" {
+		if err := w.CatchUp(ctx); err != nil {
+			s.warn("git may not work in the worktree: " + err.Error())
+		}
+		return w.Path(), nil
 	}
 	if err := s.ClaimIdle(ctx, w); err != nil {
 		return "", err

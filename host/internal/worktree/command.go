@@ -126,7 +126,7 @@ func (w *Worktree) noteDiscarded(ctx context.Context, tree string) error {
 		return err
 	}
 	show, err := w.setAside(ctx, tree, w.Saved.Whole, "Files that were discarded after a check")
-	w.Notes = append(w.Notes, fmt.Sprintf("what was written in the worktree of %s since its check began has been undone: %s; %s it", w.Name, list(git.Paths(differences)), show))
+	w.Notes = append(w.Notes, fmt.Sprintf("what was written in the worktree of %s since a check or a setup began has been undone: %s; %s it", w.Name, list(git.Paths(differences)), show))
 	return err
 }
 

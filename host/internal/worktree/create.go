@@ -150,19 +150,11 @@ func (w *Worktree) describe(ctx context.Context, dir string, origin Origin) (err
 	w.HasBase, w.Patterns, w.Earlier, w.IsPassedOn = origin.Base != "", origin.Patterns, origin.Earlier, origin.IsPassedOn
 	w.Start, w.StartTree, w.Folder = w.Snapshot.Commit, w.Snapshot.Tree, givenUp
 	w.Saved = Saved{From: w.StartTree, To: w.StartTree, Whole: w.StartTree}
-	return w.noteRepository()
+	w.followCheckout() // The snapshot may be a batch's, from hours ago.
+	return nil
 }
 
 func (w *Worktree) makeData() error {
 	w.Own = git.Repo{Dir: w.Own.Dir, GitDir: w.Data("git")}
 	return os.MkdirAll(filepath.Join(w.Objects(), "pack"), files.PrivateDir)
-}
-
-func (w *Worktree) noteRepository() error {
-	if w.Snapshot.IsDepot() {
-		return nil
-	}
-	known, err := w.home.RepositoryAt(w.Checkout().Dir)
-	w.Repository = known.ID
-	return err
 }

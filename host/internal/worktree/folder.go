@@ -160,6 +160,9 @@ func (w *Worktree) Restore(ctx context.Context) error {
 	if err := w.Rollback(ctx); err != nil {
 		return err
 	}
+	if err := w.checkCheckout(); err != nil {
+		return fmt.Errorf("the worktree %s cannot be used: %w", w.Name, err)
+	}
 	has, err := w.HasFolder()
 	if err != nil {
 		return err
@@ -179,6 +182,18 @@ func (w *Worktree) Restore(ctx context.Context) error {
 		return fmt.Errorf("the folder of the worktree %s was not made again: %w", w.Name, err)
 	}
 	return w.update(func(w *Worktree) { w.Folder, w.Staged, w.isFresh = inUse, "", len(w.Saved.unfiltered()) == 0 })
+}
+
+// CatchUp brings the repository of a folder up to the user's, unless something is at work there.
+func (w *Worktree) CatchUp(ctx context.Context) error {
+	if w.Replaces != nil || w.Claim() != nil {
+		return nil
+	}
+	defer w.Release()
+	if err := w.checkCheckout(); err != nil {
+		return err
+	}
+	return w.refresh(ctx, clone.Clone.Refresh)
 }
 
 // refresh takes a step for the run's repository and for each of its submodules that it still has.

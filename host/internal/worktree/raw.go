@@ -128,6 +128,9 @@ func (s Saved) unfiltered() map[string]git.Entry {
 
 // SaveFiltered is Save for an apply. It makes the folder if that is the only way for a file to pass a filter such as Git LFS.
 func (w *Worktree) SaveFiltered(ctx context.Context) error {
+	if err := w.checkCheckout(); err != nil {
+		return err
+	}
 	if err := w.Save(ctx); err != nil {
 		return err
 	}

@@ -1,6 +1,12 @@
 package worktree
 
-import "context"
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/git"
+)
 
 // Receive makes the change that of a run on another machine, whose tree is among the worktree's objects. It may be called again.
 // start is what that run was given. Edits that were made in the folder meanwhile are set aside, and Notes says so. The caller has the claim.
@@ -38,11 +44,28 @@ func (w *Worktree) Receive(ctx context.Context, start, tree string) error {
 	if err := w.Own.Dense().Run(ctx, "read-tree", "--reset", tree); err != nil {
 		return err
 	}
-	// The second pass is for what a new .gitignore brings to light. The files may never read as the tree, since a filter turns them into others.
-	for range 2 {
-		if _, err := w.rewrite(ctx, func(string) (string, error) { return tree, nil }); err != nil {
-			return err
-		}
+	if _, err := w.rewrite(ctx, func(string) (string, error) { return tree, nil }); err != nil {
+		return err
+	}
+	if err := w.setAsideUncovered(ctx, differences); err != nil {
+		return err
 	}
 	return w.update(func(w *Worktree) { w.Folder = inUse })
+}
+
+// setAsideUncovered takes out of the folder the files that were ignored until the result changed a .gitignore. They are not the run's.
+func (w *Worktree) setAsideUncovered(ctx context.Context, received []git.Difference) error {
+	if !slices.ContainsFunc(received, func(d git.Difference) bool { return path.Base(d.Path) == ".gitignore" }) {
+		return nil
+	}
+	_, err := w.rewrite(ctx, func(now string) (string, error) {
+		without, uncovered, err := w.Own.Revert(ctx, w.Saved.To, now, func(d git.Difference) bool { return !d.Old.IsFile() })
+		if err != nil || len(uncovered) == 0 {
+			return now, err
+		}
+		show, err := w.setAside(ctx, now, without, "Files that a pool's result no longer ignores")
+		w.Notes = append(w.Notes, "the result no longer ignores these files, so they were taken out of the worktree: "+list(uncovered)+"; "+show+" them")
+		return without, err
+	})
+	return err
 }

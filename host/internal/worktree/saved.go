@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -29,7 +30,7 @@ type Saved struct {
 	Whole string `json:"whole"`
 	// Moves tells whether the run's HEAD has moved since.
 	Moves string `json:"moves,omitempty"`
-	// Files has each path that From and To differ in. Ignored has the files that a tool call wrote and that git ignores.
+	// Files has each path that From and To differ in. Ignored has the files that git ignores, and that a tool call wrote or were once in Files.
 	Files   []SavedFile `json:"files,omitempty"`
 	Ignored []SavedFile `json:"ignored,omitempty"`
 	// Copies has the files that a tool call edited and that are left out, as copies or as the setup's. They never become objects.
@@ -123,10 +124,31 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 	}
 	differences, undone := w.withoutWhatIsNoWork(differences, omit, former)
 	s.Files = savedFiles(differences)
+	s.Ignored = slices.Concat(s.Ignored, w.newlyIgnored(found, omit))
 	if s.To, err = w.Own.Edit(ctx, s.Whole, undone); err != nil {
 		return Saved{}, err
 	}
 	return s, w.findStranded(ctx, &s, found)
+}
+
+// newlyIgnored returns the files of the saved change that are still in the folder, but that a later rule hides from git.
+func (w *Worktree) newlyIgnored(found git.Files, omit git.Omit) (hidden []SavedFile) {
+	isUnseen := map[string]bool{}
+	for _, file := range w.Saved.Files {
+		isUnseen[string(file.Path)] = file.New.IsRegular() && !omit.Paths[string(file.Path)]
+	}
+	for _, path := range slices.Concat(found.Tracked, found.Untracked) {
+		delete(isUnseen, path)
+	}
+	for _, file := range w.Saved.Files {
+		if !isUnseen[string(file.Path)] {
+			continue
+		}
+		if info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path))); err == nil && info.Mode().IsRegular() {
+			hidden = append(hidden, SavedFile{Path: file.Path})
+		}
+	}
+	return hidden
 }
 
 func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
@@ -212,38 +234,8 @@ func (w *Worktree) saveWith(ctx context.Context, amend func(*Saved)) error {
 	if err := w.packUnfetched(ctx, s); err != nil {
 		return err
 	}
+	if err := w.packGround(ctx, s); err != nil {
+		return err
+	}
 	return w.update(func(w *Worktree) { w.Saved, w.isFresh = s, true })
-}
-
-// packUnfetched keeps the old versions of changed files that the snapshot lacks, as that of a sparse and partial clone may.
-func (w *Worktree) packUnfetched(ctx context.Context, s Saved) error {
-	contents, err := w.Snapshot.Contents()
-	if err != nil || contents.Sparse == "" {
-		return err
-	}
-	missing, err := w.store(false).Missing(ctx, s.From)
-	if err != nil {
-		return err
-	}
-	isNeeded := map[string]bool{}
-	for _, file := range s.Files {
-		isNeeded[file.Old.Object] = true
-	}
-	return w.Own.FetchInto(ctx, w.Objects(), slices.DeleteFunc(missing, func(object string) bool { return !isNeeded[object] }))
-}
-
-// pack copies what a change needs, and the worktree's own objects lack, from a repository that has it.
-func (w *Worktree) pack(ctx context.Context, from git.Repo, s Saved) error {
-	isKnown := map[string]bool{"": true}
-	var lines []string
-	for _, object := range append([]string{w.Snapshot.Tree}, w.Saved.objects()...) {
-		if !isKnown[object] {
-			isKnown[object], lines = true, append(lines, "^"+object)
-		}
-	}
-	wanted := slices.DeleteFunc(s.objects(), func(object string) bool { return isKnown[object] })
-	if len(wanted) == 0 {
-		return nil
-	}
-	return from.PackInto(ctx, w.Objects(), append(lines, wanted...)...)
 }

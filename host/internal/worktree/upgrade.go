@@ -87,7 +87,7 @@ func (w *Worktree) moveOut(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(scratch.RemoveAll(w.Data()), w.makeData(), w.noteRepository()); err != nil {
+	if err := errors.Join(scratch.RemoveAll(w.Data()), w.makeData()); err != nil {
 		return err
 	}
 	if w.Snapshot, _, err = snapshot.Take(ctx, w.home, old.Checkout, old.Prefix, old.Base, w.Data()); err != nil {

@@ -57,9 +57,8 @@ type Worktree struct {
 	Format int      `json:"format"`
 	Name   string   `json:"name"`
 	Own    git.Repo `json:"worktree"`
-	// Snapshot is what it was made from, and Repository the id by which that one's checkout is found again after a move.
-	Snapshot   snapshot.Snapshot `json:"snapshot"`
-	Repository string            `json:"repository,omitempty"`
+	// Snapshot is what it was made from.
+	Snapshot snapshot.Snapshot `json:"snapshot"`
 	// HasBase tells that the user has named the snapshot's commit.
 	HasBase bool `json:"has_base,omitempty"`
 	// Start is the commit that the first run found: the snapshot's, or a child of that with what the setup wrote.
@@ -191,7 +190,7 @@ func (w *Worktree) read(stage string) error {
 
 // followCheckout finds a checkout that has been moved, once apx has been used in its new place.
 func (w *Worktree) followCheckout() {
-	known, err := w.home.Repository(w.Repository)
+	known, err := w.home.Repository(w.Snapshot.Repository)
 	if err != nil {
 		return
 	}
@@ -222,6 +221,15 @@ func (w *Worktree) advance(from, to string) error {
 		return err
 	}
 	return files.SyncFolderOf(w.file(to))
+}
+
+// checkCheckout says what can still be done with a change whose checkout is gone.
+func (w *Worktree) checkCheckout() error {
+	if there, err := paths.Exists(w.Checkout().GitDir); there || err != nil {
+		return err
+	}
+	return fault.NotFound.Errorf("its checkout, %s, is gone; if that has been moved, run this there, and otherwise `apx session diff %s | git apply` brings the change into another",
+		w.Checkout().Dir, w.Name)
 }
 
 // Modified is when its file or the top of its folder last changed.

@@ -30,6 +30,8 @@ const contentsFile = "contents.json"
 // Snapshot names the files that a run starts from.
 type Snapshot struct {
 	Checkout git.Repo `json:"checkout"`
+	// Repository is the id by which the checkout is found again after a move.
+	Repository string `json:"repository,omitempty"`
 	// Prefix is the run's folder within the checkout.
 	Prefix string `json:"prefix"`
 	// Commit has the files. It is UsersCommit, or a child of that with the user's uncommitted work.
@@ -120,7 +122,11 @@ func Take(ctx context.Context, h home.Home, user git.Repo, prefix, base, holder 
 	if err != nil {
 		return Snapshot{}, notes, err
 	}
-	s = Snapshot{Checkout: user, Prefix: prefix, Tree: contents.Tree, UsersCommit: contents.Head}
+	known, err := h.RepositoryAt(user.Dir)
+	if err != nil {
+		return Snapshot{}, notes, err
+	}
+	s = Snapshot{Checkout: user, Repository: known.ID, Prefix: prefix, Tree: contents.Tree, UsersCommit: contents.Head}
 	s.Store = h.Path("snapshots", fmt.Sprintf("%.12x", sha256.Sum256(key)))
 	if err = s.Hold(ctx, holder); errors.Is(err, fs.ErrNotExist) {
 		err = r.makeStore(ctx, s, contents, folder.Join("store"), holder)
