@@ -40,12 +40,8 @@ func (w *Worktree) packGround(ctx context.Context, s Saved) error {
 
 // packUnfetched keeps the old versions of changed files that the snapshot lacks, as that of a sparse and partial clone may.
 func (w *Worktree) packUnfetched(ctx context.Context, s Saved) error {
-	contents, err := w.Snapshot.Contents()
-	if err != nil || contents.Sparse == "" {
-		return err
-	}
-	missing, err := w.store(false).Missing(ctx, s.From)
-	if err != nil {
+	missing, err := w.Snapshot.Unfetched(ctx, w.store(false), s.From)
+	if err != nil || len(missing) == 0 {
 		return err
 	}
 	isNeeded := map[string]bool{}

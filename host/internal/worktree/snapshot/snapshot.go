@@ -167,14 +167,20 @@ func (r *reader) makeStore(ctx context.Context, s Snapshot, contents Contents, t
 	return s.install(ctx, temporary, holder)
 }
 
-// Complete fetches the files that a sparse and partial clone lacks, for a machine that cannot. It writes nothing to the repository.
-func (s Snapshot) Complete(ctx context.Context, h home.Home) error {
+// Unfetched lists the files of a tree whose objects a repository lacks. It looks only if the snapshot is of a sparse checkout,
+// since a partial clone has fetched all that it has checked out.
+func (s Snapshot) Unfetched(ctx context.Context, in git.Repo, tree string) ([]string, error) {
 	contents, err := s.Contents()
 	if err != nil || contents.Sparse == "" {
-		return err
+		return nil, err
 	}
-	missing, err := s.Repo().Missing(ctx, s.Tree)
-	if err != nil {
+	return in.Missing(ctx, tree)
+}
+
+// Complete fetches the files that a sparse and partial clone lacks, for a machine that cannot. It writes nothing to the repository.
+func (s Snapshot) Complete(ctx context.Context, h home.Home) error {
+	missing, err := s.Unfetched(ctx, s.Repo(), s.Tree)
+	if err != nil || len(missing) == 0 {
 		return err
 	}
 	folder, err := scratch.Make(h.Scratch())
