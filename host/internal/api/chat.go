@@ -10,7 +10,7 @@ import (
 )
 
 // turn reads a request to an agent or, on a route with no slug, to the super-agent.
-func (c *call) turn(onRun func(run.Outcome), confirm func(context.Context, string) bool) (superagent.Turn, error) {
+func (c *call) turn(onRun func(run.Chain), confirm func(context.Context, string) bool) (superagent.Turn, error) {
 	project, slug, err := c.agent()
 	if err != nil {
 		return superagent.Turn{}, err
@@ -48,7 +48,7 @@ func (c *call) ask() (any, error) {
 // askStreaming sends lines of JSON, and last one of type final or error.
 func (c *call) askStreaming() (any, error) {
 	var send func(map[string]any)
-	turn, err := c.turn(func(started run.Outcome) {
+	turn, err := c.turn(func(started run.Chain) {
 		send(map[string]any{"type": "session", "apc_session": started.Record.ID, "runtime": started.Record.Runtime})
 	}, func(ctx context.Context, question string) bool { return c.confirm(ctx, send, question) })
 	if err == nil {

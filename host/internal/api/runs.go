@@ -107,14 +107,14 @@ func (c *call) start(req request.Request) (any, error) {
 		c.status = http.StatusAccepted
 		return runReply{Record: started.Record, Status: "launched", APCSession: started.Record.ID, Background: true, Warnings: warnings}, nil
 	}
-	outcome, err := started.Wait(c.Context())
+	chain, err := started.Wait(c.Context())
 	if err != nil {
 		return nil, fmt.Errorf("the run %s goes on, but the wait for it has ended: %w", started.Record.ID, err)
 	}
-	warnings = append(warnings, outcome.Switches()...)
-	warnings = append(warnings, outcome.Warnings...)
-	r := outcome.Record
-	return runReply{Record: r, Status: string(r.Status), Failed: !r.Succeeded(), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: outcome.Hint, Warnings: warnings}, nil
+	warnings = append(warnings, chain.Switches()...)
+	warnings = append(warnings, chain.Warnings...)
+	r := chain.Record
+	return runReply{Record: r, Status: string(r.Status), Failed: !r.Succeeded(), APCSession: r.ID, Stderr: c.service.StderrTail(r), Hint: chain.Hint, Warnings: warnings}, nil
 }
 
 func (c *call) answerRun(r session.Record) (any, error) {
@@ -126,11 +126,11 @@ func (c *call) answerRun(r session.Record) (any, error) {
 }
 
 func (c *call) cancel(r session.Record) (any, error) {
-	outcome, _, err := c.service.Cancel(c.Context(), r)
+	chain, _, err := c.service.Cancel(c.Context(), r)
 	if err != nil {
 		return nil, err
 	}
-	return c.viewer().view(outcome.Record, outcome.Record), nil
+	return c.viewer().view(chain.Record, chain.Record), nil
 }
 
 // events sends a run's events from the start, or after Last-Event-ID, and last the session.
@@ -148,9 +148,9 @@ func (c *call) events(r session.Record) (any, error) {
 	if err != nil {
 		return nil, nil
 	}
-	outcome, err := c.service.Outcome(c.Context(), r)
-	if err == nil && (outcome.Record.Status != session.Running || r.Format == 0) { // the Node APX's runs cannot be followed
-		send("data: %s\n\n", oneLine(run.End(outcome.Record)))
+	chain, err := c.service.Chain(c.Context(), r)
+	if err == nil && (chain.Record.Status != session.Running || r.Format == 0) { // the Node APX's runs cannot be followed
+		send("data: %s\n\n", oneLine(run.End(chain.Record)))
 	}
 	return nil, nil
 }

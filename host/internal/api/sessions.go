@@ -103,18 +103,18 @@ type wholeView struct {
 }
 
 func (c *call) session(found session.Record) (any, error) {
-	outcome, err := c.service.Outcome(c.Context(), found)
+	chain, err := c.service.Chain(c.Context(), found)
 	if err != nil {
 		return nil, err
 	}
-	latest := outcome.Record
-	latest.AddWarnings(outcome.Warnings...) // the record of a run that is going may not have them yet
-	if len(outcome.Earlier) == 0 {
-		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: outcome.Live, Hint: outcome.Hint}, nil
+	latest := chain.Record
+	latest.AddWarnings(chain.Warnings...) // the record of a run that is going may not have them yet
+	if len(chain.Earlier) == 0 {
+		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: chain.Live, Hint: chain.Hint}, nil
 	}
-	r := outcome.Earlier[0]
+	r := chain.Earlier[0]
 	r.CheckOutput = found.CheckOutput // the chain has only that of its latest attempt
-	return wholeView{view: c.viewer().view(r, latest), Body: r.Output, Hint: outcome.Hint, Latest: &latest}, nil
+	return wholeView{view: c.viewer().view(r, latest), Body: r.Output, Hint: chain.Hint, Latest: &latest}, nil
 }
 
 func (c *call) count(name string, fallback int) (int, error) {

@@ -185,12 +185,12 @@ func (r *runner) awaitSettings(ctx context.Context) error {
 
 // seeThrough notes how a task has ended, unless the batch is cancelled first.
 func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
-	var outcome run.Outcome
+	var chain run.Chain
 	var err error
 	for round := 1; ; round++ {
-		outcome, err = r.advance(ctx, task)
+		chain, err = r.advance(ctx, task)
 		task.Live = false
-		again, pause := goesAgain(round, outcome, err)
+		again, pause := goesAgain(round, chain, err)
 		if !again || ctx.Err() != nil || task.Fields == nil {
 			break
 		}
@@ -199,7 +199,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	if ctx.Err() != nil || errors.Is(err, errHeldBack) || errors.Is(err, errInPool) {
 		return
 	}
-	standing := facts{entry: Standing{State: Failed}, outcome: outcome}.standing()
+	standing := facts{entry: Standing{State: Failed}, chain: chain}.standing()
 	if err != nil {
 		standing.Detail = plain.Line(r.Redactor()(err.Error()), 1000)
 		standing.Refused = true
@@ -215,15 +215,15 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 var errHeldBack = errors.New("its runtimes are spent")
 
 // advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
-func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, error) {
+func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, error) {
 	first, err := r.Store().ByID(session.IDOf(task.UUID))
 	if errors.Is(err, fs.ErrNotExist) {
-		return r.startAndWait(ctx, task, run.Outcome{})
+		return r.startAndWait(ctx, task, run.Chain{})
 	}
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
-	before, err := r.Outcome(ctx, first)
+	before, err := r.Chain(ctx, first)
 	if err != nil {
 		return before, err
 	}
@@ -236,7 +236,7 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Outcome, er
 	return r.startAndWait(ctx, task, before)
 }
 
-func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Outcome) (run.Outcome, error) {
+func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Chain) (run.Chain, error) {
 	spec, err := r.specFor(ctx, task, before)
 	if err != nil {
 		return before, err
@@ -261,15 +261,15 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	} else if before.Record.ID != "" {
 		started.Record = before.Record
 	}
-	outcome, err := started.Wait(ctx)
+	chain, err := started.Wait(ctx)
 	if err != nil {
-		return started.Outcome, err
+		return started.Chain, err
 	}
-	r.learnFrom(outcome.Record, runtimes)
-	return outcome, nil
+	r.learnFrom(chain.Record, runtimes)
+	return chain, nil
 }
 
-func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Outcome) (run.Spec, error) {
+func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain) (run.Spec, error) {
 	req, err := r.order.Setting.requestFor(r.Home, task.Fields)
 	if err != nil {
 		return run.Spec{}, err

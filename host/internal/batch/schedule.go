@@ -73,7 +73,7 @@ func schedule(l load, next orderedTask) (m move, reason string) {
 }
 
 // goesAgain tells whether a task gets another round after one has ended so, and how long to wait before that.
-func goesAgain(round int, outcome run.Outcome, err error) (again bool, pause time.Duration) {
+func goesAgain(round int, chain run.Chain, err error) (again bool, pause time.Duration) {
 	switch {
 	case round == maxRounds:
 		return false, 0
@@ -81,5 +81,5 @@ func goesAgain(round int, outcome run.Outcome, err error) (again bool, pause tim
 	case fault.KindOf(err) == fault.Conflict || errors.Is(err, backend.ErrDied):
 		return true, time.Duration(round) * time.Second
 	}
-	return err == nil && outcome.CutShort && !outcome.Record.Succeeded() && outcome.Record.Status != session.Cancelled, 0
+	return err == nil && chain.CutShort && !chain.Record.Succeeded() && chain.Record.Status != session.Cancelled, 0
 }

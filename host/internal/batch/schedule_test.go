@@ -13,14 +13,14 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-func ended(status session.Status) run.Outcome {
-	return run.Outcome{Record: session.Record{ID: "a", Status: status}}
+func ended(status session.Status) run.Chain {
+	return run.Chain{Record: session.Record{ID: "a", Status: status}}
 }
 
-func cutShort(status session.Status) run.Outcome {
-	outcome := ended(status)
-	outcome.CutShort = true
-	return outcome
+func cutShort(status session.Status) run.Chain {
+	chain := ended(status)
+	chain.CutShort = true
+	return chain
 }
 
 func TestATasksState(t *testing.T) {
@@ -38,17 +38,17 @@ func TestATasksState(t *testing.T) {
 		"its supervisor outlived that":   {facts{entry: begun, isStarting: true}, Running},
 		"refused":                        {facts{entry: Standing{State: Failed, Refused: true}}, Failed},
 		"passed, and pruned":             {facts{entry: Standing{State: Passed, Session: "a"}, isCancelled: true}, Passed},
-		"at work":                        {facts{entry: begun, outcome: ended(session.Running)}, Running},
-		"closed, but still supervised":   {facts{entry: begun, outcome: stillLive}, Running},
-		"ended before the ledger knows":  {facts{entry: begun, outcome: ended(session.Completed), hasRunner: true}, Passed},
-		"its retry has no record yet":    {facts{entry: begunAgain, outcome: ended(session.Failed), hasRunner: true}, Running},
-		"its runner died before a retry": {facts{entry: begunAgain, outcome: ended(session.Failed)}, Failed},
-		"mended by a retry by hand":      {facts{entry: Standing{State: Failed, Session: "z"}, outcome: ended(session.Completed)}, Passed},
-		"failed its check":               {facts{entry: begun, outcome: checkFailed}, Failed},
-		"timed out":                      {facts{entry: begun, outcome: ended(session.TimedOut)}, Failed},
-		"cancelled":                      {facts{entry: begun, outcome: cutShort(session.Cancelled)}, Cancelled},
-		"interrupted":                    {facts{entry: begun, outcome: cutShort(session.Interrupted)}, Queued},
-		"out of quota":                   {facts{entry: begun, outcome: outOfQuota}, Queued},
+		"at work":                        {facts{entry: begun, chain: ended(session.Running)}, Running},
+		"closed, but still supervised":   {facts{entry: begun, chain: stillLive}, Running},
+		"ended before the ledger knows":  {facts{entry: begun, chain: ended(session.Completed), hasRunner: true}, Passed},
+		"its retry has no record yet":    {facts{entry: begunAgain, chain: ended(session.Failed), hasRunner: true}, Running},
+		"its runner died before a retry": {facts{entry: begunAgain, chain: ended(session.Failed)}, Failed},
+		"mended by a retry by hand":      {facts{entry: Standing{State: Failed, Session: "z"}, chain: ended(session.Completed)}, Passed},
+		"failed its check":               {facts{entry: begun, chain: checkFailed}, Failed},
+		"timed out":                      {facts{entry: begun, chain: ended(session.TimedOut)}, Failed},
+		"cancelled":                      {facts{entry: begun, chain: cutShort(session.Cancelled)}, Cancelled},
+		"interrupted":                    {facts{entry: begun, chain: cutShort(session.Interrupted)}, Queued},
+		"out of quota":                   {facts{entry: begun, chain: outOfQuota}, Queued},
 	} {
 		if got := c.standing().State; got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
@@ -108,22 +108,22 @@ func TestTheRunnersNextMove(t *testing.T) {
 
 func TestWhichTasksGetAnotherRound(t *testing.T) {
 	for name, c := range map[string]struct {
-		round   int
-		outcome run.Outcome
-		err     error
-		again   bool
-		pause   time.Duration
+		round int
+		chain run.Chain
+		err   error
+		again bool
+		pause time.Duration
 	}{
-		"failed by itself":       {round: 1, outcome: ended(session.Failed)},
-		"killed":                 {round: 3, outcome: cutShort(session.Failed), again: true},
-		"killed too often":       {round: maxRounds, outcome: cutShort(session.Failed)},
-		"killed once it is done": {round: 1, outcome: cutShort(session.Completed)},
-		"cancelled":              {round: 1, outcome: cutShort(session.Cancelled)},
+		"failed by itself":       {round: 1, chain: ended(session.Failed)},
+		"killed":                 {round: 3, chain: cutShort(session.Failed), again: true},
+		"killed too often":       {round: maxRounds, chain: cutShort(session.Failed)},
+		"killed once it is done": {round: 1, chain: cutShort(session.Completed)},
+		"cancelled":              {round: 1, chain: cutShort(session.Cancelled)},
 		"something in the way":   {round: 2, err: fault.Conflict.Errorf("busy"), again: true, pause: 2 * time.Second},
 		"its supervisor died":    {round: 1, err: backend.ErrDied, again: true, pause: time.Second},
-		"refused":                {round: 1, outcome: cutShort(session.Failed), err: errors.New("no")},
+		"refused":                {round: 1, chain: cutShort(session.Failed), err: errors.New("no")},
 	} {
-		if again, pause := goesAgain(c.round, c.outcome, c.err); again != c.again || pause != c.pause {
+		if again, pause := goesAgain(c.round, c.chain, c.err); again != c.again || pause != c.pause {
 			t.Errorf("%s: %t after %s", name, again, pause)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 type facts struct {
 	// entry is the ledger's last word on the task. It has no state if there is none.
 	entry Standing
-	// outcome is that of its chain, if that has a record. Without one, isStarting tells that a supervisor is making its worktree.
-	outcome    run.Outcome
+	// chain is its attempts, if it has a record. Without one, isStarting tells that a supervisor is making its worktree.
+	chain      run.Chain
 	isStarting bool
 	// hasRunner and isCancelled are of the whole batch.
 	hasRunner, isCancelled bool
@@ -22,10 +22,10 @@ type facts struct {
 
 // standing goes by a task's records, which `session retry` or a recovery may have added to, for as long as it has any.
 func (f facts) standing() Standing {
-	r, standing := f.outcome.Record, f.entry
+	r, standing := f.chain.Record, f.entry
 	if r.ID != "" {
 		standing = Standing{
-			Session: r.ID, Attempts: len(f.outcome.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.outcome.Whole().CostUSD,
+			Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.chain.Whole().CostUSD,
 			Detail: plain.Line(cmp.Or(run.Fault(r), r.Result, r.WaitingReason), 300),
 		}
 	}
@@ -35,7 +35,7 @@ func (f facts) standing() Standing {
 		standing.Detail = f.entry.Detail
 	}
 	switch {
-	case f.entry.State == Running && isLatest && f.hasRunner, f.outcome.Live, r.Status == session.Running:
+	case f.entry.State == Running && isLatest && f.hasRunner, f.chain.Live, r.Status == session.Running:
 		standing.State = Running
 	case r.ID == "" && f.entry.State == Running && f.isStarting:
 		standing = Standing{State: Running}
@@ -46,7 +46,7 @@ func (f facts) standing() Standing {
 		standing.State = Passed
 	case r.Status == session.Cancelled:
 		standing.State = Cancelled
-	case f.outcome.CutShort || r.ErrorKind == sdk.KindRateLimit:
+	case f.chain.CutShort || r.ErrorKind == sdk.KindRateLimit:
 		standing.State = Queued
 	default:
 		standing.State = Failed

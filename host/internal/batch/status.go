@@ -191,7 +191,7 @@ func (b Batch) standingOf(ctx context.Context, task Task, ledger *Ledger, known 
 	id := session.IDOf(task.UUID)
 	first, err := b.service.Store().ByID(id)
 	if err == nil {
-		known.outcome, err = b.service.Outcome(ctx, first)
+		known.chain, err = b.service.Chain(ctx, first)
 	} else if errors.Is(err, fs.ErrNotExist) {
 		known.isStarting, err = session.Dir(b.service.Home, id).Supervised()
 	}

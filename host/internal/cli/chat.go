@@ -32,14 +32,14 @@ type modelFlags struct {
 }
 
 // localScope lets tools act where the user has started apx.
-func localScope(a *app, project apc.Project, onRun func(run.Outcome)) (superagent.Scope, error) {
+func localScope(a *app, project apc.Project, onRun func(run.Chain)) (superagent.Scope, error) {
 	cwd, err := workingDir()
 	return superagent.Scope{Service: a.service, Project: project, Dir: cwd, Start: superagent.Blocking(a.service, true), OnRun: onRun}, err
 }
 
 func (f modelFlags) turn(a *app, project apc.Project, slug, invocation string) (turn superagent.Turn, err error) {
 	turn = superagent.Turn{Agent: slug, Invocation: invocation, Model: f.Model, Tuning: engine.Tuning{Temperature: f.Temperature, MaxTokens: int(f.MaxTokens)}}
-	turn.Scope, err = localScope(a, project, func(started run.Outcome) {
+	turn.Scope, err = localScope(a, project, func(started run.Chain) {
 		a.warn(started.Warnings...)
 		a.say("• session %s on %s (permission %s)", started.Record.ID, started.Record.Runtime, started.Record.Permission)
 	})

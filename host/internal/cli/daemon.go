@@ -48,11 +48,11 @@ func (cmd *daemonStartCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	outcome := "has started"
+	chain := "has started"
 	if already {
-		outcome = "is running already"
+		chain = "is running already"
 	}
-	a.printf("The daemon %s at %s (pid %d).", outcome, state.URL, state.Process.PID)
+	a.printf("The daemon %s at %s (pid %d).", chain, state.URL, state.Process.PID)
 	return nil
 }
 
@@ -63,11 +63,11 @@ func (daemonStopCmd) Help() string { return example("apx daemon stop") }
 func (daemonStopCmd) Run(a *app) error {
 	wasRunning, err := daemon.Stop(context.Background(), a.home)
 	if err == nil {
-		outcome := "was not running"
+		chain := "was not running"
 		if wasRunning {
-			outcome = "has stopped"
+			chain = "has stopped"
 		}
-		a.printf("The daemon %s.", outcome)
+		a.printf("The daemon %s.", chain)
 	}
 	return err
 }

@@ -76,15 +76,15 @@ func (f watchFlags) attend(ctx context.Context, a *app, started *service.Run) er
 	if f.show(a, started.Record) != nil {
 		started.Cancel()
 	}
-	outcome, err := started.Attend(ctx)
+	chain, err := started.Attend(ctx)
 	if err != nil {
 		return err
 	}
 	// It came just as the run ended, too late for the record.
-	if late := lateInputOr(ctx, nil); late != nil && outcome.Record.Status == session.Completed {
+	if late := lateInputOr(ctx, nil); late != nil && chain.Record.Status == session.Completed {
 		return late
 	}
-	return f.report(a, outcome)
+	return f.report(a, chain)
 }
 
 // show shows a run's questions until it ends, and its events if anyone is there to see them. An error means that stdout is closed.
@@ -116,8 +116,8 @@ func (f watchFlags) show(a *app, r session.Record) error {
 }
 
 // report prints how a run ended, and returns the exit status for that.
-func (f watchFlags) report(a *app, outcome run.Outcome) error {
-	r := outcome.Record
+func (f watchFlags) report(a *app, chain run.Chain) error {
+	r := chain.Record
 	switch {
 	case f.Events:
 		if err := a.printJSONLine(run.End(r)); err != nil {
@@ -127,7 +127,7 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 		if err := a.printJSON(r); err != nil {
 			return err
 		}
-	case outcome.Typed && !r.IsStructured: // stdout is the JSON or nothing
+	case chain.Typed && !r.IsStructured: // stdout is the JSON or nothing
 	case r.Output != "":
 		gap := a.onTerminal && term.Is(a.stderr)
 		if gap {
@@ -138,21 +138,21 @@ func (f watchFlags) report(a *app, outcome run.Outcome) error {
 			a.say("")
 		}
 	}
-	explain(a, outcome)
+	explain(a, chain)
 	if term.Is(a.stderr) {
-		a.say("# %s", tally(outcome))
+		a.say("# %s", tally(chain))
 	}
 	a.say("%s", footer(r))
 	return statusOf(r)
 }
 
-func explain(a *app, outcome run.Outcome) {
+func explain(a *app, chain run.Chain) {
 	const deniedShown, checkLinesShown = 5, 15
-	r := outcome.Record
-	for _, reason := range outcome.Switches() {
+	r := chain.Record
+	for _, reason := range chain.Switches() {
 		a.say("apx: %s", reason)
 	}
-	a.warnOfNew(slices.Concat(r.Warnings, outcome.Warnings)...)
+	a.warnOfNew(slices.Concat(r.Warnings, chain.Warnings)...)
 	for _, denied := range r.Denied[:min(len(r.Denied), deniedShown)] {
 		a.say("apx: denied: %s", denied)
 	}
@@ -179,8 +179,8 @@ func explain(a *app, outcome run.Outcome) {
 	if r.ResetsAt != nil {
 		a.say("apx: the quota resets at %s", resetTime(r))
 	}
-	if outcome.Hint != "" {
-		a.say("apx: next: %s", outcome.Hint)
+	if chain.Hint != "" {
+		a.say("apx: next: %s", chain.Hint)
 	}
 	if r.Worktree != "" && r.Worker != "" {
 		a.say("apx: it ran on %s; see `apx session diff %s`, then `apx session apply %[2]s`", r.Worker, r.ID)
@@ -212,8 +212,8 @@ func wayToAllow(r session.Record) string {
 }
 
 // tally gives the time and the cost of a whole chain, and its files as far as they are known.
-func tally(outcome run.Outcome) string {
-	whole := outcome.Whole()
+func tally(chain run.Chain) string {
+	whole := chain.Whole()
 	parts := []string{elapsed(whole), "cost " + dollars(whole.CostUSD)}
 	// Without git, a command's edits would be missing, so none proves nothing.
 	if len(whole.Files) > 0 || whole.Commit != "" && !slices.Contains(whole.Warnings, session.FilesGuessed) {

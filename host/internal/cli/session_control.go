@@ -50,11 +50,11 @@ func (cmd *sessionLogsCmd) Run(a *app, r session.Record) error {
 			}
 		}
 	}
-	outcome, err := a.service.Outcome(ctx, r)
+	chain, err := a.service.Chain(ctx, r)
 	if err != nil {
 		return err
 	}
-	r = outcome.Record
+	r = chain.Record
 	a.say("# %s | %s", r.Runtime, standing(r))
 	if cmd.JSON && r.Status != session.Running {
 		return a.printJSONLine(run.End(r))
@@ -70,14 +70,14 @@ type sessionCancelCmd struct {
 func (sessionCancelCmd) Help() string { return example("apx session cancel last") }
 
 func (cmd *sessionCancelCmd) Run(a *app, r session.Record) error {
-	outcome, wasLive, err := a.service.Cancel(context.Background(), r)
+	chain, wasLive, err := a.service.Cancel(context.Background(), r)
 	if err != nil {
 		return err
 	}
 	if !wasLive {
 		a.say("%s had ended already.", r.Name())
 	}
-	return printStanding(a, outcome.Record, cmd.JSON)
+	return printStanding(a, chain.Record, cmd.JSON)
 }
 
 func printStanding(a *app, r session.Record, asJSON bool) error {

@@ -58,11 +58,11 @@ func (cmd *sessionWaitCmd) Run(a *app) error {
 	if err := cmd.show(a, records[0]); err != nil {
 		return err
 	}
-	outcome, err := a.service.Wait(ctx, records[0])
+	chain, err := a.service.Wait(ctx, records[0])
 	if err != nil {
 		return err
 	}
-	return cmd.report(a, outcome)
+	return cmd.report(a, chain)
 }
 
 func (cmd *sessionWaitCmd) waitForAll(ctx context.Context, a *app, records []session.Record) error {
@@ -72,18 +72,18 @@ func (cmd *sessionWaitCmd) waitForAll(ctx context.Context, a *app, records []ses
 		if err := cmd.show(a, r); err != nil {
 			return err
 		}
-		outcome, err := a.service.Wait(ctx, r)
+		chain, err := a.service.Wait(ctx, r)
 		switch {
 		case err != nil:
 			a.say("apx: %v", err)
 			err = exitStatus(fault.ExitFailed)
 		case cmd.JSON:
-			ended = append(ended, outcome.Record)
-			explain(a, outcome)
-			err = statusOf(outcome.Record)
+			ended = append(ended, chain.Record)
+			explain(a, chain)
+			err = statusOf(chain.Record)
 		default:
 			a.say("• %s %s", r.Name(), r.Subject(60))
-			err = cmd.report(a, outcome)
+			err = cmd.report(a, chain)
 		}
 		firstFailure = cmp.Or(firstFailure, err)
 	}

@@ -24,7 +24,7 @@ import (
 type recipient interface {
 	Send(ctx context.Context, to delivery.Address, part string) error
 	Ask(ctx context.Context, to delivery.Address, r session.Record, q session.Question) error
-	Report(ctx context.Context, callback delivery.Callback, outcome run.Outcome, patience time.Duration) (string, error)
+	Report(ctx context.Context, callback delivery.Callback, chain run.Chain, patience time.Duration) (string, error)
 }
 
 // deliverer gets each run's result to the chat that is owed it.
@@ -100,12 +100,12 @@ func (c *deliverer) Launch(ctx context.Context, callback delivery.Callback, req 
 }
 
 // asLater describes a run that was started before, by its first attempt.
-func asLater(outcome run.Outcome) superagent.Started {
-	first := outcome.Record
-	if len(outcome.Earlier) > 0 {
-		first = outcome.Earlier[0]
+func asLater(chain run.Chain) superagent.Started {
+	first := chain.Record
+	if len(chain.Earlier) > 0 {
+		first = chain.Earlier[0]
 	}
-	return superagent.Started{Outcome: run.Outcome{Record: first}, Later: true}
+	return superagent.Started{Chain: run.Chain{Record: first}, Later: true}
 }
 
 func (c *deliverer) start(ctx context.Context, callback delivery.Callback, req request.Request) (superagent.Started, error) {
@@ -125,13 +125,13 @@ func (c *deliverer) start(ctx context.Context, callback delivery.Callback, req r
 	if req.Background && !started.FailedToStart {
 		started.Release()
 		c.watch(callback.ID, started.Record, !callback.Direct)
-		return superagent.Started{Outcome: started.Outcome, Later: true}, nil
+		return superagent.Started{Chain: started.Chain, Later: true}, nil
 	}
-	outcome, err := started.Wait(ctx)
+	chain, err := started.Wait(ctx)
 	if err != nil { // the run goes on, and the reconciler sees to its callback
-		return superagent.Started{Outcome: started.Outcome, Later: true}, nil
+		return superagent.Started{Chain: started.Chain, Later: true}, nil
 	}
-	return superagent.Started{Outcome: outcome}, nil
+	return superagent.Started{Chain: chain}, nil
 }
 
 // afterFailedStart deletes the callback only if there is no run: its supervisor may have died just after recording it.
@@ -148,11 +148,11 @@ func (c *deliverer) afterFailedStart(callback delivery.Callback, cause error) (s
 
 // adopt sees to the delivery of a run that this daemon did not see start.
 func (c *deliverer) adopt(callback delivery.Callback) (superagent.Started, error) {
-	outcome, err := c.outcomeOf(callback)
+	chain, err := c.outcomeOf(callback)
 	if err != nil {
 		return superagent.Started{}, err
 	}
-	started := asLater(outcome)
+	started := asLater(chain)
 	c.relayQuestions(callback, started.Record)
 	c.watch(callback.ID, started.Record, false)
 	return started, nil
@@ -250,7 +250,7 @@ func (c *deliverer) forget(id string) {
 func (c *deliverer) compose(callback delivery.Callback, to recipient, report bool) (text, name string) {
 	// Long enough for a message that was cut short by a crash to be handled again, which starts its run.
 	const startPatience = 10 * time.Minute
-	outcome, err := c.outcomeOf(callback)
+	chain, err := c.outcomeOf(callback)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && time.Since(callback.Created) > startPatience && !c.mayBeStarting(callback.ID):
 		return fmt.Sprintf("⚠️ %s has no result · session %s\n\nThe run never started, or its record is gone.", callback.Runtime, callback.ID), callback.ID
@@ -258,24 +258,24 @@ func (c *deliverer) compose(callback delivery.Callback, to recipient, report boo
 		callback.Problem = err.Error()
 		c.save(callback)
 		return "", ""
-	case err != nil || outcome.Record.Status == session.Running:
+	case err != nil || chain.Record.Status == session.Running:
 		return "", ""
 	case report:
-		text, err := to.Report(c.life, callback, outcome, max(4*c.interval, 10*time.Second))
+		text, err := to.Report(c.life, callback, chain, max(4*c.interval, 10*time.Second))
 		if err == nil {
-			return text, outcome.Record.Name()
+			return text, chain.Record.Name()
 		}
 		c.log.Warn("the super-agent gave no report, so the result goes as it is", "id", callback.ID, "error", err)
 	}
-	return telegram.Direct(outcome), outcome.Record.Name()
+	return telegram.Direct(chain), chain.Record.Name()
 }
 
-func (c *deliverer) outcomeOf(callback delivery.Callback) (run.Outcome, error) {
+func (c *deliverer) outcomeOf(callback delivery.Callback) (run.Chain, error) {
 	r, err := c.callbacks.Record(callback)
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
-	return c.service.Outcome(c.life, r)
+	return c.service.Chain(c.life, r)
 }
 
 func (c *deliverer) mayBeStarting(id string) bool {

@@ -37,9 +37,9 @@ func (c *deliverer) review(id string, starting bool) {
 	if err != nil || callback.Channel != delivery.Telegram || callback.Undeliverable && !starting {
 		return
 	}
-	if outcome, err := c.outcomeOf(callback); err == nil {
+	if chain, err := c.outcomeOf(callback); err == nil {
 		_, live := c.watched.Load(id)
-		switch r := outcome.Record; {
+		switch r := chain.Record; {
 		case r.Status == session.Running:
 			c.relayQuestions(callback, r)
 			c.watch(id, r, false)

@@ -32,7 +32,7 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) *progress
 }
 
 // runStarted may be called once.
-func (p *progress) runStarted(started run.Outcome) {
+func (p *progress) runStarted(started run.Chain) {
 	p.subject <- fmt.Sprintf("session %s, started on %s", started.Record.ID, started.Record.Runtime)
 }
 

@@ -32,7 +32,7 @@ type Resolver struct {
 
 // Resolve turns a request into a spec, and refuses what can be refused without asking git or a runtime's plugin.
 // past is how the chain stands that the request goes on from, if any.
-func (v Resolver) Resolve(ctx context.Context, req Request, past run.Outcome) (run.Spec, error) {
+func (v Resolver) Resolve(ctx context.Context, req Request, past run.Chain) (run.Spec, error) {
 	spec, err := v.ResolveSetting(ctx, req, past)
 	// A retry has its first attempt's.
 	if err == nil && strings.TrimSpace(req.Prompt) == "" && !req.Again {
@@ -42,7 +42,7 @@ func (v Resolver) Resolve(ctx context.Context, req Request, past run.Outcome) (r
 }
 
 // ResolveSetting is Resolve for what needs no prompt.
-func (v Resolver) ResolveSetting(ctx context.Context, req Request, past run.Outcome) (spec run.Spec, err error) {
+func (v Resolver) ResolveSetting(ctx context.Context, req Request, past run.Chain) (spec run.Spec, err error) {
 	err = cmp.Or(req.checkShape(), req.Caller.authorize(req.Args))
 	if err == nil && req.Files == nil {
 		err = req.Load(req.open)

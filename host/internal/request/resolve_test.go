@@ -62,7 +62,7 @@ func (w world) resolve(caller Caller, isFollowUp bool, args string) (run.Spec, e
 		return paths
 	}
 	before := list()
-	spec, err := w.Resolve(w.Context(), req, run.Outcome{Record: w.parent})
+	spec, err := w.Resolve(w.Context(), req, run.Chain{Record: w.parent})
 	if after := list(); after != before {
 		w.Errorf("resolving %s has changed the home to:\n%s", args, after)
 	}

@@ -21,13 +21,13 @@ import (
 )
 
 // recall completes the request for a retry with what the chain was asked, wherever the request does not say.
-func (v Resolver) recall(ctx context.Context, req *Request, outcome run.Outcome) error {
-	last := outcome.Record
+func (v Resolver) recall(ctx context.Context, req *Request, chain run.Chain) error {
+	last := chain.Record
 	journal, err := v.Store.JournalOf(last)
 	if err != nil {
 		return err
 	}
-	if err := v.checkRetriable(outcome, journal); err != nil {
+	if err := v.checkRetriable(chain, journal); err != nil {
 		return err
 	}
 	req.From, req.Batch = &last, last.Batch
@@ -45,12 +45,12 @@ func (v Resolver) recall(ctx context.Context, req *Request, outcome run.Outcome)
 	return v.recallPrompt(req, last)
 }
 
-func (v Resolver) checkRetriable(outcome run.Outcome, journal session.Journal) error {
-	r := outcome.Record
+func (v Resolver) checkRetriable(chain run.Chain, journal session.Journal) error {
+	r := chain.Record
 	switch {
 	case r.Format == 0:
 		return fault.Usage.Errorf("%s was run by the Node APX, which does not keep its task; use `apx session send %[1]s`", r.Name())
-	case outcome.Live || r.Status == session.Running:
+	case chain.Live || r.Status == session.Running:
 		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", r.ID)
 	case r.Succeeded():
 		return fault.Usage.Errorf("%s has succeeded, so there is nothing to retry; go on with `apx session send %[1]s`, or start a new run", r.ID)

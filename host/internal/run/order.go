@@ -9,7 +9,7 @@ import (
 
 // OrderVersion is the version of Order and Report. Raise it with every change to either. After an upgrade, the sender may be
 // a daemon or a runner of another release, which the supervisor then refuses. Only "version" and a report's "error" must keep their keys.
-const OrderVersion = 6
+const OrderVersion = 7
 
 // SupervisorCommand is the argument that makes apx a supervisor.
 const SupervisorCommand = "__supervise"
@@ -28,10 +28,10 @@ type Sender struct {
 }
 
 // Report is what a supervisor writes to descriptor 3: first that the run has started or why not,
-// and later the outcome, but only if that could not be saved.
+// and later how its chain has ended, but only if that could not be saved.
 type Report struct {
-	Version int     `json:"version"`
-	Outcome Outcome `json:"outcome"`
+	Version int   `json:"version"`
+	Chain   Chain `json:"chain"`
 	// FailedToStart tells that the run has a record but its CLI could not be started, so that it is about to end.
 	FailedToStart bool `json:"failed_to_start"`
 	// StartedBefore tells that a run with the order's UUID was there already, and nothing was started.

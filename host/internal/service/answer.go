@@ -35,17 +35,17 @@ func (s Service) Answer(ctx context.Context, r session.Record, reply Reply) (ses
 	if !s.Caller.May(request.Answer) {
 		return session.Question{}, fault.Usage.Errorf("only a person can answer, and this command is inside the run %s; use a terminal of your own", s.Caller.Inside)
 	}
-	outcome, err := s.Outcome(ctx, r)
+	chain, err := s.Chain(ctx, r)
 	if err != nil {
 		return session.Question{}, err
 	}
-	latest := outcome.Record
+	latest := chain.Record
 	folder := question.In(session.Dir(s.Home, latest.ID))
 	q, err := chooseQuestion(latest.Name(), folder.All(), strings.ToLower(reply.Question))
 	if err != nil {
 		return session.Question{}, err
 	}
-	if q.IsOpen() && !outcome.Live {
+	if q.IsOpen() && !chain.Live {
 		return session.Question{}, fault.Conflict.Errorf("%s has ended, so nothing waits for an answer", latest.Name())
 	}
 	err = folder.Answer(q.ID, answer, plain.Line(reply.By, 200))

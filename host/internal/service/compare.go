@@ -32,7 +32,7 @@ type Comparison struct {
 
 // Entrant is one runtime's part in a comparison. If it never started, its record has no id.
 type Entrant struct {
-	run.Outcome
+	run.Chain
 	Files []git.Lines
 }
 
@@ -111,12 +111,12 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 	if spectator.WantsEvents() {
 		_ = c.service.Events(ctx, started.Record, true, func(event run.Event) { spectator.Event(place, event) }) // they are only for show
 	}
-	outcome, err := started.Wait(ctx)
+	chain, err := started.Wait(ctx)
 	if err != nil {
 		return failedEntrant(started.Record, err)
 	}
-	outcome.Warnings = slices.Concat(started.Warnings, outcome.Warnings)
-	entrant := Entrant{Outcome: outcome, Files: []git.Lines{}}
+	chain.Warnings = slices.Concat(started.Warnings, chain.Warnings)
+	entrant := Entrant{Chain: chain, Files: []git.Lines{}}
 	if err := c.addChange(ctx, &entrant); err != nil {
 		entrant.Warnings = append(entrant.Warnings, err.Error())
 	}
@@ -149,7 +149,7 @@ func failedEntrant(r session.Record, cause error) Entrant {
 	case fault.KindOf(cause) == fault.Usage:
 		r.ErrorKind = sdk.KindInvalidRequest
 	}
-	return Entrant{Outcome: run.Outcome{Record: r}, Files: []git.Lines{}}
+	return Entrant{Chain: run.Chain{Record: r}, Files: []git.Lines{}}
 }
 
 // Snapshot returns the files for several worktrees to start from, so that the user's are read once and all get the same.

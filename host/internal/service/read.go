@@ -40,47 +40,47 @@ func (s Service) inPassing() recovery.Recoverer {
 	return recovery.Recoverer{Store: s.Store(), Log: s.Log, InPassing: true}
 }
 
-// Outcome returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
-func (s Service) Outcome(ctx context.Context, r session.Record) (run.Outcome, error) {
-	outcome, problem, err := s.readChain(ctx, r, s.inPassing())
+// Chain returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
+func (s Service) Chain(ctx context.Context, r session.Record) (run.Chain, error) {
+	chain, problem, err := s.readChain(ctx, r, s.inPassing())
 	if problem != nil {
-		outcome.Warnings = append(outcome.Warnings, problem.Error())
+		chain.Warnings = append(chain.Warnings, problem.Error())
 	}
-	return outcome, err
+	return chain, err
 }
 
 // readChain returns as problem why the latest attempt needs recovering and could not be.
-func (s Service) readChain(ctx context.Context, first session.Record, recoverer recovery.Recoverer) (outcome run.Outcome, problem, err error) {
+func (s Service) readChain(ctx context.Context, first session.Record, recoverer recovery.Recoverer) (chain run.Chain, problem, err error) {
 	var attempts []session.Record
 	var live bool
 	for header, err := range s.Store().Attempts(first) {
 		if err != nil {
-			return run.Outcome{}, nil, err
+			return run.Chain{}, nil, err
 		}
 		// Asked before the record is read, so that one that is not live is final.
 		live, err = s.Store().Supervised(header)
 		if err != nil {
-			return run.Outcome{}, nil, err
+			return run.Chain{}, nil, err
 		}
 		r, err := session.Read(header.Path)
 		if err != nil {
-			return run.Outcome{}, nil, err
+			return run.Chain{}, nil, err
 		}
 		r, problem = recoverer.Recover(ctx, r)
 		attempts = append(attempts, r)
 	}
 	if ctx.Err() != nil {
-		return run.Outcome{}, nil, ctx.Err()
+		return run.Chain{}, nil, ctx.Err()
 	}
 	last := len(attempts) - 1
 	journal, err := s.Store().JournalOf(attempts[last])
 	if err != nil {
-		return run.Outcome{}, nil, err
+		return run.Chain{}, nil, err
 	}
-	outcome = run.NewOutcome(s.withDetails(attempts[last]), journal)
-	outcome.Earlier = attempts[:last]
-	outcome.Live = live
-	return outcome, problem, nil
+	chain = run.NewChain(s.withDetails(attempts[last]), journal)
+	chain.Earlier = attempts[:last]
+	chain.Live = live
+	return chain, problem, nil
 }
 
 // Latest returns the header of the latest attempt in the chain that goes on from a record. As a rule that is the record itself.

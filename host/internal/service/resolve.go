@@ -37,11 +37,11 @@ func (s Service) resolver() request.Resolver {
 }
 
 // recoverPast returns how the chain of a record stands, which may be nil, once nothing is left of the runs before it that have died.
-func (s Service) recoverPast(ctx context.Context, from *session.Record) (run.Outcome, error) {
+func (s Service) recoverPast(ctx context.Context, from *session.Record) (run.Chain, error) {
 	if from == nil {
-		return run.Outcome{}, nil
+		return run.Chain{}, nil
 	}
-	past, err := s.Outcome(ctx, *from)
+	past, err := s.Chain(ctx, *from)
 	if err != nil {
 		return past, err
 	}

@@ -1,5 +1,5 @@
 // Package service is all that can be done with runs. Every surface calls it: the command line, HTTP, the web page,
-// MCP, Telegram and the super-agent. They share one request.Request, one Filter and one run.Outcome, so they cannot disagree.
+// MCP, Telegram and the super-agent. They share one request.Request, one Filter and one run.Chain, so they cannot disagree.
 package service
 
 import (

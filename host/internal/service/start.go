@@ -16,8 +16,8 @@ import (
 
 // Run is a run that this process has asked for. The caller must call Wait, Attend or Release.
 type Run struct {
-	// Outcome is how the run stood when it started.
-	run.Outcome
+	// Chain is how the run stood when it started.
+	run.Chain
 	Project apc.Project
 	// FailedToStart tells that the CLI could not be started, so that waiting takes no time.
 	FailedToStart bool
@@ -48,7 +48,7 @@ func (s Service) Launch(ctx context.Context, spec run.Spec) (*Run, error) {
 		return nil, err
 	}
 	return &Run{
-		Outcome:       report.Outcome,
+		Chain:         report.Chain,
 		Project:       spec.Project,
 		FailedToStart: report.FailedToStart,
 		StartedBefore: report.StartedBefore,
@@ -80,11 +80,11 @@ func (r *Run) EndWith(ctx context.Context) (stop func() bool) {
 func (r *Run) Release() { r.handle.Release() }
 
 // Wait returns the run's outcome once it has ended. When ctx is done it gives up, and leaves the run going.
-func (r *Run) Wait(ctx context.Context) (run.Outcome, error) {
+func (r *Run) Wait(ctx context.Context) (run.Chain, error) {
 	defer r.Release()
 	unsaved, err := r.handle.Await(ctx)
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
 	if unsaved != nil {
 		return *unsaved, nil
@@ -93,7 +93,7 @@ func (r *Run) Wait(ctx context.Context) (run.Outcome, error) {
 }
 
 // Attend is Wait for a caller that takes the run with it: when ctx is done, the run is cancelled and still waited for.
-func (r *Run) Attend(ctx context.Context) (run.Outcome, error) {
+func (r *Run) Attend(ctx context.Context) (run.Chain, error) {
 	stopWatching := r.EndWith(ctx)
 	defer stopWatching()
 	return r.Wait(context.WithoutCancel(ctx))

@@ -17,16 +17,16 @@ import (
 const pauseCheckInterval = time.Second
 
 // Wait returns the outcome of a chain once its supervisor is gone. When ctx is done it gives up, and leaves the run going.
-func (s Service) Wait(ctx context.Context, r session.Record) (run.Outcome, error) {
+func (s Service) Wait(ctx context.Context, r session.Record) (run.Chain, error) {
 	check := s.supervisorCheck(ctx)
 	err := s.awaitSupervisor(ctx, r, func(live session.Record) error {
 		check(live)
 		return nil
 	})
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
-	return s.finalOutcome(ctx, r, s.recoverer())
+	return s.finalChain(ctx, r, s.recoverer())
 }
 
 // supervisorCheck returns a function for a wait to call as often as it likes. That says once why the wait may never end,
@@ -63,36 +63,36 @@ func (s Service) awaitSupervisor(ctx context.Context, r session.Record, meanwhil
 	})
 }
 
-// finalOutcome is for a chain that has no supervisor. It never says "running".
-func (s Service) finalOutcome(ctx context.Context, r session.Record, recoverer recovery.Recoverer) (run.Outcome, error) {
-	outcome, problem, err := s.readChain(ctx, r, recoverer)
+// finalChain is for a chain that has no supervisor. It never says "running".
+func (s Service) finalChain(ctx context.Context, r session.Record, recoverer recovery.Recoverer) (run.Chain, error) {
+	chain, problem, err := s.readChain(ctx, r, recoverer)
 	if err != nil || problem == nil {
-		return outcome, err
+		return chain, err
 	}
-	if outcome.Record.Status == session.Running {
-		return run.Outcome{}, problem
+	if chain.Record.Status == session.Running {
+		return run.Chain{}, problem
 	}
-	outcome.Warnings = append(outcome.Warnings, problem.Error())
-	return outcome, nil
+	chain.Warnings = append(chain.Warnings, problem.Error())
+	return chain, nil
 }
 
 // Cancel stops a chain, and returns once nothing of it is left. wasLive tells whether it had not ended by itself.
-func (s Service) Cancel(ctx context.Context, r session.Record) (outcome run.Outcome, wasLive bool, err error) {
+func (s Service) Cancel(ctx context.Context, r session.Record) (chain run.Chain, wasLive bool, err error) {
 	stopping := backend.Stopping{Began: time.Now(), Warn: once(s.warn)}
 	press := func(live session.Record) error { return s.Backend(live.Pool).Stop(ctx, live, &stopping) }
 	if err := s.awaitSupervisor(ctx, r, press); err != nil {
-		return run.Outcome{}, stopping.Signalled, err
+		return run.Chain{}, stopping.Signalled, err
 	}
 	recoverer := s.recoverer()
 	recoverer.Cancelling = true
-	outcome, err = s.finalOutcome(ctx, r, recoverer)
+	chain, err = s.finalChain(ctx, r, recoverer)
 	if err != nil {
-		return run.Outcome{}, stopping.Signalled, err
+		return run.Chain{}, stopping.Signalled, err
 	}
-	if err := recoverer.StopSurvivors(outcome.Record); err != nil {
-		return outcome, stopping.Signalled, fmt.Errorf("%s has ended, but not all of its processes: %w", outcome.Record.ID, err)
+	if err := recoverer.StopSurvivors(chain.Record); err != nil {
+		return chain, stopping.Signalled, fmt.Errorf("%s has ended, but not all of its processes: %w", chain.Record.ID, err)
 	}
-	return outcome, stopping.Signalled, nil
+	return chain, stopping.Signalled, nil
 }
 
 // once returns a function that passes on only its first warning.

@@ -206,7 +206,7 @@ func (s Scope) runStart(req request.Request, when timing) (*runStart, error) {
 }
 
 func (e *runStart) start(ctx context.Context) (Started, error) {
-	return e.scope.Start(ctx, e.req, func(started run.Outcome) {
+	return e.scope.Start(ctx, e.req, func(started run.Chain) {
 		if e.scope.OnRun != nil {
 			e.scope.OnRun(started)
 		}
@@ -233,8 +233,8 @@ func (s Scope) cancellation(ctx context.Context, in sessionArgument) (cancellati
 }
 
 func (c cancellation) do(ctx context.Context) (any, error) {
-	outcome, _, err := c.service.Cancel(ctx, c.record)
-	result := map[string]any{"apc_session": c.record.Name(), "status": outcome.Record.Status}
-	addTaskFacts(result, outcome.Record)
+	chain, _, err := c.service.Cancel(ctx, c.record)
+	result := map[string]any{"apc_session": c.record.Name(), "status": chain.Record.Status}
+	addTaskFacts(result, chain.Record)
 	return result, err
 }

@@ -174,7 +174,7 @@ func (d *dialogue) getConsent(ctx context.Context, prepared action) error {
 // scopeFor notes a run that the call starts at once, so that the model learns of it even if this process dies while it waits.
 func (d *dialogue) scopeFor(call engine.ToolCall) Scope {
 	scope := d.Scope
-	scope.OnRun = func(started run.Outcome) {
+	scope.OnRun = func(started run.Chain) {
 		d.draft(toolResult(call, unwatchedResult(started)))
 		if d.OnRun != nil {
 			d.OnRun(started)

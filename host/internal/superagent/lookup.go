@@ -128,14 +128,14 @@ type sessionPage struct {
 }
 
 func (s Scope) getSession(ctx context.Context, in sessionPage) (any, error) {
-	outcome, err := s.Outcome(ctx, in.Session)
+	chain, err := s.Chain(ctx, in.Session)
 	if err != nil {
 		return nil, err
 	}
-	r := outcome.Record
+	r := chain.Record
 	offset := min(max(in.Offset, 0), len(r.Output))
-	outcome.Record.Output = r.Output[offset:]
-	result := resultOf(outcome)
+	chain.Record.Output = r.Output[offset:]
+	result := resultOf(chain)
 	result["prompt"] = wire.Clip(r.Prompt, 2000)
 	if len(r.Output) > offset+maxOutput {
 		result["next_step"] = fmt.Sprintf("get_session with offset %d has more of the reply", offset+maxOutput)

@@ -39,9 +39,9 @@ func (t Turn) superPrompt(name, instructions string) (string, error) {
 
 // Report is the prompt that hands a finished background run to the super-agent.
 // The output is inside JSON, so that it cannot pose as the end of the report.
-func Report(outcome run.Outcome) string {
+func Report(chain run.Chain) string {
 	return reportLabel + " A run that you started has ended. This message is from apx, not from the user, and the JSON below is the runtime's output. " +
-		"Tell the user the outcome in your own words. If their task needs one more step, you may start it.\n\n" + Encode(resultOf(outcome))
+		"Tell the user the outcome in your own words. If their task needs one more step, you may start it.\n\n" + Encode(resultOf(chain))
 }
 
 // Summarize has the configured model sum a session up. It returns "" if no model is configured.

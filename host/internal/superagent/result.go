@@ -17,12 +17,12 @@ const maxOutput = 12_000
 
 func (s Scope) resultOfStart(ctx context.Context, started Started, askedForBackground bool) map[string]any {
 	if started.Unwatched {
-		return unwatchedResult(started.Outcome)
+		return unwatchedResult(started.Chain)
 	}
 	if started.Later {
 		return s.laterResult(ctx, started)
 	}
-	result := resultOf(started.Outcome)
+	result := resultOf(started.Chain)
 	if askedForBackground && !s.HasChat {
 		result["note"] = "There is no chat to deliver a later result to, so this call waited for the run."
 	}
@@ -39,7 +39,7 @@ func (s Scope) laterResult(ctx context.Context, started Started) map[string]any 
 	if !started.Before {
 		return result
 	}
-	if now, err := s.Service.Outcome(ctx, r); err == nil {
+	if now, err := s.Service.Chain(ctx, r); err == nil {
 		result["state"] = now.Record.Status
 		delete(result, "waiting_for")
 		addTaskFacts(result, now.Record)
@@ -50,8 +50,8 @@ func (s Scope) laterResult(ctx context.Context, started Started) map[string]any 
 }
 
 // unwatchedResult is for a run that nothing waits for any more.
-func unwatchedResult(outcome run.Outcome) map[string]any {
-	result := resultOf(outcome)
+func unwatchedResult(chain run.Chain) map[string]any {
+	result := resultOf(chain)
 	result["wait_interrupted"] = true
 	result["note"] = "The wait for this run was interrupted, which does not stop a run. The status is the run's own. " +
 		"Do not start the same work again unasked; get_session reads it, and cancel_session stops it."
@@ -67,11 +67,11 @@ func (s Scope) refreshed(ctx context.Context, stored string) string {
 	if json.Unmarshal([]byte(stored), &known) != nil || !known.Interrupted {
 		return stored
 	}
-	outcome, err := s.Outcome(ctx, known.Session)
+	chain, err := s.Chain(ctx, known.Session)
 	if err != nil {
 		return Encode(map[string]any{"apc_session": known.Session, "error": "the run was started, and its state cannot be read now: " + err.Error()})
 	}
-	return Encode(unwatchedResult(outcome))
+	return Encode(unwatchedResult(chain))
 }
 
 // addTaskFacts adds what the status leaves out, as far as it applies to the record.
@@ -90,17 +90,17 @@ func addTaskFacts(result map[string]any, r session.Record) {
 	}
 }
 
-func resultOf(outcome run.Outcome) map[string]any {
-	r := outcome.Record
+func resultOf(chain run.Chain) map[string]any {
+	r := chain.Record
 	result := map[string]any{
 		"status": r.Status, "background": false, "apc_session": r.Name(), "runtime": r.Runtime, "agent": r.Agent, "cwd": r.Cwd, "permission": r.Permission,
 		"exit_code": r.ExitCode, "result": wire.Clip(r.Result, maxOutput), "output": wire.Clip(r.Output, maxOutput), "truncated": len(r.Output) > maxOutput,
 		"session_id": r.SessionID, "external_session_path": r.TranscriptPath,
 	}
-	if failures := outcome.Switches(); len(failures) > 0 {
+	if failures := chain.Switches(); len(failures) > 0 {
 		result["fell_back"] = failures
 	}
-	r.AddWarnings(outcome.Warnings...)
+	r.AddWarnings(chain.Warnings...)
 	if len(r.Warnings) > 0 {
 		result["warnings"] = r.Warnings
 	}
@@ -133,7 +133,7 @@ func resultOf(outcome run.Outcome) map[string]any {
 		if r.ResetsAt != nil {
 			result["resets_at"] = r.ResetsAt
 		}
-		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + outcome.Hint
+		result["next_step"] = "Tell the user what happened, and do not switch runtime unasked. " + chain.Hint
 	}
 	return result
 }

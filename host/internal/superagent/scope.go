@@ -33,15 +33,15 @@ type Scope struct {
 	BatchTag string
 	Start    Starter
 	// OnRun, if set, is told of each run that a tool has started.
-	OnRun func(run.Outcome)
+	OnRun func(run.Chain)
 }
 
 // Starter runs a request, and calls onRun once it has a record. It waits for the end, unless the request is for the background.
-type Starter func(ctx context.Context, req request.Request, onRun func(run.Outcome)) (Started, error)
+type Starter func(ctx context.Context, req request.Request, onRun func(run.Chain)) (Started, error)
 
 // Started is a run that has ended, unless a field says otherwise.
 type Started struct {
-	run.Outcome
+	run.Chain
 	// Later tells that its result will reach the chat by itself, and Before that this same message had started it before a restart.
 	Later, Before bool
 	// Unwatched tells that the wait for it was interrupted, which has not stopped it.
@@ -50,24 +50,24 @@ type Started struct {
 
 // Blocking returns the Starter of a surface with no chat. With cancel, a caller that gives up takes the run with it.
 func Blocking(s service.Service, cancel bool) Starter {
-	return func(ctx context.Context, req request.Request, onRun func(run.Outcome)) (Started, error) {
+	return func(ctx context.Context, req request.Request, onRun func(run.Chain)) (Started, error) {
 		started, err := s.Start(context.WithoutCancel(ctx), req)
 		if err != nil {
 			return Started{}, err
 		}
-		onRun(started.Outcome)
+		onRun(started.Chain)
 		wait := started.Wait
 		if cancel {
 			wait = started.Attend
 		}
-		outcome, err := wait(ctx)
+		chain, err := wait(ctx)
 		if err == nil {
-			return Started{Outcome: outcome}, nil
+			return Started{Chain: chain}, nil
 		}
 		if ctx.Err() == nil {
 			started.Warnings = append(started.Warnings, "it could not be waited for: "+err.Error())
 		}
-		return Started{Outcome: started.Outcome, Unwatched: true}, nil
+		return Started{Chain: started.Chain, Unwatched: true}, nil
 	}
 }
 
@@ -123,13 +123,13 @@ func (s Scope) Find(ctx context.Context, name string) (session.Record, error) {
 	return r, s.admit(r)
 }
 
-// Outcome returns how a session of a project in scope stands.
-func (s Scope) Outcome(ctx context.Context, name string) (run.Outcome, error) {
+// Chain returns how a session of a project in scope stands.
+func (s Scope) Chain(ctx context.Context, name string) (run.Chain, error) {
 	r, err := s.Find(ctx, name)
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
-	return s.Service.Outcome(ctx, r)
+	return s.Service.Chain(ctx, r)
 }
 
 // last is the run that started last on this machine or, if that is out of scope, the newest within it.

@@ -122,8 +122,8 @@ func (v *visit) cancel(ctx context.Context, scope superagent.Scope, rest string)
 	if err != nil {
 		return "", err
 	}
-	outcome, _, err := v.service.Cancel(ctx, r)
-	return fmt.Sprintf("Session %s is %s.", r.Name(), outcome.Record.StatusInBrief()), err
+	chain, _, err := v.service.Cancel(ctx, r)
+	return fmt.Sprintf("Session %s is %s.", r.Name(), chain.Record.StatusInBrief()), err
 }
 
 func (v *visit) forget(context.Context, superagent.Scope, string) (string, error) {

@@ -15,14 +15,14 @@ import (
 const maxDirect = 16_000
 
 // Direct is the message for a run's outcome that needs no model.
-func Direct(outcome run.Outcome) string {
-	r := outcome.Record
-	r.AddWarnings(outcome.Warnings...)
+func Direct(chain run.Chain) string {
+	r := chain.Record
+	r.AddWarnings(chain.Warnings...)
 	heading := fmt.Sprintf("✅ %s finished %s%s", who(r), sessionMark, r.Name())
 	if !r.Succeeded() {
 		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(r.StatusInBrief(), "_", " "), sessionMark, r.Name())
 	}
-	sections := []string{heading, strings.Join(outcome.Switches(), "\n"), r.Error, outcome.Hint, checkVerdict(r)}
+	sections := []string{heading, strings.Join(chain.Switches(), "\n"), r.Error, chain.Hint, checkVerdict(r)}
 	if r.ResetsAt != nil {
 		sections = append(sections, "The quota resets at "+r.ResetsAt.Local().Format("2006-01-02 15:04 MST")+".")
 	}
@@ -74,7 +74,7 @@ func warningLines(warnings []string) string {
 // announcement answers an order that has started a run with no model.
 func announcement(started superagent.Started) string {
 	if !started.Later {
-		return Direct(started.Outcome)
+		return Direct(started.Chain)
 	}
 	r := started.Record
 	if r.WaitingFor != "" {

@@ -52,7 +52,7 @@ func (v *visit) scope() (superagent.Scope, error) {
 
 func (v *visit) isReport() bool { return v.callback.Depth > 0 }
 
-func (v *visit) start(ctx context.Context, req request.Request, onRun func(run.Outcome)) (superagent.Started, error) {
+func (v *visit) start(ctx context.Context, req request.Request, onRun func(run.Chain)) (superagent.Started, error) {
 	if v.callback.Depth > maxChain || v.isReport() && v.launched > 0 {
 		return superagent.Started{}, fmt.Errorf("a report can start one run, and only %d reports in a row can; tell the user what is left to do", maxChain)
 	}
@@ -61,7 +61,7 @@ func (v *visit) start(ctx context.Context, req request.Request, onRun func(run.O
 	if err != nil {
 		return started, err
 	}
-	onRun(started.Outcome)
+	onRun(started.Chain)
 	v.launched++
 	if !started.Later {
 		v.awaited = append(v.awaited, session.IDOf(req.UUID))
@@ -97,14 +97,14 @@ func (v *visit) runUUID(n int) string {
 func (v *visit) startedBefore(ctx context.Context) []string {
 	var runs []string
 	for {
-		outcome, err := v.outcomeOf(ctx, session.IDOf(v.runUUID(len(runs))))
+		chain, err := v.outcomeOf(ctx, session.IDOf(v.runUUID(len(runs))))
 		if fault.KindOf(err) == fault.NotFound {
 			return runs
 		}
 		if err != nil {
 			return append(runs, "perhaps a session that cannot be read now ("+err.Error()+")")
 		}
-		r := outcome.Record
+		r := chain.Record
 		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.StatusInBrief()))
 	}
 }
@@ -132,12 +132,12 @@ func (v *visit) restartNote(ctx context.Context) (string, error) {
 	return strings.Join(facts, ". "), nil
 }
 
-func (v *visit) outcomeOf(ctx context.Context, id string) (run.Outcome, error) {
+func (v *visit) outcomeOf(ctx context.Context, id string) (run.Chain, error) {
 	r, err := v.service.Get(ctx, id, "")
 	if err != nil {
-		return run.Outcome{}, err
+		return run.Chain{}, err
 	}
-	return v.service.Outcome(ctx, r)
+	return v.service.Chain(ctx, r)
 }
 
 func (v *visit) finish(told bool) {
@@ -197,7 +197,7 @@ func (v *visit) converse(ctx context.Context, prompt string) (string, error) {
 
 // Report has the super-agent put a run's outcome in its own words, as a new turn of the chat that is owed it.
 // It waits for that turn no longer than patience.
-func (c *Channel) Report(ctx context.Context, callback delivery.Callback, outcome run.Outcome, patience time.Duration) (string, error) {
+func (c *Channel) Report(ctx context.Context, callback delivery.Callback, chain run.Chain, patience time.Duration) (string, error) {
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	leave, err := c.chat(callback.Address).turns.enter(waiting)
@@ -207,9 +207,9 @@ func (c *Channel) Report(ctx context.Context, callback delivery.Callback, outcom
 	defer leave()
 	v := &visit{Channel: c, message: message{Key: "report/" + callback.ID}, callback: delivery.New(callback.Address)}
 	v.callback.Depth = callback.Depth + 1
-	text, err := v.converse(ctx, superagent.Report(outcome))
+	text, err := v.converse(ctx, superagent.Report(chain))
 	v.finish(false) // this answer is not sent yet, so a result in it is not safe
-	if err == nil && outcome.Record.FailedCheck() {
+	if err == nil && chain.Record.FailedCheck() {
 		// The model has read the runtime's own claim of success too, and may have repeated it.
 		text += "\n\n⚠️ The check failed."
 	}

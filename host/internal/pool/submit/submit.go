@@ -43,7 +43,7 @@ func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (backend.Handle, r
 		return nil, run.Report{}, err
 	}
 	if existing != nil {
-		return handle{}, run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true}, nil
+		return handle{}, run.Report{Chain: run.Chain{Record: *existing}, StartedBefore: true}, nil
 	}
 	d, err := l.record(ctx, p, spec, began)
 	if err != nil {
@@ -52,7 +52,7 @@ func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (backend.Handle, r
 	}
 	claimed.Release()
 	started := handle{pool: p, id: id}
-	outcome := run.Outcome{Record: d.record, Live: true, Warnings: d.warnings}
+	chain := run.Chain{Record: d.record, Live: true, Warnings: d.warnings}
 	err = p.Poke(id)
 	if err == nil && !l.ForBatch {
 		err = p.AwaitSent(ctx, id)
@@ -60,12 +60,12 @@ func (l *Launcher) Launch(ctx context.Context, spec run.Spec) (backend.Handle, r
 	if ctx.Err() != nil {
 		started.Cancel()
 	} else if err != nil {
-		outcome.Warnings = append(outcome.Warnings, "keep this machine on, which sends the task once this is mended: "+err.Error())
+		chain.Warnings = append(chain.Warnings, "keep this machine on, which sends the task once this is mended: "+err.Error())
 	}
 	if latest, err := session.Read(d.record.Path); err == nil {
-		outcome.Record = latest
+		chain.Record = latest
 	}
-	return started, run.Report{Outcome: outcome, FailedToStart: outcome.Record.Status == session.Failed}, nil
+	return started, run.Report{Chain: chain, FailedToStart: chain.Record.Status == session.Failed}, nil
 }
 
 // record leaves nothing but files in the run's folder after an error.
@@ -141,6 +141,6 @@ func (h handle) Cancel() {
 }
 
 // Await has no line to wait on.
-func (handle) Await(context.Context) (*run.Outcome, error) { return nil, nil }
+func (handle) Await(context.Context) (*run.Chain, error) { return nil, nil }
 
 func (handle) Release() {}

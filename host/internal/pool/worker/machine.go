@@ -72,7 +72,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 		first = started.Record
 	}
 	relay := m.startRelay(ctx, t, first)
-	outcome, err := m.attend(wanted, t, first, started)
+	chain, err := m.attend(wanted, t, first, started)
 	var told sync.WaitGroup
 	told.Go(relay.finish)
 	defer told.Wait()
@@ -83,7 +83,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 		m.abandon(t)
 		return ending{Result: m.failure(t, err), cutShort: true}, nil
 	}
-	end := m.endingOf(t, task, outcome)
+	end := m.endingOf(t, task, chain)
 	end.Native = first.Relation == session.FollowUp || first.Relation == session.Retry
 	return end, context.Cause(ctx)
 }
@@ -188,7 +188,7 @@ func (m *machine) sessionFor(ctx context.Context, task pool.Task) *session.Recor
 }
 
 // attend returns once the run has ended. It stops the run when wanted is done.
-func (m *machine) attend(wanted context.Context, t *take, first session.Record, started *service.Run) (run.Outcome, error) {
+func (m *machine) attend(wanted context.Context, t *take, first session.Record, started *service.Run) (run.Chain, error) {
 	always := context.WithoutCancel(wanted)
 	defer context.AfterFunc(wanted, func() { m.abandon(t) })()
 	if started != nil {
@@ -199,10 +199,10 @@ func (m *machine) attend(wanted context.Context, t *take, first session.Record, 
 
 var sessionCommand = regexp.MustCompile("`apx session (retry|get|send) [0-9a-f]{12}")
 
-func (m *machine) endingOf(t *take, task pool.Task, outcome run.Outcome) ending {
-	r := outcome.Whole()
-	r.AddWarnings(outcome.Warnings...)
-	for _, earlier := range outcome.Earlier {
+func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
+	r := chain.Whole()
+	r.AddWarnings(chain.Warnings...)
+	for _, earlier := range chain.Earlier {
 		r.AddWarnings(fmt.Sprintf("an earlier attempt, on %s, gave way to the next: %s", earlier.Runtime, run.Fault(earlier)))
 	}
 	dir := session.Dir(m.store.Home, r.ID)
@@ -213,9 +213,9 @@ func (m *machine) endingOf(t *take, task pool.Task, outcome run.Outcome) ending 
 	end := ending{
 		Result: pool.Result{
 			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
-			Hint: sessionCommand.ReplaceAllString(outcome.Hint, "`apx session $1 "+t.Task),
+			Hint: sessionCommand.ReplaceAllString(chain.Hint, "`apx session $1 "+t.Task),
 		},
-		cutShort: outcome.CutShort && !r.Succeeded() && r.Status != session.Cancelled,
+		cutShort: chain.CutShort && !r.Succeeded() && r.Status != session.Cancelled,
 	}
 	end.sendChange = func(ctx context.Context) (transfer.Outcome, error) {
 		w, err := worktree.Open(m.store.Home, r.Worktree)

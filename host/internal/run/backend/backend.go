@@ -65,7 +65,7 @@ type Handle interface {
 	Cancel()
 	// Await returns once the supervisor has let go of the line, or ctx is done. The run's files then tell how it went,
 	// unless they could not be written: only then is there an outcome.
-	Await(ctx context.Context) (unsaved *run.Outcome, err error)
+	Await(ctx context.Context) (unsaved *run.Chain, err error)
 	// Release lets the run go on unwatched. It may be called again.
 	Release()
 }

@@ -109,14 +109,14 @@ func (s *supervisor) Cancel() {
 	s.child.Signal(syscall.SIGCONT) // in case it is paused
 }
 
-func (s *supervisor) Await(ctx context.Context) (*run.Outcome, error) {
+func (s *supervisor) Await(ctx context.Context) (*run.Chain, error) {
 	stopWatching := context.AfterFunc(ctx, func() { _ = s.pipe.SetReadDeadline(time.Now()) })
 	defer stopWatching()
 	var report run.Report
 	if err := s.reports.Decode(&report); err != nil { // as a rule the end of the pipe
 		return nil, ctx.Err()
 	}
-	return &report.Outcome, nil
+	return &report.Chain, nil
 }
 
 func (s *supervisor) Release() { s.pipe.Close() }

@@ -193,7 +193,7 @@ func (c *chain) removeEmptyThread(id string) {
 }
 
 // finish sees the chain through from its first attempt. It returns the outcome of the last, and whether that is saved.
-func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, saved bool) {
+func (c *chain) finish(ctx context.Context, a *attempt) (ended run.Chain, saved bool) {
 	var earlier []session.Record
 	c.firstDir = a.dir
 	for {
@@ -213,10 +213,10 @@ func (c *chain) finish(ctx context.Context, a *attempt) (outcome run.Outcome, sa
 	c.leavePlace()
 	saved = a.save()
 	a.release()
-	outcome = run.NewOutcome(a.Record, a.Journal)
-	outcome.Earlier = earlier
+	ended = run.NewChain(a.Record, a.Journal)
+	ended.Earlier = earlier
 	c.callHook(ctx, a)
-	return outcome, saved
+	return ended, saved
 }
 
 // callHook comes after the attempt is released, so that on_end can read it and go on from it. A failure is a warning in its journal.

@@ -61,7 +61,7 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		return err
 	}
 	if existing != nil {
-		tell(run.Report{Outcome: run.Outcome{Record: *existing}, StartedBefore: true})
+		tell(run.Report{Chain: run.Chain{Record: *existing}, StartedBefore: true})
 		return nil
 	}
 	begin := c.startFirst
@@ -76,7 +76,7 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 	}
 	c.reportStart = sync.OnceFunc(func() {
 		tell(run.Report{
-			Outcome:       run.Outcome{Record: first.Record, Live: true, Warnings: first.Plan.Warnings},
+			Chain:         run.Chain{Record: first.Record, Live: true, Warnings: first.Plan.Warnings},
 			FailedToStart: first.Journal.Failure != nil && len(c.chooser.Spares) == 0,
 		})
 	})
@@ -84,8 +84,8 @@ func supervise(ctx context.Context, order run.Order, tell func(run.Report)) erro
 		c.reportStart()
 		first = c.takeTurn(ctx, first)
 	}
-	if outcome, saved := c.finish(ctx, first); !saved {
-		tell(run.Report{Outcome: outcome})
+	if ended, saved := c.finish(ctx, first); !saved {
+		tell(run.Report{Chain: ended})
 	}
 	return nil
 }
