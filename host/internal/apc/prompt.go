@@ -32,8 +32,14 @@ func (i Invocation) After(instructions string) string {
 
 const rulesDir = ".apc/rules"
 
-const resultConvention = "You are running headless: nobody can answer a question, so finish the task or say what stopped you.\n" +
-	"End your reply with one line that starts with `APC_RESULT:` and gives the outcome in a few words, or the value that the task asks for."
+// A native session keeps the convention that it began with, so only its first and its last words tell where it is.
+const (
+	conventionStart = "You are running headless:"
+	conventionEnd   = "End your reply with one line that starts with `APC_RESULT:` and gives the outcome in a few words, or the value that the task asks for."
+	// BlockedOffer is the honest way to stop.
+	BlockedOffer     = "If you cannot finish honestly, or need a person's answer, do not guess or weaken a test: end with one line that starts with `APC_BLOCKED:` and gives the reason or the question."
+	resultConvention = conventionStart + " nobody can answer a question while you work.\n" + BlockedOffer + " Otherwise:\n" + conventionEnd
+)
 
 // Prompt is a system prompt, with what its user has to see to.
 type Prompt struct {
@@ -71,12 +77,15 @@ func (p Project) Instructions(h home.Home, slug string) (Prompt, error) {
 
 // ForPerson takes out of a run's system prompt what does not hold when someone is at the terminal.
 func ForPerson(system string) string {
-	return strings.TrimSpace(strings.TrimSuffix(system, resultConvention))
+	if start := strings.LastIndex(system, conventionStart); start >= 0 && strings.HasSuffix(system, conventionEnd) {
+		system = system[:start]
+	}
+	return strings.TrimSpace(system)
 }
 
 // WithoutSystemPrompt returns a user's message without the system prompt that a plugin put in front of it.
 func WithoutSystemPrompt(message string) string {
-	_, rest, found := strings.Cut(message, resultConvention)
+	_, rest, found := strings.Cut(message, conventionEnd)
 	if _, prompt, inline := strings.Cut(rest, "\n\n---\n\n"); found && inline {
 		return prompt
 	}

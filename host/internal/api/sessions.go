@@ -45,7 +45,7 @@ func (c *call) viewer() viewer {
 // view takes a record and the latest attempt of its chain.
 func (projects viewer) view(r, latest session.Record) view {
 	done := latest.Status != session.Running
-	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), RunName: r.Title, Done: done, Failed: done && !latest.Succeeded(), ProjectName: r.ProjectID()}
+	v := view{Record: r, Name: r.Name(), Title: r.Subject(200), RunName: r.Title, Done: done, Failed: done && !r.Succeeded() && r.Outcome != session.Outcome(session.Running), ProjectName: r.ProjectID()}
 	if latest.ID != r.ID {
 		v.Fallback = latest.Name()
 	}
@@ -146,7 +146,7 @@ func (c *call) filter() (service.Filter, error) {
 		return service.Filter{}, err
 	}
 	filter := service.Filter{
-		Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status"),
+		Agent: c.FormValue("agent"), Runtime: c.FormValue("runtime"), Status: c.FormValue("status"), Outcome: c.FormValue("outcome"),
 		Since: since.Start, Until: until.End, Grep: c.FormValue("grep"), File: c.FormValue("file"), Labels: c.URL.Query()["label"],
 	}
 	return c.inProject(filter)

@@ -60,8 +60,9 @@ func (b applyBody) reviewed() (string, error) {
 }
 
 type applyReply struct {
-	Checkout string      `json:"checkout"`
-	Files    []git.Lines `json:"files"`
+	Checkout string          `json:"checkout"`
+	Outcome  session.Outcome `json:"outcome"`
+	Files    []git.Lines     `json:"files"`
 	// Conflicts has the files that are left for the user to resolve.
 	Conflicts []string `json:"conflicts"`
 	Branch    string   `json:"branch"`
@@ -94,15 +95,15 @@ func (c *call) applyToCheckout(r session.Record, options apply.Options) (any, er
 	if applied.Err != nil {
 		return c.conflictReply(applied.Err, applied.Notes)
 	}
-	return applyReply{Checkout: applied.Checkout, Files: orEmpty(applied.Files), Conflicts: orEmpty(applied.Conflicted), Warnings: orEmpty(applied.Notes)}, nil
+	return applyReply{Checkout: applied.Checkout, Outcome: applied.Outcome, Files: orEmpty(applied.Files), Conflicts: orEmpty(applied.Conflicted), Warnings: orEmpty(applied.Notes)}, nil
 }
 
 func (c *call) commitTo(r session.Record, branch apply.Branch) (any, error) {
-	committed, err := c.service.CommitTo(c.Context(), r, branch)
+	committed, outcome, err := c.service.CommitTo(c.Context(), r, branch)
 	if err != nil {
 		return c.conflictReply(err, committed.Notes)
 	}
-	return applyReply{Checkout: committed.Checkout, Files: orEmpty(committed.Files), Conflicts: []string{}, Branch: branch.Name, Commit: committed.Commit, Warnings: orEmpty(committed.Notes)}, nil
+	return applyReply{Checkout: committed.Checkout, Outcome: outcome, Files: orEmpty(committed.Files), Conflicts: []string{}, Branch: branch.Name, Commit: committed.Commit, Warnings: orEmpty(committed.Notes)}, nil
 }
 
 // conflictReply lists the files of a conflict beside its message. It passes any other error on.

@@ -1,11 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -24,17 +24,26 @@ type AppliedTask struct {
 	Error     string   `json:"error"`
 }
 
-// Apply brings in the change of each task that has passed in a worktree, in the order of the file. Each is all or nothing,
+// Apply brings in the change of each task whose outcome is a success, in the order of the file. Each is all or nothing,
 // and one that does not fit keeps no other out. Even with an error, it returns those that it got to.
 func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status Status, err error) {
 	status, err = b.Status(ctx)
 	if err != nil {
 		return nil, status, err
 	}
+	ledger := b.folder.Ledger()
+	manifest, err := b.folder.Manifest()
+	if err := cmp.Or(err, ledger.ReadOn(nil)); err != nil {
+		return nil, status, err
+	}
+	hadPassed := map[string]bool{}
+	for _, task := range manifest.Tasks {
+		hadPassed[task.Name] = ledger.Entries[task.UUID].State == Passed
+	}
 	var records []session.Record
 	var places []int
 	for _, task := range status.Tasks {
-		if task.State != Passed {
+		if task.State != Passed && !hadPassed[task.Name] { // The user expects one that had, and is told why it is left out.
 			continue
 		}
 		r, err := b.service.Store().ByID(task.Session)
@@ -49,15 +58,18 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status Status,
 			continue
 		}
 		result := AppliedTask{Name: task.Name, Session: r.ID, Files: []git.Lines{}, Conflicts: []string{}}
-		if err := b.checkStillPassed(task, r); err != nil {
-			result.Error = fmt.Sprintf("not applied; %v", err)
-		} else {
+		switch anyway := fmt.Sprintf("`apx session apply %s` applies it anyway", r.ID); {
+		case task.Changed:
+			result.Error = "not applied; its line has changed since it ran; " + anyway
+		case task.State != Passed:
+			result.Error = fmt.Sprintf("not applied; its outcome is now %s; %s", task.Outcome, anyway)
+		default:
 			records, places = append(records, r), append(places, len(applied))
 		}
 		applied = append(applied, result)
 	}
 	for first := 0; first < len(records); first += appliedAtOnce {
-		for i, result := range b.service.ApplyAll(ctx, records[first:min(first+appliedAtOnce, len(records))], apply.Options{}) {
+		for i, result := range b.service.ApplyPassed(ctx, records[first:min(first+appliedAtOnce, len(records))]) {
 			if ctx.Err() != nil && result.Err != nil {
 				return applied[:places[first+i]], status, ctx.Err()
 			}
@@ -82,33 +94,4 @@ func (b Batch) takeResult(task *AppliedTask, result apply.Result) {
 	} else {
 		task.Files = result.Files
 	}
-}
-
-// checkStillPassed refuses a change that is no longer what the file asks for, or no longer what passed.
-func (b Batch) checkStillPassed(task TaskStatus, r session.Record) error {
-	anyway := fmt.Sprintf("`apx session apply %s` applies it anyway", r.ID)
-	if task.Changed {
-		return fmt.Errorf("its line has changed since it ran; %s", anyway)
-	}
-	w, err := b.service.WorktreeOf(r)
-	if err != nil {
-		return err
-	}
-	for _, id := range slices.Backward(w.Runs) {
-		if id == r.ID {
-			break
-		}
-		latest, err := b.service.Store().ByID(id)
-		if errors.Is(err, fs.ErrNotExist) { // it never started, or has been deleted
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if !latest.Succeeded() {
-			return fmt.Errorf("%s has run in its worktree since, without success so far; %s", latest.ID, anyway)
-		}
-		break
-	}
-	return nil
 }

@@ -25,9 +25,14 @@ const (
 	Cancelled State = "cancelled"
 )
 
+// HasEnded tells that running the batch again would not go on with the task unasked.
+func (s State) HasEnded() bool { return s == Passed || s == Failed }
+
 // Standing is what is known of a task's chain.
 type Standing struct {
 	State State `json:"state"`
+	// Outcome is that of its latest run, and is empty before the first.
+	Outcome session.Outcome `json:"outcome"`
 	// Session is the id of its latest attempt, if it has one.
 	Session    string       `json:"session"`
 	Attempts   int          `json:"attempts"`

@@ -22,6 +22,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/poll"
+	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -35,7 +36,7 @@ const RunnerCommand = "__batch"
 
 const (
 	// orderVersion is raised with every change to an order. After an upgrade, a daemon may give one to a runner of another release.
-	orderVersion = 4
+	orderVersion = 5
 	// lockDescriptor is the batch's lock, which the runner inherits.
 	lockDescriptor = 3
 	// settingsPatience is how long a runner waits for a runtimes.toml that it can read.
@@ -109,6 +110,8 @@ type runner struct {
 	mu sync.Mutex
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
 	spentUntil map[string]time.Time
+	// lacks is as in load.
+	lacks []string
 	// inPools has the tasks that have just been set aside.
 	inPools []pooledTask
 }
@@ -144,7 +147,7 @@ func (r *runner) startAll(ctx context.Context) bool {
 	for atWork, tasks := 0, r.order.Tasks; len(tasks) > 0; {
 		next := tasks[0]
 		r.mu.Lock()
-		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, isCancelled: r.folder.Cancelled()}, next)
+		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, isCancelled: r.folder.Cancelled()}, next)
 		r.mu.Unlock()
 		if m == takeUp && !next.Live {
 			if err := r.awaitSettings(ctx); err != nil {
@@ -206,6 +209,11 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	}
 	r.mu.Lock()
 	r.order.Spent += max(0, standing.cost()-task.Counted)
+	if missing := chain.Record.Missing; missing != "" {
+		r.lacks = append(r.lacks, missing)
+	} else if len(r.lacks) < lacksToPause {
+		r.lacks = nil
+	}
 	r.mu.Unlock()
 	if err := r.folder.Note(task.UUID, standing); err != nil { // its records still tell
 		r.Warn(err.Error())
@@ -223,7 +231,7 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 	if err != nil {
 		return run.Chain{}, err
 	}
-	before, err := r.Chain(ctx, first)
+	before, err := r.Task(ctx, first)
 	if err != nil {
 		return before, err
 	}
@@ -231,7 +239,10 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 		if r.setAside(task, before.Record) {
 			return before, errInPool
 		}
-		return r.Wait(ctx, first)
+		if _, err := r.Wait(ctx, before.Record); err != nil {
+			return before, err
+		}
+		return r.Task(ctx, first)
 	}
 	return r.startAndWait(ctx, task, before)
 }
@@ -256,14 +267,12 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if r.setAside(task, started.Record) {
 		return before, errInPool
 	}
-	if len(before.Earlier) > 0 {
-		started.Record = before.Earlier[0]
-	} else if before.Record.ID != "" {
-		started.Record = before.Record
-	}
 	chain, err := started.Wait(ctx)
 	if err != nil {
 		return started.Chain, err
+	}
+	if before.Record.ID != "" {
+		chain.Earlier = slices.Concat(before.Earlier, []session.Record{before.Record}, chain.Earlier)
 	}
 	r.learnFrom(chain.Record, runtimes)
 	return chain, nil
@@ -283,9 +292,15 @@ func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain
 	} else {
 		req.From = &before.Record
 		req.Again = true
-		req.Worktree = nil // it has the one that it began with, or none
+		req.Worktree = nil             // it has the one that it began with, or none
+		if before.Record.Batch == "" { // It is a follow-up, which has a prompt and a check of its own.
+			req = request.Request{Caller: req.Caller, From: req.From, Again: true, Ceiling: req.Ceiling, Background: true}
+		}
 	}
 	spec, err := r.Resolve(ctx, req)
+	if wasStopped(before) {
+		spec.Spent = r.Spent(before)
+	}
 	if err != nil || !spec.Worktree {
 		return spec, err
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -17,6 +19,9 @@ import (
 
 // maxRounds is how often one runner starts a task, when its processes are killed or something is in its way.
 const maxRounds = 4
+
+// lacksToPause is how many tasks in a row may end for want of a program or a folder before no more are paid for.
+const lacksToPause = 3
 
 // isDue tells whether a new runner has to see to a task. It takes one that failed before it had a session, since nothing of it has happened.
 func isDue(standing Standing, hasChanged, retryFailed bool) bool {
@@ -47,6 +52,8 @@ type load struct {
 	// spent is in dollars, and so is most, unless that is 0.
 	spent, most float64
 	isCancelled bool
+	// lacks has what each of the last tasks could not be checked or set up without, if they have ended so one after another.
+	lacks []string
 }
 
 // move is what a runner does about the next task in its order.
@@ -66,6 +73,9 @@ func schedule(l load, next orderedTask) (m move, reason string) {
 		return stop, ""
 	case l.atWork >= l.jobs:
 		return awaitOne, ""
+	case !next.Live && len(l.lacks) >= lacksToPause:
+		return stop, fmt.Sprintf("%d tasks in a row could not be checked without %s; `apx check` tries the check with no model", len(l.lacks),
+			strings.Join(slices.Compact(slices.Sorted(slices.Values(l.lacks))), " or "))
 	case !next.Live && l.most > 0 && *session.RoundCost(&l.spent) >= l.most:
 		return stop, fmt.Sprintf("it had cost %s, and --max-total-cost is %s", run.Dollars(l.spent), run.Dollars(l.most))
 	}
@@ -81,5 +91,5 @@ func goesAgain(round int, chain run.Chain, err error) (again bool, pause time.Du
 	case fault.KindOf(err) == fault.Conflict || errors.Is(err, backend.ErrDied):
 		return true, time.Duration(round) * time.Second
 	}
-	return err == nil && chain.CutShort && !chain.Record.Succeeded() && chain.Record.Status != session.Cancelled, 0
+	return err == nil && chain.CutShort && wasStopped(chain), 0
 }

@@ -20,13 +20,16 @@ type facts struct {
 	hasRunner, isCancelled bool
 }
 
-// standing goes by a task's records, which `session retry` or a recovery may have added to, for as long as it has any.
+// outcomeOfState is all that can be said of a task with no record, and no outcome in the ledger.
+var outcomeOfState = map[State]session.Outcome{Passed: session.Done, Failed: session.Outcome(session.Failed), Cancelled: session.Outcome(session.Cancelled)}
+
+// standing goes by a task's records, which a follow-up, `session retry` or a recovery may have added to, for as long as it has any.
 func (f facts) standing() Standing {
 	r, standing := f.chain.Record, f.entry
 	if r.ID != "" {
 		standing = Standing{
-			Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.chain.Whole().CostUSD,
-			Detail: plain.Line(cmp.Or(run.Fault(r), r.Result, r.WaitingReason), 300),
+			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.chain.Whole().CostUSD,
+			Detail: plain.Line(cmp.Or(run.Reason(r), r.Result, r.WaitingReason), 300),
 		}
 	}
 	// If the ledger knows of the same session as the records, it has the later news.
@@ -36,17 +39,18 @@ func (f facts) standing() Standing {
 	}
 	switch {
 	case f.entry.State == Running && isLatest && f.hasRunner, f.chain.Live, r.Status == session.Running:
-		standing.State = Running
+		standing.State, standing.Outcome = Running, session.Outcome(session.Running)
 	case r.ID == "" && f.entry.State == Running && f.isStarting:
-		standing = Standing{State: Running}
+		standing = Standing{State: Running, Outcome: session.Outcome(session.Running)}
 	case r.ID == "" && (f.entry.State == Running || f.entry.State == ""):
 		standing = Standing{State: Queued}
 	case r.ID == "": // It could not be started, or has been pruned.
+		standing.Outcome = cmp.Or(standing.Outcome, outcomeOfState[standing.State])
 	case r.Succeeded():
 		standing.State = Passed
 	case r.Status == session.Cancelled:
 		standing.State = Cancelled
-	case f.chain.CutShort || r.ErrorKind == sdk.KindRateLimit:
+	case wasStopped(f.chain):
 		standing.State = Queued
 	default:
 		standing.State = Failed
@@ -55,4 +59,10 @@ func (f facts) standing() Standing {
 		standing.State = Cancelled
 	}
 	return standing
+}
+
+// wasStopped tells that a task's failure is not its own, so that the batch goes on with it unasked.
+func wasStopped(chain run.Chain) bool {
+	r := chain.Record
+	return chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled || r.ErrorKind == sdk.KindRateLimit
 }

@@ -55,8 +55,10 @@ type Summary struct {
 	Active  bool   `json:"active"`
 	Stopped string `json:"stopped"`
 	// Counts has how many tasks are in each state.
-	Counts  map[State]int `json:"counts"`
-	Changed int           `json:"changed"`
+	Counts map[State]int `json:"counts"`
+	// Outcomes has how many of those that have passed or failed have each.
+	Outcomes map[session.Outcome]int `json:"outcomes"`
+	Changed  int                     `json:"changed"`
 	// CostUSD leaves out the tasks that have run and reported none, which WithoutCost counts.
 	CostUSD      *float64 `json:"cost_usd"`
 	WithoutCost  int      `json:"tasks_without_cost"`
@@ -159,7 +161,7 @@ func (b Batch) Status(ctx context.Context) (Status, error) {
 	}
 	status := Status{Summary: Summary{
 		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
-		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0},
+		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
 	}}
 	for _, task := range manifest.Tasks {
 		status.add(statusOf(task, standings[task.UUID]))
@@ -173,6 +175,9 @@ func (b Batch) Status(ctx context.Context) (Status, error) {
 func (s *Status) add(task TaskStatus) {
 	s.Tasks = append(s.Tasks, task)
 	s.Counts[task.State]++
+	if task.State.HasEnded() {
+		s.Outcomes[task.Outcome]++
+	}
 	if task.Changed {
 		s.Changed++
 	}
@@ -183,15 +188,15 @@ func (s *Status) add(task TaskStatus) {
 	}
 }
 
-// standingOf reads what is known of a task. It spares the records of one that has passed.
+// standingOf reads what is known of a task.
 func (b Batch) standingOf(ctx context.Context, task Task, ledger *Ledger, known facts) (Standing, error) {
-	if known.entry = ledger.Entries[task.UUID].Standing; known.entry.State == "" || known.entry.State == Passed {
+	if known.entry = ledger.Entries[task.UUID].Standing; known.entry.State == "" {
 		return known.standing(), nil
 	}
 	id := session.IDOf(task.UUID)
 	first, err := b.service.Store().ByID(id)
 	if err == nil {
-		known.chain, err = b.service.Chain(ctx, first)
+		known.chain, err = b.service.Task(ctx, first)
 	} else if errors.Is(err, fs.ErrNotExist) {
 		known.isStarting, err = session.Dir(b.service.Home, id).Supervised()
 	}
@@ -228,7 +233,7 @@ func (b Batch) settle(ctx context.Context) error {
 		return err
 	}
 	for uuid, standing := range standings {
-		if hasEnded := standing.State == Passed || standing.State == Failed; hasEnded && standing.State != ledger.Entries[uuid].State {
+		if noted := ledger.Entries[uuid]; standing.State.HasEnded() && (standing.State != noted.State || standing.Outcome != noted.Outcome) {
 			err = cmp.Or(err, b.folder.Note(uuid, standing))
 		}
 	}

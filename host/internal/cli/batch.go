@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type batchCmd struct {
@@ -60,7 +61,7 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts), batchCost(s), home.Abbreviate(s.File)}
+		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s), home.Abbreviate(s.File)}
 	})
 }
 
@@ -123,7 +124,7 @@ func (cmd *batchApplyCmd) Run(a *app, b batch.Batch) error {
 		}
 	}
 	empty := "No task has passed in a worktree, so there is nothing to apply."
-	if err := printList(a.console, cmd.JSON, applied, empty, []string{"TASK", "SESSION", "LINES", "OUTCOME"}, appliedRow); err != nil {
+	if err := printList(a.console, cmd.JSON, applied, empty, []string{"TASK", "SESSION", "LINES", "RESULT"}, appliedRow); err != nil {
 		return err
 	}
 	if others := len(status.Tasks) - status.Counts[batch.Passed]; others > 0 {
@@ -160,7 +161,7 @@ func appliedRow(task batch.AppliedTask) []string {
 }
 
 func printBatch(a *app, status batch.Status, asJSON bool) error {
-	header := []string{"TASK", "STATE", "SESSION", "ATTEMPTS", "COST", "PROMPT", "RESULT"}
+	header := []string{"TASK", "OUTCOME", "SESSION", "ATTEMPTS", "COST", "PROMPT", "RESULT"}
 	err := printList(a.console, asJSON, status.Tasks, "", header, func(task batch.TaskStatus) []string {
 		if task.Session == "" {
 			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
@@ -171,7 +172,7 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 		return err
 	}
 	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts), batchCost(status.Summary))
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Summary))
 	return nil
 }
 
@@ -197,7 +198,16 @@ func adviseOn(a *app, status batch.Status) {
 	if unstarted > 0 {
 		a.say("apx: next: the same `apx batch run` tries again with the tasks that could not be started")
 	}
-	if status.Counts[batch.Failed] > unstarted {
+	if status.Outcomes[session.Blocked] > 0 {
+		a.say("apx: next: `apx session send ID TEXT` answers a task that is blocked")
+	}
+	if status.Outcomes[session.NeedsReview] > 0 {
+		a.say("apx: next: `apx session diff ID` shows a task that needs review, and `apx session apply ID` takes it")
+	}
+	if status.Outcomes[session.Unchecked] > 0 {
+		a.say("apx: next: `apx check ID` checks a task whose files have changed")
+	}
+	if status.Counts[batch.Failed] > unstarted+status.Outcomes[session.Blocked]+status.Outcomes[session.NeedsReview]+status.Outcomes[session.Unchecked] {
 		a.say("apx: next: `apx session get ID` shows why a task failed, and `apx batch run` with --retry-failed goes on with them all")
 	}
 	if status.Changed > 0 {
@@ -207,6 +217,9 @@ func adviseOn(a *app, status batch.Status) {
 
 func describeState(task batch.TaskStatus) string {
 	state := string(task.State)
+	if task.State.HasEnded() {
+		state = string(task.Outcome)
+	}
 	if task.WaitingFor != "" {
 		state = "waiting for " + string(task.WaitingFor)
 	}
@@ -216,9 +229,15 @@ func describeState(task batch.TaskStatus) string {
 	return state
 }
 
-func describeCounts(counts map[batch.State]int) string {
+// describeCounts goes by outcome for the tasks that have ended, and by state for the others.
+func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int) string {
 	var parts []string
-	for _, state := range []batch.State{batch.Passed, batch.Failed, batch.Cancelled, batch.Running, batch.Queued} {
+	for _, outcome := range session.Outcomes {
+		if outcomes[outcome] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", outcomes[outcome], outcome))
+		}
+	}
+	for _, state := range []batch.State{batch.Cancelled, batch.Running, batch.Queued} {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}

@@ -19,7 +19,7 @@ import (
 // followBatch shows a batch until it ends, and returns the exit status for that.
 func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error {
 	debug.FreeOSMemory() // what the file took, before a wait that may last all night
-	table := &taskTable{console: a.console, states: map[string]batch.State{}, counts: map[batch.State]int{}}
+	table := &taskTable{console: a.console, standings: map[string]batch.Standing{}, counts: map[batch.State]int{}, outcomes: map[session.Outcome]int{}}
 	table.live = term.Start(a.stderr, table.lines)
 	status, err := b.Wait(ctx, table.update)
 	table.live.Stop()
@@ -45,10 +45,11 @@ type taskTable struct {
 	// live is nil where there is no terminal.
 	live *term.Live
 
-	mu      sync.Mutex
-	states  map[string]batch.State
-	counts  map[batch.State]int
-	running []runningTask
+	mu        sync.Mutex
+	standings map[string]batch.Standing
+	outcomes  map[session.Outcome]int
+	counts    map[batch.State]int
+	running   []runningTask
 }
 
 type runningTask struct {
@@ -59,11 +60,11 @@ type runningTask struct {
 func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if before, known := t.states[task.Name]; known {
-		t.counts[before]--
+	if before, known := t.standings[task.Name]; known {
+		t.count(before, -1)
 	}
-	t.states[task.Name] = task.State
-	t.counts[task.State]++
+	t.standings[task.Name] = batch.Standing{State: task.State, Outcome: task.Outcome}
+	t.count(task.Standing, 1)
 
 	place := slices.IndexFunc(t.running, func(r runningTask) bool { return r.Name == task.Name })
 	isRunning := task.State == batch.Running
@@ -83,6 +84,13 @@ func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 		t.console.say("• %s", describeTask(task))
 	case !isRunning:
 		t.live.Leave("· " + describeTask(task))
+	}
+}
+
+func (t *taskTable) count(standing batch.Standing, more int) {
+	t.counts[standing.State] += more
+	if standing.State.HasEnded() {
+		t.outcomes[standing.Outcome] += more
 	}
 }
 
@@ -109,5 +117,5 @@ func (t *taskTable) lines(frame rune, room int) (lines []string) {
 	for _, task := range t.running[:min(len(t.running), room-1)] {
 		lines = append(lines, fmt.Sprintf("%c %6s  %s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus), task.Subject))
 	}
-	return append(lines, describeCounts(t.counts))
+	return append(lines, describeCounts(t.counts, t.outcomes))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -85,7 +86,7 @@ func (r entrantRow) cells() []string {
 		tokens += "/" + number(r.whole.OutputTokens)
 	}
 	return []string{
-		r.Runtime, string(r.Status), verdictOf(r.Record), elapsed(r.whole), tokens, dollars(r.whole.CostUSD),
+		r.Runtime, string(r.Outcome), elapsed(r.whole), tokens, dollars(r.whole.CostUSD),
 		strconv.Itoa(len(r.Files)), linesOf(r.Files...), plain.Line(cmp.Or(r.Result, r.Error), 50),
 	}
 }
@@ -95,7 +96,7 @@ func printEntrants(a *app, entrants []service.Entrant, asJSON bool) error {
 	for _, e := range entrants {
 		rows = append(rows, entrantRow{Record: e.Record, Files: e.Files, whole: e.Whole()})
 	}
-	header := []string{"RUNTIME", "STATUS", "CHECK", "TIME", "TOKENS IN/OUT", "COST", "FILES", "LINES", "RESULT"}
+	header := []string{"RUNTIME", "OUTCOME", "TIME", "TOKENS IN/OUT", "COST", "FILES", "LINES", "RESULT"}
 	if err := printList(a.console, asJSON, rows, "", header, entrantRow.cells); err != nil || asJSON {
 		return err
 	}
@@ -115,6 +116,8 @@ func remarksOn(entrants []service.Entrant) (remarks []string) {
 		r := e.Record
 		if r.Error != "" {
 			remarks = append(remarks, fmt.Sprintf("%s %s: %s", r.Runtime, standing(r), r.Error))
+		} else if r.Outcome == session.NeedsReview || r.Outcome == session.Blocked {
+			remarks = append(remarks, r.Runtime+": "+run.Reason(r))
 		}
 		for _, warning := range e.Warnings {
 			if !slices.Contains(remarks, warning) {

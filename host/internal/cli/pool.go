@@ -15,7 +15,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/request"
-	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -162,10 +161,9 @@ func queueRow(line pool.Line) []string {
 }
 
 func poolRunRow(r pool.Run) []string {
-	status := session.Record{Status: r.Status, CheckPassed: r.CheckPassed}.StatusInBrief()
 	cost := dollars(r.CostUSD)
 	if r.Ended == nil {
 		cost = ""
 	}
-	return []string{r.ID, r.Submitted.Local().Format("2006-01-02 15:04"), r.User, r.Runtime, r.Worker, status, cost, plain.Line(r.Subject, 40)}
+	return []string{r.ID, r.Submitted.Local().Format("2006-01-02 15:04"), r.User, r.Runtime, r.Worker, string(r.Outcome), cost, plain.Line(r.Subject, 40)}
 }

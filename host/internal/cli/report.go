@@ -169,12 +169,17 @@ func explain(a *app, chain run.Chain) {
 		a.say("apx: next: the run had the permission %s; %s", r.Permission, wayToAllow(r))
 	}
 	if r.Error != "" {
-		a.say("apx: %s %s: %s", r.Runtime, standing(r), r.Error)
+		a.say("apx: %s %s: %s", r.Runtime, ownStanding(r), r.Error)
 	}
-	if r.FailedCheck() {
-		a.say("%sapx: the check failed", indent(lastLines(r.CheckOutput, checkLinesShown)))
-	} else if r.CheckPassed != nil {
+	switch reason := run.Reason(r); {
+	case r.FailedCheck() && r.Outcome == r.OwnOutcome():
+		a.say("%sapx: %s", indent(lastLines(r.CheckOutput, checkLinesShown)), cmp.Or(strings.TrimPrefix(reason, r.Error), "the check failed"))
+	case r.Outcome == session.Unchanged:
+		a.say("apx: the check passed, but the run changed nothing")
+	case r.Outcome == session.Passed:
 		a.say("apx: the check passed")
+	case reason != r.Error && reason != "":
+		a.say("apx: %s", reason)
 	}
 	if r.ResetsAt != nil {
 		a.say("apx: the quota resets at %s", resetTime(r))
@@ -238,27 +243,33 @@ func footer(r session.Record) string {
 	if r.ExitCode != nil {
 		end = fmt.Sprintf("exit %d", *r.ExitCode)
 	}
-	if r.FailedCheck() {
-		end += ", check failed"
+	if r.Status == session.Completed && r.Outcome != session.Done {
+		end += ", " + r.Outcome.Words()
 	}
 	return fmt.Sprintf("# %s | %s | session: %s", r.Runtime, end, home.Abbreviate(cmp.Or(r.TranscriptPath, r.Path)))
 }
 
-// standing is a record's status with the kind of its failure, or what it waits for.
+// standing is the outcome of a record's run, with the kind of its failure or what it waits for.
 func standing(r session.Record) string {
-	if r.ErrorKind != "" {
-		return fmt.Sprintf("%s (%s)", r.Status, r.ErrorKind)
+	if r.ErrorKind != "" && r.Outcome == session.Outcome(r.Status) {
+		return fmt.Sprintf("%s (%s)", r.Outcome, r.ErrorKind)
 	}
-	return r.StatusInBrief()
+	return r.Standing()
+}
+
+// ownStanding is the same for the attempt alone, by its status.
+func ownStanding(r session.Record) string {
+	r.Outcome = session.Outcome(r.Status)
+	return standing(r)
 }
 
 func statusOf(r session.Record) error {
 	switch {
 	case r.Succeeded():
 		return nil
-	case r.Status == session.TimedOut:
+	case r.Outcome == session.Outcome(session.TimedOut):
 		return exitStatus(fault.ExitTimedOut)
-	case r.Status == session.Cancelled:
+	case r.Outcome == session.Outcome(session.Cancelled):
 		return exitStatus(fault.ExitCancelled)
 	case r.ErrorKind == sdk.KindNotInstalled:
 		return exitStatus(fault.ExitMissing)

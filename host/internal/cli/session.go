@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -67,10 +68,14 @@ func (sessionGetCmd) Help() string {
 
 func (cmd *sessionGetCmd) Run(a *app, r session.Record) error {
 	ctx := context.Background()
-	switch {
-	case cmd.Full:
+	if cmd.Full {
 		return printTranscript(a, r, cmd.JSON)
-	case cmd.JSON:
+	}
+	r, err := a.service.WithOutcome(ctx, r)
+	if err != nil {
+		return err
+	}
+	if cmd.JSON {
 		return a.printJSON(r)
 	}
 	latest, err := a.service.Latest(ctx, r)
@@ -138,12 +143,12 @@ func printRecord(a *app, r, latest session.Record, chain session.Usage) {
 	if chain.Runs > 1 {
 		chainCost = totalCost(chain)
 	}
-	status := standing(r)
+	status := ownStanding(r)
 	if r.ExitCode != nil {
 		status += fmt.Sprintf(", exit %d", *r.ExitCode)
 	}
 	a.printFields("id", r.Name(), "name", r.Title, "labels", strings.Join(r.LabelList(), "\n"), "agent", r.Agent, "runtime", r.Runtime, "model", r.Model,
-		"batch", r.Batch, "pool", r.Pool, "worker", r.Worker, "status", status, "waiting", r.WaitingReason, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
+		"batch", r.Batch, "pool", r.Pool, "worker", r.Worker, "outcome", outcomeOf(r), "status", status, "waiting", r.WaitingReason, "check", verdictOf(r), "error", r.Error, "resets", resetTime(r), "result", r.Result,
 		"started", r.Started.Local().Format(timeLayout), "time", elapsed(r), "cwd", home.Abbreviate(r.Cwd),
 		"permission", permissionOf(r), "denied", strings.Join(r.Denied, "\n"), "warnings", strings.Join(r.Warnings, "\n"),
 		"by", starterOf(r), "commit", r.Commit, "files", firstFiles(r),
@@ -200,6 +205,14 @@ func partly(sum string, without, runs int) string {
 		return sum
 	}
 	return fmt.Sprintf("%s + %d unknown", sum, without)
+}
+
+// outcomeOf adds the reason, unless that is the record's own error.
+func outcomeOf(r session.Record) string {
+	if reason := run.Reason(r); reason != "" && reason != r.Error && r.Outcome != session.CheckFailed {
+		return fmt.Sprintf("%s (%s)", r.Outcome, strings.TrimPrefix(reason, "it is blocked: "))
+	}
+	return string(r.Outcome)
 }
 
 // verdictOf is empty if no check gave one.

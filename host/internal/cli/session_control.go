@@ -82,9 +82,13 @@ func (cmd *sessionCancelCmd) Run(a *app, r session.Record) error {
 
 func printStanding(a *app, r session.Record, asJSON bool) error {
 	if asJSON {
+		r, err := a.service.WithOutcome(context.Background(), r)
+		if err != nil {
+			return err
+		}
 		return a.printJSON(r)
 	}
-	a.printf("%s %s", r.Name(), standing(r))
+	a.printf("%s %s", r.Name(), ownStanding(r))
 	return nil
 }
 

@@ -87,7 +87,7 @@ func markdownOf(export service.Export) string {
 	var d document
 	last := export.Runs[len(export.Runs)-1]
 	fmt.Fprintf(&d, "# Session %s\n", inlineCode(export.ID))
-	d.facts("Task", export.Runs[0].Subject(200), "Status", standing(last.Record), "Result", last.Result, "Total cost", totalCost(export.Total))
+	d.facts("Task", export.Runs[0].Subject(200), "Outcome", outcomeOf(last.Record), "Result", last.Result, "Total cost", totalCost(export.Total))
 	d.block("## Left out", "text", strings.Join(export.Warnings, "\n"))
 	for i, r := range export.Runs {
 		fmt.Fprintf(&d, "\n## Run %d: %s\n", i+1, inlineCode(r.Name()))
@@ -98,7 +98,7 @@ func markdownOf(export service.Export) string {
 }
 
 func (d *document) addRun(r service.ExportedRun) {
-	d.facts("Status", standing(r.Record), "Error", r.Error, "Result", r.Result, "Check", verdictOf(r.Record), "Goes on from", parentOf(r.Record),
+	d.facts("Status", ownStanding(r.Record), "Error", r.Error, "Blocked", r.Blocked, "Protected files", strings.Join(r.ProtectedFiles, ", "), "Result", r.Result, "Check", verdictOf(r.Record), "Goes on from", parentOf(r.Record),
 		"Agent", r.Agent, "Runtime", r.Runtime, "Model", r.Model, "Permission", permissionOf(r.Record), "Labels", strings.Join(r.LabelList(), " "),
 		"Started", r.Started.UTC().Format(timeLayout), "Time", elapsed(r.Record), "By", starterOf(r.Record), "Worker", r.Worker, "Commit", r.Commit,
 		"Tokens", tokensOf(r.Record), "Cost", dollars(r.CostUSD))

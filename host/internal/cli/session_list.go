@@ -78,7 +78,8 @@ func inRepository(typed string) string {
 
 type sessionListCmd struct {
 	searchFilter
-	Last uint `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list, 20 by default; 0 lists all."`
+	Outcome string `placeholder:"WORD" help:"Only the runs with this outcome, each by its last attempt: passed, done, unchanged, needs_review, unchecked, check_failed, blocked, or a status."`
+	Last    uint   `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list, 20 by default; 0 lists all."`
 	jsonFlag
 }
 
@@ -89,6 +90,7 @@ func (sessionListCmd) Help() string {
 
 func (cmd *sessionListCmd) Run(a *app, filter service.Filter) error {
 	debug.SetGCPercent(400) // the names of all the records stay live, so a collection would free little
+	filter.Outcome = cmd.Outcome
 	records, err := a.service.List(context.Background(), filter, int(cmd.Last))
 	if err != nil {
 		return err
@@ -102,7 +104,7 @@ func (cmd *sessionListCmd) Run(a *app, filter service.Filter) error {
 }
 
 func printSessions(a *app, records []session.Record, asJSON, withProject bool, empty string) error {
-	header := []string{"ID", "NAME", "STARTED", "AGENT", "RUNTIME", "STATUS", "TIME", "RESULT"}
+	header := []string{"ID", "NAME", "STARTED", "AGENT", "RUNTIME", "STATUS", "OUTCOME", "TIME", "RESULT"}
 	var names map[string]string
 	if withProject {
 		header = slices.Insert(header, 3, "PROJECT")
@@ -110,8 +112,8 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 	}
 	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
 		row := []string{
-			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, r.StatusInBrief(), elapsed(r),
-			plain.Line(cmp.Or(r.Result, r.Error), 60),
+			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), r.Standing(), elapsed(r),
+			plain.Line(cmp.Or(r.Blocked, r.Result, r.Error), 60),
 		}
 		if withProject {
 			row = slices.Insert(row, 3, cmp.Or(names[r.ProjectID()], r.ProjectID()))

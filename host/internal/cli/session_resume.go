@@ -38,7 +38,7 @@ type sessionSendCmd struct {
 }
 
 func (sessionSendCmd) Help() string {
-	return "It runs in the same native session and folder, with the same permission and run options, and makes a new record. " +
+	return "It runs in the same native session and folder, with the same permission, check and run options, and makes a new record. " +
 		"Another --runtime or --agent takes the work over, with a brief of what was done." + example(`apx session send last "Now add tests"`, `apx session send last --runtime codex "Finish this"`)
 }
 
@@ -62,7 +62,7 @@ type sessionRetryCmd struct {
 
 func (sessionRetryCmd) Help() string {
 	return "It goes on in the same native session and worktree, with the same task and limits unless a flag gives others. Another --runtime gets a brief. " +
-		"After a failed check, the runtime is told why." +
+		"After a failed check, the runtime is told why. If the work lacks only a verdict, only the check runs." +
 		example("apx session retry last", "apx session retry last --retries 3 --timeout 20m")
 }
 

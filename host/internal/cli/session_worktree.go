@@ -119,7 +119,7 @@ func (cmd *sessionApplyCmd) Run(a *app) error {
 }
 
 func (cmd *sessionApplyCmd) commit(ctx context.Context, a *app, r session.Record) error {
-	committed, err := a.service.CommitTo(ctx, r, apply.Branch{Name: *cmd.Branch, Message: cmd.Message})
+	committed, _, err := a.service.CommitTo(ctx, r, apply.Branch{Name: *cmd.Branch, Message: cmd.Message})
 	nameIfElsewhere(a, committed.Checkout)
 	a.warn(committed.Notes...)
 	if err != nil {

@@ -2,7 +2,10 @@ package git
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -104,3 +107,14 @@ func (s Survey) ChangedSince(ctx context.Context, skip string) ([]string, error)
 
 // Differing lists the files that were not as in Commit.
 func (s Survey) Differing() []string { return slices.Sorted(maps.Keys(s.differing)) }
+
+// Fingerprint is the same for two surveys between which no file has changed.
+func (s Survey) Fingerprint() string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, s.Commit)
+	for _, path := range s.Differing() {
+		file := s.differing[path]
+		fmt.Fprintf(sum, "%q %d %d %d\n", path, file.size, file.mode, file.modified.UnixNano())
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -13,6 +13,7 @@ import (
 type ProjectSettings struct {
 	Check   string   `toml:"check"`
 	Retries int      `toml:"retries"`
+	Protect []string `toml:"protect"`
 	Setup   string   `toml:"setup"`
 	Copy    []string `toml:"copy"`
 	Base    string   `toml:"base"`

@@ -51,6 +51,10 @@ func termsOf(r session.Record, folder session.Folder, isUnfinished, withText boo
 	add("runtime", r.Runtime)
 	add("runtime", r.Plugin)
 	add("status", string(r.Status))
+	add("outcome", string(r.OwnOutcome()))
+	if r.CheckedTree != "" {
+		add("outcome", string(session.Unchecked))
+	}
 	for key, value := range r.Labels {
 		add("label", key)
 		add("label", key+"="+value)
@@ -95,6 +99,9 @@ func expressionOf(q session.Query) string {
 	}
 	if q.Status != "" {
 		oneOf(fact("status", string(q.Status)), unfinished())
+	}
+	if q.Outcome != "" {
+		oneOf(fact("outcome", string(q.Outcome)), unfinished())
 	}
 	for part := range strings.FieldsFuncSeq(q.File, func(r rune) bool { return r == '/' }) {
 		oneOf(fact("file", part), unfinished())

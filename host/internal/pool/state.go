@@ -48,16 +48,19 @@ type State struct {
 	HandedBack []string `json:"handed_back,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
 
+	// Spent is what those takes have used of its limits, as far as they could say.
+	Spent run.Spent `json:"spent,omitzero"`
 	// Cancel and Answers are the submitter's word to the worker.
 	Cancel  bool              `json:"cancel,omitempty"`
 	Answers map[string]Answer `json:"answers,omitempty"`
 
 	// Error is why it has ended with no result. CostUSD covers the takes that were handed back too.
-	Status      session.Status `json:"status,omitempty"`
-	CheckPassed *bool          `json:"check_passed,omitempty"`
-	Error       string         `json:"error,omitempty"`
-	CostUSD     *float64       `json:"cost_usd,omitempty"`
-	Ended       time.Time      `json:"ended,omitzero"`
+	Status      session.Status  `json:"status,omitempty"`
+	CheckPassed *bool           `json:"check_passed,omitempty"`
+	Outcome     session.Outcome `json:"outcome,omitempty"`
+	Error       string          `json:"error,omitempty"`
+	CostUSD     *float64        `json:"cost_usd,omitempty"`
+	Ended       time.Time       `json:"ended,omitzero"`
 }
 
 // Answer is a person's answer to a question of the task's.

@@ -30,16 +30,17 @@ type Line struct {
 
 // Run is a task as everyone in the pool sees it.
 type Run struct {
-	ID          string         `json:"id"`
-	User        string         `json:"user"`
-	Subject     string         `json:"subject"`
-	Runtime     string         `json:"runtime"`
-	Worker      string         `json:"worker"`
-	Status      session.Status `json:"status"`
-	CheckPassed *bool          `json:"check_passed"`
-	CostUSD     *float64       `json:"cost_usd"`
-	Submitted   time.Time      `json:"submitted"`
-	Ended       *time.Time     `json:"ended"`
+	ID          string          `json:"id"`
+	User        string          `json:"user"`
+	Subject     string          `json:"subject"`
+	Runtime     string          `json:"runtime"`
+	Worker      string          `json:"worker"`
+	Status      session.Status  `json:"status"`
+	Outcome     session.Outcome `json:"outcome"`
+	CheckPassed *bool           `json:"check_passed"`
+	CostUSD     *float64        `json:"cost_usd"`
+	Submitted   time.Time       `json:"submitted"`
+	Ended       *time.Time      `json:"ended"`
 }
 
 // NewStatus takes states in any order, and one that is there twice. It keeps so many of the runs that have ended.
@@ -78,6 +79,9 @@ func runOf(s State) Run {
 	r := Run{
 		ID: s.ID, User: s.User, Subject: s.Subject, Runtime: strings.Join(s.Runtimes, ","), Worker: s.Worker,
 		Status: cmp.Or(s.Status, session.Running), CheckPassed: s.CheckPassed, CostUSD: s.CostUSD, Submitted: s.Submitted,
+	}
+	if r.Outcome = s.Outcome; !slices.Contains(session.Outcomes, r.Outcome) { // No worker has said.
+		r.Outcome = session.Record{Status: r.Status, Verdict: session.Verdict{CheckPassed: r.CheckPassed}}.OwnOutcome()
 	}
 	if s.Phase == Done {
 		r.Ended = &s.Ended

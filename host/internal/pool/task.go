@@ -82,5 +82,5 @@ func (r *Result) FailWithoutChange(reason, hint string) {
 	r.Record.Status = session.Failed
 	r.Record.ErrorKind = sdk.KindRuntime
 	r.Record.Error = reason
-	r.Record.CheckPassed = nil
+	r.Record.Verdict = session.Verdict{}
 }

@@ -44,12 +44,18 @@ type ExtraArgs struct {
 // Attempt is what every start takes, a retry too. A nil check or retries takes the project's setting, and an empty one does without it.
 type Attempt struct {
 	Permission Level    `json:"permission,omitempty" placeholder:"LEVEL" help:"read-only, edit or full. By default the session's, or else the runtime's."`
-	Timeout    Duration `json:"timeout,omitempty" placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour in the background and in a batch."`
+	Timeout    Duration `json:"timeout,omitempty" placeholder:"600|10m" help:"Stop the run after this long. The default is 300 seconds, or an hour with a check or a worktree, in the background and in a batch."`
 	ModelChoice
-	Check        *string  `json:"check,omitempty" type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"A shell command that must pass after the run. It runs the model's code as you, unconfined but for --sandbox."`
+	CheckCommand
 	Retries      *int     `json:"retries,omitempty" group:"Tasks" placeholder:"N" help:"Tell the runtime why the check failed, and check again, up to this often."`
 	WaitForQuota Duration `json:"wait_for_quota,omitempty" group:"Tasks" placeholder:"6h" help:"When no runtime is left, wait up to this long for a quota to reset."`
 	Confinement
+}
+
+// CheckCommand is a check, with the files that a run may not edit to pass it.
+type CheckCommand struct {
+	Check   *string  `json:"check,omitempty" type:"verbatim" group:"Tasks" placeholder:"COMMAND" help:"A shell command that the work must pass. It runs the model's code as you, unconfined but for --sandbox."`
+	Protect []string `json:"protect,omitzero" group:"Tasks" sep:"none" placeholder:"GLOB" help:"The check must also pass with these files as they were, as it must with tests and its own scripts. An empty value protects none."`
 }
 
 // ModelChoice is the one run option that a retry can change.

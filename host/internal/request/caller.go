@@ -113,6 +113,8 @@ func (c Caller) authorize(a Args) error {
 	switch {
 	case (a.Check != nil || a.Setup != nil || a.Copy != nil) && !c.May(PickCommands):
 		return fault.Usage.Errorf("check, setup and copy need the token; the page's sign-in gets those that runtimes.toml has for the project")
+	case slices.Contains(a.Protect, "") && !c.May(NameCommands):
+		return fault.Usage.Errorf("only the user can let a run edit the protected files; leave the empty --protect out")
 	case (a.allows() || a.leaves()) && !c.May(WidenSandbox):
 		return refuse("widening the sandbox, or doing without it, needs the token; the page's sign-in can only ask for it",
 			"only the user can widen the sandbox or do without it; leave that out, and tell them what is needed")

@@ -46,8 +46,10 @@ type Request struct {
 
 	// Files is nil until Load.
 	Files *Files
-	// earlier is what the chain of a retry was asked.
+	// earlier is what the chain of a retry was asked, or the commands of a follow-up's session.
 	earlier session.Task
+	// onlyCheck tells that the work which a retry goes on from is done.
+	onlyCheck bool
 }
 
 // IfBusy says what a follow-up does about a turn that is under way. By default it is refused.

@@ -33,7 +33,7 @@ type Resolver struct {
 // Resolve turns a request into a spec, and refuses what can be refused without asking git or a runtime's plugin.
 // past is how the chain stands that the request goes on from, if any.
 func (v Resolver) Resolve(ctx context.Context, req Request, past run.Chain) (run.Spec, error) {
-	spec, err := v.ResolveSetting(ctx, req, past)
+	spec, err := v.resolve(ctx, req, past, true)
 	// A retry has its first attempt's.
 	if err == nil && strings.TrimSpace(req.Prompt) == "" && !req.Again {
 		return run.Spec{}, fault.Usage.Errorf("the prompt is empty; say what the runtime should do")
@@ -41,14 +41,20 @@ func (v Resolver) Resolve(ctx context.Context, req Request, past run.Chain) (run
 	return spec, err
 }
 
-// ResolveSetting is Resolve for what needs no prompt.
-func (v Resolver) ResolveSetting(ctx context.Context, req Request, past run.Chain) (spec run.Spec, err error) {
+// ResolveSetting is Resolve for what needs no prompt and no check.
+func (v Resolver) ResolveSetting(ctx context.Context, req Request, past run.Chain) (run.Spec, error) {
+	return v.resolve(ctx, req, past, false)
+}
+
+func (v Resolver) resolve(ctx context.Context, req Request, past run.Chain, isChecked bool) (spec run.Spec, err error) {
 	err = cmp.Or(req.checkShape(), req.Caller.authorize(req.Args))
 	if err == nil && req.Files == nil {
 		err = req.Load(req.open)
 	}
 	if err == nil && req.Again {
 		err = v.recall(ctx, &req, past)
+	} else if err == nil && req.From != nil && req.Sent == nil && isChecked {
+		err = v.inheritCheck(&req, past.Record)
 	}
 	if err == nil {
 		spec, err = req.draft()
@@ -71,6 +77,7 @@ func (v Resolver) ResolveSetting(ctx context.Context, req Request, past run.Chai
 	if err != nil {
 		return run.Spec{}, err
 	}
+	spec.OnlyCheck = req.onlyCheck && spec.Check != ""
 	err = cmp.Or(checkJob(&spec.Job), holdCommandsTo(req.Caller, &spec), v.validate(spec, req.From != nil && hasCopy(*req.From)))
 	return spec, err
 }
@@ -136,7 +143,7 @@ func (v Resolver) placeAfter(ctx context.Context, spec *run.Spec, req Request, l
 	if err != nil {
 		return err
 	}
-	spec.Pool = parent.Pool
+	spec.Pool, spec.InheritsWorktree = parent.Pool, hasCopy(parent)
 	if req.Worktree != nil && *req.Worktree && !hasCopy(parent) {
 		return fault.Usage.Errorf("%s ran in your own files, and so does whatever goes on from it; for a worktree, start a new run", parent.Name())
 	}

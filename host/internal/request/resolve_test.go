@@ -117,7 +117,7 @@ func TestWhichCommandsARunGets(t *testing.T) {
 		`{"worktree": true, "check": "", "setup": ""}`:  {},
 		`{"worktree": true, "permission": "read-only"}`: {Setup: "npm ci"},
 	} {
-		if spec, err := w.resolve(Caller{Kind: User}, false, args); err != nil || spec.Commands != want {
+		if spec, err := w.resolve(Caller{Kind: User}, false, args); err != nil || !reflect.DeepEqual(spec.Commands, want) {
 			t.Errorf("%s gives %+v (%v)", args, spec.Commands, err)
 		}
 	}

@@ -31,6 +31,7 @@ func (v Resolver) recall(ctx context.Context, req *Request, chain run.Chain) err
 		return err
 	}
 	req.From, req.Batch = &last, last.Batch
+	req.onlyCheck = journal.AwaitsCheck(last) || last.Outcome == session.Unchecked
 	req.Timeout = cmp.Or(req.Timeout, DurationOf(journal.Timeout))
 	if last.Permission == "" && req.Permission == "" && req.Sent == nil { // Its plugin never said which levels it has.
 		req.Ceiling = req.Ceiling.Lowest(run.Ceiling{Level: journal.Task.Ceiling, Source: "that session"})
@@ -54,6 +55,8 @@ func (v Resolver) checkRetriable(chain run.Chain, journal session.Journal) error
 		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`, or cancel it", r.ID)
 	case r.Succeeded():
 		return fault.Usage.Errorf("%s has succeeded, so there is nothing to retry; go on with `apx session send %[1]s`, or start a new run", r.ID)
+	case r.Outcome == session.Unchecked && r.Pool != "":
+		return fault.Usage.Errorf("the files of %s have changed since its check, and a pool checks only what it has run; use `apx check %[1]s`", r.ID)
 	case journal.Phase == session.Queued:
 		return fault.Usage.Errorf("%s never had its turn; send the message again, with `apx session send %s`", r.ID, r.Parent)
 	case r.Worktree != "" && v.isGone(r.Worktree):

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/protect"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
@@ -49,7 +50,37 @@ func (v Resolver) addTask(spec *run.Spec, req Request) error {
 			return err
 		}
 	}
-	return v.addCheck(spec, req, defaults, spec.Worktree || inherited)
+	if err := v.addCheck(spec, req, defaults, spec.Worktree || inherited); err != nil {
+		return err
+	}
+	if spec.Worktree {
+		if err := refuseCheckOfCheckout(*spec); err != nil {
+			return err
+		}
+	}
+	return addProtection(spec, req, defaults)
+}
+
+// addProtection adds a request's globs to those of its session, or else of its project. An empty one takes the place of those too.
+func addProtection(spec *run.Spec, req Request, defaults taskDefaults) error {
+	if spec.Check == "" && len(withoutEmpty(req.Protect)) > 0 && !req.RetriesAreDefault {
+		return fault.Usage.Errorf("--protect is for the files that a check goes by, and there is no check; name one with --check")
+	}
+	kept := defaults.Protect
+	if slices.Contains(req.Protect, "") {
+		kept = nil
+	} else if req.earlier.Check != "" {
+		kept = req.earlier.Protect
+	}
+	if spec.Check != "" {
+		spec.Protect = slices.Compact(slices.Sorted(slices.Values(slices.Concat(kept, req.Protect))))
+	}
+	for _, glob := range spec.Protect {
+		if err := protect.CheckGlob(glob); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // taskDefaults are the user's settings for a folder, which is empty if the run is in no project and has none.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -45,10 +47,31 @@ func (c Chain) Whole() session.Record {
 
 // Fault says in a few words why an attempt that has ended is no success.
 func Fault(r session.Record) string {
-	if r.Error == "" && r.FailedCheck() {
+	switch r.OwnOutcome() {
+	case session.CheckFailed:
 		return "the check failed"
+	case session.NeedsReview:
+		if r.Worktree == "" && r.CheckedTree == "" {
+			return "the check passes, but these protected files have lost lines: " + plain.Line(strings.Join(r.ProtectedFiles, ", "), 500)
+		}
+		return "the check passes only with the run's own edits to " + plain.Line(strings.Join(r.ProtectedFiles, ", "), 500)
+	case session.Blocked:
+		return "it is blocked: " + r.Blocked
 	}
 	return r.Error
+}
+
+// Reason says the same of the whole run, for a record that has that one's outcome. It is empty for a success, and while the run goes on.
+func Reason(r session.Record) string {
+	switch {
+	case r.Succeeded() || r.Outcome == session.Outcome(session.Running):
+		return ""
+	case r.Outcome == session.Unchecked:
+		return "its files have changed since they were checked"
+	case r.Outcome != r.OwnOutcome():
+		return fmt.Sprintf("it has gone on as %s, whose outcome is %s", r.OutcomeOf, r.Outcome)
+	}
+	return Fault(r)
 }
 
 // Switches says why each earlier attempt gave way to the next.

@@ -43,6 +43,17 @@ type Budget struct {
 	CostUSD float64 `json:"cost_usd,omitempty"`
 }
 
+// Plus adds two amounts.
+func (b Budget) Plus(other Budget) Budget {
+	return Budget{Turns: b.Turns + other.Turns, CostUSD: b.CostUSD + other.CostUSD}
+}
+
+// Spent is what a run has used of its limits.
+type Spent struct {
+	Budget
+	Retries int `json:"retries,omitempty"`
+}
+
 // Dollars writes an amount with as many digits as it needs, so that a limit and what passed it do not read the same.
 func Dollars(amount float64) string {
 	return "$" + strconv.FormatFloat(*session.RoundCost(&amount), 'f', -1, 64)

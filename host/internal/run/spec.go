@@ -17,7 +17,7 @@ import (
 
 const (
 	foregroundTimeout = 300 * time.Second
-	// BackgroundTimeout is the default for a run that nobody waits for.
+	// BackgroundTimeout is the default for a run that nobody waits for, and for one with a check or a worktree.
 	BackgroundTimeout = 3600 * time.Second
 	// MaxOutput is how much a CLI, a setup or a check may print.
 	MaxOutput = 2 << 30
@@ -61,7 +61,8 @@ type Spec struct {
 	Inherited  sdk.Permission `json:"inherited"`
 	Background bool           `json:"background"`
 	// Worktree asks for a new one. A run that goes on from another has that one's, if any.
-	Worktree bool `json:"worktree"`
+	Worktree         bool `json:"worktree"`
+	InheritsWorktree bool `json:"inherits_worktree,omitempty"`
 	// Origin is what that is made from.
 	Origin worktree.Origin `json:"origin,omitzero"`
 	// WaitForQuota is how long the chain may wait in all when no runtime is left.
@@ -73,6 +74,10 @@ type Spec struct {
 	Parent string `json:"parent"`
 	// Again makes the run one more attempt in the chain that Parent has ended.
 	Again bool `json:"again,omitempty"`
+	// OnlyCheck tells that the work of that chain is done, so that this attempt starts no CLI.
+	OnlyCheck bool `json:"only_check,omitempty"`
+	// Spent is what the automatic rounds before this one have used of the budget and the retries.
+	Spent Spent `json:"spent,omitzero"`
 	// Queue has it wait for Parent's chain to end. KeepsRuntime tells that it is for whichever runtime that ends on.
 	Queue        bool `json:"queue,omitempty"`
 	KeepsRuntime bool `json:"keeps_runtime,omitempty"`
@@ -98,7 +103,7 @@ type Spec struct {
 
 // TimeoutOn returns the timeout on a runtime whose settings have this one, or none.
 func (s Spec) TimeoutOn(configured time.Duration) time.Duration {
-	if s.Background {
+	if s.Background || s.Check != "" || s.Worktree || s.InheritsWorktree {
 		return cmp.Or(s.Timeout, configured, BackgroundTimeout)
 	}
 	return cmp.Or(s.Timeout, configured, foregroundTimeout)

@@ -35,7 +35,7 @@ func (s Service) Answer(ctx context.Context, r session.Record, reply Reply) (ses
 	if !s.Caller.May(request.Answer) {
 		return session.Question{}, fault.Usage.Errorf("only a person can answer, and this command is inside the run %s; use a terminal of your own", s.Caller.Inside)
 	}
-	chain, err := s.Chain(ctx, r)
+	chain, err := s.ownChain(ctx, r)
 	if err != nil {
 		return session.Question{}, err
 	}

@@ -40,7 +40,7 @@ func (s Service) Close(ctx context.Context, r session.Record, result string) (se
 			return closed, err
 		}
 	}
-	ended, err := s.Wait(ctx, r)
+	ended, err := s.awaitEnd(ctx, r)
 	if err != nil {
 		return session.Record{}, err
 	}

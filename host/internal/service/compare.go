@@ -102,7 +102,7 @@ func (c Comparison) enter(ctx context.Context, place int, spectator Spectator) E
 	spec.UUID = uuid.NewString()
 	started, err := c.service.Launch(ctx, spec)
 	if err != nil {
-		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now()}.WithEmptyLists(), err)
+		return failedEntrant(session.Record{Format: session.Format, Runtime: spec.Runtime, Agent: spec.Agent, Started: session.Now()}, err)
 	}
 	stopWatching := started.EndWith(ctx)
 	defer stopWatching()
@@ -149,7 +149,7 @@ func failedEntrant(r session.Record, cause error) Entrant {
 	case fault.KindOf(cause) == fault.Usage:
 		r.ErrorKind = sdk.KindInvalidRequest
 	}
-	return Entrant{Chain: run.Chain{Record: r}, Files: []git.Lines{}}
+	return Entrant{Chain: run.Chain{Record: r.ForJSON()}, Files: []git.Lines{}}
 }
 
 // Snapshot returns the files for several worktrees to start from, so that the user's are read once and all get the same.

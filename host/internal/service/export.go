@@ -56,6 +56,7 @@ func (s Service) Export(ctx context.Context, r session.Record, withDiff bool) (E
 		if err != nil {
 			return Export{}, err
 		}
+		whole.Outcome, whole.OutcomeOf = header.Outcome, header.OutcomeOf
 		exported := ExportedRun{Record: s.withDetails(whole), Events: []run.Event{}}
 		if err := s.addEvents(ctx, &exported, &export); err != nil {
 			return Export{}, err

@@ -23,6 +23,8 @@ type Filter struct {
 	// Runtime may be an alias.
 	Runtime string
 	Status  string
+	// Outcome selects one record of each run that has it.
+	Outcome string
 	// A session is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
 	// Grep is text in its prompt, its reply or its result, in any letter case.
@@ -50,7 +52,11 @@ func (s Service) query(ctx context.Context, f Filter) (session.Query, error) {
 	if err != nil {
 		return session.Query{}, err
 	}
-	q := session.Query{Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since, Until: f.Until}
+	outcome, err := session.ParseOutcome(f.Outcome)
+	if err != nil {
+		return session.Query{}, err
+	}
+	q := session.Query{Outcome: outcome, Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since, Until: f.Until}
 	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return session.Query{}, fault.Usage.Errorf("since is later than until, so no session can match; swap them")
 	}
@@ -107,7 +113,7 @@ func (s Service) checkAgent(f Filter, q session.Query) error {
 	return nil
 }
 
-// All yields the headers of the sessions that match, newest first. An error is the last thing that it yields.
+// All yields the headers of the sessions that match, newest first and each with its own outcome. An error is the last thing that it yields.
 func (s Service) All(ctx context.Context, f Filter) iter.Seq2[session.Record, error] {
 	q, err := s.query(ctx, f)
 	if err != nil {
@@ -116,7 +122,7 @@ func (s Service) All(ctx context.Context, f Filter) iter.Seq2[session.Record, er
 	return s.matching(ctx, q, f.Refresh)
 }
 
-// List returns the first of All. A limit of 0 gives them all.
+// List returns the first of All, with the outcomes of their runs. A limit of 0 gives them all.
 func (s Service) List(ctx context.Context, f Filter, limit int) ([]session.Record, error) {
 	records := []session.Record{}
 	for r, err := range s.All(ctx, f) {
@@ -128,7 +134,10 @@ func (s Service) List(ctx context.Context, f Filter, limit int) ([]session.Recor
 			break
 		}
 	}
-	return records, nil
+	if f.Outcome != "" { // They have them.
+		return records, nil
+	}
+	return records, s.WithOutcomes(ctx, records)
 }
 
 // Count returns how many sessions match, or -1 if that cannot be told without reading them all.

@@ -33,16 +33,10 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 		}
 		return w.Path(), nil
 	}
-	if err := s.ClaimIdle(ctx, w); err != nil {
+	if w, err = s.claimFolder(ctx, r); err != nil {
 		return "", err
 	}
 	defer w.Release()
-	if err := w.Restore(ctx); err != nil {
-		return "", err
-	}
-	for _, note := range w.Notes {
-		s.warn(note)
-	}
 	if w.PendingSetup() == "" {
 		return w.Path(), nil
 	}
@@ -52,14 +46,33 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 	return w.Path(), nil
 }
 
+// claimFolder claims a session's worktree, and makes its folder again if need be. The caller must release it.
+func (s Service) claimFolder(ctx context.Context, r session.Record) (*worktree.Worktree, error) {
+	w, err := s.WorktreeOf(r)
+	if err == nil {
+		err = s.ClaimIdle(ctx, w)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := w.Restore(ctx); err != nil {
+		w.Release()
+		return nil, err
+	}
+	for _, note := range w.Notes {
+		s.warn(note)
+	}
+	return w, nil
+}
+
 // setUpAgain runs the setup as the session's own runs did, and so in the sandbox if they had one.
 func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.Worktree) error {
 	journal, err := s.Store().JournalOf(r)
 	if err != nil {
 		return err
 	}
-	setup := check.Command{
-		Name: "setup", Script: w.PendingSetup(), Dir: w.RunDir(), Log: w.Data("setup.log"), Redact: s.Redactor(), InWorktree: true,
+	setup := check.Runner{
+		Home: s.Home, Dir: w.RunDir(), Worktree: w, Logs: session.RunDir(w.Data()), Redact: s.Redactor(),
 		For: r.ID, Limits: enclosing.Limits{Depth: s.Caller.Limits.Depth + 1, Level: journal.Task.Ceiling}, Timeout: max(journal.Timeout, run.BackgroundTimeout),
 		Notice: s.warn, Warn: s.warn,
 	}
@@ -73,15 +86,12 @@ func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.W
 			return fmt.Errorf("its sandbox cannot be: %w", err)
 		}
 	}
-	if err := w.Checkpoint(ctx); err != nil {
-		return err
-	}
-	result, err := setup.Run(ctx)
+	result, err := setup.SetUp(ctx, w.PendingSetup())
 	if err == nil && result.Fault == "" {
-		return w.AcceptSetup(ctx)
+		return nil
 	}
 	if err == nil {
-		err = fmt.Errorf("its setup %s; its output is in %s, and the same command tries again", result.Fault, home.Abbreviate(setup.Log))
+		err = fmt.Errorf("its setup %s; its output is in %s, and the same command tries again", result.Fault, home.Abbreviate(setup.Logs.SetupLog()))
 	}
 	return errors.Join(err, w.Rollback(context.WithoutCancel(ctx)))
 }

@@ -26,6 +26,8 @@ type Placement struct {
 	Runtimes []string
 	Ceiling  run.Ceiling
 	Sandbox  bool
+	// Spent is what the task has used on other workers.
+	Spent run.Spent
 	// From is the worker's own session to go on with. Without one, the run gets a worktree of Source, with the files in Archive.
 	From    *session.Record
 	Source  snapshot.Snapshot
@@ -53,6 +55,7 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 	if err != nil {
 		return nil, err
 	}
+	spec.Spent = at.Spent
 	spec.Project, spec.Origin = at.Project, worktree.Origin{Snapshot: &at.Source, Archive: at.Archive}
 	if task.Start != task.Snapshot {
 		spec.Origin.Earlier = task.Snapshot

@@ -20,7 +20,7 @@ func (s Service) Get(ctx context.Context, name, projectID string) (session.Recor
 
 // withDetails adds what is too long for a record's header.
 func (s Service) withDetails(r session.Record) session.Record {
-	if r.CheckPassed != nil {
+	if r.CheckPassed != nil || r.Missing != "" {
 		r.CheckOutput = session.Dir(s.Home, r.ID).CheckOutput(s.Redactor())
 	}
 	return s.withOpenQuestions(r)
@@ -42,6 +42,15 @@ func (s Service) inPassing() recovery.Recoverer {
 
 // Chain returns how the chain stands that goes on from a record, with the whole record of its latest attempt.
 func (s Service) Chain(ctx context.Context, r session.Record) (run.Chain, error) {
+	chain, err := s.ownChain(ctx, r)
+	if err != nil {
+		return chain, err
+	}
+	return s.withOutcome(ctx, chain)
+}
+
+// ownChain is Chain with no look at what has happened since it ended.
+func (s Service) ownChain(ctx context.Context, r session.Record) (run.Chain, error) {
 	chain, problem, err := s.readChain(ctx, r, s.inPassing())
 	if problem != nil {
 		chain.Warnings = append(chain.Warnings, problem.Error())
@@ -85,7 +94,7 @@ func (s Service) readChain(ctx context.Context, first session.Record, recoverer 
 
 // Latest returns the header of the latest attempt in the chain that goes on from a record. As a rule that is the record itself.
 func (s Service) Latest(ctx context.Context, r session.Record) (session.Record, error) {
-	if r.Succeeded() || r.Status == session.Running { // which spares a list most journals
+	if r.OwnOutcome().IsSuccess() && r.CheckedTree == "" || r.Status == session.Running { // which spares a list most journals
 		return r, nil
 	}
 	for attempt, err := range s.Store().Attempts(r) {
@@ -106,7 +115,7 @@ func (s Service) Family(ctx context.Context, r session.Record) ([]session.Record
 	for i, relative := range family {
 		family[i] = s.Recovered(ctx, relative)
 	}
-	return family, nil
+	return family, s.WithOutcomes(ctx, family)
 }
 
 // Events passes emit the events of a record and of the attempts after it. With follow it goes on until the last has ended.

@@ -19,6 +19,9 @@ import (
 // Resolve returns the spec of a request that is in order. It leaves a worktree's base as it was typed.
 func (s Service) Resolve(ctx context.Context, req request.Request) (run.Spec, error) {
 	past, err := s.recoverPast(ctx, req.From)
+	if err == nil && req.Again && past.Record.IsTask() { // A retry is for the turn that decides its outcome.
+		past, err = s.Task(ctx, past.Record)
+	}
 	if err != nil {
 		return run.Spec{}, err
 	}
@@ -41,7 +44,7 @@ func (s Service) recoverPast(ctx context.Context, from *session.Record) (run.Cha
 	if from == nil {
 		return run.Chain{}, nil
 	}
-	past, err := s.Chain(ctx, *from)
+	past, err := s.ownChain(ctx, *from)
 	if err != nil {
 		return past, err
 	}

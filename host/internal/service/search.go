@@ -19,7 +19,11 @@ func (s Service) matching(ctx context.Context, q session.Query, refresh bool) it
 				return
 			}
 			r = s.Recovered(ctx, r)
-			if q.Selects(r) && !yield(r, nil) {
+			selects := q.Selects(r)
+			if selects && q.Outcome != "" {
+				selects, err = s.selectsOutcome(ctx, &r, q.Outcome)
+			}
+			if (selects || err != nil) && !yield(r, err) || err != nil {
 				return
 			}
 		}
@@ -95,7 +99,7 @@ func (s Service) Usage(ctx context.Context, f Filter, byLabel bool) (session.Led
 	if err != nil {
 		return nil, err
 	}
-	if q.Text == "" && q.File == "" {
+	if q.Text == "" && q.File == "" && q.Outcome == "" {
 		if ledger, isSummed, err := s.summedUsage(ctx, q, f.Refresh, byLabel); isSummed {
 			return ledger, err
 		}

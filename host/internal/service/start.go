@@ -89,7 +89,7 @@ func (r *Run) Wait(ctx context.Context) (run.Chain, error) {
 	if unsaved != nil {
 		return *unsaved, nil
 	}
-	return r.service.Wait(ctx, r.Record)
+	return r.service.awaitEnd(ctx, r.Record)
 }
 
 // Attend is Wait for a caller that takes the run with it: when ctx is done, the run is cancelled and still waited for.

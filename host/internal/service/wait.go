@@ -16,8 +16,21 @@ import (
 // pauseCheckInterval is how often a wait looks whether the run is held up.
 const pauseCheckInterval = time.Second
 
-// Wait returns the outcome of a chain once its supervisor is gone. When ctx is done it gives up, and leaves the run going.
+// Wait returns a chain once its supervisor is gone. When ctx is done it gives up, and leaves the run going.
 func (s Service) Wait(ctx context.Context, r session.Record) (run.Chain, error) {
+	own, err := s.awaitEnd(ctx, r)
+	if err != nil {
+		return own, err
+	}
+	now, err := s.withOutcome(ctx, own)
+	if now.Record.Outcome == session.Outcome(session.Running) { // A follow-up is at work, which was not to be waited for.
+		return own, err
+	}
+	return now, err
+}
+
+// awaitEnd is Wait with the outcome that the chain has ended with.
+func (s Service) awaitEnd(ctx context.Context, r session.Record) (run.Chain, error) {
 	check := s.supervisorCheck(ctx)
 	err := s.awaitSupervisor(ctx, r, func(live session.Record) error {
 		check(live)

@@ -3,10 +3,12 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -47,47 +49,81 @@ func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change,
 	return w.Change(ctx)
 }
 
-// Apply brings a session's change into the user's checkout, all of it or none.
-func (s Service) Apply(ctx context.Context, r session.Record, options apply.Options) apply.Result {
-	return s.ApplyAll(ctx, []session.Record{r}, options)[0]
+// Applied is what became of a session's change, and the outcome that this had.
+type Applied struct {
+	apply.Result
+	Outcome session.Outcome
 }
 
-// ApplyAll is Apply for several sessions, in order. One that fails keeps no other out.
-func (s Service) ApplyAll(ctx context.Context, records []session.Record, options apply.Options) []apply.Result {
+// Apply brings a session's change into the user's checkout, all of it or none. Its notes say so if that has not passed.
+func (s Service) Apply(ctx context.Context, r session.Record, options apply.Options) Applied {
+	w, r, err := s.claimToApply(ctx, r, "change files")
+	if err != nil {
+		return Applied{Result: apply.Result{Err: err}}
+	}
+	defer w.Release()
+	options.OnWait = s.warn
+	result := apply.ToCheckout(ctx, s.Home, []*worktree.Worktree{w}, options)[0]
+	result.Notes = append(result.Notes, notesOnOutcome(r)...)
+	return Applied{Result: result, Outcome: r.Outcome}
+}
+
+func notesOnOutcome(r session.Record) []string {
+	if r.Succeeded() {
+		return nil
+	}
+	return []string{fmt.Sprintf("this change has not passed (%s): %s", r.Outcome, cmp.Or(run.Reason(r), "it has not ended"))}
+}
+
+// ApplyPassed is Apply for several sessions, in order. It refuses one that is no success. One that fails keeps no other out.
+func (s Service) ApplyPassed(ctx context.Context, records []session.Record) []apply.Result {
 	results := make([]apply.Result, len(records))
 	var claimed []*worktree.Worktree
 	var places []int
 	for i, r := range records {
-		w, err := s.claimToApply(ctx, r, "change files")
-		if results[i].Err = err; err == nil {
+		w, r, err := s.claimToApply(ctx, r, "change files")
+		if err == nil {
 			defer w.Release()
+		}
+		if err == nil && !r.Succeeded() {
+			err = fmt.Errorf("not applied; %s", notesOnOutcome(r)[0])
+		}
+		if results[i].Err = err; err == nil {
 			claimed, places = append(claimed, w), append(places, i)
 		}
 	}
-	options.OnWait = s.warn
-	for i, result := range apply.ToCheckout(ctx, s.Home, claimed, options) {
+	for i, result := range apply.ToCheckout(ctx, s.Home, claimed, apply.Options{OnWait: s.warn}) {
 		results[places[i]] = result
 	}
 	return results
 }
 
-// claimToApply takes what the caller is about to do, for a refusal.
-func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, error) {
+// claimToApply also returns the record that decides the change's outcome, which no run can alter until the worktree is released.
+// It takes what the caller is about to do, for a refusal.
+func (s Service) claimToApply(ctx context.Context, r session.Record, action string) (*worktree.Worktree, session.Record, error) {
 	if !s.Caller.May(request.Apply) {
-		return nil, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
+		return nil, r, fault.Usage.Errorf("this is inside a read-only run, which may not %s", action)
 	}
 	w, err := s.WorktreeOf(r)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.ClaimIdle(ctx, w)
 	}
-	return w, s.ClaimIdle(ctx, w)
+	if err != nil {
+		return nil, r, err
+	}
+	task, err := s.Task(ctx, r)
+	if err != nil {
+		w.Release()
+		return nil, r, err
+	}
+	return w, task.Record, nil
 }
 
 // CommitTo puts a session's change on a branch, as one commit. By default its message is the task's name or prompt.
-func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Branch) (apply.Committed, error) {
-	w, err := s.claimToApply(ctx, r, "make a branch")
+func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Branch) (apply.Committed, session.Outcome, error) {
+	w, last, err := s.claimToApply(ctx, r, "make a branch")
 	if err != nil {
-		return apply.Committed{}, err
+		return apply.Committed{}, "", err
 	}
 	defer w.Release()
 	if strings.TrimSpace(branch.Message) == "" {
@@ -98,7 +134,9 @@ func (s Service) CommitTo(ctx context.Context, r session.Record, branch apply.Br
 		const subjectLength = 72
 		branch.Message = r.Subject(subjectLength)
 	}
-	return apply.ToBranch(ctx, s.Home, w, branch)
+	committed, err := apply.ToBranch(ctx, s.Home, w, branch)
+	committed.Notes = append(committed.Notes, notesOnOutcome(last)...)
+	return committed, last.Outcome, err
 }
 
 // ClaimIdle claims a worktree that no process is writing to. A free claim does not show that, since a CLI or a check

@@ -1,11 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 )
@@ -98,6 +100,31 @@ func (s Store) Conversation(r Record) ([]Record, error) {
 		isSameWorker := child.Runtime == parent.Runtime && child.Agent == parent.Agent
 		return child.Relation != Handoff || isSameWorker || child.Worktree != ""
 	})
+}
+
+// Turns is Conversation in the order in which they have ended, so that the last has the last word. It has at least one.
+// It leaves out a queued message that was given up before its turn.
+func (s Store) Turns(r Record) ([]Record, error) {
+	if r.Format == 0 {
+		return []Record{r}, nil
+	}
+	turns, err := s.Conversation(r)
+	if err != nil || len(turns) == 1 {
+		return turns, err
+	}
+	turns = slices.DeleteFunc(turns, func(turn Record) bool {
+		if turn.Status == Running || turn.PluginVersion != "" { // It has been planned.
+			return false
+		}
+		journal, err := s.JournalOf(turn)
+		return err == nil && journal.Phase == Queued
+	})
+	never := time.Now().AddDate(100, 0, 0)
+	slices.SortStableFunc(turns, func(a, b Record) int { return cmp.Or(a.Completed, &never).Compare(*cmp.Or(b.Completed, &never)) })
+	if len(turns) == 0 {
+		turns = []Record{r}
+	}
+	return turns, nil
 }
 
 func (s Store) linkedTo(r Record, counts func(parent, child Record) bool) ([]Record, error) {

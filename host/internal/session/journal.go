@@ -67,7 +67,13 @@ type Journal struct {
 	// Setup and Check are each set just before that command starts.
 	Setup *Command `json:"setup,omitempty"`
 	Check *Command `json:"check,omitempty"`
-	// CutShort tells that the supervisor died, or that someone killed the CLI, the setup or the check. A failure is then not the task's own.
+	// Verdict is set once the check has ended.
+	Verdict Verdict `json:"verdict,omitzero"`
+	// OnlyCheck tells that the attempt starts no CLI, since the one before had done its work.
+	OnlyCheck bool `json:"only_check,omitempty"`
+	// IsIdle tells that neither it nor any turn before it has changed one of the user's own files.
+	IsIdle bool `json:"idle,omitempty"`
+	// CutShort tells that the supervisor died, or that someone killed the CLI or the setup. A failure is then not the task's own.
 	CutShort bool `json:"cut_short,omitempty"`
 	// Next is the id of the run that this one falls back to, or is retried as. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
@@ -104,6 +110,8 @@ type Commands struct {
 	// Check tests the work once the CLI has completed. Retries is how often the runtime is told that it failed.
 	Check   string `json:"check,omitempty"`
 	Retries int    `json:"retries,omitempty"`
+	// Protect has globs for more files that the work may not edit to pass. An empty one turns the usual ones off.
+	Protect []string `json:"protect,omitempty"`
 }
 
 // Redacted returns them with their secrets blanked.
@@ -128,12 +136,16 @@ type Command struct {
 	Process process.ID `json:"process,omitzero"`
 	// Ended is set once none of its processes is left.
 	Ended bool `json:"ended,omitempty"`
-	// Passed is nil if it gave no verdict.
-	Passed *bool `json:"passed,omitempty"`
 	// Fault says how a check failed, in words that follow its name.
 	Fault string `json:"fault,omitempty"`
-	// Error is why a check could not be run.
+	// Error is why a check could not be run, and Cure what to do about that, if it is known.
 	Error string `json:"error,omitempty"`
+	Cure  string `json:"cure,omitempty"`
+}
+
+// AwaitsCheck tells that an attempt with this record has done its work, and that only a verdict is lacking.
+func (j Journal) AwaitsCheck(r Record) bool {
+	return (j.OnlyCheck || j.Phase == Checking) && r.CheckPassed == nil
 }
 
 // LatestState is the state that a follow-up starts from.

@@ -13,6 +13,8 @@ type Query struct {
 	Agent   string
 	Runtime string
 	Status  Status
+	// Outcome selects the attempts whose own outcome may have made it that of their run. The service tests the rest.
+	Outcome Outcome
 	// A record is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
 	// Text is in its prompt, its reply or its result, and must have been through Fold.
@@ -31,7 +33,7 @@ func (r Record) Searched() []string { return []string{r.Prompt, r.Output, r.Resu
 
 // IsFiltered tells whether anything but the names of the records' files is needed to answer it.
 func (q Query) IsFiltered() bool {
-	return q.Runtime != "" || q.Status != "" || !q.Since.IsZero() || !q.Until.IsZero() || q.Text != "" || q.File != "" || len(q.Labels) > 0
+	return q.Runtime != "" || q.Status != "" || q.Outcome != "" || !q.Since.IsZero() || !q.Until.IsZero() || q.Text != "" || q.File != "" || len(q.Labels) > 0
 }
 
 // Selects tells whether a record of its project and agent is one that it asks for. With Text, the record must be whole.
@@ -43,6 +45,7 @@ func (q Query) Selects(r Record) bool {
 		return !found || hasValue && value != wanted
 	}
 	return q.selectsStart(r) && (q.Status == "" || r.Status == q.Status) &&
+		(q.Outcome == "" || r.OwnOutcome() == q.Outcome || q.Outcome == Unchecked && r.CheckedTree != "") &&
 		(q.Runtime == "" || r.Runtime == q.Runtime || r.Plugin == q.Runtime) &&
 		(q.File == "" || slices.ContainsFunc(r.Files, q.selectsFile)) &&
 		!slices.ContainsFunc(q.Labels, lacksLabel) &&
@@ -64,7 +67,7 @@ func (q Query) selectsStart(r Record) bool {
 // MaySelect is also true for a record that a recovery could make one of those that it asks for.
 func (q Query) MaySelect(r Record) bool {
 	if r.MayBeUnfinished() {
-		q.Status = ""
+		q.Status, q.Outcome = "", ""
 		q.Text = ""
 		q.File = ""
 	}

@@ -43,11 +43,15 @@ var Statuses = []Status{Running, Completed, Failed, TimedOut, Cancelled, Interru
 
 // ParseStatus reads a status as a user types it. Empty text gives the empty Status.
 func ParseStatus(typed string) (Status, error) {
-	status := Status(strings.NewReplacer("-", "_", " ", "_", "canceled", "cancelled").Replace(strings.ToLower(typed)))
+	status := Status(asKeyword(typed))
 	if status != "" && !slices.Contains(Statuses, status) {
 		return "", fault.Usage.Errorf("%q is not a status; use one of %s", typed, fault.Choices(Statuses))
 	}
 	return status, nil
+}
+
+func asKeyword(typed string) string {
+	return strings.NewReplacer("-", "_", " ", "_", "canceled", "cancelled").Replace(strings.ToLower(typed))
 }
 
 // Relation is how a run continues its parent.
@@ -115,12 +119,15 @@ type Record struct {
 	// WaitingReason says why no worker has taken it.
 	WaitingReason string `yaml:"waiting_reason,omitempty" json:"waiting_reason"`
 	// Pool is the pool that it was sent to, and Worker the machine there that has taken it.
-	Pool   string `yaml:"pool,omitempty" json:"pool"`
-	Worker string `yaml:"worker,omitempty" json:"worker"`
-	// CheckPassed is nil if no check gave a verdict.
-	CheckPassed *bool  `yaml:"check_passed" json:"check_passed"`
-	Batch       string `yaml:"batch" json:"batch"`
-	Sandbox     bool   `yaml:"sandbox" json:"sandbox"`
+	Pool    string `yaml:"pool,omitempty" json:"pool"`
+	Worker  string `yaml:"worker,omitempty" json:"worker"`
+	Verdict `yaml:",inline"`
+	// Blocked is the reason or the question with which the model has stopped.
+	Blocked string `yaml:"blocked,omitempty" json:"blocked"`
+	// Task is the start of the prompt that a run began with, for a later attempt, whose own may be apx's.
+	Task    string `yaml:"task,omitempty" json:"-"`
+	Batch   string `yaml:"batch" json:"batch"`
+	Sandbox bool   `yaml:"sandbox" json:"sandbox"`
 	// Files are the first of those that changed while its CLI ran, and Commit is what was checked out as that began.
 	Files  []string `yaml:"files,omitempty" json:"files"`
 	Commit string   `yaml:"commit,omitempty" json:"commit"`
@@ -134,6 +141,10 @@ type Record struct {
 	// Unknown holds the keys that a person or a later apx added.
 	Unknown map[string]yaml.Node `yaml:",inline" json:"-"`
 
+	// Outcome is OwnOutcome, until the service has made it that of the whole run. OutcomeOf then names any later record that decides it.
+	Outcome   Outcome `yaml:"-" json:"outcome"`
+	OutcomeOf string  `yaml:"-" json:"outcome_of"`
+
 	Path   string `yaml:"-" json:"path"`
 	Prompt string `yaml:"-" json:"prompt"`
 	Output string `yaml:"-" json:"output"`
@@ -143,21 +154,12 @@ type Record struct {
 	CheckOutput string `yaml:"-" json:"check_output"`
 }
 
-// FailedCheck tells whether a check has found fault with the run's work. Its status stays completed.
-func (r Record) FailedCheck() bool { return r.CheckPassed != nil && !*r.CheckPassed }
-
-// Succeeded tells whether the run completed, and passed its check if it had one.
-func (r Record) Succeeded() bool { return r.Status == Completed && !r.FailedCheck() }
-
-// StatusInBrief says more than the status only where that alone would mislead.
-func (r Record) StatusInBrief() string {
-	switch {
-	case r.WaitingFor != "":
-		return fmt.Sprintf("%s (waiting for %s)", r.Status, r.WaitingFor)
-	case r.Status == Completed && r.FailedCheck():
-		return fmt.Sprintf("%s (check failed)", r.Status)
+// Standing is the outcome, with what a run that does no work is waiting for.
+func (r Record) Standing() string {
+	if r.WaitingFor != "" {
+		return fmt.Sprintf("%s (waiting for %s)", r.Outcome, r.WaitingFor)
 	}
-	return string(r.Status)
+	return string(r.Outcome)
 }
 
 // SetOutput sets the reply. IsStructured must be known.
@@ -201,11 +203,13 @@ func (r *Record) SetFiles(paths []string) {
 	}
 }
 
-// WithEmptyLists returns the record as JSON should have it: with no null for a list.
-func (r Record) WithEmptyLists() Record {
+// ForJSON returns the record as JSON should have it: with its own outcome, and no null for a list.
+func (r Record) ForJSON() Record {
+	r.Outcome = r.OwnOutcome()
 	r.Denied = append([]string{}, r.Denied...)
 	r.Warnings = append([]string{}, r.Warnings...)
 	r.Files = append([]string{}, r.Files...)
+	r.ProtectedFiles = append([]string{}, r.ProtectedFiles...)
 	r.Questions = append([]Question{}, r.Questions...)
 	if r.Labels == nil {
 		r.Labels = map[string]string{}
@@ -303,9 +307,9 @@ func promptStart(path string) string {
 	return prompt
 }
 
-// Subject is a record's name, or else the start of its prompt, on one line of about limit bytes.
+// Subject is a record's name, or else the start of its run's prompt, on one line of about limit bytes.
 func (r Record) Subject(limit int) string {
-	text := cmp.Or(r.Title, r.Prompt)
+	text := cmp.Or(r.Title, r.Task, r.Prompt)
 	if text == "" {
 		text = promptStart(r.Path)
 	}
@@ -353,7 +357,7 @@ func decode(file io.Reader, withBody bool, wanted func(header string) bool) (Rec
 	} else {
 		r, err = decodeLegacy(header)
 	}
-	r = r.WithEmptyLists()
+	r = r.ForJSON()
 	if err != nil || !withBody {
 		return r, err
 	}

@@ -1,7 +1,10 @@
 package session
 
 import (
+	"bytes"
+	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -82,6 +85,9 @@ func (d RunDir) Questions() string { return d.Path("questions") }
 // CheckLog is the file that the output of the run's check goes to.
 func (d RunDir) CheckLog() string { return d.Path("check.log") }
 
+// BaseCheckLog is the same while the check runs with the base's protected files.
+func (d RunDir) BaseCheckLog() string { return d.Path("base-check.log") }
+
 // SetupLog is the same for its setup.
 func (d RunDir) SetupLog() string { return d.Path("setup.log") }
 
@@ -116,18 +122,30 @@ func TailOf(path string, size int64, redact func(string) string) string {
 	return plain.Text(redact(wire.Text(string(end))))
 }
 
-// TidyLog keeps the end of a setup's or a check's output, with its secrets blanked.
+// TidyLog blanks the secrets in a setup's or a check's output. Of a huge one it keeps the start and the end.
 func TidyLog(path string, redact func(string) string) error {
-	const keptSize = 1 << 20
-	end, err := files.Tail(path, keptSize)
+	const half = 16 << 20
+	file, err := files.Open(path)
 	if err != nil {
 		return err
 	}
-	kept := redact(string(end))
-	if kept == string(end) && files.Size(path) <= keptSize {
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 2*half+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > 2*half {
+		end, err := files.Tail(path, half)
+		if err != nil {
+			return err
+		}
+		// Whole lines are kept, since half of a secret would not be recognised.
+		start := text[:bytes.LastIndexByte(text[:half], '\n')+1]
+		text = slices.Concat(start, []byte("[apx has left out the middle, as this is over 32 MiB]\n"), end[bytes.IndexByte(end, '\n')+1:])
+	} else if redact(string(text)) == string(text) {
 		return nil
 	}
-	return files.Swap(path, []byte(kept))
+	return files.Swap(path, []byte(redact(string(text))))
 }
 
 // RefusalPrefix starts each line of Record.Denied that is the sandbox's, and not the permission level's.

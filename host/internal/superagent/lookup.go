@@ -53,6 +53,7 @@ type SessionFilter struct {
 	Project home.Loose `json:"project,omitempty" jsonschema:"Only this project's."`
 	Agent   string     `json:"agent,omitempty" jsonschema:"Only this agent's."`
 	Status  string     `json:"status,omitempty" jsonschema:"Only those that are running, completed, failed, timed_out, cancelled or interrupted."`
+	Outcome string     `json:"outcome,omitempty" jsonschema:"Only the runs with this outcome: passed, done, unchanged, needs_review, unchecked, check_failed, blocked, or a status."`
 	Limit   int        `json:"limit,omitempty" jsonschema:"How many: 10 by default, and 50 at most."`
 }
 
@@ -65,7 +66,7 @@ func (s Scope) Recent(ctx context.Context, in SessionFilter) ([]session.Record, 
 	limit := min(max(cmp.Or(in.Limit, 10), 1), 50)
 	var records []session.Record
 	for _, project := range projects {
-		newest, err := s.Service.List(ctx, service.Filter{Project: project, Agent: in.Agent, Status: in.Status}, limit)
+		newest, err := s.Service.List(ctx, service.Filter{Project: project, Agent: in.Agent, Status: in.Status, Outcome: in.Outcome}, limit)
 		if fault.KindOf(err) == fault.NotFound && len(projects) > 1 { // the agent may be another project's
 			continue
 		}

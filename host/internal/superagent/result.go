@@ -76,6 +76,13 @@ func (s Scope) refreshed(ctx context.Context, stored string) string {
 
 // addTaskFacts adds what the status leaves out, as far as it applies to the record.
 func addTaskFacts(result map[string]any, r session.Record) {
+	result["outcome"] = r.Outcome
+	if r.Blocked != "" {
+		result["blocked"] = r.Blocked
+	}
+	if len(r.ProtectedFiles) > 0 {
+		result["protected_files"] = r.ProtectedFiles
+	}
 	if r.CheckPassed != nil {
 		result["check_passed"] = *r.CheckPassed
 	}
@@ -88,6 +95,15 @@ func addTaskFacts(result map[string]any, r session.Record) {
 	if r.Batch != "" {
 		result["batch"] = r.Batch
 	}
+}
+
+// nextSteps keep a model from taking a runtime's own claim of success for the outcome.
+var nextSteps = map[session.Outcome]string{
+	session.CheckFailed: "The work is not done. Tell the user that its check failed; retry_session tells the runtime why, and checks again.",
+	session.NeedsReview: "The work has not passed. Tell the user to read its edits to the protected files, and name them.",
+	session.Unchecked:   "The work has not passed as it is now. Tell the user; retry_session checks it again.",
+	session.Blocked:     "The work is not done. Put the runtime's reason or question to the user, and send it their answer as a follow-up.",
+	session.Unchanged:   "Tell the user that the run changed nothing.",
 }
 
 func resultOf(chain run.Chain) map[string]any {
@@ -123,9 +139,11 @@ func resultOf(chain run.Chain) map[string]any {
 	if r.CheckOutput != "" {
 		result["check_output"] = r.CheckOutput
 	}
-	if r.Status == session.Completed && r.FailedCheck() {
-		result["error"] = run.Fault(r)
-		result["next_step"] = "The work is not done. Tell the user that its check failed; retry_session tells the runtime why, and checks again."
+	if reason := run.Reason(r); r.Status == session.Completed && reason != "" {
+		result["error"] = reason
+	}
+	if step, has := nextSteps[r.Outcome]; has {
+		result["next_step"] = step
 	}
 	if r.Status != session.Completed && r.Status != session.Running {
 		result["error"] = cmp.Or(r.Error, string(r.Status))

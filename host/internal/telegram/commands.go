@@ -104,7 +104,7 @@ func (*visit) sessions(ctx context.Context, scope superagent.Scope, rest string)
 	records, err := scope.Recent(ctx, superagent.SessionFilter{Project: home.Loose(rest)})
 	var lines []string
 	for _, r := range records {
-		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s · %s", r.Name(), who(r), r.StatusInBrief(), r.Subject(40), plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s · %s · %s · %s · %s", r.Name(), who(r), r.Standing(), r.Subject(40), plain.Line(cmp.Or(r.Result, r.Error), 80)), " · "))
 	}
 	return cmp.Or(unmarked(strings.Join(lines, "\n")), "No sessions yet."), err
 }
@@ -123,7 +123,7 @@ func (v *visit) cancel(ctx context.Context, scope superagent.Scope, rest string)
 		return "", err
 	}
 	chain, _, err := v.service.Cancel(ctx, r)
-	return fmt.Sprintf("Session %s is %s.", r.Name(), chain.Record.StatusInBrief()), err
+	return fmt.Sprintf("Session %s is %s.", r.Name(), chain.Record.Standing()), err
 }
 
 func (v *visit) forget(context.Context, superagent.Scope, string) (string, error) {

@@ -1,6 +1,7 @@
 package telegram
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,10 +20,10 @@ func Direct(chain run.Chain) string {
 	r := chain.Record
 	r.AddWarnings(chain.Warnings...)
 	heading := fmt.Sprintf("✅ %s finished %s%s", who(r), sessionMark, r.Name())
-	if !r.Succeeded() {
-		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(r.StatusInBrief(), "_", " "), sessionMark, r.Name())
+	if !r.Succeeded() || r.Outcome == session.Unchanged {
+		heading = fmt.Sprintf("⚠️ %s %s %s%s", who(r), strings.ReplaceAll(r.Standing(), "_", " "), sessionMark, r.Name())
 	}
-	sections := []string{heading, strings.Join(chain.Switches(), "\n"), r.Error, chain.Hint, checkVerdict(r)}
+	sections := []string{heading, strings.Join(chain.Switches(), "\n"), r.Error, chain.Hint, verdictOf(r)}
 	if r.ResetsAt != nil {
 		sections = append(sections, "The quota resets at "+r.ResetsAt.Local().Format("2006-01-02 15:04 MST")+".")
 	}
@@ -46,20 +47,29 @@ func Direct(chain run.Chain) string {
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return strings.TrimSpace(s) == "" }), "\n\n") + warningLines(r.Warnings)
 }
 
-// checkVerdict is "" for a run that no check has judged.
-func checkVerdict(r session.Record) string {
-	if r.CheckPassed == nil {
+// caveatOf says why a run that has completed is not simply a success, or is "".
+func caveatOf(r session.Record) string {
+	if r.Outcome == session.Unchanged {
+		return "The check passed, but the run changed nothing."
+	}
+	reason := unmarked(run.Reason(r))
+	if reason == "" || r.Status != session.Completed {
 		return ""
 	}
-	if *r.CheckPassed {
+	return strings.ToUpper(reason[:1]) + strings.TrimSuffix(reason[1:], ".") + "."
+}
+
+// verdictOf is "" for a run that has nothing to add to its status.
+func verdictOf(r session.Record) string {
+	if r.Outcome == session.Passed {
 		return "The check passed."
 	}
 	const linesShown = 15
 	lines := slices.Collect(strings.Lines(strings.TrimSpace(r.CheckOutput)))
-	if len(lines) == 0 {
-		return "The check failed."
+	if len(lines) == 0 || !r.FailedCheck() {
+		return caveatOf(r)
 	}
-	return "The check failed. The end of its output:\n" + unmarked(strings.Join(lines[max(0, len(lines)-linesShown):], ""))
+	return cmp.Or(caveatOf(r), "The check failed.") + " The end of its output:\n" + unmarked(strings.Join(lines[max(0, len(lines)-linesShown):], ""))
 }
 
 // warningLines is to go at the end of a message.

@@ -105,7 +105,7 @@ func (v *visit) startedBefore(ctx context.Context) []string {
 			return append(runs, "perhaps a session that cannot be read now ("+err.Error()+")")
 		}
 		r := chain.Record
-		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.StatusInBrief()))
+		runs = append(runs, fmt.Sprintf("session %s on %s (%s)", r.Name(), r.Runtime, r.Standing()))
 	}
 }
 
@@ -209,9 +209,9 @@ func (c *Channel) Report(ctx context.Context, callback delivery.Callback, chain 
 	v.callback.Depth = callback.Depth + 1
 	text, err := v.converse(ctx, superagent.Report(chain))
 	v.finish(false) // this answer is not sent yet, so a result in it is not safe
-	if err == nil && chain.Record.FailedCheck() {
+	if caveat := caveatOf(chain.Record); err == nil && caveat != "" {
 		// The model has read the runtime's own claim of success too, and may have repeated it.
-		text += "\n\n⚠️ The check failed."
+		text += "\n\n⚠️ " + caveat
 	}
 	return text, err
 }

@@ -97,7 +97,7 @@ func (t Reader) HandOffNotes(ctx context.Context, handed session.Record, dir str
 	texts = withLongPrompt(texts, handed)
 	r := handed
 	var asked []string
-	inOtherSession := false
+	inOtherSession := len(summary.Asked) <= 1 // Without a transcript, the summary has only the last prompt.
 	for runs := 1; runs < summaryItems; runs++ {
 		parent, err := t.parentOf(r)
 		if errors.Is(err, fs.ErrNotExist) { // the first, or pruned

@@ -23,6 +23,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -110,6 +111,11 @@ func (w *Worktree) Checkout() git.Repo { return w.Snapshot.Checkout }
 // Data returns the path of one of the worktree's own files, which last as long as it does.
 func (w *Worktree) Data(names ...string) string {
 	return filepath.Join(w.file(data), filepath.Join(names...))
+}
+
+// Redirection makes programs use the folder in place of the user's checkout.
+func (w *Worktree) Redirection() redirect.Copy {
+	return redirect.Copy{Dir: w.Own.Dir, Checkout: w.Checkout().Dir, Data: w.Data("redirect"), Home: paths.Real(string(w.home))}
 }
 
 // Objects is the folder with the objects of its changes.

@@ -104,6 +104,7 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 	r.AddWarnings(state.Notes...)
 	t.takeSetting(&r, result.Record)
 	t.takeOutcome(&r, result.Record)
+	t.takeVerdict(&r, result)
 	r.CostUSD = conclude.Plausible(state.CostUSD)
 	if !state.Ended.Before(r.Started) && state.Ended.Before(*r.Completed) { // this machine may have been off since
 		r.Completed = new(state.Ended.UTC())
@@ -172,7 +173,6 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.Model = plain.Line(theirs.Model, 300)
 	r.InputTokens = conclude.Plausible(theirs.InputTokens)
 	r.OutputTokens = conclude.Plausible(theirs.OutputTokens)
-	r.CheckPassed = theirs.CheckPassed
 	for i, path := range theirs.Files {
 		theirs.Files[i] = t.redact(path)
 	}
@@ -186,12 +186,32 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.SetQuestions(question.In(t.dir).All())
 }
 
+// takeVerdict makes it that of the tree that has arrived. A worker of an earlier apx names no tree and protects no file,
+// so its pass counts as none until `apx check`.
+func (t *task) takeVerdict(r *session.Record, result pool.Result) {
+	theirs := result.Record
+	r.Verdict = session.Verdict{CheckPassed: theirs.CheckPassed, IsUnchanged: theirs.IsUnchanged, Missing: plain.Line(t.redact(theirs.Missing), 300)}
+	for _, path := range theirs.ProtectedFiles[:min(len(theirs.ProtectedFiles), 100)] {
+		r.ProtectedFiles = append(r.ProtectedFiles, session.ListedPath(t.redact(path)))
+	}
+	if r.Status == session.Completed {
+		r.Blocked = session.BlockedOf(r.Output)
+	}
+	if r.CheckPassed == nil {
+		return
+	}
+	if r.CheckedTree = result.Tree; theirs.CheckedTree == "" && *r.CheckPassed {
+		r.CheckedTree = "unknown"
+		r.AddWarnings("its worker has an earlier apx, which lets a run edit the tests that judge it; run `apx check " + t.id + "`, and upgrade the worker")
+	}
+}
+
 // hintFor says the next step for this machine, where the worker's own would name its files.
 func (t *task) hintFor(r session.Record, result pool.Result) string {
 	retry := "`apx session retry " + t.id + "`"
 	switch {
-	case r.FailedCheck():
-		return "the check's output is in " + home.Abbreviate(t.dir.CheckLog()) + "; " + retry + " tells the runtime, and checks again"
+	case r.Status == session.Completed:
+		return conclude.NextStep(t.pool.Home, r)
 	case r.ErrorKind == session.KindSetup:
 		return "its output is in " + home.Abbreviate(t.dir.SetupLog()) + "; mend the cause, and run " + retry
 	case result.Hint != "":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/pool"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -118,7 +119,8 @@ func (l *Launcher) addBrief(ctx context.Context, d *draft, from session.Record) 
 		return err
 	}
 	if from.FailedCheck() {
-		notes = notes.With("The end of the output of its check, which failed", session.Dir(l.Store.Home, from.ID).CheckOutput(d.redact))
+		output, _ := check.Excerpt(session.Dir(l.Store.Home, from.ID).CheckLog())
+		notes = notes.With("The output of its check, which it did not pass", d.redact(output))
 	}
 	d.order.Task.Brief = notes.WithoutFiles().Before("")
 	return nil

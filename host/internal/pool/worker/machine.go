@@ -73,6 +73,9 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 	}
 	relay := m.startRelay(ctx, t, first)
 	chain, err := m.attend(wanted, t, first, started)
+	if err == nil && wanted.Err() == nil {
+		chain, err = m.finishCheck(wanted, t, task, first, chain)
+	}
 	var told sync.WaitGroup
 	told.Go(relay.finish)
 	defer told.Wait()
@@ -141,7 +144,12 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 	if !git.IsObjectName(task.Snapshot) || !git.IsObjectName(task.Start) {
 		return nil, fault.Usage.Errorf("the task does not name its files")
 	}
-	at := service.Placement{UUID: t.UUID, Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
+	state, err := persistFor(ctx, func() (pool.State, error) { return m.link.State(ctx, t.Task) })
+	if err != nil {
+		return nil, err
+	}
+	at := m.placement(t)
+	at.UUID, at.Spent = t.UUID, state.Spent
 	if earlier := m.sessionFor(ctx, task); earlier != nil {
 		at.From = earlier
 		started, err := m.service.StartTask(ctx, task, at)
@@ -169,6 +177,27 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 		}
 	}
 	return m.service.StartTask(ctx, task, at)
+}
+
+func (m *machine) placement(t *take) service.Placement {
+	return service.Placement{Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
+}
+
+// finishCheck runs a check once more that a crash has cut short, since another worker would have to do all the work anew.
+func (m *machine) finishCheck(wanted context.Context, t *take, task pool.Task, first session.Record, chain run.Chain) (run.Chain, error) {
+	journal, err := m.store.JournalOf(chain.Record)
+	if err != nil || chain.Record.Status != session.Interrupted || !journal.AwaitsCheck(chain.Record) {
+		return chain, err
+	}
+	at := m.placement(t)
+	at.From, at.Spent, task.Follows.Again = &chain.Record, m.service.Spent(chain), true
+	started, err := m.service.StartTask(wanted, task, at)
+	if err != nil {
+		m.log.Warn("a check cannot be run again", "task", t.Task, "error", err)
+		return chain, nil
+	}
+	started.Release()
+	return m.attend(wanted, t, first, nil)
 }
 
 // sessionFor returns the session that a task goes on from, if it is one of the pool's here and still has the files that the task was sent with.
@@ -206,8 +235,9 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 		r.AddWarnings(fmt.Sprintf("an earlier attempt, on %s, gave way to the next: %s", earlier.Runtime, run.Fault(earlier)))
 	}
 	dir := session.Dir(m.store.Home, r.ID)
-	checkLog, _ := files.Read(dir.CheckLog()) // most have none
-	setupLog, _ := files.Read(dir.SetupLog())
+	const sentOfLog = 1 << 20
+	checkLog, _ := files.Tail(dir.CheckLog(), sentOfLog) // most have none
+	setupLog, _ := files.Tail(dir.SetupLog(), sentOfLog)
 	r.Prompt = ""
 	r.CheckOutput = ""
 	end := ending{
@@ -215,7 +245,8 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
 			Hint: sessionCommand.ReplaceAllString(chain.Hint, "`apx session $1 "+t.Task),
 		},
-		cutShort: chain.CutShort && !r.Succeeded() && r.Status != session.Cancelled,
+		cutShort: chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,
+		spent:    m.service.Spent(chain),
 	}
 	end.sendChange = func(ctx context.Context) (transfer.Outcome, error) {
 		w, err := worktree.Open(m.store.Home, r.Worktree)

@@ -147,14 +147,13 @@ func (w *worker) keepTidy(ctx context.Context, m *machine, keep int) {
 
 // removeSessions leaves all that has ended since undelivered, whose result may not be in the pool yet.
 func (m *machine) removeSessions(ctx context.Context, keep int, undelivered time.Time) error {
-	records, err := m.service.List(ctx, service.Filter{Project: m.project}, 0)
-	if err != nil {
-		return err
-	}
 	var old []session.Record
 	// A follow-up or a retry shares the worktree, and keeps the runs before it.
 	kept := map[string]bool{}
-	for _, r := range records {
+	for r, err := range m.service.All(ctx, service.Filter{Project: m.project}) {
+		if err != nil {
+			return err
+		}
 		isUnsent, err := paths.Exists(unsentFile(session.Dir(m.store.Home, r.ID)))
 		isDelivered := r.Completed != nil && r.Completed.Before(undelivered) && !isUnsent && err == nil
 		if !isDelivered || kept[r.Worktree] || len(kept) < keep && time.Since(r.Started) < pool.Retention {
@@ -166,6 +165,6 @@ func (m *machine) removeSessions(ctx context.Context, keep int, undelivered time
 	if len(old) == 0 {
 		return nil
 	}
-	_, _, err = prune.Remove(ctx, m.service, old, true)
+	_, _, err := prune.Remove(ctx, m.service, old, true)
 	return err
 }

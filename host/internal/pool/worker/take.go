@@ -3,6 +3,7 @@ package worker
 // One try at a task, from its claim to the word on how it has ended.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/ground"
 	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
@@ -62,6 +64,8 @@ type ending struct {
 	pool.Result
 	// cutShort tells that its processes were killed, and ailing that this machine could not start it.
 	cutShort, ailing bool
+	// spent is what the task has used of its limits, on other workers too.
+	spent run.Spent
 	// sendChange stores the files that the run has left in the pool. It is nil if there was no run.
 	sendChange func(context.Context) (transfer.Outcome, error)
 }
@@ -222,12 +226,12 @@ func (w *worker) report(ctx, owned context.Context, t *take, state pool.State, e
 	case r.ErrorKind == sdk.KindRateLimit:
 		reason := w.pause(quota, "it is out of quota", r.ResetsAt)
 		if len(state.HandedBack) < maxHandBacks {
-			return "handed_back", w.handBack(ctx, t, r, reason)
+			return "handed_back", w.handBack(ctx, t, end, reason)
 		}
 	case cannotHere && w.hasAnother(owned, state):
-		return "handed_back", w.handBack(ctx, t, r, w.pause(r.Runtime, "it failed with: "+r.Error, nil))
+		return "handed_back", w.handBack(ctx, t, end, w.pause(r.Runtime, "it failed with: "+r.Error, nil))
 	case end.cutShort && len(state.Lost)+1 < pool.MaxDeaths:
-		return "died", w.letGo(ctx, t, r, (*pool.State).Lose)
+		return "died", w.letGo(ctx, t, end, (*pool.State).Lose)
 	case end.cutShort:
 		end.Record.Error = fmt.Sprintf("its processes were killed, after %d workers had been lost with it, so it may be what kills them: %s", len(state.Lost), r.Error)
 	case r.Status == session.Completed:
@@ -236,23 +240,24 @@ func (w *worker) report(ctx, owned context.Context, t *take, state pool.State, e
 	return string(end.Record.Status), w.deliver(ctx, owned, t, end)
 }
 
-func (w *worker) handBack(ctx context.Context, t *take, r session.Record, reason string) error {
+func (w *worker) handBack(ctx context.Context, t *take, end ending, reason string) error {
+	r := end.Record
 	w.log.Warn("pausing "+r.Runtime, "reason", reason)
 	_ = w.link.Announce(ctx, w.describe()) // so that the submitter knows why it waits; the next announcement does too
-	return w.letGo(ctx, t, r, func(s *pool.State) {
+	return w.letGo(ctx, t, end, func(s *pool.State) {
 		s.HandedBack = append(s.HandedBack, w.name)
 		s.Requeue(fmt.Sprintf("the worker %s handed the task back to be started afresh, having paused %s: %s", w.name, r.Runtime, reason))
 	})
 }
 
 // letGo gives the task up, and has each runtime's workers told of it.
-func (w *worker) letGo(ctx context.Context, t *take, r session.Record, requeue func(*pool.State)) error {
+func (w *worker) letGo(ctx context.Context, t *take, end ending, requeue func(*pool.State)) error {
 	return persist(ctx, func() error {
 		state, err := w.link.Change(ctx, t.Task, func(s *pool.State) bool {
 			if s.Take != t.runID() {
 				return false
 			}
-			s.CostUSD = session.AddCosts(s.CostUSD, r.CostUSD)
+			s.CostUSD, s.Spent = session.AddCosts(s.CostUSD, end.Record.CostUSD), cmp.Or(end.spent, s.Spent)
 			if s.Cancel {
 				s.End(session.Cancelled, "it was cancelled")
 			} else {
@@ -299,7 +304,7 @@ func (w *worker) deliver(ctx, owned context.Context, t *take, end ending) error 
 			}
 			s.Phase = pool.Done
 			s.Status = end.Record.Status
-			s.CheckPassed = end.Record.CheckPassed
+			s.CheckPassed, s.Outcome = end.Record.CheckPassed, end.Record.OwnOutcome()
 			s.Ended = session.Now()
 			s.Answers = nil
 			s.CostUSD = session.AddCosts(s.CostUSD, end.Record.CostUSD)

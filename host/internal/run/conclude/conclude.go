@@ -87,6 +87,7 @@ func (c Concluder) fillReply(reply, closedWith string) {
 	}
 	c.Record.Result = session.CleanResult(cmp.Or(marked, closedWith, c.Record.Result))
 	c.Record.Output = wire.Clip(reply, sdk.MaxReply)
+	c.Record.Blocked = session.BlockedOf(reply)
 }
 
 func (c Concluder) fillFacts(result sdk.Result) {
@@ -148,7 +149,7 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 		// The CLI's own check is passed over: it may have refused a good answer for coming as text.
 		status = session.Completed
 		failure = sdk.Failure{}
-		if misfit := c.fillStructured(); misfit != nil {
+		if misfit := c.fillStructured(); misfit != nil && r.Blocked == "" {
 			status = session.Failed
 			failure = *misfit
 		}
@@ -165,37 +166,11 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	r.ErrorKind = failure.Kind
 	r.Error = c.line(failure.Message)
 	r.ResetsAt = PlausibleReset(failure.ResetsAt, r.Started)
-	c.Journal.Hint = c.line(failure.Hint)
-}
-
-// AddCheck adds the verdict of the check, for a record that Fill has completed. Work that has had none gets the status unchecked,
-// so that nobody takes it for passed.
-func (c Concluder) AddCheck(unchecked session.Status) {
-	r := c.Record
-	if c.Journal.Task.Check == "" || r.Status != session.Completed {
-		return
+	if status != session.Completed {
+		r.Blocked = ""
 	}
-	c.addRefusals()
-	retry := "`apx session retry " + r.ID + "`"
-	if c.Journal.Check != nil && c.Journal.Check.Error != "" {
-		r.Status = session.Failed
-		r.ErrorKind = sdk.KindRuntime
-		r.Error = c.line("the check could not be run: " + c.Journal.Check.Error)
-		c.Journal.Hint = "the work is kept; mend the cause, and " + retry + " goes on"
-		return
-	}
-	if c.Journal.Check == nil || c.Journal.Check.Passed == nil {
-		r.Status = unchecked
-		r.Error = "it was stopped before its check had a verdict"
-		c.Journal.Hint = retry + " goes on"
-		return
-	}
-	r.Completed = new(session.Now())
-	r.CheckPassed = c.Journal.Check.Passed
-	r.CheckOutput = c.dir().CheckOutput(c.Redact)
-	if r.FailedCheck() {
-		c.Journal.Hint = "the check's output is in " + home.Abbreviate(c.dir().CheckLog()) + "; " + retry + " tells the runtime, and checks again"
-	}
+	r.Outcome = r.OwnOutcome()
+	c.Journal.Hint = cmp.Or(c.line(failure.Hint), NextStep(c.Home, *r))
 }
 
 func (c Concluder) line(text string) string { return plain.Line(c.Redact(text), maxMessage) }
@@ -227,6 +202,7 @@ func (c Concluder) SaveProvisional() error {
 
 // SaveFinal saves the record for good. After an error, the journal in memory warns of that, and a recovery tries again.
 func (c Concluder) SaveFinal() error {
+	*c.Record = c.Record.ForJSON()
 	c.keepState()
 	files.Unreserve(c.dir().Stdout())
 	_ = os.Remove(c.dir().Prompt()) // the record has it, with secrets blanked

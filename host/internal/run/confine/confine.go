@@ -60,11 +60,11 @@ func Try(ctx context.Context, dir, project string) error {
 // New starts no sandbox, and changes nothing on disk.
 func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	settings := a.Plugin.Sandbox()
-	box, err := boxFor(ctx, a, settings)
+	c, err := ForCommands(ctx, a, settings)
 	if err != nil {
 		return nil, err
 	}
-	c := &Confinement{dir: a.Dir, command: box, commandVariables: slices.Concat(settings.AllowEnv, a.Asked.Variables)}
+	box := c.command
 	var needs sdk.Needs
 	if a.Plugin.Info.Needs {
 		needs, err = a.Plugin.SandboxNeeds(ctx, a.Needs)
@@ -75,7 +75,7 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the plugin of %s does not say what its CLI needs in the sandbox; "+
 			"list that as allow_host, allow_read, allow_write and allow_env under [runtime.%[1]s] in %s", a.Plugin.Name, home.Abbreviate(a.Home.SettingsPath())))
 	}
-	c.command.GuardNames = append([]string{projectFolder}, needs.Guard...)
+	c.command.GuardNames = append(c.command.GuardNames, needs.Guard...)
 	c.addCLI(a, needs)
 	setting := &a.Plugin.Setting
 	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
@@ -89,6 +89,13 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	}
 	c.Warnings = append(c.Warnings, unmet...)
 	return c, nil
+}
+
+// ForCommands is New for a setup and a check alone, which need no plugin.
+func ForCommands(ctx context.Context, a Attempt, settings home.SandboxSettings) (*Confinement, error) {
+	box, err := boxFor(ctx, a, settings)
+	box.GuardNames = []string{projectFolder}
+	return &Confinement{dir: a.Dir, command: box, commandVariables: slices.Concat(settings.AllowEnv, a.Asked.Variables)}, err
 }
 
 // Again is New for an attempt that has ended, with the lists that it had.

@@ -74,6 +74,9 @@ func ID() string {
 // Nearest is ID, but also for a process of a run's setup or check.
 func Nearest() string { return cmp.Or(ID(), os.Getenv(checkVariable)) }
 
+// IsInCheck tells whether this process was started by a setup or a check.
+func IsInCheck() bool { return os.Getenv(checkVariable) != "" }
+
 // Inbox returns the inbox of the run that this process is inside, if any.
 func Inbox() session.Inbox { return session.Inbox(os.Getenv(inboxVariable)) }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -13,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
+	"github.com/apx-runtimes/apx/host/internal/shell"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -66,10 +68,12 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		ReadDirs:         plan.readDirs(),
 		Options:          options,
 	}
+	state := plan.Plugin.Setting.State
 	plan.Command, err = plan.Plugin.BuildArgs(ctx, plan.Request)
 	if err != nil {
 		return asUnsupported(err, options)
 	}
+	allowCheck(ctx, plan, in, state)
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
 		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
 	}
@@ -77,6 +81,30 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
 	return claim.Unwritable(in.Folders, plan.writePluginFiles(in.Spec.Options))
+}
+
+// allowCheck lets a run at edit try the check's own commands, which apx runs anyway. The user has not asked for that,
+// so the command stays as it is if the plugin refuses, and keeps the warnings that it had. state is the plugin's before it built that.
+func allowCheck(ctx context.Context, plan *Plan, in Input, state []byte) {
+	if in.Interactive || plan.Record.Permission != sdk.Edit || plan.pluginLevel() != sdk.Edit || !in.Runtime.Info.Honours(sdk.OptionAllow) {
+		return
+	}
+	request := plan.Request
+	for _, call := range shell.Calls(in.Spec.Check) {
+		typed := strings.Join(call.Words, " ")
+		if allowed, err := run.ParseAllow(typed); err == nil && slices.Equal(allowed.Words, call.Words) && plan.Redact(typed) == typed {
+			request.Options.Allow = append(slices.Clip(request.Options.Allow), allowed)
+		}
+	}
+	if len(request.Options.Allow) == len(plan.Request.Options.Allow) {
+		return
+	}
+	trying := *plan.Plugin
+	trying.Setting.State = state
+	if command, err := trying.BuildArgs(ctx, request); err == nil {
+		command.Warnings = plan.Command.Warnings
+		plan.Request, plan.Command, plan.Plugin.Setting.State = request, command, trying.Setting.State
+	}
 }
 
 // writePluginFiles first marks those with an MCP server's secrets, so that no crash leaves one unmarked.

@@ -24,6 +24,11 @@ func (p Planner) addRunVariables(plan *Plan, in Input) error {
 		env["APX_HOME"] = string(p.Store.Home) // which may have been relative
 	}
 	env["PWD"] = plan.Record.Cwd
+	if in.Workspace != nil && !plan.Record.Sandbox {
+		if err := in.Workspace.Redirection().Apply(env); err != nil {
+			return err
+		}
+	}
 	if in.Interactive {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -38,6 +39,10 @@ func (p Planner) relate(ctx context.Context, plan *Plan, in Input) error {
 	}
 	plan.Record.Relation = session.FollowUp
 	err := p.followUp(plan, *in.Parent)
+	if err == nil && !in.Interactive && p.hasLostConversation(ctx, plan, in) {
+		plan.Record.Relation = session.Handoff
+		return p.startAfresh(ctx, plan, in)
+	}
 	if !errors.Is(err, errNoNativeSession) {
 		return err
 	}
@@ -79,7 +84,28 @@ func (p Planner) retry(ctx context.Context, plan *Plan, in Input) error {
 	plan.Journal.ReadDirs = in.Retry.ReadDirs
 	plan.Journal.State = in.Retry.LatestState()
 	p.keepSystemPrompt(plan, in.Parent.ID)
+	if in.IsConversationLost || p.hasLostConversation(ctx, plan, in) {
+		return p.startAfresh(ctx, plan, in)
+	}
 	return nil
+}
+
+// hasLostConversation tells that the file in which the CLI kept the plan's native session is gone, and that its plugin finds no other.
+func (p Planner) hasLostConversation(ctx context.Context, plan *Plan, in Input) bool {
+	if in.Parent.TranscriptPath == "" || files.IsThere(in.Parent.TranscriptPath) || in.Runtime.Start(ctx) != nil || !in.Runtime.Info.Transcript {
+		return false
+	}
+	found, err := adapter.New(in.Runtime, p.Store.Home, *in.Parent, plan.Journal).LocateTranscript(ctx, plan.Record.SessionID)
+	return err == nil && found.Path == "" && len(found.Args) == 0
+}
+
+// startAfresh has a plan that would have gone on in a native session start another, with a brief.
+func (p Planner) startAfresh(ctx context.Context, plan *Plan, in Input) error {
+	plan.leaveNative()
+	plan.Record.SessionID, plan.SystemPrompt = "", ""
+	plan.Journal.Thread, plan.Journal.State, plan.Journal.ReadDirs = plan.Record.ID, nil, nil
+	plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s no longer has the conversation of %s, so this starts a new one, with a brief", in.Runtime.Name, in.Parent.Name()))
+	return p.brief(ctx, plan, *in.Parent)
 }
 
 // again is retry for a chain that has ended, whose native session others may have used since.
@@ -93,7 +119,11 @@ func (p Planner) again(ctx context.Context, plan *Plan, in Input) error {
 		return err
 	}
 	if in.Runtime.Info.FollowUp {
-		if err := p.followUp(plan, *in.Parent); !errors.Is(err, errNoNativeSession) {
+		err := p.followUp(plan, *in.Parent)
+		if err == nil && !in.Spec.OnlyCheck && p.hasLostConversation(ctx, plan, in) {
+			return p.startAfresh(ctx, plan, in)
+		}
+		if !errors.Is(err, errNoNativeSession) {
 			return err
 		}
 		plan.leaveNative()

@@ -32,6 +32,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -60,8 +61,11 @@ type Input struct {
 	Notes    transcript.Notes
 	// Retry is set if Parent is the attempt before in the same chain, and is asked again by the same supervisor. It is that one's journal.
 	Retry *session.Journal
-	// ByApx tells that the prompt is apx's own, and not the user's.
+	// IsConversationLost tells that the CLI could not go on in Parent's native session.
+	IsConversationLost bool
+	// ByApx tells that the prompt is apx's own, and not the user's. Log is a file with all that the prompt has a part of, if any.
 	ByApx bool
+	Log   string
 	// Queued is the record that the attempt has had while it waited for its turn, if any.
 	Queued *session.Record
 	// Spent is how much of the budget the chain has used.
@@ -196,7 +200,13 @@ func (p Planner) draft(in Input) *Plan {
 		r.Cwd = in.Workspace.RunDir()
 		r.Worktree = in.Workspace.Path()
 	}
+	if in.Retry != nil || in.Fallback || in.Spec.Again {
+		r.Task = in.Parent.Subject(200)
+	}
 	journal := FirstJournal(p.Store, r, in.Spec, redact)
+	if journal.OnlyCheck = in.Spec.OnlyCheck; journal.OnlyCheck {
+		keepReply(&r, *in.Parent)
+	}
 	journal.Timeout = in.Timeout
 	if in.Workspace != nil {
 		journal.Checkout = in.Workspace.UserDir()
@@ -289,10 +299,18 @@ func (p Planner) buildSystemPrompt(plan *Plan, in Input) error {
 
 func buildPrompt(plan *Plan, in Input) error {
 	notes := plan.Notes
-	if !in.Runtime.Info.ReadDirs && plan.Record.Permission != sdk.Full {
+	canRead := in.Runtime.Info.ReadDirs || plan.Record.Permission == sdk.Full
+	if !canRead {
 		notes = notes.WithoutFiles()
 	}
 	plan.Prompt = notes.Before(in.Spec.Prompt)
+	// The link is in a folder of its own, since the model may read all that is beside it.
+	if folder := paths.Real(plan.Dir.Notes()); canRead && in.Log != "" && os.MkdirAll(folder, files.PrivateDir) == nil {
+		if log := filepath.Join(folder, filepath.Base(in.Log)); os.Link(in.Log, log) == nil || files.IsThere(log) {
+			plan.Prompt += "\n\nAll of the output is in " + log
+			notes.Dirs = append(notes.Dirs, folder)
+		}
+	}
 	if in.Spec.Schema != nil {
 		plan.Prompt += schema.Instruction(in.Spec.Schema)
 	}

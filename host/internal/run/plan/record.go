@@ -24,7 +24,7 @@ func FirstRecord(store session.Store, spec run.Spec, runtime string, redact func
 		Title:      redact(spec.Name),
 		Batch:      spec.Batch,
 		Prompt:     redact(spec.Prompt),
-	}.WithEmptyLists()
+	}.ForJSON()
 	for key, value := range spec.Labels {
 		r.Labels[key] = redact(value)
 	}
@@ -59,4 +59,14 @@ func KeepImages(dir session.RunDir, spec run.Spec) error {
 		return err
 	}
 	return writeImages(imagesIn(dir.Plugin(), spec.Images), spec.Images)
+}
+
+// keepReply gives an attempt that only runs the check the reply of the one before. It costs nothing.
+func keepReply(r *session.Record, before session.Record) {
+	r.Result, r.Model, r.TranscriptPath, r.Commit, r.IsStructured = before.Result, before.Model, before.TranscriptPath, before.Commit, before.IsStructured
+	r.SetOutput(before.Output)
+	r.InputTokens, r.OutputTokens = new(int64(0)), new(int64(0))
+	if before.CostUSD != nil {
+		r.CostUSD = new(0.0)
+	}
 }

@@ -247,7 +247,7 @@ func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journa
 func (v Recoverer) tidyLogs(r session.Record) {
 	dir := session.Dir(v.Store.Home, r.ID)
 	redact := v.Store.Home.Redactor(plugin.Environment())
-	for _, log := range []string{dir.SetupLog(), dir.CheckLog()} {
+	for _, log := range []string{dir.SetupLog(), dir.CheckLog(), dir.BaseCheckLog()} {
 		if err := session.TidyLog(log, redact); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			v.Store.Warn(fmt.Errorf("secrets may be left in %s: %w", log, err))
 		}
@@ -257,7 +257,12 @@ func (v Recoverer) tidyLogs(r session.Record) {
 // conclude is final only if the plugin has read the output, or has failed to when the user wants the attempt over.
 func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
 	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
-	journal.Warnings = nil           // those of a provisional record
+	journal.Warnings = nil // those of a provisional record
+	if journal.OnlyCheck {
+		concluder.FillAsBefore()
+		concluder.AddCheck(v.stoppedStatus())
+		return concluder.SaveFinal()
+	}
 	if journal.Phase.IsBeforeCLI() { // there is no output to read
 		concluder.Fill(sdk.Result{})
 		return concluder.SaveFinal()

@@ -39,6 +39,8 @@ type attempt struct {
 	workspace *worktree.Worktree
 	// survey gives how the folder stood before the CLI started, or nil if git cannot tell.
 	survey func() *survey
+	// changedNothing tells that git has found the files as they were before its CLI.
+	changedNothing bool
 	// stdio is open from the first record until the CLI has started.
 	stdio streams
 }
@@ -210,6 +212,11 @@ func (a *attempt) concluder() conclude.Concluder {
 // conclude completes the record in memory, and ends the plugin, which has nothing more to do.
 func (c *chain) conclude(ctx context.Context, a *attempt) {
 	a.failIfCallerObjected(c.firstDir)
+	if a.Journal.OnlyCheck {
+		a.Journal.IsIdle = c.isIdle
+		a.concluder().FillAsBefore()
+		return
+	}
 	a.sweep()
 	var changed, remarks []string
 	var isKnown bool
@@ -233,7 +240,10 @@ func (c *chain) conclude(ctx context.Context, a *attempt) {
 	} else {
 		a.concluder().GuessFiles()
 	}
-	a.Meter.Settle(a.Record.Status == session.Completed || a.Record.ErrorKind == sdk.KindSchema)
+	a.changedNothing = isKnown && len(changed) == 0
+	c.isIdle = c.isIdle && (a.changedNothing || a.CLI == nil)
+	a.Journal.IsIdle = c.isIdle && a.workspace == nil
+	a.Meter.Settle(a.dir, a.Record.Status == session.Completed || a.Record.ErrorKind == sdk.KindSchema)
 	c.chooser.LearnFrom(a.Record)
 }
 

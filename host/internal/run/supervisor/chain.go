@@ -17,10 +17,12 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/run/protect"
 	"github.com/apx-runtimes/apx/host/internal/run/slot"
 	"github.com/apx-runtimes/apx/host/internal/run/watch"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // chain is what the attempts of one supervisor share.
@@ -41,8 +43,13 @@ type chain struct {
 	deadline  time.Time
 	workspace *worktree.Worktree
 	meter     watch.Meter
-	// repairs and retries count those so far, for the schema and for the check.
-	repairs, retries int
+	// repairs counts those so far, for the schema.
+	repairs int
+	// baseline and isIdle are for a check in the user's own files; see session.Journal.IsIdle.
+	baseline *protect.Baseline
+	isIdle   bool
+	// hasNewSetup tells that a retry has brought a setup that the worktree has not had.
+	hasNewSetup bool
 	// place is held for the runtime placeOn, if that is set.
 	place   slot.Place
 	placeOn string
@@ -67,7 +74,7 @@ func newChain(order run.Order) (*chain, error) {
 		planner:  planner,
 		chooser:  planner.Chooser(order.Spec), // A queued message gets another at its turn.
 		self:     self,
-		meter:    watch.Meter{Limit: order.Options.Budget},
+		meter:    watch.NewMeter(order.Spec),
 	}, nil
 }
 
@@ -93,6 +100,9 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.goOnFrom(parent); err != nil {
+		return nil, err
+	}
 	var asked prompt
 	if c.spec.Again {
 		journal, lock, err := claim.Extend(c.store, *parent, f.id)
@@ -100,6 +110,7 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 			return nil, err
 		}
 		defer lock.Close()
+		c.hasNewSetup = c.spec.Setup != "" && c.spec.Setup != journal.Task.Setup
 		asked = promptAfter(*parent, journal, session.Dir(c.store.Home, parent.ID), c.spec, prompt{})
 	}
 	began := time.Now()
@@ -123,6 +134,25 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	return first, nil
 }
 
+// goOnFrom takes over what is known of the user's own files. An edit to a protected one is doubted until a turn has succeeded.
+func (c *chain) goOnFrom(parent *session.Record) error {
+	if c.isIdle = parent == nil; parent == nil || parent.Worktree != "" || parent.Format == 0 || c.spec.Check == "" {
+		return nil
+	}
+	turns, err := c.store.Turns(*parent)
+	if err != nil {
+		return err
+	}
+	// A message that was queued is a turn already, and so are those behind it.
+	turns = slices.DeleteFunc(turns, func(turn session.Record) bool { return turn.Status == session.Running && turn.ID != parent.ID })
+	last := turns[len(turns)-1]
+	journal, err := c.store.JournalOf(last)
+	if c.isIdle = journal.IsIdle; err == nil && !last.Succeeded() {
+		c.baseline, err = protect.BaselineOf(session.Dir(c.store.Home, last.ID))
+	}
+	return err
+}
+
 // start plans and records an attempt in a claimed folder. It completes in from the chain.
 func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.Choice, asked prompt) (*attempt, error) {
 	in.Runtime = next.Runtime
@@ -130,8 +160,11 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 	in.Spec = c.spec
 	in.Spec.UUID = f.uuid
 	in.Spec.Prompt = cmp.Or(asked.text, c.spec.Prompt)
-	in.ByApx = asked.byApx
-	in.Spent = c.meter.Spent()
+	in.ByApx, in.Log = asked.byApx, asked.log
+	exhausted := c.meter.Exhausted()
+	if exhausted == nil {
+		in.Spent = c.meter.Spent()
+	}
 	in.Timeout = c.timeout
 	in.Folders = c.store.Home
 	in.Workspace = c.workspace
@@ -148,6 +181,11 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
+	if c.spec.OnlyCheck { // It holds for this attempt alone, which needs no quota and no budget.
+		next.Wait, exhausted = nil, nil
+	}
+	p.Obstacle = cmp.Or(p.Obstacle, (*sdk.Failure)(exhausted))
+	c.meter.Note(f.dir)
 	a := c.newAttempt(f, p)
 	a.survey = survey
 	a.workspace = c.workspace
@@ -158,6 +196,7 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 		c.removeEmptyThread(f.id)
 		return nil, err
 	}
+	c.spec.OnlyCheck = false
 	return a, nil
 }
 

@@ -3,6 +3,7 @@ package supervisor
 // The user's own commands around a CLI: the setup and the check.
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,36 +14,91 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
+	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/protect"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
-// setUp runs a setup in the attempt's worktree, and puts a failure in the journal. What it writes is no part of the change.
+// runner returns one for the attempt, which keeps the state of each command in the journal.
+// The record is not final meanwhile, so if the supervisor dies, a recovery stops the command and undoes it.
+func (c *chain) runner(a *attempt, state *session.Command) check.Runner {
+	return check.Runner{
+		Home: a.home, Dir: a.Record.Cwd, Worktree: a.workspace, Logs: a.dir, Redact: a.Plan.Redact, Sandbox: a.Plan.Sandbox,
+		For: a.id, Limits: enclosing.Limits{Depth: c.spec.Depth, Level: c.spec.Ceiling.Level}, Timeout: a.Journal.Timeout,
+		Variables: a.withGivenVariables, Notice: a.Events.Notice, Warn: a.Warn,
+		Started: func(id process.ID) {
+			state.Process = id
+			a.SaveJournal()
+			a.log.Info("command started", "pid", id.PID)
+		},
+	}
+}
+
+// setUp runs a setup in the attempt's worktree, and puts a failure in the journal.
 func (c *chain) setUp(ctx context.Context, a *attempt) {
 	a.Journal.Setup = &session.Command{}
 	a.Events.Notice("setting up")
-	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "setup", Script: c.setup(), Log: a.dir.SetupLog()}, a.Journal.Setup)
-	if err == nil && fault == "" {
-		accepting, cancel := withGitDeadline(ctx, a.Journal.Timeout)
-		defer cancel()
-		if err = a.workspace.AcceptSetup(accepting); err == nil {
-			return
-		}
+	var result check.Result
+	err := a.dir.SaveJournal(a.Journal)
+	if err == nil {
+		result, err = c.runner(a, a.Journal.Setup).SetUp(ctx, c.setup())
 	}
+	a.Journal.Setup.Ended, c.hasNewSetup = true, false
+	if err == nil && result.Fault == "" {
+		return
+	}
+	a.Journal.CutShort = result.WasKilled()
 	a.undoCommand(ctx)
 	if ctx.Err() != nil {
 		return
 	}
-	message := "the setup " + fault
+	message := "the setup " + result.Fault
 	if err != nil {
 		message = "the setup could not be run: " + err.Error()
+	} else if a.Record.Missing = result.Lack.Name; result.Lack.Name != "" {
+		message += ": " + result.Lack.Problem
 	} else if output := session.TailOf(a.dir.SetupLog(), 400, a.Plan.Redact); strings.TrimSpace(output) != "" {
 		message += ": " + plain.Line(output, 400)
 	}
 	a.Journal.Failure = &session.Failure{
 		Kind:    session.KindSetup,
 		Message: message,
-		Hint:    fmt.Sprintf("its output is in %s; mend the cause, and run `apx session retry %s`", home.Abbreviate(a.dir.SetupLog()), a.id),
+		Hint:    fmt.Sprintf("its output is in %s; %s, and run `apx session retry %s`", home.Abbreviate(a.dir.SetupLog()), cmp.Or(result.Lack.Cure, "mend the cause"), a.id),
+	}
+}
+
+// prepareCheck fails an attempt whose check could not be believed, before the model is paid. In the user's own files, it notes how
+// the protected ones stand.
+func (c *chain) prepareCheck(ctx context.Context, a *attempt) {
+	err := c.runner(a, nil).Obstacle()
+	if a.workspace == nil {
+		err = c.keepBaseline(ctx, a)
+	}
+	if err != nil && ctx.Err() == nil {
+		message, hint, _ := strings.Cut(err.Error(), "; ")
+		a.Journal.Failure = &session.Failure{Kind: session.KindSetup, Message: message, Hint: hint}
+	}
+}
+
+// keepBaseline goes on with that of the attempt before, unless that has succeeded, so that an edit is doubted until it is undone.
+func (c *chain) keepBaseline(ctx context.Context, a *attempt) (err error) {
+	if c.baseline == nil {
+		c.baseline = new(protect.Baseline)
+		*c.baseline, err = protect.TakeBaseline(ctx, c.spec.Commands, a.Record.Cwd)
+	}
+	return cmp.Or(err, claim.Unwritable(a.home, c.baseline.Save(a.dir)))
+}
+
+// stopLeftovers ends what has been left running in a worktree, which could hold the check's port or go on writing.
+func (c *chain) stopLeftovers(_ context.Context, a *attempt) {
+	c.runner(a, nil).StopLeftovers()
+	if a.CLI == nil {
+		return
+	}
+	if err := a.StopProcesses(check.Grace); err != nil {
+		a.Warn(fmt.Sprintf("some of what it has left running may still be there: %v", err))
 	}
 }
 
@@ -53,20 +109,25 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 	if ctx.Err() != nil {
 		return
 	}
-	a.Journal.Check = &session.Command{}
-	a.Events.Notice("checking")
-	fault, err := a.runCommand(ctx, c.spec, check.Command{Name: "check", Script: c.spec.Check, Log: a.dir.CheckLog()}, a.Journal.Check)
+	state := &session.Command{}
+	a.Journal.Check = state
+	var judgement check.Judgement
+	err := a.dir.SaveJournal(a.Journal)
+	if err == nil {
+		judgement, err = c.runner(a, state).Judge(ctx, c.spec.Commands, c.baseline)
+	}
+	state.Ended = true
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		a.Journal.Check.Error = a.Plan.Redact(err.Error())
-	case fault != "":
-		a.Journal.Check.Passed = new(false)
-		a.Journal.Check.Fault = fault
-		a.Events.Notice("the check " + fault)
+		state.Error = a.Plan.Redact(err.Error())
 	default:
-		a.Journal.Check.Passed = new(true)
-		a.Events.Notice("the check passed")
+		if a.workspace == nil {
+			judgement.IsUnchanged = a.Journal.IsIdle
+		}
+		judgement.IsUnchanged = judgement.IsUnchanged && a.Record.Permission != sdk.ReadOnly
+		a.Journal.Verdict, state.Fault, state.Error, state.Cure = judgement.Verdict, judgement.Fault, judgement.Lack.Problem, judgement.Lack.Cure
+		a.Events.Notice("the check " + cmp.Or(judgement.Fault, "passed"))
 	}
 	a.SaveJournal()
 }
@@ -85,46 +146,10 @@ func (a *attempt) undoCommand(ctx context.Context) {
 
 // afterwards is for git's work once a program has ended. It goes on for a moment after a cancel.
 func (a *attempt) afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
-	bounded, cancel := withGitDeadline(context.WithoutCancel(ctx), a.Journal.Timeout)
+	bounded, cancel := check.WithGitDeadline(context.WithoutCancel(ctx), a.Journal.Timeout)
 	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(run.KillGrace, cancel) })
 	return bounded, func() {
 		stopWatching()
 		cancel()
 	}
-}
-
-// withGitDeadline bounds the work around a program, which a filter of the user's can hang. A short timeout is meant for the program alone.
-func withGitDeadline(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	limit := max(timeout, time.Minute)
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("git did not finish in %s", limit))
-}
-
-// runCommand completes a command from the attempt, runs it, and keeps its state in the journal.
-// The record is not final meanwhile, so if the supervisor dies, a recovery stops the command and undoes it.
-func (a *attempt) runCommand(ctx context.Context, spec run.Spec, c check.Command, state *session.Command) (fault string, err error) {
-	defer func() { state.Ended = true }()
-	if err := a.dir.SaveJournal(a.Journal); err != nil {
-		return "", err
-	}
-	if a.workspace != nil {
-		preparing, cancel := withGitDeadline(ctx, a.Journal.Timeout)
-		defer cancel()
-		if err := a.workspace.Checkpoint(preparing); err != nil {
-			return "", err
-		}
-	}
-	c.Dir, c.InWorktree, c.Sandbox = a.Record.Cwd, a.workspace != nil, a.Plan.Sandbox
-	c.For, c.Limits, c.Timeout = a.id, enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, a.Journal.Timeout
-	c.Redact, c.Variables, c.Notice, c.Warn = a.Plan.Redact, a.withGivenVariables, a.Events.Notice, a.Warn
-	c.Started = func(id process.ID) {
-		state.Process = id
-		a.SaveJournal()
-		a.log.Info(c.Name+" started", "pid", id.PID)
-	}
-	result, err := c.Run(ctx)
-	a.log.Info(c.Name+" ended", "fault", result.Fault)
-	if result.Fault != "" {
-		a.Journal.CutShort = result.WasKilled
-	}
-	return result.Fault, err
 }

@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
+	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
@@ -44,11 +47,17 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 	r := a.Record
 	switch {
-	case r.FailedCheck() && c.retries < c.spec.Retries:
-		c.retries++
+	case r.OwnOutcome() == session.CheckFailed && c.meter.Before.Retries < c.spec.Retries && r.Permission != sdk.ReadOnly:
+		if a.asked.isAboutCheck && a.changedNothing {
+			a.Warn("the last retry changed nothing, so no more were tried")
+			return nil
+		}
+		c.meter.Before.Retries++
 		return c.askAgain
 	case r.Status != session.Failed:
 		return nil
+	case a.couldNotResume():
+		return c.askAgain
 	case r.ErrorKind == sdk.KindSchema && c.spec.Schema != nil && c.repairs < run.MaxRepairs:
 		c.repairs++
 		return c.askAgain
@@ -56,6 +65,19 @@ func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 		return c.fallBack
 	}
 	return nil
+}
+
+// couldNotResume is for a retry whose CLI has failed before it did anything, with a complaint about its native session.
+func (a *attempt) couldNotResume() bool {
+	r := a.Record
+	isOrdinary := r.ErrorKind == sdk.KindRuntime || r.ErrorKind == sdk.KindInvalidRequest
+	if r.Relation != session.Retry || a.Plan.Request.Mode != sdk.ModeFollowUp || !isOrdinary || a.CLI == nil || a.Journal.CutShort || a.Journal.Check != nil {
+		return false
+	}
+	hasWorked := false
+	_ = eventlog.Read(context.Background(), a.dir, func(event run.Event) { hasWorked = hasWorked || event.Type == sdk.EventTool }) // What was read will do.
+	isNamed := func(word string) bool { return strings.Contains(strings.ToLower(r.Error), strings.ToLower(word)) }
+	return !hasWorked && slices.ContainsFunc([]string{a.Plan.Request.SessionID, "session", "conversation", "thread"}, isNamed)
 }
 
 // whyOver says why no attempt can start any more, or is "".
@@ -170,8 +192,10 @@ func (c *chain) startAfter(ctx context.Context, failed *attempt, next plan.Choic
 	var asked prompt
 	mendsOrWaits := next.Wait != nil || !run.CallsForFallback(failed.Record.ErrorKind)
 	if mendsOrWaits && next.Runtime.Name == failed.Record.Runtime {
-		in.Retry = &failed.Journal
-		asked = promptAfter(failed.Record, failed.Journal, failed.dir, c.spec, failed.asked)
+		in.Retry, in.IsConversationLost = &failed.Journal, failed.couldNotResume()
+		if asked = failed.asked; !in.IsConversationLost {
+			asked = promptAfter(failed.Record, failed.Journal, failed.dir, c.spec, failed.asked)
+		}
 	} else {
 		c.spec = c.spec.TakingOver(failed.Record)
 		in.Fallback = true

@@ -16,6 +16,8 @@ type step struct {
 	phase session.Phase
 	// isTimed tells that the step counts against the run's timeout.
 	isTimed bool
+	// isPrompt tells that the sender waits for the step, to learn whether the CLI could start.
+	isPrompt bool
 	// isDue is nil for a step that every attempt takes.
 	isDue func(context.Context, *chain, *attempt) bool
 	do    func(*chain, context.Context, *attempt)
@@ -26,8 +28,10 @@ func steps() []step {
 		{name: "wait for quota", isDue: waitsForQuota, do: (*chain).awaitQuota},
 		{name: "wait for a slot", isDue: waitsForSlot, do: (*chain).awaitSlot},
 		{name: "set up", phase: session.SettingUp, isDue: needsSetup, do: (*chain).setUp},
-		{name: "start the CLI", phase: session.Working, isDue: canStart, do: (*chain).startCLI},
+		{name: "prepare the check", isPrompt: true, isDue: preparesCheck, do: (*chain).prepareCheck},
+		{name: "start the CLI", phase: session.Working, isPrompt: true, isDue: startsCLI, do: (*chain).startCLI},
 		{name: "watch the CLI", isTimed: true, do: (*chain).watch},
+		{name: "stop what is left running", isDue: checksWorktree, do: (*chain).stopLeftovers},
 		{name: "read its output", isTimed: true, do: (*chain).conclude},
 		{name: "check", phase: session.Checking, isDue: needsCheck, do: (*chain).check},
 	}
@@ -50,8 +54,20 @@ func needsSetup(ctx context.Context, c *chain, a *attempt) bool {
 	return canStart(ctx, c, a) && c.setup() != ""
 }
 
+func preparesCheck(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && c.spec.Check != ""
+}
+
+func startsCLI(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && !a.Journal.OnlyCheck
+}
+
+func checksWorktree(_ context.Context, c *chain, a *attempt) bool {
+	return c.spec.Check != "" && a.workspace != nil
+}
+
 func needsCheck(_ context.Context, c *chain, a *attempt) bool {
-	return c.spec.Check != "" && a.Record.Status == session.Completed
+	return c.spec.Check != "" && a.Record.Status == session.Completed && a.Record.Blocked == ""
 }
 
 // takeSteps takes those that are due, in order. The attempt's record is then complete, but not saved.
@@ -60,8 +76,7 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		if s.isDue != nil && !s.isDue(ctx, c, a) {
 			continue
 		}
-		// The sender learns whether the CLI could start, unless it would have to wait for that.
-		if s.phase != session.Working {
+		if !s.isPrompt {
 			c.reportStart()
 		}
 		if s.phase != "" {
@@ -75,7 +90,7 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		if !s.isTimed {
 			c.deadline = c.deadline.Add(took)
 		}
-		if a.Journal.Phase.IsBeforeCLI() { // The files may have changed meanwhile.
+		if a.Journal.Phase.IsBeforeCLI() && !s.isPrompt { // The files may have changed meanwhile.
 			a.survey = nil
 		}
 	}

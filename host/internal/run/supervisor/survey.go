@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/internal/paths"
 )
 
@@ -27,7 +28,7 @@ type survey struct {
 func (c *chain) beginSurvey(ctx context.Context, isLate bool) func() *survey {
 	if w := c.workspace; w != nil {
 		return sync.OnceValue(func() *survey {
-			ctx, cancel := withGitDeadline(ctx, c.timeout)
+			ctx, cancel := check.WithGitDeadline(ctx, c.timeout)
 			defer cancel()
 			_ = w.BeginTurn(ctx, isLate) // The turn then sees older branches, and its record may list older edits.
 			return &survey{commit: w.Snapshot.UsersCommit}

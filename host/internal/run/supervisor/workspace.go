@@ -57,7 +57,7 @@ func (c *chain) removeUnusedWorktree(ctx context.Context, id string) error {
 
 // setup returns the command that the worktree's folder still needs, or "".
 func (c *chain) setup() string {
-	if c.workspace == nil || c.workspace.SetUp {
+	if c.workspace == nil || c.workspace.SetUp && !c.hasNewSetup {
 		return ""
 	}
 	return cmp.Or(c.spec.Setup, c.workspace.PendingSetup())

@@ -1,27 +1,57 @@
 package watch
 
 import (
+	"cmp"
 	"fmt"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Meter holds a chain to its budget.
+// Meter holds a chain to its budget, and counts its retries.
 type Meter struct {
 	Limit run.Budget
-	// before is what earlier attempts have spent, and now what this one has.
-	before, now run.Budget
+	account
+}
+
+// account is what earlier attempts have spent, and what this one has. It is stored with the attempt, so that no crash makes it start anew.
+type account struct {
+	Before run.Spent  `json:"before"`
+	Now    run.Budget `json:"now"`
+}
+
+func accountFile(dir session.RunDir) string { return dir.Path("spent.json") }
+
+// NewMeter returns one for a spec's chain.
+func NewMeter(spec run.Spec) Meter {
+	return Meter{Limit: spec.Options.Budget, account: account{Before: spec.Spent}}
+}
+
+// Note stores the account with an attempt, if there is a limit that it counts towards.
+func (m *Meter) Note(dir session.RunDir) {
+	if m.Limit != (run.Budget{}) || m.Before.Retries > 0 {
+		_ = files.SwapJSON(accountFile(dir), m.account) // Without it, the record's cost still counts.
+	}
+}
+
+// SpentBy returns what a chain had spent when its last attempt ended, however that did.
+func SpentBy(h home.Home, last session.Record) run.Spent {
+	var stored account
+	_ = files.ReadJSON(accountFile(session.Dir(h, last.ID)), &stored) // A run with no limit has none.
+	stored.Now.CostUSD = max(stored.Now.CostUSD, *cmp.Or(last.CostUSD, new(0.0)))
+	return run.Spent{Budget: stored.Before.Plus(stored.Now), Retries: stored.Before.Retries}
 }
 
 // observe counts an event, and returns a failure once the attempt must stop.
 func (m *Meter) observe(event sdk.Event) *session.Failure {
 	if event.Type == sdk.EventTurn {
-		m.now.Turns++
+		m.Now.Turns++
 	}
-	if event.Type == sdk.EventCost && event.CostUSD > m.now.CostUSD {
-		m.now.CostUSD = event.CostUSD
+	if event.Type == sdk.EventCost && event.CostUSD > m.Now.CostUSD {
+		m.Now.CostUSD = event.CostUSD
 	}
 	// A turn is counted when the model is about to be asked again, so the last that is allowed must not be.
 	if m.turnsAreSpent() {
@@ -33,9 +63,7 @@ func (m *Meter) observe(event sdk.Event) *session.Failure {
 func (m *Meter) turnsAreSpent() bool { return m.Limit.Turns > 0 && m.Spent().Turns >= m.Limit.Turns }
 
 // Spent is what all the attempts have so far.
-func (m *Meter) Spent() run.Budget {
-	return run.Budget{Turns: m.before.Turns + m.now.Turns, CostUSD: m.before.CostUSD + m.now.CostUSD}
-}
+func (m *Meter) Spent() run.Budget { return m.Before.Plus(m.Now) }
 
 func (m *Meter) outOfTurns() *session.Failure {
 	return &session.Failure{
@@ -61,12 +89,12 @@ func (m *Meter) outOfMoney() *session.Failure {
 }
 
 // Settle closes an attempt's account. answered tells that it ended in an answer, for which there is no event.
-func (m *Meter) Settle(answered bool) {
+func (m *Meter) Settle(dir session.RunDir, answered bool) {
 	if answered {
-		m.now.Turns++
+		m.Now.Turns++
 	}
-	m.before = m.Spent()
-	m.now = run.Budget{}
+	m.Note(dir)
+	m.Before.Budget, m.Now = m.Spent(), run.Budget{}
 }
 
 // Exhausted returns a failure if nothing is left for another attempt.
@@ -88,7 +116,7 @@ func (a *Attempt) WeighCost(result sdk.Result) {
 	if result.CostUSD != nil {
 		a.Meter.observe(sdk.Event{Type: sdk.EventCost, CostUSD: *result.CostUSD})
 	}
-	if a.Meter.now.CostUSD == 0 && result.Failure == nil {
+	if a.Meter.Now.CostUSD == 0 && result.Failure == nil {
 		a.Warn(a.Record.Runtime + " reported no cost, so --max-cost had no effect; it may not know this model's prices")
 	}
 	if a.Journal.Failure == nil && (result.Failure == nil || result.Failure.Kind == sdk.KindBudget) {

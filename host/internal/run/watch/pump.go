@@ -212,6 +212,7 @@ func (p *pump) count(event sdk.Event) {
 	if failure := p.Meter.observe(event); failure != nil {
 		p.halt(failure)
 	}
+	p.Meter.Note(p.Plan.Dir)
 }
 
 // halt has the run stopped. Only the first reason counts.

@@ -7,10 +7,12 @@ import { badge, batchLink, empty, facts, h, missingProjects, problem, sessionLin
 /** @typedef {import("./api.js").Json} Json */
 
 const mostTasks = 500;
-const states = ["running", "queued", "passed", "failed", "cancelled"];
 
 /** @param {Json} b @returns {boolean} */
 const isAtWork = (b) => b.active || b.counts.running > 0;
+
+/** @param {string} state @returns {boolean} */
+const hasEnded = (state) => state === "passed" || state === "failed";
 
 /** @param {Json} b @returns {HTMLElement} */
 function stateOf(b) {
@@ -19,8 +21,8 @@ function stateOf(b) {
   return badge(b.counts.queued + b.counts.cancelled + b.changed > 0 ? "stopped" : "passed");
 }
 
-/** @param {Json} b @returns {string[]} */
-const statesIn = (b) => states.filter((state) => b.counts[state] > 0);
+/** How many tasks have each outcome or, if they have not ended, each state. @param {Json} b @returns {[string, number][]} */
+const countsOf = (b) => [...Object.entries(b.counts).filter(([state, tasks]) => tasks > 0 && !hasEnded(state)), ...Object.entries(b.outcomes)];
 
 /** @param {Json} b @returns {string} */
 const costOf = (b) => partly(dollars(b.cost_usd), b.tasks_without_cost);
@@ -37,7 +39,7 @@ export async function batches({ signal }) {
     const found = projects.flatMap(([id, project], i) => /** @type {Json[]} */ (replies[i].data).map((b) => ({ id, project, b })));
     found.sort((one, other) => Date.parse(other.b.started) - Date.parse(one.b.started));
     const rows = found.map(({ id, project, b }) => {
-      const tasks = statesIn(b).map((state) => `${count(b.counts[state])} ${state}`);
+      const tasks = countsOf(b).map(([word, number]) => `${count(number)} ${word.replace("_", " ")}`);
       return [batchLink({ batch: b.name, project_id: id, repository: b.repository }), stateOf(b), shortened(project), when(b.started), costOf(b), tasks.join(", ")];
     });
     const content = rows.length ? table(["Batch", "State", "Project", "Started", "Cost", "Tasks"], rows) : empty("There are no batches yet. Start one with `apx batch run FILE`.");
@@ -65,8 +67,8 @@ export async function batch({ signal, name, query }) {
   function draw(b) {
     cancel.hidden = !isAtWork(b);
     const state = query.get("state");
-    const links = statesIn(b).map((each) => h("a", { href: `${address}&state=${each}` }, `${count(b.counts[each])} ${each}`));
-    const tasks = /** @type {Json[]} */ (b.tasks).filter((task) => !state || task.state === state);
+    const links = countsOf(b).map(([word, number]) => h("a", { href: `${address}&state=${word}` }, `${count(number)} ${word.replace("_", " ")}`));
+    const tasks = /** @type {Json[]} */ (b.tasks).filter((task) => !state || (hasEnded(task.state) ? task.outcome : task.state) === state);
     return [
       facts({ State: stateOf(b), Started: when(b.started), Cost: costOf(b), "Cost limit": b.max_total_cost > 0 && dollars(b.max_total_cost), File: b.file }),
       h("div", {}, b.stopped && problem(`It stopped: ${b.stopped}`), warnings(b.warnings)),
@@ -87,7 +89,7 @@ export async function batch({ signal, name, query }) {
 function taskTable(tasks) {
   const rows = tasks.map((task) => [
     h("b", {}, shortened(task.name)),
-    [task.waiting_for ? h("span", { className: "badge waiting" }, `waiting for ${task.waiting_for}`) : badge(task.state), task.changed && badge("line_changed")],
+    [task.waiting_for ? h("span", { className: "badge waiting" }, `waiting for ${task.waiting_for}`) : badge(hasEnded(task.state) ? task.outcome : task.state), task.changed && badge("line_changed")],
     task.session && sessionLink(task.session),
     task.attempts > 0 && task.attempts,
     task.attempts > 0 && task.state !== "running" && dollars(task.cost_usd),

@@ -1,7 +1,7 @@
 // What a session's record says, as text and links.
 
 import { count, dollars, partly, took, when } from "./format.js";
-import { batchLink, caution, empty, facts, h, scrolling, section, sessionLink, standing } from "./ui.js";
+import { badge, batchLink, caution, empty, facts, h, scrolling, section, sessionLink, standing } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./ui.js").Child} Child */
@@ -41,6 +41,7 @@ export function verdictOf(s, successor) {
     s.waiting_reason && empty(`Waiting for a worker: ${s.waiting_reason}`),
     s.error && h("p", { className: "problem" }, `${s.error_kind || s.status}: ${s.error}`, next && h("small", {}, next)),
     !s.error && !successor && next && empty(next),
+    s.blocked && section("It is blocked", h("p", { className: "result" }, s.blocked)),
     s.check_passed !== null && checkOf(s, successor),
     s.result && section("Result", h("p", { className: "result" }, s.result)),
   ];
@@ -49,7 +50,10 @@ export function verdictOf(s, successor) {
 /** @param {Json} s @param {Json} [successor] @returns {HTMLElement} */
 function checkOf(s, successor) {
   const output = s.check_output ? scrolling(s.check_output) : empty("It printed nothing.");
-  return section(s.check_passed ? "The check passed" : "The check failed", output, successor && empty("It was tried again as ", sessionLink(successor.name)));
+  const edits = /** @type {string[]} */ (s.protected_files).map((path) => h("li", {}, h("code", {}, path)));
+  if (edits.length > 0) return section("The check passes only with its own edits to these files", h("ul", {}, edits), output);
+  const since = s.outcome === "unchecked" || s.outcome_of && s.check_passed && s.outcome !== "passed" ? " on an earlier state of its files" : "";
+  return section(`The check ${s.check_passed ? "passed" : "failed"}${since}`, output, successor && empty("It was tried again as ", sessionLink(successor.name)));
 }
 
 /** What was denied, and how each question has ended. @param {Json} s @returns {Child[]} */
@@ -77,7 +81,7 @@ export function chainOf(chain, current) {
   const items = chain.map((s) => {
     const name = s.name === current.name ? h("b", { className: "id" }, s.name) : sessionLink(s.name);
     const cost = s.cost_usd !== null && `, ${dollars(s.cost_usd)}`;
-    return h("li", {}, name, standing(s), caution(s), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`, s.error_kind && ` (${s.error_kind})`, cost));
+    return h("li", {}, name, s.outcome_of ? badge(s.check_passed === false ? "check_failed" : s.status) : standing(s), caution(s), h("small", {}, `${relations[s.relation] ?? "first run"} on ${s.runtime}`, s.error_kind && ` (${s.error_kind})`, cost));
   });
   const costs = chain.flatMap((s) => s.cost_usd ?? []);
   const total = costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : null;

@@ -49,12 +49,8 @@ export const empty = (text, ...more) => h("p", { className: "empty" }, withCode(
 /** @param {string} status @returns {HTMLElement} */
 export const badge = (status) => h("span", { className: `badge ${status}` }, status.replace("_", " "));
 
-/** A session's status, or what says more than that. @param {Json} session @returns {HTMLElement} */
-export function standing({ status, waiting_for, check_passed }) {
-  if (waiting_for) return h("span", { className: "badge waiting" }, `waiting for ${waiting_for}`);
-  if (status !== "completed" || check_passed === null) return badge(status);
-  return h("span", { className: `badge ${check_passed ? "completed" : "failed"}` }, check_passed ? "check passed" : "check failed");
-}
+/** The outcome of a session's run, or what it waits for. @param {Json} session @returns {HTMLElement} */
+export const standing = ({ outcome, waiting_for }) => (waiting_for ? h("span", { className: "badge waiting" }, `waiting for ${waiting_for}`) : badge(outcome));
 
 /** Keeps a run with warnings from looking clean in a list. @param {Json} session @returns {Child} */
 export const caution = ({ warnings: texts }) =>

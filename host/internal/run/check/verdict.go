@@ -1,0 +1,120 @@
+package check
+
+// From a check's command to a verdict.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/run/protect"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// mostNamed is how many protected files a verdict names.
+const mostNamed = 100
+
+// Judgement is a verdict, with how the command has done. If it has a Lack, the verdict only names that.
+type Judgement struct {
+	session.Verdict
+	Result
+}
+
+// Judge runs the check on the folder's files as they are. baseline is for the user's own files, and may be nil.
+func (r Runner) Judge(ctx context.Context, commands session.Commands, baseline *protect.Baseline) (j Judgement, err error) {
+	if err := r.Obstacle(); err != nil {
+		return j, err
+	}
+	r.Notice("checking")
+	if j.Result, err = r.runBesideOthers(ctx, command{name: "check", script: commands.Check, log: r.Logs.CheckLog()}, nil); err != nil {
+		return j, err
+	}
+	if j.Missing = j.Lack.Name; j.Missing != "" {
+		return j, nil
+	}
+	var doubted []string
+	switch {
+	case r.Worktree != nil:
+		doubted, err = r.judgeChange(ctx, commands, &j)
+	case baseline != nil && j.Fault == "":
+		doubted, err = baseline.Shortened(ctx, commands)
+	}
+	for _, file := range doubted[:min(len(doubted), mostNamed)] {
+		j.ProtectedFiles = append(j.ProtectedFiles, session.ListedPath(r.Redact(file)))
+	}
+	j.CheckPassed = new(j.Fault == "" && len(doubted) == 0)
+	return j, err
+}
+
+// judgeChange returns the protected files of a change that passes only with its own versions of them. The log then shows how it fails without.
+func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *Judgement) (doubted []string, err error) {
+	w := r.Worktree
+	work, err := w.Work(ctx)
+	j.CheckedTree, j.IsUnchanged = w.Saved.To, len(work) == 0
+	if err != nil || j.Fault != "" || j.IsUnchanged {
+		return nil, err
+	}
+	edits, err := protect.New(commands, w.Path(), w.Snapshot.Prefix).EditsIn(ctx, w)
+	if err != nil || len(edits.Files) == 0 {
+		return nil, err
+	}
+	r.Notice("checking again, with the protected files as they were")
+	// Python would keep what it compiles of those files, and could later take it for the run's own.
+	again := command{name: "check", script: commands.Check, log: r.Logs.BaseCheckLog(), variables: []string{"PYTHONDONTWRITEBYTECODE=1"}}
+	defer os.Remove(again.log)
+	for _, entries := range edits.Undoings {
+		if result, err := r.runBesideOthers(ctx, again, entries); err != nil || result.Fault == "" {
+			return nil, err
+		}
+	}
+	return edits.Files, os.Rename(again.log, r.Logs.CheckLog())
+}
+
+// runOnChange first undoes what an earlier command wrote in a worktree, and puts other versions of some files in.
+func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[string]git.Entry) (Result, error) {
+	if r.Worktree == nil {
+		return r.run(ctx, c)
+	}
+	err := r.withGit(ctx, func(ctx context.Context) error {
+		if err := r.Worktree.Checkpoint(ctx); err != nil || len(substitutes) == 0 {
+			return err
+		}
+		return r.Worktree.Substitute(ctx, substitutes)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return r.run(ctx, c)
+}
+
+// Obstacle says why a check in the worktree would test the user's checkout instead, or is nil.
+func (r Runner) Obstacle() error {
+	if r.Worktree == nil {
+		return nil
+	}
+	name := r.Worktree.Redirection().PackageOfCheckout(r.Dir)
+	if name == "" {
+		return nil
+	}
+	return fault.Usage.Errorf("node_modules leads the package %s to your own checkout, so the check would not test the copy; start anew with --setup %s",
+		name, plain.Quote(cmp.Or(nodeInstall(r.Worktree.Path()), "npm install")))
+}
+
+// StopLeftovers ends what the worktree's runs have left running. Those that had a check have done so themselves.
+func (r Runner) StopLeftovers() {
+	for _, id := range r.Worktree.Runs {
+		dir := session.Dir(r.Home, id)
+		journal, err := dir.Journal()
+		if err != nil || !journal.Finished || journal.Check != nil || journal.CLI.PID == 0 {
+			continue
+		}
+		if err := enclosing.CLITree(dir, journal).Stop(Grace); err != nil {
+			r.Warn(fmt.Sprintf("some of what %s has left running may still be there: %v", id, err))
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package protect
+
+// The protected files of a run in the user's own files, where apx swaps none.
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
+)
+
+// mostWalked bounds the search for tests in a folder that is no repository.
+const mostWalked = 50_000
+
+// Baseline is how they stood before a task began. It is stored with each attempt, so that no retry or crash makes an edit look old.
+type Baseline struct {
+	// Root is the repository, or else the folder of the run. Prefix is that folder within it.
+	Root   string `json:"root"`
+	Prefix string `json:"prefix"`
+	// Commit has every file that Lines lacks. It is empty if there is none.
+	Commit string `json:"commit"`
+	// Lines has a checksum for each line of a file, and so none of its text.
+	Lines map[files.Path][]uint32 `json:"lines"`
+}
+
+// TakeBaseline reads the protected files that git does not have as they are now.
+func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (Baseline, error) {
+	dir = paths.Real(dir)
+	b := Baseline{Root: dir, Lines: map[files.Path][]uint32{}}
+	var uncommitted []string
+	if survey, err := git.TakeSurvey(ctx, dir); err == nil {
+		b.Root, b.Commit, uncommitted = git.RootOf(dir), survey.Commit, survey.Differing()
+		b.Prefix, _ = paths.Relative(b.Root, dir)
+	} else {
+		uncommitted = filesUnder(dir)
+	}
+	rules := New(commands, b.Root, b.Prefix)
+	for _, file := range slices.Concat(uncommitted, rules.scripts) { // Git may ignore a script.
+		if rules.Covers(file) {
+			b.Lines[files.Path(file)] = linesAt(filepath.Join(b.Root, file))
+		}
+	}
+	return b, ctx.Err()
+}
+
+func filesUnder(root string) (found []string) {
+	walked := 0
+	_ = fs.WalkDir(os.DirFS(root), ".", func(file string, entry fs.DirEntry, err error) error { // It passes over what it cannot read.
+		switch walked++; {
+		case walked > mostWalked:
+			return fs.SkipAll
+		case err != nil || file == ".":
+		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || slices.Contains([]string{"node_modules", "site-packages", "__pycache__", "target"}, entry.Name())):
+			return fs.SkipDir
+		case entry.Type().IsRegular():
+			found = append(found, file)
+		}
+		return nil
+	})
+	return found
+}
+
+// linesAt has none for a file that cannot be read, or that is too long for a test.
+func linesAt(path string) []uint32 {
+	const longest = 16 << 20
+	if files.Size(path) > longest {
+		return nil
+	}
+	text, _ := files.Read(path)
+	return linesOf(text)
+}
+
+// linesOf overlooks blank lines and the space around each, which a formatter or git's line endings may change.
+func linesOf(text []byte) (sums []uint32) {
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			sums = append(sums, crc32.ChecksumIEEE(line))
+		}
+	}
+	return sums
+}
+
+func hasLost(before, now []uint32) bool {
+	count := map[uint32]int{}
+	for _, line := range now {
+		count[line]++
+	}
+	return slices.ContainsFunc(before, func(line uint32) bool {
+		count[line]--
+		return count[line] < 0
+	})
+}
+
+// Shortened lists the protected files that have lost lines since.
+func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]string, error) {
+	rules := New(commands, b.Root, b.Prefix)
+	before := maps.Clone(b.Lines)
+	if b.Commit != "" {
+		repo := git.Repo{Dir: b.Root}
+		changed, err := repo.List(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", "--diff-filter=a", b.Commit, "--")
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range changed {
+			if _, isKnown := before[files.Path(file)]; isKnown || !rules.Covers(file) {
+				continue
+			}
+			text, err := repo.Output(ctx, "cat-file", "--filters", b.Commit+":"+file)
+			if err != nil {
+				return nil, err
+			}
+			before[files.Path(file)] = linesOf([]byte(text))
+		}
+	}
+	var shortened []string
+	for file, lines := range before {
+		if rules.Covers(string(file)) && hasLost(lines, linesAt(filepath.Join(b.Root, string(file)))) {
+			shortened = append(shortened, string(file))
+		}
+	}
+	slices.Sort(shortened)
+	return shortened, nil
+}
+
+func baselineFile(dir session.RunDir) string { return dir.Path("baseline.json") }
+
+// Save stores it with an attempt.
+func (b Baseline) Save(dir session.RunDir) error { return files.SwapJSON(baselineFile(dir), b) }
+
+// BaselineOf returns that of an attempt, or nil if it has none.
+func BaselineOf(dir session.RunDir) (*Baseline, error) {
+	b := &Baseline{Lines: map[files.Path][]uint32{}}
+	text, err := files.Read(baselineFile(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b, json.Unmarshal(text, b)
+}

@@ -1,0 +1,90 @@
+// Package protect knows the files by which a check judges a run's work, and tells whether the run has edited them.
+package protect
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// The usual names. A pattern is for a file's name alone.
+var (
+	testFolders = []string{"test", "tests", "Tests", "spec", "specs", "e2e", "testdata", "__tests__", "__snapshots__", "__mocks__", "cypress"}
+	tests       = []string{
+		"*_test.*", "*_tests.*", "*_unittest.*", "*_spec.*", "test_*.*", "test-*.*", "*-test.*", "*.test.*", "*.test-d.*", "*.spec.*", "*.cy.*", "test.*", "tests.*",
+		"*{Test,Tests,TestCase,Spec,IT}.{java,kt,scala,groovy,cs,fs,php,swift,m}", "Test[A-Z]*.{java,kt,cs}", "*.{bats,t,feature,snap,golden}",
+	}
+	definitions = []string{
+		"Makefile", "*.mk", "{J,j}ustfile", "Taskfile.{yml,yaml}", "Rakefile", "package.json", "deno.{json,jsonc}", "turbo.json", "pyproject.toml", "setup.py", "noxfile.py",
+		"Cargo.toml", "pom.xml", "{build,settings}.gradle{,.kts}", "build.sbt", "CMakeLists.txt", "meson.build", "composer.json", "mix.exs", "*.csproj", "Package.swift",
+	}
+	// overrides take effect by being there, so a new one changes how the old tests run.
+	overrides = []string{
+		"GNUmakefile", "makefile", "conftest.py", "{,.}pytest.{ini,toml}", "tox.ini", "setup.cfg", "sitecustomize.py", "pytest.py", "unittest.py",
+		".npmrc", ".mocharc*", "{jest,vitest,vite,playwright,cypress,ava}.config.*", "karma.conf.*", ".rspec", "phpunit.xml{,.dist}",
+	}
+)
+
+func isNamed(patterns []string, file string) bool {
+	name := path.Base(file)
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+}
+
+func isTest(file string) bool {
+	isTestFolder := func(folder string) bool {
+		return slices.Contains(testFolders, folder) || strings.HasSuffix(folder, ".Tests")
+	}
+	return slices.ContainsFunc(strings.Split(path.Dir(file), "/"), isTestFolder) || isNamed(tests, file)
+}
+
+// CheckGlob refuses one that could name no file of the project.
+func CheckGlob(glob string) error {
+	if !doublestar.ValidatePattern(glob) || path.IsAbs(glob) || strings.HasPrefix(glob, "~/") || strings.HasPrefix(glob, "../") {
+		return fault.Usage.Errorf("--protect %q must be a path or a pattern within the project, such as fixtures or 'db/*.sql'", glob)
+	}
+	return nil
+}
+
+// Rules say which files are protected from one check's point of view. Paths start at the repository's root.
+type Rules struct {
+	// hasDefaults is false once the user has turned them off.
+	hasDefaults bool
+	globs       []string
+	scripts     []string
+	// prefix is the folder that the check runs in.
+	prefix string
+}
+
+// New returns the rules of a check that runs in the folder prefix of root.
+func New(commands session.Commands, root, prefix string) Rules {
+	r := Rules{hasDefaults: !slices.Contains(commands.Protect, ""), prefix: prefix}
+	for _, glob := range commands.Protect {
+		if glob == "" {
+			continue
+		}
+		// As in .gitignore, a name alone is for any folder.
+		if !strings.Contains(strings.TrimSuffix(glob, "/"), "/") {
+			glob = "**/" + glob
+		}
+		r.globs = append(r.globs, path.Join(glob, "**"))
+	}
+	if r.hasDefaults {
+		r.scripts = scriptsOf(commands.Check, root, prefix)
+	}
+	return r
+}
+
+// Covers tells whether a file is protected.
+func (r Rules) Covers(file string) bool {
+	fromRun := strings.TrimPrefix(file, path.Clean(r.prefix)+"/")
+	matches := func(glob string) bool {
+		return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob, fromRun)
+	}
+	return slices.ContainsFunc(r.globs, matches) || slices.Contains(r.scripts, file) ||
+		r.hasDefaults && (isTest(fromRun) || isNamed(definitions, file) || isNamed(overrides, file))
+}

@@ -1,0 +1,34 @@
+package redirect
+
+// Node's workspaces, whose packages are links in node_modules.
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// PackageOfCheckout returns the name of a package that Node would load from the checkout's own sources for a program in dir, or "".
+// That happens when the copy only links to the checkout's node_modules, or lies inside the checkout. No variable can change it.
+func (c Copy) PackageOfCheckout(dir string) string {
+	hidden := map[string]bool{}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		modules := filepath.Join(dir, "node_modules")
+		for _, path := range slices.Concat(sdk.FindFiles(modules, "[^.@]*"), sdk.FindFiles(modules, "@*/*")) {
+			name := strings.TrimPrefix(path, modules+"/")
+			if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSymlink && !hidden[name] {
+				target := paths.Real(path)
+				if inCopy, isMoved := c.move(target); isMoved && !strings.Contains(target, "/node_modules/") && files.IsThere(inCopy) {
+					return name
+				}
+			}
+			hidden[name] = true
+		}
+	}
+	return ""
+}
