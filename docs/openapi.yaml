@@ -206,6 +206,7 @@ paths:
         - {name: agent, in: query, schema: {type: string}}
         - {name: runtime, in: query, schema: {type: string}, description: Its name or an alias.}
         - {name: status, in: query, schema: {type: string}}
+        - {name: outcome, in: query, schema: {type: string}, description: "Only the runs with this outcome, each by the attempt that decides it."}
         - {name: since, in: query, schema: {type: string}, description: "This and the next four are the flags of `apx session list`. A date is in the daemon's time zone."}
         - {name: until, in: query, schema: {type: string}}
         - {name: grep, in: query, schema: {type: string}}
@@ -312,6 +313,7 @@ paths:
                 background: {type: boolean}
                 model: {type: string}
                 check: {type: string}
+                protect: {type: array, items: {type: string}}
                 retries: {type: integer}
                 setup: {type: string}
                 wait_for_quota: {type: [string, number]}
@@ -339,12 +341,12 @@ paths:
                 state: {type: string, description: "From the list of files. If the worktree has changed since, the status is 409 and nothing is applied."}
       responses:
         "200":
-          description: conflicts has the files that are left to resolve. Without a branch, branch and commit are empty.
+          description: conflicts has the files that are left to resolve. Without a branch, branch and commit are empty. A change is applied whatever its outcome, and warnings says so if that is no success.
           content:
             application/json:
               schema:
                 type: object
-                required: [checkout, files, conflicts, branch, commit, warnings]
+                required: [checkout, outcome, files, conflicts, branch, commit, warnings]
                 properties: {files: {type: array}, conflicts: {type: array, items: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches:
@@ -528,7 +530,8 @@ components:
               ask: {type: boolean}
               name: {type: string}
               labels: {type: [object, array], description: "An object, or a list of KEY=VALUE."}
-              check: {type: string, description: "A shell command that must pass after the run. This and the next five are as in tasks.md."}
+              check: {type: string, description: "A shell command that must pass after the run. This and the next six are as in tasks.md."}
+              protect: {type: array, items: {type: string}}
               retries: {type: integer}
               setup: {type: string}
               copy: {type: array, items: {type: string}}
@@ -586,10 +589,15 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason, files, commit, user, host]
+        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason, files, commit, user, host,
+        outcome, outcome_of, blocked, checked_tree, unchanged, protected_files, missing]
       properties:
         id: {type: string}
         status: {enum: [running, completed, failed, timed_out, cancelled, interrupted, launched]}
+        outcome:
+          description: One word for the whole run; see checks.md.
+          enum: [passed, done, unchanged, needs_review, unchecked, check_failed, blocked, running, failed, timed_out, cancelled, interrupted]
+        protected_files: {type: array, items: {type: string}}
         started: {type: string, format: date-time}
         completed: {type: [string, "null"], format: date-time}
         resets_at: {type: [string, "null"], format: date-time}
@@ -618,7 +626,7 @@ components:
         - required: [name, title, run_name, done, failed, fallback, project_id, project_name]
           properties:
             done: {type: boolean, description: "The run has ended, with any fallbacks."}
-            failed: {type: boolean, description: "It has, and its last attempt did not complete, or failed its check."}
+            failed: {type: boolean, description: "It has, and its outcome is no success."}
             fallback: {type: string, description: "The name of the latest attempt that took over from this one, or empty."}
             name: {type: string, description: What to put in a URL for exactly this session.}
             title: {type: string, description: "The name that the user gave the run, or else the start of its prompt."}
@@ -626,12 +634,13 @@ components:
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
     BatchSummary:
       type: object
-      required: [name, file, started, active, stopped, counts, changed, cost_usd, tasks_without_cost, max_total_cost]
+      required: [name, file, started, active, stopped, counts, outcomes, changed, cost_usd, tasks_without_cost, max_total_cost]
       properties:
         repository: {type: string, description: "In project 0, the id of the plain repository that it belongs to, or empty."}
         active: {type: boolean, description: "It has a runner, which starts the queued tasks."}
         stopped: {type: string, description: "Why the last runner left tasks queued, if it said."}
         counts: {type: object, required: [queued, running, passed, failed, cancelled]}
+        outcomes: {type: object, description: "How many of the tasks that have passed or failed have each outcome."}
         cost_usd: {type: [number, "null"]}
     Batch:
       allOf:
@@ -642,7 +651,7 @@ components:
             tasks:
               description: As `apx batch status --json`.
               type: array
-              items: {type: object, required: [name, state, session, attempts, waiting_for, cost_usd, detail, changed]}
+              items: {type: object, required: [name, state, outcome, session, attempts, waiting_for, cost_usd, detail, changed]}
     Answer:
       type: object
       required: [text, name, engine, usage, trace, conversation, warnings]

@@ -25,7 +25,7 @@ func TestThePageKeepsAChatAndTellsHowEachTurnEnded(t *testing.T) {
 	v.submit(toolCall("call_runtime", object{"runtime": "spent,script", "prompt": "true"}) + "<<say The albatross.>>")
 	v.doubleClick("Allow")
 	v.page.MustElementR(".theirs .markdown", "The albatross.")
-	v.sees("Allowed.", "call_runtime on script · "+v.sessions()[0].ID+" · completed", "spent failed (rate_limit)")
+	v.sees("Allowed.", "call_runtime on script · "+v.sessions()[0].ID+" · done", "spent failed (rate_limit)")
 	v.lacks("no longer open")
 
 	v.awaitTurn()

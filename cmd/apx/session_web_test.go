@@ -29,7 +29,7 @@ func (v *visitor) unfold(summary string) { browser.Click(v.page, "summary", summ
 
 // awaitEnd waits until the page knows that every run of the session has ended. It draws the diff anew then, with all of it folded.
 func (v *visitor) awaitEnd(runs int) {
-	const hasEnded = `runs => document.querySelectorAll("h1 .badge.completed, .chain li:not(:first-child) .badge.completed").length === runs && !document.querySelector("button.danger")`
+	const hasEnded = `runs => document.querySelectorAll("h1 .badge:is(.done, .completed), .chain li:not(:first-child) .badge:is(.done, .completed)").length === runs && !document.querySelector("button.danger")`
 	v.await("the end of the run", func() bool { return v.page.MustEval(hasEnded, runs).Bool() })
 }
 

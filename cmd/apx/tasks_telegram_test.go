@@ -20,9 +20,9 @@ func TestAChatIsToldOfAFailedCheck(t *testing.T) {
 	s.message("On it.")
 	s.apx("daemon", "restart")
 	s.write("go", "")
-	s.want(s.message("⚠️ script completed (check failed)").Text, "2 tests are red")
+	s.want(s.message("⚠️ script check failed").Text, "2 tests are red")
 	s.bot.Write(owner, "/sessions")
-	s.message("· completed (check failed) ·")
+	s.message("· check_failed ·")
 }
 
 func TestASessionThatClosesItselfIsNoSuccessBeforeItsCheck(t *testing.T) {

@@ -187,7 +187,7 @@ func TestCancelAsAReplyStopsOnlyThatSession(t *testing.T) {
 	s.bot.Write(owner, "/run script "+waitsForGo+"echo late")
 	s.pid()
 	s.bot.Reply(owner, result, "/cancel")
-	s.message("is completed.")
+	s.message("is done.")
 	s.write("go", "")
 	s.message("late")
 }

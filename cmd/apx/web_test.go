@@ -92,7 +92,7 @@ func TestThePageStartsWatchesFollowsUpAndCancels(t *testing.T) {
 	v.start(`printf '@session n1\n@tool shell make'; echo ' test'; ` + waitsForGo + `printf '**Built.**\n@totals 1200 30 0.25\nAPC_RESULT: green\n'`)
 	v.sees("running", "shellmake test", "cody")
 	v.write("go", "")
-	v.sees("completed", "1,200 in, 30 out", "$0.2500")
+	v.sees("done", "1,200 in, 30 out", "$0.2500")
 	v.page.MustElementR(".markdown strong", "Built.")
 
 	v.submit("echo @tool shell again; sleep 300")
@@ -263,7 +263,7 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 	for _, view := range [][3]string{
 		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "let sum = 0"}, {"failed", "/sessions/" + failed, "personal took over as"},
 		{"new", "/new", "Start run"}, {"chat", "/chat", "It is done."}, {"runtimes", "/runtimes", "unpinned"}, {"usage", "/usage", "TOTALS"},
-		{"asking", "/sessions/" + asking, "IT ASKS TO USE"}, {"batches", "/batches", "1 passed, 1 failed"}, {"batch", "/batches/chores?project=1", "tidied"}, {"pools", "/pools", "0 of 1"},
+		{"asking", "/sessions/" + asking, "IT ASKS TO USE"}, {"batches", "/batches", "1 done, 1 failed"}, {"batch", "/batches/chores?project=1", "tidied"}, {"pools", "/pools", "0 of 1"},
 	} {
 		v.open(view[1])
 		v.sees(view[2])

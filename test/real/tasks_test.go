@@ -150,7 +150,7 @@ func TestTaskFailsItsCheckIsToldWhyAndPasses(t *testing.T) {
 			t.Fatalf("%d attempts\n%s", len(attempts), last.stderr)
 		}
 		first := attempts[0]
-		if first.CheckPassed == nil || *first.CheckPassed || last.CheckPassed == nil || !*last.CheckPassed {
+		if first.CheckPassed == nil || *first.CheckPassed || last.CheckPassed == nil || !*last.CheckPassed || last.Outcome != "passed" {
 			t.Errorf("want a check that failed and then passed:\n%s", last.stderr)
 		}
 		if last.Relation != "retry" || first.SessionID == "" || last.SessionID != first.SessionID {

@@ -157,6 +157,7 @@ func (w *world) succeed(stdin, program string, args ...string) outcome {
 type record struct {
 	outcome
 	ID, Status, Result, Error, Output, Permission, Path, Model, Relation string
+	Outcome, Blocked, Worktree                                           string
 
 	Sandbox      bool
 	Denied       []string

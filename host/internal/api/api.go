@@ -117,7 +117,7 @@ func routes() map[string]handler {
 func queryKeys(route string) []string {
 	switch route {
 	case "GET /api/runtime-sessions", "GET /api/projects/{pid}/runtime-sessions":
-		return []string{"project", "agent", "runtime", "status", "since", "until", "grep", "file", "label", "limit", "offset"}
+		return []string{"project", "agent", "runtime", "status", "outcome", "since", "until", "grep", "file", "label", "limit", "offset"}
 	case "GET /api/env/detect":
 		return []string{"project", "refresh"}
 	case "GET /api/runtimes", "GET /api/plugins":

@@ -14,7 +14,7 @@ import (
 )
 
 func ended(status session.Status) run.Chain {
-	return run.Chain{Record: session.Record{ID: "a", Status: status}}
+	return run.Chain{Record: session.Record{ID: "a", Status: status}.ForJSON()}
 }
 
 func cutShort(status session.Status) run.Chain {
@@ -26,6 +26,7 @@ func cutShort(status session.Status) run.Chain {
 func TestATasksState(t *testing.T) {
 	outOfQuota, checkFailed, stillLive := ended(session.Failed), ended(session.Completed), ended(session.Completed)
 	outOfQuota.Record.ErrorKind, checkFailed.Record.CheckPassed, stillLive.Live = sdk.KindRateLimit, new(false), true
+	checkFailed.Record.Outcome = session.CheckFailed
 	begun, begunAgain := Standing{State: Running}, Standing{State: Running, Session: "a"}
 	for name, c := range map[string]struct {
 		facts

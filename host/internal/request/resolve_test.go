@@ -182,7 +182,7 @@ func TestEveryArgumentReachesTheSpec(t *testing.T) {
 	w.check(os.WriteFile(filepath.Join(w.project.Root, ".apc", "agents", "x.md"), []byte("Be brief."), 0o600))
 	samples := map[string]string{
 		"permission": `"edit"`, "timeout": "5", "wait_for_quota": "5", "schema": `{"type": "object"}`, "attach": `["notes"]`,
-		"mcp": `{"mcpServers": {"x": {"command": "x"}}}`, "labels": `["a=b"]`,
+		"mcp": `{"mcpServers": {"x": {"command": "x"}}}`, "labels": `["a=b"]`, "protect": `["x"], "check": "true"`,
 	}
 	byKind := map[reflect.Kind]string{reflect.String: `"x"`, reflect.Slice: `["x"]`, reflect.Bool: "true", reflect.Int: "2", reflect.Float64: "2"}
 	plain, err := w.resolve(Caller{Kind: User}, false, "{}")

@@ -12,7 +12,7 @@ import (
 // Outcome is that word. For a run that has not completed, it is the Status.
 type Outcome string
 
-// The outcomes of a run that has completed. docs/tasks.md explains each.
+// The outcomes of a run that has completed. docs/checks.md explains each.
 const (
 	Passed      Outcome = "passed"
 	Done        Outcome = "done"

@@ -5,11 +5,9 @@ package protect
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"hash/crc32"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,16 +27,21 @@ type Baseline struct {
 	// Root is the repository, or else the folder of the run. Prefix is that folder within it.
 	Root   string `json:"root"`
 	Prefix string `json:"prefix"`
-	// Commit has every file that Lines lacks. It is empty if there is none.
+	// Commit has every file that Files lacks. It is empty if there is none.
 	Commit string `json:"commit"`
-	// Lines has a checksum for each line of a file, and so none of its text.
-	Lines map[files.Path][]uint32 `json:"lines"`
+	Files  []File `json:"files"`
+}
+
+// File has a checksum for each line of one, and so none of its text.
+type File struct {
+	Path  files.Path `json:"path"`
+	Lines []uint32   `json:"lines"`
 }
 
 // TakeBaseline reads the protected files that git does not have as they are now.
 func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (Baseline, error) {
 	dir = paths.Real(dir)
-	b := Baseline{Root: dir, Lines: map[files.Path][]uint32{}}
+	b := Baseline{Root: dir}
 	var uncommitted []string
 	if survey, err := git.TakeSurvey(ctx, dir); err == nil {
 		b.Root, b.Commit, uncommitted = git.RootOf(dir), survey.Commit, survey.Differing()
@@ -49,7 +52,7 @@ func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (B
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Concat(uncommitted, rules.scripts) { // Git may ignore a script.
 		if rules.Covers(file) {
-			b.Lines[files.Path(file)] = linesAt(filepath.Join(b.Root, file))
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: linesAt(filepath.Join(b.Root, file))})
 		}
 	}
 	return b, ctx.Err()
@@ -106,7 +109,10 @@ func hasLost(before, now []uint32) bool {
 // Shortened lists the protected files that have lost lines since.
 func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]string, error) {
 	rules := New(commands, b.Root, b.Prefix)
-	before := maps.Clone(b.Lines)
+	before := map[string][]uint32{}
+	for _, file := range b.Files {
+		before[string(file.Path)] = file.Lines
+	}
 	if b.Commit != "" {
 		repo := git.Repo{Dir: b.Root}
 		changed, err := repo.List(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", "--diff-filter=a", b.Commit, "--")
@@ -114,20 +120,20 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]s
 			return nil, err
 		}
 		for _, file := range changed {
-			if _, isKnown := before[files.Path(file)]; isKnown || !rules.Covers(file) {
+			if _, isKnown := before[file]; isKnown || !rules.Covers(file) {
 				continue
 			}
 			text, err := repo.Output(ctx, "cat-file", "--filters", b.Commit+":"+file)
 			if err != nil {
 				return nil, err
 			}
-			before[files.Path(file)] = linesOf([]byte(text))
+			before[file] = linesOf([]byte(text))
 		}
 	}
 	var shortened []string
 	for file, lines := range before {
-		if rules.Covers(string(file)) && hasLost(lines, linesAt(filepath.Join(b.Root, string(file)))) {
-			shortened = append(shortened, string(file))
+		if rules.Covers(file) && hasLost(lines, linesAt(filepath.Join(b.Root, file))) {
+			shortened = append(shortened, file)
 		}
 	}
 	slices.Sort(shortened)
@@ -140,14 +146,9 @@ func baselineFile(dir session.RunDir) string { return dir.Path("baseline.json") 
 func (b Baseline) Save(dir session.RunDir) error { return files.SwapJSON(baselineFile(dir), b) }
 
 // BaselineOf returns that of an attempt, or nil if it has none.
-func BaselineOf(dir session.RunDir) (*Baseline, error) {
-	b := &Baseline{Lines: map[files.Path][]uint32{}}
-	text, err := files.Read(baselineFile(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+func BaselineOf(dir session.RunDir) (b *Baseline, err error) {
+	if err := files.ReadJSON(baselineFile(dir), &b); !errors.Is(err, fs.ErrNotExist) {
+		return b, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return b, json.Unmarshal(text, b)
+	return nil, nil
 }

@@ -100,6 +100,7 @@ func (c *chain) stopLeftovers(_ context.Context, a *attempt) {
 	if err := a.StopProcesses(check.Grace); err != nil {
 		a.Warn(fmt.Sprintf("some of what it has left running may still be there: %v", err))
 	}
+	process.ReapOrphans(a.CLI.ID.PID) // A check would take a zombie's pid for a server's.
 }
 
 // check runs the spec's check, and puts its verdict in the journal.

@@ -76,8 +76,8 @@ func (a *attempt) couldNotResume() bool {
 	}
 	hasWorked := false
 	_ = eventlog.Read(context.Background(), a.dir, func(event run.Event) { hasWorked = hasWorked || event.Type == sdk.EventTool }) // What was read will do.
-	isNamed := func(word string) bool { return strings.Contains(strings.ToLower(r.Error), strings.ToLower(word)) }
-	return !hasWorked && slices.ContainsFunc([]string{a.Plan.Request.SessionID, "session", "conversation", "thread"}, isNamed)
+	isNamed := func(word string) bool { return strings.Contains(strings.ToLower(r.Error), word) }
+	return !hasWorked && slices.ContainsFunc([]string{"session", "conversation", "thread", "chat"}, isNamed)
 }
 
 // whyOver says why no attempt can start any more, or is "".

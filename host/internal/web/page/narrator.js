@@ -16,7 +16,7 @@ function essence(line) {
   if (type !== "tool_result") return line;
   const { apc_session, runtime } = result;
   const remarks = [...(result.fell_back ?? []), ...(result.warnings ?? [])];
-  return { type, apc_session, runtime, outcome: result.error ?? result.status ?? "done", warnings: remarks };
+  return { type, apc_session, runtime, outcome: result.error ?? result.outcome ?? result.status ?? "done", warnings: remarks };
 }
 
 /**
