@@ -53,8 +53,8 @@ lint:
 	test/proto-compatible
 	biome lint --error-on-warnings host/internal/web/page plugins/opencode/companion.js
 	tsc --noEmit --strict --checkJs --allowJs --target es2023 --moduleResolution bundler --module es2022 host/internal/web/page/app.js
-	ruff check --no-cache examples plugins/aider
-	mypy --cache-dir /dev/null --strict --ignore-missing-imports examples
+	ruff check --no-cache examples plugins/aider host/internal/worktree/redirect
+	mypy --cache-dir /dev/null --strict --ignore-missing-imports examples host/internal/worktree/redirect
 	shellcheck $$(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go')
 
 # Needs buf.

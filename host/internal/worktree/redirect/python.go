@@ -65,7 +65,7 @@ func (c Copy) writeHook() error {
 	if err != nil {
 		return err
 	}
-	return files.Swap(c.hook(), fmt.Appendf(nil, "# coding: utf-8\n%s\n\nmain(%s, %s)\n", sitecustomize, places, asPython(append([]string{}, names...))))
+	return files.Swap(c.hook(), fmt.Appendf(nil, "%s\n\nmain(%s, %s)\n", sitecustomize, places, asPython(append([]string{}, names...))))
 }
 
 // asPython writes a text or a list of them, which Python reads as JSON does.
