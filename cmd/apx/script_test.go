@@ -36,7 +36,6 @@ func TestScripts(t *testing.T) {
 	goEnvironment := []string{"GOBINDIR=" + filepath.Join(lines[0], "bin"), "GOCACHE=" + lines[1], "GOMODCACHE=" + lines[2], "GOPROXY=off", "GOFLAGS=-buildvcs=false"}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
-		ContinueOnError: os.Getenv("GO_ON") != "",
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Vars = append(append(env.Vars, environment(home)...), "BIN="+bin, "REPOSITORY="+repository, "PLATFORM="+runtime.GOOS+"_"+runtime.GOARCH)

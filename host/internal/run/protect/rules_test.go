@@ -43,7 +43,7 @@ func TestWhatIsProtected(t *testing.T) {
 			commands.Protect = strings.Split(c.protect, ",")
 		}
 		rules := New(commands, root, c.prefix)
-		for _, file := range strings.Fields(c.covered + " " + c.free) {
+		for file := range strings.FieldsSeq(c.covered + " " + c.free) {
 			if want := slices.Contains(strings.Fields(c.covered), file); rules.Covers(file) != want {
 				t.Errorf("%s, --protect %q: %s is protected: %t", c.check, c.protect, file, !want)
 			}
