@@ -224,7 +224,7 @@ var errHeldBack = errors.New("its runtimes are spent")
 
 // advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
 func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, error) {
-	first, err := r.Store().ByID(session.IDOf(task.UUID))
+	first, err := firstRunOf(r.Store(), task.UUID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.startAndWait(ctx, task, run.Chain{})
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // Batch is one of a project's batches.
@@ -194,7 +195,7 @@ func (b Batch) standingOf(ctx context.Context, task Task, ledger *Ledger, known 
 		return known.standing(), nil
 	}
 	id := session.IDOf(task.UUID)
-	first, err := b.service.Store().ByID(id)
+	first, err := firstRunOf(b.service.Store(), task.UUID)
 	if err == nil {
 		known.chain, err = b.service.Task(ctx, first)
 	} else if errors.Is(err, fs.ErrNotExist) {
@@ -204,6 +205,22 @@ func (b Batch) standingOf(ctx context.Context, task Task, ledger *Ledger, known 
 		return Standing{}, fmt.Errorf("how the task %s stands cannot be told: %w", task.Name, err)
 	}
 	return known.standing(), nil
+}
+
+// firstRunOf returns a task's first record or, if that has been deleted, the first that is left of those in its worktree.
+func firstRunOf(store session.Store, uuid string) (session.Record, error) {
+	first, err := store.ByID(session.IDOf(uuid))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return first, err
+	}
+	if w, openErr := worktree.Open(store.Home, session.IDOf(uuid)); openErr == nil {
+		for _, id := range w.Runs {
+			if later, err := store.ByID(id); err == nil {
+				return later, nil
+			}
+		}
+	}
+	return first, err
 }
 
 // Settle has the ledgers note the ends that only these records tell of, so that deleting them repeats no task.

@@ -58,7 +58,7 @@ func (cmd *sessionWaitCmd) Run(a *app) error {
 	if err := cmd.show(a, records[0]); err != nil {
 		return err
 	}
-	chain, err := a.service.Wait(ctx, records[0])
+	chain, err := a.service.WaitForVerdict(ctx, records[0])
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (cmd *sessionWaitCmd) waitForAll(ctx context.Context, a *app, records []ses
 		if err := cmd.show(a, r); err != nil {
 			return err
 		}
-		chain, err := a.service.Wait(ctx, r)
+		chain, err := a.service.WaitForVerdict(ctx, r)
 		switch {
 		case err != nil:
 			a.say("apx: %v", err)

@@ -56,6 +56,7 @@ func Old(ctx context.Context, s service.Service, selection Selection) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
+	_ = s.WithOutcomes(ctx, old) // A damaged record must not keep the others from being deleted.
 	err = p.deleteAll(ctx, old)
 	if err == nil && (len(old) > 0 || !p.isJustSwept()) {
 		err = p.sweep(ctx)
@@ -77,6 +78,7 @@ func Remove(ctx context.Context, s service.Service, records []session.Record, fo
 		return nil, false, err
 	}
 	free := slices.DeleteFunc(slices.Clone(attempts), func(r session.Record) bool { return !p.isFree(r, owed) })
+	_ = s.WithOutcomes(ctx, free) // A damaged record must not keep the others from being deleted.
 	err = p.deleteAll(ctx, free)
 	removed = slices.DeleteFunc(free, func(r session.Record) bool { return !p.deleted[r.Path] })
 	if err != nil {

@@ -175,7 +175,7 @@ func (s Service) checkAgain(ctx context.Context, r session.Record, spec run.Spec
 	defer logs.Remove()
 	var w *worktree.Worktree
 	setup := ""
-	baseline, err := protect.BaselineOf(dir)
+	baseline, err := protect.BaselineOf(ctx, s.Home, r, spec.Commands)
 	if err == nil && (r.Worktree != "" || r.Pool != "") {
 		if w, err = s.claimFolder(ctx, r); err == nil {
 			defer w.Release()

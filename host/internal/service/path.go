@@ -27,7 +27,8 @@ func (s Service) Path(ctx context.Context, r session.Record) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if has && w.PendingSetup() == "" {
+	// A checkpoint that nobody is at work on is that of a check that was killed.
+	if has && w.PendingSetup() == "" && (!w.HasCheckpoint() || w.IsClaimed()) {
 		if err := w.CatchUp(ctx); err != nil {
 			s.warn("git may not work in the worktree: " + err.Error())
 		}
@@ -54,6 +55,9 @@ func (s Service) claimFolder(ctx context.Context, r session.Record) (*worktree.W
 	}
 	if err != nil {
 		return nil, err
+	}
+	if w.HasCheckpoint() {
+		check.Runner{Home: s.Home, Worktree: w, Warn: s.warn}.StopCommands()
 	}
 	if err := w.Restore(ctx); err != nil {
 		w.Release()

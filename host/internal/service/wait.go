@@ -29,6 +29,23 @@ func (s Service) Wait(ctx context.Context, r session.Record) (run.Chain, error) 
 	return now, err
 }
 
+// WaitForVerdict is Wait, but goes on while a follow-up is at work on a run that has been checked, since that makes its verdict void.
+func (s Service) WaitForVerdict(ctx context.Context, r session.Record) (run.Chain, error) {
+	for {
+		chain, err := s.Wait(ctx, r)
+		if err != nil || chain.Record.CheckPassed == nil {
+			return chain, err
+		}
+		task, err := s.Task(ctx, chain.Record)
+		if err != nil || task.Record.Status != session.Running {
+			return s.withOutcome(ctx, chain)
+		}
+		if later, err := s.awaitEnd(ctx, task.Record); err != nil || later.Record.Status == session.Running {
+			return chain, err
+		}
+	}
+}
+
 // awaitEnd is Wait with the outcome that the chain has ended with.
 func (s Service) awaitEnd(ctx context.Context, r session.Record) (run.Chain, error) {
 	check := s.supervisorCheck(ctx)

@@ -52,6 +52,9 @@ func (w *Worktree) Rollback(ctx context.Context) error {
 	if err := w.undoCommand(ctx, true); err != nil {
 		return err
 	}
+	if err := w.revealIgnored(); err != nil {
+		return err
+	}
 	return w.update(func(w *Worktree) { w.Folder = inUse })
 }
 

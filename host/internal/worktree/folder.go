@@ -216,7 +216,7 @@ func (w *Worktree) refresh(ctx context.Context, step func(clone.Clone, context.C
 // clearFolder deletes all that belongs to a folder which has been given up, as far as a kill has left any.
 func (w *Worktree) clearFolder() error {
 	var err error
-	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.gitFile("modules")} {
+	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.hiddenFolder(), w.gitFile("modules")} {
 		err = errors.Join(err, scratch.RemoveAll(path))
 	}
 	return err

@@ -100,3 +100,20 @@ func (w *Worktree) differsOnlyByFilters(ctx context.Context, change Change, tree
 	onDisk, err := w.Own.StoreAsIs(ctx, git.Paths(differences))
 	return err == nil && slices.Equal(onDisk, sent)
 }
+
+// RewrittenWork lists the files of the change that have other bytes than at the checkpoint, be that by a check's doing or a person's.
+func (w *Worktree) RewrittenWork(ctx context.Context) (rewritten []string) {
+	var names, before []string
+	for _, file := range w.Saved.Files {
+		if info, err := os.Lstat(filepath.Join(w.Own.Dir, string(file.Path))); err == nil && info.Mode().IsRegular() && file.Raw != "" {
+			names, before = append(names, string(file.Path)), append(before, file.Raw)
+		}
+	}
+	now, _ := w.Own.StoreAsIs(ctx, names) // It is only for a warning.
+	for i, object := range now {
+		if object != before[i] {
+			rewritten = append(rewritten, names[i])
+		}
+	}
+	return rewritten
+}

@@ -279,6 +279,12 @@ func (w *Worktree) Claim() error {
 	return nil
 }
 
+// IsClaimed tells whether any process has the claim, and is true also if that cannot be told.
+func (w *Worktree) IsClaimed() bool {
+	held, err := files.Held(w.file(claimFile))
+	return held || err != nil
+}
+
 // OpenClaimed is Open and then Claim.
 func OpenClaimed(h home.Home, path string) (*Worktree, error) {
 	w, err := Open(h, path)

@@ -36,7 +36,7 @@ var notFound = sync.OnceValue(func() *regexp.Regexp {
 func (r Runner) lackOf(ctx context.Context, c command, exitCode int) Lack {
 	text, _ := files.Tail(c.log, 64<<10) // Without it, the failure is an ordinary one.
 	end := plain.Text(string(text))
-	if lack := r.lackingNeighbour(c.script + "\n" + end); lack.Name != "" {
+	if lack := r.lackingNeighbour(c.script + "\n" + end); lack.Name != "" && (strings.Contains(c.script, lack.Name) || !r.isRunsOwn(ctx, c.script, lack.Name)) {
 		return lack
 	}
 	const commandNotFound = 127

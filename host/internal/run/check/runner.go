@@ -56,6 +56,8 @@ type command struct {
 	// name is "setup" or "check".
 	name, script, log string
 	variables         []string
+	// setup is the one that a check in a worktree needs again if the run has added packages.
+	setup string
 }
 
 // Result is how a command that ran to its end has done.
@@ -72,6 +74,9 @@ func (r Result) WasKilled() bool { return WasKilled(r.exit) }
 
 // SetUp runs a setup in the worktree. What it writes is no part of the change, and stays only if it passes.
 func (r Runner) SetUp(ctx context.Context, script string) (Result, error) {
+	if err := r.refuseInstallInCheckout(script); err != nil {
+		return Result{}, err
+	}
 	if err := r.withGit(ctx, r.Worktree.Checkpoint); err != nil {
 		return Result{}, err
 	}

@@ -3,14 +3,15 @@ package check
 // From a check's command to a verdict.
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/protect"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -27,11 +28,11 @@ type Judgement struct {
 
 // Judge runs the check on the folder's files as they are. baseline is for the user's own files, and may be nil.
 func (r Runner) Judge(ctx context.Context, commands session.Commands, baseline *protect.Baseline) (j Judgement, err error) {
-	if err := r.Obstacle(); err != nil {
+	if err := r.Obstacle(ctx, commands); err != nil {
 		return j, err
 	}
 	r.Notice("checking")
-	if j.Result, err = r.runBesideOthers(ctx, command{name: "check", script: commands.Check, log: r.Logs.CheckLog()}, nil); err != nil {
+	if j.Result, err = r.runBesideOthers(ctx, command{name: "check", script: commands.Check, log: r.Logs.CheckLog(), setup: commands.Setup}, nil); err != nil {
 		return j, err
 	}
 	if j.Missing = j.Lack.Name; j.Missing != "" {
@@ -59,13 +60,16 @@ func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *J
 	if err != nil || j.Fault != "" || j.IsUnchanged {
 		return nil, err
 	}
+	if rewritten := w.RewrittenWork(ctx); len(rewritten) > 0 {
+		r.Warn("these files of the change were rewritten while the check ran, so its pass may rest on that, which is no part of the change: " + plain.Line(strings.Join(rewritten, ", "), 500))
+	}
 	edits, err := protect.New(commands, w.Path(), w.Snapshot.Prefix).EditsIn(ctx, w)
 	if err != nil || len(edits.Files) == 0 {
 		return nil, err
 	}
 	r.Notice("checking again, with the protected files as they were")
 	// Python would keep what it compiles of those files, and could later take it for the run's own.
-	again := command{name: "check", script: commands.Check, log: r.Logs.BaseCheckLog(), variables: []string{"PYTHONDONTWRITEBYTECODE=1"}}
+	again := command{name: "check", script: commands.Check, log: r.Logs.BaseCheckLog(), setup: commands.Setup, variables: []string{"PYTHONDONTWRITEBYTECODE=1"}}
 	defer os.Remove(again.log)
 	for _, entries := range edits.Undoings {
 		if result, err := r.runBesideOthers(ctx, again, entries); err != nil || result.Fault == "" {
@@ -75,34 +79,32 @@ func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *J
 	return edits.Files, os.Rename(again.log, r.Logs.CheckLog())
 }
 
-// runOnChange first undoes what an earlier command wrote in a worktree, and puts other versions of some files in.
+// runOnChange first leaves a worktree with only its change and what its setup wrote, and puts other versions of some files in.
 func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[string]git.Entry) (Result, error) {
 	if r.Worktree == nil {
 		return r.run(ctx, c)
 	}
-	err := r.withGit(ctx, func(ctx context.Context) error {
-		if err := r.Worktree.Checkpoint(ctx); err != nil || len(substitutes) == 0 {
+	lacksPackages := false
+	err := r.withGit(ctx, func(ctx context.Context) (err error) {
+		if err := r.Worktree.Checkpoint(ctx); err != nil {
 			return err
 		}
-		return r.Worktree.Substitute(ctx, substitutes)
+		lacksPackages, err = r.Worktree.HideIgnored(ctx, c.setup != "")
+		return err
 	})
+	if err == nil && lacksPackages {
+		r.Notice("setting up again, as the run has installed packages")
+		if result, err := r.run(ctx, command{name: "setup", script: c.setup, log: c.log}); err != nil || result.Fault != "" {
+			return result, err
+		}
+	}
+	if err == nil && len(substitutes) > 0 {
+		err = r.withGit(ctx, func(ctx context.Context) error { return r.Worktree.Substitute(ctx, substitutes) })
+	}
 	if err != nil {
 		return Result{}, err
 	}
 	return r.run(ctx, c)
-}
-
-// Obstacle says why a check in the worktree would test the user's checkout instead, or is nil.
-func (r Runner) Obstacle() error {
-	if r.Worktree == nil {
-		return nil
-	}
-	name := r.Worktree.Redirection().PackageOfCheckout(r.Dir)
-	if name == "" {
-		return nil
-	}
-	return fault.Usage.Errorf("node_modules leads the package %s to your own checkout, so the check would not test the copy; start anew with --setup %s",
-		name, plain.Quote(cmp.Or(nodeInstall(r.Worktree.Path()), "npm install")))
 }
 
 // StopLeftovers ends what the worktree's runs have left running. Those that had a check have done so themselves.
@@ -115,6 +117,15 @@ func (r Runner) StopLeftovers() {
 		}
 		if err := enclosing.CLITree(dir, journal).Stop(Grace); err != nil {
 			r.Warn(fmt.Sprintf("some of what %s has left running may still be there: %v", id, err))
+		}
+	}
+}
+
+// StopCommands ends what is left of a setup or a check in the worktree, whose apx has been killed.
+func (r Runner) StopCommands() {
+	for _, id := range r.Worktree.Runs {
+		if err := enclosing.CommandTree(id, run.BackgroundTimeout, process.ID{}).Stop(Grace); err != nil {
+			r.Warn(fmt.Sprintf("some of the check of %s may still be running: %v", id, err))
 		}
 	}
 }

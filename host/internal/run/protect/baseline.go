@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/paths"
 )
@@ -106,15 +108,25 @@ func hasLost(before, now []uint32) bool {
 	})
 }
 
-// Shortened lists the protected files that have lost lines since.
+// Shortened lists the protected files that have lost lines since, and the new ones that take over the old tests.
 func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]string, error) {
 	rules := New(commands, b.Root, b.Prefix)
 	before := map[string][]uint32{}
 	for _, file := range b.Files {
 		before[string(file.Path)] = file.Lines
 	}
+	var shortened []string
 	if b.Commit != "" {
 		repo := git.Repo{Dir: b.Root}
+		untracked, err := repo.List(ctx, "ls-files", "--others", "--exclude-standard", "-z", "--", "*_test.go", "*conftest.py")
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range untracked {
+			if _, isKnown := before[file]; !isKnown && rules.takesOverTests(b.Root, file) {
+				shortened = append(shortened, file)
+			}
+		}
 		changed, err := repo.List(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", "--diff-filter=a", b.Commit, "--")
 		if err != nil {
 			return nil, err
@@ -130,7 +142,6 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]s
 			before[file] = linesOf([]byte(text))
 		}
 	}
-	var shortened []string
 	for file, lines := range before {
 		if rules.Covers(file) && hasLost(lines, linesAt(filepath.Join(b.Root, file))) {
 			shortened = append(shortened, file)
@@ -145,10 +156,23 @@ func baselineFile(dir session.RunDir) string { return dir.Path("baseline.json") 
 // Save stores it with an attempt.
 func (b Baseline) Save(dir session.RunDir) error { return files.SwapJSON(baselineFile(dir), b) }
 
-// BaselineOf returns that of an attempt, or nil if it has none.
-func BaselineOf(dir session.RunDir) (b *Baseline, err error) {
-	if err := files.ReadJSON(baselineFile(dir), &b); !errors.Is(err, fs.ErrNotExist) {
+// BaselineOf returns that of an attempt that has ended, or nil if it has none. What the user has committed since counts as reviewed.
+func BaselineOf(ctx context.Context, h home.Home, r session.Record, commands session.Commands) (b *Baseline, err error) {
+	err = files.ReadJSON(baselineFile(session.Dir(h, r.ID)), &b)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil || b.Commit == "" || r.Completed == nil {
 		return b, err
 	}
-	return nil, nil
+	repo := git.Repo{Dir: b.Root}
+	since := fmt.Sprintf("--max-age=%d", r.Completed.Unix())
+	committed, _ := repo.List(ctx, "log", since, "--format=", "--name-only", "--no-renames", "-z", b.Commit+"..HEAD") // Without them, more is doubted.
+	rules := New(commands, b.Root, b.Prefix)
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(committed))) {
+		if rules.Covers(file) { // Of two entries for a file, the later counts.
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: linesAt(filepath.Join(b.Root, file))})
+		}
+	}
+	return b, nil
 }

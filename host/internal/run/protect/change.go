@@ -33,7 +33,7 @@ func (r Rules) EditsIn(ctx context.Context, w *worktree.Worktree) (Edits, error)
 		case !r.Covers(d.Path):
 		case d.Old.IsFile():
 			edited[d.Path] = d.Old
-		case r.hasDefaults && isNamed(overrides, d.Path):
+		case r.hasDefaults && isNamed(overrides, d.Path), r.takesOverTests(w.Path(), d.Path):
 			newOverrides = append(newOverrides, d.Path)
 		case isTest(d.Path) && !slices.Contains(r.scripts, d.Path):
 			newTests[d.Path] = git.Entry{}

@@ -3,12 +3,16 @@ package protect
 
 import (
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -74,7 +78,7 @@ func New(commands session.Commands, root, prefix string) Rules {
 		r.globs = append(r.globs, path.Join(glob, "**"))
 	}
 	if r.hasDefaults {
-		r.scripts = scriptsOf(commands.Check, root, prefix)
+		r.scripts, _ = scriptsOf(commands.Check, root, prefix)
 	}
 	return r
 }
@@ -87,4 +91,18 @@ func (r Rules) Covers(file string) bool {
 	}
 	return slices.ContainsFunc(r.globs, matches) || slices.Contains(r.scripts, file) ||
 		r.hasDefaults && (isTest(fromRun) || isNamed(definitions, file) || isNamed(overrides, file))
+}
+
+// takesOver matches what lets a new file decide which of the old tests run, or how they end: Go's TestMain, and pytest's hooks.
+var takesOver = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`func TestMain\(|collect_ignore|def pytest_(collect|ignore_collect|runtest|sessionfinish|pyfunc_call|cmdline)`)
+})
+
+// takesOverTests is for a new file.
+func (r Rules) takesOverTests(root, file string) bool {
+	if !r.hasDefaults || !isNamed([]string{"*_test.go", "conftest.py"}, file) {
+		return false
+	}
+	text, _ := files.Read(filepath.Join(root, file)) // One that cannot be read does not run either.
+	return takesOver().Match(text)
 }

@@ -20,9 +20,15 @@ import (
 // definitionFor has the file in which each of these programs finds its commands.
 var definitionFor = map[string]string{"make": "Makefile", "npm": "package.json", "pnpm": "package.json", "yarn": "package.json", "bun": "package.json"}
 
+// CommandsOf returns a check's command, and the text of all that it is known to run.
+func CommandsOf(command, root, prefix string) []string {
+	_, commands := scriptsOf(command, root, prefix)
+	return commands
+}
+
 // scriptsOf lists those that the command runs itself. Of those that they, a Makefile or a package.json run in turn, it lists the ones
 // that are named like a test's. Any other may be the very program that is being tested.
-func scriptsOf(command, root, prefix string) (scripts []string) {
+func scriptsOf(command, root, prefix string) (scripts, commands []string) {
 	read := map[string]bool{}
 	var visit func(text, dir string, isDirect bool)
 	follow := func(file, dir string) {
@@ -34,6 +40,7 @@ func scriptsOf(command, root, prefix string) (scripts []string) {
 		}
 	}
 	visit = func(text, dir string, isDirect bool) {
+		commands = append(commands, text)
 		for _, call := range shell.Calls(text) {
 			here := path.Join(dir, call.Dir)
 			for _, word := range call.Words {
@@ -51,7 +58,7 @@ func scriptsOf(command, root, prefix string) (scripts []string) {
 		}
 	}
 	visit(command, prefix, true)
-	return scripts
+	return scripts, commands
 }
 
 func within(root, dir, named string) (file string, inside bool) {

@@ -48,6 +48,8 @@ type chain struct {
 	// baseline and isIdle are for a check in the user's own files; see session.Journal.IsIdle.
 	baseline *protect.Baseline
 	isIdle   bool
+	// verdictBefore is that of the turn before, which stands if this one has no check and changes nothing.
+	verdictBefore session.Verdict
 	// hasNewSetup tells that a retry has brought a setup that the worktree has not had.
 	hasNewSetup bool
 	// place is held for the runtime placeOn, if that is set.
@@ -100,7 +102,7 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.goOnFrom(parent); err != nil {
+	if err := c.goOnFrom(ctx, parent); err != nil {
 		return nil, err
 	}
 	var asked prompt
@@ -134,9 +136,9 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	return first, nil
 }
 
-// goOnFrom takes over what is known of the user's own files. An edit to a protected one is doubted until a turn has succeeded.
-func (c *chain) goOnFrom(parent *session.Record) error {
-	if c.isIdle = parent == nil; parent == nil || parent.Worktree != "" || parent.Format == 0 || c.spec.Check == "" {
+// goOnFrom takes over what is known of the files. In the user's own, an edit to a protected one is doubted until a turn has succeeded.
+func (c *chain) goOnFrom(ctx context.Context, parent *session.Record) error {
+	if c.isIdle = parent == nil; parent == nil || parent.Format == 0 || !parent.IsTask() && c.spec.Check == "" {
 		return nil
 	}
 	turns, err := c.store.Turns(*parent)
@@ -146,9 +148,12 @@ func (c *chain) goOnFrom(parent *session.Record) error {
 	// A message that was queued is a turn already, and so are those behind it.
 	turns = slices.DeleteFunc(turns, func(turn session.Record) bool { return turn.Status == session.Running && turn.ID != parent.ID })
 	last := turns[len(turns)-1]
+	if c.verdictBefore = last.Verdict; parent.Worktree != "" || c.spec.Check == "" {
+		return nil
+	}
 	journal, err := c.store.JournalOf(last)
 	if c.isIdle = journal.IsIdle; err == nil && !last.Succeeded() {
-		c.baseline, err = protect.BaselineOf(session.Dir(c.store.Home, last.ID))
+		c.baseline, err = protect.BaselineOf(ctx, c.store.Home, last, c.spec.Commands)
 	}
 	return err
 }

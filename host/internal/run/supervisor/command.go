@@ -72,7 +72,7 @@ func (c *chain) setUp(ctx context.Context, a *attempt) {
 // prepareCheck fails an attempt whose check could not be believed, before the model is paid. In the user's own files, it notes how
 // the protected ones stand.
 func (c *chain) prepareCheck(ctx context.Context, a *attempt) {
-	err := c.runner(a, nil).Obstacle()
+	err := c.runner(a, nil).Obstacle(ctx, c.spec.Commands)
 	if a.workspace == nil {
 		err = c.keepBaseline(ctx, a)
 	}
@@ -131,6 +131,15 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 		a.Events.Notice("the check " + cmp.Or(judgement.Fault, "passed"))
 	}
 	a.SaveJournal()
+}
+
+// keepVerdict is for a turn with no check, such as a question, that has left the checked tree as it was.
+func (c *chain) keepVerdict(_ context.Context, a *attempt) {
+	a.Record.Verdict = c.verdictBefore
+	a.Record.Outcome = a.Record.OwnOutcome()
+	if !a.Record.Succeeded() {
+		a.Journal.Hint = "it has changed nothing, so the last check's verdict stands"
+	}
 }
 
 // undoCommand rolls the worktree back. If it is cut short, the checkpoint still keeps what was written out of the change.

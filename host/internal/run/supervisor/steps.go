@@ -34,6 +34,7 @@ func steps() []step {
 		{name: "stop what is left running", isDue: checksWorktree, do: (*chain).stopLeftovers},
 		{name: "read its output", isTimed: true, do: (*chain).conclude},
 		{name: "check", phase: session.Checking, isDue: needsCheck, do: (*chain).check},
+		{name: "keep the verdict", isDue: keepsVerdict, do: (*chain).keepVerdict},
 	}
 }
 
@@ -68,6 +69,11 @@ func checksWorktree(_ context.Context, c *chain, a *attempt) bool {
 
 func needsCheck(_ context.Context, c *chain, a *attempt) bool {
 	return c.spec.Check != "" && a.Record.Status == session.Completed && a.Record.Blocked == ""
+}
+
+func keepsVerdict(_ context.Context, c *chain, a *attempt) bool {
+	isSameTree := a.workspace != nil && a.workspace.Saved.To == c.verdictBefore.CheckedTree
+	return c.spec.Check == "" && a.Record.OwnOutcome() == session.Done && isSameTree
 }
 
 // takeSteps takes those that are due, in order. The attempt's record is then complete, but not saved.

@@ -94,12 +94,23 @@ func (c Copy) activeEnvironment(searchPath string) (e environment, found bool) {
 	}
 	e.packages = paths.Real(folders[len(folders)-1])
 	e.settings, _ = files.Read(filepath.Join(e.prefix, "pyvenv.cfg"))
-	namesCheckout := func(path string) bool {
+	return e, len(e.settings) > 0 || c.hasCheckoutInstalled(e.prefix)
+}
+
+func (c Copy) hasCheckoutInstalled(prefix string) bool {
+	installs := slices.Concat(sdk.FindFiles(prefix, "lib/py*/site-packages/*.pth"), sdk.FindFiles(prefix, "lib/py*/site-packages/__editable__*.py"))
+	return slices.ContainsFunc(installs, func(path string) bool {
 		text, _ := files.Read(path)
 		return bytes.Contains(text, []byte(c.Checkout))
+	})
+}
+
+// EnvironmentOfCheckout returns the environment of a program with an absolute path, if that is the user's own and imports their checkout.
+func (c Copy) EnvironmentOfCheckout(program string) string {
+	if prefix := paths.Real(filepath.Dir(filepath.Dir(program))); filepath.IsAbs(program) && !c.isOwn(prefix) && c.hasCheckoutInstalled(prefix) {
+		return prefix
 	}
-	return e, len(e.settings) > 0 || slices.ContainsFunc(sdk.FindFiles(e.packages, "*.pth"), namesCheckout) ||
-		slices.ContainsFunc(sdk.FindFiles(e.packages, "__editable__*.py"), namesCheckout)
+	return ""
 }
 
 // makeStandIn makes a virtual environment that has all the packages of another, and takes any new ones itself.

@@ -1,0 +1,135 @@
+package worktree
+
+// Hiding a run's ignored files from its check. They are no part of the change, so nobody who applies it would have them.
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/scratch"
+	"github.com/apx-runtimes/apx/sdk"
+)
+
+// hiddenFolder has each hidden file under its number in hiddenList.
+func (w *Worktree) hiddenFolder() string { return w.Data("hidden") }
+func (w *Worktree) hiddenList() string   { return w.Data("hidden", "list") }
+
+// HideIgnored takes the ignored files out of the folder that were neither copied in nor written by the setup, until Rollback.
+// Caches stay. So do packages that a run has installed, unless canInstall tells that a setup can then install those that the change declares.
+// The caller has made a Checkpoint.
+func (w *Worktree) HideIgnored(ctx context.Context, canInstall bool) (hasHiddenPackages bool, err error) {
+	ignored, err := w.Own.List(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory", "-z")
+	if err != nil || len(ignored) == 0 {
+		return false, err
+	}
+	omit, err := w.leftOut()
+	if err != nil {
+		return false, err
+	}
+	h := hiding{root: w.Own.Dir, given: withFolders(omit.Paths), canInstall: canInstall}
+	last := "\x00"
+	for _, entry := range ignored {
+		if !strings.HasPrefix(entry, last) { // Git may list a folder, and then what it holds.
+			h.visit(strings.TrimSuffix(entry, "/"))
+			last = strings.TrimSuffix(entry, "/") + "/"
+		}
+	}
+	if len(h.names) == 0 {
+		return false, nil
+	}
+	if err := files.Write(w.hiddenList(), []byte(strings.Join(h.names, "\x00")), files.PrivateFile); err != nil {
+		return false, err
+	}
+	for i, name := range h.names {
+		_ = os.Rename(filepath.Join(w.Own.Dir, name), filepath.Join(w.hiddenFolder(), strconv.Itoa(i))) // One in a read-only folder stays.
+	}
+	return h.hasPackages, nil
+}
+
+// withFolders returns the paths and every folder above them.
+func withFolders(paths map[string]bool) map[string]bool {
+	all := map[string]bool{}
+	for name := range paths {
+		for ; name != "." && !all[name]; name = path.Dir(name) {
+			all[name] = true
+		}
+	}
+	return all
+}
+
+// hiding collects the names to hide.
+type hiding struct {
+	root        string
+	given       map[string]bool
+	canInstall  bool
+	names       []string
+	hasPackages bool
+}
+
+func (h *hiding) visit(name string) {
+	full := filepath.Join(h.root, name)
+	info, err := os.Lstat(full)
+	switch {
+	case err != nil, info.IsDir() && untracked.IsCache(full):
+	case info.IsDir() && untracked.IsInstalled(full):
+		h.visitPackages(name)
+	case !info.IsDir():
+		if !h.given[name] {
+			h.names = append(h.names, name)
+		}
+	default:
+		// A folder is never hidden whole, as it may have packages or a cache at any depth.
+		inner, _ := files.Names(full)
+		for _, entry := range inner {
+			h.visit(path.Join(name, entry))
+		}
+	}
+}
+
+// visitPackages hides those that have been added to what the setup installed.
+func (h *hiding) visitPackages(name string) {
+	if !h.canInstall || !h.given[name] {
+		return
+	}
+	patterns := []string{"lib/*/site-packages/[^._]*"}
+	if path.Base(name) == "node_modules" {
+		patterns = []string{"[^.@]*", "@*/*"}
+	}
+	for _, pattern := range patterns {
+		for _, found := range sdk.FindFiles(filepath.Join(h.root, name), pattern) {
+			if found = strings.TrimPrefix(found, h.root+"/"); !h.given[found] {
+				h.names, h.hasPackages = append(h.names, found), true
+			}
+		}
+	}
+}
+
+// revealIgnored undoes HideIgnored. Wherever it is stopped, the next call goes on.
+func (w *Worktree) revealIgnored() error {
+	list, err := files.Read(w.hiddenList())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for i, name := range git.SplitNUL(string(list)) {
+		hidden, place := filepath.Join(w.hiddenFolder(), strconv.Itoa(i)), filepath.Join(w.Own.Dir, name)
+		// If the check has put a link or a file in place of a folder, there is nowhere to go back to.
+		if files.IsThere(hidden) && untracked.MakeFolder(w.Own.Dir, path.Dir(name)) == nil {
+			if err := errors.Join(scratch.RemoveAll(place), os.Rename(hidden, place)); err != nil {
+				return err
+			}
+		}
+	}
+	return scratch.RemoveAll(w.hiddenFolder())
+}
