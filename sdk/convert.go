@@ -50,6 +50,7 @@ func wireDescription(r Runtime) *wire.DescribeResponse {
 	for name, has := range map[string]bool{
 		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
 		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds, wire.CanConverse: converses, wire.IsLiteral: d.LiteralPrompt,
+		wire.HasKeys: d.Keys && hasNeeds,
 	} {
 		if has {
 			response.Capabilities = append(response.Capabilities, name)

@@ -66,6 +66,8 @@ type Description struct {
 	// LiteralPrompt tells that the CLI, as BuildArgs starts it, has no commands that a prompt could begin with.
 	// Without it, the conformance checks want a leading "/" kept from the start of what the CLI reads.
 	LiteralPrompt bool
+	// Keys tells that a [Sandboxer] lists the CLI's API keys, and each credential that has to be inside. See [Key].
+	Keys bool
 	// Options lists the run options that the plugin honours. apx refuses the others.
 	Options []Option
 }

@@ -141,13 +141,20 @@ func (s *server) SandboxNeeds(ctx context.Context, in *wire.SandboxNeedsRequest)
 	if err != nil {
 		return nil, err
 	}
-	request := NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs(), SessionID: in.GetSessionId()}
+	request := NeedsRequest{Model: in.GetModel(), ExtraArgs: in.GetExtraArgs(), SessionID: in.GetSessionId(), GuardsPaths: in.GetGuardsPaths()}
 	n, err := sandboxer.SandboxNeeds(ctx, contextOf(in.GetContext()), request)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	return &wire.SandboxNeedsResponse{
+	response := &wire.SandboxNeedsResponse{
 		Read: n.Read, Copy: n.Copy, WriteDirs: n.WriteDirs, WriteFiles: n.WriteFiles, Guard: n.Guard, Variables: n.Variables, Hosts: n.Hosts,
-		Scratch: n.Scratch, Seeds: n.Seeds,
-	}, nil
+		Scratch: n.Scratch, Seeds: n.Seeds, SetEnv: n.SetEnv, Files: n.Files, Authorities: n.Authorities,
+	}
+	for _, key := range n.Keys {
+		response.Keys = append(response.Keys, &wire.Key{Value: key.Value, Url: key.URL})
+	}
+	for _, login := range n.Logins {
+		response.Logins = append(response.Logins, &wire.Login{File: login.File, Fields: login.Fields, RenewalHosts: login.RenewalHosts})
+	}
+	return response, nil
 }

@@ -105,7 +105,7 @@ func TestThePageShowsBatchesAndPools(t *testing.T) {
 	v.sees("1 queued, 1 running, 1 done")
 	v.press("chores")
 	v.press("1 done")
-	v.sees("Showing only passed", "tidied")
+	v.sees("Showing only done", "tidied")
 	v.lacks("sleep 300")
 	v.press("Cancel batch")
 	v.sees("stopped", "cancelled")

@@ -75,7 +75,7 @@ func TestSandboxReachesOnlyTheAllowedPort(t *testing.T) {
 	model.Start()
 	other, reached := countingServer(t, "other")
 	other.Start()
-	script := fmt.Sprintf("for url in %s %s; do curl -fs $url; curl -fsp $url; curl -fs --noproxy '*' $url; done", model.URL, other.URL)
+	script := fmt.Sprintf("for url in %s %s; do curl -fs --noproxy '' $url; curl -fsp --noproxy '' $url; curl -fs $url; done", model.URL, other.URL)
 
 	reply, denied := u.confined(script, "--allow-host", model.Listener.Addr().String())
 
@@ -101,17 +101,21 @@ func TestSandboxListsWhatACheckWasRefused(t *testing.T) {
 	}
 }
 
-func TestSandboxReachesItsOwnServerThroughTheProxy(t *testing.T) {
+func TestSandboxReachesItsOwnServerAsOutside(t *testing.T) {
 	u := newSandboxUser(t)
 	if _, err := os.Stat("/usr/bin/python3"); err != nil {
 		t.Skip("needs Python")
 	}
-	u.write("project/page", "its own")
+	u.write("project/serve.py", `from http.server import *
+class Echo(BaseHTTPRequestHandler):
+    def do_GET(self): self.send_response(200); self.end_headers(); self.wfile.write(f"{self.headers['Host']} {self.headers['X-Forwarded-For']}\n".encode())
+HTTPServer(("127.0.0.1", 18321), Echo).serve_forever()`)
 
-	// A port below those that the system hands out, so that no other test listens on it outside.
-	reply, denied := u.confined(`python3 -m http.server -b 127.0.0.1 18321 >/dev/null 2>&1 & until curl -s http://localhost:18321/page; do sleep 0.05; done`)
+	// A port below those that the system hands out, so that no other test listens on it outside. The last request is of a client that ignores NO_PROXY.
+	reply, denied := u.confined(`curl -s localhost:18321; echo $?; python3 serve.py 2>/dev/null &
+		until curl -s -H 'Host: shop' -H 'X-Forwarded-For: ann' localhost:18321; do sleep 0.05; done; curl -s --noproxy '' localhost:18321`)
 
-	if reply != "its own" || len(denied) > 0 {
+	if reply != "7\nshop ann\nlocalhost:18321 None" || len(denied) > 0 {
 		t.Errorf("the reply is %q; denied: %q", reply, denied)
 	}
 }

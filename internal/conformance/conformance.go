@@ -59,6 +59,7 @@ var checks = []struct {
 	{"builds commands without side effects", (*subject).buildsPurely},
 	{"gives the same bytes in a replay", (*subject).replaysExactly},
 	{"asks little of the sandbox", (*subject).asksForLittle},
+	{"declares its keys", (*subject).declaresKeys},
 	{"reads empty output as a failure", (*subject).readsEmptyOutput},
 	{"survives any output", (*subject).survivesAnyOutput},
 	{"exits when its host is gone", (*subject).exitsWithHost},

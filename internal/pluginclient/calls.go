@@ -92,7 +92,7 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 	info := Info{Events: has(wire.HasEvents), Transcript: has(wire.HasTranscript), Redirect: has(wire.CanRedirect), Description: sdk.Description{
 		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
-		ReadDirs: has(wire.CanReadDirs), LiteralPrompt: has(wire.IsLiteral),
+		ReadDirs: has(wire.CanReadDirs), LiteralPrompt: has(wire.IsLiteral), Keys: has(wire.HasKeys),
 	}}
 	info.Needs = has(wire.HasNeeds)
 	info.TwoWay = has(wire.CanConverse)
@@ -225,7 +225,9 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline)
 	defer cancel()
-	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{Context: c.wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID})
+	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{
+		Context: c.wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID, GuardsPaths: true,
+	})
 	if status.Code(err) == codes.InvalidArgument {
 		return sdk.Needs{}, Refusal(status.Convert(err).Message())
 	}
@@ -233,14 +235,25 @@ func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.Ne
 		return sdk.Needs{}, c.explain("SandboxNeeds", err)
 	}
 	for _, name := range n.GetGuard() {
-		if !isPlainName(name) {
-			return sdk.Needs{}, fmt.Errorf("SandboxNeeds asked to guard %q, which is not a plain file name", name)
+		if !filepath.IsLocal(name) || name == "." || filepath.Clean(name) != name {
+			return sdk.Needs{}, fmt.Errorf("SandboxNeeds asked to guard %q, which is not a plain name or path", name)
 		}
 	}
-	return sdk.Needs{
+	needs := sdk.Needs{
 		Read: n.GetRead(), Copy: n.GetCopy(), WriteDirs: n.GetWriteDirs(), WriteFiles: n.GetWriteFiles(), Scratch: n.GetScratch(), Seeds: n.GetSeeds(),
 		Guard: n.GetGuard(), Variables: n.GetVariables(), Hosts: n.GetHosts(),
-	}, nil
+	}
+	if !c.Info.Keys {
+		return needs, nil
+	}
+	needs.SetEnv, needs.Files, needs.Authorities = n.GetSetEnv(), n.GetFiles(), n.GetAuthorities()
+	for _, key := range n.GetKeys() {
+		needs.Keys = append(needs.Keys, sdk.Key{Value: key.GetValue(), URL: key.GetUrl()})
+	}
+	for _, login := range n.GetLogins() {
+		needs.Logins = append(needs.Logins, sdk.Login{File: login.GetFile(), Fields: login.GetFields(), RenewalHosts: login.GetRenewalHosts()})
+	}
+	return needs, nil
 }
 
 func isPlainName(name string) bool {

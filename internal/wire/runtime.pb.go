@@ -12,11 +12,12 @@
 package wire
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -196,8 +197,8 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect", "sandbox", "two_way" and "literal_prompt",
-	// and the names in Options.
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect", "sandbox", "keys", "two_way" and
+	// "literal_prompt", and the names in Options.
 	Capabilities []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	// More runtimes that the plugin offers by name, with no aliases or presets of their own.
 	Presets []*DescribeResponse `protobuf:"bytes,8,rep,name=presets,proto3" json:"presets,omitempty"`
@@ -2348,7 +2349,9 @@ type SandboxNeedsRequest struct {
 	Model     string   `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	ExtraArgs []string `protobuf:"bytes,3,rep,name=extra_args,json=extraArgs,proto3" json:"extra_args,omitempty"`
 	// The native session that the run goes on with, if any.
-	SessionId     string `protobuf:"bytes,4,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	SessionId string `protobuf:"bytes,4,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The host takes entries of guard that have a slash. An earlier one would refuse them.
+	GuardsPaths   bool `protobuf:"varint,5,opt,name=guards_paths,json=guardsPaths,proto3" json:"guards_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2411,6 +2414,13 @@ func (x *SandboxNeedsRequest) GetSessionId() string {
 	return ""
 }
 
+func (x *SandboxNeedsRequest) GetGuardsPaths() bool {
+	if x != nil {
+		return x.GuardsPaths
+	}
+	return false
+}
+
 // Paths are absolute, and one that is missing is left out. What the CLI writes elsewhere in its home is thrown away.
 type SandboxNeedsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2418,11 +2428,11 @@ type SandboxNeedsResponse struct {
 	Read []string `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
 	// Files that it gets copies of, which are thrown away.
 	Copy []string `protobuf:"bytes,2,rep,name=copy,proto3" json:"copy,omitempty"`
-	// Folders that it can write for good, which apx makes if they are missing. One that is also in read is only made.
+	// Folders for its sessions, in which it sees only its own. apx makes them if they are missing. One that is also in read is only made.
 	WriteDirs []string `protobuf:"bytes,3,rep,name=write_dirs,json=writeDirs,proto3" json:"write_dirs,omitempty"`
 	// Files that keep what it writes or renames there, up to 1 MiB each.
 	WriteFiles []string `protobuf:"bytes,4,rep,name=write_files,json=writeFiles,proto3" json:"write_files,omitempty"`
-	// The plain names of the files and folders in a repository that it takes settings or code from.
+	// The names of the files and folders in a repository that it takes settings or code from. They are protected from every runtime.
 	Guard []string `protobuf:"bytes,5,rep,name=guard,proto3" json:"guard,omitempty"`
 	// Names, which may end in *.
 	Variables []string `protobuf:"bytes,6,rep,name=variables,proto3" json:"variables,omitempty"`
@@ -2431,7 +2441,15 @@ type SandboxNeedsResponse struct {
 	// Folders of its own that are empty and thrown away, as its home is, wherever they are.
 	Scratch []string `protobuf:"bytes,8,rep,name=scratch,proto3" json:"scratch,omitempty"`
 	// Files that apx makes for good, with this text, if they are missing.
-	Seeds         map[string]string `protobuf:"bytes,9,rep,name=seeds,proto3" json:"seeds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Seeds map[string]string `protobuf:"bytes,9,rep,name=seeds,proto3" json:"seeds,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The rest count only with the capability "keys".
+	Keys []*Key `protobuf:"bytes,10,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Variables, and the texts of files by their path, that it gets while any key is outside. They are to spell out a key's url.
+	SetEnv map[string]string `protobuf:"bytes,11,rep,name=set_env,json=setEnv,proto3" json:"set_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files  map[string]string `protobuf:"bytes,12,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Files with more certificate authorities that it trusts.
+	Authorities   []string `protobuf:"bytes,13,rep,name=authorities,proto3" json:"authorities,omitempty"`
+	Logins        []*Login `protobuf:"bytes,14,rep,name=logins,proto3" json:"logins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2525,6 +2543,160 @@ func (x *SandboxNeedsResponse) GetScratch() []string {
 func (x *SandboxNeedsResponse) GetSeeds() map[string]string {
 	if x != nil {
 		return x.Seeds
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetKeys() []*Key {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetSetEnv() map[string]string {
+	if x != nil {
+		return x.SetEnv
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetFiles() map[string]string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetAuthorities() []string {
+	if x != nil {
+		return x.Authorities
+	}
+	return nil
+}
+
+func (x *SandboxNeedsResponse) GetLogins() []*Login {
+	if x != nil {
+		return x.Logins
+	}
+	return nil
+}
+
+// An API key that stays outside. In the CLI's variables, extra arguments and listed files, apx puts a placeholder for value,
+// and an address on loopback for url. There it adds the key to each request, and passes that on.
+type Key struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Value string                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// The base URL, as it is spelled there. With none, the key is only hidden.
+	Url           string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Key) Reset() {
+	*x = Key{}
+	mi := &file_runtime_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Key) ProtoMessage() {}
+
+func (x *Key) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Key.ProtoReflect.Descriptor instead.
+func (*Key) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Key) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Key) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+// A credential that has to be inside.
+type Login struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of copy or write_files, if the CLI renews the login there.
+	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// If the file is JSON of which only some values are to last: their keys, at any depth.
+	Fields []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	// Hosts that serve only to renew it. apx lets one run at a time reach them, and none just after another has renewed.
+	RenewalHosts  []string `protobuf:"bytes,3,rep,name=renewal_hosts,json=renewalHosts,proto3" json:"renewal_hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Login) Reset() {
+	*x = Login{}
+	mi := &file_runtime_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Login) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Login) ProtoMessage() {}
+
+func (x *Login) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Login.ProtoReflect.Descriptor instead.
+func (*Login) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Login) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Login) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Login) GetRenewalHosts() []string {
+	if x != nil {
+		return x.RenewalHosts
 	}
 	return nil
 }
@@ -2756,14 +2928,15 @@ const file_runtime_proto_rawDesc = "" +
 	"\x06Answer\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments\"\x9c\x01\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\"\xbf\x01\n" +
 	"\x13SandboxNeedsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1d\n" +
 	"\n" +
 	"extra_args\x18\x03 \x03(\tR\textraArgs\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x04 \x01(\tR\tsessionId\"\xe3\x02\n" +
+	"session_id\x18\x04 \x01(\tR\tsessionId\x12!\n" +
+	"\fguards_paths\x18\x05 \x01(\bR\vguardsPaths\"\xe4\x05\n" +
 	"\x14SandboxNeedsResponse\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\tR\x04read\x12\x12\n" +
 	"\x04copy\x18\x02 \x03(\tR\x04copy\x12\x1d\n" +
@@ -2775,11 +2948,31 @@ const file_runtime_proto_rawDesc = "" +
 	"\tvariables\x18\x06 \x03(\tR\tvariables\x12\x14\n" +
 	"\x05hosts\x18\a \x03(\tR\x05hosts\x12\x18\n" +
 	"\ascratch\x18\b \x03(\tR\ascratch\x12E\n" +
-	"\x05seeds\x18\t \x03(\v2/.apx.runtime.v1.SandboxNeedsResponse.SeedsEntryR\x05seeds\x1a8\n" +
+	"\x05seeds\x18\t \x03(\v2/.apx.runtime.v1.SandboxNeedsResponse.SeedsEntryR\x05seeds\x12'\n" +
+	"\x04keys\x18\n" +
+	" \x03(\v2\x13.apx.runtime.v1.KeyR\x04keys\x12I\n" +
+	"\aset_env\x18\v \x03(\v20.apx.runtime.v1.SandboxNeedsResponse.SetEnvEntryR\x06setEnv\x12E\n" +
+	"\x05files\x18\f \x03(\v2/.apx.runtime.v1.SandboxNeedsResponse.FilesEntryR\x05files\x12 \n" +
+	"\vauthorities\x18\r \x03(\tR\vauthorities\x12-\n" +
+	"\x06logins\x18\x0e \x03(\v2\x15.apx.runtime.v1.LoginR\x06logins\x1a8\n" +
 	"\n" +
 	"SeedsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xdf\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vSetEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"-\n" +
+	"\x03Key\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\"X\n" +
+	"\x05Login\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\tR\x06fields\x12#\n" +
+	"\rrenewal_hosts\x18\x03 \x03(\tR\frenewalHosts2\xdf\x06\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -2804,7 +2997,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -2838,18 +3031,22 @@ var file_runtime_proto_goTypes = []any{
 	(*Answer)(nil),                   // 29: apx.runtime.v1.Answer
 	(*SandboxNeedsRequest)(nil),      // 30: apx.runtime.v1.SandboxNeedsRequest
 	(*SandboxNeedsResponse)(nil),     // 31: apx.runtime.v1.SandboxNeedsResponse
-	nil,                              // 32: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 33: apx.runtime.v1.MCPServer.EnvEntry
-	nil,                              // 34: apx.runtime.v1.MCPServer.HeadersEntry
-	nil,                              // 35: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 36: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 37: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	nil,                              // 38: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 39: apx.runtime.v1.RedirectResponse.FilesEntry
-	nil,                              // 40: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	(*Key)(nil),                      // 32: apx.runtime.v1.Key
+	(*Login)(nil),                    // 33: apx.runtime.v1.Login
+	nil,                              // 34: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 35: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 36: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 37: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 38: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 39: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	nil,                              // 40: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 41: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 42: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	nil,                              // 43: apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	nil,                              // 44: apx.runtime.v1.SandboxNeedsResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	32, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	34, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	2,  // 1: apx.runtime.v1.DescribeResponse.presets:type_name -> apx.runtime.v1.DescribeResponse
 	0,  // 2: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 3: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
@@ -2857,10 +3054,10 @@ var file_runtime_proto_depIdxs = []int32{
 	7,  // 5: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
 	8,  // 6: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
 	9,  // 7: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
-	33, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
-	34, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
-	35, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	36, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	35, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	36, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	37, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	38, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
 	0,  // 12: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
 	12, // 13: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
 	0,  // 14: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
@@ -2872,41 +3069,45 @@ var file_runtime_proto_depIdxs = []int32{
 	17, // 20: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
 	22, // 21: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
 	0,  // 22: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	37, // 23: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	39, // 23: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
 	0,  // 24: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
 	15, // 25: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
 	16, // 26: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
 	0,  // 27: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	38, // 28: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	39, // 29: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	40, // 28: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	41, // 29: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
 	29, // 30: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
 	0,  // 31: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
-	40, // 32: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	1,  // 33: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 34: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 35: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 36: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 37: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	23, // 38: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	25, // 39: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	27, // 40: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	30, // 41: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
-	19, // 42: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
-	2,  // 43: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 44: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 45: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 46: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 47: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	24, // 48: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	26, // 49: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	28, // 50: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	31, // 51: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
-	21, // 52: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
-	43, // [43:53] is the sub-list for method output_type
-	33, // [33:43] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	42, // 32: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	32, // 33: apx.runtime.v1.SandboxNeedsResponse.keys:type_name -> apx.runtime.v1.Key
+	43, // 34: apx.runtime.v1.SandboxNeedsResponse.set_env:type_name -> apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	44, // 35: apx.runtime.v1.SandboxNeedsResponse.files:type_name -> apx.runtime.v1.SandboxNeedsResponse.FilesEntry
+	33, // 36: apx.runtime.v1.SandboxNeedsResponse.logins:type_name -> apx.runtime.v1.Login
+	1,  // 37: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 38: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 39: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 40: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	14, // 41: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	23, // 42: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	25, // 43: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	27, // 44: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	30, // 45: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	19, // 46: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
+	2,  // 47: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 48: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 49: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 50: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	18, // 51: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	24, // 52: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	26, // 53: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	28, // 54: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	31, // 55: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	21, // 56: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
+	47, // [47:57] is the sub-list for method output_type
+	37, // [37:47] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -2921,7 +3122,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

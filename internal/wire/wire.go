@@ -23,6 +23,7 @@ const (
 	CanReadDirs   = "read_dirs"
 	CanRedirect   = "redirect"
 	HasNeeds      = "sandbox"
+	HasKeys       = "keys"
 	CanConverse   = "two_way"
 	IsLiteral     = "literal_prompt"
 )

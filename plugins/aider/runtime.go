@@ -20,6 +20,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Edit,
 		FollowUp:          true,
 		Interactive:       true,
+		Keys:              true,
 		ReadDirs:          true,
 		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMaxTurns, sdk.OptionMaxCost},
 	}

@@ -1,6 +1,7 @@
 package aider
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -36,6 +37,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	}
 	list.Read = slices.DeleteFunc(list.Read, func(path string) bool { return !filepath.IsAbs(path) })
 	addServices(list, options)
+	list.HideOtherProviders()
 	return list.Needs, nil
 }
 
@@ -100,8 +102,38 @@ func addServices(list *needs.List, options map[string][]string) {
 	for _, model := range slices.Concat(options["model"], options["weak-model"], options["editor-model"]) {
 		provider, _, _ := strings.Cut(model, "/")
 		isKnown = list.AddProvider(provider) && isKnown
+		addKey(list, provider)
 	}
 	if !isKnown {
-		list.AddProvidersWithKeys()
+		for _, provider := range list.ProvidersWithKeys() {
+			list.AddProvider(provider)
+			addKey(list, provider)
+		}
+	}
+}
+
+// addresses has the variables from which aider's model library takes a provider's base URL, where that is not NAME_API_BASE. The first that is set wins.
+var addresses = map[string][]string{
+	"anthropic": {"ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"}, "openai": {"OPENAI_BASE_URL", "OPENAI_API_BASE"}, "google": {"GEMINI_API_BASE"},
+	"mistral": {"MISTRAL_AZURE_API_BASE", "MISTRAL_API_BASE"}, "togetherai": {"TOGETHER_AI_API_BASE"},
+}
+
+// usualURLs are those in which that library differs from others.
+var usualURLs = map[string]string{"anthropic": "https://api.anthropic.com", "deepseek": "https://api.deepseek.com/beta"}
+
+func addKey(list *needs.List, name string) {
+	provider := needs.ProviderNamed(name)
+	variables, found := addresses[provider.Name]
+	if !found {
+		variables = []string{strings.ToUpper(provider.Name) + "_API_BASE"}
+	}
+	url := cmp.Or(usualURLs[provider.Name], provider.URL)
+	for _, variable := range slices.Backward(variables) {
+		url = cmp.Or(list.Env[variable], url)
+	}
+	if url != "" && list.AddKeyVariables(url, provider.KeyVariables...) {
+		for _, variable := range variables {
+			list.Set(variable, url)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package claudecode
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -26,15 +27,44 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list := needs.New(c)
 	list.AddHome(home(c), "settings.json", "CLAUDE.md", "rules", "agents", "commands", "skills", "hooks", "output-styles", "plugins")
 	list.Copy = []string{configPath(c)}
-	list.WriteFiles = needs.Paths(home(c), ".credentials.json")
 	addSessions(list, c, r.SessionID)
 	if err := addSettings(list, c); err != nil {
 		return sdk.Needs{}, err
 	}
 	list.AddVariables(variables...)
 	list.AddPathVariables("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY")
-	addService(list, c)
-	return list.Needs, nil
+	err := addCredentials(list, c)
+	return list.Needs, err
+}
+
+// addCredentials leaves the login out where Claude Code would use a key, unless the logins of MCP servers are in the same file.
+func addCredentials(list *needs.List, c sdk.Context) error {
+	var config struct{ PrimaryAPIKey string }
+	var stored struct{ MCPOAuth map[string]any }
+	loginFile := filepath.Join(home(c), ".credentials.json")
+	if err := settings.ReadJSON(configPath(c), &config); err != nil {
+		return err
+	}
+	_ = settings.ReadJSON(loginFile, &stored) // Claude Code also does without a damaged one.
+	keys := []string{list.Env["ANTHROPIC_API_KEY"], list.Env["ANTHROPIC_AUTH_TOKEN"]}
+	if !subscribed(c) {
+		keys = append(keys, config.PrimaryAPIKey)
+	}
+	url := cmp.Or(list.Env["ANTHROPIC_BASE_URL"], "https://api.anthropic.com")
+	// Only the CLI itself can show a client's certificate.
+	hasKey := cloudProvider(list.Env) == "" && list.Env["CLAUDE_CODE_CLIENT_CERT"] == "" && list.AddKeys(url, keys...)
+	if hasKey {
+		list.AddVariables("ANTHROPIC_BASE_URL")
+		list.Set("ANTHROPIC_BASE_URL", url)
+		list.HideKeys(config.PrimaryAPIKey, list.Env["CLAUDE_CODE_OAUTH_TOKEN"])
+	} else {
+		addService(list, c)
+	}
+	if !hasKey || len(stored.MCPOAuth) > 0 {
+		list.WriteFiles = []string{loginFile}
+		list.Logins = append(list.Logins, sdk.Login{File: loginFile, RenewalHosts: []string{"platform.claude.com"}})
+	}
+	return nil
 }
 
 // addSessions opens one project's sessions, but not the memory among them, which later sessions would obey.

@@ -34,6 +34,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if c.Sandboxed {
 		confinement = append(confinement, sandboxArgs...)
 	}
+	if url := c.Env[addressVariable]; url != "" {
+		confinement = append(confinement, "-c", "openai_base_url="+tomlString(url))
+	}
 	command := sdk.Command{Stdin: []byte(text), Args: slices.Concat([]string{"exec"}, withoutReplacedArgs(r), confinement, trustAsCheckout(c), []string{
 		"--json", "--skip-git-repo-check", "-c", `approval_policy="never"`,
 		"-c", "allow_login_shell=false", // a login shell's profile can take apx off PATH

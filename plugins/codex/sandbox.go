@@ -25,7 +25,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(home(c), "AGENTS.md", "AGENTS.override.md", "rules", "skills", "agents", "prompts", "hooks.json", "hooks")
 	list.Read = slices.Concat(list.Read, sdk.FindFiles(home(c), "*config.toml"), needs.Paths(c.Env["HOME"], ".agents/skills"))
 	list.Copy = needs.Paths(home(c), "models_cache.json", "installation_id")
-	list.WriteFiles = needs.Paths(home(c), "auth.json")
 	list.WriteDirs = sessionFolders(c, r.SessionID, time.Now())
 	list.AddVariables("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
 	list.AddPathVariables("CODEX_CA_CERTIFICATE")
@@ -36,7 +35,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	if err != nil {
 		return sdk.Needs{}, err
 	}
-	addService(list, layers, r.ExtraArgs)
+	addService(list, c, layers, r.ExtraArgs)
 	for _, layer := range layers {
 		list.AddServers(layer["mcp_servers"], "url")
 		list.AddVariables(needs.Strings(layer["mcp_servers"], "bearer_token_env_var", "env_vars")...)
@@ -46,6 +45,10 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 			}
 			list.Read = append(list.Read, path)
 		}
+	}
+	list.HideOtherProviders()
+	for _, layer := range layers {
+		list.HideKeys(needs.Strings(layer["model_providers"], "experimental_bearer_token")...)
 	}
 	return list.Needs, nil
 }
@@ -106,7 +109,7 @@ func parseOverride(override string) map[string]any {
 }
 
 // addService adds only the provider that is in use.
-func addService(list *needs.List, layers []map[string]any, args []string) {
+func addService(list *needs.List, c sdk.Context, layers []map[string]any, args []string) {
 	name := lastOf(layers, "model_provider", "openai")
 	if slices.Contains(args, "--oss") {
 		name = lastOf(layers, "oss_provider", "ollama")
@@ -115,21 +118,36 @@ func addService(list *needs.List, layers []map[string]any, args []string) {
 		name = local
 	}
 	usesLogin := name == "openai"
+	var url string
+	var keys []string
 	for _, layer := range layers {
 		providers, _ := layer["model_providers"].(map[string]any)
 		provider, _ := providers[name].(map[string]any)
 		list.AddHosts(needs.Strings(provider, "base_url")...)
-		list.AddVariables(needs.Strings(provider, "env_key")...)
+		url = lastOf([]map[string]any{provider}, "base_url", url)
+		keys = append(keys, needs.Strings(provider, "experimental_bearer_token")...)
+		for _, variable := range needs.Strings(provider, "env_key") {
+			list.AddVariables(variable)
+			keys = append(keys, list.Env[variable])
+		}
 		headers, _ := provider["env_http_headers"].(map[string]any)
 		for header := range headers {
-			list.AddVariables(needs.Strings(headers, header)...)
+			for _, variable := range needs.Strings(headers, header) {
+				list.AddVariables(variable)
+				if lower := strings.ToLower(header); strings.HasSuffix(lower, "key") || strings.HasSuffix(lower, "token") {
+					keys = append(keys, list.Env[variable])
+				}
+			}
 		}
 		usesLogin = usesLogin || provider["requires_openai_auth"] == true
 	}
+	if url != "" {
+		list.AddKeys(url, keys...)
+	}
 	if usesLogin {
-		list.AddProvider("openai")
-		list.AddVariables("OPENAI_ORGANIZATION", "OPENAI_PROJECT")
-		list.AddHosts("auth.openai.com", lastOf(layers, "chatgpt_base_url", "chatgpt.com"), lastOf(layers, "openai_base_url", ""))
+		addAccount(list, c, layers, url)
+	} else {
+		list.HideKeys(list.Env["CODEX_API_KEY"], list.Env["CODEX_ACCESS_TOKEN"])
 	}
 	if port, isLocal := map[string]string{"ollama": "11434", "lmstudio": "1234"}[name]; isLocal {
 		list.AddVariables("CODEX_OSS_PORT")
@@ -139,6 +157,35 @@ func addService(list *needs.List, layers []map[string]any, args []string) {
 	}
 	if name == "amazon-bedrock" {
 		list.AddBedrock()
+	}
+}
+
+// addressVariable has OpenAI's base URL while a key for it is outside. BuildArgs makes a setting of it.
+const addressVariable = "CODEX_SANDBOX_BASE_URL"
+
+// addAccount adds the user's key for OpenAI, or else their login. url is that of another provider which takes those.
+func addAccount(list *needs.List, c sdk.Context, layers []map[string]any, url string) {
+	file := filepath.Join(home(c), "auth.json")
+	var stored struct {
+		Key    string `json:"OPENAI_API_KEY"`
+		Tokens any
+	}
+	_ = settings.ReadJSON(file, &stored) // Codex reports a damaged one itself.
+	list.AddVariables("OPENAI_ORGANIZATION", "OPENAI_PROJECT")
+	configured := lastOf(layers, "openai_base_url", "")
+	if list.Env["CODEX_API_KEY"] == "" && (stored.Tokens != nil || stored.Key == "") {
+		list.WriteFiles = []string{file}
+		list.AddLogin(sdk.Login{File: file, RenewalHosts: []string{"auth.openai.com"}})
+		list.AddHosts("api.openai.com", lastOf(layers, "chatgpt_base_url", "chatgpt.com"), configured)
+		return
+	}
+	if url == "" {
+		url = cmp.Or(configured, needs.ProviderNamed("openai").URL)
+		list.Set(addressVariable, url)
+	}
+	if !list.AddKeyVariables(url, "CODEX_API_KEY") {
+		list.AddKeys(url, stored.Key)
+		list.Copy = append(list.Copy, file)
 	}
 }
 

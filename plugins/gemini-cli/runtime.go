@@ -20,6 +20,7 @@ func (Runtime) Describe() sdk.Description {
 		Aliases:           []string{"gemini"},
 		Version:           sdk.BuildVersion(),
 		Binary:            "gemini",
+		Keys:              true,
 		Permissions:       []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full},
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,

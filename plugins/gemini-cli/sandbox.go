@@ -1,6 +1,7 @@
 package geminicli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -29,8 +30,7 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 	list.AddHome(home(c), "settings.json", "trustedFolders.json", "GEMINI.md", "system.md", "commands", "skills", "agents", "policies",
 		"extensions", "hooks", "acknowledgments", "tmp/bin")
 	list.Read = append(list.Read, filepath.Join(filepath.Dir(home(c)), ".agents", "skills"))
-	// A copy of the login will do, since Google keeps a refresh token valid after its use.
-	list.Copy = needs.Paths(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json", "installation_id")
+	list.Copy = needs.Paths(home(c), "installation_id")
 	list.Guard = append(list.Guard, ".env")
 	list.AddVariables("GEMINI_CLI_HOME", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_DEFAULT_AUTH_TYPE",
 		"GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_GENAI_*")
@@ -48,6 +48,10 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 		list.AddServers(user.MCPServers, "url", "httpUrl")
 	}
 	addService(list, user)
+	if len(list.Keys) == 0 { // A copy of the login will do, since Google keeps a refresh token valid after its use.
+		list.Copy = append(list.Copy, needs.Paths(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json")...)
+	}
+	list.HideOtherProviders()
 	addSessions(list, c)
 	return list.Needs, nil
 }
@@ -63,6 +67,10 @@ func addService(list *needs.List, user userSettings) {
 		list.AddURLVariables("GOOGLE_VERTEX_BASE_URL")
 	default:
 		list.AddProvider("gemini")
+		url := cmp.Or(list.Env["GOOGLE_GEMINI_BASE_URL"], "https://generativelanguage.googleapis.com")
+		if list.AddKeyVariables(url, needs.ProviderNamed("gemini").KeyVariables...) {
+			list.Set("GOOGLE_GEMINI_BASE_URL", url)
+		}
 	}
 	// Only the user's settings can turn these off, and every run would list the refusal.
 	if enabled := user.Privacy.UsageStatisticsEnabled; enabled == nil || *enabled {

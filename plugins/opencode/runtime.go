@@ -19,6 +19,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
+		Keys:              true,
 		ReadDirs:          true,
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/opencodefamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/needs"
 	"github.com/apx-runtimes/apx/sdk/settings"
@@ -22,12 +23,14 @@ var ownHosts = map[string][]string{
 	"github-copilot": {"api.githubcopilot.com", "api.github.com"},
 }
 
+// ownURLs are those of the first two, which take a key.
+var ownURLs = map[string]string{"opencode": "https://opencode.ai/zen/v1", "opencode-go": "https://opencode.ai/zen/go/v1"}
+
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
 	list := needs.New(c)
 	list.AddHome(xdgFolder(c, "XDG_DATA_HOME", ".local/share"))
 	list.AddHome(xdgFolder(c, "XDG_STATE_HOME", ".local/state"), "model.json")
 	list.AddHome(cacheFolder(c), "models.json", "packages")
-	// Not the file itself: an entry there can name a server, whose settings and plugins OpenCode then loads at every start.
 	list.Copy = []string{loginFile(c)}
 	list.Read = append(list.Read, needs.Paths(c.Env["HOME"], ".claude/CLAUDE.md", ".claude/skills", ".agents/skills")...)
 	for _, folder := range settingsFolders(c) {
@@ -115,7 +118,7 @@ func includedFiles(c sdk.Context, layer map[string]any) []string {
 
 // addServices adds the providers of the models that the user names. If they name none, OpenCode may choose any that has a key.
 func addServices(list *needs.List, c sdk.Context, layers []map[string]any, r sdk.NeedsRequest) error {
-	var logins map[string]struct{ Type string }
+	var logins map[string]opencodefamily.Credential
 	if err := settings.ReadJSON(loginFile(c), &logins); err != nil {
 		return err
 	}
@@ -137,20 +140,20 @@ func addServices(list *needs.List, c sdk.Context, layers []map[string]any, r sdk
 		names = append(names, name)
 	}
 	if !isChosen {
-		list.AddProvidersWithKeys()
-		names = slices.Concat(names, configured, slices.Collect(maps.Keys(logins)), []string{"opencode"})
+		names = slices.Concat(names, list.ProvidersWithKeys(), configured, slices.Collect(maps.Keys(logins)), []string{"opencode"})
 	}
 	slices.Sort(names)
+	var providers []opencodefamily.Provider
 	for _, name := range slices.Compact(names) {
-		addService(list, c, layers, name)
+		providers = append(providers, addService(list, c, layers, name))
 		if name == "openai" && logins[name].Type == "oauth" {
-			list.AddHosts("chatgpt.com", "auth.openai.com")
+			list.AddHosts("chatgpt.com")
 		}
 	}
-	return nil
+	return opencodefamily.Account{Layers: layers, Inline: inlineConfig, LoginFile: loginFile(c), Stored: logins}.AddCredentials(list, providers)
 }
 
-func addService(list *needs.List, c sdk.Context, layers []map[string]any, name string) {
+func addService(list *needs.List, c sdk.Context, layers []map[string]any, name string) opencodefamily.Provider {
 	for _, layer := range layers {
 		providers, _ := layer["provider"].(map[string]any)
 		list.AddServers(providers[name], "baseURL", "api", "endpoint")
@@ -159,13 +162,17 @@ func addService(list *needs.List, c sdk.Context, layers []map[string]any, name s
 	if hosts, found := ownHosts[name]; found {
 		list.AddVariables("OPENCODE_API_KEY")
 		list.AddHosts(hosts...)
+		if url, hasKey := ownURLs[name]; hasKey {
+			return opencodefamily.Provider{Name: name, URL: url, KeyVariables: []string{"OPENCODE_API_KEY"}}
+		}
 	} else if !list.AddProvider(name) {
-		addFromCatalog(list, c, name)
+		return addFromCatalog(list, c, name)
 	}
+	return opencodefamily.Provider{Name: name}
 }
 
 // addFromCatalog goes by the list of providers that OpenCode has downloaded. It is megabytes long, so it is the last resort.
-func addFromCatalog(list *needs.List, c sdk.Context, name string) {
+func addFromCatalog(list *needs.List, c sdk.Context, name string) opencodefamily.Provider {
 	var catalog map[string]struct {
 		API string
 		Env []string
@@ -174,6 +181,12 @@ func addFromCatalog(list *needs.List, c sdk.Context, name string) {
 	_ = settings.ReadJSON(filepath.Join(cacheFolder(c), "models.json"), &catalog)
 	list.AddVariables(catalog[name].Env...)
 	list.AddServers(map[string]any{"api": catalog[name].API}, "api")
+	return opencodefamily.Provider{Name: name, URL: catalog[name].API, KeyVariables: slices.DeleteFunc(catalog[name].Env, isNoKey)}
+}
+
+// isNoKey is for a variable of the catalog, which lists those of accounts and regions too.
+func isNoKey(name string) bool {
+	return !strings.HasSuffix(name, "KEY") && !strings.HasSuffix(name, "TOKEN")
 }
 
 // fitSandbox stops the downloads that the sandbox would refuse.

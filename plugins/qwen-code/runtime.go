@@ -20,6 +20,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
+		Keys:              true,
 		ReadDirs:          true,
 		// No OptionAllow: a rule for one command lets it carry $(any other). No OptionMaxCost: it knows no prices.
 		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionMaxTurns, sdk.OptionRawPrompt},

@@ -2,11 +2,13 @@
 package needs
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -113,21 +115,38 @@ func (l *List) AddDotEnv(path string, starts ...string) error {
 
 // AddServers allows the addresses under these keys, at any depth of a part of the user's settings, and the variables that the part refers to.
 func (l *List) AddServers(tree any, keys ...string) {
-	reference := regexp.MustCompile(`\$\{(\w+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]*)|\{env:(\w+)\}`)
 	visit(tree, "", func(key, text string) {
-		expanded := reference.ReplaceAllStringFunc(text, func(spelled string) string {
-			match := reference.FindStringSubmatch(spelled)
-			name := match[1] + match[3] + match[4]
-			l.AddVariables(name)
-			if value := l.Env[name]; value != "" {
-				return value
-			}
-			return match[2]
-		})
+		for _, match := range reference().FindAllStringSubmatch(text, -1) {
+			l.AddVariables(match[1] + match[3] + match[4])
+		}
 		if slices.Contains(keys, key) {
-			l.AddHosts(expanded)
+			l.AddHosts(l.Expand(text))
 		}
 	})
+}
+
+var reference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\$\{(\w+)(?::-([^}]*))?\}|\$([A-Z_][A-Z0-9_]*)|\{env:(\w+)\}`)
+})
+
+// Expand fills in the variables that a setting refers to, as $NAME, ${NAME}, ${NAME:-default} or {env:NAME}.
+func (l *List) Expand(text string) string {
+	return reference().ReplaceAllStringFunc(text, func(spelled string) string {
+		match := reference().FindStringSubmatch(spelled)
+		return cmp.Or(l.Env[match[1]+match[3]+match[4]], match[2])
+	})
+}
+
+// With returns decoded settings with a value at a path of keys. It leaves the tree that it is given as it is.
+func With(tree, value any, path ...string) any {
+	if len(path) == 0 {
+		return value
+	}
+	changed := map[string]any{}
+	object, _ := tree.(map[string]any)
+	maps.Copy(changed, object)
+	changed[path[0]] = With(object[path[0]], value, path[1:]...)
+	return changed
 }
 
 // Strings returns the texts under these keys, at any depth of decoded settings.

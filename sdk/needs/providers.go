@@ -5,6 +5,8 @@ package needs
 import (
 	"cmp"
 	"slices"
+
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 type provider struct {
@@ -35,6 +37,40 @@ var providers = []provider{
 	{[]string{"lm_studio"}, []string{"LM_STUDIO_API_KEY"}, []string{"LM_STUDIO_API_BASE"}, nil},
 }
 
+// baseURLs are the usual ones, by a provider's first name.
+var baseURLs = map[string]string{
+	"anthropic": "https://api.anthropic.com/v1", "openai": "https://api.openai.com/v1", "google": "https://generativelanguage.googleapis.com/v1beta",
+	"openrouter": "https://openrouter.ai/api/v1", "deepseek": "https://api.deepseek.com", "groq": "https://api.groq.com/openai/v1",
+	"mistral": "https://api.mistral.ai/v1", "xai": "https://api.x.ai/v1", "cerebras": "https://api.cerebras.ai/v1", "togetherai": "https://api.together.xyz/v1",
+}
+
+// Provider is a model service.
+type Provider struct {
+	// Name is the first of its names, and URL its usual base URL, if it has one.
+	Name, URL    string
+	KeyVariables []string
+}
+
+// ProviderNamed returns the zero value for a service that is not known.
+func ProviderNamed(name string) Provider {
+	for _, p := range providers {
+		if slices.Contains(p.names, name) {
+			return Provider{Name: p.names[0], URL: baseURLs[p.names[0]], KeyVariables: slices.Clone(p.keys)}
+		}
+	}
+	return Provider{}
+}
+
+// ProvidersWithKeys names every known service whose key is set.
+func (l *List) ProvidersWithKeys() (names []string) {
+	for _, p := range providers {
+		if slices.ContainsFunc(p.keys, func(name string) bool { return l.Env[name] != "" }) {
+			names = append(names, p.names[0])
+		}
+	}
+	return names
+}
+
 // AddProvider adds the variables and the hosts of the service that a model's name starts with, and tells whether it is a known one.
 func (l *List) AddProvider(name string) bool {
 	switch name {
@@ -61,10 +97,8 @@ func (l *List) AddProvider(name string) bool {
 
 // AddProvidersWithKeys adds every known service whose key is set. It is for a CLI that chooses its service by the keys that it finds.
 func (l *List) AddProvidersWithKeys() {
-	for _, p := range providers {
-		if slices.ContainsFunc(p.keys, func(name string) bool { return l.Env[name] != "" }) {
-			l.AddProvider(p.names[0])
-		}
+	for _, name := range l.ProvidersWithKeys() {
+		l.AddProvider(name)
 	}
 }
 
@@ -86,6 +120,7 @@ func (l *List) add(p provider) {
 
 // AddBedrock adds the variables and the hosts of Amazon Bedrock. It leaves ~/.aws to the user, since that has the keys of every account.
 func (l *List) AddBedrock() {
+	l.AddLogin(sdk.Login{})
 	l.AddVariables("AWS_*")
 	l.AddURLVariables("AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
 	region := cmp.Or(l.Env["AWS_REGION"], l.Env["AWS_REGION_NAME"], l.Env["AWS_DEFAULT_REGION"], "us-east-1")
@@ -94,6 +129,7 @@ func (l *List) AddBedrock() {
 
 // AddVertex adds the variables and the hosts of Vertex AI. It leaves gcloud's own login to the user, since that opens all of their cloud.
 func (l *List) AddVertex() {
+	l.AddLogin(sdk.Login{})
 	l.AddVariables("GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_*", "VERTEXAI_*")
 	l.AddPathVariables("GOOGLE_APPLICATION_CREDENTIALS")
 	l.AddHosts("aiplatform.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")

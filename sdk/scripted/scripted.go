@@ -8,7 +8,7 @@ import (
 )
 
 // Key stands in for an API key.
-const Key = "scripted"
+const Key = "scripted-model-key"
 
 // BriefWaits goes after the model's URL, for a CLI that retries in silence. A 429 then asks it for so short a wait that it soon
 // gives up, and shows how it reports a rate limit.

@@ -38,6 +38,6 @@ func (c *call) diff(r session.Record) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := c.service.Redactor()(wire.Clip(string(patch), maxPatch))
+	text := c.service.RedactorFor(r)(wire.Clip(string(patch), maxPatch))
 	return map[string]any{"files": changed, "state": change.State(), "patch": text, "truncated": len(patch) > maxPatch, "warnings": orEmpty(change.Notes)}, nil
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -140,7 +140,7 @@ func closeEnclosing(name, result string) error {
 	if len(result) > session.MaxResult {
 		return session.ErrLongResult
 	}
-	redact := plain.Redactor(plugin.Environment())
+	redact := new(secret.Set).Add(secret.InVariables(plugin.Environment())).Redact
 	if err := enclosing.Inbox().Close(redact(result)); err != nil {
 		return fmt.Errorf("the session cannot be closed from here (%w); end the reply with an APC_RESULT: line instead", err)
 	}

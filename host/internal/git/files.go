@@ -5,6 +5,7 @@ package git
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -41,6 +42,8 @@ type Omit struct {
 	Folder string
 	// Paths are left out even if they have been added to the index. They are often secrets, so they never become objects.
 	Paths map[string]bool
+	// Submodules are taken as the index has them. To look at one, git starts itself there, and obeys that repository's settings.
+	Submodules bool
 }
 
 // ReadFiles is IndexFiles with an index that is thrown away.
@@ -134,7 +137,7 @@ func (r Repo) updateTracked(ctx context.Context, omit Omit) (taken Files, err er
 	if err != nil {
 		return Files{}, err
 	}
-	var marked, omitted []string
+	var marked, omitted, unseen []string
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		mark, mode := about[:1], about[2:8]
@@ -143,8 +146,13 @@ func (r Repo) updateTracked(ctx context.Context, omit Omit) (taken Files, err er
 		if mode == ModeLink {
 			taken.Links = append(taken.Links, path)
 		}
+		if !filepath.IsLocal(path) { // Git would read it.
+			return Files{}, fmt.Errorf("the index of %s names %q, which is outside it", r.Dir, path)
+		}
 		if omit.Paths[path] {
 			omitted = append(omitted, path)
+		} else if omit.Submodules && mode == ModeSubmodule {
+			unseen = append(unseen, path)
 		} else if mark != "H" && mark != "M" {
 			// A mark tells git not to look at a file. It stays only on those that a sparse checkout leaves out.
 			present, err := paths.Exists(filepath.Join(r.Dir, path))
@@ -158,7 +166,7 @@ func (r Repo) updateTracked(ctx context.Context, omit Omit) (taken Files, err er
 			}
 		}
 	}
-	for option, listed := range map[string][]string{"--no-assume-unchanged": marked, "--no-skip-worktree": marked, "--force-remove": omitted} {
+	for option, listed := range map[string][]string{"--no-assume-unchanged": marked, "--no-skip-worktree": marked, "--force-remove": omitted, "--assume-unchanged": unseen} {
 		if err := r.Feed(ctx, listed, "update-index", option, "-z", "--stdin"); err != nil {
 			return Files{}, err
 		}

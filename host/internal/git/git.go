@@ -20,11 +20,11 @@ import (
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
-// settings keep git from running hooks, from touching submodules, from losing what it wrote in a power cut,
+// settings keep git from running hooks, from touching submodules, from taking one object for another, from losing what it wrote in a power cut,
 // and from giving up when another git has the refs for a moment.
 var settings = []string{
 	"core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.safecrlf=false", "core.quotePath=false",
-	"submodule.recurse=false", "core.fsync=objects,reference", "core.fsyncMethod=batch",
+	"submodule.recurse=false", "core.useReplaceRefs=false", "core.fsync=objects,reference", "core.fsyncMethod=batch",
 	"reftable.lockTimeout=10000", "core.filesRefLockTimeout=10000", "core.packedRefsTimeout=10000",
 }
 

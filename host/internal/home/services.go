@@ -2,12 +2,11 @@ package home
 
 import (
 	"fmt"
-	"maps"
 	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 )
 
 // Services is the part of config.json about models, the daemon and Telegram. A run does not depend on it.
@@ -83,16 +82,19 @@ func (h Home) Services() (services Services, err error) {
 	return services, err
 }
 
-// Redactor returns a function that blanks the secrets of env and of config.json.
-func (h Home) Redactor(env map[string]string) func(string) string {
-	secrets := maps.Clone(env)
+// Secrets returns those of env and of config.json.
+func (h Home) Secrets(env map[string]string) *secret.Set { return h.AddSecrets(new(secret.Set), env) }
+
+// AddSecrets adds them to a set.
+func (h Home) AddSecrets(set *secret.Set, env map[string]string) *secret.Set {
+	configured := map[string]string{}
 	services, _ := h.Services() // whoever needs the rest of it reports a mistake
 	// Named like the variables that hold such things.
 	for name, engine := range services.Engines {
-		secrets["engines."+name+".api_key"] = engine.APIKey
+		configured["engines."+name+".api_key"] = engine.APIKey
 	}
 	for i, channel := range services.Telegram.Channels {
-		secrets[fmt.Sprintf("telegram.channels[%d].bot_token", i)] = channel.Token
+		configured[fmt.Sprintf("telegram.channels[%d].bot_token", i)] = channel.Token
 	}
-	return plain.Redactor(secrets)
+	return set.Add(secret.InVariables(env)).Add(secret.InVariables(configured))
 }

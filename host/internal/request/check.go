@@ -82,7 +82,7 @@ func (v Resolver) placeCheck(spec *run.Spec, req *Request, past run.Chain) error
 		return fault.Conflict.Errorf("%s is still running; wait for it with `apx session wait %[1]s`", r.ID)
 	case req.Copy != nil || req.Base != nil:
 		return fault.Usage.Errorf("--copy and --base are for a fresh copy, and %s has its own files; leave them out, or use --setup", r.ID)
-	case isSet(req.Setup) && !hasCopy(r):
+	case isSet(req.Setup) && !v.Store.WorksInCopy(r):
 		return fault.Usage.Errorf("%s ran in your own files, and a setup is for a copy; leave it out", r.ID)
 	}
 	journal, err := v.Store.JournalOf(r)

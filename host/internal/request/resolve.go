@@ -78,7 +78,7 @@ func (v Resolver) resolve(ctx context.Context, req Request, past run.Chain, isCh
 		return run.Spec{}, err
 	}
 	spec.OnlyCheck = req.onlyCheck && spec.Check != ""
-	err = cmp.Or(checkJob(&spec.Job), holdCommandsTo(req.Caller, &spec), v.validate(spec, req.From != nil && hasCopy(*req.From)))
+	err = cmp.Or(checkJob(&spec.Job), holdCommandsTo(req.Caller, &spec), v.validate(spec, req.From != nil && v.Store.WorksInCopy(*req.From)))
 	return spec, err
 }
 
@@ -143,8 +143,8 @@ func (v Resolver) placeAfter(ctx context.Context, spec *run.Spec, req Request, l
 	if err != nil {
 		return err
 	}
-	spec.Pool, spec.InheritsWorktree = parent.Pool, hasCopy(parent)
-	if req.Worktree != nil && *req.Worktree && !hasCopy(parent) {
+	spec.Pool, spec.InheritsWorktree = parent.Pool, v.Store.WorksInCopy(parent)
+	if req.Worktree != nil && *req.Worktree && !v.Store.WorksInCopy(parent) {
 		return fault.Usage.Errorf("%s ran in your own files, and so does whatever goes on from it; for a worktree, start a new run", parent.Name())
 	}
 	journal, err := v.Store.JournalOf(parent)

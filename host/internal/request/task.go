@@ -31,7 +31,7 @@ func (a Attempt) AsksForRetries() bool { return a.Retries != nil && *a.Retries >
 
 // addTask puts a request's task over the project's defaults.
 func (v Resolver) addTask(spec *run.Spec, req Request) error {
-	inherited := req.From != nil && hasCopy(*req.From)
+	inherited := req.From != nil && v.Store.WorksInCopy(*req.From)
 	defaults, err := v.defaultsFor(*spec, req.From)
 	if err != nil {
 		return err
@@ -163,6 +163,3 @@ func (v Resolver) holdToConfigured(req Request, defaults taskDefaults) error {
 	return fault.Usage.Errorf("a model may use only the check, setup and copy that the user has set for the project in %s; leave them out",
 		home.Abbreviate(v.Store.Home.SettingsPath()))
 }
-
-// hasCopy tells whether a session works on a copy of the user's files. In a pool it does before it has a worktree here.
-func hasCopy(r session.Record) bool { return r.Worktree != "" || r.Pool != "" }

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -112,7 +112,7 @@ func (o Options) RevealedBy(content []byte, env map[string]string) bool {
 	for _, server := range o.MCP {
 		for _, reference := range variable().FindAllStringSubmatch(strings.Join(server.texts(), " "), -1) {
 			value := env[reference[1]]
-			if len(value) < shortest || strings.HasPrefix(value, "/") {
+			if len(value) < shortest || strings.HasPrefix(value, "/") && !secret.CanBe(value) {
 				continue
 			}
 			quoted, _ := json.Marshal(value) // a string always can be
@@ -124,61 +124,48 @@ func (o Options) RevealedBy(content []byte, env map[string]string) bool {
 	return false
 }
 
-// WithSecrets returns env and the credentials of the MCP servers, each under a name that marks it as secret.
-func (o Options) WithSecrets(env map[string]string) map[string]string {
+// Secrets returns what may be a credential of an MCP server, by name. Whatever a server's variables and headers hold may be one,
+// and so may any of the user's variables that its entry refers to.
+func (o Options) Secrets(env map[string]string) map[string]string {
 	servers, _ := o.Servers(env) // whoever starts them reports that
-	if len(servers) == 0 {
-		return env
-	}
-	all := maps.Clone(env)
-	for _, server := range servers {
-		for name, value := range secretsOf(server, o.MCP[server.Name]) {
-			all["mcp."+server.Name+"."+name+".secret"] = value
-		}
-	}
-	return all
-}
-
-// secretsOf names the credentials of a server. typed is the same server before its variables were expanded.
-func secretsOf(server sdk.MCPServer, typed MCPServer) map[string]string {
 	secrets := map[string]string{}
-	addURLSecrets(secrets, "url", server.URL)
-	for name, value := range server.Env {
-		if plain.IsSecret(name) {
-			secrets[name] = value
+	for _, server := range servers {
+		for name, value := range valuesOf(server, o.MCP[server.Name], env) {
+			if secret.CanBe(value) {
+				secrets["mcp."+server.Name+"."+name+".secret"] = value
+			}
 		}
-		addURLSecrets(secrets, name, value)
-	}
-	for name, value := range server.Headers {
-		namedSo := plain.IsSecret(name) || slices.Contains([]string{"authorization", "cookie"}, strings.ToLower(name))
-		if namedSo || value != typed.Headers[name] {
-			secrets[name] = value[strings.LastIndex(value, " ")+1:] // after a word such as Bearer
-		}
-	}
-	for i, arg := range server.Args {
-		if flag, value, joined := strings.Cut(arg, "="); joined && plain.IsSecret(flag) {
-			secrets[strings.TrimLeft(flag, "-")] = value
-		} else if i > 0 && strings.HasPrefix(server.Args[i-1], "-") && plain.IsSecret(server.Args[i-1]) {
-			secrets[strings.TrimLeft(server.Args[i-1], "-")] = arg
-		}
-		addURLSecrets(secrets, fmt.Sprintf("arg%d", i+1), arg)
 	}
 	return secrets
 }
 
-var (
-	urlPassword  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^:/@\s]*:([^/\s]+)@`) })
-	urlParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[?&]([\w.-]+)=([^&#\s]+)`) })
-)
-
-// addURLSecrets takes them as they are written, which url.Parse would decode.
-func addURLSecrets(secrets map[string]string, name, text string) {
-	if match := urlPassword().FindStringSubmatch(text); match != nil {
-		secrets[name+".password"] = match[1]
-	}
-	for _, match := range urlParameter().FindAllStringSubmatch(text, -1) {
-		if plain.IsSecret(match[1]) {
-			secrets[name+"."+match[1]] = match[2]
+// valuesOf takes a server, and the same before its variables were expanded.
+func valuesOf(server sdk.MCPServer, typed MCPServer, env map[string]string) map[string]string {
+	values := secret.InURLs("url", server.URL)
+	add := func(name, value string) {
+		parts := secret.InURLs(name, value)
+		if maps.Copy(values, parts); len(parts) == 0 {
+			values[name] = value
 		}
 	}
+	for _, reference := range variable().FindAllStringSubmatch(strings.Join(typed.Args, " ")+" "+typed.URL, -1) {
+		add(reference[1], env[reference[1]])
+	}
+	for name, value := range server.Env {
+		add(name, value)
+	}
+	for name, value := range server.Headers {
+		if !slices.Contains([]string{"accept", "content-type", "user-agent"}, strings.ToLower(name)) {
+			values[name] = value[strings.LastIndex(value, " ")+1:] // after a word such as Bearer
+		}
+	}
+	for i, arg := range server.Args {
+		if flag, value, joined := strings.Cut(arg, "="); joined && secret.IsName(flag) {
+			values[strings.TrimLeft(flag, "-")] = value
+		} else if i > 0 && strings.HasPrefix(server.Args[i-1], "-") && secret.IsName(server.Args[i-1]) {
+			values[strings.TrimLeft(server.Args[i-1], "-")] = arg
+		}
+		maps.Copy(values, secret.InURLs(fmt.Sprintf("arg%d", i+1), arg))
+	}
+	return values
 }

@@ -18,15 +18,16 @@ const (
 	maxDescriptors = 253
 )
 
-// message is, in this order: Ports to listen on; the answer to that, with the listeners; and any number of Dial,
-// each answered with a connection or an Error. Both ends are the same program, so it needs no version.
+// message is, in this order: an order; the answer to that, with the proxy's listener, the other listeners and the folders of the logins;
+// and any number of Dial, each answered with a connection or an Error. Both ends are the same program, so it needs no version.
 type message struct {
-	// Ports has, in the answer, the port of each listener after the proxy's.
-	Ports []int
-	// Renewed comes with the first Ports, and has the copies to mirror.
-	Renewed []string
-	Dial    string
-	Error   string
+	// Addresses are to be listened on. The answer has those that could be had.
+	Addresses []string
+	// Logins has the path of each, and Layers what to mount.
+	Logins []string
+	Layers []layer
+	Dial   string
+	Error  string
 }
 
 type control struct{ *net.UnixConn }
@@ -67,7 +68,7 @@ func (c control) send(m message, sockets ...*os.File) error {
 
 // receive returns files that the caller must close.
 func (c control) receive() (m message, sockets []*os.File, err error) {
-	data := make([]byte, 16<<10)
+	data := make([]byte, 200<<10)
 	rights := make([]byte, unix.CmsgSpace(4*maxDescriptors))
 	size, rightsSize, _, _, err := c.ReadMsgUnix(data, rights)
 	if err != nil {

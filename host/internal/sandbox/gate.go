@@ -43,11 +43,15 @@ type gate struct {
 	// inside connects to the sandbox's own loopback.
 	inside func(Host) (net.Conn, error)
 	report func(line string)
+	keys   *Keys
+	// mirrors are the logins, and locks is the folder in which sandboxes take turns to renew one.
+	mirrors []*mirror
+	locks   string
 	// ended is done once the sandbox is, and ends every connection.
 	ended context.Context
 
 	mu      sync.Mutex
-	refused []Host
+	refused []string
 }
 
 func upstreamOf(env map[string]string) func(*url.URL) (*url.URL, error) {
@@ -108,7 +112,7 @@ func isPublic(address string) bool {
 	return err == nil && target.Addr().Unmap().IsGlobalUnicast() && !target.Addr().IsPrivate()
 }
 
-// dialInside serves a client that sends even its own test server's requests to the proxy.
+// dialInside serves a client that takes no notice of NO_PROXY.
 func (g *gate) dialInside(server Host) (net.Conn, error) {
 	if conn, err := g.inside(server); err == nil {
 		return conn, nil
@@ -136,13 +140,20 @@ func listensOutside(port int) bool {
 
 func (g *gate) refuse(server Host) error {
 	rule := server.shortest()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if len(g.refused) < maxRefusals && !slices.Contains(g.refused, rule) {
-		g.refused = append(g.refused, rule)
+	if g.isFirstRefusal(rule.String()) {
 		g.report(fmt.Sprintf("a connection to %s; --allow-host %s allows it", server, rule))
 	}
 	return fmt.Errorf("%w; the user can allow it with --allow-host %s", errRefused, rule)
+}
+
+func (g *gate) isFirstRefusal(of string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	isFirst := len(g.refused) < maxRefusals && !slices.Contains(g.refused, of)
+	if isFirst {
+		g.refused = append(g.refused, of)
+	}
+	return isFirst
 }
 
 // tunnel connects for a CONNECT request, through the user's proxy if there is one.

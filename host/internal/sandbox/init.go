@@ -8,7 +8,10 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strconv"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -37,38 +40,52 @@ func Init(args []string) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	proxy, ports, listeners, err := listen(order.Ports)
+	proxy, addresses, handedOut, err := listen(order.Addresses)
 	if err != nil {
 		return 0, err
 	}
-	stopMirrors := startMirrors(order.Renewed)
-	defer stopMirrors()
-	pid, err := executor.StartAsInit(args[0], args[1:], withProxy(revealed(os.Environ()), proxy))
+	for _, login := range order.Logins {
+		folder, err := os.Open(filepath.Dir(login))
+		if err != nil {
+			return 0, err
+		}
+		handedOut = append(handedOut, folder)
+	}
+	runtime.LockOSThread()
+	if err := mountLayers(order.Layers); err != nil {
+		return 0, fmt.Errorf("the sandbox cannot give up its right to mount: %w", err)
+	}
+	// A port that cannot be had, such as one below 1024, can only be reached through the proxy.
+	hasAllPorts := !slices.ContainsFunc(order.Addresses, func(address string) bool {
+		return !strings.HasPrefix(address, "[") && !slices.Contains(addresses, address)
+	})
+	pid, err := executor.StartAsInit(args[0], args[1:], withProxy(revealed(os.Environ()), proxy, hasAllPorts))
 	if err != nil {
 		return 1, outside.send(message{Error: err.Error()})
 	}
-	if err := outside.send(message{Ports: ports}, listeners...); err != nil {
+	if err := outside.send(message{Addresses: addresses}, handedOut...); err != nil {
 		return 0, err
 	}
-	go serveDials(outside)
+	go func() {
+		serveDials(outside)
+		// The process outside has died, so there is no network, and nobody would take back what is written from now on.
+		os.Exit(128 + int(syscall.SIGKILL))
+	}()
 	return reapUntil(pid)
 }
 
-// listen returns the proxy's listener first. A port that cannot be had, such as one below 1024, is still reached through the proxy.
-func listen(wanted []int) (proxy string, ports []int, listeners []*os.File, err error) {
-	for _, port := range wanted {
-		for _, address := range []string{"127.0.0.1", "::1"} {
-			if _, file, err := listenOn(net.JoinHostPort(address, strconv.Itoa(port))); err == nil {
-				ports = append(ports, port)
-				listeners = append(listeners, file)
-			}
+// listen returns the proxy's listener first.
+func listen(wanted []string) (proxy string, addresses []string, listeners []*os.File, err error) {
+	for _, address := range wanted {
+		if _, file, err := listenOn(address); err == nil {
+			addresses, listeners = append(addresses, address), append(listeners, file)
 		}
 	}
 	proxy, file, err := listenOn("127.0.0.1:0")
 	if err != nil {
 		return "", nil, nil, fmt.Errorf("the sandbox's proxy has no port: %w", err)
 	}
-	return proxy, ports, append([]*os.File{file}, listeners...), nil
+	return proxy, addresses, append([]*os.File{file}, listeners...), nil
 }
 
 func listenOn(address string) (bound string, file *os.File, err error) {

@@ -10,3 +10,5 @@ import (
 func refuseTracing() error { return errors.ErrUnsupported }
 
 func socketPair() (ours, theirs *os.File, err error) { return nil, nil, errors.ErrUnsupported }
+
+func mountLayers([]layer) error { return errors.ErrUnsupported }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +76,7 @@ func insideAny(path string, folders []string) bool {
 func (b Box) untrusted() []string {
 	home := paths.Real(b.Home)
 	var folders []string
-	for _, path := range slices.Concat([]string{b.Dir}, b.Project, b.AllowWrite, b.State) {
+	for _, path := range slices.Concat([]string{b.Dir}, b.Project, b.AllowWrite, b.State, slices.Collect(maps.Keys(b.Private))) {
 		if folder := paths.Real(path); filepath.IsAbs(folder) && !paths.Inside(folder, home) {
 			folders = append(folders, folder)
 		}

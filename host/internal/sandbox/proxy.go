@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -19,10 +20,10 @@ import (
 // maxConnections on each listener keeps a sandbox from using up its supervisor's descriptors.
 const maxConnections = 256
 
-// serveProxy returns once the sandbox has ended.
-func (g *gate) serveProxy(listener net.Listener) {
+// serve returns once the sandbox has ended.
+func (g *gate) serve(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
-		Handler:           g,
+		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return g.ended },
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       time.Minute,
@@ -37,6 +38,14 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil || server.Port == 0 || server.isPattern() {
 		http.Error(w, "this is the proxy of apx's sandbox, and the request names no server", http.StatusBadRequest)
 		return
+	}
+	for _, m := range g.mirrors {
+		if slices.ContainsFunc(m.RenewalHosts, func(rule Host) bool { return rule.allows(server) }) {
+			if err := m.awaitTurn(g.ended, g.locks); err != nil {
+				answerFailure(w, r, err)
+				return
+			}
+		}
 	}
 	if r.Method == http.MethodConnect {
 		g.serveTunnel(w, r, server)
@@ -89,9 +98,10 @@ func (g *gate) forward(w http.ResponseWriter, r *http.Request, server Host) {
 }
 
 // answerFailure hangs up where a server on loopback is not there yet, since a script that waits for it takes any answer for the server's.
-func answerFailure(w http.ResponseWriter, _ *http.Request, err error) {
+// Not so for a tunnel, which a client would ask for again without end.
+func answerFailure(w http.ResponseWriter, r *http.Request, err error) {
 	switch {
-	case errors.Is(err, errClosed):
+	case errors.Is(err, errClosed) && r.Method != http.MethodConnect:
 		panic(http.ErrAbortHandler)
 	case errors.Is(err, errRefused):
 		http.Error(w, err.Error(), http.StatusForbidden)

@@ -21,7 +21,7 @@ import (
 
 // Box says what a program may reach. Paths are absolute, and one that is missing is left out.
 type Box struct {
-	// Dir is the working folder, which can be written unless ReadOnly is set.
+	// Dir is the working folder. In a stand-in it can be written, unless ReadOnly is set.
 	Dir      string
 	ReadOnly bool
 	// Project has the folders that Dir belongs to. A run may have written there, so no link that leads out of them is followed.
@@ -36,18 +36,23 @@ type Box struct {
 	AllowRead, AllowWrite []string
 	// Read cannot be written, even in a folder that can.
 	Read, Copy []string
-	// Renewed has small files that can be written, and also replaced, where the folder around them is thrown away.
-	Renewed []string
-	// State is written for the program's own use and read from outside later. Its folders are made, and may keep no link.
-	State []string
+	// Files are thrown away too, and have this text.
+	Files  map[string]string
+	Logins []Login
+	// State is apx's own, and is written for the program's use. Its folders are made. Private has such folders in place of others.
+	State   []string
+	Private map[string]string
 	// Scratch has folders that are replaced as Home is. Seeds are files that are made, with this text, if they are missing.
 	Scratch []string
 	Seeds   map[string]string
-	// Guard has paths that must be as they were afterwards, whether or not they exist.
-	// GuardNames is the same for whatever has such a name anywhere in Dir.
-	Guard, GuardNames []string
-	// RepositoryParts, if set, returns what to guard beside its .git for a repository in a folder below Dir.
-	RepositoryParts func(folder string) []string
+	// Cache is a folder for build caches, which is made. It may be empty.
+	Cache string
+	// StandIn, if set, takes all that is written in the project. Without one, the working folder cannot be written.
+	StandIn *StandIn
+
+	// Keys are taken out of Read, Copy, Files and Logins, and of the files in Masked that can be seen anyway.
+	Keys   Keys
+	Masked []string
 
 	Hosts []Host
 	// Outside is the user's environment, which may name a proxy to go through.
@@ -93,7 +98,7 @@ func (b Box) Try(ctx context.Context) error {
 	err = executor.Run(ctx, executor.Command{Path: path, Args: args, Dir: "/", Env: []string{}, Stderr: &stderr})
 	if _, failed := errors.AsType[executor.Exit](err); failed {
 		return fault.Usage.Errorf("this machine does not let bubblewrap make a sandbox (%s), so nothing was run; allow it user namespaces: "+
-			"on Ubuntu with an AppArmor profile for bwrap, elsewhere with the sysctl user.max_user_namespaces, and in a container by its security options",
+			"on Ubuntu with the AppArmor profile for bwrap in docs/sandbox.md, elsewhere with the sysctl user.max_user_namespaces, and in a container by its security options",
 			plain.Line(stderr.String(), 300))
 	}
 	if err != nil {

@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/install"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // startPatience is how long bubblewrap may take over its mounts.
@@ -23,16 +27,20 @@ var ErrNotMade = errors.New("bubblewrap could not make the sandbox")
 
 // Prepared is a sandbox that is about to start.
 type Prepared struct {
-	// Watch is for the sweep that must follow its end.
-	Watch Watch
+	// Remains must be tidied after its end, also if it does not start.
+	Remains Remains
 
-	box  Box
-	view *view
+	box     Box
+	view    *view
+	mirrors []*mirror
+	// end stops all that serves it, and keeping is done once the logins have then had their last update.
+	end     func()
+	keeping sync.WaitGroup
 	// apx is the program of its first process.
 	apx string
 }
 
-// Prepare makes the box's folders, and looks through its working folder.
+// Prepare makes the box's folders.
 func (b Box) Prepare() (*Prepared, error) {
 	self, err := install.Current()
 	if err != nil {
@@ -47,12 +55,32 @@ func (b Box) Prepare() (*Prepared, error) {
 	}
 	v.add(self.Path, guarded)
 	v.add(self.Link, guarded)
-	watch := b.survey(v)
-	return &Prepared{Watch: watch, box: b, view: v, apx: self.Path}, nil
+	p := &Prepared{Remains: Remains{Folders: b.State}, box: b, view: v, apx: self.Path, mirrors: v.readLogins(&b.Keys)}
+	if p.Remains.MountPoints, err = v.makeMountPoints(); err != nil {
+		return nil, errors.Join(err, p.Remains.Tidy())
+	}
+	v.pinParents()
+	v.finishLayers(cmp.Or(b.StandIn, &StandIn{}).Layers)
+	return p, nil
+}
+
+// Close ends whatever is left of the sandbox, and returns once what its program has renewed is stored. It may be called on nil.
+func (p *Prepared) Close() {
+	if p != nil && p.end != nil {
+		p.end()
+		p.keeping.Wait()
+	}
+}
+
+// Lacks tells whether a real path exists on this machine, and not in the sandbox, though the user could allow it.
+func (p *Prepared) Lacks(path string) bool {
+	how := p.view.accessTo(path)
+	isAround := slices.ContainsFunc(p.view.needed(), func(mounted string) bool { return paths.Inside(path, mounted) })
+	return (how == absent || how == emptied) && !isAround && p.box.CheckAllowed(path) == nil
 }
 
 // Start starts a program in the sandbox, with the command's environment and no other. The child is bubblewrap, which ends after
-// every process inside has, unless it is killed. Until then this process is the sandbox's proxy, and passes report each refusal.
+// every process inside has, unless it is killed. Until Close, this process is the sandbox's proxy, and passes report each refusal.
 func (p *Prepared) Start(c executor.Command, report func(line string)) (*executor.Child, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -69,15 +97,13 @@ func (p *Prepared) Start(c executor.Command, report func(line string)) (*executo
 		return nil, err
 	}
 	ended, end := context.WithCancel(context.Background())
-	go func() {
-		<-child.Ended()
+	p.end = func() {
+		inside.Close()
 		end()
-	}()
+	}
 	g := &gate{allowed: p.box.Hosts, upstream: upstreamOf(p.box.Outside), inside: dialerOf(inside), report: report, ended: ended}
-	err = g.open(inside, p.view.renewed)
-	// Only now, since a program may end before the answer that it has started is read.
-	context.AfterFunc(ended, func() { inside.Close() })
-	if err != nil {
+	g.keys, g.mirrors, g.locks = &p.box.Keys, p.mirrors, filepath.Join(p.box.Secret, "slots", "logins")
+	if err := p.open(g, inside); err != nil {
 		_ = syscall.Kill(-child.ID.PID, syscall.SIGKILL) // its group has the first process too
 		<-child.Ended()
 		return nil, err
@@ -97,6 +123,9 @@ func (p *Prepared) spawn(c executor.Command, socket *os.File) (*executor.Child, 
 	if err != nil {
 		return nil, err
 	}
+	if len(p.view.layers) > 0 { // These are for the first process alone; see mountLayers.
+		mounts = append(mounts, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_DAC_OVERRIDE")
+	}
 	c.Args = slices.Concat(isolation(), mounts, []string{"--as-pid-1", "--chdir", c.Dir, "--", p.apx, InitCommand, c.Path}, c.Args)
 	c.Path = bubblewrap
 	c.Env = append([]string{}, c.Env...) // nil would pass on all of this process's
@@ -104,41 +133,64 @@ func (p *Prepared) spawn(c executor.Command, socket *os.File) (*executor.Child, 
 	return executor.Start(c)
 }
 
-// open has the first process start the program, and serves the listeners that it hands out.
-func (g *gate) open(inside control, renewed []string) error {
-	var ports []int
+// services returns what serves each address of the sandbox's loopback: the relays, and the allowed ports of this machine.
+func (g *gate) services() map[string]func(net.Listener) {
+	services := map[string]func(net.Listener){}
 	for _, host := range g.allowed {
-		if host.isLocalhost() && !slices.Contains(ports, host.Port) {
-			ports = append(ports, host.Port)
+		names := []string{host.Name}
+		if host.isLocalhost() {
+			names = []string{"127.0.0.1", "::1"}
+		}
+		for _, name := range names {
+			if host.isLoopback() {
+				services[Host{Name: name, Port: host.Port}.address()] = func(listener net.Listener) { g.servePort(listener, host) }
+			}
 		}
 	}
-	if err := inside.SetReadDeadline(time.Now().Add(startPatience)); err != nil {
+	for _, r := range g.keys.relays {
+		services[r.address()] = func(listener net.Listener) { g.serve(listener, g.relayHandler(r)) }
+	}
+	return services
+}
+
+// open has the first process start the program, and serves what it hands out.
+func (p *Prepared) open(g *gate, inside control) error {
+	services := g.services()
+	order := message{Addresses: slices.Collect(maps.Keys(services)), Layers: p.view.layers}
+	for _, m := range p.mirrors {
+		order.Logins = append(order.Logins, m.File)
+	}
+	if inside.SetReadDeadline(time.Now().Add(startPatience)) != nil || inside.send(order) != nil {
 		return ErrNotMade
 	}
-	if err := inside.send(message{Ports: ports, Renewed: renewed}); err != nil {
-		return ErrNotMade
-	}
-	answer, sockets, err := inside.receive()
+	answer, handedOut, err := inside.receive()
 	if err != nil {
 		return ErrNotMade
 	}
-	defer closeAll(sockets)
+	defer closeAll(handedOut)
 	_ = inside.SetReadDeadline(time.Time{}) // it fails only if the program has ended already
 	if answer.Error != "" {
 		return fmt.Errorf("%s, in the sandbox", answer.Error)
 	}
-	if len(sockets) != 1+len(answer.Ports) {
+	listeners := 1 + len(answer.Addresses)
+	if len(handedOut) != listeners+len(p.mirrors) {
 		return errors.New("the sandbox's ports did not all arrive; too many files may be open")
 	}
-	for i, socket := range sockets {
+	for i, m := range p.mirrors {
+		if m.folder, err = os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", handedOut[listeners+i].Fd())); err != nil {
+			return err
+		}
+		p.keeping.Go(func() { m.keep(g.ended) })
+	}
+	for i, socket := range handedOut[:listeners] {
 		listener, err := net.FileListener(socket)
 		if err != nil {
 			return err
 		}
 		if i == 0 {
-			go g.serveProxy(listener)
+			go g.serve(listener, g)
 		} else {
-			go g.servePort(listener, Host{Name: "localhost", Port: answer.Ports[i-1]})
+			go services[answer.Addresses[i-1]](listener)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Summary is a sandbox as it is shown to a user.
@@ -14,7 +15,7 @@ type Summary struct {
 	Write []string `json:"write"`
 	// Temporary can be written, and is thrown away.
 	Temporary []string `json:"temporary"`
-	// Guarded can be neither changed nor made.
+	// Guarded has the names and the paths in the project to which no change lasts.
 	Guarded   []string `json:"guarded"`
 	Hosts     []string `json:"hosts"`
 	Variables []string `json:"variables"`
@@ -26,13 +27,12 @@ func (b Box) Summarize(env map[string]string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	watch := b.survey(v)
-	summary := Summary{Variables: slices.Sorted(maps.Keys(env)), Hosts: []string{}, Guarded: slices.Sorted(maps.Keys(watch.Guarded))}
+	summary := Summary{Variables: slices.Sorted(maps.Keys(env)), Hosts: []string{}}
 	for _, path := range v.needed() {
 		isNested := v.accessTo(filepath.Dir(path)) == writable
 		switch how := v.mounts[path]; {
-		case how == guarded && isNested:
-			summary.Guarded = append(summary.Guarded, path)
+		case path == paths.Real(b.Dir) && !b.ReadOnly:
+			summary.Write = append(summary.Write, path)
 		case how == readable || how == guarded:
 			summary.Read = append(summary.Read, path)
 		case how == writable && !isNested, how == renewed:
@@ -41,15 +41,18 @@ func (b Box) Summarize(env map[string]string) (Summary, error) {
 			summary.Temporary = append(summary.Temporary, path)
 		}
 	}
-	for _, path := range b.State {
-		if filepath.IsAbs(path) && !files.IsThere(path) {
+	for _, path := range slices.AppendSeq(slices.Clone(b.State), maps.Keys(b.Private)) {
+		if filepath.IsAbs(path) && (!files.IsThere(path) || b.Private[path] != "") {
 			summary.Write = append(summary.Write, path)
 		}
 	}
 	for _, host := range b.Hosts {
 		summary.Hosts = append(summary.Hosts, host.String())
 	}
-	for _, list := range []*[]string{&summary.Guarded, &summary.Write, &summary.Hosts} {
+	for _, r := range b.Keys.relays {
+		summary.Hosts = append(summary.Hosts, r.origin.Host)
+	}
+	for _, list := range []*[]string{&summary.Write, &summary.Hosts} {
 		slices.Sort(*list)
 		*list = append([]string{}, slices.Compact(*list)...)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // Unmet returns a line for each allowed path that the sandbox leaves out, or keeps from being changed.
-func (b Box) Unmet() ([]string, error) {
+func (b Box) Unmet(isGuarded func(realPath string) bool) ([]string, error) {
 	if len(b.AllowRead)+len(b.AllowWrite) == 0 {
 		return nil, nil
 	}
@@ -25,7 +25,7 @@ func (b Box) Unmet() ([]string, error) {
 		}
 	}
 	for _, path := range b.AllowWrite {
-		if err := b.checkWritable(v, path); err != nil {
+		if err := b.checkWritable(v, path, isGuarded); err != nil {
 			lines = append(lines, fmt.Sprintf("the sandbox does not let the run change %s: %v", path, err))
 		}
 	}
@@ -45,16 +45,16 @@ func (b Box) checkShown(v *view, path string) error {
 	return nil
 }
 
-func (b Box) checkWritable(v *view, path string) error {
+func (b Box) checkWritable(v *view, path string, isGuarded func(string) bool) error {
 	if err := b.checkShown(v, path); err != nil {
 		return err
 	}
 	path = paths.Real(path)
 	dir := paths.Real(b.Dir)
 	how := v.accessTo(path)
-	isGuardedName := paths.Inside(dir, path) && Watch{Dir: dir, Names: b.GuardNames}.hasGuardedName(path)
 	switch {
-	case (how == writable || how == renewed) && !isGuardedName:
+	case isGuarded(path):
+	case how == writable || how == renewed || path == dir && !b.ReadOnly:
 		return nil
 	case path == dir:
 		return errors.New("it is the working folder, and the level is read-only; choose another --permission")

@@ -50,19 +50,27 @@ func (a access) showsHost() bool { return a == readable || a == writable || a ==
 
 // view has real paths only.
 type view struct {
-	mounts    map[string]access
-	links     map[string]string
-	untrusted []string
-	home      string
+	mounts map[string]access
+	// sources has what is mounted at a path, where that is another. contents has the text of a copy, where that is not the file's own.
+	sources  map[string]string
+	contents map[string][]byte
+	// mountPoints are folders that only a layer is mounted on.
+	mountPoints []string
+	layers      []layer
+	links       map[string]string
+	untrusted   []string
+	home        string
 	// secret is apx's own folder.
 	secret string
-	// renewed has the paths with that access, each at its number.
-	renewed []string
+	// logins are those with the access renewed.
+	logins []Login
 }
 
 func (b Box) blankView() *view {
 	return &view{
 		mounts:    map[string]access{"/proc": kernel, "/dev": kernel, "/tmp": emptied},
+		sources:   map[string]string{},
+		contents:  map[string][]byte{},
 		links:     map[string]string{},
 		untrusted: b.untrusted(),
 		home:      paths.Real(b.Home),
@@ -73,7 +81,7 @@ func (b Box) blankView() *view {
 // Check refuses a working folder that would leave nothing to protect.
 func (b Box) Check() error {
 	dir := paths.Real(b.Dir)
-	isInGit := slices.ContainsFunc(strings.Split(dir, "/"), isRepository)
+	isInGit := slices.Contains(strings.Split(strings.ToLower(dir), "/"), ".git")
 	if !b.blankView().canShow(dir) || slices.Contains(system, dir) || isInGit {
 		return fault.Usage.Errorf("the sandbox cannot work in %s, which it is there to protect; run in a project's folder, or name one with --cwd", b.Dir)
 	}
@@ -94,7 +102,7 @@ func (b Box) CheckAllowed(path string) error {
 	return nil
 }
 
-// newView has all but what a look through the working folder adds.
+// newView changes nothing on disk.
 func (b Box) newView() (*view, error) {
 	if err := b.Check(); err != nil {
 		return nil, err
@@ -111,10 +119,27 @@ func (b Box) newView() (*view, error) {
 	v.addAll(b.AllowRead, readable)
 	v.addAll(b.Read, guarded)
 	v.addAll(b.Copy, copied)
-	v.addAll(slices.Concat(b.AllowWrite, b.State), writable)
+	v.addAll(slices.Concat(b.AllowWrite, b.State, []string{b.Cache}), writable)
+	for path, source := range b.Private {
+		// The source is missing in a dry run.
+		if found, err := resolve(source, v.untrusted); err == nil {
+			if folder := v.add(path, writable); v.mounts[folder] == writable {
+				v.sources[folder] = found.path
+			}
+		}
+	}
+	v.addToolchainHomes(b)
+	v.addEnvironments(b)
 	v.addWorkingFolder(b)
-	v.addRenewed(b.Renewed)
+	v.addFiles(b)
+	v.addLogins(b.Logins)
+	if len(b.Keys.placeholders) > 0 {
+		v.maskFiles(b)
+	}
 	v.blockSystemSecrets()
+	for _, path := range boundSockets() {
+		v.block(path)
+	}
 	return v, nil
 }
 
@@ -125,25 +150,13 @@ func (v *view) canShow(path string) bool {
 
 // addWorkingFolder overrules what else the folder was given as, such as the root of its repository to read.
 func (v *view) addWorkingFolder(b Box) {
-	dir := paths.Real(b.Dir)
 	if found, err := resolve(b.Dir, nil); err == nil {
 		v.addLinks(found)
 	}
-	if b.ReadOnly {
-		v.mounts[dir] = guarded
+	if b.StandIn == nil {
+		v.mounts[paths.Real(b.Dir)] = guarded
 	} else {
-		v.mounts[dir] = writable
-	}
-}
-
-// addRenewed must follow the folders. In any but an emptied one, a file can only be changed in place.
-func (v *view) addRenewed(list []string) {
-	for _, path := range list {
-		file := v.add(path, writable)
-		if v.mounts[file] == writable && v.accessTo(filepath.Dir(file)) == emptied {
-			v.mounts[file] = renewed
-			v.renewed = append(v.renewed, file)
-		}
+		v.addStandIn(b)
 	}
 }
 
@@ -201,7 +214,7 @@ func (v *view) blockSystemSecrets() {
 // block covers a path, if the view has it.
 func (v *view) block(path string) {
 	found, err := resolve(path, nil)
-	if err != nil || !v.accessTo(found.path).showsHost() {
+	if err != nil || !v.accessTo(found.path).showsHost() || v.hostPath(found.path) != found.path {
 		return
 	}
 	if found.mode.IsDir() {
@@ -227,25 +240,16 @@ func (v *view) accessTo(path string) access {
 	return readable
 }
 
-// canWriteIn tells whether a folder that is a mount, or any part of it, can be changed for good.
-func (v *view) canWriteIn(folder string) bool {
-	for path, how := range v.mounts {
-		if how == writable && paths.Inside(folder, path) {
-			return true
-		}
-	}
-	return false
-}
-
-// pinParents makes a mount of each writable folder above another mount. A mount cannot be renamed,
+// pinParents makes a mount of each writable folder above some paths. A mount cannot be renamed,
 // but its parent could be, and a new folder of that name be filled with anything.
 func (v *view) pinParents() {
 	for _, path := range slices.Collect(maps.Keys(v.mounts)) {
-		if v.accessTo(path) == writable {
+		isBorrowed := v.hostPath(path) != filepath.Join(v.hostPath(filepath.Dir(path)), filepath.Base(path))
+		if v.accessTo(path) != guarded || isBorrowed {
 			continue
 		}
 		for parent := filepath.Dir(path); v.accessTo(parent) == writable; parent = filepath.Dir(parent) {
-			v.mounts[parent] = writable
+			v.mount(parent, v.hostPath(parent), writable)
 		}
 	}
 }
@@ -254,7 +258,8 @@ func (v *view) pinParents() {
 func (v *view) needed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.mounts)), func(path string) bool {
 		around := v.accessTo(filepath.Dir(path))
-		return v.mounts[path] == readable && around.showsHost() || v.mounts[path] == guarded && (around == guarded || around == readable)
+		isThere := v.hostPath(path) == filepath.Join(v.hostPath(filepath.Dir(path)), filepath.Base(path))
+		return v.mounts[path] == readable && around.showsHost() || v.mounts[path] == guarded && isThere && (around == guarded || around == readable)
 	})
 }
 
@@ -264,11 +269,11 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 	for _, path := range v.needed() {
 		switch v.mounts[path] {
 		case readable, guarded:
-			args = append(args, "--ro-bind", path, path)
+			args = append(args, "--ro-bind", v.hostPath(path), path)
 		case writable:
-			args = append(args, "--bind", path, path)
+			args = append(args, "--bind", v.hostPath(path), path)
 		case copied, renewed:
-			file, err := files.Open(path)
+			file, err := v.open(path)
 			if err != nil {
 				return nil, copies, fmt.Errorf("a file cannot be copied into the sandbox: %w", err)
 			}
@@ -285,15 +290,19 @@ func (v *view) arguments(firstDescriptor int) (args []string, copies []*os.File,
 			args = append(args, "--"+filepath.Base(path), path)
 		}
 	}
-	for number, path := range v.renewed {
-		args = append(args, "--bind", path, originalPath(number))
-	}
 	for _, path := range slices.Sorted(maps.Keys(v.links)) {
 		if around := v.accessTo(filepath.Dir(path)); !around.showsHost() && around != kernel {
 			args = append(args, "--symlink", v.links[path], path)
 		}
 	}
 	return slices.Concat(args, sealed, []string{"--remount-ro", "/"}), copies, nil
+}
+
+func (v *view) open(path string) (*os.File, error) {
+	if content, isKnown := v.contents[path]; isKnown {
+		return files.Nameless(os.TempDir(), content)
+	}
+	return files.Open(path)
 }
 
 // copyMethod makes a plain file where it can, since a mount cannot be replaced. In a real folder that would write the original.
@@ -306,7 +315,7 @@ func (v *view) copyMethod(path string) string {
 
 // makeState makes the folders and the seeds that do not exist yet.
 func (b Box) makeState() error {
-	for _, path := range slices.Concat(b.State, b.Scratch) {
+	for _, path := range slices.Concat(b.State, b.Scratch, []string{b.Cache}, slices.Collect(maps.Keys(b.Private)), slices.Collect(maps.Values(b.Private))) {
 		if _, err := os.Lstat(path); !filepath.IsAbs(path) || !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

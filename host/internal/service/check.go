@@ -12,6 +12,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
@@ -76,6 +77,7 @@ func (s Service) runnerFor(ctx context.Context, spec run.Spec, w *worktree.Workt
 	attempt := confine.Attempt{Home: s.Home, Dir: logs, Journal: session.Journal{Project: spec.Project.Root}, Asked: spec.Options.Sandbox}
 	if w != nil {
 		runner.Dir, attempt.Journal.Checkout = w.RunDir(), w.UserDir()
+		runner.Redact = w.AddSecrets(s.Home.Secrets(plugin.Environment())).Redact
 	}
 	settings, err := s.Home.Settings()
 	if err != nil {
@@ -83,11 +85,16 @@ func (s Service) runnerFor(ctx context.Context, spec run.Spec, w *worktree.Workt
 	}
 	if sandbox := settings.Runtimes[spec.Runtime].Over(settings.SandboxSettings); spec.Options.Sandbox.Applies(false, sandbox.IsOn()) {
 		attempt.Record.Cwd = runner.Dir
-		if err = confine.Try(ctx, runner.Dir, spec.Project.Root); err == nil {
-			runner.Sandbox, err = confine.ForCommands(ctx, attempt, sandbox)
+		catalog, err := plugin.Load(s.Home, s.Log, spec.Project.Root, spec.DirProject)
+		if err = cmp.Or(err, confine.Try(ctx, runner.Dir, spec.Project.Root)); err != nil {
+			return runner, err
 		}
+		if runner.Sandbox, err = confine.ForCommands(attempt, sandbox, catalog); err != nil {
+			return runner, err
+		}
+		runner.Sandbox.Copy = w
 	}
-	return runner, err
+	return runner, nil
 }
 
 func (s Service) checkFreshCopy(ctx context.Context, spec run.Spec, notice func(string)) (Checked, error) {
@@ -176,7 +183,7 @@ func (s Service) checkAgain(ctx context.Context, r session.Record, spec run.Spec
 	var w *worktree.Worktree
 	setup := ""
 	baseline, err := protect.BaselineOf(ctx, s.Home, r, spec.Commands)
-	if err == nil && (r.Worktree != "" || r.Pool != "") {
+	if err == nil && s.Store().WorksInCopy(r) {
 		if w, err = s.claimFolder(ctx, r); err == nil {
 			defer w.Release()
 			defer func() { _ = w.Rollback(context.WithoutCancel(ctx)) }() // Otherwise the next use of the worktree does.
@@ -190,9 +197,15 @@ func (s Service) checkAgain(ctx context.Context, r session.Record, spec run.Spec
 	if err != nil {
 		return Checked{}, err
 	}
-	runner.For = r.ID
+	runner.For, runner.Redact = r.ID, s.RedactorFor(r)
 	if w != nil {
 		runner.StopLeftovers()
+	} else if runner.Sandbox != nil { // What the check writes is thrown away with this copy.
+		if runner.Sandbox.Copy, err = worktree.CreateDirect(ctx, s.Home, session.IDOf(spec.UUID), spec.Dir); err != nil {
+			return Checked{}, err
+		}
+		defer runner.Sandbox.Copy.Release()
+		defer func() { _ = runner.Sandbox.Copy.Remove(context.WithoutCancel(ctx)) }() // Prune deletes what stays behind.
 	}
 	checked, judgement, err := setUpAndJudge(ctx, runner, spec, setup, baseline)
 	if err != nil {
@@ -237,7 +250,7 @@ func (s Service) storeVerdict(ctx context.Context, known session.Record, command
 	}
 	r.Status, r.ErrorKind, r.Error, r.Verdict = session.Completed, "", "", checked.Verdict
 	checked.Hint = conclude.NextStep(s.Home, r)
-	commands = commands.Redacted(s.Redactor())
+	commands = commands.Redacted(s.RedactorFor(r))
 	journal.Task.Check, journal.Task.Protect, journal.Verdict = commands.Check, commands.Protect, r.Verdict
 	journal.Check, journal.CutShort, journal.Hint = &session.Command{Ended: true, Fault: fault}, false, checked.Hint
 	if err := dir.SaveJournal(journal); err != nil {

@@ -23,7 +23,7 @@ func (s Service) Close(ctx context.Context, r session.Record, result string) (se
 	if len(result) > session.MaxResult {
 		return session.Record{}, session.ErrLongResult
 	}
-	result = session.CleanResult(s.Redactor()(result))
+	result = session.CleanResult(s.RedactorFor(r)(result))
 	if r.Format == 0 {
 		return session.CloseLegacy(r, result)
 	}

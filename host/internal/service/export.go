@@ -106,7 +106,7 @@ func (s Service) addDiff(ctx context.Context, r session.Record, export *Export) 
 	if err != nil {
 		return err
 	}
-	export.Diff = wire.Clip(s.Redactor()(wire.Text(string(patch))), maxExportedDiff)
+	export.Diff = wire.Clip(s.RedactorFor(r)(wire.Text(string(patch))), maxExportedDiff)
 	export.Warnings = append(export.Warnings, change.Notes...)
 	if len(patch) > maxExportedDiff {
 		export.Warnings = append(export.Warnings, "only the first 4 MiB of the diff are here")

@@ -76,7 +76,7 @@ func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.W
 		return err
 	}
 	setup := check.Runner{
-		Home: s.Home, Dir: w.RunDir(), Worktree: w, Logs: session.RunDir(w.Data()), Redact: s.Redactor(),
+		Home: s.Home, Dir: w.RunDir(), Worktree: w, Logs: session.RunDir(w.Data()), Redact: s.RedactorFor(r),
 		For: r.ID, Limits: enclosing.Limits{Depth: s.Caller.Limits.Depth + 1, Level: journal.Task.Ceiling}, Timeout: max(journal.Timeout, run.BackgroundTimeout),
 		Notice: s.warn, Warn: s.warn,
 	}
@@ -89,6 +89,7 @@ func (s Service) setUpAgain(ctx context.Context, r session.Record, w *worktree.W
 		if setup.Sandbox, err = confine.Again(ctx, s.Home, r, journal, plugin); err != nil {
 			return fmt.Errorf("its sandbox cannot be: %w", err)
 		}
+		setup.Sandbox.Copy = w
 	}
 	result, err := setup.SetUp(ctx, w.PendingSetup())
 	if err == nil && result.Fault == "" {

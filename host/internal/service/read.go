@@ -21,7 +21,7 @@ func (s Service) Get(ctx context.Context, name, projectID string) (session.Recor
 // withDetails adds what is too long for a record's header.
 func (s Service) withDetails(r session.Record) session.Record {
 	if r.CheckPassed != nil || r.Missing != "" {
-		r.CheckOutput = session.Dir(s.Home, r.ID).CheckOutput(s.Redactor())
+		r.CheckOutput = session.Dir(s.Home, r.ID).CheckOutput(s.RedactorFor(r))
 	}
 	return s.withOpenQuestions(r)
 }
@@ -143,5 +143,5 @@ func (s Service) Events(ctx context.Context, r session.Record, follow bool, emit
 
 // StderrTail returns the end of what a run's CLI wrote to stderr.
 func (s Service) StderrTail(r session.Record) string {
-	return session.Dir(s.Home, r.ID).StderrTail(s.Redactor())
+	return session.Dir(s.Home, r.ID).StderrTail(s.RedactorFor(r))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/recovery"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // Service serves one apx home. It keeps no state but a cache, so it may be copied and used from many goroutines.
@@ -68,7 +69,18 @@ func (s Service) Catalog(projectRoots ...string) (*plugin.Catalog, error) {
 }
 
 // Redactor returns a function that blanks the secrets of this process's environment and of config.json.
-func (s Service) Redactor() func(string) string { return s.Home.Redactor(plugin.Environment()) }
+func (s Service) Redactor() func(string) string { return s.Home.Secrets(plugin.Environment()).Redact }
+
+// RedactorFor also blanks what was secret when a session's attempt, or any run in its worktree, began.
+func (s Service) RedactorFor(r session.Record) func(string) string {
+	secrets := s.Store().SecretsOf(r, plugin.Environment())
+	if w, err := worktree.Open(s.Home, r.Worktree); r.Worktree != "" && err == nil {
+		for _, id := range w.Runs {
+			secrets.Load(session.Dir(s.Home, id).Secrets())
+		}
+	}
+	return secrets.Redact
+}
 
 // Transcripts returns the reader of what was said in sessions.
 func (s Service) Transcripts() transcript.Reader {

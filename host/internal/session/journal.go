@@ -31,6 +31,8 @@ type Journal struct {
 	DirProject string `json:"dir_project,omitempty"`
 	// Checkout is the user's own folder, for a run in a worktree of it.
 	Checkout string `json:"checkout,omitempty"`
+	// DirectCopy names the copy that takes the writes of a sandboxed run in the user's own files.
+	DirectCopy string `json:"direct_copy,omitempty"`
 	// Commit is the one that the attempt has started from.
 	Commit string `json:"commit,omitempty"`
 	// ReadDirs are the folders that the native session's prompts name.

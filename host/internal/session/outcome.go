@@ -94,3 +94,13 @@ func (r Record) Succeeded() bool { return r.Outcome.IsSuccess() }
 func (r Record) IsTask() bool {
 	return r.Worktree != "" || r.Batch != "" || r.CheckPassed != nil || r.Blocked != ""
 }
+
+// WorksInCopy tells whether a session works on a copy of the user's files. In a pool it does before it has a worktree here.
+// One in their own files has a worktree too, if its sandbox has left edits that could not arrive.
+func (s Store) WorksInCopy(r Record) bool {
+	if r.Worktree == "" || !r.Sandbox {
+		return r.Worktree != "" || r.Pool != ""
+	}
+	journal, _ := s.JournalOf(r) // Without one, the record tells.
+	return journal.DirectCopy == ""
+}

@@ -66,8 +66,13 @@ const (
 	Retry Relation = "retry"
 )
 
-// KindSetup is the failure of a run's setup. No plugin reports it.
-const KindSetup sdk.FailureKind = "setup"
+// The failures that no plugin reports.
+const (
+	// KindSetup is that of a run's setup.
+	KindSetup sdk.FailureKind = "setup"
+	// KindConflict means that the edits of a sandboxed run could not be applied to the user's files.
+	KindConflict sdk.FailureKind = "conflict"
+)
 
 // Wait is what a run can wait for.
 type Wait string
@@ -128,6 +133,8 @@ type Record struct {
 	Task    string `yaml:"task,omitempty" json:"-"`
 	Batch   string `yaml:"batch" json:"batch"`
 	Sandbox bool   `yaml:"sandbox" json:"sandbox"`
+	// Credential is empty without a sandbox.
+	Credential Credential `yaml:"credential,omitempty" json:"credential"`
 	// Files are the first of those that changed while its CLI ran, and Commit is what was checked out as that began.
 	Files  []string `yaml:"files,omitempty" json:"files"`
 	Commit string   `yaml:"commit,omitempty" json:"commit"`
@@ -427,3 +434,13 @@ func splitBody(body string) (prompt, reply string) {
 	}
 	return strings.Join(lines, "\n"), strings.TrimSuffix(strings.TrimPrefix(reply, "\n"), "\n")
 }
+
+// Credential says where the CLI's key or login was, for a run in the sandbox.
+type Credential string
+
+const (
+	// Outside means that the CLI had only placeholders for its keys.
+	Outside Credential = "outside"
+	// Inside means that it had a login, or may have had a key.
+	Inside Credential = "inside"
+)

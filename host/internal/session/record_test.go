@@ -30,7 +30,7 @@ func TestAnyTextSurvivesARecord(t *testing.T) {
 	line := func() string { return strings.ReplaceAll(hostileText(random), "\n", "") }
 	for range 5000 {
 		want := Record{
-			Format: Format, ID: "0123456789ab", Status: Completed, Started: Now(), Files: []string{}, Denied: []string{line()},
+			Format: Format, ID: "0123456789ab", Status: Completed, Started: Now(), Outcome: Done, Verdict: Verdict{ProtectedFiles: []string{}}, Files: []string{}, Denied: []string{line()},
 			Title: line(), Labels: map[string]string{"a": line(), "null": line()},
 			Result: line(), Cwd: "/" + hostileText(random), Prompt: hostileText(random), Output: hostileText(random),
 		}

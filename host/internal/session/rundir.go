@@ -10,6 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -69,6 +70,12 @@ func (d RunDir) Options() string { return d.Path("options.json") }
 
 // Schema is the file with the schema of the reply, if the run had one.
 func (d RunDir) Schema() string { return d.Path("schema.json") }
+
+// Denied has the run's versions of the protected files that it changed in the sandbox.
+func (d RunDir) Denied() string { return d.Path("denied") }
+
+// Secrets has the fingerprints of what was secret when the attempt began.
+func (d RunDir) Secrets() string { return d.Path("secrets.json") }
 
 // Objection is the file in which whoever cancels the run can say why it has failed.
 func (d RunDir) Objection() string { return d.Path("objection") }
@@ -166,4 +173,9 @@ func (d RunDir) Refusals() []string {
 func (d RunDir) Children() ([]string, error) {
 	ids, err := files.ReadOptional(d.Path("children"))
 	return strings.Fields(string(ids)), err
+}
+
+// SecretsOf returns what was secret when an attempt began, and what is in env and in the settings now.
+func (s Store) SecretsOf(r Record, env map[string]string) *secret.Set {
+	return s.Home.Secrets(env).Load(Dir(s.Home, r.ID).Secrets())
 }

@@ -158,7 +158,7 @@ func (t Reader) export(ctx context.Context, r session.Record, found *located, lo
 		return fmt.Errorf("%s did not export the session in time: %w", found.plugin.Name, ctx.Err())
 	}
 	if err != nil {
-		said := t.Store.Home.Redactor(setting.Env)(stderr.String())
+		said := found.plugin.Secrets(t.Store, r).Redact(stderr.String())
 		return fmt.Errorf("%s could not export the session (%w: %s)", found.plugin.Name, err, plain.Line(said, 200))
 	}
 	return nil

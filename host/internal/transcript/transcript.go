@@ -87,7 +87,7 @@ func (t Reader) nativeMessages(ctx context.Context, r session.Record, emit func(
 		return err
 	}
 	defer found.close()
-	redact := t.Store.Home.Redactor(found.plugin.Secrets())
+	redact := found.plugin.Secrets(t.Store, r).Redact
 	return found.plugin.ReadTranscript(ctx, found.path, func(m sdk.Message) {
 		if m.Role == sdk.RoleUser {
 			m.Text = schema.WithoutInstruction(withoutNotes(apc.WithoutSystemPrompt(m.Text)))

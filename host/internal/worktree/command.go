@@ -46,7 +46,7 @@ func (w *Worktree) Rollback(ctx context.Context) error {
 	if !w.HasCheckpoint() {
 		return nil
 	}
-	if err := w.Upgrade(ctx); err != nil {
+	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	if err := w.undoCommand(ctx, true); err != nil {

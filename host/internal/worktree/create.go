@@ -37,6 +37,9 @@ type Origin struct {
 	Snapshot *snapshot.Snapshot `json:"snapshot,omitempty"`
 	// IsPassedOn tells that the folder will go to another run when this one has ended.
 	IsPassedOn bool `json:"is_passed_on,omitempty"`
+
+	// isDirect tells that the folder need not be in a repository.
+	isDirect bool
 }
 
 // Locate refuses an origin that no worktree can be made from, and turns its base into a commit.
@@ -57,7 +60,13 @@ func (o Origin) Take(ctx context.Context, h home.Home, dir, holder string) (snap
 	if o.Snapshot != nil {
 		return *o.Snapshot, nil, o.Snapshot.Hold(ctx, holder)
 	}
-	user, prefix, err := checkout.Locate(ctx, dir)
+	locate := checkout.Locate
+	if o.isDirect {
+		locate = func(ctx context.Context, dir string) (git.Repo, string, error) {
+			return checkout.LocateAny(ctx, h, dir)
+		}
+	}
+	user, prefix, err := locate(ctx, dir)
 	if err != nil {
 		return snapshot.Snapshot{}, nil, err
 	}

@@ -148,13 +148,14 @@ func (w *Worktree) addUntracked(ctx context.Context, contents snapshot.Contents,
 	if err != nil {
 		return err
 	}
+	w.Settings = wire.Convert[files.Path](untracked.SettingsAmong(w.Own.Dir, slices.Concat(extracted, copied)))
 	return w.leaveOut(append(append(leftOut, extracted...), copied...))
 }
 
 // Restore undoes a check that was cut short, makes the folder again if there is none, and brings the run's repository up to the user's.
 // A folder that it has made still needs its setup; see PendingSetup. The caller has the claim.
 func (w *Worktree) Restore(ctx context.Context) error {
-	if err := w.Upgrade(ctx); err != nil {
+	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	if err := w.Rollback(ctx); err != nil {
@@ -190,7 +191,7 @@ func (w *Worktree) CatchUp(ctx context.Context) error {
 		return nil
 	}
 	defer w.Release()
-	if err := w.checkCheckout(); err != nil {
+	if err := cmp.Or(w.settle(ctx), w.checkCheckout()); err != nil {
 		return err
 	}
 	return w.refresh(ctx, clone.Clone.Refresh)
@@ -216,7 +217,7 @@ func (w *Worktree) refresh(ctx context.Context, step func(clone.Clone, context.C
 // clearFolder deletes all that belongs to a folder which has been given up, as far as a kill has left any.
 func (w *Worktree) clearFolder() error {
 	var err error
-	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.hiddenFolder(), w.gitFile("modules")} {
+	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.hiddenFolder(), w.Data("layers"), w.Data("guard"), w.gitFile("modules")} {
 		err = errors.Join(err, scratch.RemoveAll(path))
 	}
 	return err

@@ -27,7 +27,7 @@ func (w *Worktree) hiddenList() string   { return w.Data("hidden", "list") }
 // Caches stay. So do packages that a run has installed, unless canInstall tells that a setup can then install those that the change declares.
 // The caller has made a Checkpoint.
 func (w *Worktree) HideIgnored(ctx context.Context, canInstall bool) (hasHiddenPackages bool, err error) {
-	ignored, err := w.Own.List(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory", "-z")
+	ignored, err := untracked.ListIgnored(ctx, w.Own, "")
 	if err != nil || len(ignored) == 0 {
 		return false, err
 	}
@@ -36,12 +36,8 @@ func (w *Worktree) HideIgnored(ctx context.Context, canInstall bool) (hasHiddenP
 		return false, err
 	}
 	h := hiding{root: w.Own.Dir, given: withFolders(omit.Paths), canInstall: canInstall}
-	last := "\x00"
-	for _, entry := range ignored {
-		if !strings.HasPrefix(entry, last) { // Git may list a folder, and then what it holds.
-			h.visit(strings.TrimSuffix(entry, "/"))
-			last = strings.TrimSuffix(entry, "/") + "/"
-		}
+	for _, name := range ignored {
+		h.visit(name)
 	}
 	if len(h.names) == 0 {
 		return false, nil

@@ -5,11 +5,13 @@ package worktree
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 )
 
 // leftOutList names them, each ended by a NUL.
@@ -37,4 +39,12 @@ func (w *Worktree) leaveOut(more []string) error {
 		omit.Paths[path] = true
 	}
 	return files.Write(w.leftOutList(), []byte(strings.Join(slices.Collect(maps.Keys(omit.Paths)), "\x00")), files.PrivateFile)
+}
+
+// AddSecrets adds those in the files that were copied in to a set, and returns it.
+func (w *Worktree) AddSecrets(set *secret.Set) *secret.Set {
+	for _, name := range w.Settings {
+		set.Add(secret.InFile(filepath.Join(w.Own.Dir, string(name))))
+	}
+	return set
 }

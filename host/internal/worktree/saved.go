@@ -106,6 +106,7 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
+	omit.Submodules = w.isLent() // A sandbox that is at work may have made a repository of its own there.
 	found, err := w.Own.ReadFiles(ctx, omit)
 	if err != nil {
 		return Saved{}, err
@@ -122,11 +123,17 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	differences, undone := w.withoutWhatIsNoWork(differences, omit, former)
-	s.Files = savedFiles(differences)
-	s.Ignored = slices.Concat(s.Ignored, w.newlyIgnored(found, omit))
-	if s.To, err = w.Own.Edit(ctx, s.Whole, undone); err != nil {
+	untouched, err := w.untouchedAmong(ctx, differences)
+	if err != nil {
 		return Saved{}, err
+	}
+	differences, undone := w.withoutWhatIsNoWork(differences, omit, append(former, untouched...))
+	s.Files = savedFiles(differences)
+	if w.Direct == nil { // There the ignored files are among the extras.
+		s.Ignored = slices.Concat(s.Ignored, w.newlyIgnored(found, omit))
+	}
+	if s.To, err = w.Own.Edit(ctx, s.Whole, undone); err != nil || omit.Submodules {
+		return s, err
 	}
 	return s, w.findStranded(ctx, &s, found)
 }
@@ -152,6 +159,10 @@ func (w *Worktree) newlyIgnored(found git.Files, omit git.Omit) (hidden []SavedF
 }
 
 func (w *Worktree) findGround(ctx context.Context, s *Saved) error {
+	if w.Direct != nil {
+		s.From = w.StartTree
+		return nil
+	}
 	head, err := w.Own.Resolve(ctx, "HEAD")
 	if err != nil {
 		return err
@@ -209,7 +220,7 @@ func (w *Worktree) Save(ctx context.Context) error { return w.saveWith(ctx, func
 
 // saveWith lets amend add to a change that has been read from the folder.
 func (w *Worktree) saveWith(ctx context.Context, amend func(*Saved)) error {
-	if err := w.Upgrade(ctx); err != nil {
+	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	has, err := w.HasFolder()

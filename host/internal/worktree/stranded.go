@@ -63,6 +63,9 @@ func (w *Worktree) workInSubmodules(ctx context.Context, s Saved, submodules map
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(submodules)) {
+		if w.Direct != nil && startOf(contents, path).Head != "" { // Its edits are among the extras.
+			continue
+		}
 		var work []string
 		if commit := moved[path]; commit != "" {
 			// An error means that the user has no such commit, or no such submodule. Either way the work is kept.

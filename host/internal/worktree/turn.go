@@ -36,6 +36,9 @@ func (w *Worktree) BeginTurn(ctx context.Context, isLate bool) error {
 // named has the absolute paths that the turn's tool calls mention, and began is when it started. The caller has the claim.
 func (w *Worktree) EndTurn(ctx context.Context, named []string, began time.Time) (changed, remarks []string, err error) {
 	before := w.Saved
+	if err := w.settle(ctx); err != nil {
+		return nil, nil, err
+	}
 	w.isFresh = false
 	began = began.Add(-20 * time.Millisecond) // The times of files come from a coarser clock.
 	w.refreshIndex(ctx)

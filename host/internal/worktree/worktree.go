@@ -69,6 +69,8 @@ type Worktree struct {
 	Earlier    string `json:"earlier,omitempty"`
 	IsPassedOn bool   `json:"is_passed_on,omitempty"`
 	untracked.Patterns
+	// Settings are the files that those have brought and that may hold secrets.
+	Settings []files.Path `json:"settings,omitempty"`
 	// SetUp tells that a setup has run to its end in this folder. Setup is the command for a folder that is made again.
 	SetUp bool   `json:"set_up,omitempty"`
 	Setup string `json:"setup,omitempty"`
@@ -81,6 +83,10 @@ type Worktree struct {
 	Checkpointed position `json:"checkpointed,omitzero"`
 	// Staged is the tree of the run's index at the time that its folder was given up.
 	Staged string `json:"staged,omitempty"`
+	// Direct is set for a direct copy.
+	Direct *Direct `json:"direct,omitempty"`
+	// Undone has the protected files that have been put back after a sandbox.
+	Undone []files.Path `json:"undone,omitempty"`
 	// Replaces is what the user's repository still has of the format before; see upgrade.go.
 	Replaces *linked `json:"replaces,omitempty"`
 

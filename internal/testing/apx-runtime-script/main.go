@@ -14,7 +14,7 @@
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, slash, permission, options, needs, random or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, slash, permission, options, needs, keys, random or panic) breaks the contract.
 package main
 
 import (
@@ -32,6 +32,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/scripted"
 )
 
 func main() { sdk.Serve(script{}) }
@@ -46,7 +47,7 @@ func (script) Describe() sdk.Description {
 	}
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
-		ReadDirs: true, LiteralPrompt: os.Getenv("SCRIPT_FLAW") != "slash",
+		ReadDirs: true, Keys: true, LiteralPrompt: os.Getenv("SCRIPT_FLAW") != "slash",
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
 			sdk.OptionAsk,
@@ -114,18 +115,21 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 
 // Redirect is for a binary other than sh: one that reads the prompt's file as text, and asks the model at $SCRIPT_MODEL.
 func (script) Redirect(_ context.Context, _ sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) { //nolint:unparam // the interface has it
-	return sdk.Redirection{Env: map[string]string{"SCRIPT_MODEL": m.URL}, Writes: []sdk.Answer{{Text: "write " + m.File + " " + m.Text}}}, nil
+	return sdk.Redirection{Env: map[string]string{"SCRIPT_MODEL": m.URL, "SCRIPT_KEY": scripted.Key}, Writes: []sdk.Answer{{Text: "write " + m.File + " " + m.Text}}}, nil
 }
 
 func (script) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest) (sdk.Needs, error) {
 	needs := sdk.Needs{Variables: []string{"SCRIPT_*"}}
 	if model := c.Env["SCRIPT_MODEL"]; model != "" {
 		needs.Hosts = []string{model}
+		if os.Getenv("SCRIPT_FLAW") != "keys" {
+			needs.Keys = []sdk.Key{{Value: c.Env["SCRIPT_KEY"], URL: model}}
+		}
 	}
 	if os.Getenv("SCRIPT_FLAW") == "needs" {
 		needs.Read = []string{c.Env["HOME"]}
 	}
-	err := json.Unmarshal([]byte(cmp.Or(c.Env["SCRIPT_NEEDS"], "{}")), &needs)
+	err := json.Unmarshal([]byte(cmp.Or(c.Env["SCRIPT_NEEDS"], os.Getenv("SCRIPT_NEEDS"), "{}")), &needs)
 	return needs, err
 }
 

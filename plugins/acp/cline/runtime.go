@@ -31,7 +31,9 @@ func New() Runtime {
 
 // Describe has no images and no MCP servers: Cline takes both over the protocol, and drops them.
 func (Runtime) Describe() sdk.Description {
-	return client.Describe("cline", "cline", client.EveryLevel, sdk.OptionModel, sdk.OptionAllow, sdk.OptionAsk)
+	description := client.Describe("cline", "cline", client.EveryLevel, sdk.OptionModel, sdk.OptionAllow, sdk.OptionAsk)
+	description.Keys = true
+	return description
 }
 
 func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {

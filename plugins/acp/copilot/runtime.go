@@ -28,8 +28,10 @@ func New() Runtime {
 }
 
 func (Runtime) Describe() sdk.Description {
-	return client.Describe("copilot", "copilot", client.EveryLevel,
+	description := client.Describe("copilot", "copilot", client.EveryLevel,
 		sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionRawPrompt, sdk.OptionAsk)
+	description.Keys = true
+	return description
 }
 
 func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {

@@ -26,8 +26,10 @@ func New() Runtime {
 }
 
 func (Runtime) Describe() sdk.Description {
-	return client.Describe("kilo", "kilo", client.EveryLevel,
+	description := client.Describe("kilo", "kilo", client.EveryLevel,
 		sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionRawPrompt, sdk.OptionAsk)
+	description.Keys = true
+	return description
 }
 
 func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error) {

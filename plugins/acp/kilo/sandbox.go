@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/acp/internal/client"
+	"github.com/apx-runtimes/apx/plugins/internal/opencodefamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/needs"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
@@ -17,7 +19,6 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 	list.AddHome(data)
 	list.AddHome(ownFolder(c, "XDG_STATE_HOME", ".local/state"), "model.json")
 	list.AddHome(ownFolder(c, "XDG_CACHE_HOME", ".cache"), "models.json", "packages")
-	// Not the file itself: an entry there can name a server, whose settings and plugins Kilo then loads at every start.
 	list.Copy = needs.Paths(data, "auth.json")
 	// It migrates its settings at a first start.
 	list.Copy = append(list.Copy, configFiles(userFolders(c)[0])...)
@@ -40,17 +41,22 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, r sdk.NeedsRequest
 		models = append(models, r.Model)
 	}
 	if len(models) == 0 { // so it may choose any provider that has a key
-		list.AddProvidersWithKeys()
-		models = []string{"kilo"}
+		models = append(list.ProvidersWithKeys(), "kilo")
 	}
+	var providers []opencodefamily.Provider
 	for _, model := range models {
 		name, _, _ := strings.Cut(model, "/")
-		addService(list, layers, name)
+		providers = append(providers, addService(list, layers, name))
 	}
-	return list.Needs, nil
+	account := opencodefamily.Account{Layers: layers, Inline: inlineVariable, LoginFile: filepath.Join(data, "auth.json")}
+	if err := settings.ReadJSON(account.LoginFile, &account.Stored); err != nil {
+		return sdk.Needs{}, err
+	}
+	err = account.AddCredentials(list, providers)
+	return list.Needs, err
 }
 
-func addService(list *needs.List, layers []client.Object, name string) {
+func addService(list *needs.List, layers []client.Object, name string) opencodefamily.Provider {
 	for _, layer := range layers {
 		providers, _ := layer["provider"].(client.Object)
 		list.AddServers(providers[name], "baseURL", "api", "endpoint")
@@ -60,5 +66,7 @@ func addService(list *needs.List, layers []client.Object, name string) {
 	if name == "kilo" {
 		list.AddVariables("KILO_API_KEY", "KILO_ORG_ID")
 		list.AddHosts("api.kilo.ai")
+		return opencodefamily.Provider{Name: name, KeyVariables: []string{"KILO_API_KEY"}} // Its account is used at more addresses than the model's.
 	}
+	return opencodefamily.Provider{Name: name}
 }

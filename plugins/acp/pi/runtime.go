@@ -22,7 +22,9 @@ func New() Runtime {
 
 // Describe has only full: pi never asks, and the adapter passes it no flags and no MCP servers.
 func (Runtime) Describe() sdk.Description {
-	return client.Describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
+	description := client.Describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
+	description.Keys = true
+	return description
 }
 
 // Detect gives pi's version, since the adapter tells none.

@@ -138,6 +138,9 @@ func (t *task) takeSetting(r *session.Record, theirs session.Record) {
 		r.Permission = theirs.Permission
 	}
 	r.Sandbox = theirs.Sandbox
+	if theirs.Credential == session.Outside || theirs.Credential == session.Inside {
+		r.Credential = theirs.Credential
+	}
 	r.Plugin = plain.Line(theirs.Plugin, 100)
 	r.PluginVersion = plain.Line(theirs.PluginVersion, 100)
 	r.PluginSHA256 = plain.Line(theirs.PluginSHA256, 100)

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -151,7 +151,7 @@ func (t *task) load() (starting bool, err error) {
 	}
 	t.progress = progress{}
 	_ = files.ReadJSON(pool.SentFile(t.dir), &t.progress) // After a power cut, each step is only repeated.
-	t.redact = plain.Redactor(order.Task.Variables)
+	t.redact = new(secret.Set).Add(secret.InVariables(order.Task.Variables)).Load(t.dir.Secrets()).Redact
 	order.Task = pool.Task{Runtimes: order.Task.Runtimes, Follows: order.Task.Follows, Snapshot: order.Task.Snapshot, Start: order.Task.Start}
 	t.order = &order
 	if journal.Finished {

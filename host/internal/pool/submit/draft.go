@@ -9,15 +9,17 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/sdk"
+
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -30,7 +32,7 @@ type draft struct {
 	record   session.Record
 	journal  session.Journal
 	warnings []string
-	redact   func(string) string
+	secrets  *secret.Set
 	// parent is what it goes on from, if anything, and workspace that one's worktree, which the caller must release.
 	parent    *session.Record
 	workspace *worktree.Worktree
@@ -44,7 +46,7 @@ func (l *Launcher) draft(ctx context.Context, spec run.Spec, isPreview bool) (*d
 	if err != nil {
 		return nil, err
 	}
-	d.redact = l.Store.Home.Redactor(plugin.Environment())
+	d.secrets = plan.SecretsOf(l.Store, spec, plugin.Environment(), d.parent)
 	l.draftTask(ctx, d)
 	l.draftRecord(d)
 	if d.parent != nil {
@@ -63,7 +65,7 @@ func (l *Launcher) draft(ctx context.Context, spec run.Spec, isPreview bool) (*d
 	d.order.Task.Snapshot = d.order.Source.Tree
 	d.order.Task.Prefix = d.order.Source.Prefix
 	for i, warning := range d.warnings {
-		d.warnings[i] = d.redact(warning)
+		d.warnings[i] = d.secrets.Redact(warning)
 	}
 	d.record.AddWarnings(spec.Warnings...)
 	d.record.AddWarnings(d.warnings...)
@@ -116,15 +118,15 @@ func (l *Launcher) nameOf(ctx context.Context, project apc.Project, typed string
 func (l *Launcher) draftRecord(d *draft) {
 	spec := d.spec
 	task := d.order.Task
-	d.record = plan.FirstRecord(l.Store, spec, task.Runtimes[0], d.redact)
+	d.record = plan.FirstRecord(l.Store, spec, task.Runtimes[0], d.secrets.Redact)
 	d.record.Pool = spec.Pool
 	d.record.Permission = task.Permission
 	d.record.WaitingFor = session.ForWorker
 	d.record.WaitingReason = pool.InQueue(task.Runtimes)
-	d.journal = plan.FirstJournal(l.Store, d.record, spec, d.redact)
+	d.journal = plan.FirstJournal(l.Store, d.record, spec, d.secrets.Redact)
 	d.journal.Timeout = spec.Timeout
 	d.journal.Asks = spec.Options.Ask
-	d.journal.Pooled = session.Pooled{Base: spec.Origin.Base, Setup: d.redact(spec.Setup), Copy: spec.Origin.Copy, CopyFrom: spec.Origin.CopyFrom}
+	d.journal.Pooled = session.Pooled{Base: spec.Origin.Base, Setup: d.secrets.Redact(spec.Setup), Copy: spec.Origin.Copy, CopyFrom: spec.Origin.CopyFrom}
 }
 
 // addFiles takes the snapshot, and has the run's folder hold it. For a preview it only finds the repository.
@@ -137,6 +139,11 @@ func (l *Launcher) addFiles(ctx context.Context, d *draft) (err error) {
 		d.warnings = append(d.warnings, notes...)
 		if err == nil {
 			err = source.Complete(ctx, l.Store.Home)
+		}
+	}
+	for _, pattern := range origin.Copy {
+		for _, path := range sdk.FindFiles(cmp.Or(origin.CopyFrom, source.Checkout.Dir), pattern) {
+			d.secrets.Add(secret.InFile(path))
 		}
 	}
 	origin.Snapshot, d.order.Task.Start = nil, source.Tree
@@ -180,13 +187,13 @@ func (l *Launcher) Preview(ctx context.Context, spec run.Spec) (plan.Preview, er
 	preview := plan.Preview{
 		Runtime: task.Runtimes[0], Cwd: spec.Dir, Permission: task.Permission, TimeoutSeconds: task.Timeout.Seconds(),
 		Command: []string{}, Env: map[string]string{}, Unset: []string{}, Files: map[string]string{},
-		SystemPrompt: d.redact(apc.OnRuntime(task.Runtimes[0]).After(task.SystemPrompt)), Prompt: d.redact(task.Prompt),
+		SystemPrompt: d.secrets.Redact(apc.OnRuntime(task.Runtimes[0]).After(task.SystemPrompt)), Prompt: d.secrets.Redact(task.Prompt),
 		Warnings: d.warnings, Project: spec.Project, Agent: spec.Agent, Spares: task.Runtimes[1:], Options: spec.Options,
-		Check: d.redact(task.Check), Setup: d.redact(task.Setup), Retries: task.Retries, Pool: spec.Pool,
+		Check: d.secrets.Redact(task.Check), Setup: d.secrets.Redact(task.Setup), Retries: task.Retries, Pool: spec.Pool,
 	}
 	for name, value := range task.Variables {
-		preview.Env[name] = d.redact(value)
-		if plain.IsSecret(name) {
+		preview.Env[name] = d.secrets.Redact(value)
+		if secret.IsName(name) {
 			preview.Env[name] = "[redacted " + name + "]"
 		}
 	}

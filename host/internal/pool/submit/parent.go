@@ -101,7 +101,7 @@ func (d *draft) keepOrigin(first session.Pooled) {
 		d.order.Task.Setup = ""
 		d.warnings = append(d.warnings, "the setup held a secret, which is not stored, so another worker would go on without the setup")
 	}
-	first.Setup = d.redact(first.Setup)
+	first.Setup = d.secrets.Redact(first.Setup)
 	d.journal.Pooled = first
 	d.order.Origin.Base = first.Base
 	d.order.Origin.Copy = first.Copy
@@ -120,7 +120,7 @@ func (l *Launcher) addBrief(ctx context.Context, d *draft, from session.Record) 
 	}
 	if from.FailedCheck() {
 		output, _ := check.Excerpt(session.Dir(l.Store.Home, from.ID).CheckLog())
-		notes = notes.With("The output of its check, which it did not pass", d.redact(output))
+		notes = notes.With("The output of its check, which it did not pass", d.secrets.Redact(output))
 	}
 	d.order.Task.Brief = notes.WithoutFiles().Before("")
 	return nil

@@ -105,7 +105,7 @@ func (d *draft) save(ctx context.Context, p pool.Pool) error {
 			return err
 		}
 	}
-	if err := plan.KeepOptions(dir, d.spec, d.record.Runtime); err != nil {
+	if err := plan.KeepOptions(dir, d.spec, d.record.Runtime, d.secrets); err != nil {
 		return err
 	}
 	if err := plan.KeepImages(dir, d.spec); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -31,10 +32,10 @@ func OptionsOf(dir session.RunDir) (run.Options, error) {
 	return options, nil
 }
 
-// Secrets returns the variables whose values must not show in what is read of the attempt.
-func (a *Adapter) Secrets() map[string]string {
+// Secrets returns those of its attempt, with any that the runtime's variables and the MCP servers have now.
+func (a *Adapter) Secrets(store session.Store, r session.Record) *secret.Set {
 	options, _ := OptionsOf(a.dir) // without them, the variables are still known
-	return options.WithSecrets(a.Env())
+	return store.SecretsOf(r, a.Env()).Add(options.Secrets(a.Env()))
 }
 
 // transientList, in an attempt's folder, names the plugin's files that are to last only as long as the attempt.

@@ -73,7 +73,7 @@ func (r Runner) isRunsOwn(ctx context.Context, script, name string) bool {
 	if slices.ContainsFunc(shell.Calls(script), func(call shell.Call) bool { return slices.Contains(call.Words, name) }) {
 		return false
 	}
-	repo, trees := git.Repo{Dir: r.Dir}, []string{"diff-index", "HEAD"}
+	repo, trees := git.Repo{Dir: r.place(r.Dir)}, []string{"diff-index", "HEAD"}
 	if w := r.Worktree; w != nil {
 		repo, trees = w.SavedChange().Store, []string{"diff-tree", "-r", w.Saved.From, w.Saved.To}
 	}

@@ -101,15 +101,9 @@ func (r Runner) withGit(ctx context.Context, step func(context.Context) error) e
 
 // run returns once none of the command's processes is left. An error means that it did not run to its end.
 func (r Runner) run(ctx context.Context, c command) (Result, error) {
-	if r.Sandbox != nil {
-		defer func() {
-			if err := r.Sandbox.Sweep(); err != nil {
-				r.Warn(err.Error())
-			}
-		}()
-	}
-	child, err := r.start(c)
+	child, err := r.start(ctx, c)
 	if err != nil {
+		r.leaveSandbox(ctx)
 		return Result{}, err
 	}
 	if r.Started != nil {
@@ -119,16 +113,38 @@ func (r Runner) run(ctx context.Context, c command) (Result, error) {
 	if err := enclosing.CommandTree(r.For, r.Timeout, child.ID).Stop(Grace); err != nil {
 		r.Warn(fmt.Sprintf("some of the %s's processes may still be running: %v", c.name, err))
 	}
+	r.leaveSandbox(ctx)
 	if err := session.TidyLog(c.log, r.Redact); err != nil {
 		r.Warn(fmt.Sprintf("secrets may be left in %s: %v", c.log, err))
 	}
 	if result.exit.Code > 0 {
 		result.Lack = r.lackOf(ctx, c, result.exit.Code)
 	}
+	if result.exit.Code > 0 && r.Sandbox != nil {
+		r.Sandbox.NoteMissing(session.TailOf(c.log, 64<<10, r.Redact))
+	}
 	return result, err
 }
 
-func (r Runner) start(c command) (*executor.Child, error) {
+// leaveSandbox comes before anything looks at what a command has written.
+func (r Runner) leaveSandbox(ctx context.Context) {
+	if r.Sandbox == nil {
+		return
+	}
+	if err := r.withGit(context.WithoutCancel(ctx), r.Sandbox.Finish); err != nil {
+		r.Warn(err.Error())
+	}
+}
+
+// place returns where the command finds one of the user's own paths: in the direct copy, if there is one.
+func (r Runner) place(path string) string {
+	if r.Sandbox == nil || r.Sandbox.Copy == nil {
+		return path
+	}
+	return r.Sandbox.Copy.Place(path)
+}
+
+func (r Runner) start(ctx context.Context, c command) (*executor.Child, error) {
 	variables := plugin.Environment()
 	delete(variables, process.SpareVariable)
 	if r.Sandbox != nil {
@@ -149,7 +165,7 @@ func (r Runner) start(c command) (*executor.Child, error) {
 	defer output.Close()
 	program := executor.Command{Path: "/bin/sh", Args: []string{"-c", c.script}, Dir: r.Dir, Env: env, Stdout: output, Stderr: output}
 	if r.Sandbox != nil {
-		return r.Sandbox.StartCommand(program, r.Worktree != nil, r.Notice)
+		return r.Sandbox.StartCommand(ctx, program, c.name == "setup", r.Notice)
 	}
 	return executor.Start(program)
 }

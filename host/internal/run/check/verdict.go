@@ -43,7 +43,7 @@ func (r Runner) Judge(ctx context.Context, commands session.Commands, baseline *
 	case r.Worktree != nil:
 		doubted, err = r.judgeChange(ctx, commands, &j)
 	case baseline != nil && j.Fault == "":
-		doubted, err = baseline.Shortened(ctx, commands)
+		doubted, err = baseline.Shortened(ctx, commands, r.place)
 	}
 	for _, file := range doubted[:min(len(doubted), mostNamed)] {
 		j.ProtectedFiles = append(j.ProtectedFiles, session.ListedPath(r.Redact(file)))

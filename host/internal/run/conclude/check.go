@@ -5,6 +5,8 @@ package conclude
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -32,6 +34,9 @@ func (c Concluder) AddCheck(stopped session.Status) {
 	default:
 		r.Completed = new(session.Now())
 		journal.Hint = NextStep(c.Home, *r)
+		if i := slices.IndexFunc(r.Denied, func(line string) bool { return strings.Contains(line, "; --allow-") }); i >= 0 && r.FailedCheck() {
+			journal.Hint = "the sandbox refused " + strings.TrimPrefix(r.Denied[i], session.RefusalPrefix) + "; " + journal.Hint
+		}
 	}
 	r.Outcome = r.OwnOutcome()
 }

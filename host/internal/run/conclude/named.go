@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -25,11 +26,13 @@ func (c Concluder) SaveChange(ctx context.Context, w *worktree.Worktree) (change
 	named := map[string]bool{}
 	cwd, roots := w.RunDir(), []string{w.Checkout().Dir, w.Path()}
 	_ = eventlog.Read(ctx, c.dir(), func(event run.Event) { // What was read will do.
-		if event.Type != sdk.EventTool || len(named) > mostNamed {
+		if event.Type != sdk.EventTool || len(named) > mostNamed || w.Direct != nil { // All that is written in a direct copy arrives.
 			return
 		}
 		for _, path := range append(wordsOf(event.Text, roots), event.File) {
-			if path = home.Expand(path); filepath.IsAbs(path) {
+			if name, isInCheckout := paths.Relative(roots[0], path); isInCheckout && c.Record.Sandbox { // which has the copy there
+				named[filepath.Join(w.Path(), name)] = true
+			} else if path = home.Expand(path); filepath.IsAbs(path) {
 				named[filepath.Clean(path)] = true
 			} else if path != "" {
 				named[filepath.Join(cwd, path)] = true

@@ -2,13 +2,14 @@
 package confine
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -18,15 +19,10 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
-
-// projectFolder has the pins, and the agents with their levels.
-const projectFolder = ".apc"
-
-// gitPatience keeps a broken repository in the working folder from holding up a run for ever.
-const gitPatience = 10 * time.Second
 
 // Attempt is what a confinement is worked out from.
 type Attempt struct {
@@ -38,18 +34,35 @@ type Attempt struct {
 	// Plugin must have the user's whole environment. New leaves it with the one that enters the sandbox.
 	Plugin *adapter.Adapter
 	Needs  sdk.NeedsRequest
+	// Transcript is the file of the native session that it goes on with, if that is known.
+	Transcript string
 }
 
 // Confinement is an attempt's sandboxes.
 type Confinement struct {
 	// Warnings are for the user.
 	Warnings []string
+	// Credential is where the CLI's is, and Secrets has the keys that its plugin knows of.
+	Credential session.Credential
+	Secrets    map[string]string
+	// Copy takes all that is written in the project. The caller sets it, and has its claim. Without one, the project can only be read.
+	Copy *worktree.Worktree
 
 	dir session.RunDir
-	cli sandbox.Box
+	// root is the user's repository, or else their folder.
+	root    string
+	catalog *plugin.Catalog
+	// ownNames are those that the attempt's own plugin guards.
+	ownNames []string
+	cli      sandbox.Box
+	// sessions are the CLI's folders for those, and nativeID and transcript say which is its own.
+	sessions             []sessionFolder
+	nativeID, transcript string
 	// command has nothing of the CLI's, so a check gets neither its login nor its hosts.
 	command          sandbox.Box
 	commandVariables []string
+	// last is the sandbox that was started last.
+	last *sandbox.Prepared
 }
 
 // Try returns why this machine can make no sandbox for a run in a folder, if it cannot.
@@ -60,7 +73,7 @@ func Try(ctx context.Context, dir, project string) error {
 // New starts no sandbox, and changes nothing on disk.
 func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	settings := a.Plugin.Sandbox()
-	c, err := ForCommands(ctx, a, settings)
+	c, err := ForCommands(a, settings, a.Plugin.Catalog())
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +88,21 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the plugin of %s does not say what its CLI needs in the sandbox; "+
 			"list that as allow_host, allow_read, allow_write and allow_env under [runtime.%[1]s] in %s", a.Plugin.Name, home.Abbreviate(a.Home.SettingsPath())))
 	}
-	c.command.GuardNames = append(c.command.GuardNames, needs.Guard...)
 	c.addCLI(a, needs)
 	setting := &a.Plugin.Setting
 	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
 	setting.Env = c.cli.Variables(setting.Env, slices.Concat(c.commandVariables, needs.Variables, configured))
+	if c.cli.Keys.AreRelayed() {
+		maps.Copy(setting.Env, needs.SetEnv)
+		c.cli.Files = needs.Files
+	}
+	for name, value := range setting.Env {
+		setting.Env[name] = c.cli.Keys.Mask(value)
+	}
 	if err := c.cli.Check(); err != nil {
 		return nil, err
 	}
-	unmet, err := c.cli.Unmet()
+	unmet, err := c.cli.Unmet(func(path string) bool { return c.isGuarded(ctx, path) })
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +111,15 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 }
 
 // ForCommands is New for a setup and a check alone, which need no plugin.
-func ForCommands(ctx context.Context, a Attempt, settings home.SandboxSettings) (*Confinement, error) {
-	box, err := boxFor(ctx, a, settings)
-	box.GuardNames = []string{projectFolder}
-	return &Confinement{dir: a.Dir, command: box, commandVariables: slices.Concat(settings.AllowEnv, a.Asked.Variables)}, err
+func ForCommands(a Attempt, settings home.SandboxSettings, catalog *plugin.Catalog) (*Confinement, error) {
+	root := paths.Real(cmp.Or(a.Journal.Checkout, a.Record.Cwd))
+	if repository := git.RootOf(root); repository != "" && !holds(repository, os.Getenv("HOME")) {
+		root = repository
+	}
+	box, err := boxFor(a, settings, root)
+	return &Confinement{
+		Secrets: map[string]string{}, dir: a.Dir, root: root, catalog: catalog, command: box, commandVariables: slices.Concat(settings.AllowEnv, a.Asked.Variables),
+	}, err
 }
 
 // Again is New for an attempt that has ended, with the lists that it had.
@@ -105,15 +129,16 @@ func Again(ctx context.Context, h home.Home, r session.Record, journal session.J
 	if err != nil {
 		return nil, err
 	}
-	return New(ctx, Attempt{Home: h, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin})
+	return New(ctx, Attempt{Home: h, Dir: dir, Record: r, Journal: journal, Asked: options.Sandbox, Plugin: plugin, Needs: sdk.NeedsRequest{SessionID: r.SessionID}, Transcript: r.TranscriptPath})
 }
 
-// boxFor has what the user allows, and the repository.
-func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sandbox.Box, error) {
+// boxFor has what the user allows. Each project has build caches of its own, so that none can spoil another's.
+func boxFor(a Attempt, settings home.SandboxSettings, root string) (sandbox.Box, error) {
 	box := sandbox.Box{
 		Dir:        a.Record.Cwd,
 		ReadOnly:   a.Record.Permission == sdk.ReadOnly,
-		Project:    []string{a.Journal.Project, a.Journal.Checkout},
+		Project:    []string{a.Journal.Project, root},
+		Cache:      a.Home.Path("cache", "sandbox", fmt.Sprintf("%.12x", sha256.Sum256([]byte(root)))),
 		Home:       os.Getenv("HOME"),
 		Secret:     string(a.Home),
 		SearchPath: os.Getenv("PATH"),
@@ -128,51 +153,19 @@ func boxFor(ctx context.Context, a Attempt, settings home.SandboxSettings) (sand
 		}
 		box.Hosts = append(box.Hosts, host)
 	}
-	layout, err := git.LayoutOf(ctx, box.Dir)
-	if err != nil {
-		return sandbox.Box{}, err
-	}
-	box.Project = append(box.Project, layout.Root)
-	box.Guard = layout.Commands
-	box.RepositoryParts = func(folder string) []string { return repositoryParts(ctx, folder) }
-	for _, root := range []string{layout.Root, a.Journal.Project} {
-		if holds(root, box.Dir) && !holds(root, box.Home) {
-			box.Read = append(box.Read, root)
-		}
-	}
-	if !holds(layout.Root, box.Home) { // else its history has the home's files
-		box.Read = append(box.Read, layout.History...)
-	}
-	// A worktree's repository takes its settings, and the files of Git LFS, from the checkout's.
-	if user, found := git.At(git.RootOf(a.Journal.Checkout)); found && !holds(user.Dir, box.Home) {
-		common, _ := user.CommonDir() // If it is gone, git does without.
-		box.Read = append(box.Read, user.GitDir, common)
+	if project := a.Journal.Project; holds(project, box.Dir) && !holds(project, box.Home) {
+		box.Read = append(box.Read, project)
 	}
 	return box, nil
 }
 
-// repositoryParts returns nothing for a repository that git cannot read, since git takes no program from it either.
-func repositoryParts(ctx context.Context, folder string) []string {
-	// The context is the plan's, which may have ended by the time that a sandbox starts.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitPatience)
-	defer cancel()
-	layout, err := git.LayoutOf(ctx, folder)
-	if err != nil {
-		return nil
-	}
-	return slices.Concat(layout.History, layout.Commands)
-}
-
-// holds tells whether a folder is, or is above, another.
-func holds(folder, inner string) bool {
-	folder, folderErr := filepath.EvalSymlinks(folder)
-	inner, innerErr := filepath.EvalSymlinks(inner)
-	return folderErr == nil && innerErr == nil && paths.Inside(folder, inner)
-}
-
 func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
 	setting := a.Plugin.Setting
-	box := c.command
+	c.ownNames, c.nativeID, c.transcript = needs.Guard, a.Needs.SessionID, a.Transcript
+	c.cli = c.command
+	c.addKeys(a, needs)
+	c.addLogins(needs)
+	box := c.cli
 	box.Outside = setting.Env
 	box.SearchPath = setting.Env["PATH"]
 	box.Programs = []string{setting.Binary}
@@ -186,8 +179,14 @@ func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
 	box.Copy = needs.Copy
 	box.Scratch = needs.Scratch
 	box.Seeds = needs.Seeds
-	box.Renewed = needs.WriteFiles
-	box.State = slices.Concat(needs.WriteDirs, []string{setting.RunDir, setting.SessionDir, string(a.Dir.Inbox())})
+	box.State = []string{setting.RunDir, setting.SessionDir, string(a.Dir.Inbox())}
+	box.Private = map[string]string{}
+	for _, folder := range slices.Compact(slices.Sorted(slices.Values(needs.WriteDirs))) {
+		own := newSessionFolder(folder, setting.SessionDir, needs.Read)
+		if box.Private[folder] = own.Private; filepath.IsAbs(folder) && !slices.Contains(needs.Read, folder) {
+			c.sessions = append(c.sessions, own)
+		}
+	}
 	box.Hosts = slices.Clone(box.Hosts)
 	for _, named := range needs.Hosts {
 		host, err := sandbox.ParseHost(named)
@@ -195,14 +194,23 @@ func (c *Confinement) addCLI(a Attempt, needs sdk.Needs) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("the sandbox leaves out a server in the settings of %s: %v", a.Plugin.Name, err))
 			continue
 		}
-		box.Hosts = append(box.Hosts, host)
+		if !box.Keys.Covers(host) {
+			box.Hosts = append(box.Hosts, host)
+		}
 	}
 	c.cli = box
 }
 
 // Summarize describes the CLI's sandbox.
-func (c *Confinement) Summarize(env map[string]string) (sandbox.Summary, error) {
-	return c.cli.Summarize(env)
+func (c *Confinement) Summarize(ctx context.Context, env map[string]string) (sandbox.Summary, error) {
+	box := c.cli
+	if err := c.addRepository(ctx, &box); err != nil {
+		return sandbox.Summary{}, err
+	}
+	summary, err := box.Summarize(env)
+	summary.Guarded, _ = c.guardedNames(ctx) // A run tells of a plugin that cannot be asked.
+	summary.Guarded = append(summary.Guarded, ".git")
+	return summary, err
 }
 
 // CommandVariables returns this process's variables as far as a setup or a check gets them.

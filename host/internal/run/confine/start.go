@@ -1,73 +1,127 @@
 package confine
 
+// Starting a sandbox, and tidying up after it.
+
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
-// watchFile is in an attempt's folder from just before a sandbox starts until it has been swept.
-const watchFile = "sandbox.json"
+// remainsFile is in an attempt's folder from just before a sandbox starts until it has been tidied up after.
+const remainsFile = "sandbox.json"
 
-// StartCLI passes notice each refusal as it happens. Even after an error, Sweep must follow.
-func (c *Confinement) StartCLI(command executor.Command, notice func(string)) (*executor.Child, error) {
-	return c.start(c.cli, command, notice)
+type remains struct {
+	sandbox.Remains
+	Sessions []sessionFolder `json:"sessions"`
 }
 
-// StartCommand is the same for a setup or a check. In a worktree it can write at any level, as that is no part of the change.
-func (c *Confinement) StartCommand(command executor.Command, inWorktree bool, notice func(string)) (*executor.Child, error) {
-	box := c.command
-	box.ReadOnly = box.ReadOnly && !inWorktree
-	return c.start(box, command, notice)
-}
-
-func (c *Confinement) start(box sandbox.Box, command executor.Command, notice func(string)) (*executor.Child, error) {
-	prepared, err := box.Prepare()
+// StartCLI passes notice each refusal as it happens. Even after an error, Finish must follow.
+func (c *Confinement) StartCLI(ctx context.Context, command executor.Command, notice func(string)) (*executor.Child, error) {
+	sessions, err := c.openSessions()
 	if err != nil {
 		return nil, err
 	}
-	if err := files.SwapJSON(c.dir.Path(watchFile), prepared.Watch); err != nil {
+	return c.start(ctx, c.cli, sessions, false, command, notice)
+}
+
+// StartCommand is the same for a setup or a check. In a worktree it can write at any level, as that is no part of the change.
+func (c *Confinement) StartCommand(ctx context.Context, command executor.Command, isSetup bool, notice func(string)) (*executor.Child, error) {
+	box := c.command
+	box.ReadOnly = box.ReadOnly && (c.Copy == nil || c.Copy.Direct != nil)
+	return c.start(ctx, box, nil, isSetup, command, notice)
+}
+
+func (c *Confinement) openSessions() (sessions []sessionFolder, err error) {
+	// A sandbox that was never tidied up after may have left a link there.
+	err = sandbox.Remains{Folders: c.cli.State}.Tidy()
+	sessions = slices.Clone(c.sessions)
+	for i := range sessions {
+		err = errors.Join(err, sessions[i].bringIn(c.nativeID, c.transcript))
+	}
+	return sessions, err
+}
+
+func (c *Confinement) start(ctx context.Context, box sandbox.Box, sessions []sessionFolder, isSetup bool, command executor.Command, notice func(string)) (child *executor.Child, err error) {
+	if c.Copy != nil {
+		err = c.addCopy(ctx, &box, isSetup, notice)
+	} else {
+		err = c.addRepository(ctx, &box)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return prepared.Start(command, func(line string) {
+	if c.last, err = box.Prepare(); err != nil {
+		return nil, err
+	}
+	if err := files.SwapJSON(c.dir.Path(remainsFile), remains{Remains: c.last.Remains, Sessions: sessions}); err != nil {
+		return nil, err
+	}
+	return c.last.Start(command, func(line string) {
 		c.dir.AddRefusal(line)
 		notice("the sandbox refused " + line)
 	})
 }
 
-// Sweep is the function of that name, for this confinement's attempt.
-func (c *Confinement) Sweep() error { return Sweep(c.dir) }
+// Finish is the function of that name, for this confinement's attempt.
+func (c *Confinement) Finish(ctx context.Context) error {
+	c.last.Close()
+	return Finish(ctx, c.dir, c.Copy)
+}
 
-// Sweep undoes what an attempt's last sandbox may not leave behind, unless that has been done. None of its processes may be left.
-func Sweep(dir session.RunDir) error {
-	var watch sandbox.Watch
-	err := files.ReadJSON(dir.Path(watchFile), &watch)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+// Finish tidies up after an attempt's last sandbox, and takes back the copy that it had, unless that has been done.
+// None of its processes may be left. The copy is claimed, or nil.
+func Finish(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) error {
+	var left remains
+	err := files.ReadJSON(dir.Path(remainsFile), &left)
 	if err == nil {
-		err = watch.Sweep(dir.AddRefusal)
+		err = left.Tidy()
 	}
-	// Even after an error: a later sweep would take what the user has made since for the sandbox's.
-	_ = os.Remove(dir.Path(watchFile))
-	if err != nil {
-		return fmt.Errorf("the sandbox may have left something that runs later; look through its folder before you use git or the CLI there: %w", err)
+	for _, folder := range left.Sessions {
+		if err == nil {
+			err = folder.sendOut()
+		}
 	}
-	return nil
+	_ = os.Remove(dir.Path(remainsFile)) // If it stays, tidying again does no harm.
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	} else if err != nil {
+		err = fmt.Errorf("the CLI's session cannot be taken out of the sandbox: %w", err)
+	}
+	if copy == nil {
+		return err
+	}
+	undone, takingErr := copy.TakeBack(ctx)
+	const mostNamed = 50
+	for _, name := range undone[:min(len(undone), mostNamed)] {
+		line := "a change to " + name + ", which could run a program later"
+		if kept := filepath.Join(dir.Denied(), name); files.IsThere(kept) {
+			line += "; the run's version is " + home.Abbreviate(kept)
+		}
+		dir.AddRefusal(line)
+	}
+	return errors.Join(err, takingErr)
 }
 
 // Consult runs the CLI to its end, as executor.Run does, for something that it only has to print. It cannot write the working folder.
 func (c *Confinement) Consult(ctx context.Context, command executor.Command) error {
 	box := c.cli
-	box.ReadOnly = true
+	_, err := c.openSessions()
+	if err = errors.Join(err, c.addRepository(ctx, &box)); err != nil {
+		return err
+	}
 	prepared, err := box.Prepare()
 	if err != nil {
 		return err
@@ -79,7 +133,8 @@ func (c *Confinement) Consult(ctx context.Context, command executor.Command) err
 	stop := context.AfterFunc(ctx, func() { _ = syscall.Kill(-child.ID.PID, syscall.SIGKILL) })
 	defer stop()
 	exit := child.Exit()
-	if err := prepared.Watch.Sweep(func(string) {}); err != nil {
+	prepared.Close()
+	if err := prepared.Remains.Tidy(); err != nil {
 		return err
 	}
 	if exit.Code != 0 {

@@ -62,7 +62,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		SystemPromptFile: plan.Dir.SystemPrompt(),
 		PromptFile:       plan.Dir.Prompt(),
 		Permission:       plan.pluginLevel(),
-		ExtraArgs:        in.extraArgs(),
+		ExtraArgs:        plan.Sandbox.Mask(in.extraArgs()),
 		UUID:             in.Spec.UUID,
 		Inbox:            string(plan.Dir.Inbox()),
 		ReadDirs:         plan.readDirs(),
@@ -74,6 +74,7 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 		return asUnsupported(err, options)
 	}
 	allowCheck(ctx, plan, in, state)
+	plan.Sandbox.MaskCommand(&plan.Command)
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
 		plan.Warnings = append(plan.Warnings, plain.Line(plan.Redact(warning), 1000))
 	}

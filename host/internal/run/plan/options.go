@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
@@ -187,7 +188,10 @@ func writeImages(placed []sdk.Image, images []run.Image) error {
 }
 
 // KeepOptions writes what a recovery, a follow-up and a retry will read. An attempt whose plugin is broken has that too.
-func KeepOptions(dir session.RunDir, spec run.Spec, runtime string) error {
+func KeepOptions(dir session.RunDir, spec run.Spec, runtime string, secrets *secret.Set) error {
+	if err := secrets.Save(dir.Secrets()); err != nil {
+		return err
+	}
 	if spec.Options.ModelFor(runtime) != "" {
 		spec.Options.ModelOn = runtime
 	}

@@ -239,7 +239,7 @@ func (p Planner) stateAfter(thread session.Thread, latest session.Record, pruned
 
 // InheritWorktree claims the worktree that a parent ran in. It returns nil if there is no parent, or that had none.
 func InheritWorktree(h home.Home, parent *session.Record) (*worktree.Worktree, error) {
-	if parent == nil || parent.Worktree == "" {
+	if parent == nil || parent.Worktree == "" || !(session.Store{Home: h}).WorksInCopy(*parent) {
 		return nil, nil
 	}
 	return worktree.OpenClaimed(h, parent.Worktree)

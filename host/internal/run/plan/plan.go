@@ -28,6 +28,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/schema"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -105,6 +106,7 @@ type Plan struct {
 	Warnings []string
 	Redact   func(string) string
 
+	secrets *secret.Set
 	runtime *plugin.Runtime
 	// spares are set in a rehearsal.
 	spares []string
@@ -156,7 +158,7 @@ func (p Planner) Make(ctx context.Context, in Input) (*Plan, error) {
 		plan.emptyFolder()
 		return nil, err
 	}
-	if err := KeepOptions(plan.Dir, in.Spec, in.Runtime.Name); err != nil {
+	if err := KeepOptions(plan.Dir, in.Spec, in.Runtime.Name, plan.secrets); err != nil {
 		plan.Close()
 		return nil, claim.Unwritable(in.Folders, err)
 	}
@@ -172,7 +174,7 @@ func (p Planner) Queue(in Input) (*Plan, error) {
 	plan.Record.WaitingFor = session.ForSlot
 	plan.Record.Permission = cmp.Or(plan.Record.Permission, in.Spec.Ceiling.Level)
 	plan.Journal.Phase = session.Queued
-	return plan, claim.Unwritable(in.Folders, KeepOptions(plan.Dir, in.Spec, in.Runtime.Name))
+	return plan, claim.Unwritable(in.Folders, KeepOptions(plan.Dir, in.Spec, in.Runtime.Name, plan.secrets))
 }
 
 // Close ends the plugin and frees the native session.
@@ -183,13 +185,15 @@ func (p *Plan) Close() {
 	}
 }
 
-// draft has what the input tells with no look at the disk.
+// draft has what the input tells with no word from the plugin.
 func (p Planner) draft(in Input) *Plan {
-	own := p.Store.Home.Redactor(in.Spec.Options.WithSecrets(in.Runtime.Env()))
-	given := plain.Redactor(in.Spec.Variables)
-	redact := func(text string) string { return given(own(text)) }
+	secrets := SecretsOf(p.Store, in.Spec, in.Runtime.Env(), in.Parent)
+	if in.Workspace != nil {
+		in.Workspace.AddSecrets(secrets)
+	}
+	redact := secrets.Redact
 	r := FirstRecord(p.Store, in.Spec, in.Runtime.Name, redact)
-	r.Sandbox = in.isConfined()
+	r.Sandbox = in.IsConfined()
 	r.Plugin = in.Runtime.Binary.ID
 	r.PluginSHA256 = in.Runtime.Binary.Sum.Hex
 	if in.Queued != nil { // which others are reading
@@ -219,6 +223,7 @@ func (p Planner) draft(in Input) *Plan {
 		Variables: in.Spec.Variables,
 		Warnings:  slices.Concat(in.Spec.Remarks, in.Runtime.Warnings()),
 		Redact:    redact,
+		secrets:   secrets,
 		runtime:   in.Runtime,
 	}
 }
@@ -337,7 +342,7 @@ func permissionOf(in Input) (sdk.Permission, error) {
 func levelsOf(in Input) run.Levels {
 	info := in.Runtime.Info
 	levels := run.Levels{Runtime: in.Runtime.Name, Offered: info.Permissions, Default: cmp.Or(in.Runtime.Settings.Permission.Level, info.DefaultPermission)}
-	if in.isConfined() { // where the sandbox enforces what the CLI cannot
+	if in.IsConfined() { // where the sandbox enforces what the CLI cannot
 		widest := run.Ceiling{Level: info.Permissions[len(info.Permissions)-1]}
 		levels.Offered = slices.DeleteFunc(slices.Clone(pluginclient.Levels), func(level sdk.Permission) bool { return !widest.Allows(level) })
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -69,4 +70,13 @@ func keepReply(r *session.Record, before session.Record) {
 	if before.CostUSD != nil {
 		r.CostUSD = new(0.0)
 	}
+}
+
+// SecretsOf returns what is secret as a spec starts with an environment. That includes all that was for its parent, whose words it may repeat.
+func SecretsOf(store session.Store, spec run.Spec, env map[string]string, parent *session.Record) *secret.Set {
+	secrets := new(secret.Set)
+	if parent != nil {
+		secrets.Load(session.Dir(store.Home, parent.ID).Secrets())
+	}
+	return store.Home.AddSecrets(secrets, env).Add(spec.Options.Secrets(env)).Add(secret.InVariables(spec.Variables))
 }

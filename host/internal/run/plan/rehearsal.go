@@ -11,9 +11,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
@@ -64,7 +64,7 @@ func (p Planner) Preview(ctx context.Context, spec run.Spec) (Preview, error) {
 		if plan.Sandbox == nil {
 			return nil
 		}
-		summary, err := plan.Sandbox.Summarize(plan.Env)
+		summary, err := plan.Sandbox.Summarize(ctx, plan.Env)
 		for _, paths := range [][]string{summary.Read, summary.Write} {
 			for i, path := range paths {
 				paths[i] = show(path)
@@ -109,7 +109,7 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 		current, set := os.LookupEnv(name)
 		switch {
 		case set && value == current:
-		case plain.IsSecret(name):
+		case secret.IsName(name):
 			preview.Env[name] = "[redacted " + name + "]"
 		default:
 			preview.Env[name] = show(value)

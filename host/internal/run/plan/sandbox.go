@@ -9,7 +9,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-func (in Input) isConfined() bool {
+// IsConfined tells whether the attempt is to have a sandbox.
+func (in Input) IsConfined() bool {
 	// A person at the CLI's own prompts is asked about each step, so the settings alone do not keep them out.
 	configured := in.Runtime.Sandbox().IsOn() && !in.Interactive
 	return in.Spec.Options.Sandbox.Applies(in.Parent != nil && in.Parent.Sandbox, configured)
@@ -35,19 +36,26 @@ func (p Planner) confineCLI(ctx context.Context, plan *Plan, in Input) (err erro
 	if !plan.Record.Sandbox {
 		return nil
 	}
+	transcript := ""
+	if in.Parent != nil && plan.Record.SessionID != "" {
+		transcript = in.Parent.TranscriptPath
+	}
 	plan.Sandbox, err = confine.New(ctx, confine.Attempt{
-		Home:    p.Store.Home,
-		Dir:     plan.Dir,
-		Record:  plan.Record,
-		Journal: plan.Journal,
-		Asked:   in.Spec.Options.Sandbox,
-		Plugin:  plan.Plugin,
-		Needs:   sdk.NeedsRequest{Model: in.model(), ExtraArgs: in.extraArgs(), SessionID: plan.Record.SessionID},
+		Home:       p.Store.Home,
+		Dir:        plan.Dir,
+		Record:     plan.Record,
+		Journal:    plan.Journal,
+		Asked:      in.Spec.Options.Sandbox,
+		Plugin:     plan.Plugin,
+		Transcript: transcript,
+		Needs:      sdk.NeedsRequest{Model: in.model(), ExtraArgs: in.extraArgs(), SessionID: plan.Record.SessionID},
 	})
 	if err != nil {
 		return err
 	}
 	plan.Warnings = append(plan.Warnings, plan.Sandbox.Warnings...)
+	plan.Record.Credential = plan.Sandbox.Credential
+	plan.secrets.Add(plan.Sandbox.Secrets)
 	return nil
 }
 

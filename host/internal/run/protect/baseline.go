@@ -109,7 +109,8 @@ func hasLost(before, now []uint32) bool {
 }
 
 // Shortened lists the protected files that have lost lines since, and the new ones that take over the old tests.
-func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]string, error) {
+// place returns where each of the user's paths is now.
+func (b Baseline) Shortened(ctx context.Context, commands session.Commands, place func(string) string) ([]string, error) {
 	rules := New(commands, b.Root, b.Prefix)
 	before := map[string][]uint32{}
 	for _, file := range b.Files {
@@ -117,13 +118,13 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]s
 	}
 	var shortened []string
 	if b.Commit != "" {
-		repo := git.Repo{Dir: b.Root}
+		repo := git.Repo{Dir: place(b.Root)}
 		untracked, err := repo.List(ctx, "ls-files", "--others", "--exclude-standard", "-z", "--", "*_test.go", "*conftest.py")
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range untracked {
-			if _, isKnown := before[file]; !isKnown && rules.takesOverTests(b.Root, file) {
+			if _, isKnown := before[file]; !isKnown && rules.takesOverTests(repo.Dir, file) {
 				shortened = append(shortened, file)
 			}
 		}
@@ -143,7 +144,7 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands) ([]s
 		}
 	}
 	for file, lines := range before {
-		if rules.Covers(file) && hasLost(lines, linesAt(filepath.Join(b.Root, file))) {
+		if rules.Covers(file) && hasLost(lines, linesAt(place(filepath.Join(b.Root, file)))) {
 			shortened = append(shortened, file)
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
+	"github.com/apx-runtimes/apx/host/internal/run/sandboxcopy"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/sdk"
@@ -135,7 +136,7 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err := v.stopCommand(r, &journal); err != nil {
 		return r, err
 	}
-	if err := confine.Sweep(session.Dir(v.Store.Home, r.ID)); err != nil {
+	if err := confine.Finish(ctx, session.Dir(v.Store.Home, r.ID), nil); err != nil {
 		r.AddWarnings(err.Error())
 	}
 	if err := v.settleWorktree(ctx, &r, &journal); err != nil {
@@ -206,10 +207,11 @@ func (v Recoverer) stopCommand(r session.Record, journal *session.Journal) error
 
 // settleWorktree takes what a setup or a check wrote out of a worktree, and saves what the CLI did.
 func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journal *session.Journal) error {
-	if r.Worktree == "" {
+	name := cmp.Or(r.Worktree, journal.DirectCopy)
+	if name == "" {
 		return nil
 	}
-	w, err := worktree.Open(v.Store.Home, r.Worktree)
+	w, err := worktree.Open(v.Store.Home, name)
 	if errors.Is(err, fs.ErrNotExist) || err != nil && journal.Check == nil && journal.Setup == nil {
 		return nil
 	}
@@ -228,9 +230,12 @@ func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journa
 		return err
 	}
 	defer w.Release()
+	saving, cancel := context.WithTimeout(ctx, savingPatience)
+	defer cancel()
+	if err := confine.Finish(saving, session.Dir(v.Store.Home, r.ID), w); err != nil {
+		r.AddWarnings(err.Error())
+	}
 	if !w.HasCheckpoint() {
-		saving, cancel := context.WithTimeout(ctx, savingPatience)
-		defer cancel()
 		// If this fails, the folder still has the change.
 		_, remarks, _ := conclude.Concluder{Home: v.Store.Home, Record: r}.SaveChange(saving, w)
 		r.AddWarnings(remarks...)
@@ -243,10 +248,9 @@ func (v Recoverer) settleWorktree(ctx context.Context, r *session.Record, journa
 	return err
 }
 
-// tidyLogs blanks the secrets that this process knows, which as a rule are those that the supervisor had.
 func (v Recoverer) tidyLogs(r session.Record) {
 	dir := session.Dir(v.Store.Home, r.ID)
-	redact := v.Store.Home.Redactor(plugin.Environment())
+	redact := v.Store.SecretsOf(r, plugin.Environment()).Redact
 	for _, log := range []string{dir.SetupLog(), dir.CheckLog(), dir.BaseCheckLog()} {
 		if err := session.TidyLog(log, redact); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			v.Store.Warn(fmt.Errorf("secrets may be left in %s: %w", log, err))
@@ -256,16 +260,16 @@ func (v Recoverer) tidyLogs(r session.Record) {
 
 // conclude is final only if the plugin has read the output, or has failed to when the user wants the attempt over.
 func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *session.Journal) error {
-	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.Home.Redactor(plugin.Environment())}
+	concluder := conclude.Concluder{Home: v.Store.Home, Record: r, Journal: journal, Redact: v.Store.SecretsOf(*r, plugin.Environment()).Redact}
 	journal.Warnings = nil // those of a provisional record
 	if journal.OnlyCheck {
 		concluder.FillAsBefore()
 		concluder.AddCheck(v.stoppedStatus())
-		return concluder.SaveFinal()
+		return v.saveFinal(ctx, concluder)
 	}
 	if journal.Phase.IsBeforeCLI() { // there is no output to read
 		concluder.Fill(sdk.Result{})
-		return concluder.SaveFinal()
+		return v.saveFinal(ctx, concluder)
 	}
 	parser, err := adapter.Reopen(ctx, v.Store.Home, v.Log, *r, *journal)
 	if fault.KindOf(err) == fault.Missing || err != nil && v.Cancelling {
@@ -275,7 +279,7 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 		return fmt.Errorf("%w\nAny later command tries again, and `apx session cancel %s` gives up on it", err, r.ID)
 	}
 	defer parser.Close()
-	concluder.Redact = v.Store.Home.Redactor(parser.Secrets())
+	concluder.Redact = parser.Secrets(v.Store, *r).Redact
 	result, err := parser.ParseResult(ctx, *journal)
 	if err != nil && (!v.Cancelling || ctx.Err() != nil) {
 		return concludeUnparsed(ctx, concluder, err)
@@ -289,7 +293,20 @@ func (v Recoverer) conclude(ctx context.Context, r *session.Record, journal *ses
 		concluder.GuessFiles() // how its folder stood has died with the supervisor
 	}
 	concluder.AddCheck(v.stoppedStatus())
-	return concluder.SaveFinal()
+	return v.saveFinal(ctx, concluder)
+}
+
+// saveFinal keeps the edits of a direct copy for the user to apply, unless a later attempt has gone on with them.
+func (v Recoverer) saveFinal(ctx context.Context, c conclude.Concluder) error {
+	if w, err := worktree.OpenClaimed(v.Store.Home, c.Journal.DirectCopy); c.Journal.DirectCopy != "" && err == nil {
+		defer w.Release()
+		if len(w.Runs) == 0 || w.Runs[len(w.Runs)-1] == c.Record.ID {
+			ctx, cancel := context.WithTimeout(ctx, savingPatience)
+			defer cancel()
+			c.Record.AddWarnings(sandboxcopy.Ending{Home: c.Home, Copy: w, Record: c.Record, Journal: c.Journal, Redact: c.Redact}.Keep(ctx)...)
+		}
+	}
+	return c.SaveFinal()
 }
 
 func (v Recoverer) stoppedStatus() session.Status {

@@ -37,6 +37,8 @@ type attempt struct {
 	quotaWait *quota.Spent
 	// workspace is nil in the user's own files.
 	workspace *worktree.Worktree
+	// copy is that, or else the direct copy that a sandbox has in place of the user's own files.
+	copy *worktree.Worktree
 	// survey gives how the folder stood before the CLI started, or nil if git cannot tell.
 	survey func() *survey
 	// changedNothing tells that git has found the files as they were before its CLI.
@@ -142,7 +144,7 @@ func (c *chain) startCLI(ctx context.Context, a *attempt) {
 		a.Record.Commit = before.commit
 		a.Journal.Commit = before.commit
 	}
-	cli, err := a.spawnCLI(executor.Command{
+	cli, err := a.spawnCLI(ctx, executor.Command{
 		Path:   a.Plan.Plugin.Setting.Binary,
 		Args:   a.Plan.Command.Args,
 		Dir:    a.Record.Cwd,
@@ -217,7 +219,7 @@ func (c *chain) conclude(ctx context.Context, a *attempt) {
 		a.concluder().FillAsBefore()
 		return
 	}
-	a.sweep()
+	a.leaveSandbox(ctx)
 	var changed, remarks []string
 	var isKnown bool
 	var surveying sync.WaitGroup

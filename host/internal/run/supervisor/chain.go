@@ -42,7 +42,9 @@ type chain struct {
 	timeout   time.Duration
 	deadline  time.Time
 	workspace *worktree.Worktree
-	meter     watch.Meter
+	// directCopy is for a sandboxed run in the user's own files, once it has one.
+	directCopy *worktree.Worktree
+	meter      watch.Meter
 	// repairs counts those so far, for the schema.
 	repairs int
 	// baseline and isIdle are for a check in the user's own files; see session.Journal.IsIdle.
@@ -86,7 +88,8 @@ func (c *chain) giveUpStart(ctx context.Context) {
 		_ = c.workspace.Remove(context.WithoutCancel(ctx)) // Prune deletes what stays behind.
 	}
 	c.workspace.Release()
-	c.workspace = nil
+	c.directCopy.Release()
+	c.workspace, c.directCopy = nil, nil
 	c.leavePlace()
 }
 
@@ -148,7 +151,7 @@ func (c *chain) goOnFrom(ctx context.Context, parent *session.Record) error {
 	// A message that was queued is a turn already, and so are those behind it.
 	turns = slices.DeleteFunc(turns, func(turn session.Record) bool { return turn.Status == session.Running && turn.ID != parent.ID })
 	last := turns[len(turns)-1]
-	if c.verdictBefore = last.Verdict; parent.Worktree != "" || c.spec.Check == "" {
+	if c.verdictBefore = last.Verdict; c.spec.InheritsWorktree || c.spec.Check == "" {
 		return nil
 	}
 	journal, err := c.store.JournalOf(last)
@@ -178,9 +181,12 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 			return nil, claim.Unwritable(c.store.Home, err)
 		}
 	}
-	redact := c.store.Home.Redactor(in.Runtime.Env())
+	redact := c.store.Home.Secrets(in.Runtime.Env()).Redact
 	in.Runtime.OnFailure = func(err error) { f.log.Warn("the plugin failed", "error", redact(err.Error())) }
-	survey := c.beginSurvey(ctx, in.Retry != nil || in.Fallback)
+	var survey func() *survey
+	if c.copy() != nil || !in.IsConfined() { // Otherwise it may be about to get a copy.
+		survey = c.beginSurvey(ctx, in.Retry != nil || in.Fallback)
+	}
 	p, err := c.planner.Make(ctx, in)
 	if err != nil {
 		c.removeEmptyThread(f.id)
@@ -196,7 +202,10 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 	a.workspace = c.workspace
 	a.asked = asked
 	a.quotaWait = next.Wait
-	if err := c.record(ctx, a); err != nil {
+	if err = c.useCopy(ctx, a); err == nil {
+		err = c.record(ctx, a)
+	}
+	if err != nil {
 		p.Close()
 		c.removeEmptyThread(f.id)
 		return nil, err
@@ -253,6 +262,7 @@ func (c *chain) finish(ctx context.Context, a *attempt) (ended run.Chain, saved 
 		a = next
 	}
 	// Whoever sees the final record may want to apply the change, or start another run, at once.
+	c.deliver(ctx, a)
 	c.leaveWorkspace(ctx, a)
 	c.leavePlace()
 	saved = a.save()

@@ -28,6 +28,7 @@ func steps() []step {
 		{name: "wait for quota", isDue: waitsForQuota, do: (*chain).awaitQuota},
 		{name: "wait for a slot", isDue: waitsForSlot, do: (*chain).awaitSlot},
 		{name: "set up", phase: session.SettingUp, isDue: needsSetup, do: (*chain).setUp},
+		{name: "copy the files", isPrompt: true, isDue: needsDirectCopy, do: (*chain).makeDirectCopy},
 		{name: "prepare the check", isPrompt: true, isDue: preparesCheck, do: (*chain).prepareCheck},
 		{name: "start the CLI", phase: session.Working, isPrompt: true, isDue: startsCLI, do: (*chain).startCLI},
 		{name: "watch the CLI", isTimed: true, do: (*chain).watch},
@@ -53,6 +54,10 @@ func waitsForSlot(ctx context.Context, c *chain, a *attempt) bool {
 
 func needsSetup(ctx context.Context, c *chain, a *attempt) bool {
 	return canStart(ctx, c, a) && c.setup() != ""
+}
+
+func needsDirectCopy(ctx context.Context, c *chain, a *attempt) bool {
+	return canStart(ctx, c, a) && a.Plan.Sandbox != nil && a.copy == nil && a.Plan.Sandbox.NeedsCopy()
 }
 
 func preparesCheck(ctx context.Context, c *chain, a *attempt) bool {

@@ -26,7 +26,7 @@ type survey struct {
 // beginSurvey looks at the user's files while other things go on. The function that it returns waits for that.
 // For a worktree, that function begins the turn. isLate tells that time has passed since the worktree was entered.
 func (c *chain) beginSurvey(ctx context.Context, isLate bool) func() *survey {
-	if w := c.workspace; w != nil {
+	if w := c.copy(); w != nil {
 		return sync.OnceValue(func() *survey {
 			ctx, cancel := check.WithGitDeadline(ctx, c.timeout)
 			defer cancel()
@@ -48,15 +48,15 @@ func (c *chain) beginSurvey(ctx context.Context, isLate bool) func() *survey {
 	return taken
 }
 
-// changedFiles is for an attempt whose CLI has ended, and whose sandbox has been swept. The remarks are for the user.
+// changedFiles is for an attempt whose CLI has ended, and who has left its sandbox. The remarks are for the user.
 func (a *attempt) changedFiles(ctx context.Context) (changed, remarks []string, isKnown bool) {
 	if a.CLI == nil || a.survey() == nil {
 		return nil, nil, false
 	}
-	if a.workspace != nil {
+	if a.copy != nil {
 		ctx, cancel := a.afterwards(ctx)
 		defer cancel()
-		changed, remarks, err := a.concluder().SaveChange(ctx, a.workspace)
+		changed, remarks, err := a.concluder().SaveChange(ctx, a.copy)
 		return changed, remarks, err == nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), surveyPatience)

@@ -20,8 +20,11 @@ func (c *chain) enterWorkspace(ctx context.Context, f *folder, parent *session.R
 	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, late)
 	defer cancel()
 	if !c.spec.Worktree {
-		if c.workspace, err = plan.InheritWorktree(c.store.Home, parent); err != nil || c.workspace == nil {
+		if c.workspace, err = plan.InheritWorktree(c.store.Home, parent); err != nil {
 			return err
+		}
+		if c.workspace == nil {
+			return c.takeOverDirectCopy(ctx, parent)
 		}
 		return c.workspace.Restore(ctx)
 	}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -15,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
 	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 )
 
 // Options says how to apply.
@@ -49,6 +52,7 @@ type item struct {
 	result *Result
 	merged merged
 	entry  worktree.Apply
+	extras worktree.Extras
 	// isUncounted tells that its result has no files yet.
 	isUncounted bool
 }
@@ -96,7 +100,7 @@ func applyTogether(ctx context.Context, h home.Home, items []*item, options Opti
 	for _, it := range items {
 		switch {
 		case err == nil && it.result.Err == nil:
-			it.result.Notes = append(it.result.Notes, it.merged.notes()...)
+			it.result.Notes = slices.Concat(it.result.Notes, it.merged.notes(), it.extras.Notes)
 		case isStuck:
 			*it.result = Result{Checkout: it.result.Checkout, Files: []git.Lines{}, Notes: it.result.Notes, Err: err}
 		case it.result.Err == nil:
@@ -157,6 +161,12 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 	if err != nil {
 		return err
 	}
+	if it.extras, err = it.Extras(ctx); err != nil {
+		return err
+	}
+	if len(it.extras.Conflicts) > 0 {
+		return &ConflictError{Details: it.extras.Conflicts, InTheWay: true}
+	}
 	change := it.SavedChange()
 	if t.borrow(change); t.listing != nil && len(applies) == 0 {
 		if fits, err := t.fits(ctx, change); err != nil || fits {
@@ -210,7 +220,7 @@ func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, 
 	if err != nil {
 		return nil, err
 	}
-	if len(differences) == 0 {
+	if len(differences) == 0 && !slices.ContainsFunc(items, func(it *item) bool { return len(it.extras.Edits) > 0 }) {
 		noteAll()
 		return notes, nil
 	}
@@ -246,6 +256,9 @@ func (t *target) plan(ctx context.Context, places swap.Places, before string, di
 	if err != nil {
 		return nil, err
 	}
+	if edits, err = addExtras(edits, items, places.State); err != nil {
+		return nil, err
+	}
 	s, err := swap.Plan(ctx, places, edits)
 	if err != nil {
 		return nil, err
@@ -267,6 +280,28 @@ func (t *target) plan(ctx context.Context, places swap.Places, before string, di
 		return nil, &swap.ChangedError{Path: edited[0].Path}
 	}
 	return s, err
+}
+
+// addExtras copies the source of each into a new folder under state, since a swap moves it.
+func addExtras(edits []swap.Edit, items []*item, state string) ([]swap.Edit, error) {
+	folder, err := os.MkdirTemp(state, "extras")
+	isEdited := map[string]bool{}
+	for _, edit := range edits {
+		isEdited[edit.Path] = true
+	}
+	for _, it := range items {
+		for _, edit := range it.extras.Edits {
+			if isEdited[edit.Path] || err != nil {
+				continue
+			}
+			if isEdited[edit.Path] = true; edit.Source != "" {
+				duplicate := filepath.Join(folder, strconv.Itoa(len(edits)))
+				err, edit.Source = untracked.Duplicate(edit.Source, duplicate), duplicate
+			}
+			edits = append(edits, edit)
+		}
+	}
+	return edits, err
 }
 
 // notApplied is for an error that has left the user's files as they were.

@@ -16,6 +16,10 @@ func Locate(ctx context.Context, dir string) (user git.Repo, prefix string, err 
 	if err := git.CheckVersion(ctx); err != nil {
 		return git.Repo{}, "", err
 	}
+	return locate(ctx, dir)
+}
+
+func locate(ctx context.Context, dir string) (user git.Repo, prefix string, err error) {
 	places, err := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix", "--verify", "--quiet", "HEAD^{commit}")
 	lines := strings.Split(places, "\n")
 	switch {

@@ -175,22 +175,23 @@ func (c Clone) linkLFSStorage(settings []git.Setting, common string) (borrow []s
 	return []string{objects}, os.Symlink(storage, link)
 }
 
+const cryptKeys = "git-crypt/keys"
+
 // linkCryptKeys lets git-crypt work, which looks for its keys in the git folder.
 // Each key gets a link: through a link to their folder, `git-crypt lock` in the run would delete the user's.
 func (c Clone) linkCryptKeys() error {
-	const folder = "git-crypt/keys"
-	keys, err := os.ReadDir(filepath.Join(c.User.GitDir, folder))
+	keys, err := os.ReadDir(filepath.Join(c.User.GitDir, cryptKeys))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(c.path(folder), files.PrivateDir); err != nil {
+	if err := os.MkdirAll(c.path(cryptKeys), files.PrivateDir); err != nil {
 		return err
 	}
 	for _, key := range keys {
-		name := filepath.Join(folder, key.Name())
+		name := filepath.Join(cryptKeys, key.Name())
 		_ = os.Remove(c.path(name)) // If it stays, making the link says so.
 		if err := os.Symlink(filepath.Join(c.User.GitDir, name), c.path(name)); err != nil {
 			return err

@@ -74,7 +74,7 @@ func (r *reader) readFiles(ctx context.Context, user git.Repo) (Contents, error)
 	if err != nil {
 		return Contents{}, err
 	}
-	c.Tree = found.Tree
+	c.Tree, c.Nested = found.Tree, wire.Convert[files.Path](found.Nested)
 	c.Relocate = wire.Convert[files.Path](untracked.MayLeadBack(user.Dir, found.Links, found.Untracked))
 	if c.Sparse, err = sparsePatterns(ctx, user); err != nil {
 		return Contents{}, err

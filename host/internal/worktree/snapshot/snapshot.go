@@ -19,6 +19,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
@@ -67,7 +68,9 @@ type Contents struct {
 	// Sparse has the patterns of a sparse checkout.
 	Sparse string `json:"sparse,omitempty"`
 	// Relocate has the files that may name the checkout by its absolute path: links, and those of an untracked Python environment.
-	Relocate   []files.Path `json:"relocate,omitempty"`
+	Relocate []files.Path `json:"relocate,omitempty"`
+	// Nested has the untracked repositories, of which it has only the files.
+	Nested     []files.Path `json:"nested,omitempty"`
 	Submodules []Contents   `json:"submodules,omitempty"`
 }
 
@@ -122,9 +125,11 @@ func Take(ctx context.Context, h home.Home, user git.Repo, prefix, base, holder 
 	if err != nil {
 		return Snapshot{}, notes, err
 	}
-	known, err := h.RepositoryAt(user.Dir)
-	if err != nil {
-		return Snapshot{}, notes, err
+	var known home.Repository
+	if !paths.Inside(paths.Real(h.Path("folders")), user.GitDir) { // Those are apx's own, for folders that are no repository.
+		if known, err = h.RepositoryAt(user.Dir); err != nil {
+			return Snapshot{}, notes, err
+		}
 	}
 	s = Snapshot{Checkout: user, Repository: known.ID, Prefix: prefix, Tree: contents.Tree, UsersCommit: contents.Head}
 	s.Store = h.Path("snapshots", fmt.Sprintf("%.12x", sha256.Sum256(key)))

@@ -111,7 +111,7 @@ func (f File) copyTo(root, dir string) error {
 	moves := []move{{from: root, to: dir}}
 	// The files of an environment that the checkout only links to name that environment's own folder.
 	for source, name := f.Source, f.Name; !paths.Inside(root, f.Source) && name != "."; source, name = filepath.Dir(source), filepath.Dir(name) {
-		if isEnvironment(source) {
+		if IsEnvironment(source) {
 			moves = append(moves, move{from: source, to: filepath.Join(dir, name)})
 			break
 		}

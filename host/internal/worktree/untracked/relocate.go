@@ -20,11 +20,12 @@ import (
 // move says that what was in one folder is now in another.
 type move struct{ from, to string }
 
-func isEnvironment(folder string) bool { return files.Size(filepath.Join(folder, "pyvenv.cfg")) > 0 }
+// IsEnvironment tells whether a folder is a virtual environment of Python.
+func IsEnvironment(folder string) bool { return files.Size(filepath.Join(folder, "pyvenv.cfg")) > 0 }
 
 func isLinkToEnvironment(path string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode().Type() == fs.ModeSymlink && isEnvironment(path)
+	return err == nil && info.Mode().Type() == fs.ModeSymlink && IsEnvironment(path)
 }
 
 // LeadsTo tells whether the link at path ends in a folder.

@@ -1,0 +1,113 @@
+// Package sandboxcopy is for a sandboxed run in the user's own files. It works in a direct copy of them, whose edits arrive when it ends.
+//
+// Its record names that copy as its worktree only if the copy has to stay.
+package sandboxcopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
+)
+
+// Waiting claims the copy that an earlier attempt has left, if that has edits that are yet to arrive. Otherwise it returns nil.
+func Waiting(ctx context.Context, h home.Home, name string) (*worktree.Worktree, error) {
+	if name == "" {
+		return nil, nil
+	}
+	w, err := worktree.OpenClaimed(h, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	unapplied, err := hasEdits(ctx, h, w)
+	if err == nil && unapplied {
+		if err = w.Restore(ctx); err == nil {
+			return w, nil
+		}
+	}
+	w.Release()
+	return nil, err
+}
+
+func hasEdits(ctx context.Context, h home.Home, w *worktree.Worktree) (bool, error) {
+	judge := apply.Judge{Home: h}
+	defer judge.Close()
+	return judge.Unapplied(ctx, w)
+}
+
+// Ending is that of a chain's last attempt, whose record is complete but not saved. The caller has the copy's claim.
+type Ending struct {
+	Home    home.Home
+	Copy    *worktree.Worktree
+	Record  *session.Record
+	Journal *session.Journal
+	Redact  func(string) string
+}
+
+// Deliver applies the edits, all or nothing. If it cannot, the attempt is no success. It returns what the user should know.
+func (e Ending) Deliver(ctx context.Context) (notes []string) {
+	w := e.Copy
+	err := w.Save(ctx)
+	var extras worktree.Extras
+	if err == nil {
+		extras, err = w.Extras(ctx)
+	}
+	applies, _ := w.Applies() // Applying reports an error.
+	notes = append(extras.Notes, w.SavedChange().Notes...)
+	if err == nil && len(w.Saved.Files)+len(extras.Edits)+len(extras.Conflicts)+len(applies) > 0 {
+		result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{})[0]
+		notes, err = result.Notes, result.Err
+	}
+	if conflict, isConflict := errors.AsType[*apply.ConflictError](err); isConflict {
+		next := fmt.Sprintf("`apx session apply --conflicts %s` merges them, with markers", e.Record.ID)
+		if conflict.InTheWay {
+			next = fmt.Sprintf("move those files away, and run `apx session apply %s`", e.Record.ID)
+		}
+		return append(notes, e.keep(session.Failed, "they conflict with your own files: "+strings.Join(conflict.Details, ", "), next)...)
+	}
+	if err != nil {
+		return append(notes, e.keep(session.Failed, strings.TrimPrefix(err.Error(), "nothing was applied: "), e.applyByHand())...)
+	}
+	if len(w.Saved.Stranded) > 0 {
+		e.Record.Worktree = w.Path()
+	} else {
+		_ = w.Remove(ctx) // Prune deletes what stays behind.
+	}
+	return notes
+}
+
+// Keep is for a recovery, which must not write to the user's files. It returns what the user should know.
+func (e Ending) Keep(ctx context.Context) (notes []string) {
+	if unapplied, err := hasEdits(ctx, e.Home, e.Copy); err == nil && !unapplied {
+		_ = e.Copy.Remove(ctx) // Prune deletes what stays behind.
+		return nil
+	}
+	return e.keep(session.Interrupted, "its supervisor died first", e.applyByHand())
+}
+
+func (e Ending) applyByHand() string { return "`apx session apply " + e.Record.ID + "` brings them in" }
+
+// keep gives the attempt a status, unless it has failed for a reason of its own.
+func (e Ending) keep(status session.Status, reason, next string) (notes []string) {
+	r := e.Record
+	r.Worktree = e.Copy.Path()
+	message := plain.Line(e.Redact("none of its edits has reached your files, because "+reason), 1000)
+	if r.Status != session.Completed {
+		return []string{message + "; " + next}
+	}
+	if r.Status, r.Error, r.Blocked, e.Journal.Hint = status, message, "", next; status == session.Failed {
+		r.ErrorKind = session.KindConflict
+	}
+	r.Outcome = r.OwnOutcome()
+	return nil
+}

@@ -1,0 +1,101 @@
+package guard
+
+// Finding the protected names in a folder, at the cost of one look at each folder that has not changed since the last time.
+
+import (
+	"bytes"
+	"encoding/gob"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/apx-runtimes/apx/host/internal/files"
+)
+
+// listing is what a scan has found. It is a cache.
+type listing struct {
+	// Names are the ones that were looked for, in lower case.
+	Names   []string
+	Folders map[string]folder
+}
+
+type folder struct {
+	// Changed is the time that no program can set. It is 0 if another change could still get the same time.
+	Inode   uint64
+	Changed int64
+	Inner   []string
+	Found   []string
+}
+
+// scan returns the path of each entry that has one of some names, in any letter case. It does not look inside a .git.
+func (g Guard) scan(names []string) (found []string, err error) {
+	const clockTick = 20 * time.Millisecond
+	cache := filepath.Join(g.Store, "listing")
+	var before listing
+	if stored, err := files.Read(cache); err != nil || gob.NewDecoder(bytes.NewReader(stored)).Decode(&before) != nil || !slices.Equal(before.Names, names) {
+		before = listing{}
+	}
+	now, settled, read := listing{Names: names, Folders: map[string]folder{}}, time.Now().Add(-clockTick).UnixNano(), 0
+	for waiting := []string{"."}; len(waiting) > 0; {
+		name := waiting[len(waiting)-1]
+		waiting = waiting[:len(waiting)-1]
+		var status unix.Stat_t
+		if unix.Lstat(g.path(name), &status) != nil {
+			continue
+		}
+		f := before.Folders[name]
+		if f.Inode != status.Ino || f.Changed != status.Ctim.Nano() {
+			if f, err = g.readFolder(name, names, fs.FileMode(status.Mode)); err != nil {
+				return nil, err
+			}
+			if read++; status.Ctim.Nano() < settled {
+				f.Inode, f.Changed = status.Ino, status.Ctim.Nano()
+			}
+		}
+		now.Folders[name] = f
+		for _, inner := range f.Inner {
+			waiting = append(waiting, path.Join(name, inner))
+		}
+		for _, entry := range f.Found {
+			found = append(found, path.Join(name, entry))
+		}
+	}
+	const worthStoring = 20
+	var encoded bytes.Buffer
+	if read > worthStoring && gob.NewEncoder(&encoded).Encode(now) == nil {
+		_ = files.Swap(cache, encoded.Bytes()) // It only saves time.
+	}
+	return found, nil
+}
+
+// readFolder takes back the rights to a folder that hides what it holds. It deletes pipes, on which git could wait for ever.
+func (g Guard) readFolder(name string, names []string, mode fs.FileMode) (f folder, err error) {
+	if mode&0o500 != 0o500 {
+		_ = os.Chmod(g.path(name), mode.Perm()|0o700) // Otherwise reading it says why.
+	}
+	opened, err := os.Open(g.path(name))
+	if err != nil {
+		return f, err
+	}
+	defer opened.Close()
+	entries, err := opened.ReadDir(-1)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeNamedPipe && os.Remove(g.path(path.Join(name, entry.Name()))) == nil {
+			continue
+		}
+		lower := strings.ToLower(entry.Name())
+		if _, isFound := slices.BinarySearch(names, lower); isFound {
+			f.Found = append(f.Found, entry.Name())
+		}
+		if entry.IsDir() && lower != repositoryName {
+			f.Inner = append(f.Inner, entry.Name())
+		}
+	}
+	return f, err
+}
