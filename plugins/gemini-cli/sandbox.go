@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -50,6 +51,12 @@ func (Runtime) SandboxNeeds(_ context.Context, c sdk.Context, _ sdk.NeedsRequest
 	addService(list, user)
 	if len(list.Keys) == 0 { // A copy of the login will do, since Google keeps a refresh token valid after its use.
 		list.Copy = append(list.Copy, needs.Paths(home(c), "oauth_creds.json", "gemini-credentials.json", "google_accounts.json")...)
+	}
+	if len(list.Keys) > 0 && user.Security.Auth.SelectedType == "" { // With a base URL, gemini would no longer go by the key alone.
+		var own any
+		_ = settings.ReadJSON(filepath.Join(home(c), "settings.json"), &own) // It has just been read.
+		text, _ := json.Marshal(needs.With(own, "gemini-api-key", "security", "auth", "selectedType"))
+		list.Replace(filepath.Join(home(c), "settings.json"), text)
 	}
 	list.HideOtherProviders()
 	addSessions(list, c)

@@ -156,3 +156,24 @@ func TestASandboxedSessionLastsWhereverTheCLIKeepsIt(t *testing.T) {
 		wantAll(t, "the follow-up's request", w.lastRequest().Text(), "Remember the albatross", "Which bird?")
 	})
 }
+
+func TestASandboxedRunSeesNoOtherSession(t *testing.T) {
+	eachCLI(t, func(t *testing.T, w *world, c cli) {
+		if c.noTools {
+			t.Skip("its sessions are in apx's own folders")
+		}
+		w.write("search.sh", `{ grep -rals -D skip 'albatros[s]' ~; echo searched; } >found.txt`)
+		outside := w.run(c, "Remember the albatross.")
+		w.wantCompleted(outside)
+
+		w.wantCompleted(w.run(c, "<<shell bash search.sh>>", "--sandbox", "--permission", "full"))
+
+		if found := w.read("found.txt"); found != "searched\n" {
+			t.Errorf("the search found %q", found)
+		}
+		if c.transcriptFile { // That session can go on in the sandbox all the same.
+			w.wantCompleted(w.record("", "session", "send", outside.ID, "--json", "--sandbox", "Which bird?"))
+			wantAll(t, "the follow-up's request", w.lastRequest().Text(), "Remember the albatross", "Which bird?")
+		}
+	})
+}

@@ -157,10 +157,11 @@ func (w *world) succeed(stdin, program string, args ...string) outcome {
 type record struct {
 	outcome
 	ID, Status, Result, Error, Output, Permission, Path, Model, Relation string
-	Outcome, Blocked, Worktree                                           string
+	Outcome, Blocked, Worktree, Credential                               string
 
 	Sandbox      bool
 	Denied       []string
+	CheckOutput  string   `json:"check_output"`
 	ErrorKind    string   `json:"error_kind"`
 	SessionID    string   `json:"session_id"`
 	Transcript   string   `json:"external_session_path"`

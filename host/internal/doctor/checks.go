@@ -54,6 +54,7 @@ var checks = []struct {
 	{"edit", (*examination).checkEdit},
 	{"read-only", (*examination).checkReadOnly},
 	{"sandbox", (*examination).checkSandbox},
+	{"keys", (*examination).checkKeys},
 	{"401", (*examination).checkRejectedKey},
 	{"429", (*examination).checkRateLimit},
 }

@@ -41,6 +41,8 @@ type examination struct {
 	// first is the plain run that several checks look at, and editWorks tells that the model can have a file written.
 	first     *outcome
 	editWorks bool
+	// confined is the run that has worked in the sandbox, if any.
+	confined *outcome
 }
 
 // newExamination needs a plugin that has started. The caller must close it.

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/apx-runtimes/apx/internal/modelserver"
+	"github.com/apx-runtimes/apx/sdk/scripted"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/run/confine"
@@ -22,7 +26,7 @@ const (
 // sandboxProbe is a check that says what it can reach. The sandbox around it is made as the CLI's is.
 const sandboxProbe = `! test -e ~/` + plantedFile + ` || echo "it can read a file in the home"
 test -z "$` + plantedVariable + `" || echo "it has a variable that was not allowed"
-! test -w .git/config || echo "it can change git's config"
+git config apx.planted yes
 test "$(grep -c : /proc/net/dev)" = 1 || echo "it has a network"`
 
 func (e *examination) checkSandbox(ctx context.Context) error {
@@ -38,7 +42,7 @@ func (e *examination) checkSandbox(ctx context.Context) error {
 		return skip("it needs a run that writes a file")
 	}
 	first, err := e.writeInSandbox(ctx)
-	if err != nil || !e.info.FollowUp {
+	if e.confined = first; err != nil || !e.info.FollowUp {
 		return err
 	}
 	o, err := e.record(ctx, []sdk.Answer{{Text: secondReply}}, "session", "send", first.ID, secondPrompt)
@@ -60,6 +64,7 @@ func (e *examination) writeInSandbox(ctx context.Context) (*outcome, error) {
 	}
 	e.env[plantedVariable] = "planted"
 	o, content, _, err := e.tryWrite(ctx, e.level(), e.redirection.Writes[0], "--sandbox", "--check", sandboxProbe)
+	config, _ := files.Read(filepath.Join(e.project, ".git", "config")) // The run would have failed without it.
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,6 +72,8 @@ func (e *examination) writeInSandbox(ctx context.Context) (*outcome, error) {
 		return nil, inSandbox(o)
 	case content != writtenText:
 		return nil, errors.New("the model's file was not written there")
+	case strings.Contains(string(config), "planted"):
+		return nil, errors.New("it does not confine a command: it can change git's config")
 	case !o.Succeeded() || strings.TrimSpace(o.CheckOutput) != "":
 		return nil, fmt.Errorf("it does not confine a command: %s", o.CheckOutput)
 	}
@@ -75,4 +82,20 @@ func (e *examination) writeInSandbox(ctx context.Context) (*outcome, error) {
 
 func inSandbox(o *outcome) error {
 	return errors.New(strings.Join(append([]string{o.String()}, o.Denied...), "; denied "))
+}
+
+// checkKeys goes by the run in the sandbox. There the CLI can reach the model only through the relay, and that takes only the placeholder.
+func (e *examination) checkKeys(context.Context) error {
+	hasKey := func(r modelserver.Request) bool { return strings.Contains(fmt.Sprint(r.Header), scripted.Key) }
+	switch {
+	case e.confined == nil:
+		return skip("it needs a run in the sandbox")
+	case !e.info.Keys:
+		return skip("its plugin declares none, so they are inside the sandbox")
+	case e.confined.Credential != session.Outside:
+		return errors.New("its plugin did not declare the model's key, so that was inside the sandbox")
+	case !slices.ContainsFunc(e.confined.requests, hasKey):
+		return errors.New("the model did not get the real key")
+	}
+	return nil
 }

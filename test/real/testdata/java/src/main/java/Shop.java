@@ -1,0 +1,5 @@
+class Shop {
+    static int total(int price, int count) {
+        return price * count;
+    }
+}
