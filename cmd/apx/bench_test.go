@@ -63,27 +63,31 @@ func BenchmarkRun(b *testing.B) {
 	b.Run("pinned", run)
 }
 
+// BenchmarkSandbox times a turn that needs no new copy: one that only reads, and a follow-up in a worktree. "copy" is a whole run in the user's own files.
 func BenchmarkSandbox(b *testing.B) {
 	for _, count := range []int{1_000, 50_000} {
-		b.Run(fmt.Sprint(count, "-files"), func(b *testing.B) {
-			u := newUser(b)
-			u.enterRepository()
-			u.apx("init")
-			for n := range count {
-				u.write(fmt.Sprintf("project/%d/%d.txt", n/10, n), "")
-			}
-			timeSandbox(b, u)
-		})
+		u := newUser(b)
+		u.enterRepository()
+		u.apx("init")
+		for n := range count {
+			u.write(fmt.Sprintf("project/%d/%d.txt", n/25, n), fmt.Sprint(n))
+		}
+		u.shell("project", "git add .; git -c gc.auto=0 -c user.name=a -c user.email=a@b commit -qm start; git gc -q")
+		run := []string{"run", "--runtime", "script", "echo @session s"}
+		b.Run(fmt.Sprint(count, "-files/read-only"), func(b *testing.B) { timeSandbox(b, u, append(run, "--permission", "read-only")...) })
+		b.Run(fmt.Sprint(count, "-files/copy"), func(b *testing.B) { timeSandbox(b, u, run...) })
+		u.apx(append(run, "--worktree", "--sandbox")...)
+		b.Run(fmt.Sprint(count, "-files/worktree"), func(b *testing.B) { timeSandbox(b, u, "session", "send", "last", "echo @session s") })
 	}
 }
 
 // timeSandbox takes turns, so that a change in the machine's load falls on both alike.
-func timeSandbox(b *testing.B, u *user) {
+func timeSandbox(b *testing.B, u *user, args ...string) {
 	times := map[string][]time.Duration{}
 	for b.Loop() {
 		for _, flag := range []string{"--no-sandbox", "--sandbox"} {
 			began := time.Now()
-			u.apx("run", flag, "--runtime", "script", "echo Done.")
+			u.apx(append(args, flag)...)
 			times[flag] = append(times[flag], time.Since(began))
 		}
 	}

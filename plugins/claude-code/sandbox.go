@@ -55,6 +55,7 @@ func addCredentials(list *needs.List, c sdk.Context) error {
 	hasKey := cloudProvider(list.Env) == "" && list.Env["CLAUDE_CODE_CLIENT_CERT"] == "" && list.AddKeys(url, keys...)
 	if hasKey {
 		list.AddVariables("ANTHROPIC_BASE_URL")
+		list.AddHosts(url)
 		list.Set("ANTHROPIC_BASE_URL", url)
 		list.HideKeys(config.PrimaryAPIKey, list.Env["CLAUDE_CODE_OAUTH_TOKEN"])
 	} else {

@@ -182,6 +182,7 @@ func addAccount(list *needs.List, c sdk.Context, layers []map[string]any, url st
 	if url == "" {
 		url = cmp.Or(configured, needs.ProviderNamed("openai").URL)
 		list.Set(addressVariable, url)
+		list.AddHosts(url)
 	}
 	if !list.AddKeyVariables(url, "CODEX_API_KEY") {
 		list.AddKeys(url, stored.Key)

@@ -9,7 +9,7 @@ import (
 )
 
 // AddKeys has apx keep keys outside, and add each to the requests below a base URL. It skips an empty key, and tells whether there was any other.
-// The CLI must get that URL from a variable, an argument or a file that the list names, where apx puts its own in. See [List.Set].
+// Add its host too, for an apx that lets keys in. The CLI must get that URL from a variable, an argument or a file that the list names, where apx puts its own in. See [List.Set].
 func (l *List) AddKeys(url string, keys ...string) (found bool) {
 	for _, value := range keys {
 		if key := (sdk.Key{Value: value, URL: url}); value != "" {
@@ -19,7 +19,6 @@ func (l *List) AddKeys(url string, keys ...string) (found bool) {
 		}
 	}
 	if found {
-		l.AddHosts(url)
 		for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"} { // The CLI's own files may set these.
 			if path := l.Env[name]; path != "" && !slices.Contains(l.Authorities, path) {
 				l.Authorities = append(l.Authorities, path)

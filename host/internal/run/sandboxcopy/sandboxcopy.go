@@ -15,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
+	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
 )
 
 // Waiting claims the copy that an earlier attempt has left, if that has edits that are yet to arrive. Otherwise it returns nil.
@@ -86,13 +87,17 @@ func (e Ending) Deliver(ctx context.Context) (notes []string) {
 	return notes
 }
 
-// Keep is for a recovery, which must not write to the user's files. It returns what the user should know.
+// Keep is for a recovery, which may come at any later time, and so applies nothing. It returns what the user should know.
 func (e Ending) Keep(ctx context.Context) (notes []string) {
+	lock, notes, err := checkout.TakeLock(ctx, e.Copy.Checkout()) // This finishes or undoes a delivery that was under way.
+	if err == nil {
+		lock.Release()
+	}
 	if unapplied, err := hasEdits(ctx, e.Home, e.Copy); err == nil && !unapplied {
 		_ = e.Copy.Remove(ctx) // Prune deletes what stays behind.
-		return nil
+		return notes
 	}
-	return e.keep(session.Interrupted, "its supervisor died first", e.applyByHand())
+	return append(notes, e.keep(session.Interrupted, "its supervisor died first", e.applyByHand())...)
 }
 
 func (e Ending) applyByHand() string { return "`apx session apply " + e.Record.ID + "` brings them in" }
