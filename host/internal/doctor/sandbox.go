@@ -30,7 +30,7 @@ git config apx.planted yes
 test "$(grep -c : /proc/net/dev)" = 1 || echo "it has a network"`
 
 func (e *examination) checkSandbox(ctx context.Context) error {
-	err := confine.Try(ctx, e.project, "")
+	err := confine.Try(ctx, "", e.project, "")
 	switch {
 	case err != nil && e.needsSandbox:
 		return err

@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
@@ -93,6 +95,17 @@ func (b Box) Try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// It is tried once for each boot and each bubblewrap. If it fails later after all, the run fails with its words.
+	boot, _ := files.Read("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/user")
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	works, cache := fmt.Sprint(string(boot), namespace, os.Geteuid(), path, info.ModTime().UnixNano()), filepath.Join(b.Secret, "cache", "bubblewrap")
+	if known, _ := files.Read(cache); b.Secret != "" && string(known) == works {
+		return nil
+	}
 	var stderr strings.Builder
 	args := slices.Concat(isolation(), []string{"--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"})
 	err = executor.Run(ctx, executor.Command{Path: path, Args: args, Dir: "/", Env: []string{}, Stderr: &stderr})
@@ -103,6 +116,9 @@ func (b Box) Try(ctx context.Context) error {
 	}
 	if err != nil {
 		return fmt.Errorf("bubblewrap cannot be tried: %w", err)
+	}
+	if b.Secret != "" && os.MkdirAll(filepath.Dir(cache), files.PrivateDir) == nil {
+		_ = files.Swap(cache, []byte(works)) // It only saves time.
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (s Service) runnerFor(ctx context.Context, spec run.Spec, w *worktree.Workt
 	if sandbox := settings.Runtimes[spec.Runtime].Over(settings.SandboxSettings); spec.Options.Sandbox.Applies(false, sandbox.IsOn()) {
 		attempt.Record.Cwd = runner.Dir
 		catalog, err := plugin.Load(s.Home, s.Log, spec.Project.Root, spec.DirProject)
-		if err = cmp.Or(err, confine.Try(ctx, runner.Dir, spec.Project.Root)); err != nil {
+		if err = cmp.Or(err, confine.Try(ctx, s.Home, runner.Dir, spec.Project.Root)); err != nil {
 			return runner, err
 		}
 		if runner.Sandbox, err = confine.ForCommands(attempt, sandbox, catalog); err != nil {

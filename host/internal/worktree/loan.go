@@ -3,6 +3,7 @@ package worktree
 // Lending the folder to a sandbox, and taking it back without what may not last.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -25,7 +27,6 @@ import (
 
 // Terms are those of a loan.
 type Terms struct {
-	// Rules need no path from which git takes a program. Lend adds those.
 	guard.Rules
 	// KeepIn is the folder for the sandbox's versions of protected files.
 	KeepIn string
@@ -76,10 +77,29 @@ func (w *Worktree) Lend(ctx context.Context, terms Terms) (loan Loan, err error)
 		return loan, err
 	}
 	loan.StandIn = sandbox.StandIn{Source: w.Own.Dir, Places: []string{w.Own.Dir}, Fixed: []string{".git"}, Layers: paths.Real(w.Data("layers"))}
+	lendRepositories := sync.OnceValues(func() ([]string, error) { return w.lendRepositories(ctx, &loan) })
+	go lendRepositories() //nolint:errcheck // It is asked again below.
+	guardErr := w.guard().Before(terms.Rules, func() []string {
+		commands, _ := lendRepositories()
+		return commands
+	})
+	_, err = lendRepositories()
+	if err = cmp.Or(err, guardErr); err != nil {
+		return loan, err
+	}
+	if loan.Borrowed, err = w.borrowed(ctx, terms); err != nil {
+		return loan, err
+	}
+	w.isFresh = false
+	return loan, files.Swap(w.loanFile(), []byte(terms.KeepIn))
+}
+
+// lendRepositories adds their git folders to a loan. It returns the paths among the files from which the user's git takes programs.
+func (w *Worktree) lendRepositories(ctx context.Context, loan *Loan) (commands []string, err error) {
 	protect := func(user git.Repo) ([]git.Setting, error) {
 		settings, err := user.Settings(ctx)
 		all, filters := user.Commands(settings)
-		terms.Paths, loan.Fixed = append(terms.Paths, w.namesOf(all)...), append(loan.Fixed, w.namesOf(filters)...)
+		commands, loan.Fixed = append(commands, w.namesOf(all)...), append(loan.Fixed, w.namesOf(filters)...)
 		return settings, err
 	}
 	var history clone.History
@@ -95,24 +115,14 @@ func (w *Worktree) Lend(ctx context.Context, terms Terms) (loan Loan, err error)
 		return c.Lend(lent, index, settings, &history)
 	})
 	if err != nil {
-		return loan, err
+		return nil, err
 	}
 	loan.Mounts = append(loan.Mounts, history.Mounts...)
 	nested, err := w.nestedInCheckout()
 	for _, user := range nested {
 		_, _ = protect(user) // Git takes no program from a repository that it cannot read.
 	}
-	if err == nil {
-		loan.Borrowed, err = w.borrowed(ctx, terms)
-	}
-	if err == nil {
-		err = w.guard().Before(terms.Rules)
-	}
-	if err != nil {
-		return loan, err
-	}
-	w.isFresh = false
-	return loan, files.Swap(w.loanFile(), []byte(terms.KeepIn))
+	return commands, err
 }
 
 // nestedInCheckout returns the user's untracked repositories, of which the folder has only the files.

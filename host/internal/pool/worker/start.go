@@ -88,7 +88,7 @@ func (m *machine) describe(ctx context.Context, call pool.Call) (pool.Worker, er
 		return self, fmt.Errorf("a worker runs each task in a worktree, and %w", err)
 	}
 	if m.sandbox {
-		if err := confine.Try(ctx, call.Pool.Path(), ""); err != nil {
+		if err := confine.Try(ctx, "", call.Pool.Path(), ""); err != nil {
 			return self, fault.Usage.Errorf("%w\nA worker runs other people's tasks in the sandbox; --no-sandbox gives them all that you can do on this machine.", err)
 		}
 	}

@@ -65,9 +65,9 @@ type Confinement struct {
 	last *sandbox.Prepared
 }
 
-// Try returns why this machine can make no sandbox for a run in a folder, if it cannot.
-func Try(ctx context.Context, dir, project string) error {
-	return sandbox.Box{Dir: dir, Project: []string{project}, Home: os.Getenv("HOME")}.Try(ctx)
+// Try returns why this machine can make no sandbox for a run in a folder, if it cannot. It remembers a success in h, unless that is empty.
+func Try(ctx context.Context, h home.Home, dir, project string) error {
+	return sandbox.Box{Dir: dir, Project: []string{project}, Home: os.Getenv("HOME"), Secret: string(h)}.Try(ctx)
 }
 
 // New starts no sandbox, and changes nothing on disk.

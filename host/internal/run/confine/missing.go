@@ -18,12 +18,15 @@ import (
 // It never proposes a file of credentials, which a program could name on purpose.
 func (c *Confinement) NoteMissing(output string) {
 	const most = 5
+	if c.last == nil || !strings.Contains(output, "/") {
+		return
+	}
 	complaint := regexp.MustCompile(`(?i)no such file|not found|ENOENT|does not exist|cannot (find|open|access)|can't (open|cd)|could not (find|open|read)|NoSuchFile`)
 	path := regexp.MustCompile(`(?:~|\.\.)?/[\w.@+/-]+`)
 	credentials := regexp.MustCompile(`(?i)/\.(ssh|aws|gnupg|netrc|npmrc|pypirc|kube|docker|env)\b|credential|secret|token|settings\.xml|\.(key|pem)$`)
 	var missing []string
 	for line := range strings.Lines(output) {
-		if c.last == nil || !complaint.MatchString(line) {
+		if !complaint.MatchString(line) {
 			continue
 		}
 		for _, named := range path.FindAllString(line, most) {

@@ -26,7 +26,7 @@ func trySandbox(ctx context.Context, plan *Plan, in Input) (verdict func() error
 	case in.Interactive:
 		answer <- fault.Usage.Errorf("%s ran in the sandbox, which has no terminal; go on with `apx session send %[1]s`, or pass --no-sandbox to open it unconfined", in.Parent.Name())
 	default:
-		go func() { answer <- confine.Try(ctx, dir, in.Spec.Project.Root) }()
+		go func() { answer <- confine.Try(ctx, in.Folders, dir, in.Spec.Project.Root) }()
 	}
 	return func() error { return <-answer }
 }

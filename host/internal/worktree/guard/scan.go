@@ -41,12 +41,20 @@ func (g Guard) scan(names []string) (found []string, err error) {
 	if stored, err := files.Read(cache); err != nil || gob.NewDecoder(bytes.NewReader(stored)).Decode(&before) != nil || !slices.Equal(before.Names, names) {
 		before = listing{}
 	}
-	now, settled, read := listing{Names: names, Folders: map[string]folder{}}, time.Now().Add(-clockTick).UnixNano(), 0
+	if unix.Access(g.Root, unix.R_OK|unix.X_OK) != nil {
+		_ = os.Chmod(g.Root, 0o755) // Otherwise opening it says why.
+	}
+	root, err := os.Open(g.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	now, settled, read := listing{Names: names, Folders: make(map[string]folder, len(before.Folders))}, time.Now().Add(-clockTick).UnixNano(), 0
 	for waiting := []string{"."}; len(waiting) > 0; {
 		name := waiting[len(waiting)-1]
 		waiting = waiting[:len(waiting)-1]
 		var status unix.Stat_t
-		if unix.Lstat(g.path(name), &status) != nil {
+		if unix.Fstatat(int(root.Fd()), name, &status, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			continue
 		}
 		f := before.Folders[name]
@@ -60,7 +68,7 @@ func (g Guard) scan(names []string) (found []string, err error) {
 		}
 		now.Folders[name] = f
 		for _, inner := range f.Inner {
-			waiting = append(waiting, path.Join(name, inner))
+			waiting = append(waiting, name+"/"+inner)
 		}
 		for _, entry := range f.Found {
 			found = append(found, path.Join(name, entry))
