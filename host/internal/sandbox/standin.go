@@ -25,6 +25,8 @@ type StandIn struct {
 	Mounts []Mount
 	// Layers is a folder that keeps what is written over a borrowed folder, or over a toolchain's downloads.
 	Layers string
+	// Open is called while bubblewrap is starting, and before the program can write.
+	Open func() error
 }
 
 // Borrowed is a file or a folder of the user's that a stand-in shows at a name. The user's own is never changed.

@@ -155,6 +155,11 @@ func (g *gate) services() map[string]func(net.Listener) {
 
 // open has the first process start the program, and serves what it hands out.
 func (p *Prepared) open(g *gate, inside control) error {
+	if p.box.StandIn != nil {
+		if err := p.box.StandIn.Open(); err != nil {
+			return err
+		}
+	}
 	services := g.services()
 	order := message{Addresses: slices.Collect(maps.Keys(services)), Layers: p.view.layers}
 	for _, m := range p.mirrors {

@@ -3,7 +3,6 @@ package worktree
 // Lending the folder to a sandbox, and taking it back without what may not last.
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -27,6 +25,7 @@ import (
 
 // Terms are those of a loan.
 type Terms struct {
+	// Rules need no Paths. Lend adds those from which git takes programs.
 	guard.Rules
 	// KeepIn is the folder for the sandbox's versions of protected files.
 	KeepIn string
@@ -77,21 +76,18 @@ func (w *Worktree) Lend(ctx context.Context, terms Terms) (loan Loan, err error)
 		return loan, err
 	}
 	loan.StandIn = sandbox.StandIn{Source: w.Own.Dir, Places: []string{w.Own.Dir}, Fixed: []string{".git"}, Layers: paths.Real(w.Data("layers"))}
-	lendRepositories := sync.OnceValues(func() ([]string, error) { return w.lendRepositories(ctx, &loan) })
-	go lendRepositories() //nolint:errcheck // It is asked again below.
-	guardErr := w.guard().Before(terms.Rules, func() []string {
-		commands, _ := lendRepositories()
-		return commands
-	})
-	_, err = lendRepositories()
-	if err = cmp.Or(err, guardErr); err != nil {
+	if terms.Paths, err = w.lendRepositories(ctx, &loan); err != nil {
 		return loan, err
 	}
-	if loan.Borrowed, err = w.borrowed(ctx, terms); err != nil {
-		return loan, err
-	}
+	loan.Borrowed, err = w.borrowed(ctx, terms)
 	w.isFresh = false
-	return loan, files.Swap(w.loanFile(), []byte(terms.KeepIn))
+	loan.Open = func() error {
+		if err := w.guard().Before(terms.Rules); err != nil {
+			return fmt.Errorf("the protected files cannot be kept: %w", err)
+		}
+		return files.Swap(w.loanFile(), []byte(terms.KeepIn))
+	}
+	return loan, err
 }
 
 // lendRepositories adds their git folders to a loan. It returns the paths among the files from which the user's git takes programs.

@@ -84,6 +84,14 @@ func (c *Confinement) Finish(ctx context.Context) error {
 // Finish tidies up after an attempt's last sandbox, and takes back the copy that it had, unless that has been done.
 // None of its processes may be left. The copy is claimed, or nil.
 func Finish(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) error {
+	var err error
+	if copy != nil { // This comes first, as the guard has seen the mount points.
+		err = takeBack(ctx, dir, copy)
+	}
+	return errors.Join(err, tidy(dir))
+}
+
+func tidy(dir session.RunDir) error {
 	var left remains
 	err := files.ReadJSON(dir.Path(remainsFile), &left)
 	if err == nil {
@@ -95,15 +103,14 @@ func Finish(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) er
 		}
 	}
 	_ = os.Remove(dir.Path(remainsFile)) // If it stays, tidying again does no harm.
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	} else if err != nil {
-		err = fmt.Errorf("the CLI's session cannot be taken out of the sandbox: %w", err)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	if copy == nil {
-		return err
-	}
-	undone, takingErr := copy.TakeBack(ctx)
+	return fmt.Errorf("the CLI's session cannot be taken out of the sandbox: %w", err)
+}
+
+func takeBack(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) error {
+	undone, err := copy.TakeBack(ctx)
 	const mostNamed = 50
 	for _, name := range undone[:min(len(undone), mostNamed)] {
 		line := "a change to " + name + ", which could run a program later"
@@ -112,7 +119,7 @@ func Finish(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) er
 		}
 		dir.AddRefusal(line)
 	}
-	return errors.Join(err, takingErr)
+	return err
 }
 
 // Consult runs the CLI to its end, as executor.Run does, for something that it only has to print. It cannot write the working folder.

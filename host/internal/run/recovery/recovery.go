@@ -136,11 +136,11 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err := v.stopCommand(r, &journal); err != nil {
 		return r, err
 	}
-	if err := confine.Finish(ctx, session.Dir(v.Store.Home, r.ID), nil); err != nil {
-		r.AddWarnings(err.Error())
-	}
 	if err := v.settleWorktree(ctx, &r, &journal); err != nil {
 		return r, err
+	}
+	if err := confine.Finish(ctx, session.Dir(v.Store.Home, r.ID), nil); err != nil { // for a sandbox that had no copy
+		r.AddWarnings(err.Error())
 	}
 	if v.InPassing && time.Since(journal.SlowRecovery).Abs() < retryPause {
 		return r, explainPause(r)

@@ -29,8 +29,8 @@ var steersGit = []string{"config", "config.worktree", "commondir", "hooks", "mod
 
 // Rules say what is protected, beside every repository.
 type Rules struct {
-	// Names are those of files and folders at any depth, and may have a slash.
-	Names []string
+	// Names are those of files and folders at any depth, and may have a slash. Paths start at the root.
+	Names, Paths []string
 	// AllowsNames lets a setup write such files, as it often does a .env. They are then no part of the change.
 	AllowsNames bool
 }
@@ -41,7 +41,7 @@ type Guard struct{ Root, Store string }
 // before is how the folder stood, as it is stored for a recovery.
 type before struct {
 	Rules Rules
-	// Paths has those that were asked for, and all that is protected because of what was there: the targets of links, and the parts of repositories.
+	// Paths has those of the rules, and all that is protected because of what was there: the targets of links, and the parts of repositories.
 	Paths []files.Path
 	// Repositories are the .git folders, and Files has each protected file at the number of its backup.
 	Repositories, Files []files.Path
@@ -52,8 +52,8 @@ func (g Guard) backups() string          { return filepath.Join(g.Store, "before
 func (g Guard) backup(number int) string { return filepath.Join(g.backups(), strconv.Itoa(number)) }
 func (g Guard) stateFile() string        { return filepath.Join(g.backups(), "state.json") }
 
-// Before keeps a copy of each protected file. Once it has looked through the folder, it asks for more paths to protect.
-func (g Guard) Before(rules Rules, more func() []string) error {
+// Before keeps a copy of each protected file.
+func (g Guard) Before(rules Rules) error {
 	if err := errors.Join(scratch.RemoveAll(g.backups()), os.MkdirAll(g.backups(), files.PrivateDir)); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (g Guard) Before(rules Rules, more func() []string) error {
 		return err
 	}
 	b := before{Rules: rules}
-	waiting := more()
+	waiting := slices.Clone(rules.Paths)
 	for _, name := range named {
 		isRepository := strings.EqualFold(path.Base(name), repositoryName) && isFolder(g.path(name))
 		if isRepository {
