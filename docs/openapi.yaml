@@ -589,7 +589,7 @@ components:
       required: [format, id, agent, runtime, status, started, completed, exit_code, result, error_kind, error, cwd, permission, denied,
         session_id, external_session_path, parent, relation, worktree, plugin, plugin_version, plugin_sha256,
         input_tokens, output_tokens, cost_usd, model, name, labels, warnings, structured, path, prompt, output,
-        waiting_for, check_passed, check_output, batch, sandbox, questions, pool, worker, waiting_reason, files, commit, user, host,
+        waiting_for, check_passed, check_output, batch, sandbox, credential, questions, pool, worker, waiting_reason, files, commit, user, host,
         outcome, outcome_of, blocked, checked_tree, unchanged, protected_files, missing]
       properties:
         id: {type: string}
@@ -606,6 +606,7 @@ components:
         warnings: {type: array, items: {type: string}}
         labels: {type: object}
         sandbox: {type: boolean}
+        credential: {enum: ["", outside, inside]}
         questions: {type: array, items: {$ref: "#/components/schemas/Question"}}
         waiting_for: {type: string, description: "What a running session waits for, such as slot, quota, answer or worker, or empty."}
         check_passed: {type: [boolean, "null"], description: "With false, the status is still completed."}

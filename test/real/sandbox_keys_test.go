@@ -33,7 +33,7 @@ func (w *world) wantKeyOutside(c cli, prompt string, flags ...string) {
 }
 
 func TestNoCLIHasItsKeyInTheSandbox(t *testing.T) {
-	eachCLIAndUser(t, func(t *testing.T, w *world, c cli) {
+	eachCLIAndUser(t, func(_ *testing.T, w *world, c cli) {
 		if c.noTools {
 			w.wantKeyOutside(c, "<<write {project}/new.txt text>>", "--runtime-arg=--auto-test", "--runtime-arg=--test-cmd=bash search.sh")
 		} else {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"strings"
 
@@ -28,7 +29,10 @@ func refuseInSandbox(h home.Home, command string) error {
 }
 
 func permissionOf(r session.Record) string {
-	if r.Sandbox {
+	switch {
+	case r.Credential != "":
+		return fmt.Sprintf("%s, in the sandbox, with the CLI's credential %s it", r.Permission, r.Credential)
+	case r.Sandbox:
 		return string(r.Permission) + ", in the sandbox"
 	}
 	return string(r.Permission)

@@ -58,12 +58,10 @@ func (v *view) addStandIn(b Box) {
 			writableNames = append(writableNames, name)
 		}
 	}
-	inEach := func(name, source string, how access) (at []string) {
+	inEach := func(name, source string, how access) {
 		for _, place := range s.Places {
-			at = append(at, filepath.Join(place, name))
 			v.mount(filepath.Join(place, name), source, how)
 		}
-		return at
 	}
 	inEach(".", s.Source, guarded)
 	for _, name := range writableNames {

@@ -83,10 +83,10 @@ func (c *Confinement) Finish(ctx context.Context) error {
 
 // Finish tidies up after an attempt's last sandbox, and takes back the copy that it had, unless that has been done.
 // None of its processes may be left. The copy is claimed, or nil.
-func Finish(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) error {
+func Finish(ctx context.Context, dir session.RunDir, lent *worktree.Worktree) error {
 	var err error
-	if copy != nil { // This comes first, as the guard has seen the mount points.
-		err = takeBack(ctx, dir, copy)
+	if lent != nil { // This comes first, as the guard has seen the mount points.
+		err = takeBack(ctx, dir, lent)
 	}
 	return errors.Join(err, tidy(dir))
 }
@@ -109,8 +109,12 @@ func tidy(dir session.RunDir) error {
 	return fmt.Errorf("the CLI's session cannot be taken out of the sandbox: %w", err)
 }
 
-func takeBack(ctx context.Context, dir session.RunDir, copy *worktree.Worktree) error {
-	undone, err := copy.TakeBack(ctx)
+func takeBack(ctx context.Context, dir session.RunDir, lent *worktree.Worktree) error {
+	known := len(lent.Notes)
+	undone, err := lent.TakeBack(ctx)
+	for _, note := range lent.Notes[known:] {
+		err = errors.Join(err, errors.New(note))
+	}
 	const mostNamed = 50
 	for _, name := range undone[:min(len(undone), mostNamed)] {
 		line := "a change to " + name + ", which could run a program later"

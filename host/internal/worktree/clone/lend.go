@@ -129,7 +129,8 @@ func (c Clone) TakeBack(ctx context.Context, folder, index string) error {
 	for name := range ours {
 		if _, stays := theirs[name]; !stays {
 			err = errors.Join(err, os.Remove(c.path(name)))
-			for above := filepath.Dir(name); above != "." && above != "refs" && os.Remove(c.path(above)) == nil; above = filepath.Dir(above) {
+			for above := filepath.Dir(name); above != "." && above != "refs"; above = filepath.Dir(above) {
+				_ = os.Remove(c.path(above)) // It stays unless it is empty.
 			}
 		}
 	}
