@@ -9,12 +9,15 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -23,32 +26,68 @@ import (
 func (w *Worktree) hiddenFolder() string { return w.Data("hidden") }
 func (w *Worktree) hiddenList() string   { return w.Data("hidden", "list") }
 
-// HideIgnored takes the ignored files out of the folder that were neither copied in nor written by the setup, until Rollback.
-// Caches stay. So do packages that a run has installed, unless canInstall tells that a setup can then install those that the change declares.
+// Hidden tells which packages a check has to do without.
+type Hidden struct {
+	// HasPackages is set if there are any, and Undeclared names those of Python's that nothing declares.
+	HasPackages bool
+	Undeclared  []string
+}
+
+// HideIgnored takes the ignored files out of the folder that were neither copied in nor written by the setup, until Rollback. Caches stay.
+// So do packages that a run has installed, unless nothing declares them, or there is a setup to install those that are declared.
 // The caller has made a Checkpoint.
-func (w *Worktree) HideIgnored(ctx context.Context, canInstall bool) (hasHiddenPackages bool, err error) {
-	ignored, err := untracked.ListIgnored(ctx, w.Own, "")
-	if err != nil || len(ignored) == 0 {
-		return false, err
-	}
-	omit, err := w.leftOut()
-	if err != nil {
-		return false, err
-	}
-	h := hiding{root: w.Own.Dir, given: withFolders(omit.Paths), canInstall: canInstall}
-	for _, name := range ignored {
-		h.visit(name)
-	}
-	if len(h.names) == 0 {
-		return false, nil
+func (w *Worktree) HideIgnored(ctx context.Context, setup, check string) (Hidden, error) {
+	h := hiding{root: w.Own.Dir, canInstall: setup != ""}
+	if err := errors.Join(w.findIgnored(ctx, &h), w.findUndeclared(ctx, &h, setup+" "+check)); err != nil || len(h.names) == 0 {
+		return Hidden{}, err
 	}
 	if err := files.Write(w.hiddenList(), []byte(strings.Join(h.names, "\x00")), files.PrivateFile); err != nil {
-		return false, err
+		return Hidden{}, err
 	}
 	for i, name := range h.names {
 		_ = os.Rename(filepath.Join(w.Own.Dir, name), filepath.Join(w.hiddenFolder(), strconv.Itoa(i))) // One in a read-only folder stays.
 	}
-	return h.hasPackages, nil
+	return h.Hidden, nil
+}
+
+func (w *Worktree) findIgnored(ctx context.Context, h *hiding) error {
+	ignored, err := untracked.ListIgnored(ctx, w.Own, "")
+	if err != nil || len(ignored) == 0 {
+		return err
+	}
+	omit, err := w.leftOut()
+	h.given = withFolders(omit.Paths)
+	for _, name := range ignored {
+		h.visit(name)
+	}
+	return err
+}
+
+// declaring has the files in which a Python project may list what it needs.
+var declaring = []string{"*.toml", "*.txt", "*.in", "*.cfg", "*.ini", "*.lock", "*.yml", "*.yaml", "*Pipfile", "*setup.py", "*noxfile.py", "*Makefile"}
+
+// findUndeclared is for Python, since `pip install` writes nothing in the project. A package that one of the commands names is declared too.
+func (w *Worktree) findUndeclared(ctx context.Context, h *hiding, commands string) error {
+	layers := sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper")
+	for _, added := range w.Redirection().AddedPackages(os.Getenv("PATH"), w.Snapshot.Prefix, layers) {
+		if strings.Contains(redirect.NormalName(commands), added.Name) {
+			continue
+		}
+		spellings := strings.ReplaceAll(regexp.QuoteMeta(added.Name), "-", "[-_.]")
+		isDeclared, err := w.Own.Ask(ctx, append([]string{"grep", "--untracked", "-qiwE", "-e", spellings, "--"}, declaring...)...)
+		if err != nil {
+			return err
+		}
+		if isDeclared {
+			continue
+		}
+		h.HasPackages, h.Undeclared = true, append(h.Undeclared, added.Name)
+		for _, path := range added.Paths {
+			name, _ := filepath.Rel(w.Own.Dir, path) // Both are absolute.
+			h.names = append(h.names, name)
+		}
+	}
+	return nil
 }
 
 // withFolders returns the paths and every folder above them.
@@ -62,13 +101,13 @@ func withFolders(paths map[string]bool) map[string]bool {
 	return all
 }
 
-// hiding collects the names to hide.
+// hiding collects the names to hide. Some lead out of the folder, into the worktree's data.
 type hiding struct {
-	root        string
-	given       map[string]bool
-	canInstall  bool
-	names       []string
-	hasPackages bool
+	Hidden
+	root       string
+	given      map[string]bool
+	canInstall bool
+	names      []string
 }
 
 func (h *hiding) visit(name string) {
@@ -103,7 +142,7 @@ func (h *hiding) visitPackages(name string) {
 	for _, pattern := range patterns {
 		for _, found := range sdk.FindFiles(filepath.Join(h.root, name), pattern) {
 			if found = strings.TrimPrefix(found, h.root+"/"); !h.given[found] {
-				h.names, h.hasPackages = append(h.names, found), true
+				h.names, h.HasPackages = append(h.names, found), true
 			}
 		}
 	}
@@ -121,7 +160,7 @@ func (w *Worktree) revealIgnored() error {
 	for i, name := range git.SplitNUL(string(list)) {
 		hidden, place := filepath.Join(w.hiddenFolder(), strconv.Itoa(i)), filepath.Join(w.Own.Dir, name)
 		// If the check has put a link or a file in place of a folder, there is nowhere to go back to.
-		if files.IsThere(hidden) && untracked.MakeFolder(w.Own.Dir, path.Dir(name)) == nil {
+		if files.IsThere(hidden) && untracked.MakeFolder(filepath.Dir(w.Own.Dir), path.Dir(path.Join(filepath.Base(w.Own.Dir), name))) == nil {
 			if err := errors.Join(scratch.RemoveAll(place), os.Rename(hidden, place)); err != nil {
 				return err
 			}

@@ -121,7 +121,7 @@ func (w *Worktree) Data(names ...string) string {
 
 // Redirection makes programs use the folder in place of the user's checkout.
 func (w *Worktree) Redirection() redirect.Copy {
-	return redirect.Copy{Dir: w.Own.Dir, Checkout: w.Checkout().Dir, Data: w.Data("redirect"), Home: paths.Real(string(w.home))}
+	return redirect.Copy{Dir: w.Own.Dir, Checkout: w.Checkout().Dir, Data: filepath.Join(paths.Real(w.Data()), "redirect"), Home: paths.Real(string(w.home))}
 }
 
 // Objects is the folder with the objects of its changes.

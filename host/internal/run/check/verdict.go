@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/process"
@@ -15,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/protect"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // mostNamed is how many protected files a verdict names.
@@ -84,15 +86,15 @@ func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[stri
 	if r.Worktree == nil {
 		return r.run(ctx, c)
 	}
-	lacksPackages := false
+	var hidden worktree.Hidden
 	err := r.withGit(ctx, func(ctx context.Context) (err error) {
 		if err := r.Worktree.Checkpoint(ctx); err != nil {
 			return err
 		}
-		lacksPackages, err = r.Worktree.HideIgnored(ctx, c.setup != "")
+		hidden, err = r.Worktree.HideIgnored(ctx, c.setup, c.script)
 		return err
 	})
-	if err == nil && lacksPackages {
+	if err == nil && hidden.HasPackages && c.setup != "" {
 		r.Notice("setting up again, as the run has installed packages")
 		if result, err := r.run(ctx, command{name: "setup", script: c.setup, log: c.log}); err != nil || result.Fault != "" {
 			return result, err
@@ -104,7 +106,12 @@ func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[stri
 	if err != nil {
 		return Result{}, err
 	}
-	return r.run(ctx, c)
+	result, err := r.run(ctx, c)
+	if result.Fault != "" && len(hidden.Undeclared) > 0 {
+		names := plain.Line(strings.Join(hidden.Undeclared, ", "), 200)
+		_ = files.AppendLine(c.log, "apx: the check ran without "+names+", which the run has installed and no file of the project declares") // The verdict stands without it.
+	}
+	return result, err
 }
 
 // StopLeftovers ends what the worktree's runs have left running. Those that had a check have done so themselves.
