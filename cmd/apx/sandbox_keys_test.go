@@ -49,6 +49,7 @@ func (u *user) newProvider(t *testing.T) (url string, requests *atomic.Int32) {
 	u.env = append(u.env, "NODE_EXTRA_CA_CERTS="+u.path("authority.pem"), "KEY="+realKey, "BASE="+url)
 	u.write(".cli/settings.json", fmt.Sprintf(`{"key": %q, "other": "another-providers-key", "url": %q}`, realKey, url))
 	u.write("project/.env", "KEY="+realKey+"\n")
+	u.write("project/apps/web/.env.local", "KEY="+realKey+"\n")
 	u.declareNeeds(sdk.Needs{
 		Read: []string{u.path(".cli")}, Variables: []string{"KEY", "BASE"}, Hosts: []string{url},
 		Keys: []sdk.Key{{Value: realKey, URL: url}, {Value: "another-providers-key"}},
@@ -71,6 +72,16 @@ func TestAKeyWorksInTheSandboxAndIsNotThere(t *testing.T) {
 	if kept, _ := os.ReadFile(u.path("project", ".env")); !strings.Contains(string(kept), realKey) {
 		t.Errorf("the user's own file has become %q", kept)
 	}
+}
+
+func TestTheProjectsOwnFilesHaveNoKeyEither(t *testing.T) {
+	u := newSandboxUser(t)
+	u.newProvider(t)
+
+	u.want(u.apx("run", "-r", "script", "--sandbox", "--permission", "read-only", "cat apps/web/.env.local"), "apx-placeholder")
+	u.write("project/.gitignore", "*.local\n")
+	u.write("project/settings.local", "key: "+realKey+"\n")
+	u.want(u.apx("run", "-r", "script", "--sandbox", "cat settings.local; echo more 2>&1 >>settings.local; true"), "apx-placeholder", "Read-only")
 }
 
 func TestNoOtherKeyReachesTheProvider(t *testing.T) {

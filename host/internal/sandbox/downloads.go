@@ -54,8 +54,16 @@ func toolchainHomes(home string, env map[string]string) []toolchainHome {
 		{programs: []string{"poetry"}, downloads: in(cache, "pypoetry/virtualenvs")},
 		{programs: []string{"npm"}, downloads: in(home, ".npm/_cacache"), installed: in(cache, "ms-playwright")},
 		{programs: []string{"pnpm", "yarn"}, downloads: []string{under("COREPACK_HOME", cache, "node/corepack"), filepath.Join(home, ".yarn/berry/cache")}},
-		{programs: []string{"pnpm"}, downloads: in(under("PNPM_HOME", data, "pnpm"), "store")},
+		{programs: []string{"pnpm"}, downloads: []string{pnpmStore(home, env)}},
 	}
+}
+
+// pnpmStoreVariable must be set inside, or pnpm gives up a store that is on another mount than the project.
+const pnpmStoreVariable = "PNPM_CONFIG_STORE_DIR"
+
+func pnpmStore(home string, env map[string]string) string {
+	data := cmp.Or(env["XDG_DATA_HOME"], filepath.Join(home, ".local/share"))
+	return cmp.Or(env[pnpmStoreVariable], filepath.Join(cmp.Or(env["PNPM_HOME"], filepath.Join(data, "pnpm")), "store"))
 }
 
 // goModules returns Go's module cache, without the time that asking Go would take.

@@ -1,9 +1,9 @@
 package sandbox
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -45,7 +45,7 @@ func mountLayers(layers []layer) error {
 func mountLayer(l layer) {
 	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
 	for _, store := range []string{layersFolder, "/tmp/.apx-layers"} {
-		folder := fmt.Sprintf("%s/%.8x", store, sha256.Sum256([]byte(l.Name)))
+		folder := filepath.Dir(WrittenOver(store, l.Name))
 		// A volatile layer does not wait for the whole disk as it ends, and leaves a mark that would stop the next.
 		if os.RemoveAll(folder+"/work") != nil || os.MkdirAll(folder+"/upper", 0o755) != nil || os.Mkdir(folder+"/work", 0o700) != nil {
 			continue

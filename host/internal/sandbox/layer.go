@@ -3,6 +3,8 @@ package sandbox
 // Layers, which let a program write over a folder of the user's that stays as it is.
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 )
@@ -34,4 +36,9 @@ func (v *view) finishLayers(store string) {
 	if v.layers = v.layers[:min(len(v.layers), maxLayers)]; len(v.layers) > 0 && store != "" {
 		v.mount(layersFolder, filepath.Clean(store), writable)
 	}
+}
+
+// WrittenOver returns the folder of StandIn.Layers that has what was written over a borrowed source.
+func WrittenOver(store, source string) string {
+	return fmt.Sprintf("%s/%.8x/upper", store, sha256.Sum256([]byte(source)))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/secret"
 )
@@ -68,6 +69,9 @@ func (b Box) Variables(env map[string]string, patterns []string) map[string]stri
 		if inside[name] == "" && b.Cache != "" {
 			inside[name] = filepath.Join(b.Cache, strings.ToLower(name))
 		}
+	}
+	if store := pnpmStore(b.Home, env); files.IsThere(store) {
+		inside[pnpmStoreVariable] = store
 	}
 	inside["TMPDIR"] = "/tmp"
 	inside[InsideVariable] = b.Secret

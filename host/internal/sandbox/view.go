@@ -307,10 +307,13 @@ func (v *view) open(path string) (*os.File, error) {
 
 // copyMethod makes a plain file where it can, since a mount cannot be replaced. In a real folder that would write the original.
 func (v *view) copyMethod(path string) string {
-	if v.accessTo(filepath.Dir(path)).showsHost() {
-		return "--bind-data"
+	switch {
+	case !v.accessTo(filepath.Dir(path)).showsHost():
+		return "--file"
+	case insideAny(path, v.untrusted): // An edit to one of the project's files would be lost unnoticed.
+		return "--ro-bind-data"
 	}
-	return "--file"
+	return "--bind-data"
 }
 
 // makeState makes the folders and the seeds that do not exist yet.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
@@ -46,7 +47,16 @@ func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change,
 	if err != nil {
 		return worktree.Change{}, err
 	}
-	return w.Change(ctx)
+	change, err := w.Change(ctx)
+	if err != nil || w.Direct == nil || w.Claim() != nil {
+		return change, err
+	}
+	defer w.Release()
+	extras, err := w.Extras(ctx)
+	if names := extras.Paths(); len(names) > 0 {
+		change.Notes = append(change.Notes, "an apply also brings these ignored files, or files in submodules: "+plain.Line(strings.Join(names, ", "), 500))
+	}
+	return change, err
 }
 
 // Applied is what became of a session's change, and the outcome that this had.

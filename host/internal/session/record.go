@@ -70,7 +70,7 @@ const (
 const (
 	// KindSetup is that of a run's setup.
 	KindSetup sdk.FailureKind = "setup"
-	// KindConflict means that the edits of a sandboxed run could not be applied to the user's files.
+	// KindConflict means that the edits of a sandboxed run clash with the user's own work.
 	KindConflict sdk.FailureKind = "conflict"
 )
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -16,6 +17,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 func (w *Worktree) ignoredFile() string { return w.Data("ignored.json") }
@@ -84,9 +86,7 @@ func (w *Worktree) borrowed(ctx context.Context, terms Terms) (borrowed []sandbo
 func (w *Worktree) isOnlyUsers(name string) bool {
 	var ignored untracked.Ignored
 	_ = files.ReadJSON(w.ignoredFile(), &ignored) // It was stored as the copy was made.
-	return slices.ContainsFunc(slices.Concat(ignored.Installed, ignored.Built, ignored.Large, ignored.Skipped), func(folder files.Path) bool {
-		return paths.Inside(string(folder), name)
-	})
+	return ignored.Holds(name)
 }
 
 // Place returns where a direct copy has its own version of one of the user's paths, or else that path.
@@ -95,4 +95,23 @@ func (w *Worktree) Place(path string) string {
 		return filepath.Join(w.Own.Dir, name)
 	}
 	return path
+}
+
+// writtenLayers returns the installed folders that a sandbox has written over. A cache there does not count, nor a name with a dot in front.
+func (w *Worktree) writtenLayers(ignored untracked.Ignored) (written []string) {
+	for _, name := range wire.Convert[string](ignored.Installed) {
+		upper := sandbox.WrittenOver(w.Data("layers"), paths.Real(filepath.Join(w.Checkout().Dir, name)))
+		_ = filepath.WalkDir(upper, func(path string, entry fs.DirEntry, err error) error { // There need be no layer.
+			switch {
+			case err != nil:
+			case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || untracked.IsCache(path)):
+				return fs.SkipDir
+			case !entry.IsDir() && !strings.HasPrefix(entry.Name(), "."):
+				written = append(written, name)
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return written
 }

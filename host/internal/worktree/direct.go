@@ -8,20 +8,16 @@ package worktree
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/worktree/clone"
-	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
-	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
@@ -32,12 +28,12 @@ const runsIndex = "run-index"
 
 // Direct is what only a direct copy has.
 type Direct struct {
-	// Ignored has the ignored files that were copied in.
-	Ignored []CopiedFile `json:"ignored,omitempty"`
+	// Known has the files outside its change that were copied in, or have been applied.
+	Known []KnownFile `json:"known,omitempty"`
 }
 
-// CopiedFile is one of them, as it was then.
-type CopiedFile struct {
+// KnownFile is one of them, as it was then.
+type KnownFile struct {
 	Path  files.Path      `json:"path"`
 	Stamp untracked.Stamp `json:"stamp"`
 }
@@ -52,7 +48,7 @@ func CreateDirect(ctx context.Context, h home.Home, name, dir string) (*Worktree
 		if err := w.makeFolder(ctx, ""); err != nil {
 			return err
 		}
-		return errors.Join(w.standAsCheckout(ctx), w.copyIgnored(ctx))
+		return errors.Join(w.standAsCheckout(ctx), w.copyIgnored(ctx), w.copyEmptyFolders(ctx), w.keepPrivate(ctx))
 	})
 }
 
@@ -64,6 +60,13 @@ func (w *Worktree) standAsCheckout(ctx context.Context) error {
 	err := errors.Join(files.Swap(w.gitFile("HEAD"), []byte(head+"\n")), os.RemoveAll(w.gitFile("refs/heads/apx")), git.CopyIndex(w.index(), w.gitFile(runsIndex)))
 	if err != nil {
 		return err
+	}
+	for _, name := range []string{"MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"} {
+		if content, err := files.Read(filepath.Join(w.Checkout().GitDir, name)); err == nil { // It is there only while that is under way.
+			if err := files.Swap(w.gitFile(name), content); err != nil {
+				return err
+			}
+		}
 	}
 	objects, err := w.Checkout().OwnObjects()
 	if err != nil {
@@ -77,14 +80,16 @@ func (w *Worktree) standAsCheckout(ctx context.Context) error {
 	if err := git.CopyIndex(filepath.Join(user.GitDir, "index"), temporary.Join("index")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	own := w.Own.Dense().WithIndex(w.gitFile(runsIndex))
 	staged, err := user.Output(ctx, "write-tree", "--missing-ok")
 	if err != nil { // An index with conflicts has no tree.
-		staged = w.Snapshot.UsersCommit
+		entries, err := user.List(ctx, "ls-files", "--stage", "-z")
+		return errors.Join(err, os.Remove(w.gitFile(runsIndex)), own.Feed(ctx, entries, "update-index", "-z", "--index-info"))
 	}
 	if staged == w.StartTree {
 		return nil
 	}
-	return w.Own.Dense().WithIndex(w.gitFile(runsIndex)).Run(ctx, "read-tree", "--reset", staged)
+	return own.Run(ctx, "read-tree", "--reset", staged)
 }
 
 // copyIgnored passes over a file that it cannot read, as the run could not either.
@@ -105,127 +110,51 @@ func (w *Worktree) copyIgnored(ctx context.Context) error {
 		}
 		if err == nil {
 			copied = append(copied, name)
-			w.Direct.Ignored = append(w.Direct.Ignored, CopiedFile{Path: files.Path(name), Stamp: untracked.StampOf(own)})
+			w.Direct.Known = append(w.Direct.Known, KnownFile{Path: files.Path(name), Stamp: untracked.StampOf(own)})
 		}
 	}
+	w.Settings = wire.Convert[files.Path](untracked.SettingsAmong(w.Own.Dir, copied))
 	return w.leaveOut(copied)
 }
 
-// Extras are the edits of a direct copy that its change cannot have: those to ignored files, and those in submodules.
-type Extras struct {
-	// Edits have their sources in the copy, where they must stay.
-	Edits []swap.Edit
-	// Conflicts are files in submodules that the user has changed too. Notes are about ignored files that do not arrive.
-	Conflicts, Notes []string
-}
-
-// Extras returns those that the checkout does not have yet. Any other worktree has none. The caller has the claim.
-func (w *Worktree) Extras(ctx context.Context) (extras Extras, err error) {
-	if has, err := w.HasFolder(); w.Direct == nil || !has {
-		return extras, err
-	}
-	contents, err := w.Snapshot.Contents()
-	if err != nil {
-		return extras, err
-	}
-	ignored, err := untracked.ListIgnored(ctx, w.Own, "")
-	if err != nil {
-		return extras, err
-	}
-	err = eachSubmodule(w.clone(), contents, func(c clone.Clone, inner snapshot.Contents) error {
-		if !c.IsAttached() {
-			return nil
-		}
-		prefix, _ := paths.Relative(w.Own.Dir, c.Own.Dir)
-		more, err := untracked.ListIgnored(ctx, c.Own, prefix)
-		ignored = append(ignored, more...)
-		return errors.Join(err, w.addSubmoduleEdits(ctx, &extras, c, inner, prefix))
-	})
-	if err != nil {
-		return extras, err
-	}
-	return extras, w.addIgnoredEdits(ctx, &extras, ignored)
-}
-
-func (w *Worktree) addEdit(extras *Extras, name string, isUsersAsBefore bool) (isAdded bool) {
-	own := filepath.Join(w.Own.Dir, name)
-	if untracked.AreSame(own, filepath.Join(w.Checkout().Dir, name)) {
-		return true
-	}
-	// A file behind a link is none of the copy's.
-	if stamp := untracked.StampOf(own); stamp == (untracked.Stamp{}) || stamp.Mode.IsDir() || paths.Real(filepath.Dir(own)) != filepath.Dir(own) {
-		own = ""
-	}
-	if isUsersAsBefore {
-		extras.Edits = append(extras.Edits, swap.Edit{Path: name, Source: own, Replaces: true})
-	}
-	return isUsersAsBefore
-}
-
-func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clone.Clone, start snapshot.Contents, prefix string) error {
-	changedIn := func(repo git.Repo) ([]git.Difference, error) {
-		found, err := repo.ReadFiles(ctx, git.Omit{})
-		if err != nil {
-			return nil, err
-		}
-		return repo.Differences(ctx, start.Tree, found.Tree)
-	}
-	runs, err := changedIn(c.Own)
-	if err != nil || len(runs) == 0 {
-		return err
-	}
-	objects, err := c.User.OwnObjects()
+// copyEmptyFolders makes those that git has no record of, such as one for logs.
+func (w *Worktree) copyEmptyFolders(ctx context.Context) error {
+	ignored, err := w.ignoredInCheckout(ctx)
 	if err != nil {
 		return err
 	}
-	users, err := changedIn(c.User.WithObjects(filepath.Join(c.Own.GitDir, "objects"), objects))
-	for _, d := range runs {
-		name := filepath.Join(prefix, d.Path)
-		if (d.Old.IsFile() || d.New.IsFile()) && !w.addEdit(extras, name, !slices.Contains(git.Paths(users), d.Path)) {
-			extras.Conflicts = append(extras.Conflicts, name)
-		}
-	}
-	return err
-}
-
-// addIgnoredEdits takes what git ignores in the copy now.
-func (w *Worktree) addIgnoredEdits(ctx context.Context, extras *Extras, ignored []string) error {
-	inCheckout, err := w.ignoredInCheckout(ctx)
-	stamps := map[string]untracked.Stamp{}
-	var installed, overtaken []string
-	for _, name := range ignored {
-		_ = filepath.WalkDir(filepath.Join(w.Own.Dir, name), func(path string, entry fs.DirEntry, err error) error { // A sandbox's folders can be read.
-			name := path[len(w.Own.Dir)+1:]
-			switch {
-			case err != nil:
-			case entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink:
-				stamps[name] = untracked.Stamp{}
-			case untracked.IsCache(path):
-				return fs.SkipDir
-			case entry.IsDir() && (untracked.IsInstalled(path) || slices.Contains(inCheckout.Skipped, files.Path(name))):
-				if inner, _ := files.Names(path); len(inner) > 0 {
-					installed = append(installed, name)
-				}
+	root := w.Checkout().Dir
+	entries, err := w.Checkout().List(ctx, "ls-files", "--others", "--directory", "-z")
+	for _, top := range slices.DeleteFunc(entries, func(entry string) bool { return !strings.HasSuffix(entry, "/") }) {
+		_ = filepath.WalkDir(filepath.Join(root, top), func(path string, entry fs.DirEntry, err error) error { // What cannot be read is left out.
+			if err != nil || !entry.IsDir() {
+				return nil
+			}
+			name := path[len(root)+1:]
+			if entry.Name() == ".git" || path == paths.Real(string(w.home)) || ignored.Holds(name) || untracked.IsCache(path) || untracked.MakeFolder(w.Own.Dir, name) != nil {
 				return fs.SkipDir
 			}
 			return nil
 		})
 	}
-	for _, file := range w.Direct.Ignored {
-		stamps[string(file.Path)] = file.Stamp
+	return err
+}
+
+// uncommitted returns the user's uncommitted work, as it was at the start.
+func (w *Worktree) uncommitted(ctx context.Context) ([]git.Difference, error) {
+	if w.Snapshot.Commit == w.Snapshot.UsersCommit {
+		return nil, nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(stamps)) {
-		before := stamps[name]
-		isChanged := untracked.StampOf(filepath.Join(w.Own.Dir, name)) != before
-		if isChanged && !w.addEdit(extras, name, untracked.StampOf(filepath.Join(w.Checkout().Dir, name)) == before) {
-			overtaken = append(overtaken, name)
+	return w.Own.Differences(ctx, w.Snapshot.UsersCommit, w.StartTree)
+}
+
+// keepPrivate has a file such as an untracked key stay unreadable to others, wherever the run moves it.
+func (w *Worktree) keepPrivate(ctx context.Context) error {
+	differences, err := w.uncommitted(ctx)
+	for _, d := range differences {
+		if d.New.IsRegular() {
+			err = errors.Join(err, untracked.NarrowMode(filepath.Join(w.Own.Dir, d.Path), filepath.Join(w.Checkout().Dir, d.Path)))
 		}
-	}
-	if len(installed) > 0 {
-		extras.Notes = append(extras.Notes, fmt.Sprintf("what the run has installed or built in %s stays out of your files; do that again there", list(installed)))
-	}
-	if len(overtaken) > 0 {
-		extras.Notes = append(extras.Notes, "these ignored files changed both in the run and in your own files, where they stay as they are: "+list(overtaken))
 	}
 	return err
 }

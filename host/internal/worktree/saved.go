@@ -200,7 +200,7 @@ func (w *Worktree) formerSubmodules(nested []string) (former []string, err error
 func (w *Worktree) withoutWhatIsNoWork(differences []git.Difference, omit git.Omit, foreign []string) ([]git.Difference, map[string]git.Entry) {
 	for _, d := range differences {
 		path := filepath.Join(w.Own.Dir, d.Path)
-		if d.New.Mode == git.ModeLink && untracked.LeadsTo(path, w.Checkout().Dir) && !untracked.LeadsTo(path, w.Own.Dir) {
+		if w.Direct == nil && d.New.Mode == git.ModeLink && untracked.LeadsTo(path, w.Checkout().Dir) && !untracked.LeadsTo(path, w.Own.Dir) {
 			foreign = append(foreign, d.Path)
 		}
 	}

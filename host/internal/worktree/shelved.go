@@ -19,8 +19,8 @@ import (
 
 // shelvedOutside looks in the run's own repository, for a stash or a branch that it has left behind.
 func (w *Worktree) shelvedOutside(ctx context.Context) ([]string, error) {
-	if moves, _ := files.Read(w.gitFile("logs/HEAD")); strings.Count(string(moves), "\n") == 1 {
-		return nil, nil // HEAD has never moved, as it does for a commit or a stash.
+	if moves, _ := files.Read(w.gitFile("logs/HEAD")); strings.Count(string(moves), "\n") == 1 && !files.IsThere(w.gitFile("logs/refs/stash")) {
+		return nil, nil // HEAD has never moved, as it does for a commit.
 	}
 	commit, err := firstOwn(ctx, w.Own, []string{"^" + w.Start, "^HEAD"}, "--branches", "--glob=refs/stas[h]")
 	if commit == "" {

@@ -91,7 +91,7 @@ func New(ctx context.Context, a Attempt) (*Confinement, error) {
 	c.addCLI(a, needs)
 	setting := &a.Plugin.Setting
 	configured := slices.Collect(maps.Keys(a.Plugin.Settings.Env))
-	setting.Env = c.cli.Variables(setting.Env, slices.Concat(c.commandVariables, needs.Variables, configured))
+	setting.Env = c.variables(setting.Env, slices.Concat(needs.Variables, configured))
 	if c.cli.Keys.AreRelayed() {
 		maps.Copy(setting.Env, needs.SetEnv)
 		c.cli.Files = needs.Files
@@ -215,5 +215,14 @@ func (c *Confinement) Summarize(ctx context.Context, env map[string]string) (san
 
 // CommandVariables returns this process's variables as far as a setup or a check gets them.
 func (c *Confinement) CommandVariables() map[string]string {
-	return c.command.Variables(c.command.Outside, c.commandVariables)
+	return c.variables(c.command.Outside, nil)
+}
+
+// variables returns those that enter: the user's, and any that a pattern names.
+func (c *Confinement) variables(env map[string]string, patterns []string) map[string]string {
+	inside := c.command.Variables(env, slices.Concat(c.commandVariables, patterns))
+	if len(c.command.Hosts) == 0 && inside["UV_OFFLINE"] == "" { // uv builds a copy anew, and would not make do with its cache.
+		inside["UV_OFFLINE"] = "1"
+	}
+	return inside
 }

@@ -5,10 +5,15 @@ package confine
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -44,6 +49,43 @@ func (c *Confinement) addKeys(a Attempt, needs sdk.Needs) {
 	if c.Credential = session.Inside; keys.AreRelayed() && !isAnyInside {
 		c.Credential = session.Outside
 	}
+}
+
+// filesToMask returns names in a project: the .env files that a CLI may load, and any other of those or of some settings that has a key.
+func (c *Confinement) filesToMask(root, working string, settings []files.Path) (names []string) {
+	const largest = 64 << 10
+	if len(c.Secrets) == 0 {
+		return nil
+	}
+	for _, name := range append(envFilesIn(root, working), wire.Convert[string](settings)...) {
+		if folder := filepath.Dir(name); strings.HasPrefix(filepath.Base(name), ".env") && (folder == "." || folder == working) {
+			names = append(names, name)
+		} else if path := filepath.Join(root, name); files.Size(path) <= largest {
+			if text, _ := files.Read(path); c.command.Keys.WithoutKeys(string(text)) != string(text) { // It may be gone.
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// envFilesIn looks down from a project's top and from its working folder, and no further than takes a moment.
+func envFilesIn(root, working string) (names []string) {
+	const mostEntries = 3000
+	waiting := slices.Compact([]string{".", working})
+	for next, seen := 0, 0; next < len(waiting) && (next < 2 || seen < mostEntries); next++ {
+		entries, _ := os.ReadDir(filepath.Join(root, waiting[next])) // A run cannot read it either.
+		seen += len(entries)
+		for _, entry := range entries {
+			name := filepath.Join(waiting[next], entry.Name())
+			if !entry.IsDir() && (strings.HasPrefix(entry.Name(), ".env") || strings.HasSuffix(name, ".env")) {
+				names = append(names, name)
+			} else if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && entry.Name() != "node_modules" {
+				waiting = append(waiting, name)
+			}
+		}
+	}
+	return names
 }
 
 // addLogins has one for each file that the CLI can write, and for each copy of which some fields last.

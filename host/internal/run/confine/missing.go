@@ -18,6 +18,9 @@ import (
 // It never proposes a file of credentials, which a program could name on purpose.
 func (c *Confinement) NoteMissing(output string) {
 	const most = 5
+	if len(c.command.Hosts) == 0 && strings.Contains(output, "because the network was disabled") { // These are uv's words.
+		c.dir.AddRefusal("a download by uv; --allow-host pypi.org --allow-host files.pythonhosted.org allows it")
+	}
 	if c.last == nil || !strings.Contains(output, "/") {
 		return
 	}

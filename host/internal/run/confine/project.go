@@ -17,7 +17,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree/guard"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
-	"github.com/apx-runtimes/apx/sdk"
 )
 
 // projectFolder has the pins, and the agents with their levels.
@@ -34,7 +33,10 @@ func (c *Confinement) addRepository(ctx context.Context, box *sandbox.Box) error
 	if holds(layout.Root, box.Dir) && !holds(layout.Root, box.Home) { // Otherwise its history has the home's files.
 		box.Read = slices.Concat(box.Read, layout.History, []string{layout.Root})
 	}
-	box.Masked = slices.Concat(sdk.FindFiles(box.Dir, ".env*"), sdk.FindFiles(c.root, ".env*"))
+	working, _ := paths.Relative(c.root, paths.Real(box.Dir)) // A worktree is elsewhere.
+	for _, name := range c.filesToMask(c.root, filepath.Clean(working), nil) {
+		box.Masked = append(box.Masked, filepath.Join(c.root, name))
+	}
 	addGitSettings(box, layout.Settings)
 	return err
 }
@@ -71,11 +73,9 @@ func (c *Confinement) addCopy(ctx context.Context, box *sandbox.Box, isSetup boo
 		loan.Places = append(loan.Places, checkout)
 	}
 	c.moveWritesToCopy(ctx, box, &loan.StandIn)
-	for _, folder := range []string{".", w.Snapshot.Prefix} {
-		for _, file := range sdk.FindFiles(filepath.Join(w.Path(), folder), ".env*") {
-			for _, place := range loan.Places {
-				box.Masked = append(box.Masked, filepath.Join(place, folder, filepath.Base(file)))
-			}
+	for _, name := range c.filesToMask(w.Path(), filepath.Clean(w.Snapshot.Prefix), w.Settings) {
+		for _, place := range loan.Places {
+			box.Masked = append(box.Masked, filepath.Join(place, name))
 		}
 	}
 	box.StandIn = &loan.StandIn

@@ -8,14 +8,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
+	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Waiting claims the copy that an earlier attempt has left, if that has edits that are yet to arrive. Otherwise it returns nil.
@@ -55,36 +61,78 @@ type Ending struct {
 	Redact  func(string) string
 }
 
+var errStashed = errors.New("the run has left your uncommitted work in its stash")
+
 // Deliver applies the edits, all or nothing. If it cannot, the attempt is no success. It returns what the user should know.
 func (e Ending) Deliver(ctx context.Context) (notes []string) {
-	w := e.Copy
-	err := w.Save(ctx)
-	var extras worktree.Extras
-	if err == nil {
-		extras, err = w.Extras(ctx)
-	}
-	applies, _ := w.Applies() // Applying reports an error.
-	notes = append(extras.Notes, w.SavedChange().Notes...)
-	if err == nil && len(w.Saved.Files)+len(extras.Edits)+len(extras.Conflicts)+len(applies) > 0 {
-		result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{})[0]
-		notes, err = result.Notes, result.Err
-	}
-	if conflict, isConflict := errors.AsType[*apply.ConflictError](err); isConflict {
+	notes, err := e.apply(ctx)
+	conflict, isConflict := errors.AsType[*apply.ConflictError](err)
+	switch {
+	case isConflict:
 		next := fmt.Sprintf("`apx session apply --conflicts %s` merges them, with markers", e.Record.ID)
 		if conflict.InTheWay {
 			next = fmt.Sprintf("move those files away, and run `apx session apply %s`", e.Record.ID)
 		}
-		return append(notes, e.keep(session.Failed, "they conflict with your own files: "+strings.Join(conflict.Details, ", "), next)...)
-	}
-	if err != nil {
-		return append(notes, e.keep(session.Failed, strings.TrimPrefix(err.Error(), "nothing was applied: "), e.applyByHand())...)
-	}
-	if len(w.Saved.Stranded) > 0 {
-		e.Record.Worktree = w.Path()
-	} else {
-		_ = w.Remove(ctx) // Prune deletes what stays behind.
+		return append(notes, e.keep(session.Failed, session.KindConflict, "they conflict with your own files: "+strings.Join(conflict.Details, ", "), next)...)
+	case errors.Is(err, errStashed):
+		next := fmt.Sprintf("`apx session send %s 'Restore the stash'` has the run go on", e.Record.ID)
+		return append(notes, e.keep(session.Failed, session.KindConflict, err.Error(), next)...)
+	case err != nil:
+		next := "mend that in " + home.Abbreviate(e.Copy.Path()) + " or in your files; then " + e.applyByHand()
+		return append(notes, e.keep(session.Failed, sdk.KindRuntime, strings.TrimPrefix(err.Error(), "nothing was applied: "), next)...)
+	case len(e.Copy.Saved.Stranded) > 0:
+		e.Record.Worktree = e.Copy.Path()
+	default:
+		_ = e.Copy.Remove(ctx) // Prune deletes what stays behind.
 	}
 	return notes
+}
+
+// apply first keeps each file that would exist nowhere afterwards.
+func (e Ending) apply(ctx context.Context) (notes []string, err error) {
+	w, dir := e.Copy, session.Dir(e.Home, e.Record.ID)
+	if err := w.Save(ctx); err != nil {
+		return nil, err
+	}
+	extras, err := w.Extras(ctx)
+	if err != nil {
+		return nil, err
+	}
+	discarded, err := w.Discarded(ctx, extras)
+	if discarded.IsStashed {
+		return nil, errStashed
+	}
+	applies, appliesErr := w.Applies()
+	if err := errors.Join(err, appliesErr, keepCopies(w.Checkout().Dir, discarded.Files, dir.Discarded()), keepCopies(w.Path(), extras.Overtaken, dir.Overtaken())); err != nil {
+		return nil, err
+	}
+	notes = append(extras.Notes, w.SavedChange().Notes...)
+	if len(w.Saved.Files)+len(extras.Paths())+len(applies) > 0 {
+		result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{})[0]
+		if notes = result.Notes; result.Err != nil {
+			return notes, result.Err
+		}
+	}
+	if files.IsThere(dir.Overtaken()) {
+		notes = append(notes, "the run's versions of those ignored files are in "+home.Abbreviate(dir.Overtaken()))
+	}
+	if files.IsThere(dir.Discarded()) {
+		names := plain.Line(strings.Join(discarded.Files, ", "), 300)
+		notes = append(notes, fmt.Sprintf("the run has deleted or undone files that no commit has: %s; yours are kept in %s", names, home.Abbreviate(dir.Discarded())))
+	}
+	return notes, nil
+}
+
+// keepCopies passes over a name that is no file or link under root, or that is behind a link.
+func keepCopies(root string, names []string, folder string) (err error) {
+	for _, name := range names {
+		from, to := filepath.Join(root, name), filepath.Join(folder, name)
+		stamp := untracked.StampOf(from)
+		if stamp != (untracked.Stamp{}) && stamp.Mode.Type()&^fs.ModeSymlink == 0 && paths.Real(filepath.Dir(from)) == filepath.Dir(from) {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(to), files.PrivateDir), untracked.Duplicate(from, to))
+		}
+	}
+	return err
 }
 
 // Keep is for a recovery, which may come at any later time, and so applies nothing. It returns what the user should know.
@@ -97,22 +145,20 @@ func (e Ending) Keep(ctx context.Context) (notes []string) {
 		_ = e.Copy.Remove(ctx) // Prune deletes what stays behind.
 		return notes
 	}
-	return append(notes, e.keep(session.Interrupted, "its supervisor died first", e.applyByHand())...)
+	return append(notes, e.keep(session.Interrupted, "", "its supervisor died first", e.applyByHand())...)
 }
 
 func (e Ending) applyByHand() string { return "`apx session apply " + e.Record.ID + "` brings them in" }
 
 // keep gives the attempt a status, unless it has failed for a reason of its own.
-func (e Ending) keep(status session.Status, reason, next string) (notes []string) {
+func (e Ending) keep(status session.Status, kind sdk.FailureKind, reason, next string) (notes []string) {
 	r := e.Record
 	r.Worktree = e.Copy.Path()
 	message := plain.Line(e.Redact("none of its edits has reached your files, because "+reason), 1000)
 	if r.Status != session.Completed {
 		return []string{message + "; " + next}
 	}
-	if r.Status, r.Error, r.Blocked, e.Journal.Hint = status, message, "", next; status == session.Failed {
-		r.ErrorKind = session.KindConflict
-	}
+	r.Status, r.ErrorKind, r.Error, r.Blocked, e.Journal.Hint = status, kind, message, "", next
 	r.Outcome = r.OwnOutcome()
 	return nil
 }

@@ -101,6 +101,10 @@ func applyTogether(ctx context.Context, h home.Home, items []*item, options Opti
 		switch {
 		case err == nil && it.result.Err == nil:
 			it.result.Notes = slices.Concat(it.result.Notes, it.merged.notes(), it.extras.Notes)
+			it.result.Conflicted = append(it.result.Conflicted, swap.Paths(it.extras.Marked)...)
+			for _, edit := range it.extras.Edits {
+				it.result.Files = append(it.result.Files, git.Lines{Path: edit.Path})
+			}
 		case isStuck:
 			*it.result = Result{Checkout: it.result.Checkout, Files: []git.Lines{}, Notes: it.result.Notes, Err: err}
 		case it.result.Err == nil:
@@ -164,9 +168,13 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 	if it.extras, err = it.Extras(ctx); err != nil {
 		return err
 	}
-	if len(it.extras.Conflicts) > 0 {
-		return &ConflictError{Details: it.extras.Conflicts, InTheWay: true}
+	if len(it.extras.Unmergeable) > 0 {
+		return &ConflictError{Details: it.extras.Unmergeable, InTheWay: true}
 	}
+	if len(it.extras.Marked) > 0 && !options.Conflicts {
+		return &ConflictError{Details: swap.Paths(it.extras.Marked)}
+	}
+	it.extras.Edits = append(it.extras.Edits, it.extras.Marked...)
 	change := it.SavedChange()
 	if t.borrow(change); t.listing != nil && len(applies) == 0 {
 		if fits, err := t.fits(ctx, change); err != nil || fits {
@@ -211,7 +219,7 @@ func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, 
 	// An entry with no files still tells that the user has seen the notes on what is left out.
 	noteAll := func() {
 		for _, it := range items {
-			if err := it.NoteApply(it.entry); err != nil {
+			if err := errors.Join(it.NoteApply(it.entry), it.NoteExtras(it.extras)); err != nil {
 				notes = append(notes, fmt.Sprintf("that %s was applied could not be noted (%v), so a later apply of it may conflict", it.Name, err))
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
 )
 
@@ -61,6 +62,12 @@ func (t *target) export(ctx context.Context, differences []git.Difference, items
 		}
 		if err := t.finishFile(ctx, d, labels[d.Path], filepath.Join(dir, d.Path)); err != nil {
 			return nil, err
+		}
+		// Git does not record that a new file, such as a key, is private.
+		if last := items[len(items)-1]; last.Direct != nil && !d.Old.IsFile() {
+			if err := untracked.NarrowMode(filepath.Join(dir, d.Path), filepath.Join(last.Path(), d.Path)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return edits, nil

@@ -118,7 +118,7 @@ func (j *Judge) Unapplied(ctx context.Context, w *worktree.Worktree) (bool, erro
 	if err != nil || change.Unclear != "" || len(change.Stranded) > 0 || len(change.Ignored)+len(change.Copies) > 0 && len(applies) == 0 {
 		return true, err
 	}
-	if extras, err := w.Extras(ctx); err != nil || len(extras.Edits)+len(extras.Conflicts) > 0 {
+	if extras, err := w.Extras(ctx); err != nil || len(extras.Paths()) > 0 {
 		return true, err
 	}
 	missing, isDoubtful, err := j.missing(ctx, w, change, applies, everywhere)

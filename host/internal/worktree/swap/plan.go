@@ -23,6 +23,14 @@ type Edit struct {
 	Replaces bool
 }
 
+// Paths returns that of each edit.
+func Paths(edits []Edit) (paths []string) {
+	for _, edit := range edits {
+		paths = append(paths, edit.Path)
+	}
+	return paths
+}
+
 // InTheWayError lists the files that the edits do not cover, and yet would destroy or pass through.
 type InTheWayError struct{ Details []string }
 

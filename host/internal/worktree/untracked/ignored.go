@@ -3,15 +3,11 @@ package untracked
 // What a sandbox needs of a checkout's ignored files.
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -40,7 +36,7 @@ type Ignored struct {
 
 // ListIgnored lists the ignored files of a repository, with a folder in place of all that it holds. Each name starts with prefix.
 func ListIgnored(ctx context.Context, repo git.Repo, prefix string) (names []string, err error) {
-	entries, err := repo.List(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "--no-empty-directory", "-z")
+	entries, err := repo.List(ctx, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
 	last := "\x00"
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry, last) { // Git may list a folder, and then what it holds.
@@ -91,48 +87,7 @@ func (i *Ignored) Add(root, name, omitted string) {
 	}
 }
 
-// Stamp tells one version of a file from another. It is zero for a file that is missing.
-type Stamp struct {
-	Size     int64       `json:"size"`
-	Mode     fs.FileMode `json:"mode"`
-	Modified int64       `json:"modified"`
-}
-
-// StampOf follows no link, and goes by no time for one.
-func StampOf(path string) Stamp {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return Stamp{}
-	}
-	if !info.Mode().IsRegular() {
-		return Stamp{Size: info.Size(), Mode: info.Mode()}
-	}
-	return Stamp{Size: info.Size(), Mode: info.Mode(), Modified: info.ModTime().UnixNano()}
-}
-
-// Duplicate makes a new file or link that is like another in all that a Stamp has.
-func Duplicate(from, to string) error {
-	if target, err := os.Readlink(from); err == nil {
-		return os.Symlink(target, to)
-	}
-	stamp := StampOf(from)
-	if err := files.Clone(from, to); err != nil {
-		return err
-	}
-	return errors.Join(os.Chmod(to, stamp.Mode.Perm()), os.Chtimes(to, time.Time{}, time.Unix(0, stamp.Modified)))
-}
-
-// AreSame tells whether two files or links have the same mode and content, or are both missing.
-func AreSame(one, other string) bool {
-	a, b := StampOf(one), StampOf(other)
-	if a.Size != b.Size || a.Mode != b.Mode || a == (Stamp{}) {
-		return a == b
-	}
-	if target, err := os.Readlink(one); err == nil {
-		others, _ := os.Readlink(other) // It is a link too.
-		return target == others
-	}
-	first, err := files.Read(one)
-	second, otherErr := files.Read(other)
-	return err == nil && otherErr == nil && bytes.Equal(first, second)
+// Holds tells that a name is in one of those that are not copied.
+func (i *Ignored) Holds(name string) bool {
+	return slices.ContainsFunc(slices.Concat(i.Installed, i.Built, i.Large, i.Skipped), func(folder files.Path) bool { return paths.Inside(string(folder), name) })
 }
