@@ -85,7 +85,7 @@ func BenchmarkSandbox(b *testing.B) {
 func timeSandbox(b *testing.B, u *user, args ...string) {
 	times := map[string][]time.Duration{}
 	for b.Loop() {
-		for _, flag := range []string{"--no-sandbox", "--sandbox"} {
+		for _, flag := range slices.Repeat([]string{"--no-sandbox", "--sandbox"}, 21) { // One turn in a large repository says little.
 			began := time.Now()
 			u.apx(append(args, flag)...)
 			times[flag] = append(times[flag], time.Since(began))

@@ -84,6 +84,18 @@ func TestTheProjectsOwnFilesHaveNoKeyEither(t *testing.T) {
 	u.want(u.apx("run", "-r", "script", "--sandbox", "cat settings.local; echo more 2>&1 >>settings.local; true"), "apx-placeholder", "Read-only")
 }
 
+func TestAPoolsTaskUsesItsWorkersKeyAndNeverSeesIt(t *testing.T) {
+	worker := newSandboxUser(t)
+	worker.newProvider(t)
+	team := newTeam(t)
+	team.startWorker(worker)
+
+	output := team.apx("run", "--pool", "team", "-r", "script", "--json",
+		`grep -rlsE 'users-rea[l]' /proc/[0-9]*/environ ~; curl -s -H "Authorization: Bearer $KEY" $BASE/ask`)
+
+	team.want(output, `"output": "true"`, `"credential": "outside"`)
+}
+
 func TestNoOtherKeyReachesTheProvider(t *testing.T) {
 	u := newSandboxUser(t)
 	url, requests := u.newProvider(t)

@@ -15,6 +15,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/internal/scratch"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // sweep deletes what belongs to no session: the leftovers of runs that died before they had a record, and of prunes that were stopped.
@@ -33,6 +35,7 @@ func (p *pruner) sweep(ctx context.Context) error {
 			_ = os.Remove(path) // The next prune tries again.
 		}
 	}
+	p.sweepBuildCaches()
 	if err := errors.Join(p.sweepRunFolders(recorded), snapshot.Sweep(ctx, p.Home)); err != nil {
 		return err
 	}
@@ -41,6 +44,16 @@ func (p *pruner) sweep(ctx context.Context) error {
 	}
 	_ = files.Write(p.sweptFile(), nil, files.PrivateFile) // else the next prune sweeps too
 	return nil
+}
+
+// sweepBuildCaches deletes those of the projects that have had no sandbox for a month, whatever is selected.
+func (p *pruner) sweepBuildCaches() {
+	const month = 30 * 24 * time.Hour
+	for _, folder := range sdk.FindFiles(p.Home.Path("cache", "sandbox"), "*") {
+		if info, err := os.Stat(folder); err == nil && time.Since(info.ModTime()) > month {
+			_ = scratch.RemoveAll(folder) // The next prune tries again.
+		}
+	}
 }
 
 // largeHome is how many records make a sweep, which lists them all, too slow for every prune that has nothing to delete.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -326,6 +327,7 @@ func (b Box) makeState() error {
 			return fmt.Errorf("a folder for the sandbox cannot be made: %w", err)
 		}
 	}
+	_ = os.Chtimes(b.Cache, time.Time{}, time.Now()) // This tells that it is in use, if there is one.
 	for path, text := range b.Seeds {
 		if !filepath.IsAbs(path) || files.IsThere(path) {
 			continue
