@@ -17,7 +17,7 @@ func TestRealProjectsPassTheirTestsInTheSandbox(t *testing.T) {
 		"python": {".venv/bin/python -m pytest -q", " passed"},
 		"node":   {"npx tape 'test/*.js'", "# ok"},
 		"rust":   {"cargo test --lib", "test result: ok"},
-		"java":   {"mvn --batch-mode test", "Tests run: 1, Failures: 0"},
+		"java":   {"mvn --batch-mode test", "Tests run: 372, Failures: 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

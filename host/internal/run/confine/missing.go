@@ -19,7 +19,7 @@ import (
 func (c *Confinement) NoteMissing(output string) {
 	const most = 5
 	if len(c.command.Hosts) == 0 && strings.Contains(output, "because the network was disabled") { // These are uv's words.
-		c.dir.AddRefusal("a download by uv; --allow-host pypi.org --allow-host files.pythonhosted.org allows it")
+		c.dir.AddRefusal("a download by uv; --allow-host with the hosts of your package index allows it")
 	}
 	if c.last == nil || !strings.Contains(output, "/") {
 		return

@@ -1,7 +1,7 @@
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>example</groupId>
-  <artifactId>shop</artifactId>
+  <artifactId>commons-cli</artifactId>
   <version>1</version>
   <properties>
     <maven.compiler.source>8</maven.compiler.source>

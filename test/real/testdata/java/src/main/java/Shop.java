@@ -1,5 +1,0 @@
-class Shop {
-    static int total(int price, int count) {
-        return price * count;
-    }
-}
