@@ -168,6 +168,15 @@ func (r Repo) Answer(ctx context.Context, input string, args ...string) (string,
 	return strings.TrimSuffix(stdout.String(), "\n"), err
 }
 
+// TextOf returns the content of a file's entry. It is empty for any other entry, and for one that cannot be read.
+func (r Repo) TextOf(ctx context.Context, entry Entry) string {
+	var text strings.Builder
+	if entry.IsFile() {
+		_, _ = r.Pipe(ctx, nil, &text, "cat-file", "blob", entry.Object)
+	}
+	return text.String()
+}
+
 // List runs a git command that ends each entry with a NUL.
 func (r Repo) List(ctx context.Context, args ...string) ([]string, error) {
 	output, err := r.Output(ctx, args...)

@@ -135,6 +135,9 @@ func (v *view) addEnvironments(b Box) {
 			environments = append(environments, borrowed.Source)
 		}
 	}
+	if active := b.Outside["VIRTUAL_ENV"]; files.IsThere(filepath.Join(active, "pyvenv.cfg")) {
+		v.addDownloads(active)
+	}
 	for _, environment := range environments {
 		v.addPythonBehind(environment)
 	}

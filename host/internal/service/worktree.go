@@ -54,7 +54,7 @@ func (s Service) Change(ctx context.Context, r session.Record) (worktree.Change,
 	defer w.Release()
 	extras, err := w.Extras(ctx)
 	if names := extras.Paths(); len(names) > 0 {
-		change.Notes = append(change.Notes, "an apply also brings these ignored files, or files in submodules: "+plain.Line(strings.Join(names, ", "), 500))
+		change.Notes = append(change.Notes, "the run has also changed or deleted these ignored files, or files in submodules: "+plain.Line(strings.Join(names, ", "), 500))
 	}
 	return change, err
 }

@@ -74,12 +74,6 @@ func (d RunDir) Schema() string { return d.Path("schema.json") }
 // Denied has the run's versions of the protected files that it changed in the sandbox.
 func (d RunDir) Denied() string { return d.Path("denied") }
 
-// Discarded has the user's uncommitted files that its sandbox's edits have deleted or undone.
-func (d RunDir) Discarded() string { return d.Path("discarded") }
-
-// Overtaken has the run's versions of the ignored files that the user changed meanwhile.
-func (d RunDir) Overtaken() string { return d.Path("overtaken") }
-
 // Secrets has the fingerprints of what was secret when the attempt began.
 func (d RunDir) Secrets() string { return d.Path("secrets.json") }
 

@@ -5,6 +5,7 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,7 +161,7 @@ func (w *Worktree) AcceptSetup(ctx context.Context) error {
 	isRunsOwn := func(path string) bool {
 		return strings.HasSuffix(path, "/") || slices.ContainsFunc(w.Saved.Ignored, func(f SavedFile) bool { return string(f.Path) == path })
 	}
-	if err := w.leaveOut(slices.DeleteFunc(ignored, isRunsOwn)); err != nil {
+	if err := errors.Join(w.leaveOut(slices.DeleteFunc(ignored, isRunsOwn)), w.notePackages()); err != nil {
 		return err
 	}
 	if w.Setup == "" && w.Saved.To == w.StartTree && w.Checkpointed.Commit == w.Start {

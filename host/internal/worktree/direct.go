@@ -18,9 +18,11 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/worktree/clone"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // runsIndex is the index that a sandbox gets of a direct copy. The copy's own keeps every file of its start, even if the run has git ignore one.
@@ -68,6 +70,9 @@ func (w *Worktree) standAsCheckout(ctx context.Context) error {
 			}
 		}
 	}
+	if len(sdk.FindFiles(w.Checkout().GitDir, "rebase-*")) > 0 {
+		w.Notes = append(w.Notes, "the run can edit the files of your rebase, but only you can continue it")
+	}
 	objects, err := w.Checkout().OwnObjects()
 	if err != nil {
 		return err
@@ -84,7 +89,8 @@ func (w *Worktree) standAsCheckout(ctx context.Context) error {
 	staged, err := user.Output(ctx, "write-tree", "--missing-ok")
 	if err != nil { // An index with conflicts has no tree.
 		entries, err := user.List(ctx, "ls-files", "--stage", "-z")
-		return errors.Join(err, os.Remove(w.gitFile(runsIndex)), own.Feed(ctx, entries, "update-index", "-z", "--index-info"))
+		err = errors.Join(err, os.Remove(w.gitFile(runsIndex)), own.Feed(ctx, entries, "update-index", "-z", "--index-info"))
+		return errors.Join(err, own.Run(ctx, "update-index", "-q", "--unmerged", "--refresh"))
 	}
 	if staged == w.StartTree {
 		return nil
@@ -140,21 +146,31 @@ func (w *Worktree) copyEmptyFolders(ctx context.Context) error {
 	return err
 }
 
-// uncommitted returns the user's uncommitted work, as it was at the start.
-func (w *Worktree) uncommitted(ctx context.Context) ([]git.Difference, error) {
-	if w.Snapshot.Commit == w.Snapshot.UsersCommit {
-		return nil, nil
-	}
-	return w.Own.Differences(ctx, w.Snapshot.UsersCommit, w.StartTree)
-}
-
 // keepPrivate has a file such as an untracked key stay unreadable to others, wherever the run moves it.
 func (w *Worktree) keepPrivate(ctx context.Context) error {
-	differences, err := w.uncommitted(ctx)
+	if w.Snapshot.Commit == w.Snapshot.UsersCommit {
+		return nil
+	}
+	differences, err := w.Own.Differences(ctx, w.Snapshot.UsersCommit, w.StartTree)
 	for _, d := range differences {
 		if d.New.IsRegular() {
 			err = errors.Join(err, untracked.NarrowMode(filepath.Join(w.Own.Dir, d.Path), filepath.Join(w.Checkout().Dir, d.Path)))
 		}
 	}
 	return err
+}
+
+// HasStash tells that the run has left one, in its repository or in a submodule.
+func (w *Worktree) HasStash() (has bool) {
+	_ = w.eachClone(func(c clone.Clone, _, _ string) error { // What cannot be read has none.
+		has = has || files.Size(filepath.Join(c.Own.GitDir, "logs/refs/stash")) > 0
+		return nil
+	})
+	return has
+}
+
+// Keepsakes returns a folder of its latest run's, which outlasts the copy.
+func (w *Worktree) Keepsakes(name string) string {
+	runs := append([]string{w.Name}, w.Runs...)
+	return w.home.Path("runs", runs[len(runs)-1], name)
 }

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -29,11 +28,14 @@ type Extras struct {
 	Unmergeable []string
 	// Overtaken are ignored files that the user has changed too, and that stay theirs. Notes are for the user.
 	Overtaken, Notes []string
+	// Committed has an entry for each edit that takes the place of uncommitted work, with the text that a commit has, if any.
+	// An ignored file that is only rewritten has none.
+	Committed map[string]string
 }
 
 // Paths returns those that are waiting to be applied.
 func (e Extras) Paths() []string {
-	return slices.Concat(swap.Paths(e.Edits), swap.Paths(e.Marked), e.Unmergeable)
+	return slices.Concat(swap.Paths(e.Edits), swap.Paths(e.Marked), e.Unmergeable, e.Overtaken)
 }
 
 // Extras returns those that the checkout does not have yet. Any other worktree has none. The caller has the claim.
@@ -41,6 +43,7 @@ func (w *Worktree) Extras(ctx context.Context) (extras Extras, err error) {
 	if has, err := w.HasFolder(); w.Direct == nil || !has || w.isLent() {
 		return extras, err
 	}
+	extras.Committed = map[string]string{}
 	contents, err := w.Snapshot.Contents()
 	if err != nil {
 		return extras, err
@@ -85,12 +88,12 @@ func (w *Worktree) hasDropped(ctx context.Context, submodule string) bool {
 
 // NoteExtras records that they have been applied, so that none comes again after the user has changed or deleted it.
 func (w *Worktree) NoteExtras(extras Extras) error {
-	if len(extras.Edits) == 0 {
+	if len(extras.Paths()) == 0 {
 		return nil
 	}
 	known := slices.Clone(w.Direct.Known)
-	for _, edit := range extras.Edits { // A later entry replaces an earlier one.
-		known = append(known, KnownFile{Path: files.Path(edit.Path), Stamp: untracked.StampOf(filepath.Join(w.Own.Dir, edit.Path))})
+	for _, name := range extras.Paths() { // A later entry replaces an earlier one.
+		known = append(known, KnownFile{Path: files.Path(name), Stamp: untracked.StampOf(filepath.Join(w.Own.Dir, name))})
 	}
 	return w.update(func(w *Worktree) { w.Direct = &Direct{Known: known} })
 }
@@ -109,35 +112,37 @@ func (w *Worktree) editOf(name string) (edit swap.Edit, differs bool) {
 }
 
 func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clone.Clone, start snapshot.Contents, prefix string) error {
-	changedIn := func(repo git.Repo) ([]git.Difference, error) {
-		found, err := repo.ReadFiles(ctx, git.Omit{})
-		if err != nil {
-			return nil, err
-		}
-		return repo.Differences(ctx, start.Tree, found.Tree)
-	}
-	runs, err := changedIn(c.Own)
-	if err != nil || len(runs) == 0 {
+	own, err := c.Own.ReadFiles(ctx, git.Omit{})
+	if err != nil || own.Tree == start.Tree {
 		return err
 	}
 	objects, err := c.User.OwnObjects()
 	if err != nil {
 		return err
 	}
-	users, err := changedIn(c.User.WithObjects(filepath.Join(c.Own.GitDir, "objects"), objects))
-	usersNow, known := map[string]git.Entry{}, w.Direct.stamps()
-	for _, d := range users {
-		usersNow[d.Path] = d.New
+	user := c.User.WithObjects(filepath.Join(c.Own.GitDir, "objects"), objects)
+	users, err := user.ReadFiles(ctx, git.Omit{})
+	if err != nil {
+		return err
 	}
+	runs, err := c.Own.Differences(ctx, start.Tree, own.Tree)
+	now, nowErr := user.Entries(ctx, users.Tree, git.Paths(runs))
+	committed, committedErr := user.Entries(ctx, "HEAD", git.Paths(runs))
+	if err := errors.Join(err, nowErr, committedErr); err != nil {
+		return err
+	}
+	known := w.Direct.stamps()
 	for _, d := range runs {
 		edit, differs := w.editOf(filepath.Join(prefix, d.Path))
-		_, isApplied := known[edit.Path]
-		switch now, isUsersChanged := usersNow[d.Path]; {
+		if now[d.Path].IsFile() && now[d.Path] != committed[d.Path] {
+			extras.Committed[edit.Path] = user.TextOf(ctx, committed[d.Path])
+		}
+		switch _, isApplied := known[edit.Path]; {
 		case !differs || isApplied || !d.Old.IsFile() && !d.New.IsFile():
-		case !isUsersChanged:
+		case now[d.Path] == d.Old:
 			extras.Edits = append(extras.Edits, edit)
-		case d.Old.IsRegular() && d.New.IsRegular() && now.IsRegular() && edit.Source != "":
-			err = errors.Join(err, w.addMerged(ctx, extras, c.Own, d.Old.Object, edit))
+		case d.Old.IsRegular() && d.New.IsRegular() && now[d.Path].IsRegular() && edit.Source != "":
+			err = errors.Join(err, w.addMerged(ctx, extras, c.Own, d.Old, edit))
 		default:
 			extras.Unmergeable = append(extras.Unmergeable, edit.Path)
 		}
@@ -145,18 +150,16 @@ func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clon
 	return err
 }
 
-// addMerged is for a file that both have edited since it was the object base.
-func (w *Worktree) addMerged(ctx context.Context, extras *Extras, repo git.Repo, base string, edit swap.Edit) error {
+// addMerged is for a file that both have edited since it was as base.
+func (w *Worktree) addMerged(ctx context.Context, extras *Extras, repo git.Repo, base git.Entry, edit swap.Edit) error {
 	merged := w.Data("merged", fmt.Sprintf("%.8x", sha256.Sum256([]byte(edit.Path))))
-	var content bytes.Buffer
-	_, err := repo.Pipe(ctx, nil, &content, "cat-file", "blob", base)
-	if err = errors.Join(err, files.Write(merged+".base", content.Bytes(), files.PrivateFile), files.Discard(merged)); err != nil {
+	if err := errors.Join(files.Write(merged+".base", []byte(repo.TextOf(ctx, base)), files.PrivateFile), files.Discard(merged)); err != nil {
 		return err
 	}
 	if err := untracked.Duplicate(filepath.Join(w.Checkout().Dir, edit.Path), merged); err != nil {
 		return err
 	}
-	err = repo.Run(ctx, "merge-file", "-L", "your files", "-L", "before", "-L", "apx run "+w.Name, merged, merged+".base", edit.Source)
+	err := repo.Run(ctx, "merge-file", "-L", "your files", "-L", "before", "-L", "apx run "+w.Name, merged, merged+".base", edit.Source)
 	edit.Source = merged
 	const cannotMerge = 255 // Any lower status counts the conflicts.
 	switch {
@@ -208,15 +211,15 @@ func (w *Worktree) addIgnoredEdits(ctx context.Context, extras *Extras, ignored 
 		switch edit, differs := w.editOf(name); {
 		case differs && untracked.StampOf(filepath.Join(w.Checkout().Dir, name)) == stamps[name]:
 			extras.Edits = append(extras.Edits, edit)
+			if now := untracked.StampOf(edit.Source); stamps[name] != (untracked.Stamp{}) && (edit.Source == "" || now.Mode.Type() != stamps[name].Mode.Type()) {
+				extras.Committed[name] = ""
+			}
 		case differs:
 			extras.Overtaken = append(extras.Overtaken, name)
 		}
 	}
 	if len(installed) > 0 {
 		extras.Notes = append(extras.Notes, fmt.Sprintf("what the run has installed or built in %s stays out of your files; do that again there", list(installed)))
-	}
-	if len(extras.Overtaken) > 0 {
-		extras.Notes = append(extras.Notes, "these ignored files changed both in the run and in your own files, where they stay as they are: "+list(extras.Overtaken))
 	}
 	return err
 }

@@ -9,15 +9,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
-	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
-	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -61,33 +58,6 @@ func (w *Worktree) findIgnored(ctx context.Context, h *hiding) error {
 		h.visit(name)
 	}
 	return err
-}
-
-// declaring has the files in which a Python project may list what it needs.
-var declaring = []string{"*.toml", "*.txt", "*.in", "*.cfg", "*.ini", "*.lock", "*.yml", "*.yaml", "*Pipfile", "*setup.py", "*noxfile.py", "*Makefile"}
-
-// findUndeclared is for Python, since `pip install` writes nothing in the project. A package that one of the commands names is declared too.
-func (w *Worktree) findUndeclared(ctx context.Context, h *hiding, commands string) error {
-	layers := sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper")
-	for _, added := range w.Redirection().AddedPackages(os.Getenv("PATH"), w.Snapshot.Prefix, layers) {
-		if strings.Contains(redirect.NormalName(commands), added.Name) {
-			continue
-		}
-		spellings := strings.ReplaceAll(regexp.QuoteMeta(added.Name), "-", "[-_.]")
-		isDeclared, err := w.Own.Ask(ctx, append([]string{"grep", "--untracked", "-qiwE", "-e", spellings, "--"}, declaring...)...)
-		if err != nil {
-			return err
-		}
-		if isDeclared {
-			continue
-		}
-		h.HasPackages, h.Undeclared = true, append(h.Undeclared, added.Name)
-		for _, path := range added.Paths {
-			name, _ := filepath.Rel(w.Own.Dir, path) // Both are absolute.
-			h.names = append(h.names, name)
-		}
-	}
-	return nil
 }
 
 // withFolders returns the paths and every folder above them.

@@ -8,19 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
-	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
-	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -61,8 +56,6 @@ type Ending struct {
 	Redact  func(string) string
 }
 
-var errStashed = errors.New("the run has left your uncommitted work in its stash")
-
 // Deliver applies the edits, all or nothing. If it cannot, the attempt is no success. It returns what the user should know.
 func (e Ending) Deliver(ctx context.Context) (notes []string) {
 	notes, err := e.apply(ctx)
@@ -74,9 +67,9 @@ func (e Ending) Deliver(ctx context.Context) (notes []string) {
 			next = fmt.Sprintf("move those files away, and run `apx session apply %s`", e.Record.ID)
 		}
 		return append(notes, e.keep(session.Failed, session.KindConflict, "they conflict with your own files: "+strings.Join(conflict.Details, ", "), next)...)
-	case errors.Is(err, errStashed):
+	case errors.Is(err, apply.ErrStashed):
 		next := fmt.Sprintf("`apx session send %s 'Restore the stash'` has the run go on", e.Record.ID)
-		return append(notes, e.keep(session.Failed, session.KindConflict, err.Error(), next)...)
+		return append(notes, e.keep(session.Failed, session.KindConflict, apply.ErrStashed.Error(), next)...)
 	case err != nil:
 		next := "mend that in " + home.Abbreviate(e.Copy.Path()) + " or in your files; then " + e.applyByHand()
 		return append(notes, e.keep(session.Failed, sdk.KindRuntime, strings.TrimPrefix(err.Error(), "nothing was applied: "), next)...)
@@ -88,51 +81,19 @@ func (e Ending) Deliver(ctx context.Context) (notes []string) {
 	return notes
 }
 
-// apply first keeps each file that would exist nowhere afterwards.
+// apply does not read the user's files for a run that has changed nothing.
 func (e Ending) apply(ctx context.Context) (notes []string, err error) {
-	w, dir := e.Copy, session.Dir(e.Home, e.Record.ID)
+	w := e.Copy
 	if err := w.Save(ctx); err != nil {
 		return nil, err
 	}
 	extras, err := w.Extras(ctx)
-	if err != nil {
-		return nil, err
-	}
-	discarded, err := w.Discarded(ctx, extras)
-	if discarded.IsStashed {
-		return nil, errStashed
-	}
 	applies, appliesErr := w.Applies()
-	if err := errors.Join(err, appliesErr, keepCopies(w.Checkout().Dir, discarded.Files, dir.Discarded()), keepCopies(w.Path(), extras.Overtaken, dir.Overtaken())); err != nil {
-		return nil, err
+	if err = errors.Join(err, appliesErr); err != nil || len(w.Saved.Files)+len(extras.Paths())+len(applies) == 0 {
+		return append(extras.Notes, w.SavedChange().Notes...), err
 	}
-	notes = append(extras.Notes, w.SavedChange().Notes...)
-	if len(w.Saved.Files)+len(extras.Paths())+len(applies) > 0 {
-		result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{})[0]
-		if notes = result.Notes; result.Err != nil {
-			return notes, result.Err
-		}
-	}
-	if files.IsThere(dir.Overtaken()) {
-		notes = append(notes, "the run's versions of those ignored files are in "+home.Abbreviate(dir.Overtaken()))
-	}
-	if files.IsThere(dir.Discarded()) {
-		names := plain.Line(strings.Join(discarded.Files, ", "), 300)
-		notes = append(notes, fmt.Sprintf("the run has deleted or undone files that no commit has: %s; yours are kept in %s", names, home.Abbreviate(dir.Discarded())))
-	}
-	return notes, nil
-}
-
-// keepCopies passes over a name that is no file or link under root, or that is behind a link.
-func keepCopies(root string, names []string, folder string) (err error) {
-	for _, name := range names {
-		from, to := filepath.Join(root, name), filepath.Join(folder, name)
-		stamp := untracked.StampOf(from)
-		if stamp != (untracked.Stamp{}) && stamp.Mode.Type()&^fs.ModeSymlink == 0 && paths.Real(filepath.Dir(from)) == filepath.Dir(from) {
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(to), files.PrivateDir), untracked.Duplicate(from, to))
-		}
-	}
-	return err
+	result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{IsUnasked: true})[0]
+	return result.Notes, result.Err
 }
 
 // Keep is for a recovery, which may come at any later time, and so applies nothing. It returns what the user should know.

@@ -27,6 +27,8 @@ type Options struct {
 	Conflicts bool
 	// Reviewed, if set, is the only Change.State that may be applied.
 	Reviewed string
+	// IsUnasked tells that a sandbox's edits arrive by themselves. They then wait if the run has taken the user's work into its stash.
+	IsUnasked bool
 	// OnWait, if set, is told what the apply is about to wait for.
 	OnWait func(string)
 }
@@ -155,7 +157,7 @@ func mergeAndWrite(ctx context.Context, h home.Home, items []*item, options Opti
 	if err := errors.Join(t.flush(ctx), t.countLines(ctx, fitting)); err != nil {
 		return notes, err
 	}
-	more, err := t.write(ctx, lock, before, fitting)
+	more, err := t.write(ctx, lock, before, fitting, options)
 	return append(notes, more...), err
 }
 
@@ -175,6 +177,9 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 		return &ConflictError{Details: swap.Paths(it.extras.Marked)}
 	}
 	it.extras.Edits = append(it.extras.Edits, it.extras.Marked...)
+	if err := it.keepOvertaken(); err != nil {
+		return err
+	}
 	change := it.SavedChange()
 	if t.borrow(change); t.listing != nil && len(applies) == 0 {
 		if fits, err := t.fits(ctx, change); err != nil || fits {
@@ -215,7 +220,7 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 }
 
 // write turns the user's files from the tree before into the target's.
-func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, items []*item) (notes []string, err error) {
+func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, items []*item, options Options) (notes []string, err error) {
 	// An entry with no files still tells that the user has seen the notes on what is left out.
 	noteAll := func() {
 		for _, it := range items {
@@ -232,7 +237,7 @@ func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, 
 		noteAll()
 		return notes, nil
 	}
-	s, err := t.plan(ctx, lock.Places(), before, differences, items)
+	s, err := t.plan(ctx, lock.Places(), before, differences, items, options)
 	if err != nil {
 		_ = os.RemoveAll(lock.Places().State) // It has only copies, and the next apply tries again.
 		return nil, err
@@ -251,7 +256,7 @@ func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, 
 }
 
 // plan prepares the swap, and makes sure that the files which it will replace are those that were merged.
-func (t *target) plan(ctx context.Context, places swap.Places, before string, differences []git.Difference, items []*item) (*swap.Swap, error) {
+func (t *target) plan(ctx context.Context, places swap.Places, before string, differences []git.Difference, items []*item, options Options) (*swap.Swap, error) {
 	if err := os.MkdirAll(places.State, files.PrivateDir); err != nil {
 		return nil, err
 	}
@@ -270,6 +275,13 @@ func (t *target) plan(ctx context.Context, places swap.Places, before string, di
 	s, err := swap.Plan(ctx, places, edits)
 	if err != nil {
 		return nil, err
+	}
+	for _, it := range items {
+		if it.Direct != nil {
+			if err := t.keepDiscarded(ctx, it, before, edits, options); err != nil {
+				return nil, err
+			}
+		}
 	}
 	// The swap notices an edit from Plan on, and this covers the time before.
 	replaced := git.Paths(slices.DeleteFunc(slices.Clone(differences), func(d git.Difference) bool { return !d.Old.IsFile() }))

@@ -17,6 +17,8 @@ type Package struct {
 	// Name is as NormalName gives it. Paths are its description and its modules.
 	Name  string
 	Paths []string
+	// ExtraOf names the user's own packages that may have brought it, for an extra.
+	ExtraOf []string
 }
 
 // descriptions finds those of an environment's packages.
@@ -46,23 +48,32 @@ func (c Copy) AddedPackages(searchPath, prefix string, others []string) (added [
 	if len(installed) == 0 {
 		return nil
 	}
-	known := slices.Clone(installers)
+	known, extraOf := slices.Clone(installers), map[string][]string{}
+	var users []string
 	active, _ := c.activeEnvironment(searchPath) // Without one, it has no prefix or is the system's.
 	for _, environment := range append(environmentsIn(c.Checkout), active.prefix) {
 		for _, description := range sdk.FindFiles(environment, descriptions) {
-			known = append(known, nameOf(description))
+			known, users = append(known, nameOf(description)), append(users, description)
 		}
 	}
 	// One behind a link is none of the run's.
 	installed = slices.DeleteFunc(installed, func(description string) bool {
 		return slices.Contains(known, nameOf(description)) || paths.Real(description) != description
 	})
+	if len(installed) == 0 {
+		return nil
+	}
+	for _, description := range users {
+		for _, name := range requirementsOf(description) {
+			extraOf[name] = append(extraOf[name], nameOf(description))
+		}
+	}
 	for _, description := range installed {
 		known = append(known, requirementsOf(description)...)
 	}
 	for _, description := range installed {
-		if !slices.Contains(known, nameOf(description)) {
-			added = append(added, Package{Name: nameOf(description), Paths: append(modulesOf(description), description)})
+		if name := nameOf(description); !slices.Contains(known, name) {
+			added = append(added, Package{Name: name, Paths: append(modulesOf(description), description), ExtraOf: extraOf[name]})
 		}
 	}
 	return added

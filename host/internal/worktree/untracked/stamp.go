@@ -3,6 +3,7 @@ package untracked
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"time"
@@ -19,14 +20,15 @@ type Stamp struct {
 	Modified int64       `json:"modified"`
 }
 
-// StampOf follows no link, and goes by no time for one.
+// StampOf follows no link. A copy of one has another time, so a checksum of its target stands for that.
 func StampOf(path string) Stamp {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return Stamp{}
 	}
 	if !info.Mode().IsRegular() {
-		return Stamp{Size: info.Size(), Mode: info.Mode()}
+		target, _ := os.Readlink(path) // Only a link has one.
+		return Stamp{Size: info.Size(), Mode: info.Mode(), Modified: int64(crc32.ChecksumIEEE([]byte(target)))}
 	}
 	return Stamp{Size: info.Size(), Mode: info.Mode(), Modified: info.ModTime().UnixNano()}
 }
