@@ -67,10 +67,11 @@ func (w *Worktree) declares(ctx context.Context, added redirect.Package) (bool, 
 	spelled := func(name string) string {
 		return `(^|[^[:alnum:]_.-])` + strings.ReplaceAll(regexp.QuoteMeta(name), "-", "[-_.]")
 	}
-	named := spelled(added.Name) + `([^[:alnum:]_-]|$)`
+	patterns := []string{spelled(added.Name) + `([^[:alnum:]_-]|$)`}
 	for _, other := range added.ExtraOf {
-		named += "|" + spelled(other) + `\[`
+		patterns = append(patterns, spelled(other)+`\[`)
 	}
+	named := strings.Join(patterns, "|")
 	isListed, err := w.Own.Ask(ctx, append([]string{"grep", "--untracked", "-qiIE", "-e", named, "--"}, declaring...)...)
 	if isListed || err != nil {
 		return isListed, err
