@@ -3,11 +3,8 @@ package secret
 // Which values are secrets.
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,10 +60,6 @@ func InVariables(variables map[string]string) map[string]string {
 var (
 	urlLogin     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://([^:/@\s]*)(?::([^/\s]+))?@`) })
 	urlParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[?&; ])([\w.-]+)=([^&;#\s]+)`) })
-	assignment   = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)([\w.-]+)["']?[ \t]*(?:=>|[=:])[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[]\S*))`)
-	})
-	loneToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^[\w+/.=-]{24,}\r?$`) })
 )
 
 // InURLs picks the logins of the URLs in a text, and the parameters of those or of a connection string that are named like secrets.
@@ -96,39 +89,5 @@ func InURLs(name, text string) map[string]string {
 			found[name+"."+parameter[1]] = parameter[2]
 		}
 	}
-	return found
-}
-
-// InFile picks the secrets of a small file of settings. In a .env file that is every value but an address, and in any file a token on a line of its own.
-func InFile(path string) map[string]string {
-	const largest = 64 << 10
-	found := map[string]string{}
-	if files.Size(path) > largest {
-		return found
-	}
-	content, err := files.Read(path)
-	if err != nil || bytes.IndexByte(content, 0) >= 0 {
-		return found
-	}
-	file, text := filepath.Base(path), string(content)
-	isEnv := strings.HasPrefix(file, ".env") || strings.HasSuffix(file, ".env")
-	add := func(name, value string) {
-		if other, isTaken := found[name]; isTaken && other != value {
-			name = fmt.Sprintf("%s.%d", name, len(found))
-		}
-		found[name] = value
-	}
-	for _, match := range assignment().FindAllStringSubmatch(text, -1) {
-		name, value := match[1], match[2]+match[3]+match[4]
-		if (IsName(name) || isEnv && !strings.Contains(value, "://")) && CanBe(value) {
-			add(name, value)
-		}
-	}
-	for _, token := range loneToken().FindAllString(text, -1) {
-		if token = strings.TrimSpace(token); !isEnv || !strings.Contains(strings.TrimRight(token, "="), "=") {
-			add(file, token)
-		}
-	}
-	maps.Copy(found, InURLs(file, text))
 	return found
 }

@@ -70,14 +70,15 @@ func (s Service) Check(ctx context.Context, req request.Request, notice func(str
 
 // runnerFor returns one that works in the spec's folder, or in a worktree if there is one.
 func (s Service) runnerFor(ctx context.Context, spec run.Spec, w *worktree.Worktree, logs session.RunDir, notice func(string)) (runner check.Runner, err error) {
+	secrets := plan.SecretsOf(s.Store(), spec, plugin.Environment(), nil)
 	runner = check.Runner{
-		Home: s.Home, Dir: spec.Dir, Worktree: w, Logs: logs, Redact: s.Redactor(), Notice: notice, Warn: s.warn,
+		Home: s.Home, Dir: spec.Dir, Worktree: w, Logs: logs, Redact: secrets.Redact, Notice: notice, Warn: s.warn,
 		For: session.IDOf(spec.UUID), Limits: enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, Timeout: spec.TimeoutOn(0),
 	}
 	attempt := confine.Attempt{Home: s.Home, Dir: logs, Journal: session.Journal{Project: spec.Project.Root}, Asked: spec.Options.Sandbox}
 	if w != nil {
 		runner.Dir, attempt.Journal.Checkout = w.RunDir(), w.UserDir()
-		runner.Redact = w.AddSecrets(s.Home.Secrets(plugin.Environment())).Redact
+		w.AddSecrets(secrets)
 	}
 	settings, err := s.Home.Settings()
 	if err != nil {

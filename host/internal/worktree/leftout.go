@@ -41,10 +41,9 @@ func (w *Worktree) leaveOut(more []string) error {
 	return files.Write(w.leftOutList(), []byte(strings.Join(slices.Collect(maps.Keys(omit.Paths)), "\x00")), files.PrivateFile)
 }
 
-// AddSecrets adds those in the files that were copied in to a set, and returns it.
-func (w *Worktree) AddSecrets(set *secret.Set) *secret.Set {
+// AddSecrets adds those in the files that were copied in to a set.
+func (w *Worktree) AddSecrets(set *secret.Set) {
 	for _, name := range w.Settings {
 		set.Add(secret.InFile(filepath.Join(w.Own.Dir, string(name))))
 	}
-	return set
 }

@@ -78,5 +78,5 @@ func SecretsOf(store session.Store, spec run.Spec, env map[string]string, parent
 	if parent != nil {
 		secrets.Load(session.Dir(store.Home, parent.ID).Secrets())
 	}
-	return store.Home.AddSecrets(secrets, env).Add(spec.Options.Secrets(env)).Add(secret.InVariables(spec.Variables))
+	return store.Home.AddSecrets(secrets, env).Add(spec.Options.Secrets(env)).Add(secret.InVariables(spec.Variables)).AddEnvFiles(spec.Dir)
 }
