@@ -189,7 +189,7 @@ func explain(a *app, chain run.Chain) {
 	}
 	if r.Worktree != "" && r.Worker != "" {
 		a.say("apx: it ran on %s; see `apx session diff %s`, then `apx session apply %[2]s`", r.Worker, r.ID)
-	} else if r.Worktree != "" {
+	} else if r.Worktree != "" && a.service.Store().WorksInCopy(r) {
 		a.say("apx: it ran in a worktree; see `apx session diff %s`, then `apx session apply %[1]s`", r.ID)
 	}
 }

@@ -5,7 +5,6 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -161,10 +160,13 @@ func (w *Worktree) AcceptSetup(ctx context.Context) error {
 	isRunsOwn := func(path string) bool {
 		return strings.HasSuffix(path, "/") || slices.ContainsFunc(w.Saved.Ignored, func(f SavedFile) bool { return string(f.Path) == path })
 	}
-	if err := errors.Join(w.leaveOut(slices.DeleteFunc(ignored, isRunsOwn)), w.notePackages()); err != nil {
+	if err := w.leaveOut(slices.DeleteFunc(ignored, isRunsOwn)); err != nil {
 		return err
 	}
 	if w.Setup == "" && w.Saved.To == w.StartTree && w.Checkpointed.Commit == w.Start {
+		if err := w.notePackages(); err != nil {
+			return err
+		}
 		return w.moveStart(ctx)
 	}
 	if err := w.undoCommand(ctx, false); err != nil {

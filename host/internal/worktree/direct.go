@@ -169,7 +169,13 @@ func (w *Worktree) HasStash() (has bool) {
 	return has
 }
 
-// Keepsakes returns a folder of its latest run's, which outlasts the copy.
+// The folders for the user's versions of the files that an apply has replaced, and for the run's versions of those that it has not.
+const (
+	Discarded = "discarded"
+	Overtaken = "overtaken"
+)
+
+// Keepsakes returns such a folder of its latest run's, which outlasts the copy.
 func (w *Worktree) Keepsakes(name string) string {
 	runs := append([]string{w.Name}, w.Runs...)
 	return w.home.Path("runs", runs[len(runs)-1], name)

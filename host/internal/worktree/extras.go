@@ -29,21 +29,25 @@ type Extras struct {
 	// Overtaken are ignored files that the user has changed too, and that stay theirs. Notes are for the user.
 	Overtaken, Notes []string
 	// Committed has an entry for each edit that takes the place of uncommitted work, with the text that a commit has, if any.
-	// An ignored file that is only rewritten has none.
 	Committed map[string]string
+	// IsBuilt marks those of them that are ignored files in a folder such as dist, which the user hardly misses.
+	IsBuilt map[string]bool
 }
 
 // Paths returns those that are waiting to be applied.
 func (e Extras) Paths() []string {
-	return slices.Concat(swap.Paths(e.Edits), swap.Paths(e.Marked), e.Unmergeable, e.Overtaken)
+	return slices.Concat(swap.Paths(e.Edits), e.Conflicts(), e.Overtaken)
 }
+
+// Conflicts returns those that the user has to resolve.
+func (e Extras) Conflicts() []string { return append(swap.Paths(e.Marked), e.Unmergeable...) }
 
 // Extras returns those that the checkout does not have yet. Any other worktree has none. The caller has the claim.
 func (w *Worktree) Extras(ctx context.Context) (extras Extras, err error) {
 	if has, err := w.HasFolder(); w.Direct == nil || !has || w.isLent() {
 		return extras, err
 	}
-	extras.Committed = map[string]string{}
+	extras.Committed, extras.IsBuilt = map[string]string{}, map[string]bool{}
 	contents, err := w.Snapshot.Contents()
 	if err != nil {
 		return extras, err
@@ -92,23 +96,17 @@ func (w *Worktree) NoteExtras(extras Extras) error {
 		return nil
 	}
 	known := slices.Clone(w.Direct.Known)
+	extras.Unmergeable = nil              // Those are still to come.
 	for _, name := range extras.Paths() { // A later entry replaces an earlier one.
-		known = append(known, KnownFile{Path: files.Path(name), Stamp: untracked.StampOf(filepath.Join(w.Own.Dir, name))})
+		known = append(known, KnownFile{Path: files.Path(name), Stamp: untracked.StampOf(untracked.FileAt(w.Own.Dir, name))})
 	}
 	return w.update(func(w *Worktree) { w.Direct = &Direct{Known: known} })
 }
 
 // editOf returns the edit that gives the user the copy's version of a file, unless they have that.
 func (w *Worktree) editOf(name string) (edit swap.Edit, differs bool) {
-	own := filepath.Join(w.Own.Dir, name)
-	if untracked.AreSame(own, filepath.Join(w.Checkout().Dir, name)) {
-		return edit, false
-	}
-	// A file behind a link is none of the copy's.
-	if stamp := untracked.StampOf(own); stamp == (untracked.Stamp{}) || stamp.Mode.IsDir() || paths.Real(filepath.Dir(own)) != filepath.Dir(own) {
-		own = ""
-	}
-	return swap.Edit{Path: name, Source: own, Replaces: true}, true
+	own, users := untracked.FileAt(w.Own.Dir, name), untracked.FileAt(w.Checkout().Dir, name)
+	return swap.Edit{Path: name, Source: own, Replaces: true}, !untracked.AreSame(own, users)
 }
 
 func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clone.Clone, start snapshot.Contents, prefix string) error {
@@ -134,7 +132,7 @@ func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clon
 	known := w.Direct.stamps()
 	for _, d := range runs {
 		edit, differs := w.editOf(filepath.Join(prefix, d.Path))
-		if now[d.Path].IsFile() && now[d.Path] != committed[d.Path] {
+		if now[d.Path] != committed[d.Path] {
 			extras.Committed[edit.Path] = user.TextOf(ctx, committed[d.Path])
 		}
 		switch _, isApplied := known[edit.Path]; {
@@ -205,21 +203,21 @@ func (w *Worktree) addIgnoredEdits(ctx context.Context, extras *Extras, ignored 
 	}
 	maps.Copy(stamps, w.Direct.stamps())
 	for _, name := range slices.Sorted(maps.Keys(stamps)) {
-		if untracked.StampOf(filepath.Join(w.Own.Dir, name)) == stamps[name] {
+		if untracked.StampOf(untracked.FileAt(w.Own.Dir, name)) == stamps[name] {
 			continue
 		}
 		switch edit, differs := w.editOf(name); {
-		case differs && untracked.StampOf(filepath.Join(w.Checkout().Dir, name)) == stamps[name]:
+		case differs && untracked.StampOf(untracked.FileAt(w.Checkout().Dir, name)) == stamps[name]:
 			extras.Edits = append(extras.Edits, edit)
-			if now := untracked.StampOf(edit.Source); stamps[name] != (untracked.Stamp{}) && (edit.Source == "" || now.Mode.Type() != stamps[name].Mode.Type()) {
-				extras.Committed[name] = ""
+			if stamps[name] != (untracked.Stamp{}) {
+				extras.Committed[name], extras.IsBuilt[name] = "", untracked.IsInBuildFolder(name)
 			}
 		case differs:
 			extras.Overtaken = append(extras.Overtaken, name)
 		}
 	}
 	if len(installed) > 0 {
-		extras.Notes = append(extras.Notes, fmt.Sprintf("what the run has installed or built in %s stays out of your files; do that again there", list(installed)))
+		extras.Notes = append(extras.Notes, fmt.Sprintf("what the run has changed in %s stays out of your files; install or build there again", list(installed)))
 	}
 	return err
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
@@ -22,8 +21,8 @@ var declaring = []string{"*.toml", "*requirements*", "*.in", "*.cfg", "*.ini", "
 // setupsPackages names those that were there after the first setup.
 func (w *Worktree) setupsPackages() string { return w.Data("packages.json") }
 
-func (w *Worktree) addedPackages() []redirect.Package {
-	return w.Redirection().AddedPackages(os.Getenv("PATH"), w.Snapshot.Prefix, sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper"))
+func (w *Worktree) packages() redirect.Installed {
+	return w.Redirection().Packages(os.Getenv("PATH"), w.Snapshot.Prefix, sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper"))
 }
 
 // notePackages takes all that are there for a setup's, unless an earlier setup has run, and so a run may have too.
@@ -32,7 +31,7 @@ func (w *Worktree) notePackages() error {
 		return nil
 	}
 	var names []string
-	for _, added := range w.addedPackages() {
+	for _, added := range w.packages().Added {
 		names = append(names, added.Name)
 	}
 	return files.SwapJSON(w.setupsPackages(), names)
@@ -40,41 +39,31 @@ func (w *Worktree) notePackages() error {
 
 // findUndeclared passes over a package that one of the commands names.
 func (w *Worktree) findUndeclared(ctx context.Context, h *hiding, commands string) error {
+	installed := w.packages()
+	if len(installed.Added) == 0 {
+		return nil
+	}
 	var setups []string
 	_ = files.ReadJSON(w.setupsPackages(), &setups) // There need be no setup.
-	for _, added := range w.addedPackages() {
-		if slices.Contains(setups, added.Name) || strings.Contains(redirect.NormalName(commands), added.Name) {
-			continue
+	wanted := redirect.Wanted{}
+	wanted.AddFrom(commands + "\n" + strings.Join(setups, "\n"))
+	// The files that list packages come first, and then any file but a document, for a command that installs some.
+	for _, search := range [][]string{append([]string{"-e", ".", "--"}, declaring...), {"-e", "install ", "--", ":!*.md", ":!*.rst", ":!*.txt", ":!*.py"}} {
+		if len(installed.Without(wanted)) == 0 {
+			return nil
 		}
-		isDeclared, err := w.declares(ctx, added)
-		if err != nil {
+		lines, err := w.Own.Output(ctx, append([]string{"grep", "--untracked", "--no-color", "--no-line-number", "-hI"}, search...)...)
+		if err != nil && !git.ExitedWith(err, 1) {
 			return err
 		}
-		if isDeclared {
-			continue
-		}
+		wanted.AddFrom(lines)
+	}
+	for _, added := range installed.Without(wanted) {
 		h.HasPackages, h.Undeclared = true, append(h.Undeclared, added.Name)
-		for _, path := range added.Paths {
+		for _, path := range added.Paths() {
 			name, _ := filepath.Rel(w.Own.Dir, path) // Both are absolute.
 			h.names = append(h.names, name)
 		}
 	}
 	return nil
-}
-
-// declares looks for the package in those files, and for a command that installs it in any file but a document.
-func (w *Worktree) declares(ctx context.Context, added redirect.Package) (bool, error) {
-	spelled := func(name string) string {
-		return `(^|[^[:alnum:]_.-])` + strings.ReplaceAll(regexp.QuoteMeta(name), "-", "[-_.]")
-	}
-	patterns := []string{spelled(added.Name) + `([^[:alnum:]_-]|$)`}
-	for _, other := range added.ExtraOf {
-		patterns = append(patterns, spelled(other)+`\[`)
-	}
-	named := strings.Join(patterns, "|")
-	isListed, err := w.Own.Ask(ctx, append([]string{"grep", "--untracked", "-qiIE", "-e", named, "--"}, declaring...)...)
-	if isListed || err != nil {
-		return isListed, err
-	}
-	return w.Own.Ask(ctx, "grep", "--untracked", "-qiIE", "-e", "install.*("+named+")", "--", ":!*.md", ":!*.rst", ":!*.txt", ":!*.py")
 }

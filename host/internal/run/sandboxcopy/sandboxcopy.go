@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -20,6 +22,7 @@ import (
 )
 
 // Waiting claims the copy that an earlier attempt has left, if that has edits that are yet to arrive. Otherwise it returns nil.
+// After any apply the user's files are what counts, since they may have resolved or rejected some of it.
 func Waiting(ctx context.Context, h home.Home, name string) (*worktree.Worktree, error) {
 	if name == "" {
 		return nil, nil
@@ -31,7 +34,11 @@ func Waiting(ctx context.Context, h home.Home, name string) (*worktree.Worktree,
 	if err != nil {
 		return nil, err
 	}
-	unapplied, err := hasEdits(ctx, h, w)
+	applies, err := w.Applies()
+	unapplied := !slices.ContainsFunc(applies, func(a worktree.Apply) bool { return a.Branch == "" })
+	if err == nil && unapplied {
+		unapplied, err = hasEdits(ctx, h, w)
+	}
 	if err == nil && unapplied {
 		if err = w.Restore(ctx); err == nil {
 			return w, nil
@@ -88,8 +95,7 @@ func (e Ending) apply(ctx context.Context) (notes []string, err error) {
 		return nil, err
 	}
 	extras, err := w.Extras(ctx)
-	applies, appliesErr := w.Applies()
-	if err = errors.Join(err, appliesErr); err != nil || len(w.Saved.Files)+len(extras.Paths())+len(applies) == 0 {
+	if err != nil || len(w.Saved.Files)+len(extras.Paths()) == 0 {
 		return append(extras.Notes, w.SavedChange().Notes...), err
 	}
 	result := apply.ToCheckout(ctx, e.Home, []*worktree.Worktree{w}, apply.Options{IsUnasked: true})[0]
@@ -103,6 +109,9 @@ func (e Ending) Keep(ctx context.Context) (notes []string) {
 		lock.Release()
 	}
 	if unapplied, err := hasEdits(ctx, e.Home, e.Copy); err == nil && !unapplied {
+		if folder := e.Copy.Keepsakes(worktree.Discarded); files.IsThere(folder) {
+			notes = append(notes, "the run has changed or deleted work that no commit has; until the session is removed, yours is in "+home.Abbreviate(folder))
+		}
 		_ = e.Copy.Remove(ctx) // Prune deletes what stays behind.
 		return notes
 	}
@@ -115,7 +124,7 @@ func (e Ending) applyByHand() string { return "`apx session apply " + e.Record.I
 func (e Ending) keep(status session.Status, kind sdk.FailureKind, reason, next string) (notes []string) {
 	r := e.Record
 	r.Worktree = e.Copy.Path()
-	message := plain.Line(e.Redact("none of its edits has reached your files, because "+reason), 1000)
+	message := plain.Line(e.Redact("its edits were kept out of your files, because "+reason), 1000)
 	if r.Status != session.Completed {
 		return []string{message + "; " + next}
 	}

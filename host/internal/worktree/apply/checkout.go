@@ -103,7 +103,7 @@ func applyTogether(ctx context.Context, h home.Home, items []*item, options Opti
 		switch {
 		case err == nil && it.result.Err == nil:
 			it.result.Notes = slices.Concat(it.result.Notes, it.merged.notes(), it.extras.Notes)
-			it.result.Conflicted = append(it.result.Conflicted, swap.Paths(it.extras.Marked)...)
+			it.result.Conflicted = append(it.result.Conflicted, it.extras.Conflicts()...)
 			for _, edit := range it.extras.Edits {
 				it.result.Files = append(it.result.Files, git.Lines{Path: edit.Path})
 			}
@@ -170,11 +170,11 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 	if it.extras, err = it.Extras(ctx); err != nil {
 		return err
 	}
-	if len(it.extras.Unmergeable) > 0 {
-		return &ConflictError{Details: it.extras.Unmergeable, InTheWay: true}
+	if conflicts := it.extras.Conflicts(); len(conflicts) > 0 && !options.Conflicts {
+		return &ConflictError{Details: conflicts}
 	}
-	if len(it.extras.Marked) > 0 && !options.Conflicts {
-		return &ConflictError{Details: swap.Paths(it.extras.Marked)}
+	for _, path := range it.extras.Unmergeable {
+		it.extras.Notes = append(it.extras.Notes, withheldNote(path, "the run's side is in "+home.Abbreviate(it.Path())))
 	}
 	it.extras.Edits = append(it.extras.Edits, it.extras.Marked...)
 	if err := it.keepOvertaken(); err != nil {

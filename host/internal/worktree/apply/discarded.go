@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,9 +14,9 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
-	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Keeping what an apply of a direct copy would leave nowhere. Nobody has reviewed such a change, and it may undo work that no commit has.
@@ -32,19 +30,26 @@ func (t *target) keepDiscarded(ctx context.Context, it *item, before string, edi
 	if err != nil || len(committed) == 0 {
 		return err
 	}
-	lost := lostAmong(t.user.Dir, committed, edits)
+	lost := slices.DeleteFunc(lostAmong(t.user.Dir, committed, edits), func(name string) bool { return it.extras.IsBuilt[name] })
 	if len(lost) > 0 && options.IsUnasked && it.HasStash() {
 		return ErrStashed
 	}
-	folder := it.Keepsakes("discarded")
+	folder := it.Keepsakes(worktree.Discarded)
 	if len(lost) > 0 {
-		it.extras.Notes = append(it.extras.Notes, fmt.Sprintf("the run has deleted or replaced work that no commit has, in %s; until the session is removed, yours is in %s",
-			plain.Line(strings.Join(lost, ", "), 300), home.Abbreviate(folder)))
+		note := "the run has undone or replaced work that no commit has, in " + plain.Line(strings.Join(lost, ", "), 300)
+		if hasAny(t.user.Dir, lost) {
+			note += "; until the session is removed, yours is in " + home.Abbreviate(folder)
+		}
+		it.extras.Notes = append(it.extras.Notes, note)
 	}
 	return keepCopies(t.user.Dir, slices.Collect(maps.Keys(committed)), folder)
 }
 
-// committedVersions has an entry for each such file, which is empty if no commit has any version of it.
+func hasAny(root string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return untracked.FileAt(root, name) != "" })
+}
+
+// committedVersions has an entry for each such file, also if the user has deleted it. That is empty if no commit has any version of it.
 func (t *target) committedVersions(ctx context.Context, it *item, before string, edits []swap.Edit) (map[string]string, error) {
 	differences, err := t.plain.Differences(ctx, cmp.Or(t.head, git.EmptyTree(before)), before)
 	uncommitted := map[string]git.Difference{}
@@ -55,47 +60,66 @@ func (t *target) committedVersions(ctx context.Context, it *item, before string,
 	for _, edit := range edits {
 		if text, found := it.extras.Committed[edit.Path]; found {
 			committed[edit.Path] = text
-		} else if d := uncommitted[edit.Path]; d.New.IsFile() {
+		} else if d := uncommitted[edit.Path]; d.Old.IsFile() || d.New.IsFile() {
 			committed[edit.Path] = t.plain.TextOf(ctx, d.Old)
 		}
 	}
 	return committed, err
 }
 
-// lostAmong picks the files that go back to their commit, or whose own lines are mostly in none of the edits. So a file may move.
+// lostAmong picks the files that go back to their commit, or in which most of the user's work is undone.
+// A line that they have added may go to any of the edits, so a file may move.
 func lostAmong(root string, committed map[string]string, edits []swap.Edit) (lost []string) {
-	own, isKept, hasArrived := map[string][]string{}, map[string]bool{}, map[untracked.Stamp]bool{}
+	type work struct{ added, removed []string }
+	works, isKept, hasArrived := map[string]work{}, map[string]bool{}, map[untracked.Stamp]bool{}
 	for name, text := range committed {
-		old := linesOf(text)
-		for line := range linesOf(textOf(filepath.Join(root, name))) {
-			if !old[line] {
-				own[name], isKept[line] = append(own[name], line), false
-			}
+		old, now := linesOf(text), linesOf(textOf(untracked.FileAt(root, name)))
+		works[name] = work{added: onlyIn(now, old), removed: onlyIn(old, now)}
+		for _, line := range works[name].added {
+			isKept[line] = false
 		}
 	}
+	isBack, notBack, sizes := map[string]bool{}, map[string]int{}, map[string]int64{}
 	for _, edit := range edits {
-		text := textOf(edit.Source)
-		if old := committed[edit.Path]; old != "" && text == old {
-			lost = append(lost, edit.Path)
-		}
-		hasArrived[untracked.StampOf(edit.Source)] = true
-		for line := range linesOf(text) {
-			if _, isOwn := isKept[line]; isOwn {
+		text, stamp := textOf(edit.Source), untracked.StampOf(edit.Source)
+		isBack[edit.Path], sizes[edit.Path], hasArrived[stamp] = text != "" && text == committed[edit.Path], stamp.Size, edit.Source != ""
+		lines := linesOf(text)
+		for line := range lines {
+			if _, isAdded := isKept[line]; isAdded {
 				isKept[line] = true
 			}
 		}
+		notBack[edit.Path] = count(works[edit.Path].removed, func(line string) bool { return !lines[line] })
 	}
-	for name := range committed {
-		stamp, all := untracked.StampOf(filepath.Join(root, name)), len(own[name])
-		gone := len(slices.DeleteFunc(own[name], func(line string) bool { return isKept[line] }))
-		if !hasArrived[stamp] && (2*gone > all || stamp.Size > largestCompared) {
+	for name, w := range works {
+		stamp := untracked.StampOf(untracked.FileAt(root, name))
+		gone := count(w.added, func(line string) bool { return !isKept[line] })
+		isUndone := 2*gone > len(w.added) || 2*notBack[name] < len(w.removed)
+		if stamp.Size > largestCompared {
+			isUndone = 2*sizes[name] < stamp.Size
+		}
+		if isBack[name] || isUndone && !hasArrived[stamp] {
 			lost = append(lost, name)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(lost)))
+	slices.Sort(lost)
+	return lost
 }
 
-// largestCompared bounds the memory for one file's lines. A larger one is taken for lost unless it has only moved.
+func onlyIn(lines, others map[string]bool) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(lines)), func(line string) bool { return others[line] })
+}
+
+func count(lines []string, counts func(string) bool) (n int) {
+	for _, line := range lines {
+		if counts(line) {
+			n++
+		}
+	}
+	return n
+}
+
+// largestCompared bounds the memory for one file's lines. A larger one is taken for lost if less than half of its size is left.
 const largestCompared = 4 << 20
 
 func textOf(path string) string {
@@ -123,21 +147,23 @@ func (it *item) keepOvertaken() error {
 	if len(it.extras.Overtaken) == 0 {
 		return nil
 	}
-	folder := it.Keepsakes("overtaken")
-	it.extras.Notes = append(it.extras.Notes, fmt.Sprintf("these ignored files changed both in the run and in your own files, where they stay as they are: %s; the run's are in %s",
-		plain.Line(strings.Join(it.extras.Overtaken, ", "), 300), home.Abbreviate(folder)))
+	folder := it.Keepsakes(worktree.Overtaken)
+	note := "these ignored files changed both in the run and in your own files, where they stay as they are: " + plain.Line(strings.Join(it.extras.Overtaken, ", "), 300)
+	if hasAny(it.Path(), it.extras.Overtaken) {
+		note += "; the run's are in " + home.Abbreviate(folder)
+	}
+	it.extras.Notes = append(it.extras.Notes, note)
 	return keepCopies(it.Path(), it.extras.Overtaken, folder)
 }
 
-// keepCopies passes over a name that is no file or link under root, or that is behind a link. It replaces no earlier copy.
+// keepCopies passes over a name that is no file or link under root. It replaces no earlier copy.
 func keepCopies(root string, names []string, folder string) (err error) {
 	for _, name := range names {
-		from, to := filepath.Join(root, name), filepath.Join(folder, name)
+		from, to := untracked.FileAt(root, name), filepath.Join(folder, name)
 		for files.IsThere(to) && !untracked.AreSame(from, to) {
 			to += "~"
 		}
-		stamp := untracked.StampOf(from)
-		if stamp != (untracked.Stamp{}) && stamp.Mode.Type()&^fs.ModeSymlink == 0 && paths.Real(filepath.Dir(from)) == filepath.Dir(from) && !files.IsThere(to) {
+		if from != "" && !files.IsThere(to) {
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(to), files.PrivateDir), untracked.Duplicate(from, to))
 		}
 	}

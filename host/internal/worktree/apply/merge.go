@@ -148,7 +148,11 @@ func (m merged) notes() (notes []string) {
 			"and `apx session diff` has the run's side: "+plain.Line(strings.Join(m.doubtful, ", "), 500))
 	}
 	for _, path := range m.withheld {
-		notes = append(notes, fmt.Sprintf("%s cannot hold conflict markers, so it stays as you have it; `apx session diff` shows the run's side", path))
+		notes = append(notes, withheldNote(path, "`apx session diff` shows the run's side"))
 	}
 	return notes
+}
+
+func withheldNote(path, whereTheOtherIs string) string {
+	return fmt.Sprintf("%s cannot hold conflict markers, so it stays as you have it; %s", path, whereTheOtherIs)
 }

@@ -23,6 +23,11 @@ const (
 // buildFolders are those that a build makes, and deletes as a whole.
 var buildFolders = []string{"build", "_build", "dist", "out", "target", "bin", "obj", ".next", ".nuxt", "coverage"}
 
+// IsInBuildFolder tells that a file is in one of those.
+func IsInBuildFolder(name string) bool {
+	return slices.ContainsFunc(strings.Split(filepath.Dir(name), "/"), func(folder string) bool { return slices.Contains(buildFolders, folder) })
+}
+
 // Ignored sorts them. The keys are those of a stored file.
 type Ignored struct {
 	// Installed are folders of dependencies, and Built those in which Cargo keeps what it has compiled of such.

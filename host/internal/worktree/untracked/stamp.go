@@ -6,9 +6,11 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // Telling the versions of a file apart, and copying one.
@@ -31,6 +33,15 @@ func StampOf(path string) Stamp {
 		return Stamp{Size: info.Size(), Mode: info.Mode(), Modified: int64(crc32.ChecksumIEEE([]byte(target)))}
 	}
 	return Stamp{Size: info.Size(), Mode: info.Mode(), Modified: info.ModTime().UnixNano()}
+}
+
+// FileAt returns the path of a name under root, or "" if no file or link is there. One behind a link is none of root's.
+func FileAt(root, name string) string {
+	path := filepath.Join(root, name)
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type()&^fs.ModeSymlink != 0 || paths.Real(filepath.Dir(path)) != filepath.Dir(path) {
+		return ""
+	}
+	return path
 }
 
 // Duplicate makes a new file or link that is like another in all that a Stamp has.
