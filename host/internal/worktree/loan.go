@@ -107,7 +107,7 @@ func (w *Worktree) lendRepositories(ctx context.Context, loan *Loan) (commands [
 		if c.Own.Dir == w.Own.Dir {
 			loan.Settings = settings
 		}
-		loan.Mounts = append(loan.Mounts, sandbox.Mount{At: c.Own.GitDir, Source: lent, IsWritable: true})
+		loan.Mounts = append(loan.Mounts, sandbox.Mount{At: paths.Real(c.Own.GitDir), Source: lent, IsWritable: true})
 		return c.Lend(lent, index, settings, &history)
 	})
 	if err != nil {
