@@ -140,6 +140,8 @@ type Command struct {
 	Ended bool `json:"ended,omitempty"`
 	// Fault says how a check failed, in words that follow its name.
 	Fault string `json:"fault,omitempty"`
+	// IsProvisional tells that a check's failure does not outlast its supervisor: a retry is due, or the same crash may have killed it.
+	IsProvisional bool `json:"provisional,omitempty"`
 	// Error is why a check could not be run, and Cure what to do about that, if it is known.
 	Error string `json:"error,omitempty"`
 	Cure  string `json:"cure,omitempty"`

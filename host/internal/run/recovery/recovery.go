@@ -130,6 +130,10 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 		return r, err
 	}
 	journal.CutShort = true
+	// With no verdict, whoever goes on runs the check again, and then has any retry that was due.
+	if journal.Check != nil && journal.Check.IsProvisional && !v.hasGoneOn(journal) {
+		journal.Verdict = session.Verdict{}
+	}
 	if err := v.stopCLI(r, &journal); err != nil {
 		return r, err
 	}
@@ -157,9 +161,15 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	return r, err
 }
 
+// hasGoneOn tells that the chain has a later attempt.
+func (v Recoverer) hasGoneOn(journal session.Journal) bool {
+	_, err := v.Store.ByID(journal.Next)
+	return err == nil
+}
+
 // callHook does not wait for on_end, since whoever asked for the recovery may only want to read.
 func (v Recoverer) callHook(r session.Record, journal session.Journal) {
-	if _, err := v.Store.ByID(journal.Next); err == nil { // the chain has gone on
+	if v.hasGoneOn(journal) {
 		return
 	}
 	if _, err := hook.Start(v.Store.Home, r); err != nil {

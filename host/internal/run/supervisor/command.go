@@ -128,6 +128,7 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 		}
 		judgement.IsUnchanged = judgement.IsUnchanged && a.Record.Permission != sdk.ReadOnly
 		a.Journal.Verdict, state.Fault, state.Error, state.Cure = judgement.Verdict, judgement.Fault, judgement.Lack.Problem, judgement.Lack.Cure
+		state.IsProvisional = judgement.Word() == session.CheckFailed && (c.hasRetry(a) || judgement.WasKilled())
 		a.Events.Notice("the check " + cmp.Or(judgement.Fault, "passed"))
 	}
 	a.SaveJournal()

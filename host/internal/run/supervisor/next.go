@@ -47,7 +47,7 @@ func (c *chain) goOn(ctx context.Context, failed *attempt) *attempt {
 func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 	r := a.Record
 	switch {
-	case r.OwnOutcome() == session.CheckFailed && c.meter.Before.Retries < c.spec.Retries && r.Permission != sdk.ReadOnly:
+	case r.OwnOutcome() == session.CheckFailed && c.hasRetry(a):
 		if a.asked.isAboutCheck && a.changedNothing {
 			a.Warn("the last retry changed nothing, so no more were tried")
 			return nil
@@ -65,6 +65,10 @@ func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 		return c.fallBack
 	}
 	return nil
+}
+
+func (c *chain) hasRetry(a *attempt) bool {
+	return c.meter.Before.Retries < c.spec.Retries && a.Record.Permission != sdk.ReadOnly
 }
 
 // couldNotResume is for a retry whose CLI has failed before it did anything, with a complaint about its native session.
