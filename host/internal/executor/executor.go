@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -51,6 +52,12 @@ type Exit struct {
 	// Code is -1 if a signal ended it.
 	Code   int
 	Signal syscall.Signal
+}
+
+// WasKilled tells that something outside ended the program. A shell reports that as 128 plus the signal.
+func (e Exit) WasKilled() bool {
+	isCause := func(signal syscall.Signal) bool { return e.Signal == signal || e.Code == 128+int(signal) }
+	return slices.ContainsFunc([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGHUP}, isCause)
 }
 
 // Error makes an Exit the error of Run.

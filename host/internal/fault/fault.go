@@ -24,6 +24,8 @@ const (
 	Missing Kind = "missing"
 	// TimedOut is a run whose time ran out before it could start.
 	TimedOut Kind = "timed_out"
+	// Killed is a program of apx's own, such as git, that something outside has ended. Another try may well work.
+	Killed Kind = "killed"
 )
 
 // Error can cross from one apx process to another, though its cause stays behind.
@@ -80,7 +82,7 @@ func ExitStatus(err error) int {
 		return 0
 	case errors.Is(err, context.Canceled):
 		return ExitCancelled
-	case kind == Other:
+	case kind == Other || kind == Killed:
 		return ExitFailed
 	case kind == Missing:
 		return ExitMissing

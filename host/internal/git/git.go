@@ -131,7 +131,11 @@ func (r Repo) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args 
 	err = executor.Run(ctx, command)
 	if exit, ok := errors.AsType[executor.Exit](err); ok {
 		reason := plain.Line(cmp.Or(stderr.String(), exit.Error()), 1000)
-		return "", &Error{Exit: exit, text: fmt.Sprintf("git %s failed in %s: %s", args[0], r.Dir, reason)}
+		failed := &Error{Exit: exit, text: fmt.Sprintf("git %s failed in %s: %s", args[0], r.Dir, reason)}
+		if exit.Signal != 0 && exit.WasKilled() { // A status of 129 is git's own, for bad arguments.
+			return "", fault.Killed.Errorf("%w", failed)
+		}
+		return "", failed
 	}
 	if err == nil {
 		return stderr.String(), nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
@@ -70,7 +69,7 @@ type Result struct {
 }
 
 // WasKilled tells that something outside may have ended it, such as a shutdown.
-func (r Result) WasKilled() bool { return WasKilled(r.exit) }
+func (r Result) WasKilled() bool { return r.exit.WasKilled() }
 
 // SetUp runs a setup in the worktree. What it writes is no part of the change, and stays only if it passes.
 func (r Runner) SetUp(ctx context.Context, script string) (Result, error) {
@@ -192,10 +191,4 @@ func (r Runner) await(ctx context.Context, c command, child *executor.Child) (Re
 	const fault = "printed more than 2 GiB, which is the limit"
 	r.Warn("the " + c.name + " " + fault)
 	return Result{Fault: fault}, nil
-}
-
-// WasKilled tells that something outside ended a program. A shell reports that as 128 plus the signal.
-func WasKilled(exit executor.Exit) bool {
-	isCause := func(signal syscall.Signal) bool { return exit.Signal == signal || exit.Code == 128+int(signal) }
-	return slices.ContainsFunc([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGHUP}, isCause)
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
@@ -158,6 +159,7 @@ func (c *chain) startCLI(ctx context.Context, a *attempt) {
 		return
 	}
 	if err != nil && a.Record.Sandbox {
+		a.noteIfKilled(err)
 		a.Journal.Failure = a.sandboxFailure(err)
 		return
 	}
@@ -181,6 +183,13 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 		a.Journal.End = sdk.EndCancel
 	default:
 		a.Journal.End = cmp.Or(a.Journal.End, sdk.EndExit)
+	}
+}
+
+// noteIfKilled is for an error that fails the attempt. A batch goes on with a task whose git was killed.
+func (a *attempt) noteIfKilled(err error) {
+	if fault.KindOf(err) == fault.Killed {
+		a.Journal.CutShort = true
 	}
 }
 

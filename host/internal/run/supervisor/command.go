@@ -50,6 +50,7 @@ func (c *chain) setUp(ctx context.Context, a *attempt) {
 		return
 	}
 	a.Journal.CutShort = result.WasKilled()
+	a.noteIfKilled(err)
 	a.undoCommand(ctx)
 	if ctx.Err() != nil {
 		return
@@ -77,6 +78,7 @@ func (c *chain) prepareCheck(ctx context.Context, a *attempt) {
 		err = c.keepBaseline(ctx, a)
 	}
 	if err != nil && ctx.Err() == nil {
+		a.noteIfKilled(err)
 		message, hint, _ := strings.Cut(err.Error(), "; ")
 		a.Journal.Failure = &session.Failure{Kind: session.KindSetup, Message: message, Hint: hint}
 	}
@@ -121,6 +123,7 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
+		a.noteIfKilled(err)
 		state.Error = a.Plan.Redact(err.Error())
 	default:
 		if a.workspace == nil {

@@ -109,6 +109,11 @@ func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
 	}
 	if err != nil {
 		failed.Warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
+		// As after a crash, whoever goes on runs the check again, and then has the retry.
+		if failed.noteIfKilled(err); failed.Journal.CutShort && r.FailedCheck() {
+			failed.Journal.Verdict = session.Verdict{}
+			failed.concluder().AddCheck(session.Interrupted)
+		}
 		return nil
 	}
 	failed.log.Info("asking again", "id", next.id)

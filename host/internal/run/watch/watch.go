@@ -140,7 +140,7 @@ func (a *Attempt) recordExit() {
 	a.Log.Info("CLI ended", "how", exit.Error())
 	a.Journal.End = sdk.EndExit
 	a.Journal.ExitCode = exit.Code
-	a.Journal.CutShort = check.WasKilled(exit)
+	a.Journal.CutShort = exit.WasKilled()
 	if exit.Signal != 0 {
 		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}
