@@ -77,7 +77,7 @@ func (v Resolver) resolve(ctx context.Context, req Request, past run.Chain, isCh
 	if err != nil {
 		return run.Spec{}, err
 	}
-	spec.OnlyCheck = req.onlyCheck && spec.Check != ""
+	spec.OnlyCheck = spec.Check != "" && (req.onlyCheck || req.correctsCommands(spec))
 	err = cmp.Or(checkJob(&spec.Job), holdCommandsTo(req.Caller, &spec), v.validate(spec, req.From != nil && v.Store.WorksInCopy(*req.From)))
 	return spec, err
 }

@@ -30,7 +30,7 @@ func (v Resolver) recall(ctx context.Context, req *Request, chain run.Chain) err
 	if err := v.checkRetriable(chain, journal); err != nil {
 		return err
 	}
-	req.From, req.Batch = &last, last.Batch
+	req.From, req.Batch, req.earlier = &last, last.Batch, journal.Task
 	req.onlyCheck = journal.AwaitsCheck(last) || last.Outcome == session.Unchecked
 	req.Timeout = cmp.Or(req.Timeout, DurationOf(journal.Timeout))
 	if last.Permission == "" && req.Permission == "" && req.Sent == nil { // Its plugin never said which levels it has.
@@ -93,7 +93,6 @@ func (v Resolver) startingWith(ctx context.Context, last session.Record, journal
 const redactionMark = "[redacted "
 
 func (r *Request) recallTask(earlier session.Task) error {
-	r.earlier = earlier
 	r.Check = cmp.Or(r.Check, &earlier.Check)
 	r.Setup = cmp.Or(r.Setup, &earlier.Setup)
 	r.WaitForQuota = cmp.Or(r.WaitForQuota, DurationOf(earlier.WaitForQuota))
@@ -104,6 +103,13 @@ func (r *Request) recallTask(earlier session.Task) error {
 		return fault.Usage.Errorf("the check or the setup of %s held a secret, which is not stored; give it again with --check or --setup", r.From.ID)
 	}
 	return nil
+}
+
+// correctsCommands is for a retry that brings another check or setup, of which the last check's failure tells nothing.
+// One that held a secret cannot be compared, and counts as the same.
+func (r Request) correctsCommands(spec run.Spec) bool {
+	differs := func(now, before string) bool { return now != before && !strings.Contains(before, redactionMark) }
+	return r.Again && r.From.FailedCheck() && (differs(spec.Check, r.earlier.Check) || differs(spec.Setup, r.earlier.Setup))
 }
 
 // recallPrompt goes back to the chain's first attempt, since later ones may have had apx's own.
