@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -151,7 +152,11 @@ func (w *Worktree) addSubmoduleEdits(ctx context.Context, extras *Extras, c clon
 // addMerged is for a file that both have edited since it was as base.
 func (w *Worktree) addMerged(ctx context.Context, extras *Extras, repo git.Repo, base git.Entry, edit swap.Edit) error {
 	merged := w.Data("merged", fmt.Sprintf("%.8x", sha256.Sum256([]byte(edit.Path))))
-	if err := errors.Join(files.Write(merged+".base", []byte(repo.TextOf(ctx, base)), files.PrivateFile), files.Discard(merged)); err != nil {
+	var text bytes.Buffer
+	if _, err := repo.Pipe(ctx, nil, &text, "cat-file", "blob", base.Object); err != nil {
+		return err
+	}
+	if err := errors.Join(files.Write(merged+".base", text.Bytes(), files.PrivateFile), files.Discard(merged)); err != nil {
 		return err
 	}
 	if err := untracked.Duplicate(filepath.Join(w.Checkout().Dir, edit.Path), merged); err != nil {
@@ -159,16 +164,18 @@ func (w *Worktree) addMerged(ctx context.Context, extras *Extras, repo git.Repo,
 	}
 	err := repo.Run(ctx, "merge-file", "-L", "your files", "-L", "before", "-L", "apx run "+w.Name, merged, merged+".base", edit.Source)
 	edit.Source = merged
-	const cannotMerge = 255 // Any lower status counts the conflicts.
-	switch {
+	const mostConflicts, cannotMerge = 127, 255 // Its status counts the conflicts.
+	switch failed, isGits := errors.AsType[*git.Error](err); {
 	case err == nil:
 		extras.Edits = append(extras.Edits, edit)
 	case git.ExitedWith(err, cannotMerge):
 		extras.Unmergeable = append(extras.Unmergeable, edit.Path)
-	default:
+	case isGits && failed.Exit.Code > 0 && failed.Exit.Code <= mostConflicts:
 		extras.Marked = append(extras.Marked, edit)
+	default:
+		return err
 	}
-	return ctx.Err()
+	return nil
 }
 
 func (d *Direct) stamps() map[string]untracked.Stamp {

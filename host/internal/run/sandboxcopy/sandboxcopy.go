@@ -75,7 +75,7 @@ func (e Ending) Deliver(ctx context.Context) (notes []string) {
 		}
 		return append(notes, e.keep(session.Failed, session.KindConflict, "they conflict with your own files: "+strings.Join(conflict.Details, ", "), next)...)
 	case errors.Is(err, apply.ErrStashed):
-		next := fmt.Sprintf("`apx session send %s 'Restore the stash'` has the run go on", e.Record.ID)
+		next := fmt.Sprintf("`apx session send %s 'Restore the stash'` has the run go on, and `apx session apply %[1]s` takes the edits as they are", e.Record.ID)
 		return append(notes, e.keep(session.Failed, session.KindConflict, apply.ErrStashed.Error(), next)...)
 	case err != nil:
 		next := "mend that in " + home.Abbreviate(e.Copy.Path()) + " or in your files; then " + e.applyByHand()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -74,7 +75,12 @@ func lostAmong(root string, committed map[string]string, edits []swap.Edit) (los
 	works, isKept, hasArrived := map[string]work{}, map[string]bool{}, map[untracked.Stamp]bool{}
 	for name, text := range committed {
 		old, now := linesOf(text), linesOf(textOf(untracked.FileAt(root, name)))
-		works[name] = work{added: onlyIn(now, old), removed: onlyIn(old, now)}
+		w := work{added: onlyIn(now, old), removed: onlyIn(old, now)}
+		// The pairs count only for work that has just moved or indented lines.
+		if slices.ContainsFunc(slices.Concat(w.added, w.removed), func(line string) bool { return !isPair(line) }) {
+			w = work{added: slices.DeleteFunc(w.added, isPair), removed: slices.DeleteFunc(w.removed, isPair)}
+		}
+		works[name] = w
 		for _, line := range works[name].added {
 			isKept[line] = false
 		}
@@ -133,14 +139,18 @@ func textOf(path string) string {
 	return string(text)
 }
 
+// linesOf has each line that is not blank, without the space around it. It also has each as a pair with the one before, indentation included.
 func linesOf(text string) map[string]bool {
-	lines := map[string]bool{}
+	lines, before := map[string]bool{}, ""
 	for line := range strings.Lines(text) {
-		lines[strings.TrimSpace(line)] = true
+		if line = strings.TrimRightFunc(line, unicode.IsSpace); line != "" {
+			lines[strings.TrimSpace(line)], lines[before+"\n"+line], before = true, true, line
+		}
 	}
-	delete(lines, "")
 	return lines
 }
+
+func isPair(line string) bool { return strings.Contains(line, "\n") }
 
 // keepOvertaken copies the run's versions of the ignored files that stay as the user has them.
 func (it *item) keepOvertaken() error {
