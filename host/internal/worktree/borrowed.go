@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -97,21 +96,20 @@ func (w *Worktree) Place(path string) string {
 	return path
 }
 
-// writtenLayers returns the installed folders that a sandbox has written over. A cache there does not count, nor a name with a dot in front.
-func (w *Worktree) writtenLayers(ignored untracked.Ignored) (written []string) {
-	for _, name := range wire.Convert[string](ignored.Installed) {
-		upper := sandbox.WrittenOver(w.Data("layers"), paths.Real(filepath.Join(w.Checkout().Dir, name)))
-		_ = filepath.WalkDir(upper, func(path string, entry fs.DirEntry, err error) error { // There need be no layer.
-			switch {
-			case err != nil:
-			case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || untracked.IsCache(path)):
-				return fs.SkipDir
-			case !entry.IsDir() && !strings.HasPrefix(entry.Name(), "."):
-				written = append(written, name)
-				return fs.SkipAll
-			}
-			return nil
-		})
+// writtenLayers returns the installed folders that a sandbox has written over.
+func (w *Worktree) writtenLayers(ignored untracked.Ignored) []string {
+	return slices.DeleteFunc(wire.Convert[string](ignored.Installed), func(name string) bool {
+		return !w.hasWritten(paths.Real(filepath.Join(w.Checkout().Dir, name)), func(string) bool { return true })
+	})
+}
+
+// hasWritten tells whether a sandbox has written a file that counts over a folder of the user's. counts gets the path in that folder.
+func (w *Worktree) hasWritten(source string, counts func(path string) bool) bool {
+	upper := sandbox.WrittenOver(w.Data("layers"), source)
+	for path := range untracked.InstalledFiles(upper) {
+		if counts(source + path[len(upper):]) {
+			return true
+		}
 	}
-	return written
+	return false
 }

@@ -36,15 +36,15 @@ func (w *Worktree) Checkpoint(ctx context.Context) error {
 	return w.update(func(w *Worktree) { w.Folder, w.Checkpointed, w.isFresh = inCommand, at, false })
 }
 
-// HasCheckpoint tells whether Rollback has anything to do.
+// HasCheckpoint tells whether Rollback has anything to undo.
 func (w *Worktree) HasCheckpoint() bool { return w.Folder == inCommand }
 
 // Rollback undoes what was done to the files since Checkpoint, but for ignored ones and those in submodules,
-// and clears the checkpoint. Without one it does nothing. What it discards is set aside, and Notes says so.
+// and clears the checkpoint. Without one it only brings back what is hidden. What it discards is set aside, and Notes says so.
 // The caller has the claim, and has stopped the check. After an error it can be called again.
 func (w *Worktree) Rollback(ctx context.Context) error {
 	if !w.HasCheckpoint() {
-		return nil
+		return w.reveal()
 	}
 	if err := w.settle(ctx); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (w *Worktree) Rollback(ctx context.Context) error {
 	if err := w.undoCommand(ctx, true); err != nil {
 		return err
 	}
-	if err := w.revealIgnored(); err != nil {
+	if err := w.reveal(); err != nil {
 		return err
 	}
 	return w.update(func(w *Worktree) { w.Folder = inUse })

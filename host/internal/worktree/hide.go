@@ -9,8 +9,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -25,9 +27,9 @@ func (w *Worktree) hiddenList() string   { return w.Data("hidden", "list") }
 
 // Hidden tells which packages a check has to do without.
 type Hidden struct {
-	// HasPackages is set if there are any, and Undeclared names those of Python's that nothing declares.
+	// HasPackages is set if there are any. Reasons has, for some, words that follow "without".
 	HasPackages bool
-	Undeclared  []string
+	Reasons     []string
 }
 
 // HideIgnored takes the ignored files out of the folder that were neither copied in nor written by the setup, until Rollback. Caches stay.
@@ -35,14 +37,31 @@ type Hidden struct {
 // The caller has made a Checkpoint.
 func (w *Worktree) HideIgnored(ctx context.Context, setup, check string) (Hidden, error) {
 	h := hiding{root: w.Own.Dir, canInstall: setup != ""}
-	if err := errors.Join(w.findIgnored(ctx, &h), w.findUndeclared(ctx, &h, setup+" "+check)); err != nil || len(h.names) == 0 {
+	if err := w.findIgnored(ctx, &h); err != nil {
+		return Hidden{}, err
+	}
+	return w.hideWithPackages(ctx, &h, setup+" "+check)
+}
+
+// HideUndeclared is for a direct copy, whose ignored files arrive, but not its packages. They are hidden until Rollback.
+func (w *Worktree) HideUndeclared(ctx context.Context, check string) (Hidden, error) {
+	return w.hideWithPackages(ctx, &hiding{}, check)
+}
+
+func (w *Worktree) hideWithPackages(ctx context.Context, h *hiding, commands string) (Hidden, error) {
+	h.declared = sync.OnceValues(func() (string, error) { return w.declaredByChange(ctx) })
+	if err := errors.Join(w.findAltered(ctx, h), w.findUndeclared(ctx, h, commands)); err != nil || len(h.names) == 0 {
 		return Hidden{}, err
 	}
 	if err := files.Write(w.hiddenList(), []byte(strings.Join(h.names, "\x00")), files.PrivateFile); err != nil {
 		return Hidden{}, err
 	}
 	for i, name := range h.names {
-		_ = os.Rename(filepath.Join(w.Own.Dir, name), filepath.Join(w.hiddenFolder(), strconv.Itoa(i))) // One in a read-only folder stays.
+		// One in a read-only folder stays, and one in a folder that is hidden has gone with that.
+		_ = os.Rename(filepath.Join(w.Own.Dir, name), filepath.Join(w.hiddenFolder(), strconv.Itoa(i)))
+	}
+	for _, name := range h.asUsers {
+		_ = untracked.Duplicate(filepath.Join(w.Checkout().Dir, name), filepath.Join(w.Own.Dir, name)) // Its whole package may be hidden.
 	}
 	return h.Hidden, nil
 }
@@ -77,7 +96,17 @@ type hiding struct {
 	root       string
 	given      map[string]bool
 	canInstall bool
-	names      []string
+	// installed has the folders of packages among the given ones. declared is declaredByChange.
+	installed []string
+	declared  func() (string, error)
+	// asUsers has those of the names that the user's own version stands in for.
+	names, asUsers []string
+}
+
+func (h *hiding) hidePackages(reason string, names ...string) {
+	if len(names) > 0 {
+		h.names, h.HasPackages, h.Reasons = append(h.names, names...), true, append(h.Reasons, reason)
+	}
 }
 
 func (h *hiding) visit(name string) {
@@ -102,7 +131,10 @@ func (h *hiding) visit(name string) {
 
 // visitPackages hides those that have been added to what the setup installed.
 func (h *hiding) visitPackages(name string) {
-	if !h.canInstall || !h.given[name] {
+	if !h.given[name] {
+		return
+	}
+	if h.installed = append(h.installed, name); !h.canInstall {
 		return
 	}
 	patterns := []string{"lib/*/site-packages/[^._]*"}
@@ -118,8 +150,8 @@ func (h *hiding) visitPackages(name string) {
 	}
 }
 
-// revealIgnored undoes HideIgnored. Wherever it is stopped, the next call goes on.
-func (w *Worktree) revealIgnored() error {
+// reveal brings back what is hidden. Wherever it is stopped, the next call goes on.
+func (w *Worktree) reveal() error {
 	list, err := files.Read(w.hiddenList())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -127,7 +159,7 @@ func (w *Worktree) revealIgnored() error {
 	if err != nil {
 		return err
 	}
-	for i, name := range git.SplitNUL(string(list)) {
+	for i, name := range slices.Backward(git.SplitNUL(string(list))) { // A folder may have been hidden after a part of it.
 		hidden, place := filepath.Join(w.hiddenFolder(), strconv.Itoa(i)), filepath.Join(w.Own.Dir, name)
 		// If the check has put a link or a file in place of a folder, there is nowhere to go back to.
 		if files.IsThere(hidden) && untracked.MakeFolder(filepath.Dir(w.Own.Dir), path.Dir(path.Join(filepath.Base(w.Own.Dir), name))) == nil {

@@ -4,6 +4,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -84,7 +85,7 @@ func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *J
 // runOnChange first leaves a worktree with only its change and what its setup wrote, and puts other versions of some files in.
 func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[string]git.Entry) (Result, error) {
 	if r.Worktree == nil {
-		return r.run(ctx, c)
+		return r.runInPlace(ctx, c)
 	}
 	var hidden worktree.Hidden
 	err := r.withGit(ctx, func(ctx context.Context) (err error) {
@@ -95,7 +96,7 @@ func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[stri
 		return err
 	})
 	if err == nil && hidden.HasPackages && c.setup != "" {
-		r.Notice("setting up again, as the run has installed packages")
+		r.Notice("setting up again, for the packages of the change alone")
 		if result, err := r.run(ctx, command{name: "setup", script: c.setup, log: c.log}); err != nil || result.Fault != "" {
 			return result, err
 		}
@@ -106,10 +107,33 @@ func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[stri
 	if err != nil {
 		return Result{}, err
 	}
+	return r.runWithout(ctx, c, hidden)
+}
+
+// runInPlace is for the user's own files, or for a sandbox's copy of them, whose packages will not arrive.
+func (r Runner) runInPlace(ctx context.Context, c command) (Result, error) {
+	if r.Sandbox == nil || r.Sandbox.Copy == nil {
+		return r.run(ctx, c)
+	}
+	var hidden worktree.Hidden
+	err := r.withGit(ctx, func(ctx context.Context) (err error) {
+		hidden, err = r.Sandbox.Copy.HideUndeclared(ctx, c.script)
+		return err
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := r.runWithout(ctx, c, hidden)
+	return result, errors.Join(err, r.withGit(context.WithoutCancel(ctx), r.Sandbox.Copy.Rollback))
+}
+
+// runWithout says at the end of a failure's log what was hidden.
+func (r Runner) runWithout(ctx context.Context, c command, hidden worktree.Hidden) (Result, error) {
 	result, err := r.run(ctx, c)
-	if result.Fault != "" && len(hidden.Undeclared) > 0 {
-		names := plain.Line(strings.Join(hidden.Undeclared, ", "), 200)
-		_ = files.AppendLine(c.log, "apx: the check ran without "+names+", which the run has installed and no file of the project declares") // The verdict stands without it.
+	for _, reason := range hidden.Reasons {
+		if result.Fault != "" {
+			_ = files.AppendLine(c.log, "apx: the check ran without "+reason) // The verdict stands without it.
+		}
 	}
 	return result, err
 }

@@ -4,11 +4,10 @@ package redirect
 
 import (
 	"maps"
+	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -23,8 +22,21 @@ type Package struct {
 	description string
 }
 
-// Installed are the packages that a run has added, and those that the user's environments have.
-type Installed struct{ Added, users []Package }
+// Release is its name and version.
+func (p Package) Release() string { return strings.ToLower(filepath.Base(p.description)) }
+
+// Installed sorts the packages that a copy has besides the user's.
+type Installed struct {
+	// New ones have a name that neither the user nor the setup has installed.
+	New []Package
+	// Replacing ones stand in for another version of the user's or the setup's.
+	Replacing []Package
+	// Stale ones were built from the project's files, and have not followed the edits since.
+	Stale []Package
+	// Accepted ones are the setup's, or have the name of one of the user's.
+	Accepted []Package
+	users    []Package
+}
 
 // descriptions finds those of an environment's packages.
 const descriptions = "lib/py*/site-packages/*.dist-info"
@@ -32,12 +44,7 @@ const descriptions = "lib/py*/site-packages/*.dist-info"
 // installers come with a new environment.
 var installers = []string{"pip", "setuptools", "wheel", "uv"}
 
-// normalName gives one spelling to the names that Python takes for the same.
-func normalName(name string) string {
-	return strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(name))
-}
-
-func packagesIn(environments []string) (found []Package) {
+func packagesIn(environments ...string) (found []Package) {
 	for _, environment := range environments {
 		for _, description := range sdk.FindFiles(environment, descriptions) {
 			name, _, _ := strings.Cut(filepath.Base(description), "-")
@@ -47,63 +54,160 @@ func packagesIn(environments []string) (found []Package) {
 	return found
 }
 
-// Packages looks in the stand-in, in the environments of the folder at prefix, and in any others that it is given.
-func (c Copy) Packages(searchPath, prefix string, others []string) (i Installed) {
-	environmentsIn := func(root string) []string { return sdk.FindFiles(filepath.Join(root, prefix), "*env*") }
-	if i.Added = packagesIn(slices.Concat(sdk.FindFiles(c.Data, "venv-*"), environmentsIn(c.Dir), others)); len(i.Added) == 0 {
-		return i
-	}
-	active, _ := c.activeEnvironment(searchPath) // Without one, it has no prefix or is the system's.
-	i.users = packagesIn(append(environmentsIn(c.Checkout), active.prefix))
-	known := append(namesOf(i.users), installers...)
-	// One behind a link is none of the run's.
-	i.Added = slices.DeleteFunc(i.Added, func(p Package) bool {
-		return slices.Contains(known, p.Name) || paths.Real(p.description) != p.description
-	})
-	return i
+// Places says where to look for packages, besides in the stand-in.
+type Places struct {
+	SearchPath string
+	// Prefix is the folder of the copy whose environments count. IsGiven tells one of those that the run has not made.
+	Prefix  string
+	IsGiven func(environment string) bool
+	// Layers have what a sandbox has written over the user's environments.
+	Layers []string
 }
 
-func namesOf(packages []Package) (names []string) {
-	for _, p := range packages {
-		names = append(names, p.Name)
-	}
-	return names
+// ActiveEnvironment returns the folder of the first Python on a PATH, if that is an environment's.
+func (c Copy) ActiveEnvironment(searchPath string) (prefix string, found bool) {
+	active, found := c.activeEnvironment(searchPath)
+	return active.prefix, found
 }
 
-// Without returns the added packages that are not wanted, nor required by one that is, or by one of the user's.
-func (i Installed) Without(wanted Wanted) []Package {
-	wanted = maps.Clone(wanted)
-	for _, p := range i.users {
-		wanted.add(p.Name, false)
-	}
-	// followed has the packages whose requirements have been added, each with true if that included those of its extras.
-	followed := map[Package]bool{}
-	for isGrowing := true; isGrowing; {
-		isGrowing = false
-		for _, p := range slices.Concat(i.Added, i.users) {
-			withExtras, isWanted := wanted[p.Name]
-			if hadExtras, isFollowed := followed[p]; isWanted && (!isFollowed || withExtras != hadExtras) {
-				followed[p], isGrowing = withExtras, true
-				p.addRequirements(wanted, withExtras)
+// Packages takes the releases that the setup has installed.
+func (c Copy) Packages(places Places, setups []string) (i Installed) {
+	environmentsIn := func(root string) []string { return sdk.FindFiles(filepath.Join(root, places.Prefix), "*env*") }
+	var found []Package
+	isRunsOwn := map[Package]bool{}
+	for _, environment := range slices.Concat(sdk.FindFiles(c.Data, "venv-*"), environmentsIn(c.Dir), places.Layers) {
+		packages := packagesIn(environment)
+		isOwn := len(packages) > 0 && paths.Inside(c.Dir, environment) && !places.IsGiven(environment)
+		for _, p := range packages {
+			// One behind a link is none of the run's, and a layer marks a deleted one with a file.
+			if paths.Real(p.description) == p.description && files.IsThere(filepath.Join(p.description, "METADATA")) {
+				found, isRunsOwn[p] = append(found, p), isOwn
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(i.Added), func(p Package) bool { _, isWanted := wanted[p.Name]; return isWanted })
+	if len(found) == 0 {
+		return i
+	}
+	active, _ := c.ActiveEnvironment(places.SearchPath) // Without one, it is empty or the system's.
+	i.users = packagesIn(append(environmentsIn(c.Checkout), active)...)
+	releases := map[string][]string{}
+	for _, p := range i.users {
+		releases[p.Name] = append(releases[p.Name], p.Release())
+	}
+	for _, release := range setups {
+		name, _, _ := strings.Cut(release, "-")
+		releases[normalName(name)] = append(releases[normalName(name)], release)
+	}
+	for _, p := range found {
+		switch known := releases[p.Name]; {
+		case c.isStale(p, i.users):
+			i.Stale = append(i.Stale, p)
+		case slices.Contains(known, p.Release()) || len(known) > 0 && isRunsOwn[p] || slices.Contains(installers, p.Name):
+			i.Accepted = append(i.Accepted, p)
+		case len(known) > 0:
+			i.Replacing = append(i.Replacing, p)
+		default:
+			i.New = append(i.New, p)
+		}
+	}
+	return i
 }
 
-func (p Package) addRequirements(wanted Wanted, withExtras bool) {
+// origin is what an installer notes of a package that has not come from an index.
+type origin struct {
+	URL    string `json:"url"`
+	Folder *struct {
+		IsEditable bool `json:"editable"`
+	} `json:"dir_info"`
+}
+
+func (p Package) origin() (o origin) {
+	_ = files.ReadJSON(filepath.Join(p.description, "direct_url.json"), &o) // Most packages have none.
+	return o
+}
+
+func (o origin) isEditable() bool { return o.Folder != nil && o.Folder.IsEditable }
+
+// isStale passes over a package that the user has installed in that way themselves.
+func (c Copy) isStale(p Package, users []Package) bool {
+	own := p.origin()
+	if own.URL == "" || own.isEditable() {
+		return false
+	}
+	if i := slices.IndexFunc(users, func(user Package) bool { return user.Name == p.Name }); i >= 0 && users[i].origin().URL != "" {
+		return users[i].origin().isEditable()
+	}
+	source, err := url.Parse(own.URL)
+	// A sandbox has the copy at the checkout's path.
+	return err == nil && own.Folder != nil && (paths.Inside(c.Dir, paths.Real(source.Path)) || paths.Inside(c.Checkout, paths.Real(source.Path)))
+}
+
+// Undeclared returns the new packages that are not wanted, nor required by one that counts.
+func (i Installed) Undeclared(wanted Wanted) []Package {
+	wanted = maps.Clone(wanted)
+	for _, p := range slices.Concat(i.Accepted, i.Replacing, i.Stale) {
+		wanted.add(p.Name)
+	}
+	// The user has all that their packages need, unless they are now wanted with an extra.
+	return unwanted(i.New, wanted, slices.Concat(i.New, i.Accepted, i.Replacing, i.Stale), i.users)
+}
+
+// Unasked returns the replacing packages that are not asked for, nor required by a new or a replacing one that is.
+func (i Installed) Unasked(asked Wanted) []Package {
+	return unwanted(i.Replacing, maps.Clone(asked), slices.Concat(i.New, i.Replacing), nil)
+}
+
+// unwanted first adds to wanted what the wanted ones among some packages require, and of others only what their extras require.
+func unwanted(candidates []Package, wanted Wanted, whole, forExtras []Package) []Package {
+	// followed has the packages whose requirements have been added, each with the number of extras that this included.
+	followed := map[Package]int{}
+	for isGrowing := true; isGrowing; {
+		isGrowing = false
+		for n, p := range slices.Concat(whole, forExtras) {
+			extras, isWhole := wanted[p.Name], n < len(whole)
+			if had, isFollowed := followed[p]; wanted.has(p.Name) && (isWhole && !isFollowed || len(extras) > had) {
+				followed[p], isGrowing = len(extras), true
+				p.addRequirements(wanted, extras, isWhole)
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(p Package) bool { return wanted.has(p.Name) })
+}
+
+var extraMarker = pattern(`extra *== *['"]([^'"]*)`)
+
+func (p Package) addRequirements(wanted Wanted, extras []string, isWhole bool) {
 	text, _ := files.Read(filepath.Join(p.description, "METADATA")) // Without it, the package requires nothing.
 	for line := range strings.Lines(string(text)) {
 		if line, found := strings.CutPrefix(line, "Requires-Dist: "); found {
-			if requirement, condition, _ := strings.Cut(line, ";"); withExtras || !strings.Contains(condition, "extra") {
+			requirement, condition, _ := strings.Cut(line, ";")
+			markers := extraMarker().FindAllStringSubmatch(condition, -1)
+			if isWhole && len(markers) == 0 || slices.ContainsFunc(markers, func(m []string) bool { return slices.Contains(extras, normalName(m[1])) }) {
 				wanted.AddFrom(requirement)
 			}
 		}
 	}
 }
 
-// Paths returns its description and its modules. It goes into a folder with no __init__.py, which several packages may share.
-func (p Package) Paths() []string {
+// PathsOf returns the files and folders of a package. They include the marks by which a layer hides the user's version of it.
+func (i Installed) PathsOf(p Package) []string {
+	all := p.paths()
+	for _, user := range i.users {
+		if user.Name != p.Name {
+			continue
+		}
+		for _, path := range user.paths() {
+			if mark := filepath.Dir(p.description) + strings.TrimPrefix(path, filepath.Dir(user.description)); files.IsThere(mark) && !slices.Contains(all, mark) {
+				all = append(all, mark)
+			}
+		}
+	}
+	// What lies behind a link may be the user's.
+	return slices.DeleteFunc(all, func(path string) bool { return paths.Real(filepath.Dir(path)) != filepath.Dir(path) })
+}
+
+// paths returns its description and its modules. It goes into a folder with no __init__.py, which several packages may share.
+func (p Package) paths() []string {
 	text, _ := files.Read(filepath.Join(p.description, "RECORD")) // Without it, no module is known.
 	var modules []string
 	for line := range strings.Lines(string(text)) {
@@ -122,25 +226,4 @@ func (p Package) Paths() []string {
 		}
 	}
 	return outermost
-}
-
-// Wanted has the names of packages, each with true if it is wanted with extras.
-type Wanted map[string]bool
-
-func (w Wanted) add(name string, withExtras bool) { w[name] = w[name] || withExtras }
-
-var (
-	word  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([[:alnum:]](?:[\w.-]*[[:alnum:]])?)( ?\[)?`) })
-	prose = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)(^|\s)#.*|^\s*(description|keywords|summary)\s*[=:].*`)
-	})
-)
-
-// AddFrom takes each word of a text for a name, except in a comment or a description.
-func (w Wanted) AddFrom(text string) {
-	for line := range strings.Lines(prose().ReplaceAllString(text, "")) {
-		for _, match := range word().FindAllStringSubmatch(line, -1) {
-			w.add(normalName(match[1]), match[2] != "" || strings.Contains(line, "extras")) // The latter is Poetry's way.
-		}
-	}
 }

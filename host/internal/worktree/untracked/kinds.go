@@ -3,6 +3,8 @@ package untracked
 // The ignored folders that programs make, and can make again.
 
 import (
+	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +22,22 @@ func IsInstalled(folder string) bool {
 func IsCache(folder string) bool {
 	names := []string{"__pycache__", ".gradle", ".cache", ".turbo", ".parcel-cache", ".hypothesis"}
 	return slices.Contains(names, filepath.Base(folder)) || files.IsThere(filepath.Join(folder, "CACHEDIR.TAG")) && !IsEnvironment(folder)
+}
+
+// InstalledFiles has the paths of those in a folder of packages. A cache does not count, nor a name with a dot in front, but for pnpm's.
+func InstalledFiles(folder string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error { // There need be no such folder.
+			switch {
+			case err != nil || path == folder:
+			case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") && entry.Name() != ".pnpm" || IsCache(path)):
+				return fs.SkipDir
+			case !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && !yield(path):
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
 }
 
 // SettingsAmong picks the files under root that may be the user's own settings: the first 200 from the top that no program has installed.
