@@ -54,7 +54,7 @@ func toolchainHomes(home string, env map[string]string) []toolchainHome {
 		{programs: []string{"poetry"}, downloads: in(cache, "pypoetry/virtualenvs")},
 		{programs: []string{"npm"}, downloads: in(home, ".npm/_cacache"), installed: in(cache, "ms-playwright")},
 		{programs: []string{"pnpm", "yarn"}, downloads: []string{under("COREPACK_HOME", cache, "node/corepack"), filepath.Join(home, ".yarn/berry/cache")}},
-		{programs: []string{"pnpm"}, downloads: []string{pnpmStore(home, env)}},
+		{programs: []string{"pnpm"}, downloads: []string{pnpmStore(home, env), filepath.Join(cache, "pnpm")}},
 	}
 }
 

@@ -1,85 +1,93 @@
 package worktree
 
-// A run's edits to packages that were installed before it, which nobody who applies its change would have.
+// What a run has done to folders of packages that were there before it, which nobody who applies its change would have.
 
 import (
-	"bytes"
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
+	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
-// findAltered looks at those that a setup has installed, that were copied in, and that a sandbox has borrowed.
-func (w *Worktree) findAltered(ctx context.Context, h *hiding) error {
-	reason := func(folder string) string {
-		return "what the run has changed in " + folder + ", which is no part of the change"
-	}
-	copies := map[string][]string{}
-	for _, folder := range h.installed {
-		written := w.writtenSinceGiven(folder)
-		if len(written) == 0 {
-			continue
-		}
-		copied, _, err := w.List(ctx, w.home, w.Checkout().Dir)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(copied, func(file untracked.File) bool { return strings.HasPrefix(file.Name, folder+"/") }) {
-			copies[folder] = written
-		} else if h.canInstall {
-			h.hidePackages(reason(folder), folder)
-		}
-	}
-	layers := w.alteredLayers()
-	if len(copies)+len(layers) == 0 {
-		return nil
-	}
-	if lines, err := h.declared(); err != nil || lines != "" { // The run may have installed what it now declares.
-		return err
-	}
-	for folder, written := range copies {
-		written = slices.DeleteFunc(written, func(name string) bool { return !w.differsFromUsers(name) })
-		h.hidePackages(reason(folder), written...)
-		h.asUsers = append(h.asUsers, written...)
-	}
-	for _, source := range layers {
-		h.hidePackages(reason(filepath.Base(source)), w.nameOf(sandbox.WrittenOver(paths.Real(w.Data("layers")), source)))
-	}
-	return nil
+func editsIn(folder string) string {
+	return "what the run has changed in " + folder + ", which is no part of the change"
 }
 
-// writtenSinceGiven returns the files in a folder of packages that are newer than the setup and the copying.
-func (w *Worktree) writtenSinceGiven(folder string) (names []string) {
+// findAltered is for a folder that a setup has installed, or that was copied in.
+func (w *Worktree) findAltered(ctx context.Context, h *hiding, folder string) error {
+	isNode := path.Base(folder) == "node_modules"
+	added, written := w.addedTo(h, folder, isNode), w.writtenSinceGiven(folder)
+	if len(added)+len(written) == 0 {
+		return nil
+	}
+	copied, _, err := w.List(ctx, w.home, w.Checkout().Dir)
+	isCopied := slices.ContainsFunc(copied, func(file untracked.File) bool { return strings.HasPrefix(file.Name, folder+"/") })
+	if isCopied || !isNode { // Otherwise a package may have another version, which its name does not show.
+		written = redirect.HandEdits(filepath.Join(w.Own.Dir, folder), path.Base(folder), written)
+	}
+	edited := slices.DeleteFunc(w.namesIn(written), func(name string) bool { return !h.given[name] })
+	if isCopied {
+		edited = slices.DeleteFunc(edited, func(name string) bool { return !w.differsFromUsers(name) })
+		h.hidePackages(editsIn(folder), edited...)
+		h.asUsers = append(h.asUsers, edited...)
+	} else if h.canInstall && len(edited) > 0 {
+		h.hidePackages(editsIn(folder), folder)
+		return err
+	}
+	if isNode || !isCopied { // What the project declares tells which packages count in a copy of the user's environment.
+		h.hidePackages("the packages that the run has added to "+folder+", unless the setup installs them", added...)
+	}
+	return err
+}
+
+// addedTo returns the packages in a folder that were not given, if there is a setup to install the declared ones.
+func (w *Worktree) addedTo(h *hiding, folder string, isNode bool) (added []string) {
+	if !h.canInstall {
+		return nil
+	}
+	patterns := []string{"lib/*/site-packages/[^._]*"}
+	if isNode {
+		patterns = []string{"[^.@]*", "@*/*"}
+	}
+	for _, pattern := range patterns {
+		added = append(added, w.namesIn(sdk.FindFiles(filepath.Join(w.Own.Dir, folder), pattern))...)
+	}
+	return slices.DeleteFunc(added, func(name string) bool { return h.given[name] })
+}
+
+// writtenSinceGiven returns the paths in a folder of packages that are newer than the setup and the copying.
+func (w *Worktree) writtenSinceGiven(folder string) (written []string) {
 	given, err := os.Stat(w.leftOutList())
 	if err != nil {
 		return nil
 	}
 	for path := range untracked.InstalledFiles(filepath.Join(w.Own.Dir, folder)) {
 		if info, err := os.Lstat(path); err == nil && info.ModTime().After(given.ModTime()) {
-			names = append(names, w.nameOf(path))
+			written = append(written, path)
 		}
 	}
-	return names
+	return written
 }
 
-// differsFromUsers is false for a file that the user lacks, and for one that names their checkout, as an editable install's does.
+// differsFromUsers is false for a file that the user lacks.
 func (w *Worktree) differsFromUsers(name string) bool {
-	users, err := files.Read(filepath.Join(w.Checkout().Dir, name))
-	own, _ := files.Read(filepath.Join(w.Own.Dir, name)) // One that cannot be read differs.
-	return err == nil && !bytes.Equal(users, own) && !bytes.Contains(users, []byte(w.Checkout().Dir))
+	users := filepath.Join(w.Checkout().Dir, name)
+	return files.IsThere(users) && !untracked.AreSame(users, filepath.Join(w.Own.Dir, name))
 }
 
-// alteredLayers returns the paths of the user's installed folders, and of their active environment, in which a sandbox has changed or deleted a file.
-func (w *Worktree) alteredLayers() []string {
+// findAlteredLayers is for the user's installed folders and their active environment, which a sandbox borrows.
+func (w *Worktree) findAlteredLayers(h *hiding) {
 	if !files.IsThere(w.Data("layers")) {
-		return nil
+		return
 	}
 	var ignored untracked.Ignored
 	_ = files.ReadJSON(w.ignoredFile(), &ignored) // It was stored before any was borrowed.
@@ -90,5 +98,12 @@ func (w *Worktree) alteredLayers() []string {
 	if active, found := w.Redirection().ActiveEnvironment(os.Getenv("PATH")); found && !slices.Contains(sources, paths.Real(active)) {
 		sources = append(sources, paths.Real(active))
 	}
-	return slices.DeleteFunc(sources, func(source string) bool { return !w.hasWritten(source, files.IsThere) })
+	for _, source := range sources {
+		upper := sandbox.WrittenOver(paths.Real(w.Data("layers")), source)
+		// A layer marks what was deleted with a device, and that stays deleted.
+		edited := slices.DeleteFunc(redirect.HandEdits(upper, filepath.Base(source), slices.Collect(untracked.InstalledFiles(upper))), func(path string) bool {
+			return untracked.FileAt(upper, path[len(upper)+1:]) == "" || !files.IsThere(source+path[len(upper):])
+		})
+		h.hidePackages(editsIn(filepath.Base(source)), w.namesIn(edited)...)
+	}
 }

@@ -97,19 +97,12 @@ func (w *Worktree) Place(path string) string {
 }
 
 // writtenLayers returns the installed folders that a sandbox has written over.
-func (w *Worktree) writtenLayers(ignored untracked.Ignored) []string {
-	return slices.DeleteFunc(wire.Convert[string](ignored.Installed), func(name string) bool {
-		return !w.hasWritten(paths.Real(filepath.Join(w.Checkout().Dir, name)), func(string) bool { return true })
-	})
-}
-
-// hasWritten tells whether a sandbox has written a file that counts over a folder of the user's. counts gets the path in that folder.
-func (w *Worktree) hasWritten(source string, counts func(path string) bool) bool {
-	upper := sandbox.WrittenOver(w.Data("layers"), source)
-	for path := range untracked.InstalledFiles(upper) {
-		if counts(source + path[len(upper):]) {
-			return true
+func (w *Worktree) writtenLayers(ignored untracked.Ignored) (written []string) {
+	for _, name := range wire.Convert[string](ignored.Installed) {
+		for range untracked.InstalledFiles(sandbox.WrittenOver(w.Data("layers"), paths.Real(filepath.Join(w.Checkout().Dir, name)))) {
+			written = append(written, name)
+			break
 		}
 	}
-	return false
+	return written
 }

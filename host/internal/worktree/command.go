@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/internal/scratch"
@@ -148,6 +149,15 @@ func (w *Worktree) setAside(ctx context.Context, tree, before, message string) (
 	}
 	show = fmt.Sprintf("until the session is pruned, `git --git-dir %s show %.12s` has", plain.Quote(w.Own.GitDir), commit)
 	return show, w.Own.Run(ctx, "update-ref", setAsideRef, commit)
+}
+
+// NoteSetup remembers the command of a setup that has run to its end. A check of any later turn may need it again.
+func (w *Worktree) NoteSetup(script string) error { return files.Swap(w.Data("setup"), []byte(script)) }
+
+// LastSetup returns what NoteSetup was last given, or "".
+func (w *Worktree) LastSetup() string {
+	script, _ := files.Read(w.Data("setup")) // There need be none.
+	return string(script)
 }
 
 // AcceptSetup makes what has been written since Checkpoint part of what the worktree started from, and so no part of its change.

@@ -12,25 +12,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/scratch"
-	"github.com/apx-runtimes/apx/sdk"
 )
 
 // hiddenFolder has each hidden file under its number in hiddenList.
 func (w *Worktree) hiddenFolder() string { return w.Data("hidden") }
 func (w *Worktree) hiddenList() string   { return w.Data("hidden", "list") }
 
-// Hidden tells which packages a check has to do without.
-type Hidden struct {
-	// HasPackages is set if there are any. Reasons has, for some, words that follow "without".
-	HasPackages bool
-	Reasons     []string
-}
+// Hidden has, for each kind of package that a check has to do without, words that follow "without".
+type Hidden []string
 
 // HideIgnored takes the ignored files out of the folder that were neither copied in nor written by the setup, until Rollback. Caches stay.
 // So do packages that a run has installed, unless nothing declares them, or there is a setup to install those that are declared.
@@ -38,7 +32,7 @@ type Hidden struct {
 func (w *Worktree) HideIgnored(ctx context.Context, setup, check string) (Hidden, error) {
 	h := hiding{root: w.Own.Dir, canInstall: setup != ""}
 	if err := w.findIgnored(ctx, &h); err != nil {
-		return Hidden{}, err
+		return nil, err
 	}
 	return w.hideWithPackages(ctx, &h, setup+" "+check)
 }
@@ -49,12 +43,17 @@ func (w *Worktree) HideUndeclared(ctx context.Context, check string) (Hidden, er
 }
 
 func (w *Worktree) hideWithPackages(ctx context.Context, h *hiding, commands string) (Hidden, error) {
-	h.declared = sync.OnceValues(func() (string, error) { return w.declaredByChange(ctx) })
-	if err := errors.Join(w.findAltered(ctx, h), w.findUndeclared(ctx, h, commands)); err != nil || len(h.names) == 0 {
-		return Hidden{}, err
+	for _, folder := range h.installed {
+		if err := w.findAltered(ctx, h, folder); err != nil {
+			return nil, err
+		}
+	}
+	w.findAlteredLayers(h)
+	if err := w.findUndeclared(ctx, h, commands); err != nil || len(h.names) == 0 {
+		return nil, err
 	}
 	if err := files.Write(w.hiddenList(), []byte(strings.Join(h.names, "\x00")), files.PrivateFile); err != nil {
-		return Hidden{}, err
+		return nil, err
 	}
 	for i, name := range h.names {
 		// One in a read-only folder stays, and one in a folder that is hidden has gone with that.
@@ -63,7 +62,7 @@ func (w *Worktree) hideWithPackages(ctx context.Context, h *hiding, commands str
 	for _, name := range h.asUsers {
 		_ = untracked.Duplicate(filepath.Join(w.Checkout().Dir, name), filepath.Join(w.Own.Dir, name)) // Its whole package may be hidden.
 	}
-	return h.Hidden, nil
+	return h.reasons, nil
 }
 
 func (w *Worktree) findIgnored(ctx context.Context, h *hiding) error {
@@ -92,20 +91,19 @@ func withFolders(paths map[string]bool) map[string]bool {
 
 // hiding collects the names to hide. Some lead out of the folder, into the worktree's data.
 type hiding struct {
-	Hidden
+	reasons    Hidden
 	root       string
 	given      map[string]bool
 	canInstall bool
-	// installed has the folders of packages among the given ones. declared is declaredByChange.
+	// installed has the folders of packages among the given ones.
 	installed []string
-	declared  func() (string, error)
 	// asUsers has those of the names that the user's own version stands in for.
 	names, asUsers []string
 }
 
 func (h *hiding) hidePackages(reason string, names ...string) {
 	if len(names) > 0 {
-		h.names, h.HasPackages, h.Reasons = append(h.names, names...), true, append(h.Reasons, reason)
+		h.names, h.reasons = append(h.names, names...), append(h.reasons, reason)
 	}
 }
 
@@ -115,7 +113,9 @@ func (h *hiding) visit(name string) {
 	switch {
 	case err != nil, info.IsDir() && untracked.IsCache(full):
 	case info.IsDir() && untracked.IsInstalled(full):
-		h.visitPackages(name)
+		if h.given[name] {
+			h.installed = append(h.installed, name)
+		}
 	case !info.IsDir():
 		if !h.given[name] {
 			h.names = append(h.names, name)
@@ -125,27 +125,6 @@ func (h *hiding) visit(name string) {
 		inner, _ := files.Names(full)
 		for _, entry := range inner {
 			h.visit(path.Join(name, entry))
-		}
-	}
-}
-
-// visitPackages hides those that have been added to what the setup installed.
-func (h *hiding) visitPackages(name string) {
-	if !h.given[name] {
-		return
-	}
-	if h.installed = append(h.installed, name); !h.canInstall {
-		return
-	}
-	patterns := []string{"lib/*/site-packages/[^._]*"}
-	if path.Base(name) == "node_modules" {
-		patterns = []string{"[^.@]*", "@*/*"}
-	}
-	for _, pattern := range patterns {
-		for _, found := range sdk.FindFiles(filepath.Join(h.root, name), pattern) {
-			if found = strings.TrimPrefix(found, h.root+"/"); !h.given[found] {
-				h.names, h.HasPackages = append(h.names, found), true
-			}
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -83,7 +84,10 @@ func (r Runner) SetUp(ctx context.Context, script string) (Result, error) {
 	if err != nil || result.Fault != "" {
 		return result, err
 	}
-	return result, r.withGit(ctx, r.Worktree.AcceptSetup)
+	if r.Redact(script) != script { // A secret is not stored.
+		script = ""
+	}
+	return result, cmp.Or(r.Worktree.NoteSetup(script), r.withGit(ctx, r.Worktree.AcceptSetup))
 }
 
 // WithGitDeadline bounds the work around a program, which a filter of the user's can hang. A short timeout is meant for the program alone.

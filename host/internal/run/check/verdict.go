@@ -3,6 +3,7 @@ package check
 // From a check's command to a verdict.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,9 @@ type Judgement struct {
 func (r Runner) Judge(ctx context.Context, commands session.Commands, baseline *protect.Baseline) (j Judgement, err error) {
 	if err := r.Obstacle(ctx, commands); err != nil {
 		return j, err
+	}
+	if r.Worktree != nil {
+		commands.Setup = cmp.Or(commands.Setup, r.Worktree.LastSetup())
 	}
 	r.Notice("checking")
 	if j.Result, err = r.runBesideOthers(ctx, command{name: "check", script: commands.Check, log: r.Logs.CheckLog(), setup: commands.Setup}, nil); err != nil {
@@ -95,7 +99,7 @@ func (r Runner) runOnChange(ctx context.Context, c command, substitutes map[stri
 		hidden, err = r.Worktree.HideIgnored(ctx, c.setup, c.script)
 		return err
 	})
-	if err == nil && hidden.HasPackages && c.setup != "" {
+	if err == nil && len(hidden) > 0 && c.setup != "" {
 		r.Notice("setting up again, for the packages of the change alone")
 		if result, err := r.run(ctx, command{name: "setup", script: c.setup, log: c.log}); err != nil || result.Fault != "" {
 			return result, err
@@ -130,7 +134,7 @@ func (r Runner) runInPlace(ctx context.Context, c command) (Result, error) {
 // runWithout says at the end of a failure's log what was hidden.
 func (r Runner) runWithout(ctx context.Context, c command, hidden worktree.Hidden) (Result, error) {
 	result, err := r.run(ctx, c)
-	for _, reason := range hidden.Reasons {
+	for _, reason := range hidden {
 		if result.Fault != "" {
 			_ = files.AppendLine(c.log, "apx: the check ran without "+reason) // The verdict stands without it.
 		}

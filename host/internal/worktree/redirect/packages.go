@@ -5,6 +5,7 @@ package redirect
 import (
 	"maps"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,8 +23,10 @@ type Package struct {
 	description string
 }
 
-// Release is its name and version.
-func (p Package) Release() string { return strings.ToLower(filepath.Base(p.description)) }
+// Release is its name and version, with a dash between them.
+func (p Package) Release() string {
+	return strings.ToLower(strings.TrimSuffix(filepath.Base(p.description), ".dist-info"))
+}
 
 // Installed sorts the packages that a copy has besides the user's.
 type Installed struct {
@@ -31,11 +34,13 @@ type Installed struct {
 	New []Package
 	// Replacing ones stand in for another version of the user's or the setup's.
 	Replacing []Package
-	// Stale ones were built from the project's files, and have not followed the edits since.
+	// Stale ones were built from files of the project that have been edited since.
 	Stale []Package
 	// Accepted ones are the setup's, or have the name of one of the user's.
 	Accepted []Package
 	users    []Package
+	// releases has the user's and the setup's, by name.
+	releases map[string][]string
 }
 
 // descriptions finds those of an environment's packages.
@@ -62,6 +67,8 @@ type Places struct {
 	IsGiven func(environment string) bool
 	// Layers have what a sandbox has written over the user's environments.
 	Layers []string
+	// Changed has the paths of the copy's change.
+	Changed []string
 }
 
 // ActiveEnvironment returns the folder of the first Python on a PATH, if that is an environment's.
@@ -91,6 +98,7 @@ func (c Copy) Packages(places Places, setups []string) (i Installed) {
 	active, _ := c.ActiveEnvironment(places.SearchPath) // Without one, it is empty or the system's.
 	i.users = packagesIn(append(environmentsIn(c.Checkout), active)...)
 	releases := map[string][]string{}
+	i.releases = releases
 	for _, p := range i.users {
 		releases[p.Name] = append(releases[p.Name], p.Release())
 	}
@@ -100,7 +108,7 @@ func (c Copy) Packages(places Places, setups []string) (i Installed) {
 	}
 	for _, p := range found {
 		switch known := releases[p.Name]; {
-		case c.isStale(p, i.users):
+		case c.isStale(p, i.users, places.Changed):
 			i.Stale = append(i.Stale, p)
 		case slices.Contains(known, p.Release()) || len(known) > 0 && isRunsOwn[p] || slices.Contains(installers, p.Name):
 			i.Accepted = append(i.Accepted, p)
@@ -128,18 +136,31 @@ func (p Package) origin() (o origin) {
 
 func (o origin) isEditable() bool { return o.Folder != nil && o.Folder.IsEditable }
 
-// isStale passes over a package that the user has installed in that way themselves.
-func (c Copy) isStale(p Package, users []Package) bool {
+// isStale takes any build of a package that the user has as an editable install for one of the same folder.
+func (c Copy) isStale(p Package, users []Package, changed []string) bool {
 	own := p.origin()
 	if own.URL == "" || own.isEditable() {
 		return false
 	}
-	if i := slices.IndexFunc(users, func(user Package) bool { return user.Name == p.Name }); i >= 0 && users[i].origin().URL != "" {
-		return users[i].origin().isEditable()
+	if i := slices.IndexFunc(users, func(user Package) bool { return user.Name == p.Name }); i >= 0 && own.Folder == nil {
+		own = users[i].origin()
 	}
 	source, err := url.Parse(own.URL)
-	// A sandbox has the copy at the checkout's path.
-	return err == nil && own.Folder != nil && (paths.Inside(c.Dir, paths.Real(source.Path)) || paths.Inside(c.Checkout, paths.Real(source.Path)))
+	built, statErr := os.Stat(filepath.Join(p.description, "METADATA"))
+	if err != nil || statErr != nil || own.Folder == nil {
+		return false
+	}
+	folder := paths.Real(source.Path)
+	if inCopy, isMoved := c.move(folder); isMoved { // A sandbox has the copy at the checkout's path.
+		folder = inCopy
+	}
+	return slices.ContainsFunc(changed, func(path string) bool {
+		if !paths.Inside(folder, path) {
+			return false
+		}
+		info, err := os.Lstat(path)
+		return err != nil || !info.ModTime().Before(built.ModTime())
+	})
 }
 
 // Undeclared returns the new packages that are not wanted, nor required by one that counts.
@@ -148,30 +169,39 @@ func (i Installed) Undeclared(wanted Wanted) []Package {
 	for _, p := range slices.Concat(i.Accepted, i.Replacing, i.Stale) {
 		wanted.add(p.Name)
 	}
-	// The user has all that their packages need, unless they are now wanted with an extra.
-	return unwanted(i.New, wanted, slices.Concat(i.New, i.Accepted, i.Replacing, i.Stale), i.users)
-}
-
-// Unasked returns the replacing packages that are not asked for, nor required by a new or a replacing one that is.
-func (i Installed) Unasked(asked Wanted) []Package {
-	return unwanted(i.Replacing, maps.Clone(asked), slices.Concat(i.New, i.Replacing), nil)
-}
-
-// unwanted first adds to wanted what the wanted ones among some packages require, and of others only what their extras require.
-func unwanted(candidates []Package, wanted Wanted, whole, forExtras []Package) []Package {
 	// followed has the packages whose requirements have been added, each with the number of extras that this included.
 	followed := map[Package]int{}
+	own := slices.Concat(i.New, i.Accepted, i.Replacing, i.Stale)
 	for isGrowing := true; isGrowing; {
 		isGrowing = false
-		for n, p := range slices.Concat(whole, forExtras) {
-			extras, isWhole := wanted[p.Name], n < len(whole)
+		for n, p := range slices.Concat(own, i.users) {
+			// The user has all that their packages need, unless those are now wanted with an extra.
+			extras, isWhole := wanted[p.Name], n < len(own)
 			if had, isFollowed := followed[p]; wanted.has(p.Name) && (isWhole && !isFollowed || len(extras) > had) {
 				followed[p], isGrowing = len(extras), true
 				p.addRequirements(wanted, extras, isWhole)
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(candidates), func(p Package) bool { return wanted.has(p.Name) })
+	return slices.DeleteFunc(slices.Clone(i.New), func(p Package) bool { return wanted.has(p.Name) })
+}
+
+// pin is an exact version, as a requirement or a lock file gives it.
+var pin = pattern(`([\w.-]+)(?:\[[^\]\n]*\])?(?: *===? *|"\nversion = ")([\w.+!]+)`)
+
+// AgainstPins returns the replacing packages for which a text pins the version that they replace, and not theirs.
+func (i Installed) AgainstPins(text string) []Package {
+	if len(i.Replacing) == 0 {
+		return nil
+	}
+	pins := map[string]bool{}
+	for _, match := range pin().FindAllStringSubmatch(text, -1) {
+		pins[normalName(match[1]+"-"+match[2])] = true
+	}
+	isPinned := func(release string) bool { return pins[normalName(release)] }
+	return slices.DeleteFunc(slices.Clone(i.Replacing), func(p Package) bool {
+		return isPinned(p.Release()) || !slices.ContainsFunc(i.releases[p.Name], isPinned)
+	})
 }
 
 var extraMarker = pattern(`extra *== *['"]([^'"]*)`)
