@@ -31,8 +31,7 @@ func (w *Worktree) packages(isGiven func(name string) bool) redirect.Installed {
 		changed = append(changed, filepath.Join(w.Own.Dir, string(file.Path)))
 	}
 	return w.Redirection().Packages(redirect.Places{
-		Changed:    changed,
-		SearchPath: os.Getenv("PATH"), Prefix: w.Snapshot.Prefix, Layers: sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper"),
+		SearchPath: os.Getenv("PATH"), Prefix: w.Snapshot.Prefix, Changed: changed, Layers: sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper"),
 		IsGiven: func(environment string) bool { return isGiven(strings.TrimPrefix(environment, w.Own.Dir+"/")) },
 	}, setups)
 }
