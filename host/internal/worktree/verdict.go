@@ -50,9 +50,9 @@ func (w *Worktree) Substitute(ctx context.Context, entries map[string]git.Entry)
 	if _, err := w.rewrite(ctx, func(now string) (string, error) { return w.Own.Edit(ctx, now, entries) }); err != nil {
 		return err
 	}
-	// Python takes a file of the same size and second for the one that it has compiled.
+	// Python takes a file of the same size and second for the one that it has compiled. No time is set back, or make would not build the file.
 	for path, before := range modified {
-		if time.Now().Unix() <= before.Unix()+1 {
+		if info, err := os.Lstat(path); err == nil && info.ModTime().Unix() == before.Unix() {
 			if err := os.Chtimes(path, time.Time{}, before.Add(time.Second)); err != nil {
 				return err
 			}
