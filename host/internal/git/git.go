@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -179,6 +180,27 @@ func (r Repo) TextOf(ctx context.Context, entry Entry) string {
 		_, _ = r.Pipe(ctx, nil, &text, "cat-file", "blob", entry.Object)
 	}
 	return text.String()
+}
+
+// Blobs returns the content of some objects by their names. One that the repository lacks is left out.
+func (r Repo) Blobs(ctx context.Context, objects []string) (map[string]string, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	output, err := r.Answer(ctx, strings.Join(objects, "\n")+"\n", "cat-file", "--batch=%(objectname) %(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	contents := map[string]string{}
+	for output != "" {
+		var header string
+		header, output, _ = strings.Cut(output, "\n")
+		object, length, _ := strings.Cut(header, " ")
+		if size, err := strconv.Atoi(length); err == nil {
+			contents[object], output = output[:size], strings.TrimPrefix(output[size:], "\n")
+		}
+	}
+	return contents, nil
 }
 
 // List runs a git command that ends each entry with a NUL.

@@ -71,8 +71,8 @@ func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *J
 		r.Warn("these files of the change were rewritten while the check ran, so its pass may rest on that, which is no part of the change: " + plain.Line(strings.Join(rewritten, ", "), 500))
 	}
 	edits, err := protect.New(commands, w.Path(), w.Snapshot.Prefix).EditsIn(ctx, w)
-	if err != nil || len(edits.Files) == 0 {
-		return nil, err
+	if err != nil || len(edits.Undoings) == 0 {
+		return edits.Files, err
 	}
 	r.Notice("checking again, with the protected files as they were")
 	// Python would keep what it compiles of those files, and could later take it for the run's own.

@@ -3,7 +3,6 @@ package protect
 // The protected files of a run in the user's own files, where apx swaps none.
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -53,8 +52,8 @@ func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (B
 	}
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Concat(uncommitted, rules.scripts) { // Git may ignore a script.
-		if rules.Covers(file) {
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: linesAt(filepath.Join(b.Root, file))})
+		if rules.coversLinesOf(file) {
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: rules.linesAt(file, filepath.Join(b.Root, file))})
 		}
 	}
 	return b, ctx.Err()
@@ -77,21 +76,26 @@ func filesUnder(root string) (found []string) {
 	return found
 }
 
+func (r Rules) coversLinesOf(file string) bool { return r.Covers(file) || r.mayHoldTests(file) }
+
 // linesAt has none for a file that cannot be read, or that is too long for a test.
-func linesAt(path string) []uint32 {
+func (r Rules) linesAt(file, path string) []uint32 {
 	const longest = 16 << 20
 	if files.Size(path) > longest {
 		return nil
 	}
 	text, _ := files.Read(path)
-	return linesOf(text)
+	return r.linesOf(file, string(text))
 }
 
-// linesOf overlooks blank lines and the space around each, which a formatter or git's line endings may change.
-func linesOf(text []byte) (sums []uint32) {
-	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			sums = append(sums, crc32.ChecksumIEEE(line))
+// linesOf returns a file's protected lines. It overlooks blank ones and the space around each, which a formatter or git's line endings may change.
+func (r Rules) linesOf(file, text string) (sums []uint32) {
+	if r.mayHoldTests(file) {
+		text = strings.Join(inlineTests(text), "\n")
+	}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			sums = append(sums, crc32.ChecksumIEEE([]byte(line)))
 		}
 	}
 	return sums
@@ -133,18 +137,18 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands, plac
 			return nil, err
 		}
 		for _, file := range changed {
-			if _, isKnown := before[file]; isKnown || !rules.Covers(file) {
+			if _, isKnown := before[file]; isKnown || !rules.coversLinesOf(file) {
 				continue
 			}
 			text, err := repo.Output(ctx, "cat-file", "--filters", b.Commit+":"+file)
 			if err != nil {
 				return nil, err
 			}
-			before[file] = linesOf([]byte(text))
+			before[file] = rules.linesOf(file, text)
 		}
 	}
 	for file, lines := range before {
-		if rules.Covers(file) && hasLost(lines, linesAt(place(filepath.Join(b.Root, file)))) {
+		if rules.coversLinesOf(file) && hasLost(lines, rules.linesAt(file, place(filepath.Join(b.Root, file)))) {
 			shortened = append(shortened, file)
 		}
 	}
@@ -171,8 +175,8 @@ func BaselineOf(ctx context.Context, h home.Home, r session.Record, commands ses
 	committed, _ := repo.List(ctx, "log", since, "--format=", "--name-only", "--no-renames", "-z", b.Commit+"..HEAD") // Without them, more is doubted.
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(committed))) {
-		if rules.Covers(file) { // Of two entries for a file, the later counts.
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: linesAt(filepath.Join(b.Root, file))})
+		if rules.coversLinesOf(file) { // Of two entries for a file, the later counts.
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: rules.linesAt(file, filepath.Join(b.Root, file))})
 		}
 	}
 	return b, nil

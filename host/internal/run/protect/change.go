@@ -16,7 +16,8 @@ type Edits struct {
 	// Files are those that it has edited or deleted, and any new one that overrides how the old tests run.
 	Files []string
 	// Undoings are the ways to put the base's versions back, each as entries by path. The check has to pass with one of them.
-	// The second also leaves the new tests out, since those may need a helper that the run has added to an old one.
+	// There is none if tests have been deleted with their source file. The second also leaves the new tests out,
+	// since those may need a helper that the run has added to an old one.
 	Undoings []map[string]git.Entry
 }
 
@@ -28,8 +29,11 @@ func (r Rules) EditsIn(ctx context.Context, w *worktree.Worktree) (Edits, error)
 	}
 	edited, newTests := map[string]git.Entry{}, map[string]git.Entry{}
 	var newOverrides []string
+	var sources []git.Difference
 	for _, d := range work {
 		switch {
+		case r.mayHoldTests(d.Path):
+			sources = append(sources, d)
 		case !r.Covers(d.Path):
 		case d.Old.IsFile():
 			edited[d.Path] = d.Old
@@ -51,10 +55,14 @@ func (r Rules) EditsIn(ctx context.Context, w *worktree.Worktree) (Edits, error)
 	for _, file := range newOverrides {
 		edited[file] = git.Entry{}
 	}
-	if len(edited) == 0 {
-		return Edits{}, nil
+	restored, gone, err := restoreInlineTests(ctx, w.Own, sources)
+	maps.Copy(edited, restored)
+	edits := Edits{Files: slices.AppendSeq(gone, maps.Keys(edited))}
+	slices.Sort(edits.Files)
+	if err != nil || len(edited) == 0 || len(gone) > 0 {
+		return edits, err
 	}
-	edits := Edits{Files: slices.Sorted(maps.Keys(edited)), Undoings: []map[string]git.Entry{edited}}
+	edits.Undoings = append(edits.Undoings, edited)
 	if len(newTests) > 0 {
 		maps.Copy(newTests, edited)
 		edits.Undoings = append(edits.Undoings, newTests)
