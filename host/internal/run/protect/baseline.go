@@ -91,7 +91,7 @@ func (r Rules) linesAt(file, path string) []uint32 {
 // linesOf returns a file's protected lines. It overlooks blank ones and the space around each, which a formatter or git's line endings may change.
 func (r Rules) linesOf(file, text string) (sums []uint32) {
 	if r.mayHoldTests(file) {
-		text = strings.Join(inlineTests(text), "\n")
+		text = readRust(text).testsText()
 	}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line != "" {

@@ -1,7 +1,7 @@
 package protect
 
 import (
-	"slices"
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -17,15 +17,47 @@ func TestTheTestsInsideARustFile(t *testing.T) {
 		"#[cfg(not(test))] fn a() {}\n#[cfg(any(test, unix))] fn b() {}\n#[testable] fn c() {}\n#[cfg_attr(test, derive(Debug))] struct D;",
 		"// #[test]\nfn a() {}\nconst B: &str = \"#[test] fn t() {}\";\nimpl C { #[cfg(test)] fn d() {} }",
 		"#[derive(Debug)]\nstruct A(u8);\n«#[test]\nfn t() {}»\n#[test] fn unfinished() {",
-		"} #[test] ; ) test",
+		"#[cfg(unix)]\npub mod a {\n  mod b { «#[test] fn t() {}» }\n  fn c() { mod d {} }\n  «#[cfg(test)] mod tests { mod e {} }»\n}\nfn f() {}",
 	} {
-		var want []string
+		var want string
 		for _, part := range strings.Split(marked, "«")[1:] {
 			test, _, _ := strings.Cut(part, "»")
-			want = append(want, test)
+			want += test + "\n"
 		}
-		if got := inlineTests(strings.NewReplacer("«", "", "»", "").Replace(marked)); !slices.Equal(got, want) {
+		if got := readRust(strings.NewReplacer("«", "", "»", "").Replace(marked)).testsText(); got != want {
 			t.Errorf("the tests of\n%s\nare %q", marked, got)
+		}
+	}
+}
+
+func TestOldTestsReturnToTheirModules(t *testing.T) {
+	const old = "mod a { fn f() { 1 } #[test] fn t() { 1 } } #[test] fn u() {}"
+	for now, want := range map[string]string{
+		"#[test] fn u() {} mod a { #[test] fn t() { 1 } #[test] fn new() {} }":   "",
+		"mod a { #[test] fn t() { 2 } fn f() { 2 } } #[test] fn u() {}":          "mod a { fn f() { 2 } #[test] fn t() { 1 } } #[test] fn u() {}",
+		"#[test] #[ignore] fn u() {} mod a { #[test] fn t() { 1 } } fn g() {}":   "mod a { #[test] fn t() { 1 } } fn g() {} #[test] fn u() {}",
+		"#[test] fn u() {} /* mod a { fn f() { 1 } #[test] fn t() { 1 } } */ //": "#[test] fn u() {} /* mod a { fn f() { 1 } #[test] fn t() { 1 } } */ // #[test] fn t() { 1 }",
+	} {
+		if got := readRust(now).withTestsOf(readRust(old)); strings.Join(strings.Fields(got), " ") != want {
+			t.Errorf("%s became %s", now, got)
+		}
+	}
+}
+
+// A project may hold Rust files that do not compile, such as a parser's samples.
+func TestAnyTextKeepsItsCodeWhenOldTestsReturn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"#[test]", "#[a]", "mod a {", "{", "}", ";", "(", ")", `"`, "/// a\n", "fn a() {}"}
+	text := func() (text string) {
+		for range random.IntN(10) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		return text
+	}
+	for range 5000 {
+		old, now := text(), text()
+		if got := readRust("code;" + now).withTestsOf(readRust(old)); got != "" && !strings.HasPrefix(got, "code;") {
+			t.Fatalf("with the tests of %q, %q became %q", old, now, got)
 		}
 	}
 }
