@@ -24,7 +24,11 @@ func HandEdits(folder, kind string, written []string) []string {
 				isNew[packageOf(path)] = true
 			}
 		}
-		return slices.DeleteFunc(written, func(path string) bool { return isNew[packageOf(path)] })
+		return slices.DeleteFunc(written, func(path string) bool {
+			// pnpm keeps its own notes, and installs a package by making a link in its place.
+			name, isLink := packageOf(path), strings.HasSuffix(packageOf(path+"/"), path[len(folder):]+"/")
+			return isNew[name] || isLink || name == "/node_modules/.pnpm/"
+		})
 	}
 	for _, path := range written {
 		if filepath.Base(path) == "RECORD" {
