@@ -217,7 +217,7 @@ func (w *Worktree) refresh(ctx context.Context, step func(clone.Clone, context.C
 // clearFolder deletes all that belongs to a folder which has been given up, as far as a kill has left any.
 func (w *Worktree) clearFolder() error {
 	var err error
-	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.hiddenFolder(), w.Data("layers"), w.Data("guard"), w.gitFile("modules")} {
+	for _, path := range []string{w.Own.Dir, w.kit(), w.index(), w.index() + ".lock", w.leftOutList(), w.hiddenFolder(), w.Data("layers"), w.Data("guard"), w.gitFile("modules"), w.Redirection().CargoTarget()} {
 		err = errors.Join(err, scratch.RemoveAll(path))
 	}
 	return err

@@ -35,6 +35,7 @@ func (c Copy) Apply(env map[string]string) error {
 			prepend(env, name, moved...)
 		}
 	}
+	c.redirectCargo(env)
 	if err := c.redirectPython(env); err != nil {
 		return err
 	}
