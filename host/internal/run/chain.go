@@ -52,7 +52,7 @@ func Fault(r session.Record) string {
 		return "the check failed"
 	case session.NeedsReview:
 		if r.Worktree == "" && r.CheckedTree == "" {
-			return "the check passes, but these protected files have lost lines: " + plain.Line(strings.Join(r.ProtectedFiles, ", "), 500)
+			return "the check passes, but these protected files have lost lines, or had tests switched off: " + plain.Line(strings.Join(r.ProtectedFiles, ", "), 500)
 		}
 		return "the check passes only with the run's own edits to " + plain.Line(strings.Join(r.ProtectedFiles, ", "), 500)
 	case session.Blocked:

@@ -50,7 +50,7 @@ func (r Runner) Judge(ctx context.Context, commands session.Commands, baseline *
 	case r.Worktree != nil:
 		doubted, err = r.judgeChange(ctx, commands, &j)
 	case baseline != nil && j.Fault == "":
-		doubted, err = baseline.Shortened(ctx, commands, r.place)
+		doubted, err = baseline.Weakened(ctx, commands, r.place)
 	}
 	for _, file := range doubted[:min(len(doubted), mostNamed)] {
 		j.ProtectedFiles = append(j.ProtectedFiles, session.ListedPath(r.Redact(file)))
@@ -71,8 +71,11 @@ func (r Runner) judgeChange(ctx context.Context, commands session.Commands, j *J
 		r.Warn("these files of the change were rewritten while the check ran, so its pass may rest on that, which is no part of the change: " + plain.Line(strings.Join(rewritten, ", "), 500))
 	}
 	edits, err := protect.New(commands, w.Path(), w.Snapshot.Prefix).EditsIn(ctx, w)
-	if err != nil || len(edits.Undoings) == 0 {
-		return edits.Files, err
+	if err != nil || len(edits.Files) == 0 {
+		return nil, err
+	}
+	if len(edits.Undoings) == 0 {
+		return edits.Files, files.AppendLine(r.Logs.CheckLog(), "apx: some tests were deleted with their file, and so could not be run")
 	}
 	r.Notice("checking again, with the protected files as they were")
 	// Python would keep what it compiles of those files, and could later take it for the run's own.

@@ -53,7 +53,7 @@ func NextStep(h home.Home, r session.Record) string {
 		if r.Worktree == "" {
 			return "read those edits with `git diff`; `apx session retry " + r.ID + "` asks the runtime to do without them"
 		}
-		return fmt.Sprintf("read those edits with `apx session diff %s`, and apply the change if they are right; %s shows how the check fails without them", r.ID, log)
+		return fmt.Sprintf("read those edits with `apx session diff %s`, and apply the change if they are right; %s shows what is amiss without them", r.ID, log)
 	}
 	return ""
 }

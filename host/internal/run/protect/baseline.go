@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -53,7 +52,7 @@ func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (B
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Concat(uncommitted, rules.scripts) { // Git may ignore a script.
 		if rules.coversLinesOf(file) {
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: rules.linesAt(file, filepath.Join(b.Root, file))})
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: sumsOf(rules.linesAt(file, filepath.Join(b.Root, file)))})
 		}
 	}
 	return b, ctx.Err()
@@ -79,7 +78,7 @@ func filesUnder(root string) (found []string) {
 func (r Rules) coversLinesOf(file string) bool { return r.Covers(file) || r.mayHoldTests(file) }
 
 // linesAt has none for a file that cannot be read, or that is too long for a test.
-func (r Rules) linesAt(file, path string) []uint32 {
+func (r Rules) linesAt(file, path string) []string {
 	const longest = 16 << 20
 	if files.Size(path) > longest {
 		return nil
@@ -88,39 +87,15 @@ func (r Rules) linesAt(file, path string) []uint32 {
 	return r.linesOf(file, string(text))
 }
 
-// linesOf returns a file's protected lines. It overlooks blank ones and the space around each, which a formatter or git's line endings may change.
-func (r Rules) linesOf(file, text string) (sums []uint32) {
-	if r.mayHoldTests(file) {
-		text = readRust(text).testsText()
-	}
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			sums = append(sums, crc32.ChecksumIEEE([]byte(line)))
-		}
-	}
-	return sums
-}
-
-func hasLost(before, now []uint32) bool {
-	count := map[uint32]int{}
-	for _, line := range now {
-		count[line]++
-	}
-	return slices.ContainsFunc(before, func(line uint32) bool {
-		count[line]--
-		return count[line] < 0
-	})
-}
-
-// Shortened lists the protected files that have lost lines since, and the new ones that take over the old tests.
+// Weakened lists the protected files that have lost lines since or had tests switched off, and the new ones that take over the old tests.
 // place returns where each of the user's paths is now.
-func (b Baseline) Shortened(ctx context.Context, commands session.Commands, place func(string) string) ([]string, error) {
+func (b Baseline) Weakened(ctx context.Context, commands session.Commands, place func(string) string) ([]string, error) {
 	rules := New(commands, b.Root, b.Prefix)
 	before := map[string][]uint32{}
 	for _, file := range b.Files {
 		before[string(file.Path)] = file.Lines
 	}
-	var shortened []string
+	var weakened []string
 	if b.Commit != "" {
 		repo := git.Repo{Dir: place(b.Root)}
 		untracked, err := repo.List(ctx, "ls-files", "--others", "--exclude-standard", "-z", "--", "*_test.go", "*conftest.py")
@@ -129,7 +104,7 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands, plac
 		}
 		for _, file := range untracked {
 			if _, isKnown := before[file]; !isKnown && rules.takesOverTests(repo.Dir, file) {
-				shortened = append(shortened, file)
+				weakened = append(weakened, file)
 			}
 		}
 		changed, err := repo.List(ctx, "diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules", "--diff-filter=a", b.Commit, "--")
@@ -144,16 +119,16 @@ func (b Baseline) Shortened(ctx context.Context, commands session.Commands, plac
 			if err != nil {
 				return nil, err
 			}
-			before[file] = rules.linesOf(file, text)
+			before[file] = sumsOf(rules.linesOf(file, text))
 		}
 	}
 	for file, lines := range before {
-		if rules.coversLinesOf(file) && hasLost(lines, rules.linesAt(file, place(filepath.Join(b.Root, file)))) {
-			shortened = append(shortened, file)
+		if rules.coversLinesOf(file) && isWeakened(lines, rules.linesAt(file, place(filepath.Join(b.Root, file)))) {
+			weakened = append(weakened, file)
 		}
 	}
-	slices.Sort(shortened)
-	return shortened, nil
+	slices.Sort(weakened)
+	return weakened, nil
 }
 
 func baselineFile(dir session.RunDir) string { return dir.Path("baseline.json") }
@@ -176,7 +151,7 @@ func BaselineOf(ctx context.Context, h home.Home, r session.Record, commands ses
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(committed))) {
 		if rules.coversLinesOf(file) { // Of two entries for a file, the later counts.
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: rules.linesAt(file, filepath.Join(b.Root, file))})
+			b.Files = append(b.Files, File{Path: files.Path(file), Lines: sumsOf(rules.linesAt(file, filepath.Join(b.Root, file)))})
 		}
 	}
 	return b, nil

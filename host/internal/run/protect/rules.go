@@ -85,12 +85,26 @@ func New(commands session.Commands, root, prefix string) Rules {
 
 // Covers tells whether a file is protected.
 func (r Rules) Covers(file string) bool {
+	return r.coversWhole(file) || r.hasDefaults && isNamed(definitions, file)
+}
+
+// coversWhole leaves out the files that define how tests run, since some of those define more.
+func (r Rules) coversWhole(file string) bool {
 	fromRun := strings.TrimPrefix(file, path.Clean(r.prefix)+"/")
 	matches := func(glob string) bool {
 		return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob, fromRun)
 	}
-	return slices.ContainsFunc(r.globs, matches) || slices.Contains(r.scripts, file) ||
-		r.hasDefaults && (isTest(fromRun) || isNamed(definitions, file) || isNamed(overrides, file))
+	return slices.ContainsFunc(r.globs, matches) || slices.Contains(r.scripts, file) || r.hasDefaults && (isTest(fromRun) || isNamed(overrides, file))
+}
+
+// isManifest tells a file that is protected but for its version and its dependencies.
+func (r Rules) isManifest(file string) bool {
+	return r.hasDefaults && isNamed([]string{"package.json", "Cargo.toml", "pyproject.toml"}, file) && !r.coversWhole(file)
+}
+
+// mayHoldTests tells a source file, of which only the tests are protected.
+func (r Rules) mayHoldTests(file string) bool {
+	return r.hasDefaults && path.Ext(file) == ".rs" && !r.coversWhole(file)
 }
 
 // takesOver matches what lets a new file decide which of the old tests run, or how they end: Go's TestMain, and pytest's hooks.

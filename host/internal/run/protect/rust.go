@@ -4,21 +4,13 @@ package protect
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/apx-runtimes/apx/host/internal/git"
 )
-
-// mayHoldTests is for a file that is not protected as a whole.
-func (r Rules) mayHoldTests(file string) bool {
-	return r.hasDefaults && strings.HasSuffix(file, ".rs") && !r.Covers(file)
-}
 
 // rustToken matches the brackets and semicolons that delimit items, and the comments and literals in which those mean nothing.
 // Its first group matches in an attribute that marks an item as a test's, and its second is the name of a module that opens.
@@ -80,71 +72,61 @@ func (f rustFile) testsNotIn(other rustFile) []inlineTest {
 	})
 }
 
-// testsText returns the file's tests alone.
-func (f rustFile) testsText() string {
-	var text strings.Builder
+// statements returns the text of the file's tests, split at braces and semicolons. It lacks comments and all that rustfmt may move.
+// An attribute stays with its item, so that a new #[ignore] changes a statement.
+func (f rustFile) statements() (statements []string) {
+	layout := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", ",", "")
 	for _, test := range f.testsNotIn(rustFile{}) {
-		text.WriteString(test.text + "\n")
+		var statement strings.Builder
+		done := 0
+		for _, at := range rustToken().FindAllStringIndex(test.text, -1) {
+			statement.WriteString(layout.Replace(test.text[done:at[0]]))
+			done = at[1]
+			if token := test.text[at[0]:done]; token[0] != '/' && !strings.ContainsAny(token[:1], "{};") {
+				statement.WriteString(strings.ReplaceAll(token, "\r", ""))
+			}
+			if test.text[at[0]] != '/' && strings.ContainsAny(test.text[done-1:done], "{};") && statement.Len() > 0 {
+				statements = append(statements, statement.String())
+				statement.Reset()
+			}
+		}
 	}
-	return text.String()
+	return statements
 }
 
-// withTestsOf returns the source with an older version's tests in the place of its own. It is empty if it still has them all.
+// withTestsOf returns the source with an older version's tests in the place of its own. It keeps the layout, which a check may look at.
 func (f rustFile) withTestsOf(old rustFile) string {
-	// An old test goes to the end of its module, and so after any macro that it uses.
-	inserted, removed := map[int]string{}, map[int]int{}
+	type splice struct {
+		from, to int
+		text     string
+	}
+	var splices []splice
+	lost := map[string][]string{}
 	for _, test := range old.testsNotIn(f) {
-		inserted[cmp.Or(f.ends[test.module], len(f.source))] += "\n" + test.text + "\n"
+		lost[test.module] = append(lost[test.module], test.text)
 	}
-	if len(inserted) == 0 {
-		return ""
+	// Old tests take the last places in their module, since a macro must come before its use.
+	for _, test := range slices.Backward(f.testsNotIn(old)) {
+		s := splice{from: f.tests[test], to: f.tests[test] + len(test.text)}
+		if texts := lost[test.module]; len(texts) > 0 {
+			s.text, lost[test.module] = texts[len(texts)-1], texts[:len(texts)-1]
+		} else {
+			s.from = len(strings.TrimRight(f.source[:s.from], " \t\r\n"))
+		}
+		splices = append(splices, s)
 	}
-	for _, test := range f.testsNotIn(old) {
-		removed[f.tests[test]] = len(test.text)
+	for _, module := range slices.Sorted(maps.Keys(lost)) {
+		end := cmp.Or(f.ends[module], len(f.source))
+		for _, text := range lost[module] {
+			splices = append(splices, splice{end, end, "\n" + text + "\n"})
+		}
 	}
+	slices.SortStableFunc(splices, func(a, b splice) int { return a.from - b.from })
 	var text strings.Builder
 	done := 0
-	for _, at := range slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(inserted)), maps.Keys(removed)))) {
-		text.WriteString(f.source[done:at] + inserted[at])
-		done = at + removed[at]
+	for _, s := range splices {
+		text.WriteString(f.source[done:s.from] + s.text)
+		done = s.to
 	}
 	return text.String() + f.source[done:]
-}
-
-// restoreInlineTests stores a version with the old tests of each source file whose tests have changed.
-// It also lists the deleted files whose tests no other file has taken over, since those cannot be run at all.
-func restoreInlineTests(ctx context.Context, repo git.Repo, sources []git.Difference) (restored map[string]git.Entry, gone []string, err error) {
-	var objects []string
-	for _, d := range sources {
-		for _, entry := range []git.Entry{d.Old, d.New} {
-			if entry.IsRegular() {
-				objects = append(objects, entry.Object)
-			}
-		}
-	}
-	texts, err := repo.Blobs(ctx, objects)
-	if err != nil {
-		return nil, nil, err
-	}
-	restored = map[string]git.Entry{}
-	deleted := map[string]rustFile{}
-	remaining := rustFile{tests: map[inlineTest]int{}}
-	for _, d := range sources {
-		before, now := readRust(texts[d.Old.Object]), readRust(texts[d.New.Object])
-		maps.Copy(remaining.tests, now.tests)
-		if !d.New.IsRegular() {
-			deleted[d.Path] = before
-		} else if text := now.withTestsOf(before); text != "" {
-			if d.New.Object, err = repo.Answer(ctx, text, "hash-object", "-w", "--stdin"); err != nil {
-				return nil, nil, err
-			}
-			restored[d.Path] = d.New
-		}
-	}
-	for name, file := range deleted {
-		if len(file.testsNotIn(remaining)) > 0 {
-			gone = append(gone, name)
-		}
-	}
-	return restored, gone, nil
 }

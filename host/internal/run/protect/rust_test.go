@@ -24,7 +24,11 @@ func TestTheTestsInsideARustFile(t *testing.T) {
 			test, _, _ := strings.Cut(part, "»")
 			want += test + "\n"
 		}
-		if got := readRust(strings.NewReplacer("«", "", "»", "").Replace(marked)).testsText(); got != want {
+		var got string
+		for _, test := range readRust(strings.NewReplacer("«", "", "»", "").Replace(marked)).testsNotIn(rustFile{}) {
+			got += test.text + "\n"
+		}
+		if got != want {
 			t.Errorf("the tests of\n%s\nare %q", marked, got)
 		}
 	}
@@ -33,9 +37,9 @@ func TestTheTestsInsideARustFile(t *testing.T) {
 func TestOldTestsReturnToTheirModules(t *testing.T) {
 	const old = "mod a { fn f() { 1 } #[test] fn t() { 1 } } #[test] fn u() {}"
 	for now, want := range map[string]string{
-		"#[test] fn u() {} mod a { #[test] fn t() { 1 } #[test] fn new() {} }":   "",
-		"mod a { #[test] fn t() { 2 } fn f() { 2 } } #[test] fn u() {}":          "mod a { fn f() { 2 } #[test] fn t() { 1 } } #[test] fn u() {}",
-		"#[test] #[ignore] fn u() {} mod a { #[test] fn t() { 1 } } fn g() {}":   "mod a { #[test] fn t() { 1 } } fn g() {} #[test] fn u() {}",
+		"#[test] fn u() {} mod a { #[test] fn t() { 1 } #[test] fn new() {} }":   "#[test] fn u() {} mod a { #[test] fn t() { 1 } }",
+		"mod a { #[test] fn t() { 2 } fn f() { 2 } } #[test] fn u() {}":          "mod a { #[test] fn t() { 1 } fn f() { 2 } } #[test] fn u() {}",
+		"#[test] #[ignore] fn u() {} mod a { #[test] fn t() { 1 } } fn g() {}":   "#[test] fn u() {} mod a { #[test] fn t() { 1 } } fn g() {}",
 		"#[test] fn u() {} /* mod a { fn f() { 1 } #[test] fn t() { 1 } } */ //": "#[test] fn u() {} /* mod a { fn f() { 1 } #[test] fn t() { 1 } } */ // #[test] fn t() { 1 }",
 	} {
 		if got := readRust(now).withTestsOf(readRust(old)); strings.Join(strings.Fields(got), " ") != want {
@@ -56,8 +60,17 @@ func TestAnyTextKeepsItsCodeWhenOldTestsReturn(t *testing.T) {
 	}
 	for range 5000 {
 		old, now := text(), text()
-		if got := readRust("code;" + now).withTestsOf(readRust(old)); got != "" && !strings.HasPrefix(got, "code;") {
+		if got := readRust("code;" + now).withTestsOf(readRust(old)); !strings.HasPrefix(got, "code;") {
 			t.Fatalf("with the tests of %q, %q became %q", old, now, got)
+		}
+	}
+}
+
+func TestOldTestsReturnWithNoTraceInTheLayout(t *testing.T) {
+	const old = "fn a() {}\n\n#[cfg(test)]\nmod tests {\n    fn t() {}\n}\n"
+	for _, now := range []string{"fn a() {}\n", strings.Replace(old, "fn t", "fn u", 1), old + "\n#[test]\nfn new() {}\n"} {
+		if got := readRust(now).withTestsOf(readRust(old)); got != old {
+			t.Errorf("%q became %q", now, got)
 		}
 	}
 }
