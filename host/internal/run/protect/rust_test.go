@@ -2,6 +2,7 @@ package protect
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -19,16 +20,15 @@ func TestTheTestsInsideARustFile(t *testing.T) {
 		"#[derive(Debug)]\nstruct A(u8);\n«#[test]\nfn t() {}»\n#[test] fn unfinished() {",
 		"#[cfg(unix)]\npub mod a {\n  mod b { «#[test] fn t() {}» }\n  fn c() { mod d {} }\n  «#[cfg(test)] mod tests { mod e {} }»\n}\nfn f() {}",
 	} {
-		var want string
+		var want, got []string
 		for _, part := range strings.Split(marked, "«")[1:] {
 			test, _, _ := strings.Cut(part, "»")
-			want += test + "\n"
+			want = append(want, test)
 		}
-		var got string
 		for _, test := range readRust(strings.NewReplacer("«", "", "»", "").Replace(marked)).testsNotIn(rustFile{}) {
-			got += test.text + "\n"
+			got = append(got, test.text)
 		}
-		if got != want {
+		if !slices.Equal(got, want) {
 			t.Errorf("the tests of\n%s\nare %q", marked, got)
 		}
 	}
