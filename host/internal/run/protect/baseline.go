@@ -52,7 +52,7 @@ func TakeBaseline(ctx context.Context, commands session.Commands, dir string) (B
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Concat(uncommitted, rules.scripts) { // Git may ignore a script.
 		if rules.coversLinesOf(file) {
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: sumsOf(rules.linesAt(file, filepath.Join(b.Root, file)))})
+			b.Files = append(b.Files, rules.readFile(b.Root, file))
 		}
 	}
 	return b, ctx.Err()
@@ -76,6 +76,10 @@ func filesUnder(root string) (found []string) {
 }
 
 func (r Rules) coversLinesOf(file string) bool { return r.Covers(file) || r.mayHoldTests(file) }
+
+func (r Rules) readFile(root, file string) File {
+	return File{Path: files.Path(file), Lines: sumsOf(r.linesAt(file, filepath.Join(root, file)))}
+}
 
 // linesAt has none for a file that cannot be read, or that is too long for a test.
 func (r Rules) linesAt(file, path string) []string {
@@ -151,7 +155,7 @@ func BaselineOf(ctx context.Context, h home.Home, r session.Record, commands ses
 	rules := New(commands, b.Root, b.Prefix)
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(committed))) {
 		if rules.coversLinesOf(file) { // Of two entries for a file, the later counts.
-			b.Files = append(b.Files, File{Path: files.Path(file), Lines: sumsOf(rules.linesAt(file, filepath.Join(b.Root, file)))})
+			b.Files = append(b.Files, rules.readFile(b.Root, file))
 		}
 	}
 	return b, nil
