@@ -126,8 +126,21 @@ func (b Baseline) Weakened(ctx context.Context, commands session.Commands, place
 			before[file] = sumsOf(rules.linesOf(file, text))
 		}
 	}
+	var deletedModules []string // The declaration of one of Rust's may go with its file.
+	for file := range before {
+		if rules.mayHoldTests(file) && !files.IsThere(place(filepath.Join(b.Root, file))) {
+			deletedModules = append(deletedModules, moduleOf(file))
+		}
+	}
 	for file, lines := range before {
-		if rules.coversLinesOf(file) && isWeakened(lines, rules.linesAt(file, place(filepath.Join(b.Root, file)))) {
+		if !rules.coversLinesOf(file) {
+			continue
+		}
+		now := rules.linesAt(file, place(filepath.Join(b.Root, file)))
+		if rules.mayHoldTests(file) {
+			now = append(now, deletedModules...)
+		}
+		if isWeakened(lines, now) {
 			weakened = append(weakened, file)
 		}
 	}

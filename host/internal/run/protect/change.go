@@ -97,18 +97,24 @@ func (r Rules) keepsSettings(d git.Difference, texts map[string]string) bool {
 // It returns the deleted files whose tests no other has taken over, since those cannot be run at all.
 func restoreInlineTests(ctx context.Context, repo git.Repo, sources []git.Difference, texts map[string]string, edited, newTests map[string]git.Entry) (gone []string, err error) {
 	deleted := map[string][]string{}
-	var remaining []string
+	var remaining, deletedModules []string
+	for _, d := range sources {
+		if !d.New.IsRegular() {
+			deletedModules = append(deletedModules, moduleOf(d.Path))
+		}
+	}
 	for _, d := range sources {
 		before, now := readRust(texts[d.Old.Object]), readRust(texts[d.New.Object])
 		if !d.New.IsRegular() {
 			deleted[d.Path] = before.statements()
 			continue
 		}
+		remaining = append(remaining, now.statements()...)
+		before.addTestsLostIn(now, deletedModules)
 		restored := now.withTestsOf(before)
 		if restored == now.source {
 			continue
 		}
-		remaining = append(remaining, now.statements()...)
 		if d.New.Object, err = repo.Answer(ctx, restored, "hash-object", "-w", "--stdin"); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -18,7 +19,8 @@ import (
 // linesOf overlooks blank lines and the space around each, which a formatter or git's line endings may change.
 func (r Rules) linesOf(file, text string) (lines []string) {
 	if r.mayHoldTests(file) {
-		return readRust(text).statements()
+		source := readRust(text)
+		return slices.AppendSeq(source.statements(), maps.Keys(source.declarations))
 	}
 	if settings, isManifest := r.settingsOf(file, text); isManifest {
 		return settings
@@ -44,8 +46,9 @@ func (r Rules) settingsOf(file, text string) (lines []string, isManifest bool) {
 	var add func(prefix string, table map[string]any)
 	add = func(prefix string, table map[string]any) {
 		for key, value := range table {
+			isFree := key == "version" || key == "dependency-groups" || strings.HasSuffix(strings.ToLower(key), "dependencies")
 			switch inner, isTable := value.(map[string]any); {
-			case key == "version" || key == "dependency-groups" || strings.HasSuffix(strings.ToLower(key), "dependencies"):
+			case isFree && !strings.HasSuffix(prefix, "scripts."):
 			case isTable:
 				add(prefix+key+".", inner)
 			default:

@@ -4,6 +4,7 @@ package protect
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -14,9 +15,11 @@ import (
 
 // rustToken matches the brackets and semicolons that delimit items, and the comments and literals in which those mean nothing.
 // Its first group matches in an attribute that marks an item as a test's, and its second is the name of a module that opens.
+// Its third is the name of a module that has a file of its own.
 var rustToken = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|r###".*?"###|r##".*?"##|r#".*?"#|\b[bc]?r"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'|` +
-		`#\[(cfg\((?:all\()?test\b|(?:\w+::)*(?:test|rstest|test_case)\b)?|\bmod\s+(\w+)\s*\{|\};?|[{(\[\]);]`)
+		`#\[(cfg\((?:all\()?test\b|(?:\w+::)*(?:test|rstest|test_case)\b)?|\bmod\s+(\w+)\s*\{|` +
+		`\b(?:pub(?:\([\w :]*\))?\s+)?mod\s+(\w+)\s*;|\};?|[{(\[\]);]`)
 })
 
 // inlineTest is an item that only tests compile, with its attributes.
@@ -31,29 +34,41 @@ type rustFile struct {
 	// tests has where each starts, and ends where each module has its closing brace.
 	tests map[inlineTest]int
 	ends  map[string]int
+	// declarations are those of modules in other files, by the module's name. The tests in such a file go with its declaration.
+	declarations map[string]inlineTest
+	docTests     []string
 }
 
 func readRust(source string) rustFile {
-	file := rustFile{source: source, tests: map[inlineTest]int{}, ends: map[string]int{}}
+	file := rustFile{source: source, tests: map[inlineTest]int{}, ends: map[string]int{}, declarations: map[string]inlineTest{}, docTests: docTestsIn(source)}
 	module, depth, start, isTest := ".", 0, -1, false // The depth is that of the brackets within one item of the module.
+	previous := 0
 	for _, at := range rustToken().FindAllStringSubmatchIndex(source, -1) {
-		token := source[at[0]:at[1]]
-		if depth == 0 && start < 0 && (token[0] == '#' || strings.HasPrefix(token, "///")) {
+		token, isDeclaration := source[at[0]:at[1]], at[6] >= 0
+		if depth == 0 && start < 0 && (token[0] == '#' || strings.HasPrefix(token, "///") || isDeclaration) {
 			start = at[0]
+		} else if depth == 0 && start < 0 && strings.HasSuffix(strings.TrimSpace(source[previous:at[0]]), "!") && token != "[" {
+			start = previous + strings.LastIndex(source[previous:at[0]], "\n") + 1 // A macro's call starts with its name.
 		}
+		previous = at[1]
 		switch {
+		case isDeclaration:
+			if depth == 0 && !isTest {
+				file.declarations[source[at[6]:at[7]]] = inlineTest{module, source[start:at[1]]}
+			}
 		case depth == 0 && token[0] == 'm' && !isTest:
 			module, start = path.Join(module, source[at[4]:at[5]]), -1
 		case depth == 0 && token[0] == '}':
 			file.ends[module] = at[0]
 			module, isTest = path.Dir(module), false
 		case strings.ContainsAny(token[:1], "#m{(["):
-			isTest = isTest || depth == 0 && at[2] >= 0
+			// A test may stand in a macro's call, but a helper for tests does not make one of the item around it.
+			isTest = isTest || at[2] >= 0 && start >= 0 && (depth == 0 || !strings.Contains(token, "cfg"))
 			depth += strings.Count(token, "(") + strings.Count(token, "[") + strings.Count(token, "{")
 		case strings.ContainsAny(token[:1], "})]"):
 			depth--
 		}
-		if depth == 0 && (token[0] == '}' || token == ";") {
+		if depth == 0 && (token[0] == '}' || token == ";" || isDeclaration) {
 			if isTest {
 				file.tests[inlineTest{module, source[start:at[1]]}] = start
 			}
@@ -61,6 +76,35 @@ func readRust(source string) rustFile {
 		}
 	}
 	return file
+}
+
+// moduleNames returns those of the modules that the file declares or holds.
+func (f rustFile) moduleNames() []string {
+	names := slices.Collect(maps.Keys(f.declarations))
+	for module := range f.ends {
+		names = append(names, path.Base(module))
+	}
+	return names
+}
+
+// moduleOf returns the name of the module that a file is.
+func moduleOf(file string) string {
+	return path.Base(strings.TrimSuffix(strings.TrimSuffix(file, "/mod.rs"), ".rs"))
+}
+
+// addTestsLostIn counts as tests of its own the doc tests that a newer version lacks, and the declarations of modules whose files are still there.
+func (f rustFile) addTestsLostIn(now rustFile, deletedModules []string) {
+	kept := slices.Concat(now.moduleNames(), deletedModules)
+	for name, declaration := range f.declarations {
+		if !slices.Contains(kept, name) {
+			f.tests[declaration] = strings.Index(f.source, declaration.text)
+		}
+	}
+	for i, test := range f.docTests {
+		if !slices.Contains(now.docTests, test) {
+			f.tests[inlineTest{".", fmt.Sprintf("%s#[cfg(doctest)]\npub struct OldDocTest%d;", test, i)}] = len(f.source) + i
+		}
+	}
 }
 
 // testsNotIn returns those that another file lacks, in their order.
@@ -73,8 +117,9 @@ func (f rustFile) testsNotIn(other rustFile) []inlineTest {
 }
 
 // statements returns the text of the file's tests, split at braces and semicolons. It lacks comments and all that rustfmt may move.
-// An attribute stays with its item, so that a new #[ignore] changes a statement.
+// An attribute stays with its item, so that a new #[ignore] changes a statement. A doc test is one statement.
 func (f rustFile) statements() (statements []string) {
+	statements = slices.Clone(f.docTests)
 	layout := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", ",", "")
 	for _, test := range f.testsNotIn(rustFile{}) {
 		var statement strings.Builder

@@ -17,6 +17,7 @@ func TestTheTestsInsideARustFile(t *testing.T) {
 		"«#[test] fn t<'a>(x: &'a str) { f('}', '\\'', '\"', \"\\\"}\", r\"\\\", r#\"\"\n}\"#, br##\"\"#}\"##); /* } */ // it's }\n}»\nfn a() {}",
 		"#[cfg(not(test))] fn a() {}\n#[cfg(any(test, unix))] fn b() {}\n#[testable] fn c() {}\n#[cfg_attr(test, derive(Debug))] struct D;",
 		"// #[test]\nfn a() {}\nconst B: &str = \"#[test] fn t() {}\";\nimpl C { #[cfg(test)] fn d() {} }",
+		"#![deny(warnings)]\nmod a;\n«proptest! { #[test] fn t() {} }»\nthread_local! { static A: u8 = 1; }\n",
 		"#[derive(Debug)]\nstruct A(u8);\n«#[test]\nfn t() {}»\n#[test] fn unfinished() {",
 		"#[cfg(unix)]\npub mod a {\n  mod b { «#[test] fn t() {}» }\n  fn c() { mod d {} }\n  «#[cfg(test)] mod tests { mod e {} }»\n}\nfn f() {}",
 	} {
@@ -51,7 +52,7 @@ func TestOldTestsReturnToTheirModules(t *testing.T) {
 // A project may hold Rust files that do not compile, such as a parser's samples.
 func TestAnyTextKeepsItsCodeWhenOldTestsReturn(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"#[test]", "#[a]", "mod a {", "{", "}", ";", "(", ")", `"`, "/// a\n", "fn a() {}"}
+	pieces := []string{"#[test]", "#[a]", "mod a {", "{", "}", ";", "(", ")", `"`, "/// a\n", "fn a() {}", "mod b;", "m! ", "\n"}
 	text := func() (text string) {
 		for range random.IntN(10) {
 			text += pieces[random.IntN(len(pieces))]
