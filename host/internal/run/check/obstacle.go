@@ -1,6 +1,6 @@
 package check
 
-// Why a check in a worktree would test, or a setup would change, the user's own checkout.
+// Why a check would test something other than the run's work, or a setup would change the user's own checkout.
 
 import (
 	"cmp"
@@ -21,10 +21,11 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Obstacle says why a check in the worktree would test the user's checkout instead, or is nil. A sandbox has the copy in its place.
+// Obstacle says why a check would test an earlier build, or the user's checkout in place of the worktree, or is nil.
+// A sandbox has the copy at the checkout's path.
 func (r Runner) Obstacle(ctx context.Context, commands session.Commands) error {
-	if r.Worktree == nil {
-		return nil
+	if err := r.refuseEarlierBuild(commands.Check); err != nil || r.Worktree == nil {
+		return err
 	}
 	if name := r.Worktree.Redirection().PackageOfCheckout(r.packageFolders(ctx)); name != "" {
 		return fault.Usage.Errorf("node_modules leads the package %s to your own checkout, so the check would not test the copy; start anew with --setup %s",

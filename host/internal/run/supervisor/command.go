@@ -74,7 +74,7 @@ func (c *chain) setUp(ctx context.Context, a *attempt) {
 // the protected ones stand.
 func (c *chain) prepareCheck(ctx context.Context, a *attempt) {
 	err := c.runner(a, nil).Obstacle(ctx, c.spec.Commands)
-	if a.workspace == nil {
+	if err == nil && a.workspace == nil {
 		err = c.keepBaseline(ctx, a)
 	}
 	if err != nil && ctx.Err() == nil {

@@ -3,7 +3,6 @@ package redirect
 // The Python packages that a run has installed for itself.
 
 import (
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,21 +118,6 @@ func (c Copy) Packages(places Places, setups []string) (i Installed) {
 	return i
 }
 
-// origin is what an installer notes of a package that has not come from an index.
-type origin struct {
-	URL    string `json:"url"`
-	Folder *struct {
-		IsEditable bool `json:"editable"`
-	} `json:"dir_info"`
-}
-
-func (p Package) origin() (o origin) {
-	_ = files.ReadJSON(filepath.Join(p.description, "direct_url.json"), &o) // Most packages have none.
-	return o
-}
-
-func (o origin) isEditable() bool { return o.Folder != nil && o.Folder.IsEditable }
-
 // isStale takes any build of a package that the user has as an editable install for one of the same folder.
 func (c Copy) isStale(p Package, users []Package, changed []string) bool {
 	own := p.origin()
@@ -143,12 +127,11 @@ func (c Copy) isStale(p Package, users []Package, changed []string) bool {
 	if i := slices.IndexFunc(users, func(user Package) bool { return user.Name == p.Name }); i >= 0 && own.Folder == nil {
 		own = users[i].origin()
 	}
-	source, err := url.Parse(own.URL)
-	built, statErr := os.Stat(filepath.Join(p.description, "METADATA"))
-	if err != nil || statErr != nil || own.Folder == nil {
+	built, err := os.Stat(filepath.Join(p.description, "METADATA"))
+	folder := own.folder()
+	if err != nil || folder == "" {
 		return false
 	}
-	folder := paths.Real(source.Path)
 	if inCopy, isMoved := c.move(folder); isMoved { // A sandbox has the copy at the checkout's path.
 		folder = inCopy
 	}

@@ -94,7 +94,8 @@ func (c Copy) activeEnvironment(searchPath string) (e environment, found bool) {
 	}
 	e.packages = paths.Real(folders[len(folders)-1])
 	e.settings, _ = files.Read(filepath.Join(e.prefix, "pyvenv.cfg"))
-	return e, len(e.settings) > 0 || c.hasCheckoutInstalled(e.prefix)
+	isOfCheckout := func(b Build) bool { return paths.Inside(c.Checkout, b.Source) }
+	return e, len(e.settings) > 0 || c.hasCheckoutInstalled(e.prefix) || slices.ContainsFunc(BuildsIn(e.prefix), isOfCheckout)
 }
 
 func (c Copy) hasCheckoutInstalled(prefix string) bool {
