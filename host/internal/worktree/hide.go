@@ -49,6 +49,7 @@ func (w *Worktree) hideWithPackages(ctx context.Context, h *hiding, commands str
 		}
 	}
 	w.findAlteredLayers(h)
+	w.findUnsaved(h)
 	if err := w.findUndeclared(ctx, h, commands); err != nil || len(h.names) == 0 {
 		return nil, err
 	}
@@ -95,8 +96,8 @@ type hiding struct {
 	root       string
 	given      map[string]bool
 	canInstall bool
-	// installed has the folders of packages among the given ones.
-	installed []string
+	// installed has the folders of packages among the given ones, and installedByRun has the others.
+	installed, installedByRun []string
 	// asUsers has those of the names that the user's own version stands in for.
 	names, asUsers []string
 }
@@ -115,6 +116,8 @@ func (h *hiding) visit(name string) {
 	case info.IsDir() && untracked.IsInstalled(full):
 		if h.given[name] {
 			h.installed = append(h.installed, name)
+		} else {
+			h.installedByRun = append(h.installedByRun, name)
 		}
 	case !info.IsDir():
 		if !h.given[name] {
