@@ -31,17 +31,9 @@ func (w *Worktree) packages(isGiven func(name string) bool) redirect.Installed {
 		changed = append(changed, filepath.Join(w.Own.Dir, string(file.Path)))
 	}
 	return w.Redirection().Packages(redirect.Places{
-		SearchPath: os.Getenv("PATH"), Prefix: w.Snapshot.Prefix, Changed: changed, Layers: w.layers(),
+		SearchPath: os.Getenv("PATH"), Prefix: w.Snapshot.Prefix, Changed: changed, Layers: sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper"),
 		IsGiven: func(environment string) bool { return isGiven(strings.TrimPrefix(environment, w.Own.Dir+"/")) },
 	}, setups)
-}
-
-// layers have what a sandbox has written over the user's installed folders.
-func (w *Worktree) layers() []string { return sdk.FindFiles(paths.Real(w.Data("layers")), "*/upper") }
-
-// HasOwnInstall tells that a setup or a run has installed the copy in place of one of the user's builds.
-func (w *Worktree) HasOwnInstall(b redirect.Build) bool {
-	return w.Redirection().HasOwn(b, w.layers(), w.LastSetup() != "")
 }
 
 // namesIn makes paths relative to the folder, also those outside it.

@@ -1,6 +1,6 @@
 package check
 
-// A check that would import what `pip install .` once built, which passes whatever a run does to the sources.
+// What `pip install .` once built of the project. A check that imported it would pass whatever a run does to the sources.
 
 import (
 	"os"
@@ -10,126 +10,98 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run/protect"
-	"github.com/apx-runtimes/apx/host/internal/shell"
-	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/probe"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
-var (
-	// importers are the programs that import a project to test it, without their versions.
-	importers = []string{"python", "pytest", "py.test", "coverage", "nose", "behave", "robot", "trial", "ward", "green"}
-	// managers install the project anew, in an environment of their own.
-	managers = []string{"uv", "uvx", "poetry", "hatch", "pdm", "pipenv", "pixi", "tox", "nox"}
-	// pytestSettings are the files in which pytest's `pythonpath` may be set.
-	pytestSettings = []string{"pyproject.toml", "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg"}
-)
-
-func (r Runner) refuseEarlierBuild(script string) error {
-	root, prefix, userDir := r.Dir, "", paths.Real(r.Dir)
-	if w := r.Worktree; w != nil {
-		root, prefix, userDir = w.Path(), w.Snapshot.Prefix, w.UserDir()
-	}
-	build, found := r.importedBuild(protect.CommandsOf(script, root, prefix), userDir)
-	if !found {
-		return nil
-	}
-	folder, _ := filepath.Rel(userDir, build.Source) // Both are absolute.
-	if folder != "." && filepath.IsLocal(folder) {
-		folder = "./" + folder
-	}
-	install := "pip install -e " + plain.Quote(folder)
-	cure := "run `" + install + "` first, or have the check install it"
+// usersDir is the real path of the user's folder that the check's stands for.
+func (r Runner) usersDir() string {
 	if r.Worktree != nil {
-		cure = "pass --setup " + plain.Quote(install) + ", or run that yourself first"
+		return r.Worktree.UserDir()
 	}
-	return fault.Usage.Errorf("the check would import %s as you once installed it, and so would not test any edit to its sources; %s", build.Name, cure)
+	return paths.Real(r.Dir)
 }
 
-// importedBuild takes the text of all that a check runs. One that installs the project or sets PYTHONPATH sees to the matter itself.
-func (r Runner) importedBuild(commands []string, userDir string) (redirect.Build, bool) {
-	python, _ := probe.Find("python3", os.Getenv("PATH")) // Without one, only a named environment counts.
-	builds := r.buildsBehind(python, userDir)
-	if len(builds) == 0 && !strings.Contains(strings.Join(commands, " "), "bin/") {
-		return redirect.Build{}, false
+// usersBuilds returns those made from the user's files, in the environment on PATH, in one beside the project, or in one that a script names.
+func (r Runner) usersBuilds(script string) []redirect.Build {
+	root := r.usersDir()
+	environments := sdk.FindFiles(root, "*env*")
+	if r.Worktree != nil {
+		root = r.Worktree.Checkout().Dir
 	}
-	var calls []shell.Call
-	for _, command := range commands {
-		calls = append(calls, shell.Calls(command)...)
+	programs := programsByPath(script)
+	if python, err := probe.Find("python3", os.Getenv("PATH")); err == nil {
+		programs = append(programs, python)
 	}
-	if slices.ContainsFunc(calls, installsFolder) || strings.Contains(strings.Join(commands, " "), "PYTHONPATH=") {
-		return redirect.Build{}, false
-	}
-	for _, call := range calls {
-		words, inReach := call.Program(), builds
-		if last := words[len(words)-1]; filepath.Base(last) == "activate" {
-			builds = r.buildsBehind(home.Expand(call.Path(last)), userDir)
-		} else if strings.Contains(words[0], "bin/") {
-			inReach = r.buildsBehind(home.Expand(call.Path(words[0])), userDir)
+	for _, program := range programs {
+		if !filepath.IsAbs(program) {
+			program = filepath.Join(r.usersDir(), program)
 		}
-		for _, build := range inReach {
-			if r.isAbout(call, build, userDir) && imports(call, build, userDir) {
-				return build, true
-			}
+		environments = append(environments, filepath.Dir(filepath.Dir(program)))
+	}
+	slices.Sort(environments)
+	return slices.DeleteFunc(redirect.BuildsIn(slices.Compact(environments)), func(b redirect.Build) bool {
+		return !paths.Inside(root, b.Source) && !paths.Inside(b.Source, root)
+	})
+}
+
+// sourcesOf returns the folders from which Python can import a build's modules as the run has left them, or nil.
+func (r Runner) sourcesOf(b redirect.Build) (folders []string) {
+	source := b.Source
+	if w := r.Worktree; w != nil {
+		relative, inside := paths.Relative(w.Checkout().Dir, source)
+		if !inside {
+			return nil
+		}
+		source = filepath.Join(w.Path(), relative)
+	}
+	for _, folder := range b.ImportFolders(r.place(source)) {
+		folders = append(folders, filepath.Join(source, folder))
+	}
+	return folders
+}
+
+// putSourcesBeforeBuilds has the effect of an editable install, and changes no environment.
+func (r Runner) putSourcesBeforeBuilds(script string, variables map[string]string) {
+	for _, build := range r.usersBuilds(script) {
+		if folders := r.sourcesOf(build); folders != nil {
+			variables["PYTHONPATH"] = strings.Join(append(filepath.SplitList(variables["PYTHONPATH"]), folders...), string(os.PathListSeparator))
 		}
 	}
-	return redirect.Build{}, false
 }
 
-// buildsBehind returns the user's builds in the environment of a program, unless the copy has its own of that environment or build.
-func (r Runner) buildsBehind(program, userDir string) []redirect.Build {
-	w := r.Worktree
-	if program == "" || w != nil && !filepath.IsAbs(program) && files.IsThere(filepath.Join(r.Dir, program)) {
-		return nil
-	}
-	if !filepath.IsAbs(program) {
-		program = filepath.Join(userDir, program)
-	}
-	return slices.DeleteFunc(redirect.BuildsIn(filepath.Dir(filepath.Dir(program))), func(b redirect.Build) bool { return w != nil && w.HasOwnInstall(b) })
-}
-
-// isAbout tells that a call works in the build's sources or names a path there, or that the change has a file there.
-// Any other build is a mere dependency.
-func (r Runner) isAbout(call shell.Call, b redirect.Build, userDir string) bool {
-	isInSources := func(word string) bool { return paths.Inside(b.Source, filepath.Join(userDir, call.Path(word))) }
-	return isInSources(".") || slices.ContainsFunc(call.Program()[1:], isInSources) ||
-		r.Worktree != nil && slices.ContainsFunc(r.Worktree.Saved.Files, func(file worktree.SavedFile) bool {
-			return paths.Inside(b.Source, filepath.Join(r.Worktree.Checkout().Dir, string(file.Path)))
-		})
-}
-
-func installsFolder(call shell.Call) bool {
-	isFolder := regexp.MustCompile(`^(\.|\$\{?PWD|-e$|--editable$|dist/)`).MatchString
-	return slices.Contains(call.Words, "develop") || slices.Contains(call.Words, "install") && slices.ContainsFunc(call.Words, isFolder)
-}
-
-// imports tells that a call would load the build, and not find the sources first.
-func imports(call shell.Call, b redirect.Build, userDir string) bool {
-	words := call.Program()
-	name := filepath.Base(words[0])
-	program, module := strings.TrimRight(name, "0123456789."), ""
-	if i := slices.Index(words, "-m"); i > 0 && i+1 < len(words) {
-		module = words[i+1]
-	}
-	if slices.Contains(managers, call.Words[0]) || !slices.Contains(importers, program) && !b.HasProgram(name) ||
-		slices.Contains(pythonTools, module) && !slices.Contains(importers, module) {
-		return false
-	}
-	isInSources := func(name string) bool { return files.IsThere(filepath.Join(b.Source, name)) }
-	// Python looks first in the folder that it runs in or in its script's, and pytest above a conftest.py or a package of tests.
-	looksAtTop := filepath.Join(userDir, call.Dir) == b.Source && (module != "" || program == "python" && !strings.Contains(words[min(1, len(words)-1)], "/"))
-	if program == "pytest" || slices.Contains(words, "pytest") {
-		for _, name := range pytestSettings {
-			if text, _ := files.Read(filepath.Join(b.Source, name)); regexp.MustCompile(`(?m)^\s*pythonpath\s*=`).Match(text) {
-				return false
-			}
+// refuseEarlierBuild is for a build of the run's own project that the sources cannot come before.
+func (r Runner) refuseEarlierBuild(commands session.Commands) error {
+	for _, build := range r.usersBuilds(commands.Check) {
+		root, prefix := r.Dir, ""
+		if w := r.Worktree; w != nil {
+			root, prefix, commands.Setup = w.Path(), w.Snapshot.Prefix, commands.Setup+" "+w.LastSetup()
 		}
-		looksAtTop = looksAtTop || slices.ContainsFunc([]string{"conftest.py", "tests/__init__.py", "test/__init__.py"}, isInSources)
+		all := strings.Join(protect.CommandsOf(commands.Check, root, prefix), "\n")
+		installs := regexp.MustCompile(`\b(install|develop|build_ext|uv|tox|nox|poetry|hatch|pdm)\b`).MatchString(commands.Setup + " " + commands.Check)
+		if installs || !paths.Inside(build.Source, r.usersDir()) || !regexp.MustCompile(`(?i)python|pytest`).MatchString(all) {
+			continue
+		}
+		const problem = "the check would import %s as you once installed it in %s, and not the run's edits, since "
+		environment := home.Abbreviate(build.Environment())
+		switch folders := r.sourcesOf(build); {
+		case folders == nil:
+			return fault.Usage.Errorf(problem+"it is compiled or its sources are not where they usually are; make that install editable, or have the check install the project first",
+				build.Name, environment)
+		case !build.IsFlat() && dropsFromPythonPath(all, filepath.Base(folders[0])):
+			return fault.Usage.Errorf(problem+"it sets PYTHONPATH; make that install editable, or add %s to that PYTHONPATH", build.Name, environment, filepath.Base(folders[0]))
+		}
 	}
-	return !looksAtTop || !b.IsFlat()
+	return nil
+}
+
+func dropsFromPythonPath(commands, folder string) bool {
+	return slices.ContainsFunc(regexp.MustCompile(`PYTHONPATH *:?= *(\S+)`).FindAllStringSubmatch(commands, -1), func(match []string) bool {
+		return !strings.Contains(match[1], "PYTHONPATH") && !strings.Contains(match[1], folder)
+	})
 }

@@ -24,7 +24,7 @@ import (
 // Obstacle says why a check would test an earlier build, or the user's checkout in place of the worktree, or is nil.
 // A sandbox has the copy at the checkout's path.
 func (r Runner) Obstacle(ctx context.Context, commands session.Commands) error {
-	if err := r.refuseEarlierBuild(commands.Check); err != nil || r.Worktree == nil {
+	if err := r.refuseEarlierBuild(commands); err != nil || r.Worktree == nil {
 		return err
 	}
 	if name := r.Worktree.Redirection().PackageOfCheckout(r.packageFolders(ctx)); name != "" {
@@ -71,18 +71,22 @@ func (r Runner) packageFolders(ctx context.Context) []string {
 
 // environmentOfCheckout returns a Python environment that has the checkout installed, and that a command reaches by its path or by a link.
 func (r Runner) environmentOfCheckout(script string) string {
-	programs := sdk.FindFiles(r.Dir, "*env*/bin/python")
-	for _, call := range shell.Calls(script) {
-		for _, word := range call.Words {
-			if strings.Contains(word, "/bin/") {
-				programs = append(programs, home.Expand(word))
-			}
-		}
-	}
-	for _, program := range programs {
+	for _, program := range append(sdk.FindFiles(r.Dir, "*env*/bin/python"), programsByPath(script)...) {
 		if environment := r.Worktree.Redirection().EnvironmentOfCheckout(program); environment != "" {
 			return environment
 		}
 	}
 	return ""
+}
+
+// programsByPath returns the words of a script that lead into a folder named bin.
+func programsByPath(script string) (programs []string) {
+	for _, call := range shell.Calls(script) {
+		for _, word := range call.Words {
+			if strings.Contains(word, "/bin/") {
+				programs = append(programs, home.Expand(call.Path(word)))
+			}
+		}
+	}
+	return programs
 }

@@ -157,6 +157,9 @@ func (r Runner) start(ctx context.Context, c command) (*executor.Child, error) {
 			return nil, err
 		}
 	}
+	if c.name == "check" {
+		r.putSourcesBeforeBuilds(c.script, variables)
+	}
 	env := slices.Concat(probe.Environ(variables), enclosing.CheckVariables(r.For, r.Limits), []string{"PWD=" + r.Dir}, c.variables)
 	if r.Variables != nil {
 		env = r.Variables(env)

@@ -3,6 +3,7 @@ package redirect
 // Python packages that were built from a folder, as by `pip install .`, and so do not follow its sources.
 
 import (
+	"bytes"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/internal/paths"
-	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Build is an install that is not editable.
@@ -20,9 +20,9 @@ type Build struct {
 	Source string
 }
 
-// BuildsIn lists those of an environment.
-func BuildsIn(prefix string) (builds []Build) {
-	for _, p := range packagesIn(prefix) {
+// BuildsIn lists those of some environments.
+func BuildsIn(environments []string) (builds []Build) {
+	for _, p := range packagesIn(environments...) {
 		if o := p.origin(); o.Folder != nil && !o.isEditable() {
 			builds = append(builds, Build{Package: p, Source: o.folder()})
 		}
@@ -54,23 +54,34 @@ func (o origin) folder() string {
 	return paths.Real(source.Path)
 }
 
-// HasProgram tells whether the build has put one of this name in the environment's bin.
-func (b Build) HasProgram(name string) bool {
-	text, _ := files.Read(filepath.Join(b.description, "RECORD")) // Without it, none is known.
-	return strings.Contains(string(text), "../bin/"+name+",")
-}
+// Environment returns the folder of the one that has the build.
+func (b Build) Environment() string { return filepath.Join(b.description, "../../../..") }
 
-// IsFlat tells that its modules are at the top of its source folder, where a Python that looks there first finds them.
-func (b Build) IsFlat() bool {
-	return !slices.ContainsFunc(b.paths(), func(module string) bool {
-		return module != b.description && !files.IsThere(b.Source+strings.TrimPrefix(module, filepath.Dir(b.description)))
-	})
-}
+// IsFlat tells that its modules are at the top of its source folder, where a Python that runs there finds them.
+func (b Build) IsFlat() bool { return slices.Equal(b.ImportFolders(b.Source), []string{"."}) }
 
-// HasOwn tells that the copy has an install of its own in place of one of the user's builds.
-// Another build counts only where a setup can make it anew, since it is hidden once its sources are edited.
-func (c Copy) HasOwn(b Build, layers []string, hasSetup bool) bool {
-	return slices.ContainsFunc(packagesIn(slices.Concat(sdk.FindFiles(c.Data, "venv-*"), layers)...), func(p Package) bool {
-		return p.Name == b.Name && (hasSetup || p.origin().isEditable())
-	})
+// ImportFolders returns the folders, within a version of its source folder, that have its modules.
+// It returns nil if one of those is missing or compiled.
+func (b Build) ImportFolders(source string) (folders []string) {
+	if record, _ := files.Read(filepath.Join(b.description, "RECORD")); bytes.Contains(record, []byte(".so,")) {
+		return nil
+	}
+	usual := []string{"src", ".", "lib", "python"}
+	for _, module := range b.paths() {
+		if files.IsThere(filepath.Join(module, "__init__.py")) {
+			module = filepath.Join(module, "__init__.py")
+		}
+		if filepath.Ext(module) != ".py" {
+			continue
+		}
+		name := strings.TrimPrefix(module, filepath.Dir(b.description))
+		i := slices.IndexFunc(usual, func(folder string) bool { return files.IsThere(filepath.Join(source, folder, name)) })
+		if i < 0 {
+			return nil
+		}
+		if !slices.Contains(folders, usual[i]) {
+			folders = append(folders, usual[i])
+		}
+	}
+	return folders
 }

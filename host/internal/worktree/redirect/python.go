@@ -95,7 +95,7 @@ func (c Copy) activeEnvironment(searchPath string) (e environment, found bool) {
 	e.packages = paths.Real(folders[len(folders)-1])
 	e.settings, _ = files.Read(filepath.Join(e.prefix, "pyvenv.cfg"))
 	isOfCheckout := func(b Build) bool { return paths.Inside(c.Checkout, b.Source) }
-	return e, len(e.settings) > 0 || c.hasCheckoutInstalled(e.prefix) || slices.ContainsFunc(BuildsIn(e.prefix), isOfCheckout)
+	return e, len(e.settings) > 0 || c.hasCheckoutInstalled(e.prefix) || slices.ContainsFunc(BuildsIn([]string{e.prefix}), isOfCheckout)
 }
 
 func (c Copy) hasCheckoutInstalled(prefix string) bool {
