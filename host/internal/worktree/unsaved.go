@@ -25,19 +25,19 @@ func (w *Worktree) findUnsaved(h *hiding) {
 	slices.Sort(folders)
 	for _, folder := range slices.Compact(folders) {
 		own, users := filepath.Join(w.Own.Dir, folder), paths.Real(filepath.Join(w.Checkout().Dir, folder))
-		isGiven := func(name string) bool {
-			return h.given[path.Join(folder, name)] || files.IsThere(filepath.Join(users, name))
-		}
-		for _, modules := range []string{own, sandbox.WrittenOver(paths.Real(w.Data("layers")), users)} {
-			unsaved := redirect.Unsaved(modules, filepath.Join(filepath.Dir(own), "package.json"), isGiven)
-			var hidden []string
-			for _, name := range unsaved {
-				// What lies behind a link may be the user's.
-				if place := filepath.Join(modules, name); paths.Real(place) == place && files.IsThere(place) {
-					hidden = append(hidden, place)
-				}
-			}
-			h.hidePackages(plain.Line(strings.Join(unsaved, ", "), 200)+", which the run has installed and no package.json declares", w.namesIn(hidden)...)
-		}
+		isCopied := func(name string) bool { return h.given[path.Join(folder, name)] }
+		isBorrowed := func(name string) bool { return files.IsThere(filepath.Join(users, name)) }
+		w.hideUnsaved(h, redirect.NodeModules{Dir: own, Project: filepath.Dir(own), Users: users, IsGiven: isCopied})
+		layer := sandbox.WrittenOver(paths.Real(w.Data("layers")), users)
+		w.hideUnsaved(h, redirect.NodeModules{Dir: layer, Project: filepath.Dir(own), Users: users, IsGiven: isBorrowed})
 	}
+}
+
+func (w *Worktree) hideUnsaved(h *hiding, modules redirect.NodeModules) {
+	unsaved := modules.Unsaved()
+	var hidden []string
+	for _, name := range unsaved {
+		hidden = append(hidden, filepath.Join(modules.Dir, name))
+	}
+	h.hidePackages(plain.Line(strings.Join(unsaved, ", "), 200)+", which the run has installed and not saved in package.json and its lock file", w.namesIn(hidden)...)
 }
