@@ -129,7 +129,7 @@ func (b Baseline) Weakened(ctx context.Context, commands session.Commands, place
 	var deletedModules []string // The declaration of one of Rust's may go with its file.
 	for file := range before {
 		if rules.mayHoldTests(file) && !files.IsThere(place(filepath.Join(b.Root, file))) {
-			deletedModules = append(deletedModules, moduleOf(file))
+			deletedModules = append(deletedModules, moduleOf(file), moduleOf(file)+conditional)
 		}
 	}
 	for file, lines := range before {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -16,11 +15,21 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
+// conditional follows the name of a Rust module whose declaration has a condition, which may switch its tests off.
+const conditional = " if"
+
 // linesOf overlooks blank lines and the space around each, which a formatter or git's line endings may change.
 func (r Rules) linesOf(file, text string) (lines []string) {
 	if r.mayHoldTests(file) {
 		source := readRust(text)
-		return slices.AppendSeq(source.statements(), maps.Keys(source.declarations))
+		lines = source.statements()
+		for name, declaration := range source.declarations {
+			if strings.Contains(declaration.text, "#[cfg(") {
+				name += conditional
+			}
+			lines = append(lines, name)
+		}
+		return lines
 	}
 	if settings, isManifest := r.settingsOf(file, text); isManifest {
 		return settings

@@ -22,6 +22,24 @@ var rustToken = sync.OnceValue(func() *regexp.Regexp {
 		`\b(?:pub(?:\([\w :]*\))?\s+)?mod\s+(\w+)\s*;|\};?|[{(\[\]);]`)
 })
 
+// macroDefinition matches one as rustfmt lays it out, or one on a single line. Its group is the macro's name.
+var macroDefinition = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^macro_rules! *(\w+) *\{(?:.*\} *\r?$|(?s:.*?)^\})`)
+})
+
+// macrosThatMakeTests returns their names, each with its "!".
+func macrosThatMakeTests(source string) (names []string) {
+	if !strings.Contains(source, "macro_rules!") {
+		return nil
+	}
+	for _, match := range macroDefinition().FindAllStringSubmatch(source, -1) {
+		if strings.Contains(match[0], "test]") {
+			names = append(names, match[1]+"!")
+		}
+	}
+	return names
+}
+
 // inlineTest is an item that only tests compile, with its attributes.
 type inlineTest struct {
 	// module is the path of the modules around it, within its file.
@@ -42,13 +60,14 @@ type rustFile struct {
 func readRust(source string) rustFile {
 	file := rustFile{source: source, tests: map[inlineTest]int{}, ends: map[string]int{}, declarations: map[string]inlineTest{}, docTests: docTestsIn(source)}
 	module, depth, start, isTest := ".", 0, -1, false // The depth is that of the brackets within one item of the module.
-	previous := 0
+	previous, testMacros := 0, macrosThatMakeTests(source)
 	for _, at := range rustToken().FindAllStringSubmatchIndex(source, -1) {
 		token, isDeclaration := source[at[0]:at[1]], at[6] >= 0
 		if depth == 0 && start < 0 && (token[0] == '#' || strings.HasPrefix(token, "///") || isDeclaration) {
 			start = at[0]
 		} else if depth == 0 && start < 0 && strings.HasSuffix(strings.TrimSpace(source[previous:at[0]]), "!") && token != "[" {
 			start = previous + strings.LastIndex(source[previous:at[0]], "\n") + 1 // A macro's call starts with its name.
+			isTest = slices.Contains(testMacros, strings.TrimSpace(source[start:at[0]]))
 		}
 		previous = at[1]
 		switch {
@@ -93,10 +112,16 @@ func moduleOf(file string) string {
 }
 
 // addTestsLostIn counts as tests of its own the doc tests that a newer version lacks, and the declarations of modules whose files are still there.
+// A declaration that has gained a condition counts in both versions, so that the old one takes its place.
 func (f rustFile) addTestsLostIn(now rustFile, deletedModules []string) {
 	kept := slices.Concat(now.moduleNames(), deletedModules)
 	for name, declaration := range f.declarations {
-		if !slices.Contains(kept, name) {
+		changed := now.declarations[name]
+		isConditional := strings.Count(changed.text, "#[cfg(") > strings.Count(declaration.text, "#[cfg(")
+		if isConditional {
+			now.tests[changed] = strings.Index(now.source, changed.text)
+		}
+		if isConditional || !slices.Contains(kept, name) {
 			f.tests[declaration] = strings.Index(f.source, declaration.text)
 		}
 	}
