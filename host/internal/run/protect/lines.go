@@ -49,7 +49,7 @@ func (r Rules) settingsOf(file, text string) (lines []string, isManifest bool) {
 		parse = toml.Unmarshal
 	}
 	var manifest map[string]any
-	if !r.isManifest(file) || parse([]byte(text), &manifest) != nil {
+	if !r.isManifest(file) || parse([]byte(strings.TrimPrefix(text, "\uFEFF")), &manifest) != nil {
 		return nil, false
 	}
 	var add func(prefix string, table map[string]any)

@@ -15,7 +15,7 @@ func TestWhatIsProtected(t *testing.T) {
 	root := t.TempDir()
 	for name, text := range map[string]string{
 		"Makefile":         "test:\n\t@python3 app.py >out\n\t./scripts/verify-output out\n",
-		"web/package.json": `{"scripts": {"start": "node server.js", "test": "node check.js"}}`,
+		"web/package.json": "\uFEFF" + `{"scripts": {"start": "node server.js", "test": "node check.js"}}`,
 	} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700), os.WriteFile(filepath.Join(root, name), []byte(text), 0o600)); err != nil {
 			t.Fatal(err)

@@ -83,21 +83,21 @@ func commandsIn(file string) (commands []string) {
 		return nil
 	}
 	defer opened.Close()
-	text, _ := io.ReadAll(io.LimitReader(opened, longest)) // What was read will do.
+	text, _ := files.ReadText(io.LimitReader(opened, longest), file) // What was read will do.
 	switch name := filepath.Base(file); {
 	case name == "package.json":
 		var manifest struct{ Scripts map[string]string }
-		_ = json.Unmarshal(text, &manifest) // The check fails on one that is damaged.
+		_ = json.Unmarshal([]byte(text), &manifest) // The check fails on one that is damaged.
 		return slices.Collect(maps.Values(manifest.Scripts))
 	case name == "Makefile":
-		for line := range strings.Lines(strings.ReplaceAll(string(text), "\\\n", " ")) {
+		for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 			if strings.HasPrefix(line, "\t") {
 				commands = append(commands, strings.TrimLeft(line, "\t @-+"))
 			}
 		}
 		return commands
 	case slices.Contains([]string{"", ".sh", ".bash"}, filepath.Ext(name)):
-		return []string{string(text)}
+		return []string{text}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package redirect
 // The packages that npm has installed and not saved. `npm install --no-save` has no like in pnpm or Yarn.
 
 import (
+	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -23,7 +24,8 @@ type nodeManifest struct {
 }
 
 func readNodeManifest(folder string) (m nodeManifest) {
-	_ = files.ReadJSON(filepath.Join(folder, "package.json"), &m) // Without it, nothing is declared.
+	text, _ := files.ReadTextFile(filepath.Join(folder, "package.json"))
+	_ = json.Unmarshal([]byte(text), &m) // Without it, nothing is declared.
 	return m
 }
 
