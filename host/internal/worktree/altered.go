@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
-	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
 	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -89,17 +88,15 @@ func (w *Worktree) findAlteredLayers(h *hiding) {
 	if !files.IsThere(w.Data("layers")) {
 		return
 	}
-	var ignored untracked.Ignored
-	_ = files.ReadJSON(w.ignoredFile(), &ignored) // It was stored before any was borrowed.
 	var sources []string
-	for _, name := range ignored.Installed {
+	for _, name := range w.storedIgnored().Installed {
 		sources = append(sources, paths.Real(filepath.Join(w.Checkout().Dir, string(name))))
 	}
 	if active, found := w.Redirection().ActiveEnvironment(os.Getenv("PATH")); found && !slices.Contains(sources, paths.Real(active)) {
 		sources = append(sources, paths.Real(active))
 	}
 	for _, source := range sources {
-		upper := sandbox.WrittenOver(paths.Real(w.Data("layers")), source)
+		upper := w.layerOver(source)
 		// A layer marks what was deleted with a device, and that stays deleted.
 		edited := slices.DeleteFunc(redirect.HandEdits(upper, filepath.Base(source), slices.Collect(untracked.InstalledFiles(upper))), func(path string) bool {
 			return untracked.FileAt(upper, path[len(upper)+1:]) == "" || !files.IsThere(source+path[len(upper):])

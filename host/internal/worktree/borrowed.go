@@ -21,6 +21,17 @@ import (
 
 func (w *Worktree) ignoredFile() string { return w.Data("ignored.json") }
 
+// storedIgnored is empty unless a sandbox has been made for the folder.
+func (w *Worktree) storedIgnored() (ignored untracked.Ignored) {
+	_ = files.ReadJSON(w.ignoredFile(), &ignored) // There need be none.
+	return ignored
+}
+
+// layerOver returns the folder that has what a sandbox has written over one of the user's, which is given by its real path.
+func (w *Worktree) layerOver(source string) string {
+	return sandbox.WrittenOver(paths.Real(w.Data("layers")), source)
+}
+
 // ignoredInCheckout looks the first time, and remembers all but the small files.
 func (w *Worktree) ignoredInCheckout(ctx context.Context) (ignored untracked.Ignored, err error) {
 	if err := files.ReadJSON(w.ignoredFile(), &ignored); !errors.Is(err, fs.ErrNotExist) || w.Snapshot.IsDepot() {
@@ -83,8 +94,7 @@ func (w *Worktree) borrowed(ctx context.Context, terms Terms) (borrowed []sandbo
 
 // isOnlyUsers tells that a direct copy borrows a path of the checkout's, or leaves it out.
 func (w *Worktree) isOnlyUsers(name string) bool {
-	var ignored untracked.Ignored
-	_ = files.ReadJSON(w.ignoredFile(), &ignored) // It was stored as the copy was made.
+	ignored := w.storedIgnored()
 	return ignored.Holds(name)
 }
 
@@ -99,7 +109,7 @@ func (w *Worktree) Place(path string) string {
 // writtenLayers returns the installed folders that a sandbox has written over.
 func (w *Worktree) writtenLayers(ignored untracked.Ignored) (written []string) {
 	for _, name := range wire.Convert[string](ignored.Installed) {
-		for range untracked.InstalledFiles(sandbox.WrittenOver(w.Data("layers"), paths.Real(filepath.Join(w.Checkout().Dir, name)))) {
+		for range untracked.InstalledFiles(w.layerOver(paths.Real(filepath.Join(w.Checkout().Dir, name)))) {
 			written = append(written, name)
 			break
 		}

@@ -10,26 +10,22 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/worktree/redirect"
-	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
 
 // findUnsaved looks in the folder's own node_modules, and in what a sandbox has written over the user's.
 func (w *Worktree) findUnsaved(h *hiding) {
-	var ignored untracked.Ignored
-	_ = files.ReadJSON(w.ignoredFile(), &ignored) // Only a sandbox stores it.
-	folders := slices.Concat(h.installed, h.installedByRun, wire.Convert[string](ignored.Installed), []string{path.Join(w.Snapshot.Prefix, "node_modules")})
+	borrowed := wire.Convert[string](w.storedIgnored().Installed)
+	folders := slices.Concat(h.installed, h.installedByRun, borrowed, []string{path.Join(w.Snapshot.Prefix, "node_modules")})
 	slices.Sort(folders)
 	for _, folder := range slices.Compact(folders) {
 		own, users := filepath.Join(w.Own.Dir, folder), paths.Real(filepath.Join(w.Checkout().Dir, folder))
 		isCopied := func(name string) bool { return h.given[path.Join(folder, name)] }
 		isBorrowed := func(name string) bool { return files.IsThere(filepath.Join(users, name)) }
 		w.hideUnsaved(h, redirect.NodeModules{Dir: own, Project: filepath.Dir(own), Users: users, IsGiven: isCopied})
-		layer := sandbox.WrittenOver(paths.Real(w.Data("layers")), users)
-		w.hideUnsaved(h, redirect.NodeModules{Dir: layer, Project: filepath.Dir(own), Users: users, IsGiven: isBorrowed})
+		w.hideUnsaved(h, redirect.NodeModules{Dir: w.layerOver(users), Project: filepath.Dir(own), Users: users, IsGiven: isBorrowed})
 	}
 }
 
