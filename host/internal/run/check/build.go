@@ -77,23 +77,27 @@ func (r Runner) putSourcesBeforeBuilds(script string, variables map[string]strin
 
 // refuseEarlierBuild is for a build of the run's own project that the sources cannot come before.
 func (r Runner) refuseEarlierBuild(commands session.Commands) error {
-	for _, build := range r.usersBuilds(commands.Check) {
-		root, prefix := r.Dir, ""
-		if w := r.Worktree; w != nil {
-			root, prefix, commands.Setup = w.Path(), w.Snapshot.Prefix, commands.Setup+" "+w.LastSetup()
-		}
-		all := strings.Join(protect.CommandsOf(commands.Check, root, prefix), "\n")
-		installs := regexp.MustCompile(`\b(install|develop|build_ext|uv|tox|nox|poetry|hatch|pdm)\b`).MatchString(commands.Setup + " " + commands.Check)
-		if installs || !paths.Inside(build.Source, r.usersDir()) || !regexp.MustCompile(`(?i)python|pytest`).MatchString(all) {
-			continue
-		}
+	builds := slices.DeleteFunc(r.usersBuilds(commands.Check), func(b redirect.Build) bool { return !paths.Inside(b.Source, r.usersDir()) })
+	if len(builds) == 0 {
+		return nil
+	}
+	root, prefix, setups := r.Dir, "", commands.Setup
+	if w := r.Worktree; w != nil {
+		root, prefix, setups = w.Path(), w.Snapshot.Prefix, setups+" "+w.LastSetup()
+	}
+	all := strings.Join(protect.CommandsOf(commands.Check, root, prefix), "\n")
+	installs := regexp.MustCompile(`\b(install|develop|build_ext|uv|tox|nox|poetry|hatch|pdm)\b`).MatchString(setups + " " + commands.Check)
+	if installs || !regexp.MustCompile(`(?i)python|pytest`).MatchString(all) {
+		return nil
+	}
+	for _, build := range builds {
 		const problem = "the check would import %s as you once installed it in %s, and not the run's edits, since "
 		environment := home.Abbreviate(build.Environment())
 		switch folders := r.sourcesOf(build); {
 		case folders == nil:
 			return fault.Usage.Errorf(problem+"it is compiled or its sources are not where they usually are; make that install editable, or have the check install the project first",
 				build.Name, environment)
-		case !build.IsFlat() && dropsFromPythonPath(all, filepath.Base(folders[0])):
+		case dropsFromPythonPath(all, filepath.Base(folders[0])) && !build.IsFlat():
 			return fault.Usage.Errorf(problem+"it sets PYTHONPATH; make that install editable, or add %s to that PYTHONPATH", build.Name, environment, filepath.Base(folders[0]))
 		}
 	}
