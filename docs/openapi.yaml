@@ -614,6 +614,7 @@ components:
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
+        cost_computed: {type: boolean}
     Question:
       type: object
       required: [id, tool, text, asked, answer, by, answered]
@@ -643,6 +644,7 @@ components:
         counts: {type: object, required: [queued, running, passed, failed, cancelled]}
         outcomes: {type: object, description: "How many of the tasks that have passed or failed have each outcome."}
         cost_usd: {type: [number, "null"]}
+        cost_computed: {type: boolean}
     Batch:
       allOf:
         - $ref: "#/components/schemas/BatchSummary"

@@ -50,7 +50,7 @@ func wireDescription(r Runtime) *wire.DescribeResponse {
 	for name, has := range map[string]bool{
 		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
 		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds, wire.CanConverse: converses, wire.IsLiteral: d.LiteralPrompt,
-		wire.HasKeys: d.Keys && hasNeeds,
+		wire.HasKeys: d.Keys && hasNeeds, wire.HasCost: d.Cost,
 	} {
 		if has {
 			response.Capabilities = append(response.Capabilities, name)
@@ -73,7 +73,7 @@ func wireTool(t ToolCall) *wire.ToolCall {
 func optionsOf(o *wire.Options) Options {
 	options := Options{
 		Model: o.GetModel(), Schema: o.GetSchema(), MaxTurns: int(o.GetMaxTurns()), MaxCostUSD: o.GetMaxCostUsd(), RawPrompt: o.GetRawPrompt(),
-		Ask: o.GetAsk(),
+		Ask: o.GetAsk(), Usage: o.GetUsage(),
 	}
 	for _, image := range o.GetImages() {
 		options.Images = append(options.Images, Image{Path: image.GetPath(), MediaType: image.GetMediaType()})
@@ -96,8 +96,15 @@ func wireEvent(e Event) *wire.Event {
 	}
 	return &wire.Event{
 		Type: string(e.Type), Text: wire.Clip(e.Text, limit), SessionId: wire.Text(e.SessionID),
-		Tool: wireTool(e.Tool), Kind: string(e.Kind), Outcome: wireOutcome(e.Outcome), CostUsd: e.CostUSD,
+		Tool: wireTool(e.Tool), Kind: string(e.Kind), Outcome: wireOutcome(e.Outcome), CostUsd: e.CostUSD, Usage: wireUsage(e.Usage),
 	}
+}
+
+func wireUsage(usage []Usage) (converted []*wire.Usage) {
+	for _, u := range usage {
+		converted = append(converted, &wire.Usage{Model: wire.Clip(u.Model, maxDetail), InputTokens: u.InputTokens, CachedTokens: u.CachedTokens, OutputTokens: u.OutputTokens})
+	}
+	return converted
 }
 
 func wireMessage(m Message) *wire.ReadTranscriptResponse {

@@ -30,6 +30,8 @@ type Event struct {
 	Kind FailureKind
 	// CostUSD is for EventCost.
 	CostUSD float64
+	// Usage is for EventUsage.
+	Usage []Usage
 }
 
 // EventType names a kind of event.
@@ -50,6 +52,8 @@ const (
 	EventTurn EventType = "turn"
 	// EventCost gives what this run has cost so far. It is not logged.
 	EventCost EventType = "cost"
+	// EventUsage gives the tokens that this run has used so far. It is not logged.
+	EventUsage EventType = "usage"
 	// EventRetry tells that a request failed and the CLI will try again. With KindAuth, apx ends the run at once.
 	EventRetry EventType = "retry"
 	// EventNotice is a warning from the CLI.

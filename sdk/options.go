@@ -22,6 +22,8 @@ const (
 	OptionRawPrompt Option = "raw_prompt"
 	// OptionAsk is for Options.Ask, and needs a [Converser].
 	OptionAsk Option = "ask"
+	// OptionUsage promises an [EventUsage] after each request, and is for Options.Usage. With it, the user's prices can limit the cost.
+	OptionUsage Option = "usage"
 )
 
 // Options mean the same on every runtime. They apply to a follow-up as to a new session, and never to an interactive one.
@@ -46,6 +48,8 @@ type Options struct {
 	RawPrompt bool
 	// Ask makes a [Question] of each action that the level would deny. apx never sends it at Full.
 	Ask bool
+	// Usage tells that the user has prices, or a limit that needs them. apx then wants an [EventUsage] after each request, and Command.Model.
+	Usage bool
 }
 
 // Image is a file in Context.RunDir, with a plain name and the usual extension.

@@ -68,6 +68,8 @@ type Description struct {
 	LiteralPrompt bool
 	// Keys tells that a [Sandboxer] lists the CLI's API keys, and each credential that has to be inside. See [Key].
 	Keys bool
+	// Cost tells that the CLI knows prices, so that a Result has CostUSD as a rule. OptionMaxCost says so too.
+	Cost bool
 	// Options lists the run options that the plugin honours. apx refuses the others.
 	Options []Option
 }
@@ -169,6 +171,8 @@ type Command struct {
 	Files map[string][]byte
 	// Warnings are what the user should know about this run, a line each.
 	Warnings []string
+	// Model is for Options.Usage: the one that the CLI's own settings choose, if the plugin can tell.
+	Model string
 	// State, unless empty, replaces Context.State.
 	State []byte
 }
@@ -221,6 +225,8 @@ type Result struct {
 	InputTokens  *int64
 	OutputTokens *int64
 	CostUSD      *float64
+	// Usage has the tokens again, for each model. Without it, a computed cost takes them all for Model's, with none cached.
+	Usage []Usage
 	// Denied has a line for each action that the permission level stopped.
 	Denied  []string
 	Failure *Failure

@@ -55,7 +55,7 @@ func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wir
 		return nil, status.Error(codes.InvalidArgument, "this apx cannot write to a running CLI, which this plugin needs; upgrade apx")
 	}
 	response := &wire.BuildArgsResponse{
-		Args: c.Args, Stdin: c.Stdin, TwoWay: c.TwoWay, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State,
+		Args: c.Args, Stdin: c.Stdin, TwoWay: c.TwoWay, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State, Model: wire.Text(c.Model),
 	}
 	for _, warning := range c.Warnings {
 		response.Warnings = append(response.Warnings, wire.Text(warning))
@@ -78,7 +78,7 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	response := &wire.ParseResultResponse{
 		Reply: []byte(r.Reply), SessionId: wire.Text(r.SessionID), TranscriptPath: wire.Text(r.TranscriptPath),
 		InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUsd: r.CostUSD, State: r.State, IgnoreExitCode: r.IgnoreExitCode,
-		Model: wire.Text(r.Model),
+		Model: wire.Text(r.Model), Usage: wireUsage(r.Usage),
 	}
 	for _, denied := range r.Denied {
 		response.Denied = append(response.Denied, wire.Text(denied))

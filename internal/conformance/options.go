@@ -32,6 +32,7 @@ var optionChecks = map[sdk.Option]func(*subject, builder) error{
 	sdk.OptionMaxCost:   (*subject).capsCost,
 	sdk.OptionRawPrompt: (*subject).leavesPromptRaw,
 	sdk.OptionAsk:       (*subject).asksQuestions,
+	sdk.OptionUsage:     (*subject).countsUsage,
 }
 
 type builder func(change func(*sdk.Request)) (sdk.Command, error)
@@ -142,6 +143,14 @@ func (s *subject) countsTurns(build builder) error {
 		return errors.New("it has no events, by which apx counts turns")
 	}
 	_, err := build(func(r *sdk.Request) { r.Options.MaxTurns = 7 })
+	return err
+}
+
+func (s *subject) countsUsage(build builder) error {
+	if !s.Info.Events && !s.Info.TwoWay {
+		return errors.New("it has no events, by which apx follows the tokens")
+	}
+	_, err := build(func(r *sdk.Request) { r.Options.Usage = true })
 	return err
 }
 

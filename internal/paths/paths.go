@@ -9,6 +9,9 @@ import (
 	"syscall"
 )
 
+// SandboxSessions is the folder, in a plugin's SessionDir, whose folders take the place of its Needs.WriteDirs during a sandboxed run.
+const SandboxSessions = ".sessions"
+
 // Relative returns a path as seen from a folder, and whether it is that folder or inside it. It goes by the names alone.
 func Relative(folder, path string) (relative string, inside bool) {
 	relative, err := filepath.Rel(folder, path)

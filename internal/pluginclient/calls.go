@@ -30,7 +30,7 @@ var FailureKinds = []sdk.FailureKind{
 // RunOptions lists the options that a plugin can honour.
 var RunOptions = []sdk.Option{
 	sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
-	sdk.OptionAsk,
+	sdk.OptionAsk, sdk.OptionUsage,
 }
 
 // Info is a plugin's description and the optional calls that it answers.
@@ -93,6 +93,7 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
 		ReadDirs: has(wire.CanReadDirs), LiteralPrompt: has(wire.IsLiteral), Keys: has(wire.HasKeys),
+		Cost: has(wire.HasCost) || has(string(sdk.OptionMaxCost)),
 	}}
 	info.Needs = has(wire.HasNeeds)
 	info.TwoWay = has(wire.CanConverse)
@@ -144,7 +145,7 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 	}
 	return sdk.Command{
 		Args: b.GetArgs(), Stdin: b.GetStdin(), TwoWay: b.GetTwoWay(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
-		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(),
+		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(), Model: b.GetModel(),
 	}, nil
 }
 
@@ -162,7 +163,7 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	result := sdk.Result{
 		Reply: wire.Text(string(p.GetReply())), SessionID: p.GetSessionId(), TranscriptPath: p.GetTranscriptPath(),
 		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
-		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(),
+		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(), Usage: usageOf(p.GetUsage()),
 	}
 	if f := p.GetFailure(); f != nil {
 		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}

@@ -32,9 +32,17 @@ func eventsOf(batch []*wire.Event) []sdk.Event {
 		events[i] = sdk.Event{
 			Type: sdk.EventType(e.GetType()), Text: e.GetText(), SessionID: e.GetSessionId(),
 			Tool: toolOf(e.GetTool()), Kind: sdk.FailureKind(e.GetKind()), Outcome: outcomeOf(e.GetOutcome()), CostUSD: e.GetCostUsd(),
+			Usage: usageOf(e.GetUsage()),
 		}
 	}
 	return events
+}
+
+func usageOf(usage []*wire.Usage) (converted []sdk.Usage) {
+	for _, u := range usage {
+		converted = append(converted, sdk.Usage{Model: u.GetModel(), InputTokens: u.GetInputTokens(), CachedTokens: u.GetCachedTokens(), OutputTokens: u.GetOutputTokens()})
+	}
+	return converted
 }
 
 func toolOf(t *wire.ToolCall) sdk.ToolCall {
@@ -46,7 +54,7 @@ func outcomeOf(o *wire.ToolOutcome) sdk.ToolOutcome {
 }
 
 func wireOptions(o sdk.Options) *wire.Options {
-	options := &wire.Options{Model: o.Model, Schema: o.Schema, MaxTurns: int32(o.MaxTurns), MaxCostUsd: o.MaxCostUSD, RawPrompt: o.RawPrompt, Ask: o.Ask}
+	options := &wire.Options{Model: o.Model, Schema: o.Schema, MaxTurns: int32(o.MaxTurns), MaxCostUsd: o.MaxCostUSD, RawPrompt: o.RawPrompt, Ask: o.Ask, Usage: o.Usage}
 	for _, image := range o.Images {
 		options.Images = append(options.Images, &wire.Image{Path: image.Path, MediaType: image.MediaType})
 	}

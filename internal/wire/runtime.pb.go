@@ -196,8 +196,8 @@ type DescribeResponse struct {
 	// Of "read-only", "edit" and "full", those that the CLI enforces.
 	Permissions       []string `protobuf:"bytes,5,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	DefaultPermission string   `protobuf:"bytes,6,opt,name=default_permission,json=defaultPermission,proto3" json:"default_permission,omitempty"`
-	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect", "sandbox", "keys", "two_way" and
-	// "literal_prompt", and the names in Options.
+	// Of "follow_up", "interactive", "events", "transcript", "read_dirs", "redirect", "sandbox", "keys", "two_way",
+	// "literal_prompt" and "cost", and the names in Options.
 	Capabilities []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	// More runtimes that the plugin offers by name, with no aliases or presets of their own.
 	Presets []*DescribeResponse `protobuf:"bytes,8,rep,name=presets,proto3" json:"presets,omitempty"`
@@ -579,7 +579,9 @@ type Options struct {
 	// "raw_prompt": the CLI may expand its own commands and mentions of files.
 	RawPrompt bool `protobuf:"varint,8,opt,name=raw_prompt,json=rawPrompt,proto3" json:"raw_prompt,omitempty"`
 	// "ask", which needs "two_way": what the level would deny becomes a question. Never at "full".
-	Ask           bool `protobuf:"varint,9,opt,name=ask,proto3" json:"ask,omitempty"`
+	Ask bool `protobuf:"varint,9,opt,name=ask,proto3" json:"ask,omitempty"`
+	// "usage": apx has prices, and wants the event "usage".
+	Usage         bool `protobuf:"varint,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +675,13 @@ func (x *Options) GetRawPrompt() bool {
 func (x *Options) GetAsk() bool {
 	if x != nil {
 		return x.Ask
+	}
+	return false
+}
+
+func (x *Options) GetUsage() bool {
+	if x != nil {
+		return x.Usage
 	}
 	return false
 }
@@ -892,7 +901,9 @@ type BuildArgsResponse struct {
 	// What the user should know about this run, a line each.
 	Warnings []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The CLI's stdin stays open after the bytes above, and apx calls Converse.
-	TwoWay        bool `protobuf:"varint,8,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
+	TwoWay bool `protobuf:"varint,8,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
+	// With Options.usage: the model that the CLI's own settings choose, if the plugin can tell.
+	Model         string `protobuf:"bytes,15,opt,name=model,proto3" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -981,6 +992,13 @@ func (x *BuildArgsResponse) GetTwoWay() bool {
 		return x.TwoWay
 	}
 	return false
+}
+
+func (x *BuildArgsResponse) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
 }
 
 type ParseResultRequest struct {
@@ -1159,7 +1177,9 @@ type ParseResultResponse struct {
 	// The run finished well though the CLI's exit status says otherwise. Without this, any status but 0 is a failure.
 	IgnoreExitCode bool `protobuf:"varint,10,opt,name=ignore_exit_code,json=ignoreExitCode,proto3" json:"ignore_exit_code,omitempty"`
 	// The model that did the work, if the CLI says.
-	Model         string `protobuf:"bytes,11,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,11,opt,name=model,proto3" json:"model,omitempty"`
+	// The tokens again, for each model. apx computes a cost from them if cost_usd is absent or 0.
+	Usage         []*Usage `protobuf:"bytes,12,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1271,6 +1291,83 @@ func (x *ParseResultResponse) GetModel() string {
 	return ""
 }
 
+func (x *ParseResultResponse) GetUsage() []*Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+// The tokens that one model has used in this run.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Model string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Input includes the cached tokens, and output includes thinking.
+	InputTokens   int64 `protobuf:"varint,2,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
+	CachedTokens  int64 `protobuf:"varint,3,opt,name=cached_tokens,json=cachedTokens,proto3" json:"cached_tokens,omitempty"`
+	OutputTokens  int64 `protobuf:"varint,4,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_runtime_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Usage) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Usage) GetInputTokens() int64 {
+	if x != nil {
+		return x.InputTokens
+	}
+	return 0
+}
+
+func (x *Usage) GetCachedTokens() int64 {
+	if x != nil {
+		return x.CachedTokens
+	}
+	return 0
+}
+
+func (x *Usage) GetOutputTokens() int64 {
+	if x != nil {
+		return x.OutputTokens
+	}
+	return 0
+}
+
 // The first message of a stream has the context alone. Each later one has a chunk of output,
 // which may end in the middle of a line or a character.
 type EventsRequest struct {
@@ -1284,7 +1381,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1393,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1406,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{14}
+	return file_runtime_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EventsRequest) GetContext() *Context {
@@ -1346,7 +1443,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1455,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1468,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{15}
+	return file_runtime_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ToolCall) GetName() string {
@@ -1407,7 +1504,7 @@ type ToolOutcome struct {
 
 func (x *ToolOutcome) Reset() {
 	*x = ToolOutcome{}
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1516,7 @@ func (x *ToolOutcome) String() string {
 func (*ToolOutcome) ProtoMessage() {}
 
 func (x *ToolOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1529,7 @@ func (x *ToolOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutcome.ProtoReflect.Descriptor instead.
 func (*ToolOutcome) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{16}
+	return file_runtime_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ToolOutcome) GetFailed() bool {
@@ -1451,7 +1548,7 @@ func (x *ToolOutcome) GetExitCode() int32 {
 
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "session", "text", "tool", "tool_result", "turn", "cost", "retry", "notice" or "done".
+	// "session", "text", "tool", "tool_result", "turn", "cost", "usage", "retry", "notice" or "done".
 	Type      string    `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Text      string    `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	SessionId string    `protobuf:"bytes,3,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -1461,14 +1558,16 @@ type Event struct {
 	// With "tool_result", whose text is the start of the tool's output.
 	Outcome *ToolOutcome `protobuf:"bytes,6,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// With "cost": this run's own so far.
-	CostUsd       float64 `protobuf:"fixed64,7,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
+	CostUsd float64 `protobuf:"fixed64,7,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
+	// With "usage": this run's own so far.
+	Usage         []*Usage `protobuf:"bytes,8,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1579,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1592,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{17}
+	return file_runtime_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Event) GetType() string {
@@ -1545,6 +1644,13 @@ func (x *Event) GetCostUsd() float64 {
 	return 0
 }
 
+func (x *Event) GetUsage() []*Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 type EventsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -1554,7 +1660,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1672,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1685,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{18}
+	return file_runtime_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1608,7 +1714,7 @@ type ConverseRequest struct {
 
 func (x *ConverseRequest) Reset() {
 	*x = ConverseRequest{}
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1726,7 @@ func (x *ConverseRequest) String() string {
 func (*ConverseRequest) ProtoMessage() {}
 
 func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1739,7 @@ func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
 func (*ConverseRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{19}
+	return file_runtime_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConverseRequest) GetStart() *BuildArgsRequest {
@@ -1688,7 +1794,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1806,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1819,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{20}
+	return file_runtime_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Verdict) GetQuestionId() string {
@@ -1745,7 +1851,7 @@ type ConverseResponse struct {
 
 func (x *ConverseResponse) Reset() {
 	*x = ConverseResponse{}
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1863,7 @@ func (x *ConverseResponse) String() string {
 func (*ConverseResponse) ProtoMessage() {}
 
 func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1876,7 @@ func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
 func (*ConverseResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{21}
+	return file_runtime_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ConverseResponse) GetEvents() []*Event {
@@ -1823,7 +1929,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1941,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1954,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{22}
+	return file_runtime_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Question) GetId() string {
@@ -1889,7 +1995,7 @@ type LocateTranscriptRequest struct {
 
 func (x *LocateTranscriptRequest) Reset() {
 	*x = LocateTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +2007,7 @@ func (x *LocateTranscriptRequest) String() string {
 func (*LocateTranscriptRequest) ProtoMessage() {}
 
 func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2020,7 @@ func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{23}
+	return file_runtime_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LocateTranscriptRequest) GetContext() *Context {
@@ -1945,7 +2051,7 @@ type LocateTranscriptResponse struct {
 
 func (x *LocateTranscriptResponse) Reset() {
 	*x = LocateTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2063,7 @@ func (x *LocateTranscriptResponse) String() string {
 func (*LocateTranscriptResponse) ProtoMessage() {}
 
 func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2076,7 @@ func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{24}
+	return file_runtime_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LocateTranscriptResponse) GetPath() string {
@@ -2006,7 +2112,7 @@ type ReadTranscriptRequest struct {
 
 func (x *ReadTranscriptRequest) Reset() {
 	*x = ReadTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2124,7 @@ func (x *ReadTranscriptRequest) String() string {
 func (*ReadTranscriptRequest) ProtoMessage() {}
 
 func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2137,7 @@ func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{25}
+	return file_runtime_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadTranscriptRequest) GetContext() *Context {
@@ -2070,7 +2176,7 @@ type ReadTranscriptResponse struct {
 
 func (x *ReadTranscriptResponse) Reset() {
 	*x = ReadTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2188,7 @@ func (x *ReadTranscriptResponse) String() string {
 func (*ReadTranscriptResponse) ProtoMessage() {}
 
 func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2201,7 @@ func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{26}
+	return file_runtime_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadTranscriptResponse) GetRole() string {
@@ -2144,7 +2250,7 @@ type RedirectRequest struct {
 
 func (x *RedirectRequest) Reset() {
 	*x = RedirectRequest{}
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2262,7 @@ func (x *RedirectRequest) String() string {
 func (*RedirectRequest) ProtoMessage() {}
 
 func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2275,7 @@ func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectRequest.ProtoReflect.Descriptor instead.
 func (*RedirectRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{27}
+	return file_runtime_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RedirectRequest) GetContext() *Context {
@@ -2222,7 +2328,7 @@ type RedirectResponse struct {
 
 func (x *RedirectResponse) Reset() {
 	*x = RedirectResponse{}
-	mi := &file_runtime_proto_msgTypes[28]
+	mi := &file_runtime_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2340,7 @@ func (x *RedirectResponse) String() string {
 func (*RedirectResponse) ProtoMessage() {}
 
 func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[28]
+	mi := &file_runtime_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2353,7 @@ func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectResponse.ProtoReflect.Descriptor instead.
 func (*RedirectResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{28}
+	return file_runtime_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RedirectResponse) GetEnv() map[string]string {
@@ -2290,7 +2396,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_runtime_proto_msgTypes[29]
+	mi := &file_runtime_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2408,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[29]
+	mi := &file_runtime_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2421,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{29}
+	return file_runtime_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Answer) GetText() string {
@@ -2357,7 +2463,7 @@ type SandboxNeedsRequest struct {
 
 func (x *SandboxNeedsRequest) Reset() {
 	*x = SandboxNeedsRequest{}
-	mi := &file_runtime_proto_msgTypes[30]
+	mi := &file_runtime_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2475,7 @@ func (x *SandboxNeedsRequest) String() string {
 func (*SandboxNeedsRequest) ProtoMessage() {}
 
 func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[30]
+	mi := &file_runtime_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2488,7 @@ func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsRequest.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{30}
+	return file_runtime_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SandboxNeedsRequest) GetContext() *Context {
@@ -2428,6 +2534,7 @@ type SandboxNeedsResponse struct {
 	// Files that it gets copies of, which are thrown away.
 	Copy []string `protobuf:"bytes,2,rep,name=copy,proto3" json:"copy,omitempty"`
 	// Folders for its sessions, in which it sees only its own. apx makes them if they are missing. One that is also in read is only made.
+	// During the run, what it writes there is in a folder under .sessions in Context.session_dir.
 	WriteDirs []string `protobuf:"bytes,3,rep,name=write_dirs,json=writeDirs,proto3" json:"write_dirs,omitempty"`
 	// Files that keep what it writes or renames there, up to 1 MiB each.
 	WriteFiles []string `protobuf:"bytes,4,rep,name=write_files,json=writeFiles,proto3" json:"write_files,omitempty"`
@@ -2455,7 +2562,7 @@ type SandboxNeedsResponse struct {
 
 func (x *SandboxNeedsResponse) Reset() {
 	*x = SandboxNeedsResponse{}
-	mi := &file_runtime_proto_msgTypes[31]
+	mi := &file_runtime_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2467,7 +2574,7 @@ func (x *SandboxNeedsResponse) String() string {
 func (*SandboxNeedsResponse) ProtoMessage() {}
 
 func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[31]
+	mi := &file_runtime_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2480,7 +2587,7 @@ func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsResponse.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{31}
+	return file_runtime_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SandboxNeedsResponse) GetRead() []string {
@@ -2594,7 +2701,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_runtime_proto_msgTypes[32]
+	mi := &file_runtime_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2606,7 +2713,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[32]
+	mi := &file_runtime_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2619,7 +2726,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{32}
+	return file_runtime_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Key) GetValue() string {
@@ -2651,7 +2758,7 @@ type Login struct {
 
 func (x *Login) Reset() {
 	*x = Login{}
-	mi := &file_runtime_proto_msgTypes[33]
+	mi := &file_runtime_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2663,7 +2770,7 @@ func (x *Login) String() string {
 func (*Login) ProtoMessage() {}
 
 func (x *Login) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[33]
+	mi := &file_runtime_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2676,7 +2783,7 @@ func (x *Login) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Login.ProtoReflect.Descriptor instead.
 func (*Login) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{33}
+	return file_runtime_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Login) GetFile() string {
@@ -2759,7 +2866,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\tread_dirs\x18\n" +
 	" \x03(\tR\breadDirs\x121\n" +
 	"\aoptions\x18\v \x01(\v2\x17.apx.runtime.v1.OptionsR\aoptions\x12\x17\n" +
-	"\atwo_way\x18\f \x01(\bR\x06twoWay\"\xc8\x02\n" +
+	"\atwo_way\x18\f \x01(\bR\x06twoWay\"\xde\x02\n" +
 	"\aOptions\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\x12-\n" +
@@ -2772,7 +2879,9 @@ const file_runtime_proto_rawDesc = "" +
 	"maxCostUsd\x12\x1d\n" +
 	"\n" +
 	"raw_prompt\x18\b \x01(\bR\trawPrompt\x12\x10\n" +
-	"\x03ask\x18\t \x01(\bR\x03ask\":\n" +
+	"\x03ask\x18\t \x01(\bR\x03ask\x12\x14\n" +
+	"\x05usage\x18\n" +
+	" \x01(\bR\x05usage\":\n" +
 	"\x05Image\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1d\n" +
 	"\n" +
@@ -2793,7 +2902,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\":\n" +
 	"\x0eAllowedCommand\x12\x14\n" +
 	"\x05words\x18\x01 \x03(\tR\x05words\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\xa6\x03\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xbc\x03\n" +
 	"\x11BuildArgsResponse\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12F\n" +
@@ -2802,7 +2911,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05files\x18\x05 \x03(\v2,.apx.runtime.v1.BuildArgsResponse.FilesEntryR\x05files\x12\x14\n" +
 	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1a\n" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\x12\x17\n" +
-	"\atwo_way\x18\b \x01(\bR\x06twoWay\x1a9\n" +
+	"\atwo_way\x18\b \x01(\bR\x06twoWay\x12\x14\n" +
+	"\x05model\x18\x0f \x01(\tR\x05model\x1a9\n" +
 	"\vSetEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
@@ -2823,7 +2933,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x03 \x01(\tR\x04hint\x12\x1b\n" +
-	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xb6\x03\n" +
+	"\tresets_at\x18\x04 \x01(\x03R\bresetsAt\"\xe3\x03\n" +
 	"\x13ParseResultResponse\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\fR\x05reply\x12\x1d\n" +
 	"\n" +
@@ -2837,10 +2947,16 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05state\x18\t \x01(\fR\x05state\x12(\n" +
 	"\x10ignore_exit_code\x18\n" +
 	" \x01(\bR\x0eignoreExitCode\x12\x14\n" +
-	"\x05model\x18\v \x01(\tR\x05modelB\x0f\n" +
+	"\x05model\x18\v \x01(\tR\x05model\x12+\n" +
+	"\x05usage\x18\f \x03(\v2\x15.apx.runtime.v1.UsageR\x05usageB\x0f\n" +
 	"\r_input_tokensB\x10\n" +
 	"\x0e_output_tokensB\v\n" +
-	"\t_cost_usd\"n\n" +
+	"\t_cost_usd\"\x8a\x01\n" +
+	"\x05Usage\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12!\n" +
+	"\finput_tokens\x18\x02 \x01(\x03R\vinputTokens\x12#\n" +
+	"\rcached_tokens\x18\x03 \x01(\x03R\fcachedTokens\x12#\n" +
+	"\routput_tokens\x18\x04 \x01(\x03R\foutputTokens\"n\n" +
 	"\rEventsRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x12\n" +
@@ -2851,7 +2967,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04file\x18\x03 \x01(\tR\x04file\"B\n" +
 	"\vToolOutcome\x12\x16\n" +
 	"\x06failed\x18\x01 \x01(\bR\x06failed\x12\x1b\n" +
-	"\texit_code\x18\x02 \x01(\x05R\bexitCode\"\xe2\x01\n" +
+	"\texit_code\x18\x02 \x01(\x05R\bexitCode\"\x8f\x02\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1d\n" +
@@ -2860,7 +2976,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x04tool\x18\x04 \x01(\v2\x18.apx.runtime.v1.ToolCallR\x04tool\x12\x12\n" +
 	"\x04kind\x18\x05 \x01(\tR\x04kind\x125\n" +
 	"\aoutcome\x18\x06 \x01(\v2\x1b.apx.runtime.v1.ToolOutcomeR\aoutcome\x12\x19\n" +
-	"\bcost_usd\x18\a \x01(\x01R\acostUsd\"?\n" +
+	"\bcost_usd\x18\a \x01(\x01R\acostUsd\x12+\n" +
+	"\x05usage\x18\b \x03(\v2\x15.apx.runtime.v1.UsageR\x05usage\"?\n" +
 	"\x0eEventsResponse\x12-\n" +
 	"\x06events\x18\x01 \x03(\v2\x15.apx.runtime.v1.EventR\x06events\"\xcc\x01\n" +
 	"\x0fConverseRequest\x126\n" +
@@ -2996,7 +3113,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -3012,40 +3129,41 @@ var file_runtime_proto_goTypes = []any{
 	(*ParseResultRequest)(nil),       // 11: apx.runtime.v1.ParseResultRequest
 	(*Failure)(nil),                  // 12: apx.runtime.v1.Failure
 	(*ParseResultResponse)(nil),      // 13: apx.runtime.v1.ParseResultResponse
-	(*EventsRequest)(nil),            // 14: apx.runtime.v1.EventsRequest
-	(*ToolCall)(nil),                 // 15: apx.runtime.v1.ToolCall
-	(*ToolOutcome)(nil),              // 16: apx.runtime.v1.ToolOutcome
-	(*Event)(nil),                    // 17: apx.runtime.v1.Event
-	(*EventsResponse)(nil),           // 18: apx.runtime.v1.EventsResponse
-	(*ConverseRequest)(nil),          // 19: apx.runtime.v1.ConverseRequest
-	(*Verdict)(nil),                  // 20: apx.runtime.v1.Verdict
-	(*ConverseResponse)(nil),         // 21: apx.runtime.v1.ConverseResponse
-	(*Question)(nil),                 // 22: apx.runtime.v1.Question
-	(*LocateTranscriptRequest)(nil),  // 23: apx.runtime.v1.LocateTranscriptRequest
-	(*LocateTranscriptResponse)(nil), // 24: apx.runtime.v1.LocateTranscriptResponse
-	(*ReadTranscriptRequest)(nil),    // 25: apx.runtime.v1.ReadTranscriptRequest
-	(*ReadTranscriptResponse)(nil),   // 26: apx.runtime.v1.ReadTranscriptResponse
-	(*RedirectRequest)(nil),          // 27: apx.runtime.v1.RedirectRequest
-	(*RedirectResponse)(nil),         // 28: apx.runtime.v1.RedirectResponse
-	(*Answer)(nil),                   // 29: apx.runtime.v1.Answer
-	(*SandboxNeedsRequest)(nil),      // 30: apx.runtime.v1.SandboxNeedsRequest
-	(*SandboxNeedsResponse)(nil),     // 31: apx.runtime.v1.SandboxNeedsResponse
-	(*Key)(nil),                      // 32: apx.runtime.v1.Key
-	(*Login)(nil),                    // 33: apx.runtime.v1.Login
-	nil,                              // 34: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 35: apx.runtime.v1.MCPServer.EnvEntry
-	nil,                              // 36: apx.runtime.v1.MCPServer.HeadersEntry
-	nil,                              // 37: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 38: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 39: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	nil,                              // 40: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 41: apx.runtime.v1.RedirectResponse.FilesEntry
-	nil,                              // 42: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	nil,                              // 43: apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
-	nil,                              // 44: apx.runtime.v1.SandboxNeedsResponse.FilesEntry
+	(*Usage)(nil),                    // 14: apx.runtime.v1.Usage
+	(*EventsRequest)(nil),            // 15: apx.runtime.v1.EventsRequest
+	(*ToolCall)(nil),                 // 16: apx.runtime.v1.ToolCall
+	(*ToolOutcome)(nil),              // 17: apx.runtime.v1.ToolOutcome
+	(*Event)(nil),                    // 18: apx.runtime.v1.Event
+	(*EventsResponse)(nil),           // 19: apx.runtime.v1.EventsResponse
+	(*ConverseRequest)(nil),          // 20: apx.runtime.v1.ConverseRequest
+	(*Verdict)(nil),                  // 21: apx.runtime.v1.Verdict
+	(*ConverseResponse)(nil),         // 22: apx.runtime.v1.ConverseResponse
+	(*Question)(nil),                 // 23: apx.runtime.v1.Question
+	(*LocateTranscriptRequest)(nil),  // 24: apx.runtime.v1.LocateTranscriptRequest
+	(*LocateTranscriptResponse)(nil), // 25: apx.runtime.v1.LocateTranscriptResponse
+	(*ReadTranscriptRequest)(nil),    // 26: apx.runtime.v1.ReadTranscriptRequest
+	(*ReadTranscriptResponse)(nil),   // 27: apx.runtime.v1.ReadTranscriptResponse
+	(*RedirectRequest)(nil),          // 28: apx.runtime.v1.RedirectRequest
+	(*RedirectResponse)(nil),         // 29: apx.runtime.v1.RedirectResponse
+	(*Answer)(nil),                   // 30: apx.runtime.v1.Answer
+	(*SandboxNeedsRequest)(nil),      // 31: apx.runtime.v1.SandboxNeedsRequest
+	(*SandboxNeedsResponse)(nil),     // 32: apx.runtime.v1.SandboxNeedsResponse
+	(*Key)(nil),                      // 33: apx.runtime.v1.Key
+	(*Login)(nil),                    // 34: apx.runtime.v1.Login
+	nil,                              // 35: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 36: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 37: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 38: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 39: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 40: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	nil,                              // 41: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 42: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 43: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	nil,                              // 44: apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	nil,                              // 45: apx.runtime.v1.SandboxNeedsResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	34, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	35, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	2,  // 1: apx.runtime.v1.DescribeResponse.presets:type_name -> apx.runtime.v1.DescribeResponse
 	0,  // 2: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 3: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
@@ -3053,60 +3171,62 @@ var file_runtime_proto_depIdxs = []int32{
 	7,  // 5: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
 	8,  // 6: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
 	9,  // 7: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
-	35, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
-	36, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
-	37, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	38, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	36, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	37, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	38, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	39, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
 	0,  // 12: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
 	12, // 13: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
-	0,  // 14: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 15: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 16: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	17, // 17: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
-	5,  // 18: apx.runtime.v1.ConverseRequest.start:type_name -> apx.runtime.v1.BuildArgsRequest
-	20, // 19: apx.runtime.v1.ConverseRequest.answer:type_name -> apx.runtime.v1.Verdict
-	17, // 20: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
-	22, // 21: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
-	0,  // 22: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	39, // 23: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	0,  // 24: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 25: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 26: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	0,  // 27: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	40, // 28: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	41, // 29: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
-	29, // 30: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	0,  // 31: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
-	42, // 32: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	32, // 33: apx.runtime.v1.SandboxNeedsResponse.keys:type_name -> apx.runtime.v1.Key
-	43, // 34: apx.runtime.v1.SandboxNeedsResponse.set_env:type_name -> apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
-	44, // 35: apx.runtime.v1.SandboxNeedsResponse.files:type_name -> apx.runtime.v1.SandboxNeedsResponse.FilesEntry
-	33, // 36: apx.runtime.v1.SandboxNeedsResponse.logins:type_name -> apx.runtime.v1.Login
-	1,  // 37: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 38: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 39: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 40: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 41: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	23, // 42: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	25, // 43: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	27, // 44: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	30, // 45: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
-	19, // 46: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
-	2,  // 47: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 48: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 49: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 50: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 51: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	24, // 52: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	26, // 53: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	28, // 54: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	31, // 55: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
-	21, // 56: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
-	47, // [47:57] is the sub-list for method output_type
-	37, // [37:47] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	14, // 14: apx.runtime.v1.ParseResultResponse.usage:type_name -> apx.runtime.v1.Usage
+	0,  // 15: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
+	16, // 16: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
+	17, // 17: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	14, // 18: apx.runtime.v1.Event.usage:type_name -> apx.runtime.v1.Usage
+	18, // 19: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
+	5,  // 20: apx.runtime.v1.ConverseRequest.start:type_name -> apx.runtime.v1.BuildArgsRequest
+	21, // 21: apx.runtime.v1.ConverseRequest.answer:type_name -> apx.runtime.v1.Verdict
+	18, // 22: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
+	23, // 23: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
+	0,  // 24: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	40, // 25: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	0,  // 26: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	16, // 27: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
+	17, // 28: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	0,  // 29: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	41, // 30: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	42, // 31: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	30, // 32: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	0,  // 33: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
+	43, // 34: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	33, // 35: apx.runtime.v1.SandboxNeedsResponse.keys:type_name -> apx.runtime.v1.Key
+	44, // 36: apx.runtime.v1.SandboxNeedsResponse.set_env:type_name -> apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	45, // 37: apx.runtime.v1.SandboxNeedsResponse.files:type_name -> apx.runtime.v1.SandboxNeedsResponse.FilesEntry
+	34, // 38: apx.runtime.v1.SandboxNeedsResponse.logins:type_name -> apx.runtime.v1.Login
+	1,  // 39: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 40: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 41: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	11, // 42: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	15, // 43: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	24, // 44: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	26, // 45: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	28, // 46: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	31, // 47: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	20, // 48: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
+	2,  // 49: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 50: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 51: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	13, // 52: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	19, // 53: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	25, // 54: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	27, // 55: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	29, // 56: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	32, // 57: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	22, // 58: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
+	49, // [49:59] is the sub-list for method output_type
+	39, // [39:49] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -3121,7 +3241,7 @@ func file_runtime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

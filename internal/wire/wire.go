@@ -26,6 +26,7 @@ const (
 	HasKeys       = "keys"
 	CanConverse   = "two_way"
 	IsLiteral     = "literal_prompt"
+	HasCost       = "cost"
 )
 
 const (

@@ -44,6 +44,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if err := addOptions(&command, c, r.Options); err != nil {
 		return sdk.Command{}, err
 	}
+	if r.Options.Usage {
+		command.Model = configuredModel(c, r.ExtraArgs)
+	}
 	if r.Mode == sdk.ModeFollowUp {
 		command.Args = append(command.Args, "resume", r.SessionID)
 		// The transcript, unlike the last run's output, also counts failed runs and interactive turns.

@@ -46,7 +46,10 @@ func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
 		allowCommands(command, c, o.Allow)
 	}
 	if o.MaxTurns > 0 {
-		logTurns(command, c)
+		addLog(command, c, turnLog)
+	}
+	if o.Usage {
+		addLog(command, c, usageLog+"=info")
 	}
 	return addServers(command, c, o.MCPServers)
 }

@@ -33,23 +33,8 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	if r.totals == nil { // only a turn that completes prints them
 		r.totals = threadTotals(result.TranscriptPath)
 	}
-	before := new(totals)
-	if len(c.State) > 0 && json.Unmarshal(c.State, &before) != nil {
-		before = nil
-	}
-	if before != nil && r.totals != nil {
-		if r.totals.Input < before.Input || r.totals.Output < before.Output { // codex has started counting afresh
-			before = new(totals)
-		}
-		result.InputTokens, result.OutputTokens = new(r.totals.Input-before.Input), new(r.totals.Output-before.Output)
-	}
+	report.SetUsage(&result, r.requests, r.totals.since(c.State))
 	return result, err
-}
-
-// totals cover a whole thread.
-type totals struct {
-	Input  int64 `json:"input_tokens"`
-	Output int64 `json:"output_tokens"`
 }
 
 type item struct {
@@ -63,6 +48,8 @@ type reader struct {
 	report.Report
 	turns  turnCounter
 	totals *totals
+	// requests has the tokens in the log.
+	requests report.Tally
 	// lastError is the message of the last retry, or of the turn if turnFailed.
 	lastError  string
 	turnFailed bool
@@ -72,6 +59,12 @@ type reader struct {
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
+		if usage, logged := loggedUsage(line.Text); usage != nil {
+			r.requests.Add(*usage)
+			return r.requests.Event()
+		} else if logged {
+			return nil
+		}
 		events, logged := r.turns.line(line.Text)
 		if !logged {
 			r.stderr(r.AddStderr(line))

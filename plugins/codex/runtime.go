@@ -22,7 +22,7 @@ func (Runtime) Describe() sdk.Description {
 		Keys:              true,
 		ReadDirs:          true, // its sandbox leaves every folder readable
 		// No OptionMaxCost: it knows no prices. No OptionRawPrompt: `codex exec` has neither commands nor mentions.
-		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns},
+		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionUsage},
 	}
 }
 

@@ -18,10 +18,12 @@ const (
 	turnLog     = "codex_core::session::turn=trace,codex_core::session::handlers=debug"
 )
 
-// logTurns has codex print the lines that turnCounter reads.
-func logTurns(command *sdk.Command, c sdk.Context) {
-	setEnv(command, logVariable, cmp.Or(c.Env[logVariable], defaultLog)+","+turnLog)
-	setForCommands(command, logVariable, c.Env[logVariable])
+// addLog has codex print more of its log, which the model's commands are not to inherit.
+func addLog(command *sdk.Command, c sdk.Context, filter string) {
+	if command.SetEnv[logVariable] == "" {
+		setForCommands(command, logVariable, c.Env[logVariable])
+	}
+	setEnv(command, logVariable, cmp.Or(command.SetEnv[logVariable], c.Env[logVariable], defaultLog)+","+filter)
 }
 
 // In the log a "turn" is all the work on one prompt. A sub-agent's has an id of its own.
@@ -40,7 +42,7 @@ type turnCounter struct {
 	ownTurn string
 }
 
-// line reads a line of standard error, and tells whether it is one that logTurns asked for.
+// line reads a line of standard error, and tells whether it is one of turnLog.
 func (t *turnCounter) line(text []byte) (events []sdk.Event, logged bool) {
 	if !logLine().Match(text) {
 		return nil, false

@@ -43,6 +43,10 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	} else if err := confine(&command, c, r); err != nil {
 		return sdk.Command{}, err
 	}
+	if r.Options.Usage {
+		runoption.MarkUsed(&command, sdk.OptionUsage)
+		command.Model = configuredModel(c, r.ExtraArgs)
+	}
 	command.Args = append(command.Args, runoption.ModelAndExtraArgs(r, "-m")...)
 	return command, nil
 }

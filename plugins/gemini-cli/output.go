@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 )
 
 // Google no longer lets a personal account sign in.
@@ -19,14 +20,21 @@ const maxUnshownText = 32 << 10
 func (Runtime) Watch(ctx context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	var r reader
 	var log callLog
-	r.findCall = func(id string) (loggedCall, bool) {
+	transcript := func() string {
 		if log.path == "" {
-			log.path = transcriptPath(c, r.sessionID)
+			log.path = liveTranscriptPath(c, r.sessionID)
 		}
-		if log.path == "" {
+		return log.path
+	}
+	r.findCall = func(id string) (loggedCall, bool) {
+		if transcript() == "" {
 			return loggedCall{}, false
 		}
 		return log.await(ctx, id)
+	}
+	if runoption.WasUsed(c, sdk.OptionUsage) {
+		var usage usageLog
+		r.usageSoFar = func() report.Tally { return usage.readOn(transcript(), r.sessionID, r.began) }
 	}
 	return r.line
 }
@@ -51,6 +59,8 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	}
 	result := r.Result(o.End, loginHint)
 	result.TranscriptPath = transcript
+	byModel, whole := r.stats.tallies()
+	report.SetUsage(&result, byModel, whole, new(usageLog).readOn(transcript, r.sessionID, r.began))
 	if result.SessionID == "" && holdsPrompt(result.TranscriptPath) {
 		result.SessionID = r.sessionID
 	}
@@ -58,17 +68,14 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 }
 
 type event struct {
-	Type, Role, Content, Status, Severity, Message, Model, Output string
+	Type, Role, Content, Status, Severity, Message, Model, Output, Timestamp string
 
 	SessionID  string `json:"session_id"`
 	ToolName   string `json:"tool_name"`
 	ToolID     string `json:"tool_id"`
 	Parameters json.RawMessage
 	Error      struct{ Type, Message string }
-	Stats      *struct {
-		Input  int64 `json:"input_tokens"`
-		Output int64 `json:"output_tokens"`
-	}
+	Stats      *stats
 }
 
 type reader struct {
@@ -79,6 +86,10 @@ type reader struct {
 	sessionID string
 	// findCall looks a call up in the transcript. It is nil where no events are wanted.
 	findCall func(id string) (loggedCall, bool)
+	// usageSoFar is nil unless apx wants events for that. began is the time of the first event, and stats are in the last.
+	usageSoFar func() report.Tally
+	began      string
+	stats      *stats
 	// openCalls counts the calls of the model's last answer that have no result yet.
 	openCalls   int
 	answered    bool
@@ -100,6 +111,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	switch e.Type {
 	case "init":
 		r.started = true
+		r.began = cmp.Or(r.began, e.Timestamp)
 		r.SetModel(e.Model)
 		r.sessionID = cmp.Or(r.sessionID, e.SessionID)
 	case "message":
@@ -142,6 +154,9 @@ func (r *reader) toolResult(e event) []sdk.Event {
 		}
 	}
 	events := report.ToolResult(call, cmp.Or(e.Error.Message, e.Output), outcome)
+	if r.usageSoFar != nil {
+		events = append(events, r.usageSoFar().Event()...)
+	}
 	if r.openCalls == 1 {
 		events = append(events, report.Turn()...)
 	}
@@ -185,9 +200,7 @@ func (r *reader) flush() []sdk.Event {
 }
 
 func (r *reader) result(e event) {
-	if e.Stats != nil {
-		r.AddTokens(e.Stats.Input, e.Stats.Output)
-	}
+	r.stats = e.Stats
 	switch {
 	case e.Status != "success":
 		r.failed = true

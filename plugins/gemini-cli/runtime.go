@@ -25,7 +25,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
-		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionRawPrompt},
+		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionRawPrompt, sdk.OptionUsage},
 	}
 }
 

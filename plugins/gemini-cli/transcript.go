@@ -14,13 +14,28 @@ func (Runtime) LocateTranscript(_ context.Context, c sdk.Context, sessionID stri
 	return sdk.Location{Path: transcriptPath(c, sessionID)}, nil
 }
 
-// transcriptPath checks each candidate's first line, because a file's name has only the start of the id.
 func transcriptPath(c sdk.Context, sessionID string) string {
+	return transcriptIn(home(c), "tmp/*/chats/", sessionID)
+}
+
+// liveTranscriptPath is transcriptPath for a run that has not ended.
+func liveTranscriptPath(c sdk.Context, sessionID string) (path string) {
+	if !c.Sandboxed {
+		return transcriptPath(c, sessionID)
+	}
+	for _, folder := range settings.LiveSessionFolders(c) {
+		path = cmp.Or(path, transcriptIn(folder, "", sessionID))
+	}
+	return path
+}
+
+// transcriptIn checks each candidate's first line, because a file's name has only the start of the id.
+func transcriptIn(root, folders, sessionID string) string {
 	const idInName = 8
 	if len(sessionID) < idInName {
 		return ""
 	}
-	for _, path := range sdk.FindFiles(home(c), "tmp/*/chats/session-*-"+sessionID[:idInName]+".jsonl") {
+	for _, path := range sdk.FindFiles(root, folders+"session-*-"+sessionID[:idInName]+".jsonl") {
 		if sessionOf(path) == sessionID {
 			return path
 		}

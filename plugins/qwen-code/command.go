@@ -6,17 +6,19 @@ import (
 	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/prompt"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
-
-// resumed is the state of a follow-up.
-const resumed = "resumed"
 
 func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	command := sdk.Command{Args: []string{"--session-id", r.UUID}, SetEnv: map[string]string{}, Files: map[string][]byte{}}
 	if r.Mode != sdk.ModeNew {
 		command.Args = []string{"--resume", r.SessionID}
-		command.State = []byte(resumed)
+		command.State = stateBefore(c, r.SessionID)
+	}
+	if r.Options.Usage {
+		runoption.MarkUsed(&command, sdk.OptionUsage)
+		command.Model = configuredModel(c, r.ExtraArgs)
 	}
 	if confined(r) {
 		instructions, err := prompt.Instructions(c, "QWEN.md", "AGENTS.md")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
@@ -16,8 +17,10 @@ import (
 
 const loginHint = "run `qwen` and use /auth, or check the API key of its model provider"
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return newReader().line
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	r := newReader()
+	r.tellsUsage = runoption.WasUsed(c, sdk.OptionUsage)
+	return r.line
 }
 
 func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
@@ -41,16 +44,8 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	if result.Failure == nil && runoption.WasUsed(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: imageDropped}
 	}
-	// The total also counts side requests, but it is this run's own only in a session's first.
-	if r.total != nil && string(c.State) != resumed {
-		result.InputTokens, result.OutputTokens = &r.total.Input, &r.total.Output
-	}
+	r.setUsage(&result, c.State)
 	return result, err
-}
-
-type usage struct {
-	Input  int64 `json:"input_tokens"`
-	Output int64 `json:"output_tokens"`
 }
 
 type event struct {
@@ -58,15 +53,17 @@ type event struct {
 	Message struct {
 		ID, Model string
 		Content   claudefamily.Content
-		Usage     *usage
+		Usage     *counts
 	}
-	Usage *usage
+	Usage *counts
 	Error struct{ Message string }
 }
 
 type reader struct {
 	report.Report
-	total       *usage
+	total       *counts
+	requests    report.Tally
+	tellsUsage  bool
 	lastError   string
 	badArgument geminifamily.BadArgument
 	started     bool
@@ -92,7 +89,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		r.SetModel(e.Model)
 		r.SetPendingSession(e.SessionID)
 	case e.Type == "assistant":
-		return append(r.ConfirmSession(), r.assistant(e)...)
+		return slices.Concat(r.ConfirmSession(), r.assistant(e), r.count(e))
 	case e.Type == "user":
 		return r.calls.Ended(e.Message.Content)
 	case e.Type == "result" && e.ParentToolUseID == "":
@@ -136,10 +133,18 @@ func (r *reader) request(line []byte) []sdk.Event {
 	return nil
 }
 
-func (r *reader) assistant(e event) []sdk.Event {
-	if u := e.Message.Usage; u != nil {
-		r.AddTokens(u.Input, u.Output)
+func (r *reader) count(e event) []sdk.Event {
+	if e.Message.Usage == nil {
+		return nil
 	}
+	r.requests.Add(e.Message.Usage.usage(e.Message.Model))
+	if !r.tellsUsage {
+		return nil
+	}
+	return r.requests.Event()
+}
+
+func (r *reader) assistant(e event) []sdk.Event {
 	text := e.Message.Content.Text()
 	if strings.HasPrefix(text, "[API Error:") { // the result repeats it
 		return nil

@@ -23,7 +23,7 @@ func (Runtime) Describe() sdk.Description {
 		Keys:              true,
 		ReadDirs:          true,
 		// No OptionAllow: a rule for one command lets it carry $(any other). No OptionMaxCost: it knows no prices.
-		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionMaxTurns, sdk.OptionRawPrompt},
+		Options: []sdk.Option{sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionMaxTurns, sdk.OptionRawPrompt, sdk.OptionUsage},
 	}
 }
 

@@ -177,6 +177,11 @@ func Keys(path string) (keys []string, err error) {
 	return keys, err
 }
 
+// LiveSessionFolders returns where a sandboxed CLI's writes to its Needs.WriteDirs are while it runs. They arrive before ParseResult.
+func LiveSessionFolders(c sdk.Context) []string {
+	return sdk.FindFiles(filepath.Join(c.SessionDir, paths.SandboxSessions), "*")
+}
+
 // FindSession returns the first file under root that matches a pattern, in which %[1]s is the session's id.
 // It passes over a link, which a sandboxed run may have made.
 func FindSession(root, id string, patterns ...string) string {

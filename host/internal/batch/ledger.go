@@ -38,6 +38,8 @@ type Standing struct {
 	Attempts   int          `json:"attempts"`
 	WaitingFor session.Wait `json:"waiting_for"`
 	CostUSD    *float64     `json:"cost_usd"`
+	// CostComputed tells that the cost is from the user's prices, at least in part.
+	CostComputed bool `json:"cost_computed"`
 	// Detail is its result, or why it has none.
 	Detail string `json:"detail"`
 	// Refused tells that Detail is why it could not be started, which no record has.

@@ -136,6 +136,7 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 			problems.Add(line.Number, err)
 			continue
 		}
+		spec.NeedsCost = p.req.MaxTotalCost > 0
 		if len(p.subjects) == 0 {
 			if root := git.RootOf(paths.Real(spec.Dir)); root != "" {
 				if p.repository, err = s.Home.RepositoryAt(root); err != nil {

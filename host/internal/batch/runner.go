@@ -3,6 +3,7 @@ package batch
 // The process that starts a batch's tasks, so many at a time. It holds nothing that a new one could not find out.
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,8 +111,9 @@ type runner struct {
 	mu sync.Mutex
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
 	spentUntil map[string]time.Time
-	// lacks is as in load.
-	lacks []string
+	// lacks and uncounted are as in load.
+	lacks     []string
+	uncounted string
 	// inPools has the tasks that have just been set aside.
 	inPools []pooledTask
 }
@@ -147,7 +149,7 @@ func (r *runner) startAll(ctx context.Context) bool {
 	for atWork, tasks := 0, r.order.Tasks; len(tasks) > 0; {
 		next := tasks[0]
 		r.mu.Lock()
-		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, isCancelled: r.folder.Cancelled()}, next)
+		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, uncounted: r.uncounted, isCancelled: r.folder.Cancelled()}, next)
 		r.mu.Unlock()
 		if m == takeUp && !next.Live {
 			if err := r.awaitSettings(ctx); err != nil {
@@ -209,6 +211,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	}
 	r.mu.Lock()
 	r.order.Spent += max(0, standing.cost()-task.Counted)
+	r.uncounted = cmp.Or(r.uncounted, whyUncounted(chain))
 	if missing := chain.Record.Missing; missing != "" {
 		r.lacks = append(r.lacks, missing)
 	} else if len(r.lacks) < lacksToPause {
@@ -298,6 +301,7 @@ func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain
 		}
 	}
 	spec, err := r.Resolve(ctx, req)
+	spec.NeedsCost = r.order.MaxTotalCost > 0
 	if wasStopped(before) {
 		spec.Spent = r.Spent(before)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/price"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/backend"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -54,6 +55,8 @@ type load struct {
 	isCancelled bool
 	// lacks has what each of the last tasks could not be checked or set up without, if they have ended so one after another.
 	lacks []string
+	// uncounted is why the cost of a task is missing from spent, if one's is.
+	uncounted string
 }
 
 // move is what a runner does about the next task in its order.
@@ -78,8 +81,23 @@ func schedule(l load, next orderedTask) (m move, reason string) {
 			strings.Join(slices.Compact(slices.Sorted(slices.Values(l.lacks))), " or "))
 	case !next.Live && l.most > 0 && *session.RoundCost(&l.spent) >= l.most:
 		return stop, fmt.Sprintf("it had cost %s, and --max-total-cost is %s", run.Dollars(l.spent), run.Dollars(l.most))
+	case !next.Live && l.most > 0 && l.uncounted != "":
+		return stop, l.uncounted
 	}
 	return takeUp, ""
+}
+
+// whyUncounted is for a task that a model has worked on at no known cost, which a plan cannot always foresee. It is "" for any other.
+func whyUncounted(chain run.Chain) string {
+	r := chain.Whole()
+	isCounted := r.CostUSD != nil && (*r.CostUSD > 0 || r.CostComputed)
+	if r.Status != session.Completed || isCounted || r.InputTokens != nil && *r.InputTokens == 0 {
+		return ""
+	}
+	if r.InputTokens == nil {
+		return r.Runtime + " has reported neither a cost nor tokens, so --max-total-cost cannot be kept; use another runtime, or leave it out"
+	}
+	return fmt.Sprintf("%s has reported no cost, so --max-total-cost cannot be kept; add %s to runtimes.toml", r.Runtime, price.Heading(cmp.Or(r.Model, "MODEL")))
 }
 
 // goesAgain tells whether a task gets another round after one has ended so, and how long to wait before that.

@@ -27,8 +27,9 @@ var outcomeOfState = map[State]session.Outcome{Passed: session.Done, Failed: ses
 func (f facts) standing() Standing {
 	r, standing := f.chain.Record, f.entry
 	if r.ID != "" {
+		whole := f.chain.Whole()
 		standing = Standing{
-			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.chain.Whole().CostUSD,
+			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: whole.CostUSD, CostComputed: whole.CostComputed,
 			Detail: plain.Line(cmp.Or(run.Reason(r), r.Result, r.WaitingReason), 300),
 		}
 	}

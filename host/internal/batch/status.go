@@ -62,6 +62,7 @@ type Summary struct {
 	Changed  int                     `json:"changed"`
 	// CostUSD leaves out the tasks that have run and reported none, which WithoutCost counts.
 	CostUSD      *float64 `json:"cost_usd"`
+	CostComputed bool     `json:"cost_computed"`
 	WithoutCost  int      `json:"tasks_without_cost"`
 	MaxTotalCost float64  `json:"max_total_cost"`
 }
@@ -184,6 +185,7 @@ func (s *Status) add(task TaskStatus) {
 	}
 	if task.CostUSD != nil {
 		s.CostUSD = session.AddCosts(s.CostUSD, task.CostUSD)
+		s.CostComputed = s.CostComputed || task.CostComputed
 	} else if task.Session != "" && task.State != Running {
 		s.WithoutCost++
 	}

@@ -166,7 +166,7 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 		if task.Session == "" {
 			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
 		}
-		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), dollars(task.CostUSD), task.Subject, plain.Line(task.Detail, 100)}
+		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), costOf(task.CostUSD, task.CostComputed), task.Subject, plain.Line(task.Detail, 100)}
 	})
 	if err != nil {
 		return err
@@ -247,7 +247,7 @@ func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int
 
 func batchCost(s batch.Summary) string {
 	if s.CostUSD == nil || s.WithoutCost == 0 {
-		return dollars(s.CostUSD)
+		return costOf(s.CostUSD, s.CostComputed)
 	}
-	return fmt.Sprintf("%s + %d unknown", dollars(s.CostUSD), s.WithoutCost)
+	return fmt.Sprintf("%s + %d unknown", costOf(s.CostUSD, s.CostComputed), s.WithoutCost)
 }

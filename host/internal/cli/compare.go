@@ -86,7 +86,7 @@ func (r entrantRow) cells() []string {
 		tokens += "/" + number(r.whole.OutputTokens)
 	}
 	return []string{
-		r.Runtime, string(r.Outcome), elapsed(r.whole), tokens, dollars(r.whole.CostUSD),
+		r.Runtime, string(r.Outcome), elapsed(r.whole), tokens, costOf(r.whole.CostUSD, r.whole.CostComputed),
 		strconv.Itoa(len(r.Files)), linesOf(r.Files...), plain.Line(cmp.Or(r.Result, r.Error), 50),
 	}
 }

@@ -219,7 +219,7 @@ func wayToAllow(r session.Record) string {
 // tally gives the time and the cost of a whole chain, and its files as far as they are known.
 func tally(chain run.Chain) string {
 	whole := chain.Whole()
-	parts := []string{elapsed(whole), "cost " + dollars(whole.CostUSD)}
+	parts := []string{elapsed(whole), "cost " + costOf(whole.CostUSD, whole.CostComputed)}
 	// Without git, a command's edits would be missing, so none proves nothing.
 	if len(whole.Files) > 0 || whole.Commit != "" && !slices.Contains(whole.Warnings, session.FilesGuessed) {
 		parts = append(parts, describeFiles(whole.Files))

@@ -138,7 +138,7 @@ func printRecord(a *app, r, latest session.Record, chain session.Usage) {
 		fallback = latest.ID + " (" + latest.Runtime + ")"
 	}
 	if r.CostUSD != nil {
-		cost = dollars(r.CostUSD)
+		cost = costOf(r.CostUSD, r.CostComputed)
 	}
 	if chain.Runs > 1 {
 		chainCost = totalCost(chain)
@@ -259,4 +259,12 @@ func dollars(amount *float64) string {
 		return "unknown"
 	}
 	return fmt.Sprintf("$%.4f", *amount)
+}
+
+// costOf is dollars, with a mark on an amount that is from the user's prices.
+func costOf(amount *float64, isComputed bool) string {
+	if isComputed {
+		return dollars(amount) + " (computed)"
+	}
+	return dollars(amount)
 }

@@ -101,7 +101,7 @@ func (d *document) addRun(r service.ExportedRun) {
 	d.facts("Status", ownStanding(r.Record), "Error", r.Error, "Blocked", r.Blocked, "Protected files", strings.Join(r.ProtectedFiles, ", "), "Result", r.Result, "Check", verdictOf(r.Record), "Goes on from", parentOf(r.Record),
 		"Agent", r.Agent, "Runtime", r.Runtime, "Model", r.Model, "Permission", permissionOf(r.Record), "Labels", strings.Join(r.LabelList(), " "),
 		"Started", r.Started.UTC().Format(timeLayout), "Time", elapsed(r.Record), "By", starterOf(r.Record), "Worker", r.Worker, "Commit", r.Commit,
-		"Tokens", tokensOf(r.Record), "Cost", dollars(r.CostUSD))
+		"Tokens", tokensOf(r.Record), "Cost", costOf(r.CostUSD, r.CostComputed))
 	var steps []string
 	for _, event := range r.Events {
 		if event.Type != sdk.EventText && event.Type != sdk.EventSession && event.Type != sdk.EventDone {

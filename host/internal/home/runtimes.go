@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/price"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -28,6 +29,7 @@ type Settings struct {
 	OnEnd    string                     `toml:"on_end"`
 	Projects map[string]ProjectSettings `toml:"project"`
 	Runtimes map[string]RuntimeSettings `toml:"runtime"`
+	Prices   price.Table                `toml:"price"`
 	SandboxSettings
 }
 
@@ -59,7 +61,8 @@ func (h Home) Settings() (Settings, error) {
 	}
 	var settings Settings
 	known := `the file takes default_runtime, max_parallel, on_end and plugin_mirror; after them [runtime.ID] tables with plugin, dev_plugin, binary, model, ` +
-		`args (a list), env (a table), permission, timeout and max_parallel; and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base; ` +
+		`args (a list), env (a table), permission, timeout and max_parallel; [price."MODEL"] tables, with the name in quotes, and input, cached_input and output; ` +
+		`and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base; ` +
 		`sandbox (true or false) and the lists allow_host, allow_read, allow_write and allow_env go at the top or in a [runtime.ID] table`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
 		return Settings{}, err
@@ -99,6 +102,9 @@ func (h Home) Settings() (Settings, error) {
 		return Settings{}, badLimit(path)
 	}
 	if err := settings.checkSandbox(); err != nil {
+		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
+	}
+	if settings.Prices, err = settings.Prices.Checked(); err != nil {
 		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	settings.Runtimes = runtimes

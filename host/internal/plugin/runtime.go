@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/pin"
+	"github.com/apx-runtimes/apx/host/internal/price"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
@@ -187,6 +188,9 @@ func (r *Runtime) Env() map[string]string {
 func (r *Runtime) Sandbox() home.SandboxSettings {
 	return r.Settings.Over(r.catalog.settings.SandboxSettings)
 }
+
+// Prices returns the user's, for every runtime.
+func (r *Runtime) Prices() price.Table { return r.catalog.settings.Prices }
 
 // Context returns the CLI and its environment under the user's settings, and whether the CLI is there.
 // The plugin must have started.

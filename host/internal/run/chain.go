@@ -41,6 +41,7 @@ func (c Chain) Whole() session.Record {
 		whole.InputTokens = session.Sum(whole.InputTokens, r.InputTokens)
 		whole.OutputTokens = session.Sum(whole.OutputTokens, r.OutputTokens)
 		whole.CostUSD = session.AddCosts(whole.CostUSD, r.CostUSD)
+		whole.CostComputed = whole.CostComputed || r.CostComputed
 	}
 	return whole
 }

@@ -36,6 +36,8 @@ type Job struct {
 	Args          []string      `json:"args,omitempty"`
 	session.Commands
 	Options Options `json:"options,omitzero"`
+	// NeedsCost refuses a runtime whose cost could not be known, as a batch with a limit on its total has to.
+	NeedsCost bool `json:"needs_cost,omitempty"`
 	// Schema and Images belong to this prompt alone.
 	Schema json.RawMessage `json:"schema,omitempty"`
 	Images []Image         `json:"images,omitempty"`

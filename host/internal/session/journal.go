@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/price"
 	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -48,6 +49,8 @@ type Journal struct {
 	HasSchema bool `json:"has_schema,omitempty"`
 	// Asks tells that the attempt may have questions.
 	Asks bool `json:"asks,omitempty"`
+	// Prices are the user's own, for a CLI that reports no cost.
+	Prices price.List `json:"prices,omitzero"`
 	// Objected tells that Failure is the caller's own, which no close overrules.
 	Objected bool `json:"objected,omitempty"`
 	// State is the plugin's state as BuildArgs left it, and FinalState as ParseResult did.

@@ -114,7 +114,9 @@ type Record struct {
 	InputTokens    *int64          `yaml:"input_tokens" json:"input_tokens"`
 	OutputTokens   *int64          `yaml:"output_tokens" json:"output_tokens"`
 	CostUSD        *float64        `yaml:"cost_usd" json:"cost_usd"`
-	Model          string          `yaml:"model" json:"model"`
+	// CostComputed tells that the cost is from the user's prices, and not from the CLI.
+	CostComputed bool   `yaml:"cost_computed,omitempty" json:"cost_computed"`
+	Model        string `yaml:"model" json:"model"`
 	// Title is what the user has named the run. See Name for how they refer to it.
 	Title    string            `yaml:"name" json:"name"`
 	Labels   map[string]string `yaml:"labels" json:"labels"`

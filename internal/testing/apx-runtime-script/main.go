@@ -6,7 +6,7 @@
 //	@session ID      @tool NAME DETAIL     @retry KIND TEXT     @done     @end (finished, with no event)
 //	@denied TEXT     @fail KIND TEXT       @totals IN OUT COST (running totals)     @skip ANYTHING
 //	@resets SECONDS (since 1970; after @fail)          @model NAME
-//	@result EXIT OUTPUT (of the last tool)     @turn     @cost USD (so far)
+//	@result EXIT OUTPUT (of the last tool)     @turn     @cost USD (so far)     @usage MODEL IN CACHED OUT (of one request)
 //
 // $SCRIPT_OPTIONS has the run options as JSON. With MCP servers, so has servers.json in the folder of $SCRIPT_NOTE.
 //
@@ -14,7 +14,8 @@
 //
 // SCRIPT_FAULT=crash:CALL or hang:CALL breaks the plugin, and only once if SCRIPT_FAULT_ONCE names a file to mark that in.
 // In the plugin's own environment, which a wrapper script can set, SCRIPT_ID replaces the id in its file's name,
-// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, and SCRIPT_FLAW (flag, slash, permission, options, needs, keys, random or panic) breaks the contract.
+// SCRIPT_VERSION sets its version, SCRIPT_LEVELS its levels, SCRIPT_COST=tokens has it know no prices,
+// and SCRIPT_FLAW (flag, slash, permission, options, needs, keys, random or panic) breaks the contract.
 package main
 
 import (
@@ -32,6 +33,7 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/report"
 	"github.com/apx-runtimes/apx/sdk/scripted"
 )
 
@@ -45,11 +47,15 @@ func (script) Describe() sdk.Description {
 	for level := range strings.FieldsSeq(cmp.Or(os.Getenv("SCRIPT_LEVELS"), "read-only edit full")) {
 		levels = append(levels, sdk.Permission(level))
 	}
+	cost := sdk.OptionMaxCost
+	if os.Getenv("SCRIPT_COST") == "tokens" {
+		cost = sdk.OptionUsage
+	}
 	return sdk.Description{
 		ID: id, Aliases: []string{id + "-alias"}, Version: cmp.Or(os.Getenv("SCRIPT_VERSION"), "1.0.0"), Binary: "sh", FollowUp: true, Interactive: true,
 		ReadDirs: true, Keys: true, LiteralPrompt: os.Getenv("SCRIPT_FLAW") != "slash",
 		Options: []sdk.Option{
-			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+			sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, cost, sdk.OptionRawPrompt,
 			sdk.OptionAsk,
 		},
 		Permissions: levels, DefaultPermission: sdk.Edit,
@@ -78,6 +84,7 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 		return sdk.Command{}, errors.New("this prompt is refused; send another")
 	}
 	command := sdk.Command{Args: []string{r.PromptFile}, UnsetEnv: []string{"SCRIPT_UNSET"}, Files: map[string][]byte{"note": []byte("from the plugin\n")}}
+	command.Model = c.Env["SCRIPT_DEFAULT_MODEL"]
 	command.TwoWay = r.Options.Ask || c.Env["SCRIPT_TWO_WAY"] != ""
 	command.SetEnv = map[string]string{
 		"SCRIPT_MODE": string(r.Mode), "SCRIPT_PERMISSION": string(r.Permission), "SCRIPT_SYSTEM": r.SystemPromptFile,
@@ -144,6 +151,7 @@ func directive(line sdk.Line) (verb, first, rest string) {
 
 func (script) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
 	var lastCall sdk.ToolCall
+	var usage report.Tally
 	return func(line sdk.Line) []sdk.Event {
 		switch verb, first, rest := directive(line); verb {
 		case "@session":
@@ -159,6 +167,9 @@ func (script) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event
 		case "@cost":
 			cost, _ := strconv.ParseFloat(first, 64)
 			return []sdk.Event{{Type: sdk.EventCost, CostUSD: cost}}
+		case "@usage":
+			usage.Add(parseUsage(first, rest))
+			return usage.Event()
 		case "@retry":
 			return []sdk.Event{{Type: sdk.EventRetry, Kind: sdk.FailureKind(first), Text: rest}}
 		case "@done":
@@ -182,6 +193,7 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 	misbehave(c, "ParseResult")
 	var result sdk.Result
 	var reply strings.Builder
+	var usage report.Tally
 	finished := o.End == sdk.EndExit
 	err := sdk.ReadLines(o.StdoutFile, func(line sdk.Line) {
 		switch verb, first, rest := directive(line); verb {
@@ -200,6 +212,9 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 			now, before := parseTotals(first+" "+rest), parseTotals(string(c.State))
 			result.InputTokens, result.OutputTokens, result.CostUSD = new(now.in-before.in), new(now.out-before.out), new(now.cost-before.cost)
 			result.State = []byte(first + " " + rest)
+		case "@usage":
+			usage.Add(parseUsage(first, rest))
+			report.SetUsage(&result, usage)
 		case "@ask":
 			if !slices.Contains(o.Allowed, first) {
 				result.Denied = append(result.Denied, "question "+first)
@@ -224,6 +239,12 @@ func (script) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.
 		result.Failure = &sdk.Failure{Kind: sdk.KindRuntime}
 	}
 	return result, err
+}
+
+func parseUsage(model, counts string) sdk.Usage {
+	usage := sdk.Usage{Model: model}
+	_, _ = fmt.Sscan(counts, &usage.InputTokens, &usage.CachedTokens, &usage.OutputTokens)
+	return usage
 }
 
 type totals struct {

@@ -106,6 +106,7 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 	t.takeOutcome(&r, result.Record)
 	t.takeVerdict(&r, result)
 	r.CostUSD = conclude.Plausible(state.CostUSD)
+	r.CostComputed = result.Record.CostComputed && r.CostUSD != nil
 	if !state.Ended.Before(r.Started) && state.Ended.Before(*r.Completed) { // this machine may have been off since
 		r.Completed = new(state.Ended.UTC())
 	}

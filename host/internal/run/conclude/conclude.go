@@ -97,7 +97,12 @@ func (c Concluder) fillFacts(result sdk.Result) {
 	r.TranscriptPath = wire.Clip(result.TranscriptPath, maxPath)
 	r.InputTokens = Plausible(result.InputTokens)
 	r.OutputTokens = Plausible(result.OutputTokens)
-	r.CostUSD = Plausible(session.RoundCost(result.CostUSD))
+	cost := c.Journal.Prices.Of(result)
+	r.CostUSD = Plausible(session.RoundCost(cost.USD))
+	r.CostComputed = cost.IsComputed && r.CostUSD != nil
+	if cost.Remark != "" {
+		c.warn(c.line(cost.Remark))
+	}
 	r.Denied = []string{}
 	for _, denied := range result.Denied[:min(len(result.Denied), maxDenied)] {
 		r.Denied = append(r.Denied, c.line(denied))

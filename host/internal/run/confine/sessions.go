@@ -30,7 +30,7 @@ type sessionFolder struct {
 
 // newSessionFolder keeps the private one in a folder that lasts as long as the native session.
 func newSessionFolder(users, sessionDir string, readOnly []string) sessionFolder {
-	return sessionFolder{Users: users, Private: filepath.Join(sessionDir, ".sessions", fmt.Sprintf("%.8x", sha256.Sum256([]byte(users)))), ReadOnly: readOnly}
+	return sessionFolder{Users: users, Private: filepath.Join(sessionDir, paths.SandboxSessions, fmt.Sprintf("%.8x", sha256.Sum256([]byte(users)))), ReadOnly: readOnly}
 }
 
 // plainFilesIn lists them by their path in a folder, which need not exist.

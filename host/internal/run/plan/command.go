@@ -73,6 +73,9 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err != nil {
 		return asUnsupported(err, options)
 	}
+	if err := p.settlePrices(plan, in); err != nil {
+		return err
+	}
 	allowCheck(ctx, plan, in, state)
 	plan.Sandbox.MaskCommand(&plan.Command)
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {

@@ -42,6 +42,7 @@ func optionsFor(plan *Plan, in Input) (sdk.Options, error) {
 		return sdk.Options{}, err
 	}
 	options.Ask = kept.Ask
+	addCost(&options, in)
 	if err := checkSupport(options, in); err != nil {
 		return sdk.Options{}, err
 	}

@@ -68,7 +68,7 @@ func keepReply(r *session.Record, before session.Record) {
 	r.SetOutput(before.Output)
 	r.InputTokens, r.OutputTokens = new(int64(0)), new(int64(0))
 	if before.CostUSD != nil {
-		r.CostUSD = new(0.0)
+		r.CostUSD, r.CostComputed = new(0.0), before.CostComputed
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/price"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -113,11 +114,12 @@ func (a *Attempt) WeighCost(result sdk.Result) {
 	if a.Meter.Limit.CostUSD == 0 || a.CLI == nil {
 		return
 	}
-	if result.CostUSD != nil {
-		a.Meter.observe(sdk.Event{Type: sdk.EventCost, CostUSD: *result.CostUSD})
+	cost := a.Journal.Prices.Of(result)
+	if cost.USD != nil {
+		a.Meter.observe(sdk.Event{Type: sdk.EventCost, CostUSD: *cost.USD})
 	}
-	if a.Meter.Now.CostUSD == 0 && result.Failure == nil {
-		a.Warn(a.Record.Runtime + " reported no cost, so --max-cost had no effect; it may not know this model's prices")
+	if a.Meter.Now.CostUSD == 0 && !cost.IsComputed && result.Failure == nil {
+		a.Warn(a.Record.Runtime + " reported no cost, so --max-cost had no effect; give its model a price, as " + price.Heading(cmp.Or(result.Model, "MODEL")) + " in runtimes.toml")
 	}
 	if a.Journal.Failure == nil && (result.Failure == nil || result.Failure.Kind == sdk.KindBudget) {
 		a.Journal.Failure = a.Meter.overCost()

@@ -179,6 +179,10 @@ func (p *pump) take(events []sdk.Event) {
 			p.nativeID = event.SessionID
 		case sdk.EventTurn, sdk.EventCost:
 			p.count(event)
+		case sdk.EventUsage:
+			if cost := p.Plan.Journal.Prices.Compute(event.Usage); cost.IsComputed {
+				p.count(sdk.Event{Type: sdk.EventCost, CostUSD: *cost.USD})
+			}
 		case sdk.EventRetry, sdk.EventDone:
 			p.steer(event)
 		case sdk.EventText, sdk.EventTool:

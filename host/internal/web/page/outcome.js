@@ -28,7 +28,7 @@ export function factsOf(s) {
     Commit: s.commit && h("code", { title: s.commit }, s.commit.slice(0, 12)),
     Time: took(s),
     Tokens: !s.live && tokens,
-    Cost: !s.live && dollars(s.cost_usd),
+    Cost: !s.live && dollars(s.cost_usd) + (s.cost_computed ? " (computed)" : ""),
     "Quota resets": s.resets_at && when(s.resets_at),
     Labels: labels.join(", "),
   });
