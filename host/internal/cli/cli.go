@@ -20,6 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/supervisor"
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
@@ -50,6 +51,8 @@ func Main(args []string) int {
 		err = supervisor.Main()
 	} else if len(args) == 1 && args[0] == batch.RunnerCommand {
 		err = batch.RunnerMain(os.Stdin)
+	} else if len(args) == 1 && args[0] == conclude.ValidatorCommand {
+		err = conclude.ValidatorMain(os.Stdin, os.Stdout)
 	} else if len(args) > 1 && args[0] == sandbox.InitCommand {
 		err = runAsInit(args[1:])
 	} else if len(args) > 1 && args[0] == completeCommand {

@@ -35,16 +35,19 @@ type inspection struct {
 	open, seen map[string]bool
 	// later has those that apply to another value.
 	later []node
+	// branches are the members of each anyOf and oneOf.
+	branches      []node
+	hasReferences bool
 }
 
-func inspect(root map[string]any) error {
-	in := inspection{root: root, open: map[string]bool{}, seen: map[string]bool{}, later: []node{{value: root}}}
+func inspect(root map[string]any) (*inspection, error) {
+	in := &inspection{root: root, open: map[string]bool{}, seen: map[string]bool{}, later: []node{{value: root}}}
 	for i := 0; i < len(in.later); i++ {
 		if err := in.visit(in.later[i]); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return in, nil
 }
 
 func (in *inspection) visit(n node) error {
@@ -62,12 +65,14 @@ func (in *inspection) visit(n node) error {
 		return err
 	}
 	in.later = append(in.later, children(n.pointer, keywords, deeper, namedDeeper)...)
+	in.branches = append(in.branches, children(n.pointer, keywords, []string{"anyOf", "oneOf"}, nil)...)
 	same := children(n.pointer, keywords, inPlace, namedInPlace)
 	if reference, has := keywords["$ref"].(string); has {
 		target, err := in.follow(reference)
 		if err != nil {
 			return err
 		}
+		in.hasReferences = true
 		same = append(same, target)
 	}
 	for _, child := range same {

@@ -14,7 +14,12 @@ import (
 const MaxSize = 100 << 10
 
 // Schema is one that can be validated against.
-type Schema struct{ resolved *jsonschema.Resolved }
+type Schema struct {
+	// HasReferences tells that it has a $ref. Only then can the work of validating grow faster than the reply.
+	HasReferences bool
+
+	resolved *jsonschema.Resolved
+}
 
 // Compile refuses what is no schema, or would never let a reply through. It fetches nothing.
 func Compile(text []byte) (Schema, error) {
@@ -25,11 +30,17 @@ func Compile(text []byte) (Schema, error) {
 	if err := json.Unmarshal(text, &document); err != nil || document == nil {
 		return Schema{}, errors.New(`it is no JSON object, such as {"type": "object"}`)
 	}
-	if err := inspect(document); err != nil {
+	in, err := inspect(document)
+	if err != nil {
+		return Schema{}, err
+	}
+	in.guardBranches()
+	guarded, err := json.Marshal(document)
+	if err != nil {
 		return Schema{}, err
 	}
 	var parsed jsonschema.Schema
-	if err := json.Unmarshal(text, &parsed); err != nil {
+	if err := json.Unmarshal(guarded, &parsed); err != nil {
 		return Schema{}, inPlainWords(err)
 	}
 	version, err := knownVersion(parsed.Schema)
@@ -38,7 +49,7 @@ func Compile(text []byte) (Schema, error) {
 	}
 	parsed.Schema = version
 	resolved, err := parsed.Resolve(nil)
-	return Schema{resolved: resolved}, err
+	return Schema{resolved: resolved, HasReferences: in.hasReferences}, err
 }
 
 // inPlainWords keeps the names of the library's Go types from the user.
@@ -76,37 +87,4 @@ func WithoutInstruction(prompt string) string {
 		return prompt[:at]
 	}
 	return prompt
-}
-
-// Answer returns the JSON of a reply, or says what is wrong with it.
-func (s Schema) Answer(reply string) (string, error) {
-	text := jsonIn(reply)
-	var value any
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		return "", fmt.Errorf("it is not one JSON value (%w)", err)
-	}
-	return text, s.resolved.Validate(value)
-}
-
-// jsonIn takes off what models put around JSON out of habit. It never picks one of several values.
-func jsonIn(reply string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(reply) {
-		if !strings.HasPrefix(strings.TrimSpace(line), "APC_RESULT:") {
-			kept.WriteString(line)
-		}
-	}
-	text := strings.TrimSpace(kept.String())
-	if json.Valid([]byte(text)) {
-		return text
-	}
-	if parts := strings.Split("\n"+text, "\n```"); len(parts) == 3 {
-		_, fenced, _ := strings.Cut(parts[1], "\n") // after the name of the language
-		return strings.TrimSpace(fenced)
-	}
-	// Only a value that starts a line and ends the reply: one in the middle of a sentence may be an example.
-	if first := strings.IndexAny(text, "{["); first > 0 && text[first-1] == '\n' {
-		return text[first:]
-	}
-	return text
 }

@@ -40,14 +40,42 @@ func TestAnswer(t *testing.T) {
 		good + "\nAPC_RESULT: fine":                       true,
 		"Verdict:\n```json\n" + good + "\n```\nThat's it": true,
 		"Here is my verdict.\n\n" + good:                  true,
-		"I would not say " + good:                         false,
-		good + "\n" + `{"ok": false}`:                     false,
-		"```\n" + good + "\n```\n```\n{}\n```":            false,
-		`{"ok": "true"}`:                                  false,
-		"":                                                false,
+		"My verdict is " + good + ", for these reasons.":  true,
+		good + "\n\nI found nothing else.":                true,
+		"I read:\n```go\nif a[0] { return []byte{} }\nx := {\"ok\": y}\n```\nSo:\n```json\n" + good + "\n```": true,
+		"- [ ] see [1] and [this](there)\nThe result: `" + good + "`":                                         true,
+		good + "\nAgain: " + good:                 true,
+		`{"all": [` + good + `, {"ok": fal`:       false,
+		`{"first": oops, "second": ` + good + `}`: false,
+		`Here: {"inner": ` + good + `}`:           false,
+		good + "\n" + `{"ok": false}`:             false,
+		"```\n" + good + "\n```\n```\n{}\n```":    true,
+		`{"ok": "true"}`:                          false,
+		"":                                        false,
 	} {
 		if answer, err := s.Answer(reply); (err == nil) != fits || fits && answer != good {
 			t.Errorf("%q gave %q, %v", reply, answer, err)
+		}
+	}
+}
+
+func TestAnswersThatCodeAndMarkupResemble(t *testing.T) {
+	for _, c := range []struct{ schema, reply, want string }{
+		{`{"type": "array"}`, "No findings: []", "[]"},
+		{`{"type": "array"}`, "- [ ] a[0] and []byte\nI give up.", ""},
+		{`{"type": "array"}`, "It was [] before.\n[{\"line\": 1},]", ""},
+		{`{"type": "object"}`, "func f() {} is empty.\n{\"a\": 1}", `{"a": 1}`},
+		{`{"type": "boolean"}`, "It is true that:\n```json\nfalse\n```", "false"},
+		{`{"type": "integer"}`, "Of 3 files:\n2\n", "2"},
+		{`{"type": "array"}`, strings.Repeat("[", 1<<20), ""},
+		{`{"type": "array"}`, strings.Repeat("[1, {", 1<<18), ""},
+	} {
+		s, err := Compile([]byte(c.schema))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if answer, err := s.Answer(c.reply); (err == nil) != (c.want != "") || err == nil && answer != c.want {
+			t.Errorf("%.100q gave %.100q, %v", c.reply, answer, err)
 		}
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
-	"github.com/apx-runtimes/apx/host/internal/schema"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 	"github.com/apx-runtimes/apx/sdk"
@@ -27,8 +26,6 @@ const (
 	// longestReset is past any quota's period, so a later time is a misreading.
 	longestReset = 400 * 24 * time.Hour
 )
-
-const schemaHint = "`apx session get` shows the reply; make the schema simpler or the prompt clearer, or use another model"
 
 // Concluder concludes one attempt. It changes the record and the journal that it points to.
 type Concluder struct {
@@ -56,25 +53,6 @@ func (c Concluder) Fill(result sdk.Result) {
 	c.fillVerdict(result, closed)
 	c.Journal.FinalState = result.State
 	c.Record.AddWarnings(c.Journal.Warnings...)
-}
-
-// fillStructured keeps only the JSON of a reply that fits the schema, or returns the failure.
-func (c Concluder) fillStructured() *sdk.Failure {
-	text, err := files.Read(c.dir().Schema())
-	var wanted schema.Schema
-	if err == nil {
-		wanted, err = schema.Compile(text)
-	}
-	if err != nil {
-		return &sdk.Failure{Kind: sdk.KindRuntime, Message: "the reply cannot be checked against its schema: " + err.Error()}
-	}
-	answer, err := wanted.Answer(c.Record.Output)
-	if err != nil {
-		return &sdk.Failure{Kind: sdk.KindSchema, Message: "the reply does not fit the schema: " + err.Error(), Hint: schemaHint}
-	}
-	c.Record.IsStructured = true
-	c.Record.SetOutput(answer)
-	return nil
 }
 
 func (c Concluder) fillReply(reply, closedWith string) {
