@@ -79,7 +79,8 @@ type chatChunk struct {
 
 type chatChoice struct {
 	Delta struct {
-		Content, Refusal string
+		Content          chatContent
+		Refusal          string
 		ToolCalls        []chatCall `json:"tool_calls"`
 		ReasoningContent string     `json:"reasoning_content"`
 		ReasoningDetails []object   `json:"reasoning_details"`
@@ -88,6 +89,25 @@ type chatChoice struct {
 	// NativeFinishReason and Error are OpenRouter's.
 	NativeFinishReason string `json:"native_finish_reason"`
 	Error              json.RawMessage
+}
+
+// chatContent is the text of a delta. Mistral's reasoning models send a list of parts, with their thinking among them.
+type chatContent string
+
+func (c *chatContent) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct{ Type, Text string }
+	err := json.Unmarshal(data, &parts)
+	var text strings.Builder
+	for _, part := range parts {
+		if part.Type == "text" {
+			text.WriteString(part.Text)
+		}
+	}
+	*c = chatContent(text.String())
+	return err
 }
 
 type chatCall struct {
@@ -136,7 +156,7 @@ func (r *chatReader) takeChoice(choice chatChoice) error {
 	if !isEmpty(choice.Error) {
 		return parseError(choice.Error)
 	}
-	r.addText(choice.Delta.Content)
+	r.addText(string(choice.Delta.Content))
 	r.add(&r.refusal, choice.Delta.Refusal)
 	r.add(&r.reasoning, choice.Delta.ReasoningContent)
 	for _, detail := range choice.Delta.ReasoningDetails {

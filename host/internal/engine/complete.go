@@ -18,6 +18,8 @@ type dialect struct {
 	blankReasoning, noReasoning bool
 	// noEncryption is for a model that has no reasoning to encrypt.
 	noEncryption bool
+	// bearer is for a gateway that takes the key of Messages only as a bearer token. AWS refuses a request that has it both ways.
+	bearer bool
 }
 
 // Complete asks for the next message. After an error, the reply has only the tokens that were used.
@@ -37,8 +39,8 @@ func (e *Engine) Complete(ctx context.Context, request Request) (Reply, error) {
 			e.dialect = next
 			continue
 		}
-		// The server lacks the API that it asked for, so the cause is in the refusal that asked.
-		if next.api == chatAPI && e.dialect.api != chatAPI {
+		// The server lacks the API that it asked for, or takes the key in neither way. So the cause is in the earlier refusal.
+		if next.api == chatAPI && e.dialect.api != chatAPI || e.dialect.bearer && !next.bearer {
 			e.dialect = next
 		}
 		return reply, e.explain(refusals[e.dialect])
@@ -79,6 +81,8 @@ func (e *Engine) dialectAfter(err error) dialect {
 		if e.config.API == "" && e.mayBeAnotherServer {
 			next.api = chatAPI
 		}
+	case next.api == messagesAPI && (refused.status == http.StatusUnauthorized || refused.status == http.StatusForbidden):
+		next.bearer = !next.bearer && e.mayBeAnotherServer && e.config.APIKey != ""
 	case refused.status != http.StatusBadRequest && refused.status != http.StatusUnprocessableEntity && refused.status != http.StatusNotFound:
 	case next.api == responsesAPI:
 		next.noEncryption = next.noEncryption || refused.mentions("encrypted content is not supported")

@@ -53,6 +53,8 @@ func TestARateLimitIsTriedAgain(t *testing.T) {
 func TestAStreamAsServersReallyWriteIt(t *testing.T) {
 	for _, body := range []string{
 		finishedBy("eos_token"),
+		strings.Replace(finishedBy("stop"), `"fine"`, `[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"fine"}]`, 1),
+		events(`{"choices":[{"delta":{"content":null}}]}`, `{"choices":[{"delta":{"content":[]}}]}`) + finishedBy("stop"),
 		strings.ReplaceAll(finishedBy("stop"), "\n", "\r\n"),
 		strings.ReplaceAll(finishedBy("stop"), "data: ", "data:"),
 		strings.Repeat("\n", 1000) + strings.TrimSuffix(finishedBy("stop"), "\n\n"),
@@ -170,6 +172,25 @@ func TestCallsWithNoUsableArguments(t *testing.T) {
 		}
 		if call := reply.ToolCalls[0]; call.Broken != c.broken || call.Arguments != "{}" || call.ID == "" {
 			t.Errorf("%+v gave %+v", c, call)
+		}
+	}
+}
+
+func TestMessagesHasItsKeyInOneHeader(t *testing.T) {
+	answer := events(`{"type":"message_start","message":{}}`, `{"type":"content_block_start","content_block":{"type":"text","text":""}}`,
+		`{"type":"content_block_delta","delta":{"type":"text_delta","text":"fine"}}`,
+		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`)
+	for header, want := range map[string]string{"X-Api-Key": "fine<nil>", "Authorization": "fine<nil>", "Neither": "refused as secret"} {
+		reply, err := complete(t, "anthropic", func(w http.ResponseWriter, r *http.Request) {
+			key, token := r.Header.Get("X-Api-Key"), r.Header.Get("Authorization")
+			if key != "" && token != "" || r.Header.Get(header) == "" {
+				responding(http.StatusUnauthorized, `{"error":{"message":"refused as `+(key + token)[:6]+`"}}`)(w, r)
+				return
+			}
+			fmt.Fprint(w, answer)
+		})
+		if got := fmt.Sprint(reply.Content, err); !strings.Contains(got, want) {
+			t.Errorf("a server that takes %s gave %s", header, got)
 		}
 	}
 }

@@ -78,9 +78,10 @@ func (e *Engine) setHeaders(header http.Header) {
 	if e.config.APIKey == "" {
 		return
 	}
-	header.Set("Authorization", "Bearer "+e.config.APIKey)
-	if e.dialect.api == messagesAPI { // a gateway may know only one of the two
+	if e.dialect.api == messagesAPI && !e.dialect.bearer {
 		header.Set("X-Api-Key", e.config.APIKey)
+	} else {
+		header.Set("Authorization", "Bearer "+e.config.APIKey)
 	}
 }
 
