@@ -2,6 +2,7 @@ package request
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -59,12 +60,26 @@ func parseMCP(name, text string) (map[string]run.MCPServer, error) {
 				return nil, fault.Usage.Errorf("%s: the server %q has %q, which apx cannot give every runtime; take it out", name, id, key)
 			}
 		}
-		servers[id] = entry.server()
-		if err := servers[id].Check(id); err != nil {
+		usable := freeName(id, file.MCPServers, servers)
+		servers[usable] = entry.server()
+		if err := servers[usable].Check(usable); err != nil {
 			return nil, fault.Usage.Errorf("%s: the server %q cannot be used: %w", name, id, err)
 		}
 	}
 	return servers, nil
+}
+
+// freeName returns the name that the CLIs get for a server. One that has to change gets a number if it would be another's.
+func freeName(id string, typed map[string]mcpEntry, given map[string]run.MCPServer) string {
+	name := run.ServerName(id)
+	for number := 2; name != id; number++ {
+		_, isTyped := typed[name]
+		if _, isGiven := given[name]; !isTyped && !isGiven {
+			break
+		}
+		name = fmt.Sprintf("%.56s_%d", run.ServerName(id), number)
+	}
+	return name
 }
 
 func (e mcpEntry) server() run.MCPServer {

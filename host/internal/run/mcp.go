@@ -28,9 +28,15 @@ type MCPServer struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
+// ServerName returns a server's name as every CLI and every model takes it in the name of a tool, with _ for any other character.
+func ServerName(typed string) string {
+	const characters, longest = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", 64
+	name := strings.Join(strings.FieldsFunc(typed, func(r rune) bool { return !strings.ContainsRune(characters, r) }), "_")
+	return cmp.Or(name[:min(len(name), longest)], "server")
+}
+
 // Check refuses a server that no CLI could start.
 func (s MCPServer) Check(name string) error {
-	const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	fitsType := slices.Contains([]string{"", "stdio"}, s.Type)
 	if s.URL != "" {
 		fitsType = slices.Contains([]string{"", "http", "streamable-http", "sse"}, s.Type)
@@ -39,7 +45,7 @@ func (s MCPServer) Check(name string) error {
 	switch {
 	case input != "":
 		return fmt.Errorf("it has %s, which only an editor can fill in; write ${NAME} for a variable", input)
-	case name == "" || len(name) > 64 || strings.Trim(name, nameCharacters) != "":
+	case name != ServerName(name):
 		return errors.New("its name must be up to 64 letters, digits, - or _")
 	case (s.Command == "") == (s.URL == ""):
 		return errors.New("it needs either a command or a url")
