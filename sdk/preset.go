@@ -9,7 +9,7 @@ import (
 
 // Presetter is a Runtime whose plugin offers more runtimes by name, as one for a protocol that many CLIs speak can.
 type Presetter interface {
-	// Presets is static. Each is a whole Runtime with an id of its own, and no aliases or presets. A plugin of that id comes first.
+	// Presets is static. Each is a whole Runtime with an id of its own, and no aliases or presets. A plugin of that id comes first, unless only this one is pinned.
 	Presets() []Runtime
 }
 

@@ -56,7 +56,7 @@ func (r Refusal) Error() string { return string(r) }
 
 // describe sets PluginID, and Info for the preset if there is one.
 func (c *Client) describe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	d, err := c.rpc.Describe(ctx, &wire.DescribeRequest{})
 	if err != nil {
@@ -116,7 +116,7 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 
 // Detect asks whether the CLI is installed.
 func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	d, err := c.rpc.Detect(ctx, &wire.DetectRequest{Context: c.wireContext(setting)})
 	if err != nil {
@@ -127,7 +127,7 @@ func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection
 
 // BuildArgs asks how to start the CLI. The prompts travel as the request's two files.
 func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Request) (sdk.Command, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	b, err := c.rpc.BuildArgs(ctx, c.wireRequest(setting, r))
 	if status.Code(err) == codes.InvalidArgument {
@@ -176,7 +176,7 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 
 // LocateTranscript asks where the CLI keeps its log of a session.
 func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sessionID string) (sdk.Location, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	l, err := c.rpc.LocateTranscript(ctx, &wire.LocateTranscriptRequest{Context: c.wireContext(setting), SessionId: sessionID})
 	if err != nil {
@@ -204,7 +204,7 @@ func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path s
 
 // Redirect asks how to make the CLI use a scripted model.
 func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	r, err := c.rpc.Redirect(ctx, &wire.RedirectRequest{Context: c.wireContext(setting), Url: m.URL, Home: m.Home, File: m.File, Text: m.Text})
 	if err != nil {
@@ -224,7 +224,7 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 
 // SandboxNeeds asks what the CLI needs in the sandbox.
 func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{
 		Context: c.wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID, GuardsPaths: true,
@@ -263,7 +263,7 @@ func isPlainName(name string) bool {
 
 // deadlineToRead adds a second for every 2 MiB of the files.
 func (c *Client) deadlineToRead(paths ...string) time.Duration {
-	deadline := c.deadline
+	deadline := c.patience()
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			deadline += time.Duration(info.Size()>>21) * time.Second

@@ -27,6 +27,8 @@ type Options struct {
 	Logger hclog.Logger
 	// Deadline bounds the start and each call.
 	Deadline time.Duration
+	// Until, if set, is when a run's time is up. It shortens the deadline, though never below a few seconds. Streams do not heed it.
+	Until time.Time
 	// Env is added to the few variables that a plugin inherits.
 	Env []string
 	// Preset, if set, is the one of the plugin's that Info and every call are for.
@@ -38,6 +40,8 @@ type Client struct {
 	Info Info
 	// PluginID differs from Info.ID for a preset.
 	PluginID string
+	// Until is as in Options.
+	Until time.Time
 
 	preset   string
 	rpc      wire.RuntimeClient
@@ -64,7 +68,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 	defer context.AfterFunc(ctx, abort)()
 
 	c := &Client{deadline: options.Deadline, cmd: exec.CommandContext(life, path), logging: options.Logger.IsError(), released: make(chan struct{})}
-	c.preset = options.Preset
+	c.preset, c.Until = options.Preset, options.Until
 	c.cmd.Cancel = c.killGroup
 	c.cmd.Dir = "/"
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -80,7 +84,7 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		Cmd:              c.cmd,
 		SkipHostEnv:      true,
-		StartTimeout:     options.Deadline,
+		StartTimeout:     c.patience(),
 		Logger:           options.Logger,
 		Stderr:           &c.stderr,
 		SyncStderr:       options.Logger.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
@@ -95,6 +99,17 @@ func Start(ctx context.Context, path string, options Options) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// LeastPatience is what a plugin has for a call even when a run's time is up, since a run that was stopped has a reply too.
+const LeastPatience = 4 * time.Second
+
+// patience is how long the start or a call may take, if it begins now.
+func (c *Client) patience() time.Duration {
+	if c.Until.IsZero() {
+		return c.deadline
+	}
+	return min(c.deadline, max(time.Until(c.Until), LeastPatience))
 }
 
 // socketFolder is private to the user, and short because a socket's path ends at about 100 bytes.
@@ -132,7 +147,7 @@ func (c *Client) explainStart(err error) error {
 		return fmt.Errorf("it speaks plugin protocol %s and this apx speaks protocol %d; upgrade the older of the two", match[1], wire.Handshake.ProtocolVersion)
 	}
 	if strings.Contains(text, "timeout while waiting for plugin") {
-		return c.withLastWords(fmt.Sprintf("it printed no handshake in %s", c.deadline))
+		return c.withLastWords("it printed no handshake in time")
 	}
 	first, _, _ := strings.Cut(text, "\n")
 	if line, stray := strings.CutPrefix(first, "Unrecognized remote plugin message: "); stray && line != "" {

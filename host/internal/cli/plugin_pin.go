@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/pin"
@@ -166,9 +167,14 @@ func (pluginVerifyCmd) Help() string {
 	return "It reports every difference, and exits 1 if there is any." + example("apx plugin verify --strict")
 }
 
-func (cmd *pluginVerifyCmd) Run(a *app) error {
+func (cmd *pluginVerifyCmd) Run(a *app, project apc.Project) error {
+	agents, _ := project.Agents(a.home) // One that cannot be read cannot be run.
+	var agentRuntimes []string
+	for _, agent := range agents {
+		agentRuntimes = append(agentRuntimes, agent.Runtime)
+	}
 	return cmd.withCatalog(a, func(ctx context.Context, catalog *plugin.Catalog) error {
-		findings := catalog.Verify(ctx, cmd.Strict)
+		findings := catalog.Verify(ctx, cmd.Strict, agentRuntimes)
 		if cmd.JSON {
 			if err := a.printJSON(append([]plugin.Finding{}, findings...)); err != nil {
 				return err

@@ -24,6 +24,9 @@ const defaultDeadline = 15 * time.Second
 
 // Catalog is the runtimes that one user has.
 type Catalog struct {
+	// Until is what each of its runtimes starts with; see Runtime.
+	Until time.Time
+
 	home     home.Home
 	settings home.Settings
 	locks    pin.Set
@@ -87,7 +90,7 @@ func (c *Catalog) runtimeOf(name string, o offer) (*Runtime, error) {
 }
 
 func (c *Catalog) runtime(name string, binary Binary) *Runtime {
-	return &Runtime{Name: name, Binary: binary, Settings: c.settingsOf(name, binary.ID), catalog: c, checked: true}
+	return &Runtime{Name: name, Binary: binary, Settings: c.settingsOf(name, binary.ID), Until: c.Until, catalog: c, checked: true}
 }
 
 func (c *Catalog) settingsOf(name, base string) home.RuntimeSettings {
@@ -96,12 +99,17 @@ func (c *Catalog) settingsOf(name, base string) home.RuntimeSettings {
 
 // lookUp asks every plugin, which only a name that is no plugin's id has to pay for.
 func (c *Catalog) lookUp(ctx context.Context, name string) (offer, error) {
+	if !c.isChosen(name) {
+		if pinned, found := c.pinnedOffer(ctx, name); found {
+			return pinned, nil
+		}
+	}
 	if c.knows(name) {
 		return offer{plugin: name}, nil
 	}
 	var silent []string
 	plugins := c.List(ctx)
-	if id := c.offering(plugins, name); id != "" {
+	if id := offering(plugins, name); id != "" {
 		return offer{plugin: id, preset: name}, nil
 	}
 	for _, listed := range plugins {
@@ -119,19 +127,14 @@ func (c *Catalog) lookUp(ctx context.Context, name string) (offer, error) {
 	return offer{}, fault.Missing.Errorf("no runtime %q (runtimes: %s); %s", name, fault.Choices(c.namesWith(plugins)), next)
 }
 
-// offering returns the id of the plugin that has a preset, or "". Of several, one that is pinned comes first.
-func (c *Catalog) offering(plugins []Listed, preset string) string {
-	first := ""
+// offering returns the id of the first plugin that has a preset, or "".
+func offering(plugins []Listed, preset string) string {
 	for _, listed := range plugins {
-		if !slices.Contains(listed.Presets, preset) {
-			continue
-		}
-		if c.isPinned(listed.ID) {
+		if slices.Contains(listed.Presets, preset) {
 			return listed.ID
 		}
-		first = cmp.Or(first, listed.ID)
 	}
-	return first
+	return ""
 }
 
 func (c *Catalog) isPinned(id string) bool { return len(c.locks.Naming(id)) > 0 }

@@ -21,6 +21,7 @@ func FileName(id string) string { return filePrefix + id }
 
 const (
 	originInstalled = "installed"
+	originBundled   = "bundled"
 	originDev       = "dev_plugin"
 )
 
@@ -46,7 +47,7 @@ func (c *Catalog) places() []place {
 	}
 	places = append(places, place{c.home.Path("plugins"), originInstalled})
 	if self, err := install.Current(); err == nil {
-		places = append(places, place{filepath.Dir(self.Path), "bundled"})
+		places = append(places, place{filepath.Dir(self.Path), originBundled})
 	}
 	for _, dir := range probe.Folders(os.Getenv("PATH")) {
 		places = append(places, place{dir, "PATH"})
@@ -73,7 +74,7 @@ func (c *Catalog) knows(id string) bool {
 		return false
 	}
 	_, isInstalled := c.firstCopy(id)
-	return isInstalled || c.isPinned(id) || slices.Contains(c.overridden(), id)
+	return isInstalled || c.isChosen(id)
 }
 
 func sameFile(a, b string) bool {

@@ -44,7 +44,7 @@ func (c *Catalog) LocalRelease(ctx context.Context, scope pin.Scope, id, version
 		}
 	}
 	if len(versions) == 0 {
-		if owner := c.offering(c.List(ctx), id); owner != "" {
+		if owner := offering(c.List(ctx), id); owner != "" {
 			return pin.Release{}, fault.Missing.Errorf("%s is a runtime of the plugin %s; pin that", id, owner)
 		}
 		return pin.Release{}, fault.Missing.Errorf("no plugin %q (plugins: %s); install it first, or pin a release with --from", id, fault.Choices(c.PluginIDs()))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -29,6 +30,8 @@ type Runtime struct {
 	Info pluginclient.Info
 	// OnFailure, if set, is told each time that the plugin crashes or misses a deadline.
 	OnFailure func(error)
+	// Until, if set, is when the time of its run is up. A plugin that hangs is not waited for much longer.
+	Until time.Time
 
 	catalog *Catalog
 	preset  string
@@ -71,11 +74,13 @@ func (r *Runtime) Start(ctx context.Context) error {
 	return r.Call(ctx, func(*pluginclient.Client) error { return nil })
 }
 
-// Call passes a running plugin to call. If the plugin fails, a fresh one gets a second try.
+// Call passes a running plugin to call. If the plugin fails, a fresh one gets a second try, unless it has used up the run's time.
 func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) error) error {
 	var err error
 	for range 2 {
+		began := time.Now()
 		if err = r.ensureStarted(ctx); err == nil {
+			r.client.Until = r.Until
 			err = call(r.client)
 		}
 		if refusal, refused := errors.AsType[pluginclient.Refusal](err); refused {
@@ -91,6 +96,9 @@ func (r *Runtime) Call(ctx context.Context, call func(*pluginclient.Client) erro
 		r.catalog.options.Logger.Warn("plugin failed", "path", r.Binary.Path, "error", err)
 		if r.OnFailure != nil {
 			r.OnFailure(err)
+		}
+		if !r.Until.IsZero() && !time.Now().Before(r.Until) && time.Since(began) >= pluginclient.LeastPatience {
+			break
 		}
 	}
 	return &BrokenError{Binary: r.Binary, Cause: err}
@@ -110,7 +118,7 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 	}
 	r.checked = false
 	options := r.catalog.options
-	options.Preset = r.preset
+	options.Preset, options.Until = r.preset, r.Until
 	client, err := pluginclient.Start(ctx, r.Binary.Path, options)
 	if err != nil {
 		return err
@@ -133,11 +141,13 @@ func (r *Runtime) ensureStarted(ctx context.Context) error {
 	return nil
 }
 
-// presets returns those of a started plugin that can be named: a plugin or a variant of the same name comes first.
+// presets returns those of a started plugin that can be named: a variant of the same name comes first, and so does a plugin
+// unless only this one is pinned.
 func (r *Runtime) presets() []string {
 	var names []string
 	for _, preset := range r.Info.Presets {
-		if home.IsName(preset.ID) && !r.catalog.knows(preset.ID) && r.catalog.settings.Runtimes[preset.ID].Plugin == "" {
+		isTaken := r.catalog.isChosen(preset.ID) || r.catalog.knows(preset.ID) && !r.catalog.isPinned(r.Binary.ID)
+		if home.IsName(preset.ID) && !isTaken && r.catalog.settings.Runtimes[preset.ID].Plugin == "" {
 			names = append(names, preset.ID)
 		}
 	}

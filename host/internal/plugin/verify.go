@@ -23,9 +23,10 @@ type Finding struct {
 	Problems []string `json:"problems"`
 }
 
-// Verify compares this machine with the locks. It writes nothing, and runs only what they approve.
-// With strict, a plugin that is not pinned is a problem too.
-func (c *Catalog) Verify(ctx context.Context, strict bool) []Finding {
+// Verify compares this machine with the locks. It writes nothing, and runs only what they approve, or apx's own.
+// With strict, a plugin that is not pinned is a problem too, unless it has come with apx and neither the settings nor agentRuntimes name it.
+func (c *Catalog) Verify(ctx context.Context, strict bool, agentRuntimes []string) []Finding {
+	used := c.namesInUse(agentRuntimes)
 	ids := c.locks.IDs()
 	for _, e := range c.store().entries("*") {
 		ids = append(ids, e.ID)
@@ -35,7 +36,7 @@ func (c *Catalog) Verify(ctx context.Context, strict bool) []Finding {
 	}
 	ids = append(ids, c.overridden()...)
 	slices.Sort(ids)
-	return slices.DeleteFunc(sideBySide(slices.Compact(ids), func(id string) Finding { return c.verify(ctx, id, strict) }), func(f Finding) bool {
+	return slices.DeleteFunc(sideBySide(slices.Compact(ids), func(id string) Finding { return c.verify(ctx, id, strict, used) }), func(f Finding) bool {
 		return f.SHA256 == "" && len(f.Problems) == 0
 	})
 }
@@ -48,7 +49,7 @@ func (c *Catalog) allowsNothing() bool {
 	return required && !c.PinsAny()
 }
 
-func (c *Catalog) verify(ctx context.Context, id string, strict bool) Finding {
+func (c *Catalog) verify(ctx context.Context, id string, strict bool, used []string) Finding {
 	f := Finding{ID: id, Problems: []string{}}
 	note := func(err error) {
 		if err != nil && !slices.Contains(f.Problems, err.Error()) {
@@ -64,7 +65,7 @@ func (c *Catalog) verify(ctx context.Context, id string, strict bool) Finding {
 		note(fault.Usage.Errorf("%s has a dev_plugin for it, which is not pinned", c.home.SettingsPath()))
 	}
 	if !pinned && !c.allowsNothing() {
-		if binary, found := c.firstCopy(id); found && strict {
+		if binary, found := c.firstCopy(id); found && strict && !c.isSpare(ctx, binary, used) {
 			f.Path = binary.Path
 			note(fault.Usage.Errorf("no lock pins %s; run `apx plugin pin %s`, or remove it", binary.Path, id))
 		}

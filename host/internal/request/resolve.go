@@ -115,9 +115,7 @@ func (v Resolver) placeNew(ctx context.Context, spec *run.Spec, req Request) err
 	}
 	spec.Project, spec.Worktree = req.Project, req.WantsWorktree()
 	spec.Dir = cmp.Or(req.Dir(), Workspace(v.Store.Home, req.Project))
-	if req.Cwd != "" { // Otherwise --project 0 would not mean no project inside one.
-		spec.DirProject = req.Project.OtherRootAt(spec.Dir)
-	}
+	spec.DirProject = req.Project.OtherRootAt(spec.Dir)
 	if req.Agent != "" {
 		if err := v.giveTo(ctx, req.Agent, spec); err != nil {
 			return err

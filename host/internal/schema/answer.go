@@ -53,7 +53,7 @@ func (s Schema) Answer(reply string) (string, error) {
 	case empty != "":
 		return empty, s.validate(empty)
 	}
-	return "", errors.New("it has no JSON value")
+	return "", errors.New("it is not one JSON value, and holds none")
 }
 
 func (s Schema) validate(text string) error {

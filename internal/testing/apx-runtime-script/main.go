@@ -94,7 +94,8 @@ func (script) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Co
 	options, err := json.Marshal(struct {
 		sdk.Options
 		Schema string
-	}{r.Options, string(r.Options.Schema)})
+		Usage  bool `json:",omitempty"`
+	}{r.Options, string(r.Options.Schema), r.Options.Usage})
 	if err != nil {
 		return sdk.Command{}, err
 	}

@@ -53,6 +53,9 @@ func (e evidence) late() sdk.Failure {
 	if e.seen == nil {
 		return sdk.Failure{Message: message, Hint: "give it longer with --timeout"}
 	}
+	if e.seen.Kind == sdk.KindPlugin {
+		return sdk.Failure{Kind: sdk.KindPlugin, Message: message + ": " + e.seen.Message, Hint: e.seen.Hint}
+	}
 	retrying := e.failure()
 	return sdk.Failure{
 		Message:  fmt.Sprintf("%s, and was still retrying (%s): %s", message, e.seen.Kind, e.seen.Message),

@@ -122,6 +122,7 @@ func (p Planner) Runtime(ctx context.Context, spec run.Spec, name string) (*plug
 	if err != nil {
 		return nil, err
 	}
+	catalog.Until = time.Now().Add(spec.TimeoutOn(0))
 	return catalog.Resolve(ctx, name)
 }
 

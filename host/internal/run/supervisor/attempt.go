@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -177,8 +178,9 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 	switch {
 	case a.CLI != nil:
 		timers := watch.Timers{Deadline: c.deadline, CanFallBack: len(c.chooser.Spares) > 0, WaitsForQuota: c.chooser.Waits.Patience > 0}
+		a.Plan.Plugin.Until = time.Time{} // The watch itself keeps the time, which a question can lengthen.
 		a.Watch(ctx, &timers, c.spec.AnswerCeiling)
-		c.deadline = timers.Deadline
+		c.deadline, a.Plan.Plugin.Until = timers.Deadline, timers.Deadline
 	case ctx.Err() != nil && a.Journal.Failure == nil:
 		a.Journal.End = sdk.EndCancel
 	default:

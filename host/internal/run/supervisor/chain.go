@@ -122,7 +122,7 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 	if err := c.enterWorkspace(ctx, f, parent); err != nil {
 		return nil, err
 	}
-	timeLeft := c.timeout - time.Since(began)
+	c.deadline = began.Add(c.timeout)
 	var first *attempt
 	passedOver, err := c.chooser.FirstFit(ctx, next, func(next plan.Choice) (err error) {
 		first, err = c.start(ctx, f, plan.Input{Parent: parent}, next, asked)
@@ -132,7 +132,6 @@ func (c *chain) startFirst(ctx context.Context, f *folder) (*attempt, error) {
 		return nil, err
 	}
 	first.announce(passedOver...)
-	c.deadline = time.Now().Add(timeLeft)
 	if c.workspace != nil {
 		first.announce(c.workspace.Notes...)
 	}
@@ -164,6 +163,7 @@ func (c *chain) goOnFrom(ctx context.Context, parent *session.Record) error {
 // start plans and records an attempt in a claimed folder. It completes in from the chain.
 func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.Choice, asked prompt) (*attempt, error) {
 	in.Runtime = next.Runtime
+	in.Runtime.Until = c.deadline
 	in.Queued = c.queued
 	in.Spec = c.spec
 	in.Spec.UUID = f.uuid
@@ -198,6 +198,9 @@ func (c *chain) start(ctx context.Context, f *folder, in plan.Input, next plan.C
 	p.Obstacle = cmp.Or(p.Obstacle, (*sdk.Failure)(exhausted))
 	c.meter.Note(f.dir)
 	a := c.newAttempt(f, p)
+	if p.Obstacle != nil && p.Obstacle.Kind == sdk.KindPlugin && !time.Now().Before(c.deadline) {
+		a.Journal.End = sdk.EndTimeout
+	}
 	a.survey = survey
 	a.workspace = c.workspace
 	a.asked = asked

@@ -40,7 +40,9 @@ func (a *Attempt) Watch(ctx context.Context, t *Timers, ceiling run.Ceiling) {
 	t.setWaiting(false, time.Now())
 	if why.end == sdk.EndExit {
 		a.recordExit()
-		pump.finish(ctx)
+		backlog, cancel := context.WithTimeout(ctx, max(time.Until(t.Deadline), pluginclient.LeastPatience))
+		defer cancel()
+		pump.finish(backlog)
 		if over := pump.overLimit(); over != nil {
 			a.Journal.End = sdk.EndLimit
 			a.Journal.Failure = over
