@@ -615,6 +615,7 @@ components:
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
         cost_computed: {type: boolean}
+        work_seconds: {type: number}
     Question:
       type: object
       required: [id, tool, text, asked, answer, by, answered]

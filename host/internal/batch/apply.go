@@ -33,7 +33,7 @@ func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status Status,
 	}
 	ledger := b.folder.Ledger()
 	manifest, err := b.folder.Manifest()
-	if err := cmp.Or(err, ledger.ReadOn(nil)); err != nil {
+	if err := cmp.Or(err, manifest.refuseComparison(b.Name), ledger.ReadOn(nil)); err != nil {
 		return nil, status, err
 	}
 	hadPassed := map[string]bool{}

@@ -29,6 +29,8 @@ type Line struct {
 	Number int
 	// Name is empty unless the line has one.
 	Name string
+	// Entrant is the runtime that it is for, in a comparison.
+	Entrant string
 	// Fields is a JSON object, with its keys in lower case, with _ for -, and in order.
 	Fields json.RawMessage
 }
@@ -50,8 +52,12 @@ type problem struct {
 	text string
 }
 
-// Add notes one.
-func (p *Problems) Add(line int, err error) { p.found = append(p.found, problem{line, err.Error()}) }
+// Add notes one, unless it has been.
+func (p *Problems) Add(line int, err error) {
+	if found := (problem{line, err.Error()}); !slices.Contains(p.found, found) {
+		p.found = append(p.found, found)
+	}
+}
 
 // Enough tells that more would not be shown.
 func (p *Problems) Enough() bool { return len(p.found) > problemsShown }

@@ -35,8 +35,9 @@ type Manifest struct {
 	// MaxTotalCost is 0 for no limit.
 	MaxTotalCost float64 `json:"max_total_cost,omitempty"`
 	// ReplacedCost is what the tasks that have been started anew had cost by then.
-	ReplacedCost float64 `json:"replaced_cost,omitempty"`
-	Tasks        []Task  `json:"tasks"`
+	ReplacedCost float64     `json:"replaced_cost,omitempty"`
+	Comparison   *Comparison `json:"comparison,omitempty"`
+	Tasks        []Task      `json:"tasks"`
 	// Retired have begun, and have since left the file. They are kept so that putting one back does not repeat it.
 	Retired []Task `json:"retired,omitempty"`
 }

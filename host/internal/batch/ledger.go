@@ -40,6 +40,9 @@ type Standing struct {
 	CostUSD    *float64     `json:"cost_usd"`
 	// CostComputed tells that the cost is from the user's prices, at least in part.
 	CostComputed bool `json:"cost_computed"`
+	// Seconds is how long its attempts have worked, and Denied has the first few actions that they were not allowed.
+	Seconds float64  `json:"seconds"`
+	Denied  []string `json:"denied,omitempty"`
 	// Detail is its result, or why it has none.
 	Detail string `json:"detail"`
 	// Refused tells that Detail is why it could not be started, which no record has.

@@ -11,6 +11,8 @@ type Task struct {
 	Name string `json:"name"`
 	// Numbered tells that the line has no name, so that this one is apx's.
 	Numbered bool `json:"numbered,omitempty"`
+	// Entrant is the runtime that it is for, in a comparison.
+	Entrant string `json:"entrant,omitempty"`
 	// Subject is the start of its prompt, with secrets blanked.
 	Subject string `json:"subject,omitempty"`
 	// UUID is that of its first run, so a second start of that starts nothing.
@@ -42,7 +44,7 @@ func (m Manifest) Match(lines []Line, hasBegun func(Task) bool) (tasks, retired 
 		if found[i] == nil && line.Name == "" {
 			found[i] = known.takeAt(i)
 		}
-		task := Task{Name: line.Name, Numbered: line.Name == ""}
+		task := Task{Name: line.Name, Numbered: line.Name == "", Entrant: line.Entrant}
 		if found[i] != nil {
 			task = *found[i]
 		}

@@ -42,6 +42,15 @@ type Request struct {
 	MaxTotalCost float64
 	// RetryFailed also goes on with the tasks that have failed, and starts anew those whose line has changed.
 	RetryFailed bool
+	// Comparison, if set, has each line run several times.
+	Comparison *Comparison
+}
+
+func (r Request) name() string {
+	if r.Name == "" && r.Comparison != nil {
+		return "compare-" + NameOf(r.File)
+	}
+	return cmp.Or(r.Name, NameOf(r.File))
 }
 
 // Plan is a request that has been found in order, with nothing started or written.
@@ -86,7 +95,7 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 	if req.Name == "" && NameOf(req.File) == "" {
 		return nil, fault.Usage.Errorf("this batch has no file to be named after; give it a name, with --name")
 	}
-	folder, err := Named(s.Home, req.Project.ID, cmp.Or(req.Name, NameOf(req.File)))
+	folder, err := Named(s.Home, req.Project.ID, req.name())
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +106,15 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 		return nil, err
 	}
 	p.req.Text = ""
+	if req.Comparison != nil {
+		var leftOut []string
+		if p.lines, leftOut, err = req.Comparison.expand(p.lines); err != nil {
+			return nil, err
+		}
+		if len(leftOut) > 0 {
+			p.warnOnce("a comparison gives every runtime the same task, so it leaves out these keys of the lines: " + strings.Join(leftOut, ", "))
+		}
+	}
 	p.Tasks = len(p.lines)
 	if err := p.checkLines(ctx, problems); err != nil {
 		return nil, err
@@ -161,6 +179,9 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 	}
 	if asksForRetries && !hasCheck {
 		p.warnOnce("no task has a check, so --retries has no effect; name one with --check")
+	}
+	if !hasCheck && p.req.Comparison != nil {
+		p.warnOnce("no task has a check, so each run that completes counts as passed; name one with --check")
 	}
 	if writersInPlace > 1 && p.req.Jobs > 1 {
 		p.warnOnce("tasks that can write will share your files at the same time; in a git repository, each can have a worktree of its own")

@@ -9,6 +9,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+const deniedKept = 10
+
 // facts are all that a task's state follows from.
 type facts struct {
 	// entry is the ledger's last word on the task. It has no state if there is none.
@@ -30,6 +32,7 @@ func (f facts) standing() Standing {
 		whole := f.chain.Whole()
 		standing = Standing{
 			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: whole.CostUSD, CostComputed: whole.CostComputed,
+			Seconds: whole.WorkSeconds, Denied: whole.Denied[:min(len(whole.Denied), deniedKept)],
 			Detail: plain.Line(cmp.Or(run.Reason(r), r.Result, r.WaitingReason), 300),
 		}
 	}

@@ -69,6 +69,7 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (Started, error) {
 	manifest.File = p.req.File
 	manifest.Repository = cmp.Or(p.repository.ID, manifest.Repository)
 	manifest.MaxTotalCost = p.req.MaxTotalCost
+	manifest.Comparison = p.req.Comparison
 	manifest.Started = session.Now()
 	if err := folder.Begin(manifest); err != nil {
 		return Started{}, fmt.Errorf("the batch was not started: %w", err)
@@ -84,6 +85,9 @@ func (p *Plan) earlierManifest() (Manifest, error) {
 	manifest, err := p.Batch.folder.Manifest()
 	if errors.Is(err, fs.ErrNotExist) {
 		return manifest, nil
+	}
+	if err == nil && (manifest.Comparison == nil) != (p.req.Comparison == nil) {
+		return manifest, fault.Conflict.Errorf("a batch and a comparison cannot share the name %s; pass --name with another", p.Batch.Name)
 	}
 	if err == nil && p.req.Name == "" && manifest.File != p.req.File {
 		return manifest, fault.Conflict.Errorf("the batch %s is that of %s; pass --name %[1]s to go on with it from this file, or another name for a new batch",
@@ -123,7 +127,7 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []str
 	var changed, retired []string
 	for i, line := range p.lines {
 		task := &manifest.Tasks[i]
-		if task.Changed && p.req.RetryFailed && standings[task.UUID].State != Running {
+		if task.Changed && (p.req.RetryFailed || p.req.Comparison != nil) && standings[task.UUID].State != Running {
 			manifest.ReplacedCost += standings[task.UUID].cost()
 			task.Renew(line)
 		}

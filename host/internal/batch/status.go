@@ -36,13 +36,15 @@ type TaskStatus struct {
 	Name string `json:"name"`
 	// Subject is the start of its prompt.
 	Subject string `json:"subject"`
+	// Entrant is the runtime that it is for, in a comparison.
+	Entrant string `json:"entrant,omitempty"`
 	Standing
 	// Changed tells that its line is no longer the one that it was run with.
 	Changed bool `json:"changed"`
 }
 
 func statusOf(task Task, standing Standing) TaskStatus {
-	return TaskStatus{Name: task.Name, Subject: task.Subject, Standing: standing, Changed: task.Changed}
+	return TaskStatus{Name: task.Name, Subject: task.Subject, Entrant: task.Entrant, Standing: standing, Changed: task.Changed}
 }
 
 // Summary is how a whole batch stands.
@@ -60,11 +62,27 @@ type Summary struct {
 	// Outcomes has how many of those that have passed or failed have each.
 	Outcomes map[session.Outcome]int `json:"outcomes"`
 	Changed  int                     `json:"changed"`
+	Spending
+	MaxTotalCost float64 `json:"max_total_cost"`
+	// Comparison is nil for an ordinary batch.
+	Comparison *Comparison `json:"comparison,omitempty"`
+}
+
+// Spending is what some tasks have cost.
+type Spending struct {
 	// CostUSD leaves out the tasks that have run and reported none, which WithoutCost counts.
 	CostUSD      *float64 `json:"cost_usd"`
 	CostComputed bool     `json:"cost_computed"`
 	WithoutCost  int      `json:"tasks_without_cost"`
-	MaxTotalCost float64  `json:"max_total_cost"`
+}
+
+func (s *Spending) add(task Standing) {
+	if task.CostUSD != nil {
+		s.CostUSD = session.AddCosts(s.CostUSD, task.CostUSD)
+		s.CostComputed = s.CostComputed || task.CostComputed
+	} else if task.Session != "" && task.State != Running {
+		s.WithoutCost++
+	}
 }
 
 // Status is a summary with its tasks, in the order of the file.
@@ -163,7 +181,8 @@ func (b Batch) Status(ctx context.Context) (Status, error) {
 	}
 	status := Status{Summary: Summary{
 		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
-		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
+		Comparison: manifest.Comparison,
+		Counts:     map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
 	}}
 	for _, task := range manifest.Tasks {
 		status.add(statusOf(task, standings[task.UUID]))
@@ -183,12 +202,7 @@ func (s *Status) add(task TaskStatus) {
 	if task.Changed {
 		s.Changed++
 	}
-	if task.CostUSD != nil {
-		s.CostUSD = session.AddCosts(s.CostUSD, task.CostUSD)
-		s.CostComputed = s.CostComputed || task.CostComputed
-	} else if task.Session != "" && task.State != Running {
-		s.WithoutCost++
-	}
+	s.Spending.add(task.Standing)
 }
 
 // standingOf reads what is known of a task.

@@ -61,7 +61,7 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s), home.Abbreviate(s.File)}
+		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s.Spending), home.Abbreviate(s.File)}
 	})
 }
 
@@ -172,7 +172,7 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 		return err
 	}
 	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Summary))
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Spending))
 	return nil
 }
 
@@ -245,7 +245,7 @@ func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int
 	return strings.Join(parts, ", ")
 }
 
-func batchCost(s batch.Summary) string {
+func batchCost(s batch.Spending) string {
 	if s.CostUSD == nil || s.WithoutCost == 0 {
 		return costOf(s.CostUSD, s.CostComputed)
 	}

@@ -30,6 +30,9 @@ func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error 
 	if err != nil {
 		return err
 	}
+	if status.Comparison != nil {
+		return printScores(a, status, asJSON)
+	}
 	if err := printBatch(a, status, asJSON); err != nil {
 		return err
 	}

@@ -16,17 +16,22 @@ import (
 )
 
 type batchRunCmd struct {
-	File         string  `arg:"" help:"JSON lines, or plain text with one prompt a line; - is stdin."`
-	Jobs         *int    `short:"j" placeholder:"N" help:"How many tasks are at work at once: 1 by default, and in a pool all."`
-	Name         string  `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
-	RetryFailed  bool    `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
-	MaxTotalCost float64 `placeholder:"USD" help:"Start no more tasks once all of them together have cost this much."`
-	Background   bool    `short:"b" help:"Print the batch's name and return at once."`
-	DryRun       bool    `help:"Check the file, and start nothing."`
+	File string `arg:"" help:"JSON lines, or plain text with one prompt a line; - is stdin."`
+	paceFlags
+	Name        string `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
+	RetryFailed bool   `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
+	Background  bool   `short:"b" help:"Print the batch's name and return at once."`
+	DryRun      bool   `help:"Check the file, and start nothing."`
 	projectFlag
 	jsonFlag
 
 	request.Args `group:"Defaults for the tasks"`
+}
+
+// paceFlags are for all that start a batch.
+type paceFlags struct {
+	Jobs         *int    `short:"j" placeholder:"N" help:"How many tasks are at work at once: 1 by default, and in a pool all."`
+	MaxTotalCost float64 `placeholder:"USD" help:"Start no more tasks once all of them together have cost this much."`
 }
 
 func (batchRunCmd) Help() string {
@@ -37,10 +42,11 @@ func (batchRunCmd) Help() string {
 
 func (cmd *batchRunCmd) Run(a *app) error {
 	debug.SetGCPercent(25) // checking a long file makes much garbage
-	req, err := cmd.request(a)
+	req, err := cmd.request(a, cmd.File, cmd.projectFlag, cmd.Args)
 	if err != nil {
 		return err
 	}
+	req.Name, req.RetryFailed = cmd.Name, cmd.RetryFailed
 	ctx, stop := interruptible()
 	defer stop()
 	plan, err := batch.NewPlan(ctx, a.service, req)
@@ -51,6 +57,17 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	if cmd.DryRun {
 		return cmd.printPlan(a, plan)
 	}
+	if err := startBatch(ctx, a, plan, req); err != nil {
+		return err
+	}
+	if cmd.Background {
+		return printStarted(ctx, a, plan.Batch, cmd.JSON)
+	}
+	return followBatch(ctx, a, plan.Batch, cmd.JSON)
+}
+
+// startBatch also says what it has started.
+func startBatch(ctx context.Context, a *app, plan *batch.Plan, req batch.Request) error {
 	started, err := plan.Start(ctx)
 	if err != nil {
 		return err
@@ -67,10 +84,7 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	default:
 		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, req.Jobs), req.Project.Label())
 	}
-	if cmd.Background {
-		return printStarted(ctx, a, plan.Batch, cmd.JSON)
-	}
-	return followBatch(ctx, a, plan.Batch, cmd.JSON)
+	return nil
 }
 
 func sayWhenSent(ctx context.Context, a *app, plan *batch.Plan) {
@@ -106,30 +120,31 @@ func printStarted(ctx context.Context, a *app, b batch.Batch, asJSON bool) error
 	return a.printJSON(status.Tasks)
 }
 
-func (cmd *batchRunCmd) request(a *app) (req batch.Request, err error) {
-	if cmd.Jobs != nil && *cmd.Jobs < 1 {
+// request reads a batch's file, which is - for stdin.
+func (f paceFlags) request(a *app, file string, in projectFlag, defaults request.Args) (req batch.Request, err error) {
+	if f.Jobs != nil && *f.Jobs < 1 {
 		return req, fault.Usage.Errorf("--jobs must be 1 or more")
 	}
-	req = batch.Request{Name: cmd.Name, Source: cmd.File, Jobs: *cmp.Or(cmd.Jobs, new(0)), MaxTotalCost: cmd.MaxTotalCost, RetryFailed: cmd.RetryFailed}
+	req = batch.Request{Source: file, Jobs: *cmp.Or(f.Jobs, new(0)), MaxTotalCost: f.MaxTotalCost}
 	req.Dir, err = workingDir()
 	if err != nil {
 		return req, err
 	}
-	req.Project, err = cmd.project(a)
+	req.Project, err = in.project(a)
 	if err != nil {
 		return req, err
 	}
 	req.Caller = a.service.Caller
-	req.Defaults, err = batch.DefaultsOf(cmd.Args)
+	req.Defaults, err = batch.DefaultsOf(defaults)
 	if err != nil {
 		return req, err
 	}
-	if cmd.File == "-" {
+	if file == "-" {
 		req.Source = "stdin"
 		req.Text, err = files.ReadText(a.stdin, "stdin")
 		return req, err
 	}
-	req.File, req.Text, err = readBatchFile(home.Expand(cmd.File))
+	req.File, req.Text, err = readBatchFile(home.Expand(file))
 	return req, err
 }
 

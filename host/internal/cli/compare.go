@@ -27,17 +27,29 @@ type compareCmd struct {
 	request.Options
 	request.Naming
 	request.Origin
+	taskFileFlags `group:"A file of tasks"`
 	stdinFlag
 	jsonFlag
 }
 
 func (compareCmd) Help() string {
 	return "Each runtime gets its own worktree, so your files stay as they are. It exits 0 if any run completes and passes the check." +
-		example(`apx compare --runtime claude-code,codex "Fix the flaky test" --check "go test ./..."`)
+		example(`apx compare --runtime claude-code,codex "Fix the flaky test" --check "go test ./..."`,
+			`apx compare --runtime claude-code,codex --tasks tasks.jsonl --repeat 3 -j 2 --check "go test ./..."`)
+}
+
+func (cmd *compareCmd) args() request.Args {
+	return request.Args{AgentChoice: cmd.AgentChoice, Directory: cmd.Directory, Attempt: cmd.Attempt, Options: cmd.Options, Origin: cmd.Origin}
 }
 
 func (cmd *compareCmd) Run(a *app) error {
-	req := request.Request{Naming: cmd.Naming, Args: request.Args{AgentChoice: cmd.AgentChoice, Directory: cmd.Directory, Attempt: cmd.Attempt, Options: cmd.Options, Origin: cmd.Origin}}
+	if cmd.Tasks != "" {
+		return cmd.compareTasks(a)
+	}
+	if cmd.taskFileFlags != (taskFileFlags{}) {
+		return fault.Usage.Errorf("--repeat, --jobs, --pool and --max-total-cost need --tasks; put the prompt in a file, and name that")
+	}
+	req := request.Request{Naming: cmd.Naming, Args: cmd.args()}
 	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {
 		return err
 	}
@@ -60,6 +72,9 @@ func (cmd *compareCmd) Run(a *app) error {
 
 	if err := printEntrants(a, entrants, cmd.JSON); err != nil {
 		return err
+	}
+	for _, e := range entrants {
+		sayDenied(a, e.Record.Runtime, e.Whole().Denied)
 	}
 	a.warn(remarksOn(entrants)...)
 	if ctx.Err() != nil {
@@ -85,9 +100,13 @@ func (r entrantRow) cells() []string {
 	if r.whole.InputTokens != nil {
 		tokens += "/" + number(r.whole.OutputTokens)
 	}
+	denied := ""
+	if len(r.whole.Denied) > 0 {
+		denied = fmt.Sprintf("(%d denied) ", len(r.whole.Denied))
+	}
 	return []string{
 		r.Runtime, string(r.Outcome), elapsed(r.whole), tokens, costOf(r.whole.CostUSD, r.whole.CostComputed),
-		strconv.Itoa(len(r.Files)), linesOf(r.Files...), plain.Line(cmp.Or(r.Result, r.Error), 50),
+		strconv.Itoa(len(r.Files)), linesOf(r.Files...), plain.Line(denied+cmp.Or(r.Result, r.Error), 50),
 	}
 }
 

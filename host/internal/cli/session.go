@@ -240,7 +240,10 @@ func elapsed(r session.Record) string {
 	if r.Completed == nil && r.Status != session.Running {
 		return ""
 	}
-	took := cmp.Or(r.Completed, new(time.Now())).Sub(r.Started)
+	return lengthOf(cmp.Or(r.Completed, new(time.Now())).Sub(r.Started))
+}
+
+func lengthOf(took time.Duration) string {
 	if took < 10*time.Second {
 		return fmt.Sprintf("%.1fs", took.Seconds())
 	}

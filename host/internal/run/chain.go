@@ -32,12 +32,14 @@ func NewChain(r session.Record, journal session.Journal) Chain {
 	return Chain{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema, CutShort: journal.CutShort}
 }
 
-// Whole returns the latest record, with the start of the first, and the usage and the files of them all.
+// Whole returns the latest record, with the start of the first, and the time, usage, files and denied actions of them all.
 func (c Chain) Whole() session.Record {
 	whole := c.Record
 	for _, r := range slices.Backward(c.Earlier) {
 		whole.Started = r.Started
 		whole.Files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(whole.Files, r.Files))))
+		whole.Denied = slices.Concat(slices.DeleteFunc(slices.Clone(r.Denied), func(action string) bool { return slices.Contains(whole.Denied, action) }), whole.Denied)
+		whole.WorkSeconds += r.WorkSeconds
 		whole.InputTokens = session.Sum(whole.InputTokens, r.InputTokens)
 		whole.OutputTokens = session.Sum(whole.OutputTokens, r.OutputTokens)
 		whole.CostUSD = session.AddCosts(whole.CostUSD, r.CostUSD)

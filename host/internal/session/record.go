@@ -117,6 +117,8 @@ type Record struct {
 	// CostComputed tells that the cost is from the user's prices, and not from the CLI.
 	CostComputed bool   `yaml:"cost_computed,omitempty" json:"cost_computed"`
 	Model        string `yaml:"model" json:"model"`
+	// WorkSeconds is how long its setup, its CLI and its check took, without any wait for a slot, a quota or a worker.
+	WorkSeconds float64 `yaml:"work_seconds,omitempty" json:"work_seconds"`
 	// Title is what the user has named the run. See Name for how they refer to it.
 	Title    string            `yaml:"name" json:"name"`
 	Labels   map[string]string `yaml:"labels" json:"labels"`

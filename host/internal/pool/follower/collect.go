@@ -164,6 +164,7 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.WaitingFor = ""
 	r.WaitingReason = ""
 	r.ExitCode = theirs.ExitCode
+	r.WorkSeconds = *cmp.Or(conclude.Plausible(&theirs.WorkSeconds), new(0.0))
 	r.Result = session.CleanResult(t.redact(theirs.Result))
 	r.ResetsAt = nil
 	if theirs.ResetsAt != nil {

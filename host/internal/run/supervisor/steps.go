@@ -16,6 +16,8 @@ type step struct {
 	phase session.Phase
 	// isTimed tells that the step counts against the run's timeout.
 	isTimed bool
+	// isWait tells that the step does no work.
+	isWait bool
 	// isPrompt tells that the sender waits for the step, to learn whether the CLI could start.
 	isPrompt bool
 	// isDue is nil for a step that every attempt takes.
@@ -25,8 +27,8 @@ type step struct {
 
 func steps() []step {
 	return []step{
-		{name: "wait for quota", isDue: waitsForQuota, do: (*chain).awaitQuota},
-		{name: "wait for a slot", isDue: waitsForSlot, do: (*chain).awaitSlot},
+		{name: "wait for quota", isWait: true, isDue: waitsForQuota, do: (*chain).awaitQuota},
+		{name: "wait for a slot", isWait: true, isDue: waitsForSlot, do: (*chain).awaitSlot},
 		{name: "set up", phase: session.SettingUp, isDue: needsSetup, do: (*chain).setUp},
 		{name: "copy the files", isPrompt: true, isDue: needsDirectCopy, do: (*chain).makeDirectCopy},
 		{name: "prepare the check", isPrompt: true, isDue: preparesCheck, do: (*chain).prepareCheck},
@@ -83,6 +85,7 @@ func keepsVerdict(_ context.Context, c *chain, a *attempt) bool {
 
 // takeSteps takes those that are due, in order. The attempt's record is then complete, but not saved.
 func (c *chain) takeSteps(ctx context.Context, a *attempt) {
+	var worked time.Duration
 	for _, s := range steps() {
 		if s.isDue != nil && !s.isDue(ctx, c, a) {
 			continue
@@ -98,6 +101,9 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		s.do(c, ctx, a)
 		took := time.Since(began)
 		a.log.Info("step ended", "step", s.name, "took", took)
+		if !s.isWait {
+			worked += took
+		}
 		if !s.isTimed {
 			c.deadline = c.deadline.Add(took)
 		}
@@ -105,4 +111,5 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 			a.survey = nil
 		}
 	}
+	a.Record.WorkSeconds = float64(worked.Milliseconds()) / 1000
 }
