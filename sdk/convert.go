@@ -42,6 +42,7 @@ func wireDescription(r Runtime) *wire.DescribeResponse {
 	_, transcribes := r.(Transcriber)
 	_, redirects := r.(Redirector)
 	_, hasNeeds := r.(Sandboxer)
+	_, hasPreflight := r.(Preflighter)
 	converser, converses := r.(Converser)
 	response := &wire.DescribeResponse{
 		Id: d.ID, Aliases: d.Aliases, Version: d.Version, Binary: d.Binary,
@@ -50,7 +51,7 @@ func wireDescription(r Runtime) *wire.DescribeResponse {
 	for name, has := range map[string]bool{
 		wire.CanFollowUp: d.FollowUp, wire.CanInteract: d.Interactive, wire.HasEvents: watches, wire.HasTranscript: transcribes,
 		wire.CanReadDirs: d.ReadDirs, wire.CanRedirect: redirects, wire.HasNeeds: hasNeeds, wire.CanConverse: converses, wire.IsLiteral: d.LiteralPrompt,
-		wire.HasKeys: d.Keys && hasNeeds,
+		wire.HasKeys: d.Keys && hasNeeds, wire.HasPreflight: hasPreflight,
 	} {
 		if has {
 			response.Capabilities = append(response.Capabilities, name)

@@ -160,6 +160,9 @@ type Request struct {
 type Command struct {
 	// Args follow the binary. Linux refuses an argument of 128 KiB or more.
 	Args []string
+	// Launcher, if set, is a program's absolute path and its first arguments, such as an interpreter and a script of Files.
+	// apx starts that, with the binary and Args as further arguments. An older apx starts the binary itself.
+	Launcher []string
 	// Stdin is all of the CLI's standard input. With TwoWay it is only the start, and the rest is up to a [Converser].
 	Stdin    []byte
 	TwoWay   bool

@@ -56,6 +56,7 @@ func (s *server) BuildArgs(ctx context.Context, in *wire.BuildArgsRequest) (*wir
 	}
 	response := &wire.BuildArgsResponse{
 		Args: c.Args, Stdin: c.Stdin, TwoWay: c.TwoWay, SetEnv: c.SetEnv, UnsetEnv: c.UnsetEnv, Files: c.Files, State: c.State,
+		Launcher: c.Launcher,
 	}
 	for _, warning := range c.Warnings {
 		response.Warnings = append(response.Warnings, wire.Text(warning))
@@ -83,13 +84,32 @@ func (s *server) ParseResult(ctx context.Context, in *wire.ParseResultRequest) (
 	for _, denied := range r.Denied {
 		response.Denied = append(response.Denied, wire.Text(denied))
 	}
-	if f := r.Failure; f != nil {
-		response.Failure = &wire.Failure{Kind: string(f.Kind), Message: wire.Clip(f.Message, wire.MaxEventText), Hint: wire.Text(f.Hint)}
-		if !f.ResetsAt.IsZero() {
-			response.Failure.ResetsAt = f.ResetsAt.Unix()
-		}
-	}
+	response.Failure = wireFailure(r.Failure)
 	return response, nil
+}
+
+func wireFailure(f *Failure) *wire.Failure {
+	if f == nil {
+		return nil
+	}
+	failure := &wire.Failure{Kind: string(f.Kind), Message: wire.Clip(f.Message, wire.MaxEventText), Hint: wire.Text(f.Hint)}
+	if !f.ResetsAt.IsZero() {
+		failure.ResetsAt = f.ResetsAt.Unix()
+	}
+	return failure
+}
+
+func (s *server) Preflight(ctx context.Context, in *wire.PreflightRequest) (*wire.PreflightResponse, error) {
+	preflighter, err := runtimeAs[Preflighter](s, in.GetContext())
+	if err != nil {
+		return nil, err
+	}
+	request := PreflightRequest{Permission: Permission(in.GetPermission()), ExtraArgs: in.GetExtraArgs()}
+	failure, err := preflighter.Preflight(ctx, contextOf(in.GetContext()), request)
+	if err != nil {
+		return nil, err
+	}
+	return &wire.PreflightResponse{Failure: wireFailure(failure)}, nil
 }
 
 func (s *server) LocateTranscript(ctx context.Context, in *wire.LocateTranscriptRequest) (*wire.LocateTranscriptResponse, error) {

@@ -41,6 +41,7 @@ type Info struct {
 	Redirect   bool
 	Needs      bool
 	TwoWay     bool
+	Preflight  bool
 	Sample     []byte
 	// Presets are the other runtimes that the plugin offers.
 	Presets []Info
@@ -96,6 +97,7 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 	}}
 	info.Needs = has(wire.HasNeeds)
 	info.TwoWay = has(wire.CanConverse)
+	info.Preflight = has(wire.HasPreflight)
 	info.Sample = d.GetSample()
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
@@ -139,12 +141,15 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
 		}
 	}
+	if launcher := b.GetLauncher(); len(launcher) > 0 && !filepath.IsAbs(launcher[0]) {
+		return sdk.Command{}, fmt.Errorf("BuildArgs asked for the launcher %q, which is not an absolute path", launcher[0])
+	}
 	if b.GetTwoWay() && !c.Info.TwoWay {
 		return sdk.Command{}, errors.New("BuildArgs asked for a two-way run, and the plugin has no Converse")
 	}
 	return sdk.Command{
 		Args: b.GetArgs(), Stdin: b.GetStdin(), TwoWay: b.GetTwoWay(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
-		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(),
+		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(), Launcher: b.GetLauncher(),
 	}, nil
 }
 
@@ -164,13 +169,34 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
 		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(),
 	}
-	if f := p.GetFailure(); f != nil {
-		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
-		if f.GetResetsAt() > 0 {
-			result.Failure.ResetsAt = time.Unix(f.GetResetsAt(), 0).UTC()
-		}
-	}
+	result.Failure = failureOf(p.GetFailure())
 	return result, nil
+}
+
+func failureOf(f *wire.Failure) *sdk.Failure {
+	if f == nil {
+		return nil
+	}
+	failure := &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
+	if f.GetResetsAt() > 0 {
+		failure.ResetsAt = time.Unix(f.GetResetsAt(), 0).UTC()
+	}
+	return failure
+}
+
+// Preflight asks what keeps the CLI from working on this machine, if anything does.
+func (c *Client) Preflight(ctx context.Context, setting sdk.Context, r sdk.PreflightRequest) (*sdk.Failure, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	defer cancel()
+	p, err := c.rpc.Preflight(ctx, &wire.PreflightRequest{Context: c.wireContext(setting), Permission: string(r.Permission), ExtraArgs: r.ExtraArgs})
+	if err != nil {
+		return nil, c.explain("Preflight", err)
+	}
+	failure := failureOf(p.GetFailure())
+	if failure != nil && !slices.Contains(FailureKinds, failure.Kind) {
+		failure.Kind = sdk.KindRuntime
+	}
+	return failure, nil
 }
 
 // LocateTranscript asks where the CLI keeps its log of a session.

@@ -892,7 +892,10 @@ type BuildArgsResponse struct {
 	// What the user should know about this run, a line each.
 	Warnings []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The CLI's stdin stays open after the bytes above, and apx calls Converse.
-	TwoWay        bool `protobuf:"varint,8,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
+	TwoWay bool `protobuf:"varint,8,opt,name=two_way,json=twoWay,proto3" json:"two_way,omitempty"`
+	// A program, by its absolute path, and its first arguments. apx starts that, with the binary and args as further arguments.
+	// An apx that does not know this field starts the binary itself.
+	Launcher      []string `protobuf:"bytes,9,rep,name=launcher,proto3" json:"launcher,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -983,6 +986,118 @@ func (x *BuildArgsResponse) GetTwoWay() bool {
 	return false
 }
 
+func (x *BuildArgsResponse) GetLauncher() []string {
+	if x != nil {
+		return x.Launcher
+	}
+	return nil
+}
+
+type PreflightRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Context       *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
+	Permission    string                 `protobuf:"bytes,2,opt,name=permission,proto3" json:"permission,omitempty"`
+	ExtraArgs     []string               `protobuf:"bytes,3,rep,name=extra_args,json=extraArgs,proto3" json:"extra_args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreflightRequest) Reset() {
+	*x = PreflightRequest{}
+	mi := &file_runtime_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreflightRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreflightRequest) ProtoMessage() {}
+
+func (x *PreflightRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreflightRequest.ProtoReflect.Descriptor instead.
+func (*PreflightRequest) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PreflightRequest) GetContext() *Context {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *PreflightRequest) GetPermission() string {
+	if x != nil {
+		return x.Permission
+	}
+	return ""
+}
+
+func (x *PreflightRequest) GetExtraArgs() []string {
+	if x != nil {
+		return x.ExtraArgs
+	}
+	return nil
+}
+
+type PreflightResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What keeps the CLI from working at that level on this machine, if anything does.
+	Failure       *Failure `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreflightResponse) Reset() {
+	*x = PreflightResponse{}
+	mi := &file_runtime_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreflightResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreflightResponse) ProtoMessage() {}
+
+func (x *PreflightResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runtime_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreflightResponse.ProtoReflect.Descriptor instead.
+func (*PreflightResponse) Descriptor() ([]byte, []int) {
+	return file_runtime_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PreflightResponse) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
 type ParseResultRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Context *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
@@ -1000,7 +1115,7 @@ type ParseResultRequest struct {
 
 func (x *ParseResultRequest) Reset() {
 	*x = ParseResultRequest{}
-	mi := &file_runtime_proto_msgTypes[11]
+	mi := &file_runtime_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1127,7 @@ func (x *ParseResultRequest) String() string {
 func (*ParseResultRequest) ProtoMessage() {}
 
 func (x *ParseResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[11]
+	mi := &file_runtime_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1140,7 @@ func (x *ParseResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseResultRequest.ProtoReflect.Descriptor instead.
 func (*ParseResultRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{11}
+	return file_runtime_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ParseResultRequest) GetContext() *Context {
@@ -1086,7 +1201,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_runtime_proto_msgTypes[12]
+	mi := &file_runtime_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1213,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[12]
+	mi := &file_runtime_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1226,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{12}
+	return file_runtime_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetKind() string {
@@ -1166,7 +1281,7 @@ type ParseResultResponse struct {
 
 func (x *ParseResultResponse) Reset() {
 	*x = ParseResultResponse{}
-	mi := &file_runtime_proto_msgTypes[13]
+	mi := &file_runtime_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1293,7 @@ func (x *ParseResultResponse) String() string {
 func (*ParseResultResponse) ProtoMessage() {}
 
 func (x *ParseResultResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[13]
+	mi := &file_runtime_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1306,7 @@ func (x *ParseResultResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParseResultResponse.ProtoReflect.Descriptor instead.
 func (*ParseResultResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{13}
+	return file_runtime_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ParseResultResponse) GetReply() []byte {
@@ -1284,7 +1399,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1411,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[14]
+	mi := &file_runtime_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1424,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{14}
+	return file_runtime_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EventsRequest) GetContext() *Context {
@@ -1346,7 +1461,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1473,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[15]
+	mi := &file_runtime_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1486,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{15}
+	return file_runtime_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ToolCall) GetName() string {
@@ -1407,7 +1522,7 @@ type ToolOutcome struct {
 
 func (x *ToolOutcome) Reset() {
 	*x = ToolOutcome{}
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1534,7 @@ func (x *ToolOutcome) String() string {
 func (*ToolOutcome) ProtoMessage() {}
 
 func (x *ToolOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[16]
+	mi := &file_runtime_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1547,7 @@ func (x *ToolOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutcome.ProtoReflect.Descriptor instead.
 func (*ToolOutcome) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{16}
+	return file_runtime_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ToolOutcome) GetFailed() bool {
@@ -1468,7 +1583,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1595,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[17]
+	mi := &file_runtime_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1608,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{17}
+	return file_runtime_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Event) GetType() string {
@@ -1554,7 +1669,7 @@ type EventsResponse struct {
 
 func (x *EventsResponse) Reset() {
 	*x = EventsResponse{}
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1681,7 @@ func (x *EventsResponse) String() string {
 func (*EventsResponse) ProtoMessage() {}
 
 func (x *EventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[18]
+	mi := &file_runtime_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1694,7 @@ func (x *EventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
 func (*EventsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{18}
+	return file_runtime_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EventsResponse) GetEvents() []*Event {
@@ -1608,7 +1723,7 @@ type ConverseRequest struct {
 
 func (x *ConverseRequest) Reset() {
 	*x = ConverseRequest{}
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1735,7 @@ func (x *ConverseRequest) String() string {
 func (*ConverseRequest) ProtoMessage() {}
 
 func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[19]
+	mi := &file_runtime_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1748,7 @@ func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
 func (*ConverseRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{19}
+	return file_runtime_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConverseRequest) GetStart() *BuildArgsRequest {
@@ -1688,7 +1803,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1815,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[20]
+	mi := &file_runtime_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1828,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{20}
+	return file_runtime_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Verdict) GetQuestionId() string {
@@ -1745,7 +1860,7 @@ type ConverseResponse struct {
 
 func (x *ConverseResponse) Reset() {
 	*x = ConverseResponse{}
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1872,7 @@ func (x *ConverseResponse) String() string {
 func (*ConverseResponse) ProtoMessage() {}
 
 func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[21]
+	mi := &file_runtime_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1885,7 @@ func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
 func (*ConverseResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{21}
+	return file_runtime_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ConverseResponse) GetEvents() []*Event {
@@ -1823,7 +1938,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1950,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[22]
+	mi := &file_runtime_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1963,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{22}
+	return file_runtime_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Question) GetId() string {
@@ -1889,7 +2004,7 @@ type LocateTranscriptRequest struct {
 
 func (x *LocateTranscriptRequest) Reset() {
 	*x = LocateTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +2016,7 @@ func (x *LocateTranscriptRequest) String() string {
 func (*LocateTranscriptRequest) ProtoMessage() {}
 
 func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[23]
+	mi := &file_runtime_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2029,7 @@ func (x *LocateTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{23}
+	return file_runtime_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LocateTranscriptRequest) GetContext() *Context {
@@ -1945,7 +2060,7 @@ type LocateTranscriptResponse struct {
 
 func (x *LocateTranscriptResponse) Reset() {
 	*x = LocateTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2072,7 @@ func (x *LocateTranscriptResponse) String() string {
 func (*LocateTranscriptResponse) ProtoMessage() {}
 
 func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[24]
+	mi := &file_runtime_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2085,7 @@ func (x *LocateTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*LocateTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{24}
+	return file_runtime_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LocateTranscriptResponse) GetPath() string {
@@ -2006,7 +2121,7 @@ type ReadTranscriptRequest struct {
 
 func (x *ReadTranscriptRequest) Reset() {
 	*x = ReadTranscriptRequest{}
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2133,7 @@ func (x *ReadTranscriptRequest) String() string {
 func (*ReadTranscriptRequest) ProtoMessage() {}
 
 func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[25]
+	mi := &file_runtime_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2146,7 @@ func (x *ReadTranscriptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptRequest.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{25}
+	return file_runtime_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadTranscriptRequest) GetContext() *Context {
@@ -2070,7 +2185,7 @@ type ReadTranscriptResponse struct {
 
 func (x *ReadTranscriptResponse) Reset() {
 	*x = ReadTranscriptResponse{}
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2197,7 @@ func (x *ReadTranscriptResponse) String() string {
 func (*ReadTranscriptResponse) ProtoMessage() {}
 
 func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[26]
+	mi := &file_runtime_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2210,7 @@ func (x *ReadTranscriptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadTranscriptResponse.ProtoReflect.Descriptor instead.
 func (*ReadTranscriptResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{26}
+	return file_runtime_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadTranscriptResponse) GetRole() string {
@@ -2144,7 +2259,7 @@ type RedirectRequest struct {
 
 func (x *RedirectRequest) Reset() {
 	*x = RedirectRequest{}
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2271,7 @@ func (x *RedirectRequest) String() string {
 func (*RedirectRequest) ProtoMessage() {}
 
 func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[27]
+	mi := &file_runtime_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2284,7 @@ func (x *RedirectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectRequest.ProtoReflect.Descriptor instead.
 func (*RedirectRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{27}
+	return file_runtime_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RedirectRequest) GetContext() *Context {
@@ -2222,7 +2337,7 @@ type RedirectResponse struct {
 
 func (x *RedirectResponse) Reset() {
 	*x = RedirectResponse{}
-	mi := &file_runtime_proto_msgTypes[28]
+	mi := &file_runtime_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2349,7 @@ func (x *RedirectResponse) String() string {
 func (*RedirectResponse) ProtoMessage() {}
 
 func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[28]
+	mi := &file_runtime_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2362,7 @@ func (x *RedirectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedirectResponse.ProtoReflect.Descriptor instead.
 func (*RedirectResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{28}
+	return file_runtime_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RedirectResponse) GetEnv() map[string]string {
@@ -2290,7 +2405,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_runtime_proto_msgTypes[29]
+	mi := &file_runtime_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2417,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[29]
+	mi := &file_runtime_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2430,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{29}
+	return file_runtime_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Answer) GetText() string {
@@ -2357,7 +2472,7 @@ type SandboxNeedsRequest struct {
 
 func (x *SandboxNeedsRequest) Reset() {
 	*x = SandboxNeedsRequest{}
-	mi := &file_runtime_proto_msgTypes[30]
+	mi := &file_runtime_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2484,7 @@ func (x *SandboxNeedsRequest) String() string {
 func (*SandboxNeedsRequest) ProtoMessage() {}
 
 func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[30]
+	mi := &file_runtime_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2497,7 @@ func (x *SandboxNeedsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsRequest.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsRequest) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{30}
+	return file_runtime_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SandboxNeedsRequest) GetContext() *Context {
@@ -2455,7 +2570,7 @@ type SandboxNeedsResponse struct {
 
 func (x *SandboxNeedsResponse) Reset() {
 	*x = SandboxNeedsResponse{}
-	mi := &file_runtime_proto_msgTypes[31]
+	mi := &file_runtime_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2467,7 +2582,7 @@ func (x *SandboxNeedsResponse) String() string {
 func (*SandboxNeedsResponse) ProtoMessage() {}
 
 func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[31]
+	mi := &file_runtime_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2480,7 +2595,7 @@ func (x *SandboxNeedsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxNeedsResponse.ProtoReflect.Descriptor instead.
 func (*SandboxNeedsResponse) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{31}
+	return file_runtime_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SandboxNeedsResponse) GetRead() []string {
@@ -2594,7 +2709,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_runtime_proto_msgTypes[32]
+	mi := &file_runtime_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2606,7 +2721,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[32]
+	mi := &file_runtime_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2619,7 +2734,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{32}
+	return file_runtime_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Key) GetValue() string {
@@ -2651,7 +2766,7 @@ type Login struct {
 
 func (x *Login) Reset() {
 	*x = Login{}
-	mi := &file_runtime_proto_msgTypes[33]
+	mi := &file_runtime_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2663,7 +2778,7 @@ func (x *Login) String() string {
 func (*Login) ProtoMessage() {}
 
 func (x *Login) ProtoReflect() protoreflect.Message {
-	mi := &file_runtime_proto_msgTypes[33]
+	mi := &file_runtime_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2676,7 +2791,7 @@ func (x *Login) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Login.ProtoReflect.Descriptor instead.
 func (*Login) Descriptor() ([]byte, []int) {
-	return file_runtime_proto_rawDescGZIP(), []int{33}
+	return file_runtime_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Login) GetFile() string {
@@ -2793,7 +2908,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\":\n" +
 	"\x0eAllowedCommand\x12\x14\n" +
 	"\x05words\x18\x01 \x03(\tR\x05words\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"\xa6\x03\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xc2\x03\n" +
 	"\x11BuildArgsResponse\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\fR\x05stdin\x12F\n" +
@@ -2802,14 +2917,24 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05files\x18\x05 \x03(\v2,.apx.runtime.v1.BuildArgsResponse.FilesEntryR\x05files\x12\x14\n" +
 	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1a\n" +
 	"\bwarnings\x18\a \x03(\tR\bwarnings\x12\x17\n" +
-	"\atwo_way\x18\b \x01(\bR\x06twoWay\x1a9\n" +
+	"\atwo_way\x18\b \x01(\bR\x06twoWay\x12\x1a\n" +
+	"\blauncher\x18\t \x03(\tR\blauncher\x1a9\n" +
 	"\vSetEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd2\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x84\x01\n" +
+	"\x10PreflightRequest\x121\n" +
+	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x1e\n" +
+	"\n" +
+	"permission\x18\x02 \x01(\tR\n" +
+	"permission\x12\x1d\n" +
+	"\n" +
+	"extra_args\x18\x03 \x03(\tR\textraArgs\"F\n" +
+	"\x11PreflightResponse\x121\n" +
+	"\afailure\x18\x01 \x01(\v2\x17.apx.runtime.v1.FailureR\afailure\"\xd2\x01\n" +
 	"\x12ParseResultRequest\x121\n" +
 	"\acontext\x18\x01 \x01(\v2\x17.apx.runtime.v1.ContextR\acontext\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x10\n" +
@@ -2971,7 +3096,7 @@ const file_runtime_proto_rawDesc = "" +
 	"\x05Login\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x16\n" +
 	"\x06fields\x18\x02 \x03(\tR\x06fields\x12#\n" +
-	"\rrenewal_hosts\x18\x03 \x03(\tR\frenewalHosts2\xdf\x06\n" +
+	"\rrenewal_hosts\x18\x03 \x03(\tR\frenewalHosts2\xb1\a\n" +
 	"\aRuntime\x12M\n" +
 	"\bDescribe\x12\x1f.apx.runtime.v1.DescribeRequest\x1a .apx.runtime.v1.DescribeResponse\x12G\n" +
 	"\x06Detect\x12\x1d.apx.runtime.v1.DetectRequest\x1a\x1e.apx.runtime.v1.DetectResponse\x12P\n" +
@@ -2982,7 +3107,8 @@ const file_runtime_proto_rawDesc = "" +
 	"\x0eReadTranscript\x12%.apx.runtime.v1.ReadTranscriptRequest\x1a&.apx.runtime.v1.ReadTranscriptResponse0\x01\x12M\n" +
 	"\bRedirect\x12\x1f.apx.runtime.v1.RedirectRequest\x1a .apx.runtime.v1.RedirectResponse\x12Y\n" +
 	"\fSandboxNeeds\x12#.apx.runtime.v1.SandboxNeedsRequest\x1a$.apx.runtime.v1.SandboxNeedsResponse\x12Q\n" +
-	"\bConverse\x12\x1f.apx.runtime.v1.ConverseRequest\x1a .apx.runtime.v1.ConverseResponse(\x010\x01B+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
+	"\bConverse\x12\x1f.apx.runtime.v1.ConverseRequest\x1a .apx.runtime.v1.ConverseResponse(\x010\x01\x12P\n" +
+	"\tPreflight\x12 .apx.runtime.v1.PreflightRequest\x1a!.apx.runtime.v1.PreflightResponseB+Z)github.com/apx-runtimes/apx/internal/wireb\x06proto3"
 
 var (
 	file_runtime_proto_rawDescOnce sync.Once
@@ -2996,7 +3122,7 @@ func file_runtime_proto_rawDescGZIP() []byte {
 	return file_runtime_proto_rawDescData
 }
 
-var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_runtime_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_runtime_proto_goTypes = []any{
 	(*Context)(nil),                  // 0: apx.runtime.v1.Context
 	(*DescribeRequest)(nil),          // 1: apx.runtime.v1.DescribeRequest
@@ -3009,43 +3135,45 @@ var file_runtime_proto_goTypes = []any{
 	(*MCPServer)(nil),                // 8: apx.runtime.v1.MCPServer
 	(*AllowedCommand)(nil),           // 9: apx.runtime.v1.AllowedCommand
 	(*BuildArgsResponse)(nil),        // 10: apx.runtime.v1.BuildArgsResponse
-	(*ParseResultRequest)(nil),       // 11: apx.runtime.v1.ParseResultRequest
-	(*Failure)(nil),                  // 12: apx.runtime.v1.Failure
-	(*ParseResultResponse)(nil),      // 13: apx.runtime.v1.ParseResultResponse
-	(*EventsRequest)(nil),            // 14: apx.runtime.v1.EventsRequest
-	(*ToolCall)(nil),                 // 15: apx.runtime.v1.ToolCall
-	(*ToolOutcome)(nil),              // 16: apx.runtime.v1.ToolOutcome
-	(*Event)(nil),                    // 17: apx.runtime.v1.Event
-	(*EventsResponse)(nil),           // 18: apx.runtime.v1.EventsResponse
-	(*ConverseRequest)(nil),          // 19: apx.runtime.v1.ConverseRequest
-	(*Verdict)(nil),                  // 20: apx.runtime.v1.Verdict
-	(*ConverseResponse)(nil),         // 21: apx.runtime.v1.ConverseResponse
-	(*Question)(nil),                 // 22: apx.runtime.v1.Question
-	(*LocateTranscriptRequest)(nil),  // 23: apx.runtime.v1.LocateTranscriptRequest
-	(*LocateTranscriptResponse)(nil), // 24: apx.runtime.v1.LocateTranscriptResponse
-	(*ReadTranscriptRequest)(nil),    // 25: apx.runtime.v1.ReadTranscriptRequest
-	(*ReadTranscriptResponse)(nil),   // 26: apx.runtime.v1.ReadTranscriptResponse
-	(*RedirectRequest)(nil),          // 27: apx.runtime.v1.RedirectRequest
-	(*RedirectResponse)(nil),         // 28: apx.runtime.v1.RedirectResponse
-	(*Answer)(nil),                   // 29: apx.runtime.v1.Answer
-	(*SandboxNeedsRequest)(nil),      // 30: apx.runtime.v1.SandboxNeedsRequest
-	(*SandboxNeedsResponse)(nil),     // 31: apx.runtime.v1.SandboxNeedsResponse
-	(*Key)(nil),                      // 32: apx.runtime.v1.Key
-	(*Login)(nil),                    // 33: apx.runtime.v1.Login
-	nil,                              // 34: apx.runtime.v1.Context.EnvEntry
-	nil,                              // 35: apx.runtime.v1.MCPServer.EnvEntry
-	nil,                              // 36: apx.runtime.v1.MCPServer.HeadersEntry
-	nil,                              // 37: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	nil,                              // 38: apx.runtime.v1.BuildArgsResponse.FilesEntry
-	nil,                              // 39: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	nil,                              // 40: apx.runtime.v1.RedirectResponse.EnvEntry
-	nil,                              // 41: apx.runtime.v1.RedirectResponse.FilesEntry
-	nil,                              // 42: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	nil,                              // 43: apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
-	nil,                              // 44: apx.runtime.v1.SandboxNeedsResponse.FilesEntry
+	(*PreflightRequest)(nil),         // 11: apx.runtime.v1.PreflightRequest
+	(*PreflightResponse)(nil),        // 12: apx.runtime.v1.PreflightResponse
+	(*ParseResultRequest)(nil),       // 13: apx.runtime.v1.ParseResultRequest
+	(*Failure)(nil),                  // 14: apx.runtime.v1.Failure
+	(*ParseResultResponse)(nil),      // 15: apx.runtime.v1.ParseResultResponse
+	(*EventsRequest)(nil),            // 16: apx.runtime.v1.EventsRequest
+	(*ToolCall)(nil),                 // 17: apx.runtime.v1.ToolCall
+	(*ToolOutcome)(nil),              // 18: apx.runtime.v1.ToolOutcome
+	(*Event)(nil),                    // 19: apx.runtime.v1.Event
+	(*EventsResponse)(nil),           // 20: apx.runtime.v1.EventsResponse
+	(*ConverseRequest)(nil),          // 21: apx.runtime.v1.ConverseRequest
+	(*Verdict)(nil),                  // 22: apx.runtime.v1.Verdict
+	(*ConverseResponse)(nil),         // 23: apx.runtime.v1.ConverseResponse
+	(*Question)(nil),                 // 24: apx.runtime.v1.Question
+	(*LocateTranscriptRequest)(nil),  // 25: apx.runtime.v1.LocateTranscriptRequest
+	(*LocateTranscriptResponse)(nil), // 26: apx.runtime.v1.LocateTranscriptResponse
+	(*ReadTranscriptRequest)(nil),    // 27: apx.runtime.v1.ReadTranscriptRequest
+	(*ReadTranscriptResponse)(nil),   // 28: apx.runtime.v1.ReadTranscriptResponse
+	(*RedirectRequest)(nil),          // 29: apx.runtime.v1.RedirectRequest
+	(*RedirectResponse)(nil),         // 30: apx.runtime.v1.RedirectResponse
+	(*Answer)(nil),                   // 31: apx.runtime.v1.Answer
+	(*SandboxNeedsRequest)(nil),      // 32: apx.runtime.v1.SandboxNeedsRequest
+	(*SandboxNeedsResponse)(nil),     // 33: apx.runtime.v1.SandboxNeedsResponse
+	(*Key)(nil),                      // 34: apx.runtime.v1.Key
+	(*Login)(nil),                    // 35: apx.runtime.v1.Login
+	nil,                              // 36: apx.runtime.v1.Context.EnvEntry
+	nil,                              // 37: apx.runtime.v1.MCPServer.EnvEntry
+	nil,                              // 38: apx.runtime.v1.MCPServer.HeadersEntry
+	nil,                              // 39: apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	nil,                              // 40: apx.runtime.v1.BuildArgsResponse.FilesEntry
+	nil,                              // 41: apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	nil,                              // 42: apx.runtime.v1.RedirectResponse.EnvEntry
+	nil,                              // 43: apx.runtime.v1.RedirectResponse.FilesEntry
+	nil,                              // 44: apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	nil,                              // 45: apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	nil,                              // 46: apx.runtime.v1.SandboxNeedsResponse.FilesEntry
 }
 var file_runtime_proto_depIdxs = []int32{
-	34, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
+	36, // 0: apx.runtime.v1.Context.env:type_name -> apx.runtime.v1.Context.EnvEntry
 	2,  // 1: apx.runtime.v1.DescribeResponse.presets:type_name -> apx.runtime.v1.DescribeResponse
 	0,  // 2: apx.runtime.v1.DetectRequest.context:type_name -> apx.runtime.v1.Context
 	0,  // 3: apx.runtime.v1.BuildArgsRequest.context:type_name -> apx.runtime.v1.Context
@@ -3053,60 +3181,64 @@ var file_runtime_proto_depIdxs = []int32{
 	7,  // 5: apx.runtime.v1.Options.images:type_name -> apx.runtime.v1.Image
 	8,  // 6: apx.runtime.v1.Options.mcp_servers:type_name -> apx.runtime.v1.MCPServer
 	9,  // 7: apx.runtime.v1.Options.allow:type_name -> apx.runtime.v1.AllowedCommand
-	35, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
-	36, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
-	37, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
-	38, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
-	0,  // 12: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
-	12, // 13: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
-	0,  // 14: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 15: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 16: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	17, // 17: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
-	5,  // 18: apx.runtime.v1.ConverseRequest.start:type_name -> apx.runtime.v1.BuildArgsRequest
-	20, // 19: apx.runtime.v1.ConverseRequest.answer:type_name -> apx.runtime.v1.Verdict
-	17, // 20: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
-	22, // 21: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
-	0,  // 22: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	39, // 23: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
-	0,  // 24: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
-	15, // 25: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
-	16, // 26: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
-	0,  // 27: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
-	40, // 28: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
-	41, // 29: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
-	29, // 30: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
-	0,  // 31: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
-	42, // 32: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
-	32, // 33: apx.runtime.v1.SandboxNeedsResponse.keys:type_name -> apx.runtime.v1.Key
-	43, // 34: apx.runtime.v1.SandboxNeedsResponse.set_env:type_name -> apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
-	44, // 35: apx.runtime.v1.SandboxNeedsResponse.files:type_name -> apx.runtime.v1.SandboxNeedsResponse.FilesEntry
-	33, // 36: apx.runtime.v1.SandboxNeedsResponse.logins:type_name -> apx.runtime.v1.Login
-	1,  // 37: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
-	3,  // 38: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
-	5,  // 39: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
-	11, // 40: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
-	14, // 41: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
-	23, // 42: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
-	25, // 43: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
-	27, // 44: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
-	30, // 45: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
-	19, // 46: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
-	2,  // 47: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
-	4,  // 48: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
-	10, // 49: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
-	13, // 50: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
-	18, // 51: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
-	24, // 52: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
-	26, // 53: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
-	28, // 54: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
-	31, // 55: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
-	21, // 56: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
-	47, // [47:57] is the sub-list for method output_type
-	37, // [37:47] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	37, // 8: apx.runtime.v1.MCPServer.env:type_name -> apx.runtime.v1.MCPServer.EnvEntry
+	38, // 9: apx.runtime.v1.MCPServer.headers:type_name -> apx.runtime.v1.MCPServer.HeadersEntry
+	39, // 10: apx.runtime.v1.BuildArgsResponse.set_env:type_name -> apx.runtime.v1.BuildArgsResponse.SetEnvEntry
+	40, // 11: apx.runtime.v1.BuildArgsResponse.files:type_name -> apx.runtime.v1.BuildArgsResponse.FilesEntry
+	0,  // 12: apx.runtime.v1.PreflightRequest.context:type_name -> apx.runtime.v1.Context
+	14, // 13: apx.runtime.v1.PreflightResponse.failure:type_name -> apx.runtime.v1.Failure
+	0,  // 14: apx.runtime.v1.ParseResultRequest.context:type_name -> apx.runtime.v1.Context
+	14, // 15: apx.runtime.v1.ParseResultResponse.failure:type_name -> apx.runtime.v1.Failure
+	0,  // 16: apx.runtime.v1.EventsRequest.context:type_name -> apx.runtime.v1.Context
+	17, // 17: apx.runtime.v1.Event.tool:type_name -> apx.runtime.v1.ToolCall
+	18, // 18: apx.runtime.v1.Event.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	19, // 19: apx.runtime.v1.EventsResponse.events:type_name -> apx.runtime.v1.Event
+	5,  // 20: apx.runtime.v1.ConverseRequest.start:type_name -> apx.runtime.v1.BuildArgsRequest
+	22, // 21: apx.runtime.v1.ConverseRequest.answer:type_name -> apx.runtime.v1.Verdict
+	19, // 22: apx.runtime.v1.ConverseResponse.events:type_name -> apx.runtime.v1.Event
+	24, // 23: apx.runtime.v1.ConverseResponse.questions:type_name -> apx.runtime.v1.Question
+	0,  // 24: apx.runtime.v1.LocateTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	41, // 25: apx.runtime.v1.LocateTranscriptResponse.set_env:type_name -> apx.runtime.v1.LocateTranscriptResponse.SetEnvEntry
+	0,  // 26: apx.runtime.v1.ReadTranscriptRequest.context:type_name -> apx.runtime.v1.Context
+	17, // 27: apx.runtime.v1.ReadTranscriptResponse.tool:type_name -> apx.runtime.v1.ToolCall
+	18, // 28: apx.runtime.v1.ReadTranscriptResponse.outcome:type_name -> apx.runtime.v1.ToolOutcome
+	0,  // 29: apx.runtime.v1.RedirectRequest.context:type_name -> apx.runtime.v1.Context
+	42, // 30: apx.runtime.v1.RedirectResponse.env:type_name -> apx.runtime.v1.RedirectResponse.EnvEntry
+	43, // 31: apx.runtime.v1.RedirectResponse.files:type_name -> apx.runtime.v1.RedirectResponse.FilesEntry
+	31, // 32: apx.runtime.v1.RedirectResponse.writes:type_name -> apx.runtime.v1.Answer
+	0,  // 33: apx.runtime.v1.SandboxNeedsRequest.context:type_name -> apx.runtime.v1.Context
+	44, // 34: apx.runtime.v1.SandboxNeedsResponse.seeds:type_name -> apx.runtime.v1.SandboxNeedsResponse.SeedsEntry
+	34, // 35: apx.runtime.v1.SandboxNeedsResponse.keys:type_name -> apx.runtime.v1.Key
+	45, // 36: apx.runtime.v1.SandboxNeedsResponse.set_env:type_name -> apx.runtime.v1.SandboxNeedsResponse.SetEnvEntry
+	46, // 37: apx.runtime.v1.SandboxNeedsResponse.files:type_name -> apx.runtime.v1.SandboxNeedsResponse.FilesEntry
+	35, // 38: apx.runtime.v1.SandboxNeedsResponse.logins:type_name -> apx.runtime.v1.Login
+	1,  // 39: apx.runtime.v1.Runtime.Describe:input_type -> apx.runtime.v1.DescribeRequest
+	3,  // 40: apx.runtime.v1.Runtime.Detect:input_type -> apx.runtime.v1.DetectRequest
+	5,  // 41: apx.runtime.v1.Runtime.BuildArgs:input_type -> apx.runtime.v1.BuildArgsRequest
+	13, // 42: apx.runtime.v1.Runtime.ParseResult:input_type -> apx.runtime.v1.ParseResultRequest
+	16, // 43: apx.runtime.v1.Runtime.Events:input_type -> apx.runtime.v1.EventsRequest
+	25, // 44: apx.runtime.v1.Runtime.LocateTranscript:input_type -> apx.runtime.v1.LocateTranscriptRequest
+	27, // 45: apx.runtime.v1.Runtime.ReadTranscript:input_type -> apx.runtime.v1.ReadTranscriptRequest
+	29, // 46: apx.runtime.v1.Runtime.Redirect:input_type -> apx.runtime.v1.RedirectRequest
+	32, // 47: apx.runtime.v1.Runtime.SandboxNeeds:input_type -> apx.runtime.v1.SandboxNeedsRequest
+	21, // 48: apx.runtime.v1.Runtime.Converse:input_type -> apx.runtime.v1.ConverseRequest
+	11, // 49: apx.runtime.v1.Runtime.Preflight:input_type -> apx.runtime.v1.PreflightRequest
+	2,  // 50: apx.runtime.v1.Runtime.Describe:output_type -> apx.runtime.v1.DescribeResponse
+	4,  // 51: apx.runtime.v1.Runtime.Detect:output_type -> apx.runtime.v1.DetectResponse
+	10, // 52: apx.runtime.v1.Runtime.BuildArgs:output_type -> apx.runtime.v1.BuildArgsResponse
+	15, // 53: apx.runtime.v1.Runtime.ParseResult:output_type -> apx.runtime.v1.ParseResultResponse
+	20, // 54: apx.runtime.v1.Runtime.Events:output_type -> apx.runtime.v1.EventsResponse
+	26, // 55: apx.runtime.v1.Runtime.LocateTranscript:output_type -> apx.runtime.v1.LocateTranscriptResponse
+	28, // 56: apx.runtime.v1.Runtime.ReadTranscript:output_type -> apx.runtime.v1.ReadTranscriptResponse
+	30, // 57: apx.runtime.v1.Runtime.Redirect:output_type -> apx.runtime.v1.RedirectResponse
+	33, // 58: apx.runtime.v1.Runtime.SandboxNeeds:output_type -> apx.runtime.v1.SandboxNeedsResponse
+	23, // 59: apx.runtime.v1.Runtime.Converse:output_type -> apx.runtime.v1.ConverseResponse
+	12, // 60: apx.runtime.v1.Runtime.Preflight:output_type -> apx.runtime.v1.PreflightResponse
+	50, // [50:61] is the sub-list for method output_type
+	39, // [39:50] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_runtime_proto_init() }
@@ -3114,14 +3246,14 @@ func file_runtime_proto_init() {
 	if File_runtime_proto != nil {
 		return
 	}
-	file_runtime_proto_msgTypes[13].OneofWrappers = []any{}
+	file_runtime_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runtime_proto_rawDesc), len(file_runtime_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -34,6 +34,7 @@ const (
 	Runtime_Redirect_FullMethodName         = "/apx.runtime.v1.Runtime/Redirect"
 	Runtime_SandboxNeeds_FullMethodName     = "/apx.runtime.v1.Runtime/SandboxNeeds"
 	Runtime_Converse_FullMethodName         = "/apx.runtime.v1.Runtime/Converse"
+	Runtime_Preflight_FullMethodName        = "/apx.runtime.v1.Runtime/Preflight"
 )
 
 // RuntimeClient is the client API for Runtime service.
@@ -59,6 +60,8 @@ type RuntimeClient interface {
 	SandboxNeeds(ctx context.Context, in *SandboxNeedsRequest, opts ...grpc.CallOption) (*SandboxNeedsResponse, error)
 	// Needs the capability "two_way". It takes the place of Events in a run whose command asks for it.
 	Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error)
+	// Needs the capability "preflight".
+	Preflight(ctx context.Context, in *PreflightRequest, opts ...grpc.CallOption) (*PreflightResponse, error)
 }
 
 type runtimeClient struct {
@@ -184,6 +187,16 @@ func (c *runtimeClient) Converse(ctx context.Context, opts ...grpc.CallOption) (
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runtime_ConverseClient = grpc.BidiStreamingClient[ConverseRequest, ConverseResponse]
 
+func (c *runtimeClient) Preflight(ctx context.Context, in *PreflightRequest, opts ...grpc.CallOption) (*PreflightResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreflightResponse)
+	err := c.cc.Invoke(ctx, Runtime_Preflight_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RuntimeServer is the server API for Runtime service.
 // All implementations must embed UnimplementedRuntimeServer
 // for forward compatibility.
@@ -207,6 +220,8 @@ type RuntimeServer interface {
 	SandboxNeeds(context.Context, *SandboxNeedsRequest) (*SandboxNeedsResponse, error)
 	// Needs the capability "two_way". It takes the place of Events in a run whose command asks for it.
 	Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error
+	// Needs the capability "preflight".
+	Preflight(context.Context, *PreflightRequest) (*PreflightResponse, error)
 	mustEmbedUnimplementedRuntimeServer()
 }
 
@@ -246,6 +261,9 @@ func (UnimplementedRuntimeServer) SandboxNeeds(context.Context, *SandboxNeedsReq
 }
 func (UnimplementedRuntimeServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Converse not implemented")
+}
+func (UnimplementedRuntimeServer) Preflight(context.Context, *PreflightRequest) (*PreflightResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Preflight not implemented")
 }
 func (UnimplementedRuntimeServer) mustEmbedUnimplementedRuntimeServer() {}
 func (UnimplementedRuntimeServer) testEmbeddedByValue()                 {}
@@ -419,6 +437,24 @@ func _Runtime_Converse_Handler(srv interface{}, stream grpc.ServerStream) error 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runtime_ConverseServer = grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]
 
+func _Runtime_Preflight_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreflightRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RuntimeServer).Preflight(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Runtime_Preflight_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RuntimeServer).Preflight(ctx, req.(*PreflightRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Runtime_ServiceDesc is the grpc.ServiceDesc for Runtime service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -453,6 +489,10 @@ var Runtime_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SandboxNeeds",
 			Handler:    _Runtime_SandboxNeeds_Handler,
+		},
+		{
+			MethodName: "Preflight",
+			Handler:    _Runtime_Preflight_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

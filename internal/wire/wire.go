@@ -25,6 +25,7 @@ const (
 	HasNeeds      = "sandbox"
 	HasKeys       = "keys"
 	CanConverse   = "two_way"
+	HasPreflight  = "preflight"
 	IsLiteral     = "literal_prompt"
 )
 
