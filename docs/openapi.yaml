@@ -60,6 +60,7 @@ paths:
                     version: {type: string}
                     reason: {type: string}
                     install_hint: {type: string}
+                    obstacle: {type: string}
         default: {$ref: "#/components/responses/Error"}
   /api/plugins:
     get:

@@ -84,6 +84,11 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	return claim.Unwritable(in.Folders, plan.writePluginFiles(in.Spec.Options))
 }
 
+// CommandLine is the program to start, and its arguments.
+func (p *Plan) CommandLine() []string {
+	return slices.Concat(p.Command.Launcher, []string{p.Plugin.Setting.Binary}, p.Command.Args)
+}
+
 // allowCheck lets a run at edit try the check's own commands, which apx runs anyway. The user has not asked for that,
 // so the command stays as it is if the plugin refuses, and keeps the warnings that it had. state is the plugin's before it built that.
 func allowCheck(ctx context.Context, plan *Plan, in Input, state []byte) {

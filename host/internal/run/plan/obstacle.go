@@ -23,13 +23,25 @@ func (p Planner) obstacleTo(ctx context.Context, plan *Plan) *sdk.Failure {
 	binary := plan.Plugin.Setting.Binary
 	interpreter := interpreterOf(binary)
 	if interpreter == "" || canRun(interpreter, plan.Env["PATH"]) {
-		return nil
+		return preflight(ctx, plan)
 	}
 	return &sdk.Failure{
 		Kind:    sdk.KindNotInstalled,
 		Message: fmt.Sprintf("%s needs %s, which is not installed, or not on PATH", binary, interpreter),
 		Hint:    fmt.Sprintf("install it, or give this runtime a PATH that has it, under env in %s", home.Abbreviate(p.Store.Home.SettingsPath())),
 	}
+}
+
+func preflight(ctx context.Context, plan *Plan) *sdk.Failure {
+	if plan.Request.Mode == sdk.ModeInteractive {
+		return nil
+	}
+	request := sdk.PreflightRequest{Permission: plan.Request.Permission, ExtraArgs: plan.Request.ExtraArgs}
+	failure, err := plan.Plugin.Preflight(ctx, plan.Plugin.Setting, request)
+	if err != nil && ctx.Err() == nil {
+		return adapter.Failure(err)
+	}
+	return failure
 }
 
 func (p Planner) notInstalled(ctx context.Context, plugin *adapter.Adapter) *sdk.Failure {

@@ -85,7 +85,6 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 		Cwd:            plan.Record.Cwd,
 		Permission:     plan.Record.Permission,
 		TimeoutSeconds: plan.Journal.Timeout.Seconds(),
-		Command:        []string{plan.Plugin.Setting.Binary},
 		Env:            map[string]string{},
 		Unset:          append([]string{}, plan.Command.UnsetEnv...),
 		Stdin:          show(string(plan.Command.Stdin)),
@@ -102,7 +101,7 @@ func previewOf(plan *Plan, show func(string) string) Preview {
 	if plan.Obstacle != nil {
 		preview.Warnings = append(preview.Warnings, plan.Obstacle.Message)
 	}
-	for _, arg := range plan.Command.Args {
+	for _, arg := range plan.CommandLine() {
 		preview.Command = append(preview.Command, show(arg))
 	}
 	for name, value := range plan.Env {
@@ -128,9 +127,10 @@ func (p Planner) Interact(ctx context.Context, spec run.Spec, attach func(execut
 			return fault.Missing.Errorf("%s; %s", plan.Obstacle.Message, plan.Obstacle.Hint)
 		}
 		plan.Plugin.Close()
+		words := plan.CommandLine()
 		return attach(executor.Command{
-			Path:       plan.Plugin.Setting.Binary,
-			Args:       plan.Command.Args,
+			Path:       words[0],
+			Args:       words[1:],
 			Dir:        plan.Record.Cwd,
 			Env:        probe.Environ(plan.Env),
 			OnTerminal: true,

@@ -145,9 +145,10 @@ func (c *chain) startCLI(ctx context.Context, a *attempt) {
 		a.Record.Commit = before.commit
 		a.Journal.Commit = before.commit
 	}
+	words := a.Plan.CommandLine()
 	cli, err := a.spawnCLI(ctx, executor.Command{
-		Path:   a.Plan.Plugin.Setting.Binary,
-		Args:   a.Plan.Command.Args,
+		Path:   words[0],
+		Args:   words[1:],
 		Dir:    a.Record.Cwd,
 		Env:    probe.Environ(a.Plan.Env),
 		Stdin:  stdio.stdin,
