@@ -65,7 +65,10 @@ func sumUp(a *app, findings []doctor.Finding) error {
 		count[f.Status]++
 	}
 	a.say("# %d passed | %d failed | %d could not be checked", count[doctor.Passed], count[doctor.Failed], count[doctor.Skipped])
-	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Failed && f.Check != doctor.Installed }) {
+	blamesVersion := func(f doctor.Finding) bool {
+		return f.Status == doctor.Failed && f.Check != doctor.Installed && f.Check != doctor.Machine
+	}
+	if slices.ContainsFunc(findings, blamesVersion) {
 		a.say("apx: next: go back to a version of that CLI that passes, or upgrade its plugin")
 	}
 	if count[doctor.Failed] > 0 {

@@ -46,9 +46,12 @@ func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalo
 		if i == 0 || p.Category != probes[i-1].Category {
 			a.printf("%s%s:", strings.Repeat("\n", min(i, 1)), strings.ToUpper(p.Category))
 		}
-		if p.Installed {
+		switch {
+		case p.Obstacle != "":
+			a.printf("! %-14s %-14s %s (%s)", p.ID, p.Binary, p.Version, p.Obstacle)
+		case p.Installed:
 			a.printf("✓ %-14s %-14s %s", p.ID, p.Binary, p.Version)
-		} else {
+		default:
 			a.printf("· %-14s %-14s (%s)", p.ID, p.Binary, strings.Join(strings.Fields(p.Reason), " "))
 		}
 	}

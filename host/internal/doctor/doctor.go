@@ -34,6 +34,9 @@ type Finding struct {
 // Installed is the first check of every runtime. Unless it passes there are no others.
 const Installed = "installed"
 
+// Machine is the second check, for a runtime whose plugin has a preflight. Unless it passes there are no others.
+const Machine = "machine"
+
 // skip is the error of a check that could not be made.
 type skip string
 
@@ -59,6 +62,13 @@ func Examine(ctx context.Context, catalog *plugin.Catalog, name string, required
 	note(Installed, err)
 	if err != nil {
 		return
+	}
+	if runtime.Info.Preflight {
+		err := checkMachine(ctx, runtime)
+		note(Machine, err)
+		if err != nil {
+			return
+		}
 	}
 	e, err := newExamination(ctx, runtime)
 	if err != nil {
@@ -104,4 +114,12 @@ func detect(ctx context.Context, runtime *plugin.Runtime, required bool) (versio
 		return "", errors.New(reason)
 	}
 	return "", skip(reason)
+}
+
+func checkMachine(ctx context.Context, runtime *plugin.Runtime) error {
+	obstacle, err := runtime.Obstacle(ctx)
+	if obstacle != "" {
+		return errors.New(obstacle)
+	}
+	return err
 }

@@ -23,6 +23,8 @@ type Probe struct {
 	Version     string `json:"version,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	InstallHint string `json:"install_hint,omitempty"`
+	// Obstacle is what keeps an installed CLI from working at some level on this machine, with the cure.
+	Obstacle string `json:"obstacle,omitempty"`
 	// Pin is as in Listed, for the binary that this runtime uses. A variant's may differ from its plugin's.
 	Pin           string `json:"pin,omitempty"`
 	PluginVersion string `json:"plugin_version,omitempty"`
@@ -109,6 +111,9 @@ func (r *Runtime) probe(ctx context.Context, p *Probe, refresh bool) error {
 	}
 	p.Binary = cmp.Or(r.Settings.Binary, r.Info.Binary)
 	p.Installed, p.Path, p.Version, p.Reason, p.InstallHint = found.Found, found.Path, found.Version, found.Reason, found.InstallHint
+	if p.Installed { // This is never cached, because the machine changes while the CLI does not.
+		p.Obstacle, err = r.Obstacle(ctx)
+	}
 	return err
 }
 
