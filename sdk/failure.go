@@ -53,9 +53,17 @@ var (
 	statusInText = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)\b(?:status|error|code|http)\W{1,4}([45]\d\d)\b`)
 	})
+	// spentAllowance is how services say that a plan, a balance or a cap on spending is used up. They send that with any status.
+	spentAllowance = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)out of (extra usage|usage|credits|funds)|draws? from (your )?extra usage|credit.balance|` +
+			`insufficient.(account.)?(balance|credit|funds|quota)|(credits?|balance).(\w+ ){0,2}(exhausted|depleted)|` +
+			`(more|no usable|all available) credits|spend(ing)?.(limit|cap)|billing.hard.limit|budget has been exceeded|payment required|` +
+			`arrearage|api usage limits|(hit|reached) your (\w+ )?(usage|session|daily|weekly|monthly) limit|(hit|reached) your limit|` +
+			`(hour|daily|weekly|monthly|usage) limit reached`)
+	})
 	kindsInText = sync.OnceValue(func() []kindPattern {
 		return []kindPattern{
-			{KindRateLimit, regexp.MustCompile(`(?i)rate.?limit|usage limit|quota|too many requests|resource.exhausted|credit balance`)},
+			{KindRateLimit, regexp.MustCompile(`(?i)rate.?limit|usage limit|quota|too many requests|resource.exhausted`)},
 			{KindAuth, regexp.MustCompile(`(?i)unauthori[sz]ed|authenticat|not logged in|api.?key|\bauth (method|type)\b`)},
 			{KindUnavailable, regexp.MustCompile(`(?i)overloaded|high demand|unavailable|internal.?server|connection.?(error|refused|reset|failed)|` +
 				`(unable to|cannot) connect|fetch failed|error sending request|stream disconnected|ECONN|ENOTFOUND|EAI_AGAIN|timed out`)},
@@ -64,16 +72,31 @@ var (
 	})
 )
 
+// Refine returns the kind that a CLI's own code or class gives an error, unless the message tells of a spent allowance.
+// CLIs file that under the HTTP status that came with it, as a bad request or a bad key.
+func Refine(kind FailureKind, message string) FailureKind {
+	byStatus := kind == KindInvalidRequest || kind == KindAuth || kind == KindUnavailable
+	if byStatus && spentAllowance().MatchString(message[:min(len(message), maxClassified)]) {
+		return KindRateLimit
+	}
+	return kind
+}
+
+// maxClassified is how much of a message's start is searched.
+const maxClassified = 4096
+
 // Classify gives the kind of a CLI's error from the HTTP status behind it (0 if unknown), else from
 // the usual wording of its message. Pass only error text, never a model's reply.
 func Classify(status int, message string) FailureKind {
-	message = message[:min(len(message), 4096)]
+	message = message[:min(len(message), maxClassified)]
 	if status == 0 {
 		if match := statusInText().FindStringSubmatch(message); match != nil {
 			status, _ = strconv.Atoi(match[1])
 		}
 	}
 	switch {
+	case spentAllowance().MatchString(message):
+		return KindRateLimit
 	case status == http.StatusUnauthorized:
 		return KindAuth
 	case status == http.StatusTooManyRequests || status == http.StatusPaymentRequired:

@@ -75,15 +75,12 @@ func classify(text string) sdk.FailureKind {
 			continue
 		}
 		if !known.vague {
-			return known.kind
+			return sdk.Refine(known.kind, text)
 		}
 		fallback = known.kind
 	}
 	words := strings.ToLower(exceptionName().ReplaceAllString(text, ""))
-	switch {
-	case strings.Contains(words, "insufficient credits"), strings.Contains(words, "insufficient balance"), strings.Contains(words, "more credits"):
-		return sdk.KindRateLimit
-	case strings.Contains(words, "no module named"): // a provider's library, such as boto3
+	if strings.Contains(words, "no module named") { // a provider's library, such as boto3
 		return sdk.KindNotInstalled
 	}
 	if kind := sdk.Classify(0, words); kind != sdk.KindRuntime {

@@ -91,7 +91,7 @@ func (f errorFields) kind(message string) sdk.FailureKind {
 	}
 	known := cmp.Or(terminalReasons[f.TerminalReason], causes[f.Cause], categories[f.Category])
 	if known != "" {
-		return known
+		return sdk.Refine(known, message)
 	}
 	return sdk.Classify(f.Status, message)
 }

@@ -78,7 +78,7 @@ var phrases = []struct {
 func classify(code json.RawMessage, message string) sdk.FailureKind {
 	name, status := decodeCode(code)
 	if kind, known := codes[name]; known {
-		return kind
+		return sdk.Refine(kind, message)
 	}
 	if status != 0 {
 		return sdk.Classify(status, message)

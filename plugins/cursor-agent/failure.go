@@ -77,7 +77,7 @@ func classify(message string) sdk.FailureKind {
 	}
 	match := errorCode().FindStringSubmatch(message)
 	if match != nil && codes[match[1]] != "" {
-		return codes[match[1]]
+		return sdk.Refine(codes[match[1]], message)
 	}
 	kind := sdk.Classify(0, message)
 	retriable := strings.HasPrefix(strings.TrimPrefix(message, "Error: "), "RetriableError: ")

@@ -96,7 +96,7 @@ func (e *lastError) kind() sdk.FailureKind {
 	if kind == sdk.KindRateLimit && e.status >= 500 { // gemini takes a 503 for a quota
 		return sdk.KindUnavailable
 	}
-	return cmp.Or(kind, report.KindOf(e.message, phrases), sdk.Classify(e.status, e.message))
+	return sdk.Refine(cmp.Or(kind, report.KindOf(e.message, phrases), sdk.Classify(e.status, e.message)), e.message)
 }
 
 // resetsAt is when the service said to come back, given when it said so. It is zero if it did not say.

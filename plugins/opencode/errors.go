@@ -75,7 +75,7 @@ func (e cliError) kind() sdk.FailureKind {
 	var body struct{ Error struct{ Code, Type string } }
 	sdk.Line{Text: json.RawMessage(e.Data.ResponseBody)}.JSON(&body)
 	if kind := cmp.Or(kindByName[e.Name], kindByCode[body.Error.Code], kindByCode[body.Error.Type]); kind != "" {
-		return kind
+		return sdk.Refine(kind, e.Data.Message)
 	}
 	if e.Data.StatusCode >= http.StatusBadRequest {
 		return sdk.Classify(e.Data.StatusCode, e.Data.Message)
@@ -88,7 +88,7 @@ func (e cliError) kind() sdk.FailureKind {
 }
 
 func kindOfText(message string) sdk.FailureKind {
-	return cmp.Or(report.KindOf(message, phrases), sdk.Classify(0, message))
+	return sdk.Refine(cmp.Or(report.KindOf(message, phrases), sdk.Classify(0, message)), message)
 }
 
 // resetsAt is when the service said to come back, given when it said so. It is zero if it did not say.
@@ -125,7 +125,7 @@ func (r retry) kind() sdk.FailureKind {
 	if r.Reason == "free_tier_limit" || r.Reason == "account_rate_limit" {
 		return sdk.KindRateLimit
 	}
-	kind := report.KindOf(r.Message, phrases)
+	kind := sdk.Refine(report.KindOf(r.Message, phrases), r.Message)
 	if kind == sdk.KindRateLimit || strings.Contains(r.Message, strconv.Itoa(http.StatusTooManyRequests)) {
 		return sdk.KindRateLimit
 	}

@@ -57,7 +57,7 @@ func classify(message string) sdk.FailureKind {
 	if match := leadingStatus().FindStringSubmatch(message); match != nil {
 		status, _ = strconv.Atoi(match[1]) // three digits
 	}
-	return cmp.Or(report.KindOf(message, phrases), sdk.Classify(status, message))
+	return sdk.Refine(cmp.Or(report.KindOf(message, phrases), sdk.Classify(status, message)), message)
 }
 
 // resetsAt reads when a quota comes back from a message, given when it was printed. A time with no zone is the service's own, so it is left out.
