@@ -12,12 +12,12 @@ import (
 
 const loginHint = "run `cursor-agent login`, or check CURSOR_API_KEY"
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return new(reader).line
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	return (&reader{bounds: readBounds(c)}).line
 }
 
 func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
-	var r reader
+	r := reader{bounds: readBounds(c)}
 	err := report.Replay(o, r.line)
 	if r.errorLine != "" && !r.concluded && (o.End == sdk.EndExit || !r.started) {
 		r.Fail(classify(r.errorLine), r.errorLine)
@@ -28,21 +28,31 @@ func (Runtime) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk
 	if result.Failure != nil && result.Failure.Message == untrusted {
 		result.Failure.Hint = "run `cursor-agent update`, or trust the folder by running cursor-agent in it once"
 	}
+	if r.breach != nil {
+		result.Failure = r.breach
+	}
 	return result, err
 }
 
 // maxErrorText is room for an error and the lines of detail below it.
 const maxErrorText = 4096
 
+// maxCallID bounds the memory that open calls take.
+const maxCallID = 200
+
 type event struct {
 	claudefamily.Event
 	Message  struct{ Content claudefamily.Content }
+	CallID   string                     `json:"call_id"`
 	ToolCall map[string]json.RawMessage `json:"tool_call"`
 	Usage    *struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens int64 }
 }
 
 type reader struct {
 	report.Report
+	bounds bounds
+	// breach is the first call that broke the bounds. Nothing that the CLI says later makes up for it.
+	breach  *sdk.Failure
 	started bool
 	// concluded tells that the CLI has given a verdict, which no line of plain text overrules.
 	concluded bool
@@ -66,20 +76,37 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 			return append(events, report.Text(text)...)
 		}
 	case "tool_call":
-		call, result := toolCall(e.ToolCall)
-		if result.refused() {
-			r.Deny(call)
-		}
-		if e.Subtype == "started" {
-			return append(events, report.Tool(call)...)
-		}
-		if e.Subtype == "completed" {
-			output, outcome := result.read()
-			return append(events, report.ToolResult(call, output, outcome)...)
-		}
+		return append(events, r.tool(e)...)
 	case "result":
 		r.result(e)
 		return append(events, report.Done()...)
+	}
+	return events
+}
+
+func (r *reader) tool(e event) []sdk.Event {
+	call, result := toolCall(e.ToolCall)
+	id := e.CallID[:min(len(e.CallID), maxCallID)]
+	if e.Subtype == "started" {
+		r.StartCall(strings.Clone(id), call)
+		return report.Tool(call)
+	}
+	if e.Subtype != "completed" {
+		return nil
+	}
+	if started := r.EndCall(id, false); call.Detail == "" && started.Name == call.Name { // The end need not repeat the arguments.
+		call = started
+	}
+	if result.refused() {
+		r.Deny(call)
+	}
+	output, outcome := result.read()
+	events := report.ToolResult(call, output, outcome)
+	if r.breach != nil {
+		return events
+	}
+	if r.breach = r.bounds.judge(call, result); r.breach != nil {
+		events = append(events, report.Done()...)
 	}
 	return events
 }

@@ -20,6 +20,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
+		ReadDirs:          true, // A run fails if it is refused a file there.
 		Options:           []sdk.Option{sdk.OptionModel},
 	}
 }
