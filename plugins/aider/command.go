@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/runoption"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
@@ -48,11 +49,12 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		return sdk.Command{Args: append(args, r.ExtraArgs...)}, nil
 	}
 
-	command, err := headless(c, r)
+	config, err := readConfig(c)
 	if err != nil {
 		return sdk.Command{}, err
 	}
-	err = addGuard(&command, c, r, history)
+	command := headless(c, r, config)
+	err = addGuard(&command, c, r, history, config.addresses)
 	if err != nil {
 		return sdk.Command{}, err
 	}
@@ -65,11 +67,7 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 }
 
 // headless is the part of a command that sends one message at one level.
-func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	config, err := readConfig(c)
-	if err != nil {
-		return sdk.Command{}, err
-	}
+func headless(c sdk.Context, r sdk.Request, config config) sdk.Command {
 	args := slices.Concat(headlessFlags, []string{
 		"--message-file", filepath.Join(c.RunDir, messageFile),
 		"--llm-history-file", filepath.Join(c.RunDir, exchangeFile),
@@ -81,7 +79,7 @@ func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	if config.setsBrowser { // only then, since this flag hides the set-env of the user's own settings
 		args = append(args, "--set-env=BROWSER=true")
 	}
-	files, warnings := textFiles(r.ReadDirs)
+	files, warnings := prompt.TextFiles("aider", r.ReadDirs)
 	for _, image := range r.Options.Images {
 		files = append(files, image.Path)
 	}
@@ -99,15 +97,13 @@ func headless(c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	}
 	if r.Permission == sdk.ReadOnly {
 		args = append(args, "--chat-mode", "ask", "--dry-run")
-		// With no git identity, and without the guard, aider writes one to .git/config.
-		env["GIT_CONFIG_PARAMETERS"] = strings.TrimSpace(c.Env["GIT_CONFIG_PARAMETERS"] + " 'user.name=apx' 'user.email=apx@localhost'")
 	}
 	return sdk.Command{
 		Args:     args,
 		SetEnv:   env,
 		Files:    map[string][]byte{messageFile: []byte(strings.ToValidUTF8(r.InlinePrompt(), "\uFFFD"))},
 		Warnings: slices.Concat(config.warnings, warnings),
-	}, nil
+	}
 }
 
 // isRepository wants more than a .git folder, since a sandbox can leave an empty one. In a worktree .git is a file.

@@ -1,6 +1,7 @@
 package aider
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -36,7 +37,11 @@ type config struct {
 	readsByEnv bool
 	// setsBrowser tells that the project's .env names the command with which aider opens a link.
 	setsBrowser bool
-	warnings    []string
+	// addresses are the providers' addresses that the project has chosen.
+	addresses []address
+	// interpolates is a project's .env file that can copy any of the user's variables into another, if there is one.
+	interpolates string
+	warnings     []string
 }
 
 func readConfig(c sdk.Context) (config, error) {
@@ -48,6 +53,9 @@ func readConfig(c sdk.Context) (config, error) {
 			return config{}, err
 		}
 		err = found.addEnv(c, filepath.Join(folder, ".env"), folder == home)
+		if err == nil && folder != home {
+			err = found.addModelSettings(c, filepath.Join(folder, modelSettings))
+		}
 		if err != nil {
 			return config{}, err
 		}
@@ -59,11 +67,14 @@ func readConfig(c sdk.Context) (config, error) {
 		found.read = []string{value}
 		_ = yaml.Unmarshal([]byte(value), &found.read) // it is either a list or one name
 	}
-	if filepath.IsAbs(found.envFile) {
-		err := found.addEnv(c, found.envFile, true)
-		return found, err
+	envFile, own := found.envFile, filepath.IsAbs(found.envFile)
+	if !own {
+		envFile = filepath.Join(c.Dir, envFile)
 	}
-	err := found.addEnv(c, filepath.Join(c.Dir, found.envFile), false)
+	err := found.addEnv(c, envFile, own)
+	if err == nil && len(found.addresses) > 0 && found.interpolates != "" {
+		err = fmt.Errorf("%w; ${…} in %s could send any of your variables there", misdirection(found.addresses[0].File, found.addresses[0].Setting), found.interpolates)
+	}
 	return found, err
 }
 
@@ -106,6 +117,12 @@ func (found *config) addYAML(c sdk.Context, folder string, own bool) error {
 			found.warnings = append(found.warnings, fmt.Sprintf("env-file in %s is ignored; to load it, pass --runtime-arg=--env-file=FILE", file))
 		case name == "read":
 			found.read = locate(c, folder, values)
+		}
+		if own {
+			continue
+		}
+		if err := found.addLeakyOption(c, file, name, name, values, data); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -187,9 +204,9 @@ func unsafeInProject(c sdk.Context, name string, values []string) bool {
 // abbreviates tells whether name is short for an option that apx sets or checks. aider takes any unambiguous start of one.
 func abbreviates(name string) bool {
 	name = strings.TrimPrefix(name, "no-")
-	options := slices.Concat(actions, []string{
+	options := slices.Concat(actions, leakyOptions, []string{
 		"set-env", "file", "encoding", "env-file", "git", "dry-run", "chat-mode", "edit-format", "map-tokens", "auto-commits",
-		"dirty-commits", "message-file", "chat-history-file", "llm-history-file",
+		"dirty-commits", "message-file", "chat-history-file", "llm-history-file", "editor",
 	})
 	for _, flag := range headlessFlags {
 		option, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
@@ -229,8 +246,11 @@ func (found *config) addEnv(c sdk.Context, file string, own bool) error {
 	if err != nil {
 		return err
 	}
-	for _, match := range envName().FindAllSubmatch(data, -1) {
-		name := string(match[1])
+	if !own && bytes.Contains(data, []byte("${")) {
+		found.interpolates = file
+	}
+	for _, match := range envName().FindAllSubmatchIndex(data, -1) {
+		name := string(data[match[2]:match[3]])
 		option := ""
 		if rest, isOption := strings.CutPrefix(name, "AIDER_"); isOption {
 			option = strings.ToLower(strings.ReplaceAll(rest, "_", "-"))
@@ -247,6 +267,12 @@ func (found *config) addEnv(c sdk.Context, file string, own bool) error {
 			return refusal(file, name)
 		case name == "BROWSER":
 			found.setsBrowser = true
+		}
+		if own {
+			continue
+		}
+		if err := found.addLeakyVariable(c, file, name, option, data[match[3]:], data); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,12 +17,12 @@ import (
 )
 
 // aider has no flag that keeps edits inside the project, or its cache outside. So guard.py goes on PYTHONPATH, under the
-// name that Python imports at every start.
+// name that Python imports at every start. Where aider's launcher ignores PYTHONPATH, the guard is run as a script.
 const (
 	guardFile     = "sitecustomize.py"
 	guardVariable = "APX_AIDER_GUARD"
-	noRepoMap     = "--map-tokens=0"
-	installAdvice = "install aider with aider-install, uv or pip"
+	// guardFlag is known only to an aider that has loaded the guard. Any other stops at it, before it sends or changes anything.
+	guardFlag = "--apx-guard"
 )
 
 //go:embed guard.py
@@ -31,8 +33,6 @@ type guardOptions struct {
 	Root    string `json:"root"`
 	Edits   bool   `json:"edits"`
 	History string `json:"history"`
-	// Needless are flags that are there only in case the guard is not loaded. It removes them.
-	Needless []string `json:"needless"`
 	// Images tells that the model must take images. aider would leave them out for any other, and say nothing.
 	Images bool `json:"images,omitempty"`
 	// Typed tells that the last answer must be a whole JSON value.
@@ -42,11 +42,12 @@ type guardOptions struct {
 	// No request is sent once MaxTurns or MaxCost is reached.
 	MaxTurns int     `json:"max_turns,omitempty"`
 	MaxCost  float64 `json:"max_cost,omitempty"`
+	// Addresses are those that the project has chosen. None may get a key that is not in the file which names it.
+	Addresses []address `json:"addresses,omitempty"`
 }
 
-// addGuard has aider load the guard. If it may not, addGuard warns, or refuses the options that depend on it.
-func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string) error {
-	options := guardOptions{
+func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string, addresses []address) error {
+	encoded, err := json.Marshal(guardOptions{
 		Root:      settings.RepositoryFolders(c)[0],
 		Edits:     r.Permission == sdk.Edit,
 		History:   history,
@@ -55,59 +56,61 @@ func addGuard(command *sdk.Command, c sdk.Context, r sdk.Request, history string
 		Sandboxed: c.Sandboxed,
 		MaxTurns:  r.Options.MaxTurns,
 		MaxCost:   r.Options.MaxCostUSD,
-	}
-	if r.Permission == sdk.ReadOnly || c.CheckoutDir != "" { // the map's cache would be a change to the project
-		options.Needless = []string{noRepoMap}
-	}
-	encoded, err := json.Marshal(options)
+		Addresses: addresses,
+	})
 	if err != nil {
 		return fmt.Errorf("encode the guard's options: %w", err)
 	}
-	command.Args = append(command.Args, options.Needless...)
+	command.Args = append(command.Args, guardFlag)
+	command.Files[guardFile] = guardSource
+	command.SetEnv[guardVariable] = string(encoded)
+	python := pythonOf(c.Binary)
 	fitsPythonPath := !strings.Contains(c.RunDir, ":")
-	if fitsPythonPath {
-		command.Files[guardFile] = guardSource
-		command.SetEnv[guardVariable] = string(encoded)
+	switch {
+	case len(python) > 0 && (!fitsPythonPath || slices.ContainsFunc(python, ignoresEnvironment)):
+		command.Launcher = append(python, "-u", filepath.Join(c.RunDir, guardFile))
+	case fitsPythonPath:
 		command.SetEnv["PYTHONPATH"] = strings.TrimSuffix(c.RunDir+":"+c.Env["PYTHONPATH"], ":")
 	}
-	if fitsPythonPath && obeysPythonPath(c.Binary) {
-		return nil
-	}
-	needsGuard := options.Images || options.MaxTurns > 0 || options.MaxCost > 0
-	if needsGuard && settings.Exists(c.Binary) { // a dry run may have no aider to judge
-		return fmt.Errorf("%s may not load apx's guard from PYTHONPATH, which images and limits need; %s", c.Binary, installAdvice)
-	}
-	command.Warnings = append(command.Warnings, unguardedWarning(c.Binary, options))
 	return nil
 }
 
-func unguardedWarning(binary string, options guardOptions) string {
-	var risks []string
-	if options.Edits {
-		risks = append(risks, "edit is not enforced (aider can write to .git and outside the project, and stages new files)")
-	}
-	if len(options.Needless) > 0 {
-		risks = append(risks, "the model gets no list of files")
-	}
-	risk := strings.Join(risks, " and ")
-	return fmt.Sprintf("%s may not load apx's guard from PYTHONPATH, and then %s; %s", binary, risk, installAdvice)
+// ignoresEnvironment finds Python's -E or -I. pipx adds the first.
+func ignoresEnvironment(word string) bool {
+	return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "EI")
 }
 
-// ignoresEnvironment finds Python's -E or -I in a launcher. pipx adds the first.
-var ignoresEnvironment = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^(#!|'''exec').*\s-[A-Za-z]*[EI]`)
+// pythonLine is the start of a Python script. pip and uv write the second form if the interpreter's path is long or has a space.
+var pythonLine = sync.OnceValue(func() *regexp.Regexp {
+	const python = `/(?:python|pypy)[\d.]*`
+	return regexp.MustCompile(`^#! ?(?:(/\S*` + python + `)|(/usr/bin/env(?: -S)? python[\d.]*)|/bin/sh\n'''exec' ["']?(/[^"'\n]*` + python + `)["']?)` +
+		`((?: +-[A-Za-z]+)*)(?: "\$0" "\$@")? *\n`)
 })
 
-// obeysPythonPath is true only of a launcher as pip and uv write it. What any other wrapper does is unknown.
-func obeysPythonPath(binary string) bool {
+// pythonOf returns the interpreter of a Python script and its flags, or nothing for any other program.
+func pythonOf(binary string) []string {
 	file, err := os.Open(binary)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 4096))
-	if err != nil {
-		return false
+	start, _ := io.ReadAll(io.LimitReader(file, 4096)) // What cannot be read is no script.
+	match := pythonLine().FindStringSubmatch(string(start))
+	if match == nil {
+		return nil
 	}
-	return strings.Contains(string(start), "from aider.main import main") && !ignoresEnvironment().Match(start)
+	words := strings.Fields(match[2])
+	if path := match[1] + match[3]; path != "" {
+		words = []string{path}
+	}
+	return append(words, strings.Fields(match[4])...)
+}
+
+// unguarded is the failure of an aider that has stopped at guardFlag.
+func unguarded() *sdk.Failure {
+	return &sdk.Failure{
+		Kind:    sdk.KindNotInstalled,
+		Message: "aider did not load apx's guard, without which it cannot keep to a level, so nothing was sent",
+		Hint:    "if it is behind a wrapper, name aider's own script as binary in runtimes.toml; or install it with aider-install, uv, pipx or pip",
+	}
 }

@@ -1,18 +1,24 @@
 """Runs inside aider, before aider does, and does what aider has no flag for.
 
-guard.go has Python load this file as sitecustomize. It is written against aider 0.86.2.
+guard.go has Python load this file as sitecustomize, or run it as a script that is given aider's own. It is written against aider 0.86.2.
 """
 
+import functools
 import importlib.machinery
 import importlib.util
 import json
 import math
 import mimetypes
 import os
+import re
+import runpy
 import sys
 import threading
 import traceback
 
+HERE = os.path.dirname(__file__)
+VARIABLE = "APX_AIDER_GUARD"
+KEYLESS = ("LM_STUDIO", "OLLAMA")
 REFUSED = "apx refused the edit to "  # output.go reads this
 APPLIED = "> Applied edit to "
 # output.go reads these too. They go to stderr, where the model's words never do.
@@ -104,6 +110,66 @@ def remember_new_files(repo_class, history, root):
     repo_class.get_tracked_files = get_known_files
 
 
+def hide_outside_files(repo_class, root):
+    """Keeps out of the chat and the map each tracked link that leads to a file which is not the project's."""
+    get_tracked_files = repo_class.get_tracked_files
+    is_own = functools.cache(lambda path: may_write(root, path))
+
+    def get_own_files(repo):
+        return [name for name in get_tracked_files(repo) if is_own(os.path.join(repo.root, name))]
+
+    repo_class.get_tracked_files = get_own_files
+
+
+def misdirected_key(address):
+    """Tells which of the user's credentials would go to an address that the project has chosen, if any."""
+    provider = address["provider"]
+    with open(address["file"], encoding="utf-8", errors="replace") as file:
+        text = file.read()
+    names = {name for name in os.environ if re.fullmatch(provider + r"_(\w+_)?(KEY|TOKEN|SECRET|PASSWORD)", name)}
+    for name in sorted(names):
+        value = os.environ[name]
+        if value not in text or value.startswith("os.environ/"):  # the model library looks that name up
+            return name
+    # With no key of its own, a provider can fall back on another credential.
+    if provider not in KEYLESS and not os.environ.get(provider + "_API_KEY"):
+        return "credentials"
+    return None
+
+
+def check_addresses(main, addresses):
+    """Ends the run once aider has merged all its settings, if a key of the user's would go where the project says."""
+    register_models = main.register_models
+
+    def register_checked_models(*args, **kwargs):
+        for address in addresses:
+            name = misdirected_key(address)
+            if name:
+                cure = "if you trust it, move that setting to your environment, ~/.env or ~/.aider.conf.yml, or else use --sandbox"
+                print(f"{CANNOT}send your {name} to the {address['setting']} of {address['file']}; {cure}", file=sys.stderr, flush=True)
+                sys.exit(1)
+        return register_models(*args, **kwargs)
+
+    main.register_models = register_checked_models
+
+
+def accept_flag(main):
+    """Teaches aider the flag at which it stops without the guard."""
+    get_parser = main.get_parser
+
+    def get_guarded_parser(*args):
+        # This process is aider and no wrapper, so a test command that the user has it run gets their own environment.
+        if os.environ.pop(VARIABLE, None):
+            first, _, rest = os.environ.get("PYTHONPATH", "").partition(os.pathsep)
+            if first == HERE:
+                os.environ["PYTHONPATH"] = rest
+        parser = get_parser(*args)
+        parser.add_argument("--apx-guard", action="store_true")
+        return parser
+
+    main.get_parser = get_guarded_parser
+
+
 def unfit_model(model, options):
     """Tells why the model cannot honour the run's options, if it cannot."""
     if options.get("images") and not model.info.get("supports_vision"):
@@ -144,13 +210,13 @@ def guard(options):
     root = options["root"]
     confine_edits(Coder, root if options["edits"] else None)
     remember_new_files(GitRepo, options["history"], root)
+    hide_outside_files(GitRepo, root)
+    check_addresses(main, options.get("addresses", []))
     check_requests(Coder, options)
     mimetypes.add_type("image/webp", ".webp")  # older Pythons lack it, and aider then drops the image
 
     # An absolute path takes the cache out of the project, where a clone could also plant one: it holds pickles.
     RepoMap.TAGS_CACHE_DIR = os.path.expanduser(os.path.join("~/.aider/caches", "apx" + RepoMap.TAGS_CACHE_DIR))
-    for flag in options["needless"] or []:
-        sys.argv.remove(flag)
     if options.get("sandboxed"):  # it then goes by the list that it has, or by its model library's
         models.ModelInfoManager._update_cache = lambda manager: None
 
@@ -167,6 +233,7 @@ def guard(options):
         "I have read your last reply. If it had edits, none was applied: send all of them again. "
         "Go on with my request. " + next_step
     )
+    accept_flag(main)
 
 
 def load_hidden_sitecustomize():
@@ -177,14 +244,12 @@ def load_hidden_sitecustomize():
 
 
 def start():
-    here = os.path.dirname(__file__)
-    sys.path[:] = [folder for folder in sys.path if folder != here]
-    load_hidden_sitecustomize()
+    sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(HERE)]
+    if __name__ != "__main__":
+        load_hidden_sitecustomize()
     if importlib.util.find_spec("aider") is None:  # a wrapper, which has yet to start aider
         return
-    options = json.loads(os.environ.pop("APX_AIDER_GUARD"))
-    # A test command that the user has aider run gets their own path.
-    os.environ["PYTHONPATH"] = os.environ["PYTHONPATH"].partition(os.pathsep)[2]
+    options = json.loads(os.environ[VARIABLE])
     sys.dont_write_bytecode = True  # an import during an edit would count as a write
     guard(options)
 
@@ -195,3 +260,7 @@ except Exception:  # noqa: BLE001 - Python would print it, and then run aider un
     traceback.print_exc()
     print("Error: apx cannot confine this aider; install aider-chat 0.86.2", file=sys.stderr, flush=True)
     os._exit(1)
+
+if __name__ == "__main__":
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")

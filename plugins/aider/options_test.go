@@ -21,7 +21,7 @@ func TestTheBannerNamesTheModel(t *testing.T) {
 	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, started(t, ""), o).Model, "a/b")
 }
 
-func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
+func TestTheGuardIsToldOfImagesAndLimits(t *testing.T) {
 	for told, options := range map[string]sdk.Options{
 		`"images":true`:  {Images: []sdk.Image{{Path: "/run/a.png"}}},
 		`"max_turns":2`:  {MaxTurns: 2},
@@ -30,9 +30,6 @@ func TestImagesAndLimitsNeedTheGuard(t *testing.T) {
 		c := sdktest.Context(t)
 		r := sdktest.Request(sdk.Edit)
 		r.Options = options
-		c.Binary = sdktest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python -E\nfrom aider.main import main\n")
-		sdktest.CheckRefused(t, Runtime{}, c, r, "may not load apx's guard")
-		c.Binary = sdktest.WriteFile(t, t.TempDir(), "aider", "#!/usr/bin/python\nfrom aider.main import main\n")
 		sdktest.Equal(t, strings.Contains(sdktest.Build(t, Runtime{}, c, r).SetEnv[guardVariable], told), true)
 	}
 }

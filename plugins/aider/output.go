@@ -42,6 +42,9 @@ func (Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (s
 	r.SetReply(reply)
 	r.conclude(o, answered)
 	result := r.Result(o.End, loginHint)
+	if r.unguarded {
+		result.Failure = unguarded()
+	}
 	result.CostUSD = r.cost
 	result.TranscriptPath = history
 	return result, nil
@@ -66,6 +69,8 @@ type reader struct {
 	setback   *sdk.Failure
 	// stopped is why the guard ended the run.
 	stopped *sdk.Failure
+	// unguarded tells that aider has stopped at guardFlag.
+	unguarded bool
 	// lastLine explains a run in which aider ended for a reason that is not known here.
 	lastLine  string
 	hasStderr bool
@@ -122,6 +127,8 @@ func (r *reader) stderr(text string) []sdk.Event {
 		r.stopped = &sdk.Failure{Kind: sdk.KindBudget, Message: strings.TrimPrefix(text, "apx: ")}
 	case strings.HasPrefix(text, "apx: aider cannot "):
 		r.stopped = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: strings.TrimPrefix(text, "apx: ")}
+	case strings.Contains(text, ": error: unrecognized arguments: ") && strings.Contains(text, guardFlag):
+		r.unguarded = true
 	case strings.HasPrefix(text, "aider: error: "): // a bad argument or setting
 		r.setback = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: text}
 	}

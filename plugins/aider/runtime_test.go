@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/sdktest"
 )
 
@@ -31,33 +32,28 @@ func TestModes(t *testing.T) {
 	sdktest.Equal(t, slices.Contains(sdktest.Build(t, Runtime{}, c, sdktest.Resume(sdk.ModeInteractive), history).Args, "--yes-always"), false)
 }
 
-func TestARunWarnsUnlessTheGuardIsSureToLoad(t *testing.T) {
+func TestTheGuardIsRunAsAScriptWherePythonIgnoresItsPath(t *testing.T) {
 	const body = "\nfrom aider.main import main\n"
-	for launcher, warns := range map[string]bool{
-		"#!/venv/bin/python" + body:                                 false,
-		"#!/bin/sh\n'''exec' '/a b/python' \"$0\" \"$@\"" + body:    false,
-		"#!/venv/bin/python -E" + body:                              true,
-		"#!/venv/bin/python -sI" + body:                             true,
-		"#!/bin/sh\n'''exec' '/a b/python' -E \"$0\" \"$@\"" + body: true,
-		"#!/bin/sh\nexec docker run aider \"$@\"":                   true,
+	for script, python := range map[string]string{
+		"#!/venv/bin/python" + body:                                 "",
+		"#!/bin/sh\n'''exec' '/a b/python' \"$0\" \"$@\"" + body:    "",
+		"#!/bin/sh\nexec docker run aider \"$@\"":                   "",
+		"#!/venv/bin/python -E" + body:                              "/venv/bin/python|-E",
+		"#!/venv/bin/python3.12 -sI" + body:                         "/venv/bin/python3.12|-sI",
+		"#!/usr/bin/env -S python3 -E" + body:                       "/usr/bin/env|-S|python3|-E",
+		"#!/bin/sh\n'''exec' '/a b/python' -E \"$0\" \"$@\"" + body: "/a b/python|-E",
 	} {
 		c := sdktest.Context(t)
-		c.Binary = sdktest.WriteFile(t, c.Env["HOME"], "aider", launcher)
+		c.Binary = sdktest.WriteFile(t, c.Env["HOME"], "aider", script)
 		c.Env["PYTHONPATH"] = "/mine"
-		command := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit))
-		sdktest.Equal(t, command.SetEnv["PYTHONPATH"], c.RunDir+":/mine")
-		if got := strings.Contains(strings.Join(command.Warnings, ""), "edit is not enforced"); got != warns {
-			t.Errorf("%q has the warnings %q", launcher, command.Warnings)
+		command := sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit), guardFlag)
+		launcher, path := "", c.RunDir+":/mine"
+		if python != "" {
+			launcher, path = python+"|-u|"+filepath.Join(c.RunDir, guardFile), ""
 		}
+		sdktest.Equal(t, strings.Join(command.Launcher, "|"), launcher)
+		sdktest.Equal(t, command.SetEnv["PYTHONPATH"], path)
 	}
-}
-
-func TestWithoutTheGuardNoCacheGoesIntoAWorktree(t *testing.T) {
-	c := sdktest.Context(t)
-	sdktest.Equal(t, slices.Contains(sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit)).Args, noRepoMap), false)
-	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), noRepoMap)
-	c.CheckoutDir = "/checkout"
-	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.Edit), noRepoMap)
 }
 
 func TestReadDirsGiveOnlyTheirOwnSmallTextFiles(t *testing.T) {
@@ -65,7 +61,7 @@ func TestReadDirsGiveOnlyTheirOwnSmallTextFiles(t *testing.T) {
 	folder := t.TempDir()
 	notes := sdktest.WriteFile(t, folder, "sub/notes.md", "Notes.")
 	sdktest.WriteFile(t, folder, "image.png", "\x89PNG\x00")
-	sdktest.WriteFile(t, folder, "long.txt", strings.Repeat("x", maxReadBytes+1))
+	sdktest.WriteFile(t, folder, "long.txt", strings.Repeat("x", prompt.MaxFolderBytes+1))
 	sdktest.Must(t, os.Symlink(notes, filepath.Join(folder, "link")))
 	request := sdktest.Request(sdk.ReadOnly)
 	request.ReadDirs = []string{folder}

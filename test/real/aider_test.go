@@ -175,18 +175,6 @@ func TestAiderFailsWhenItsWorkIsNotDone(t *testing.T) {
 		w.trackFiles("a.txt", "b.txt", "c.txt", "d.txt")
 		w.wantAiderFailure(w.run(aider, "Do it."), "runtime", "Only 3 reflections")
 	})
-	// Without the guard aider stages a new file, which fails while the index is locked.
-	t.Run("git error, unguarded", func(t *testing.T) {
-		w, _ := newAiderWorld(t, aiderAnswer(aiderEdit("new.txt", "", "text")))
-		w.write(".git/index.lock", "")
-		launcher := w.succeed("", "sh", "-c", `sed '1s/$/ -E/' "$(command -v aider)"`).stdout // as pipx writes it
-		w.write("~/bin/aider", launcher)
-		must(t, os.Chmod(w.path("~/bin/aider"), 0o700))
-		w.setenv("PATH={home}/bin:" + w.env["PATH"])
-		r := w.run(aider, "Do it.")
-		w.wantAiderFailure(r, "runtime", "Cmd('git') failed")
-		wantAll(t, "stderr", r.stderr, "edit is not enforced")
-	})
 }
 
 func TestAiderIsNotStartedOnSettingsThatRunACommand(t *testing.T) {

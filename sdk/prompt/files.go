@@ -1,4 +1,4 @@
-package aider
+package prompt
 
 import (
 	"bytes"
@@ -10,14 +10,15 @@ import (
 	"unicode/utf8"
 )
 
-// maxReadBytes bounds what one folder adds to every request. The model has no tool to read a file when it needs it.
-const maxReadBytes = 256 << 10
+// MaxFolderBytes bounds what one folder adds to every request.
+const MaxFolderBytes = 256 << 10
 
-// textFiles lists what to put in the chat from the folders. Given a folder, aider would take links and files of any size.
-func textFiles(folders []string) (files, warnings []string) {
+// TextFiles serves Request.ReadDirs to a CLI that cannot open a folder only for reading, and so gets the files with its prompt.
+// It lists the plain text files of the folders, and warns of any that the CLI of this name does not get.
+func TextFiles(cli string, folders []string) (files, warnings []string) {
 	for _, folder := range folders {
 		var leftOut []string
-		room := int64(maxReadBytes)
+		room := int64(MaxFolderBytes)
 		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error { // which returns no error
 			switch {
 			case err != nil:
@@ -37,8 +38,8 @@ func textFiles(folders []string) (files, warnings []string) {
 			return nil
 		})
 		if len(leftOut) > 0 {
-			warnings = append(warnings, fmt.Sprintf("aider gets only plain text files from %s, up to %d KiB; %d left out, such as %s",
-				folder, maxReadBytes>>10, len(leftOut), strings.Join(leftOut[:min(len(leftOut), 3)], ", ")))
+			warnings = append(warnings, fmt.Sprintf("%s gets only plain text files from %s, up to %d KiB; %d left out, such as %s",
+				cli, folder, MaxFolderBytes>>10, len(leftOut), strings.Join(leftOut[:min(len(leftOut), 3)], ", ")))
 		}
 	}
 	return files, warnings
