@@ -41,6 +41,12 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		"--json", "--skip-git-repo-check", "-c", `approval_policy="never"`,
 		"-c", "allow_login_shell=false", // a login shell's profile can take apx off PATH
 	})}
+	if c.Sandboxed && r.Permission != sdk.Full {
+		addNestingLauncher(&command, c)
+	}
+	if !c.Sandboxed && r.Permission == sdk.Edit {
+		noteMountPoints(&command, c)
+	}
 	if err := addOptions(&command, c, r.Options); err != nil {
 		return sdk.Command{}, err
 	}

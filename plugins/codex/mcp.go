@@ -76,8 +76,8 @@ func remoteServer(command *sdk.Command, number int, server sdk.MCPServer) (trans
 	if err != nil {
 		return "", errors.New("its URL is not valid") // the parser's error would quote it
 	}
-	if address.User != nil || address.RawQuery != "" {
-		return "", errors.New("codex takes a URL only as an argument, where other users could read its password or query; " +
+	if address.User != nil || address.RawQuery != "" || holdsToken(address.Path) {
+		return "", errors.New("codex takes a URL only as an argument, where other users could read its password or query, or a token in its path; " +
 			"put that in a header, or use another --runtime")
 	}
 	var headers []string
@@ -88,4 +88,15 @@ func remoteServer(command *sdk.Command, number int, server sdk.MCPServer) (trans
 		headers = append(headers, tomlString(name)+"="+tomlString(variable))
 	}
 	return "url=" + tomlString(server.URL) + ",env_http_headers={" + strings.Join(headers, ",") + "}", nil
+}
+
+// looksRandom finds what a key or a UUID has and a name such as "tools-for-the-team-v2" lacks: digits in several places, or capitals.
+var looksRandom = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d.*\d.*\d|[A-Z].*[A-Z].*[A-Z]`) })
+
+// holdsToken tells whether a part of a URL's path may be a secret.
+func holdsToken(path string) bool {
+	const shortestToken = 16
+	return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool {
+		return len(part) >= shortestToken && looksRandom().MatchString(part)
+	})
 }

@@ -1,8 +1,6 @@
 package codex
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -54,9 +52,8 @@ func addOptions(command *sdk.Command, c sdk.Context, o sdk.Options) error {
 // allowCommands has no rule to add, since every command already runs in the sandbox. But Go cannot build there, because
 // its cache is read-only. It gets one in the temporary folder: with the user's own, the model could plant code in later builds.
 func allowCommands(command *sdk.Command, c sdk.Context, allowed []sdk.AllowedCommand) {
-	session := sha256.Sum256([]byte(c.SessionDir))
-	cache := filepath.Join(cmp.Or(c.Env["TMPDIR"], "/tmp"), fmt.Sprintf("apx-go-cache-%x", session[:8]))
-	setForCommands(command, "GOCACHE", cache)
+	setForCommands(command, "GOCACHE", goCache(c))
+	runoption.MarkUsed(command, sdk.OptionAllow)
 	var names []string
 	for _, one := range allowed {
 		names = append(names, "`"+strings.Join(one.Words, " ")+"`")

@@ -16,6 +16,7 @@ func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
 }
 
 func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
+	removeLeftovers(c)
 	var r reader
 	err := report.Replay(o, r.line)
 	transcript := transcriptPath(c, r.PendingSession())

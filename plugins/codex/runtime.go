@@ -7,7 +7,7 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
-// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber], [sdk.Redirector] and [sdk.Sandboxer].
+// Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber], [sdk.Redirector], [sdk.Preflighter] and [sdk.Sandboxer].
 type Runtime struct{}
 
 func (Runtime) Describe() sdk.Description {
