@@ -45,19 +45,16 @@ func configure(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if err != nil {
 		return err
 	}
-	readDirs, warnings := foldersToOpen(c, r)
-	command.Warnings = warnings
+	readDirs, err := foldersToOpen(c, r)
+	if err != nil {
+		return err
+	}
 	if r.Permission == sdk.Full {
 		command.Args = append(command.Args, "--auto")
 	} else if err := confine(command, inline, c, r, readDirs); err != nil {
 		return err
 	}
-	if !loadsPlugins(c, r) {
-		if err := refuseWithoutCompanion(r); err != nil {
-			return err
-		}
-		command.Warnings = append(command.Warnings, "with its plugins off, opencode waits on a spent quota in silence, and leaves out the tokens of sub-agents")
-	} else if err := addCompanion(command, inline, c, r, readDirs); err != nil {
+	if err := addCompanion(command, inline, c, r, readDirs); err != nil {
 		return err
 	}
 	content, err := json.Marshal(inline)

@@ -3,12 +3,15 @@ package opencode
 import (
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
 const companionFile = "apx-companion.js"
@@ -33,15 +36,34 @@ type companionOptions struct {
 	MaxCost  float64 `json:"maxCost,omitempty"`
 	// Slash is the /command that the prompt calls, if any.
 	Slash *slashCommand `json:"slash,omitempty"`
+	// IDFile is where OpenCode is about to store its id for the repository, and is to be removed again.
+	IDFile string `json:"idFile,omitempty"`
 }
 
-// loadsPlugins tells whether OpenCode will load the companion.
-func loadsPlugins(c sdk.Context, r sdk.Request) bool {
-	return !isOn(c.Env["OPENCODE_PURE"]) && !slices.Contains(r.ExtraArgs, "--pure")
+// newIDFile returns the file in git's folder that OpenCode makes at its start, unless that is there already.
+// Without the file it works the same id out again, from the remote or the first commit.
+func newIDFile(c sdk.Context) string {
+	folder := filepath.Join(settings.MainCheckout(sdk.Context{Dir: c.Dir}), ".git")
+	if pointer, _ := settings.Read(folder); len(pointer) > 0 { // A submodule keeps git's folder elsewhere.
+		target := strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:"))
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(folder), target)
+		}
+		folder = target
+	}
+	file := filepath.Join(folder, "opencode")
+	if _, err := os.Lstat(file); err == nil || !settings.Exists(filepath.Join(folder, "HEAD")) {
+		return ""
+	}
+	return file
 }
 
 // addCompanion makes OpenCode load companion.js.
 func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Request, readDirs []string) error {
+	if isOn(c.Env["OPENCODE_PURE"]) || slices.Contains(r.ExtraArgs, "--pure") {
+		return errors.New("with its plugins off, opencode hides a spent quota and what its sub-agents spend, since apx reads those " +
+			"through a plugin of its own; drop --pure and OPENCODE_PURE")
+	}
 	command.Files = map[string][]byte{companionFile: companion}
 	options := companionOptions{
 		ReadDirs: readDirs,
@@ -49,6 +71,9 @@ func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Requ
 		MaxTurns: r.Options.MaxTurns,
 		MaxCost:  r.Options.MaxCostUSD,
 		Slash:    findSlashCommand(r),
+	}
+	if r.Permission == sdk.ReadOnly && !c.Sandboxed {
+		options.IDFile = newIDFile(c)
 	}
 	if r.Permission == sdk.Edit && len(r.Options.Allow) > 0 {
 		options.Commands = commandPatterns(r.Options.Allow)

@@ -8,6 +8,7 @@ import path from "node:path"
 const SPENT = "apx: the run's budget is spent"
 const NO_IMAGES = "apx: opencode's model takes no images; choose another, or list image in its modalities in opencode.json"
 const NO_PRICE = "apx: opencode knows no price for its model, so it cannot keep to a cost; give the model a cost in opencode.json"
+const NO_SERVER = "apx: an MCP server did not connect"
 
 // One command and its arguments: plain characters, and quoted text in which the shell expands nothing. "2>&1" names no file.
 const SIMPLE_COMMAND = /^(?:[\p{L}\p{N} _.,:/=@%+*?~^[\]{}-]|'[^']*'|"[^"$`\\]*")+(?: 2>&1)?$/u
@@ -36,16 +37,17 @@ function checkPatch(patch, directory, readDirs) {
 }
 
 // OpenCode goes on in silence without a server that did not start. Its reason is left out, since it can quote a secret.
-async function reportServers(client, names) {
+async function requireServers(client, names) {
   const { data = {} } = await client.mcp.status()
-  for (const name of names) {
-    const status = data[name]?.status ?? "unknown"
-    if (status !== "connected") print("apx_notice", undefined, { notice: `the MCP server ${name} is not connected: ${status}` })
-  }
+  const missing = names.filter((name) => data[name]?.status !== "connected")
+  if (missing.length === 0) return
+  print("apx_servers", undefined, { missing })
+  throw new Error(NO_SERVER)
 }
 
 export const Companion = async ({ client, directory }, options = {}) => {
-  const { readDirs = [], startupEnv = [], commands = [], agent, serversFile, images, maxTurns, maxCost, slash } = options
+  const { readDirs = [], startupEnv = [], commands = [], agent, serversFile, images, maxTurns, maxCost, slash, idFile } = options
+  if (idFile) fs.rmSync(idFile, { force: true })
   // These were for OpenCode's own start, and must not reach the commands that the model runs.
   for (const name of startupEnv) delete process.env[name]
   const servers = serversFile ? JSON.parse(fs.readFileSync(serversFile, "utf8")) : {}
@@ -66,7 +68,7 @@ export const Companion = async ({ client, directory }, options = {}) => {
     print("apx_model", runSession, { model: `${model.providerID}/${model.id}` })
     if (images && !model.capabilities.input.image) throw new Error(NO_IMAGES)
     if (maxCost && !model.cost?.input && !model.cost?.output) throw new Error(NO_PRICE)
-    if (serversFile) await reportServers(client, Object.keys(servers))
+    if (serversFile) await requireServers(client, Object.keys(servers))
   }
 
   return {

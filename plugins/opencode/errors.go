@@ -41,10 +41,10 @@ var kindByCode = map[string]sdk.FailureKind{
 
 // phrases are for an error with no status: one in mid-answer, on the way to the service, or before any request.
 var phrases = []report.Phrases{
-	// The first two are companion.js's.
+	// Those that start with "apx: " are companion.js's.
 	{Kind: sdk.KindBudget, Words: []string{"apx: the run's budget is spent"}},
 	{Kind: sdk.KindInvalidRequest, Words: []string{"apx: opencode's model takes no images", "apx: opencode knows no price"}},
-	{Kind: sdk.KindRuntime, Words: []string{"unexpected server error", "configuration is invalid", "is not valid json(c)", "mcp server \""}},
+	{Kind: sdk.KindRuntime, Words: []string{"apx: an mcp server did not connect", "unexpected server error", "configuration is invalid", "is not valid json(c)", "mcp server \""}},
 	{Kind: sdk.KindInvalidRequest, Words: []string{"model not found"}},
 	{Kind: sdk.KindAuth, Words: []string{"failed to initialize provider", "returned a login page", "token refresh failed"}},
 	{Kind: sdk.KindRateLimit, Words: []string{

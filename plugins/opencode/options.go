@@ -25,27 +25,6 @@ func optionArgs(r sdk.Request) ([]string, error) {
 	return append(args, runoption.ModelAndExtraArgs(r, "-m")...), nil
 }
 
-// refuseWithoutCompanion refuses the options that only companion.js can vouch for.
-func refuseWithoutCompanion(r sdk.Request) error {
-	o := r.Options
-	var lost string
-	switch {
-	case len(o.Images) > 0:
-		lost = "tell whether its model takes images"
-	case len(o.MCPServers) > 0:
-		lost = "add MCP servers"
-	case len(o.Allow) > 0:
-		lost = "allow one command and no other"
-	case o.MaxCostUSD > 0:
-		lost = "count all of its cost"
-	case findSlashCommand(r) != nil:
-		lost = "send the agent's prompt with a /command"
-	default:
-		return nil
-	}
-	return fmt.Errorf("with opencode's plugins off, apx cannot %s; drop --pure and OPENCODE_PURE", lost)
-}
-
 // server is an entry of OpenCode's "mcp" setting.
 type server struct {
 	Type        string            `json:"type"`

@@ -40,18 +40,13 @@ func TestOnlyTheCompanionOpensTheShell(t *testing.T) {
 	sdktest.Equal(t, strings.Contains(inline, `"commands":["go test *","make"],"agent":"apx-edit"`), true)
 }
 
-func TestOptionsThatNeedTheCompanionAreRefusedWithoutIt(t *testing.T) {
-	for _, options := range []sdk.Options{
-		{Images: []sdk.Image{{Path: "/a.png"}}},
-		{MCPServers: []sdk.MCPServer{{Name: "a", Command: "serve"}}},
-		{Allow: []sdk.AllowedCommand{{Words: []string{"make"}}}},
-		{MaxCostUSD: 1},
-	} {
-		r := sdktest.Request(sdk.Edit)
-		r.ExtraArgs = []string{"--pure"}
-		r.Options = options
-		sdktest.CheckRefused(t, Runtime{}, sdktest.Context(t), r, "drop --pure")
-	}
+func TestARunWithoutTheCompanionIsRefused(t *testing.T) {
+	c := sdktest.Context(t)
+	r := sdktest.Request(sdk.Full)
+	r.ExtraArgs = []string{"--pure"}
+	sdktest.CheckRefused(t, Runtime{}, c, r, "drop --pure")
+	c.Env["OPENCODE_PURE"] = "1"
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.Edit), "OPENCODE_PURE")
 }
 
 func TestASlashCommandNeedsARawPromptAndFull(t *testing.T) {
@@ -68,10 +63,9 @@ func TestASlashCommandNeedsARawPromptAndFull(t *testing.T) {
 func TestTheCompanionsLines(t *testing.T) {
 	c := sdktest.Context(t)
 	o := sdktest.Output{Exit: 1, Stdout: `{"type":"apx_model","sessionID":"ses_1","model":"anthropic/new"}
-{"type":"apx_notice","notice":"the MCP server a is not connected: failed"}
 {"type":"error","sessionID":"ses_1","error":{"name":"UnknownError","data":{"message":"apx: the run's budget is spent"}}}
 `}
-	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "notice session"})
+	sdktest.CheckOutput(t, Runtime{}, c, o, sdktest.Want{Kind: sdk.KindBudget, Message: "budget", Events: "session"})
 	sdktest.Equal(t, sdktest.Parse(t, Runtime{}, c, o).Model, "anthropic/new")
 }
 

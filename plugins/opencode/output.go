@@ -10,6 +10,7 @@ import (
 
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/report"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 )
 
 const loginHint = "run `opencode auth login`, or check the API key of its model provider"
@@ -28,6 +29,9 @@ func (Runtime) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk
 		result.IgnoreExitCode = r.overflowed && o.ExitCode == 1
 	} else if o.End == sdk.EndExit {
 		r.explain(result.Failure)
+	}
+	if len(r.missingServers) > 0 {
+		result.Failure = runoption.ServerFailure(r.missingServers)
 	}
 	return result, err
 }
@@ -96,6 +100,8 @@ type reader struct {
 	// overflowed tells that the context was too large at some point.
 	overflowed  bool
 	printedHelp bool
+	// missingServers are those of Options.MCPServers that did not connect.
+	missingServers []string
 }
 
 // event is a line of stdout. The types that start with "apx_" come from companion.js.
@@ -105,7 +111,8 @@ type event struct {
 	Part            part
 	Error           cliError
 	Retry           retry
-	Model, Notice   string
+	Model           string
+	Missing         []string
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
@@ -121,8 +128,9 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 	case "apx_model":
 		r.SetModel(e.Model)
 		return nil
-	case "apx_notice":
-		return report.Notice(e.Notice)
+	case "apx_servers":
+		r.missingServers = e.Missing
+		return nil
 	case "apx_usage":
 		// The session's own steps are in step_finish, and what comes before its first is history that --fork copies.
 		if r.sessionID != "" && e.SessionID != r.sessionID {

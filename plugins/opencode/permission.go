@@ -82,8 +82,8 @@ func agentRules(c sdk.Context, level sdk.Permission, readDirs []string) (string,
 	return editRules + rules + `,"edit":` + string(unchangedRules), nil
 }
 
-// foldersToOpen returns those of Request.ReadDirs that need a rule and can safely have one, and warns of any that cannot.
-func foldersToOpen(c sdk.Context, r sdk.Request) (dirs, warnings []string) {
+// foldersToOpen returns those of Request.ReadDirs that need a rule.
+func foldersToOpen(c sdk.Context, r sdk.Request) (dirs []string, err error) {
 	if r.Permission == sdk.Full {
 		return nil, nil
 	}
@@ -93,14 +93,12 @@ func foldersToOpen(c sdk.Context, r sdk.Request) (dirs, warnings []string) {
 		switch {
 		case inRepository && root != "/": // all of the repository is open already
 		case strings.ContainsAny(dir, `*?\`):
-			warnings = append(warnings, fmt.Sprintf("opencode cannot read %s, whose name it would take for a pattern; rename it", dir))
-		case r.Permission == sdk.Edit && !loadsPlugins(c, r):
-			warnings = append(warnings, fmt.Sprintf("opencode cannot read %s under edit while its plugins are off; drop --pure and OPENCODE_PURE", dir))
+			return nil, fmt.Errorf("opencode cannot read %s, whose name it would take for a pattern; rename it", dir)
 		default:
 			dirs = append(dirs, dir)
 		}
 	}
-	return dirs, warnings
+	return dirs, nil
 }
 
 // keepInstructions puts back the instruction files, which are skipped along with the project's settings.

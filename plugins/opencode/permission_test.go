@@ -24,18 +24,15 @@ func TestReadDirsAreOpenedToReadingAlone(t *testing.T) {
 	c := sdktest.Context(t)
 	c.Dir = "/nowhere/project"
 	request := sdktest.Request(sdk.Edit)
-	request.ReadDirs = []string{"/nowhere/{env:KEY}", "/nowhere/*", "/nowhere/project/skill"}
+	request.ReadDirs = []string{"/nowhere/{env:KEY}", "/nowhere/project/skill"}
 	command := sdktest.Build(t, Runtime{}, c, request)
 	want := `"external_directory":{"*":"deny","/nowhere/\u007benv:KEY}/*":"allow"},"edit":{"../\u007benv:KEY}/*":"deny","nowhere/\u007benv:KEY}/*":"deny"}`
-	if !strings.Contains(command.SetEnv[inlineConfig], want) || len(command.Warnings) != 1 {
+	if !strings.Contains(command.SetEnv[inlineConfig], want) || len(command.Warnings) != 0 {
 		t.Errorf("got %s, with the warnings %q", command.SetEnv[inlineConfig], command.Warnings)
 	}
 
-	request.ExtraArgs = []string{"--pure"} // then nothing stops a patch from moving a file there
-	command = sdktest.Build(t, Runtime{}, c, request)
-	if strings.Contains(command.SetEnv[inlineConfig], "allow") || len(command.Warnings) != 3 {
-		t.Errorf("got %s, with the warnings %q", command.SetEnv[inlineConfig], command.Warnings)
-	}
+	request.ReadDirs = []string{"/nowhere/*"}
+	sdktest.CheckRefused(t, Runtime{}, c, request, "rename it")
 }
 
 func TestInstructionsAreThoseOfTheFirstNameThatHasAny(t *testing.T) {

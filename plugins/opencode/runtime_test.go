@@ -32,12 +32,13 @@ func TestModes(t *testing.T) {
 
 func TestReadOnlyAddsToTheUsersInlineSettings(t *testing.T) {
 	c := sdktest.Context(t)
-	c.Env["OPENCODE_PURE"] = "1"
+	c.RunDir = "/run"
 	c.Env[inlineConfig] = `{"permission":{"read":"deny","*":"allow"},"agent":{"mine":{}},"mcp":{"a":{"type":"local"}}}`
 	sdktest.WriteFile(t, c.Env["HOME"], ".config/opencode/opencode.jsonc", `{"mcp": {"b": {},}} // mine`)
 	sdktest.Equal(t, sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "--agent apx-read-only").SetEnv[inlineConfig],
 		`{"agent":{"apx-read-only":{"mode":"primary","permission":{`+readOnlyRules+`,"external_directory":{"*":"deny"}}},"mine":{}},"formatter":false,"lsp":false,`+
-			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"}}`)
+			`"mcp":{"a":{"enabled":false},"b":{"enabled":false}},"permission":{"read":"deny","*":"allow"},`+
+			`"plugin":[["file:///run/apx-companion.js",{"startupEnv":["npm_config_fetch_retries","npm_config_fetch_timeout"]}]]}`)
 }
 
 func TestCodeThatAlwaysLoadsIsRefused(t *testing.T) {

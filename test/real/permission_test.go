@@ -34,8 +34,6 @@ func (w *world) snapshot() map[string]string {
 			return err
 		}))
 	}
-	// OpenCode notes its id for the repository here in every run.
-	delete(files, w.path(".git/opencode"))
 	return files
 }
 
