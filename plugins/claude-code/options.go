@@ -1,12 +1,14 @@
 package claudecode
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/runoption"
 )
@@ -68,7 +70,9 @@ func addServers(command *sdk.Command, c sdk.Context, servers []sdk.MCPServer) er
 	if err != nil {
 		return fmt.Errorf("encode the MCP servers: %w", err)
 	}
-	runoption.AddFile(command, mcpFile, config)
+	// apx has expanded the variables already, and Claude Code would do so again. It does not expand what it has put in itself.
+	runoption.AddFile(command, mcpFile, bytes.ReplaceAll(config, []byte("${"), []byte("${APX_NEVER_SET:-$}{")))
+	claudefamily.NoteServers(command, servers)
 	command.Args = append(command.Args, "--mcp-config", filepath.Join(c.RunDir, mcpFile))
 	return nil
 }

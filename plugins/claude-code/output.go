@@ -45,6 +45,7 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	if end, known := optionEnds[r.terminalReason]; known && result.Failure != nil && runoption.WasUsed(c, end.option) {
 		result.Failure.Kind = end.kind
 	}
+	r.servers.Judge(&result)
 	result.TranscriptPath = transcript
 	r.settle(&result)
 	result.State = r.state()
@@ -76,7 +77,8 @@ type message struct {
 type reader struct {
 	report.Report
 	meter
-	calls claudefamily.Calls
+	calls   claudefamily.Calls
+	servers claudefamily.Servers
 	// structured is the reply to a prompt with a schema.
 	structured     string
 	terminalReason string
@@ -97,7 +99,7 @@ type reader struct {
 const noModel = "<synthetic>"
 
 func newReader(c sdk.Context) *reader {
-	return &reader{meter: newMeter(c.State), calls: claudefamily.Calls{Tools: tools}}
+	return &reader{meter: newMeter(c.State), calls: claudefamily.Calls{Tools: tools}, servers: claudefamily.NotedServers(c)}
 }
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
@@ -170,6 +172,7 @@ func (r *reader) system(e event) []sdk.Event {
 		r.loginRenews = e.APIKeySource == "none" || e.APIKeySource == "apiKeyHelper"
 		r.SetModel(e.Model)
 		r.SetPendingSession(e.SessionID)
+		return r.servers.Check(e.Event)
 	case "background_tasks_changed":
 		r.tasksRunning = len(e.Tasks) > 0
 		r.tasksSeen = r.tasksSeen || r.tasksRunning

@@ -91,7 +91,10 @@ func TestReadDirsBecomeReadRulesAndNothingMore(t *testing.T) {
 	for _, level := range []sdk.Permission{sdk.ReadOnly, sdk.Edit} {
 		request := sdktest.Request(level)
 		request.ReadDirs = []string{"/skills/a b", "/skills/[x]*),Bash,Read("}
-		sdktest.Build(t, Runtime{}, sdktest.Context(t), request, "--allowedTools", `Read(//skills/a b/**) Read(//skills/\[x\]\*?,Bash,Read?/**)`)
+		command := sdktest.Build(t, Runtime{}, sdktest.Context(t), request, "--allowedTools", `Read(//skills/a b/**)`)
+		sdktest.Equal(t, strings.Contains(strings.Join(command.Args, " "), `"allow":["Read(//skills/\\[x\\]\\*\\),Bash,Read\\(/**)"]`), true)
+		request.ReadDirs = []string{"/skills/why?"}
+		sdktest.CheckRefused(t, Runtime{}, sdktest.Context(t), request, "rename it")
 	}
 }
 

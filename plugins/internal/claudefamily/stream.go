@@ -20,7 +20,9 @@ type Event struct {
 	ParentToolUseID string `json:"parent_tool_use_id"`
 	Result          string
 	IsError         bool `json:"is_error"`
-	Denials         []struct {
+	// Servers are in the first event.
+	Servers []struct{ Name, Status string } `json:"mcp_servers"`
+	Denials []struct {
 		Name  string          `json:"tool_name"`
 		Input json.RawMessage `json:"tool_input"`
 	} `json:"permission_denials"`
