@@ -12,7 +12,7 @@ import (
 // resumed is the state of a follow-up.
 const resumed = "resumed"
 
-func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
+func (Runtime) BuildArgs(ctx context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
 	command := sdk.Command{Args: []string{"--session-id", r.UUID}, SetEnv: map[string]string{}, Files: map[string][]byte{}}
 	if r.Mode != sdk.ModeNew {
 		command.Args = []string{"--resume", r.SessionID}
@@ -25,7 +25,11 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		}
 		r.SystemPrompt += instructions
 	}
-	r.SystemPrompt = addSystemPrompt(&command, c, r)
+	if addSystemPrompt(&command, c, r) {
+		r.SystemPrompt = ""
+	} else if r.Mode == sdk.ModeFollowUp && !historyHasSystemPrompt(ctx, c, r) {
+		r.Mode = sdk.ModeNew // From here on, the mode only decides whether the system prompt goes in front.
+	}
 	if r.Mode != sdk.ModeInteractive {
 		if err := makeHeadless(&command, c, r); err != nil {
 			return sdk.Command{}, err

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/apx-runtimes/apx/plugins/internal/claudefamily"
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/prompt"
 	"github.com/apx-runtimes/apx/sdk/runoption"
@@ -84,6 +85,7 @@ func addServers(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 		return fmt.Errorf("encode the MCP servers: %w", err)
 	}
 	command.Files[mcpFile] = config
+	claudefamily.NoteServers(command, r.Options.MCPServers)
 	command.Args = append(command.Args, "--mcp-config="+filepath.Join(c.RunDir, mcpFile))
 	return nil
 }

@@ -16,12 +16,12 @@ import (
 
 const loginHint = "run `qwen` and use /auth, or check the API key of its model provider"
 
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return newReader().line
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	return newReader(c).line
 }
 
 func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
-	r := newReader()
+	r := newReader(c)
 	err := report.Replay(o, r.line)
 	switch {
 	case r.badArgument.Message != "":
@@ -37,6 +37,7 @@ func (runtime Runtime) ParseResult(ctx context.Context, c sdk.Context, o sdk.Out
 	transcript := transcriptPath(c, r.PendingSession())
 	r.ConfirmSessionIfStored(func(emit func(sdk.Message)) error { return runtime.ReadTranscript(ctx, c, transcript, emit) })
 	result := r.Result(o.End, loginHint)
+	r.servers.Judge(&result)
 	result.TranscriptPath = transcript
 	if result.Failure == nil && runoption.WasUsed(c, sdk.OptionImages) && droppedImage(result.TranscriptPath) {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: imageDropped}
@@ -71,9 +72,12 @@ type reader struct {
 	badArgument geminifamily.BadArgument
 	started     bool
 	calls       claudefamily.Calls
+	servers     claudefamily.Servers
 }
 
-func newReader() *reader { return &reader{calls: claudefamily.Calls{Tools: tools}} }
+func newReader(c sdk.Context) *reader {
+	return &reader{calls: claudefamily.Calls{Tools: tools}, servers: claudefamily.NotedServers(c)}
+}
 
 func (r *reader) line(line sdk.Line) []sdk.Event {
 	if line.Stderr {
@@ -91,6 +95,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		r.started = true
 		r.SetModel(e.Model)
 		r.SetPendingSession(e.SessionID)
+		return r.servers.Check(e.Event)
 	case e.Type == "assistant":
 		return append(r.ConfirmSession(), r.assistant(e)...)
 	case e.Type == "user":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/plugins/internal/geminifamily"
@@ -34,20 +35,50 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 			return err
 		}
 		command.Args = append(command.Args, "--safe-mode") // drops the user's allow rules, hooks, extensions and MCP servers
+		if err := keepDenyRules(command, c); err != nil {
+			return err
+		}
 	}
-	openFolders(command, r.ReadDirs)
+	if err := openFolders(command, r.ReadDirs); err != nil {
+		return err
+	}
 	return distrustFolder(command, c)
 }
 
 // openFolders lets the model read the folders. Writing there still needs an approval, which a headless run never gets.
-func openFolders(command *sdk.Command, dirs []string) {
+func openFolders(command *sdk.Command, dirs []string) error {
 	for _, dir := range dirs {
 		if strings.Contains(dir, ",") || dir != strings.TrimSpace(dir) {
-			command.Warnings = append(command.Warnings, fmt.Sprintf("qwen cannot read %q, since it splits a folder's name at commas and trims it; rename it", dir))
-			continue
+			return fmt.Errorf("qwen cannot read %q, since it splits a folder's name at commas and trims it; rename it", dir)
 		}
 		command.Args = append(command.Args, "--include-directories="+dir)
 	}
+	return nil
+}
+
+// keepDenyRules repeats the user's limits as arguments, since safe mode drops them along with what the user allows.
+// A rule that asks is a denial too in a headless run.
+func keepDenyRules(command *sdk.Command, c sdk.Context) error {
+	for _, file := range []string{systemDefaults(c), filepath.Join(home(c), "settings.json"), systemSettings(c)} {
+		var own struct {
+			Permissions struct{ Deny, Ask []string }
+			Tools       struct{ Exclude, Disabled []string }
+		}
+		if err := settings.ReadJSON(file, &own); err != nil {
+			return err
+		}
+		for _, rule := range slices.Concat(own.Permissions.Deny, own.Permissions.Ask, own.Tools.Exclude, own.Tools.Disabled) {
+			tool, _, _ := strings.Cut(rule, "(")
+			switch {
+			case slices.Contains([]string{"Bash", "Shell", "run_shell_command", "Edit", "edit", "Write", "write_file"}, tool): // The level denies all of these.
+			case strings.Contains(rule, ","):
+				return fmt.Errorf("qwen would drop the rule %q of %s at read-only, where apx cannot pass on one with a comma; split it into several", rule, file)
+			default:
+				command.Args = append(command.Args, "--exclude-tools="+rule)
+			}
+		}
+	}
+	return nil
 }
 
 // trustAsCheckout is for a user who has turned folder trust on: qwen does not allow yolo in a folder that it has not been told to trust.

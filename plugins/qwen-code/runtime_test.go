@@ -46,7 +46,7 @@ func TestEveryModeGetsTheSystemPromptInAFile(t *testing.T) {
 	sdktest.Equal(t, string(interactive.Files[identityFile]), identity+"Be brief.")
 }
 
-func TestTheSystemPromptIsAnArgumentWhereTheFileCouldBeLost(t *testing.T) {
+func TestTheSystemPromptGoesBeforeThePromptWhereTheFileCouldBeLost(t *testing.T) {
 	for obstacle, arrange := range map[string]func(sdk.Context, *sdk.Request){
 		"QWEN_SYSTEM_MD": func(c sdk.Context, _ *sdk.Request) { sdktest.WriteFile(t, c.Dir, ".env", "QWEN_SYSTEM_MD=1") },
 		identityVariable: func(c sdk.Context, _ *sdk.Request) { c.Env[identityVariable] = "/mine.md" },
@@ -59,22 +59,28 @@ func TestTheSystemPromptIsAnArgumentWhereTheFileCouldBeLost(t *testing.T) {
 		request := sdktest.Request(sdk.Full)
 		request.Prompt = "/help"
 		arrange(c, &request)
-		command := sdktest.Build(t, Runtime{}, c, request, "--append-system-prompt=Be brief.", "--session-id "+sdktest.UUID, "--approval-mode yolo")
-		sdktest.Equal(t, string(command.Stdin), "Message:\n\n/help")
-		sdktest.Equal(t, strings.Contains(strings.Join(command.Warnings, ""), obstacle), true)
-
-		request.SystemPrompt = "@" + strings.Repeat("x", maxArgument)
-		sdktest.Equal(t, string(sdktest.Build(t, Runtime{}, c, request).Stdin) == `\`+request.SystemPrompt+"\n\n---\n\n/help", true)
+		request.SystemPrompt = "Be brief with @me."
+		command := sdktest.Build(t, Runtime{}, c, request, "--session-id "+sdktest.UUID, "--approval-mode yolo")
+		if string(command.Stdin) != "Be brief with \\@me.\n\n---\n\n/help" || strings.Contains(strings.Join(command.Args, " "), "brief") {
+			t.Errorf("with %s, the arguments are %q and the input is %q", obstacle, command.Args, command.Stdin)
+		}
 	}
 }
 
-func TestAFolderThatQwenWouldSplitIsNotOpened(t *testing.T) {
+func TestAFolderThatQwenWouldSplitIsRefused(t *testing.T) {
 	request := sdktest.Request(sdk.Edit)
-	request.ReadDirs = []string{"/skill", "/a,/etc"}
-	command := sdktest.Build(t, Runtime{}, sdktest.Context(t), request, "--include-directories=/skill")
-	if strings.Contains(strings.Join(command.Args, " "), "/etc") || len(command.Warnings) != 1 {
-		t.Errorf("got %q, with the warnings %q", command.Args, command.Warnings)
-	}
+	request.ReadDirs = []string{"/skill"}
+	sdktest.Build(t, Runtime{}, sdktest.Context(t), request, "--include-directories=/skill")
+	request.ReadDirs = []string{"/a,/etc"}
+	sdktest.CheckRefused(t, Runtime{}, sdktest.Context(t), request, "rename it")
+}
+
+func TestReadOnlyIsRefusedRatherThanLoseADenyRule(t *testing.T) {
+	c := sdktest.Context(t)
+	sdktest.WriteFile(t, home(c), "settings.json", `{"permissions": {"deny": ["Bash(a,b)"], "ask": ["Read(a)"]}, "tools": {"exclude": ["web_fetch"]}}`)
+	sdktest.Build(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "--exclude-tools=Read(a) --exclude-tools=web_fetch")
+	sdktest.WriteFile(t, home(c), "settings.json", `{"permissions": {"deny": ["Read(*.{pem,key})"]}}`)
+	sdktest.CheckRefused(t, Runtime{}, c, sdktest.Request(sdk.ReadOnly), "*.{pem,key}")
 }
 
 func TestTheMachinesSettingsStayInForce(t *testing.T) {
