@@ -16,13 +16,8 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	if r.Mode == sdk.ModeInteractive {
 		return sdk.Command{Args: slices.Concat([]string{"--resume", r.SessionID}, r.ExtraArgs)}, nil
 	}
-	stdin, err := geminifamily.Stdin(r)
-	if err != nil {
-		return sdk.Command{}, err
-	}
 	command := sdk.Command{
-		Args:  []string{"--skip-trust", "--output-format", "stream-json"},
-		Stdin: stdin,
+		Args: []string{"--skip-trust", "--output-format", "stream-json"},
 		// A relaunched gemini would inherit --skip-trust as a variable, and load the repository's settings.
 		SetEnv: map[string]string{"GEMINI_CLI_NO_RELAUNCH": "true"},
 		Files:  map[string][]byte{},
@@ -31,6 +26,9 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 		command.Args = append(command.Args, "--resume", r.SessionID)
 	} else {
 		command.Args = append(command.Args, "--session-id", r.UUID)
+	}
+	if err := addPrompt(&command, c, r); err != nil {
+		return sdk.Command{}, err
 	}
 	if c.Sandboxed {
 		fitSandbox(&command)
@@ -45,6 +43,20 @@ func (Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.C
 	}
 	command.Args = append(command.Args, runoption.ModelAndExtraArgs(r, "-m")...)
 	return command, nil
+}
+
+func addPrompt(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+	var past history
+	if r.Mode == sdk.ModeFollowUp {
+		past = readHistory(transcriptPath(c, r.SessionID))
+	}
+	files, err := openFolders(command, c, r, past)
+	if err != nil {
+		return err
+	}
+	r.Prompt = past.reminder(r) + r.Prompt + files
+	command.Stdin, err = geminifamily.Stdin(r)
+	return err
 }
 
 // trustAsCheckout decides whether a worktree's own settings load, which gemini settles before --skip-trust counts.

@@ -12,8 +12,7 @@ import (
 // Runtime is an [sdk.Runtime], [sdk.Watcher], [sdk.Transcriber], [sdk.Redirector] and [sdk.Sandboxer].
 type Runtime struct{}
 
-// Describe does not claim ReadDirs: gemini opens a folder only by adding it to the workspace, where auto_edit can write.
-// Nor MCP servers, which it takes for one run only from a file that root owns, nor images, which it drops from a prompt.
+// Describe claims neither MCP servers, which gemini takes for one run only from a file that root owns, nor images, which it drops from a prompt.
 func (Runtime) Describe() sdk.Description {
 	return sdk.Description{
 		ID:                "gemini-cli",
@@ -25,6 +24,7 @@ func (Runtime) Describe() sdk.Description {
 		DefaultPermission: sdk.Full,
 		FollowUp:          true,
 		Interactive:       true,
+		ReadDirs:          true,
 		Options:           []sdk.Option{sdk.OptionModel, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionRawPrompt},
 	}
 }

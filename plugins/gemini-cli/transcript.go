@@ -40,25 +40,7 @@ func sessionOf(path string) string {
 }
 
 // holdsPrompt tells whether a transcript has a prompt that gemini has not taken back. It cannot resume one without.
-func holdsPrompt(path string) bool {
-	firstPrompt := ""
-	// What cannot be read cannot be resumed either.
-	_ = sdk.ReadLines(path, func(line sdk.Line) {
-		var entry struct {
-			ID, Type string
-			Content  json.RawMessage
-			RewindTo string `json:"$rewindTo"`
-		}
-		switch {
-		case !line.JSON(&entry):
-		case firstPrompt == "" && entry.Type == "user" && isSpoken(textOf(entry.Content)):
-			firstPrompt = entry.ID
-		case entry.RewindTo == firstPrompt:
-			firstPrompt = ""
-		}
-	})
-	return firstPrompt != ""
-}
+func holdsPrompt(path string) bool { return len(readHistory(path).kept) > 0 }
 
 // lastModel is the model of a transcript's last answer. gemini's output has only the name that it was given, such as "auto".
 func lastModel(path string) string {
