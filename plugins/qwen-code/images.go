@@ -23,13 +23,12 @@ func attachImages(command *sdk.Command, c sdk.Context, r sdk.Request) (mentions 
 	if prompt.SlashCommand(r) != "" {
 		return "", errors.New("qwen cannot attach an image to a /command; send them in separate turns")
 	}
-	if strings.Contains(c.RunDir, ",") {
-		return "", fmt.Errorf("qwen cannot attach an image from %s, since it splits a folder's name at commas; move apx's home", c.RunDir)
-	}
 	for _, image := range r.Options.Images {
 		mentions += "\n\n@" + escapePath(image.Path)
 	}
-	openFolders(command, []string{c.RunDir}) // it attaches nothing from outside its folders
+	if err := openFolders(command, []string{c.RunDir}); err != nil { // it attaches nothing from outside its folders
+		return "", fmt.Errorf("the images are in apx's home: %w", err)
+	}
 	runoption.MarkUsed(command, sdk.OptionImages)
 	// Qwen guesses from a model's name whether it takes images, and drops them if not. The service knows better.
 	return mentions, overrideSetting(command, c, true, "model", "generationConfig", "modalities", "image")
