@@ -72,7 +72,7 @@ func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Requ
 		MaxCost:  r.Options.MaxCostUSD,
 		Slash:    findSlashCommand(r),
 	}
-	if r.Permission == sdk.ReadOnly && !c.Sandboxed {
+	if r.Permission != sdk.Full && !c.Sandboxed {
 		options.IDFile = newIDFile(c)
 	}
 	if r.Permission == sdk.Edit && len(r.Options.Allow) > 0 {
