@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
+	"github.com/apx-runtimes/apx/sdk/runoption"
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
@@ -65,6 +66,9 @@ func addCompanion(command *sdk.Command, inline config, c sdk.Context, r sdk.Requ
 			"through a plugin of its own; drop --pure and OPENCODE_PURE")
 	}
 	command.Files = map[string][]byte{companionFile: companion}
+	if r.Options.Usage {
+		runoption.MarkUsed(command, sdk.OptionUsage)
+	}
 	options := companionOptions{
 		ReadDirs: readDirs,
 		Images:   len(r.Options.Images) > 0,

@@ -7,7 +7,7 @@ import path from "node:path"
 // errors.go reads these. OpenCode retries an error whose words suggest a busy service, so nothing variable goes in them.
 const SPENT = "apx: the run's budget is spent"
 const NO_IMAGES = "apx: opencode's model takes no images; choose another, or list image in its modalities in opencode.json"
-const NO_PRICE = "apx: opencode knows no price for its model, so it cannot keep to a cost; give the model a cost in opencode.json"
+const NO_PRICE = "apx: opencode knows no price for its model, so it cannot keep to a cost; name the model with --model, and add [price.\"MODEL\"] to runtimes.toml"
 const NO_SERVER = "apx: an MCP server did not connect"
 
 // One command and its arguments: plain characters, and quoted text in which the shell expands nothing. "2>&1" names no file.

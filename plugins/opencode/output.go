@@ -16,14 +16,15 @@ import (
 const loginHint = "run `opencode auth login`, or check the API key of its model provider"
 
 // Watch never reports done: no event marks the end, and OpenCode can go on after an error or a final step.
-func (Runtime) Watch(context.Context, sdk.Context) func(sdk.Line) []sdk.Event {
-	return new(reader).line
+func (Runtime) Watch(_ context.Context, c sdk.Context) func(sdk.Line) []sdk.Event {
+	return (&reader{tellsUsage: runoption.WasUsed(c, sdk.OptionUsage)}).line
 }
 
 func (Runtime) ParseResult(_ context.Context, _ sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	var r reader
 	err := report.Replay(o, r.line)
 	result := r.Result(o.End, loginHint)
+	report.SetUsage(&result, r.usage)
 	if result.Failure == nil {
 		// OpenCode exits 1 after any error event, even one that a compaction has mended.
 		result.IgnoreExitCode = r.overflowed && o.ExitCode == 1
@@ -101,7 +102,9 @@ type reader struct {
 	overflowed  bool
 	printedHelp bool
 	// missingServers are those of Options.MCPServers that did not connect.
-	missingServers []string
+	missingServers         []string
+	usage                  report.Tally
+	tellsUsage, knowsPrice bool
 }
 
 // event is a line of stdout. The types that start with "apx_" come from companion.js.
@@ -135,7 +138,7 @@ func (r *reader) line(line sdk.Line) []sdk.Event {
 		// The session's own steps are in step_finish, and what comes before its first is history that --fork copies.
 		if r.sessionID != "" && e.SessionID != r.sessionID {
 			r.count(e.Part)
-			return r.CostEvent()
+			return r.spending()
 		}
 		return nil
 	}
@@ -213,11 +216,20 @@ func (r *reader) tool(p part) []sdk.Event {
 
 func (r *reader) count(p part) {
 	if t := p.Tokens; t != nil {
-		r.AddTokens(t.Input+t.Cache.Read+t.Cache.Write, t.Output+t.Reasoning)
+		r.usage.Add(sdk.Usage{InputTokens: t.Input + t.Cache.Read + t.Cache.Write, CachedTokens: t.Cache.Read, OutputTokens: t.Output + t.Reasoning})
 	}
 	if p.Cost != nil {
 		r.AddCost(*p.Cost)
+		r.knowsPrice = r.knowsPrice || *p.Cost > 0
 	}
+}
+
+// spending returns the event for what the run has cost or, if OpenCode has no price for its model, for its tokens.
+func (r *reader) spending() []sdk.Event {
+	if r.tellsUsage && !r.knowsPrice {
+		return r.usage.Event()
+	}
+	return r.CostEvent()
 }
 
 func (r *reader) finishStep(p part) []sdk.Event {
@@ -229,7 +241,7 @@ func (r *reader) finishStep(p part) []sdk.Event {
 	// OpenCode asks again after calls, whatever the reason, and after a reason that it does not know.
 	asksAgain := r.stepHasCall || p.Reason == "unknown"
 	if asksAgain && r.rejected == "" {
-		return append(r.CostEvent(), report.Turn()...)
+		return append(r.spending(), report.Turn()...)
 	}
-	return r.CostEvent()
+	return r.spending()
 }

@@ -23,6 +23,7 @@ func (Runtime) Describe() sdk.Description {
 		ReadDirs:          true,
 		Options: []sdk.Option{
 			sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
+			sdk.OptionUsage,
 		},
 	}
 }

@@ -61,3 +61,15 @@ func TestASubAgentsTokensAreCounted(t *testing.T) {
 		t.Errorf("%d tokens for %d answers", r.InputTokens, answered)
 	}
 }
+
+func TestAPriceServesAModelThatOpenCodeHasNoneFor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.setenv(`OPENCODE_CONFIG_CONTENT={"provider":{"anthropic":{"models":{"plain":{}}}}}`)
+	w.setPrice("plain")
+
+	r := w.run(openCode, "<<write {project}/one.txt 1>><<hang>>", "--model", "anthropic/plain", "--max-cost", "0.1", "--timeout", "120")
+
+	w.wantFailureOfKind(r, string(sdk.KindBudget), "")
+	w.wantCostOf(r, 1)
+}
