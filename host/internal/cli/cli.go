@@ -25,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/sandbox"
 	"github.com/apx-runtimes/apx/host/internal/scope"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/spool"
 )
 
 // app is what every command's Run gets. Kong fills any further parameter of Run by calling the command's Provide method
@@ -50,6 +51,8 @@ func Main(args []string) int {
 		err = supervisor.Main()
 	} else if len(args) == 1 && args[0] == batch.RunnerCommand {
 		err = batch.RunnerMain(os.Stdin)
+	} else if len(args) == 1 && args[0] == spool.Command {
+		err = spool.Main()
 	} else if len(args) > 1 && args[0] == sandbox.InitCommand {
 		err = runAsInit(args[1:])
 	} else if len(args) > 1 && args[0] == completeCommand {
