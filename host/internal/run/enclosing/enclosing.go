@@ -53,8 +53,11 @@ func CheckVariables(id string, limits Limits) []string {
 
 // CLITree returns the processes of a run's CLI.
 func CLITree(dir session.RunDir, journal session.Journal) process.Tree {
-	return process.Tree{Root: journal.CLI, Mark: inboxVariable + "=" + string(dir.Inbox()), Lifetime: lifetime(journal.Timeout)}
+	return process.Tree{Root: journal.CLI, Mark: CLIMark(dir), Lifetime: lifetime(journal.Timeout)}
 }
+
+// CLIMark returns the environment entry that makes a process one of those.
+func CLIMark(dir session.RunDir) string { return inboxVariable + "=" + string(dir.Inbox()) }
 
 // CommandTree returns the processes of a run's setup or check.
 func CommandTree(id string, timeout time.Duration, root process.ID) process.Tree {

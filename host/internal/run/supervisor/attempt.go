@@ -16,10 +16,12 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/quota"
 	"github.com/apx-runtimes/apx/host/internal/run/watch"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/spool"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
@@ -116,6 +118,21 @@ func (a *attempt) closeFiles() {
 	a.Events.Close()
 	a.stdio.close()
 	a.Stdin.Abandon()
+	a.Spool.Flush()
+}
+
+// spoolStdout puts a pipe in front of the file in a two-way run. Such a CLI is a server, whose event loop may refuse a file.
+func (a *attempt) spoolStdout() error {
+	if !a.Plan.Command.TwoWay {
+		return nil
+	}
+	copier, pipe, err := spool.Start(a.stdio.stdout, []string{enclosing.CLIMark(a.dir)})
+	if err != nil {
+		return err
+	}
+	a.stdio.stdout.Close()
+	a.Spool, a.stdio.stdout = copier, pipe
+	return nil
 }
 
 // saveFirst writes the journal before the record, so that whoever finds the record finds its supervisor.
@@ -135,8 +152,12 @@ func (a *attempt) joinThread() error {
 }
 
 func (c *chain) startCLI(ctx context.Context, a *attempt) {
-	stdio := a.stdio
+	stdio := &a.stdio
 	defer stdio.close()
+	if err := a.spoolStdout(); err != nil {
+		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "its output cannot be kept: " + err.Error(), Hint: "run this again"}
+		return
+	}
 	if a.survey == nil {
 		a.survey = c.beginSurvey(ctx, true)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run/eventlog"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/spool"
 )
 
 // Attempt is the part of one that its supervisor and the watch both keep up to date. No other process writes its record and journal.
@@ -21,6 +22,8 @@ type Attempt struct {
 	Meter   *Meter
 	// Stdin is this process's end of the CLI's, in a two-way run.
 	Stdin *StdinPipe
+	// Spool copies the CLI's stdout to its file, in a two-way run.
+	Spool *spool.Spool
 	// CLI is nil until it has started. If it never does, the journal says why.
 	CLI *executor.Child
 }

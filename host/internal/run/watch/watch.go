@@ -39,6 +39,7 @@ func (a *Attempt) Watch(ctx context.Context, t *Timers, ceiling run.Ceiling) {
 	asking.close()
 	t.setWaiting(false, time.Now())
 	if why.end == sdk.EndExit {
+		a.Spool.Flush() // This comes first, as a recovery that finds the end in the journal waits for no process.
 		a.recordExit()
 		pump.finish(ctx)
 		if over := pump.overLimit(); over != nil {
@@ -174,6 +175,7 @@ func (a *Attempt) stopCLI(why ending) {
 		a.Journal.Survivors = true
 		a.Warn(fmt.Sprintf("some of its processes may still be running: %v; `apx session cancel %s` tries again", err, a.Record.ID))
 	}
+	a.Spool.Flush()
 	a.Journal.End = why.end
 	a.SaveJournal()
 }
