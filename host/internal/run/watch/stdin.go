@@ -4,10 +4,18 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 )
 
 // maxBacklog is how much may wait for a CLI that does not read. It leaves room for the largest prompt and its images.
 const maxBacklog = 256 << 20
+
+// A CLI may quit as soon as its stdin is closed, with output still on its way. So that is closed only when its stdout has been
+// quiet for quietTime, or else after quietPatience.
+const (
+	quietTime     = 200 * time.Millisecond
+	quietPatience = 1500 * time.Millisecond
+)
 
 var errBacklog = errors.New("its plugin has sent it more than 256 MiB that it has not read")
 
@@ -15,6 +23,8 @@ var errBacklog = errors.New("its plugin has sent it more than 256 MiB that it ha
 type StdinPipe struct {
 	file *os.File
 	more chan struct{}
+	// printed is signalled when the CLI has printed more.
+	printed chan struct{}
 
 	mu      sync.Mutex
 	waiting []byte
@@ -27,7 +37,7 @@ func NewStdinPipe(start []byte) (*StdinPipe, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &StdinPipe{file: file, more: make(chan struct{}, 1), waiting: start}
+	p := &StdinPipe{file: file, more: make(chan struct{}, 1), printed: make(chan struct{}, 1), waiting: start}
 	nudge(p.more)
 	go p.deliver()
 	return p, cliEnd, nil
@@ -73,7 +83,21 @@ func (p *StdinPipe) deliver() {
 		p.mu.Unlock()
 		_, _ = p.file.Write(data) // a CLI that has closed its end says why in its output
 		if last {
+			p.awaitQuiet()
 			return
 		}
+	}
+}
+
+func (p *StdinPipe) awaitQuiet() {
+	patience := time.After(quietPatience)
+	for {
+		select {
+		case <-p.printed:
+			continue
+		case <-time.After(quietTime):
+		case <-patience:
+		}
+		return
 	}
 }

@@ -31,11 +31,11 @@ func (p *pump) converse(ctx context.Context, out *output) error {
 	d := &dialogue{plugin: p.Plan.Plugin, request: p.Plan.Request, out: out}
 	err := p.feed(ctx, out, feeder{
 		send: func(stderr bool, data []byte) error {
-			kind := pluginclient.Stdout
 			if stderr {
-				kind = pluginclient.Stderr
+				return p.react(ctx, d, pluginclient.Input{Kind: pluginclient.Stderr, Data: data})
 			}
-			return p.react(ctx, d, pluginclient.Input{Kind: kind, Data: data})
+			nudge(p.Stdin.printed)
+			return p.react(ctx, d, pluginclient.Input{Kind: pluginclient.Stdout, Data: data})
 		},
 		before: func() error { return p.sendOrders(ctx, d) },
 	})
