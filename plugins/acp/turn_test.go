@@ -22,7 +22,7 @@ func TestEventsHaveWholeLinesAndEachCallOnce(t *testing.T) {
 		updateOf("tool_call", `"toolCallId":"b","title":"ls","kind":"execute","status":"in_progress"`),
 		updateOf("tool_call_update", `"toolCallId":"b","_meta":{"terminal_output":{"data":"go.mod"}}`),
 		updateOf("tool_call_update", `"toolCallId":"b","status":"completed"`),
-		chunk("It has"), chunk(" none."), answer(stepPrompt, endTurn), chunk("Too late."),
+		chunk("It has"), chunk(" none."), answer(stepPrompt, endTurn),
 	)
 
 	e.wantReply("It has none.")
@@ -52,7 +52,6 @@ func TestNoticesAreNoReply(t *testing.T) {
 		lines   []string
 		reply   string
 	}{
-		"with no id":      {Runtime{}, []string{chunk("Warning"), chunkOf("1", "One."), chunkOf("2", "Two."), chunk("Bye")}, "One.\n\nTwo."},
 		"copilot's":       {copilot.New(), []string{chunk("Info: a"), tick, chunk("Hello."), chunk("Info: b")}, "Hello."},
 		"like copilot's":  {copilot.New(), []string{chunk("Error: is"), chunk(" a prefix.")}, "Error: is a prefix."},
 		"copilot's retry": {copilot.New(), []string{chunk("Hel"), chunk("Info: It failed. Retrying..."), chunk("Hello.")}, "Hello."},
@@ -64,6 +63,28 @@ func TestNoticesAreNoReply(t *testing.T) {
 			e.wantReply(c.reply)
 		})
 	}
+}
+
+func TestTextNeedsNoMessageID(t *testing.T) {
+	for name, reply := range map[string]string{"any": "First.\n\nOne.\n\nTwo and last.", "@agentclientprotocol/codex-acp": "One.\n\nTwo"} {
+		e := begin(t, Runtime{}, sdktest.Context(t), fullRequest())
+
+		e.says(answer(stepInitialize, `{"protocolVersion":1,"agentInfo":{"name":"`+name+`"}}`), answer(stepOpen, opened),
+			chunk("First."), chunkOf("1", "One."), chunkOf("2", "Two"), chunk(" and last."), answer(stepPrompt, endTurn))
+
+		e.wantReply(reply)
+	}
+}
+
+func TestUpdatesAfterTheEndCountUnlessThatWasAnError(t *testing.T) {
+	ended := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
+	failed := prompted(t, Runtime{}, sdktest.Context(t), fullRequest())
+
+	ended.says(answer(stepPrompt, endTurn), chunk("All of it"), chunk(" late."), updateOf("usage_update", `"cost":{"currency":"USD","amount":2}`))
+	failed.says(refusal(stepPrompt, `{"code":401,"message":"No"}`), chunk("Sorry."))
+
+	sdktest.Equal(t, sdktest.Usage(ended.wantReply("All of it late.")), "?/?/2")
+	failed.wantFailure(sdk.KindAuth, "No")
 }
 
 func TestPisBannerIsNoReply(t *testing.T) {

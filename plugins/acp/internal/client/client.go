@@ -34,13 +34,13 @@ func (cl Client) Command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 	if name := prompt.SlashCommand(r); name != "" && r.Permission != sdk.Full {
 		return sdk.Command{}, fmt.Errorf("a /command can act without asking, so /%s cannot keep to %s; use --permission full", name, r.Permission)
 	}
-	before := readState(c).Totals
+	before := readState(c)
 	return sdk.Command{
 		Args:   args,
 		Stdin:  initializeRequest(),
 		TwoWay: true,
 		SetEnv: map[string]string{},
-		State:  Encode(state{Plan: cl.plan(c, r), Before: before, Totals: before}),
+		State:  Encode(state{Plan: cl.plan(c, r), Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply}),
 	}, nil
 }
 
@@ -49,7 +49,7 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 	if err != nil {
 		return nil, err
 	}
-	talk := newConversation(cl, cl.plan(c, r))
+	talk := newConversation(cl, readState(c).Plan)
 	talk.prompt = blocks
 	if !cl.HasFlags {
 		talk.servers = serverEntries(r.Options.MCPServers)

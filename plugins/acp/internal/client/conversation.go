@@ -26,11 +26,13 @@ type conversation struct {
 	prompt  []Object
 	servers []Object
 
-	step      step
-	stopped   bool
-	agent     handshake
-	session   session
-	turn      turn
+	step    step
+	stopped bool
+	agent   handshake
+	session session
+	turn    turn
+	// history is nil unless the session is loaded with a replay.
+	history   *history
 	calls     map[string]*trackedCall
 	asked     int
 	questions []question
@@ -48,11 +50,12 @@ func (c *conversation) Output(line sdk.Line) sdk.Reaction {
 	switch {
 	case line.Stderr:
 		c.onLog(c.report.AddStderr(line))
-	case c.step == stepDone || !line.JSON(&m):
+	case !line.JSON(&m):
+	case m.Method != "" && m.ID == nil:
+		c.onNotification(m)
+	case c.step == stepDone:
 	case m.Method == "":
 		c.onResponse(m)
-	case m.ID == nil:
-		c.onNotification(m)
 	case m.Method == "session/request_permission":
 		c.onPermission(m)
 	default: // the agent waits for an answer
@@ -70,6 +73,7 @@ func (c *conversation) Stop() sdk.Reaction {
 		c.finish()
 		return c.react()
 	}
+	c.endHistory()
 	c.flushText()
 	c.send(notification("session/cancel", Object{"sessionId": c.session.SessionID}))
 	c.withdraw(func(question) bool { return true })
@@ -80,6 +84,9 @@ func (c *conversation) onResponse(m message) {
 	isUnreadable := c.step == stepInitialize && m.Error != nil && string(m.ID) == "null" // so it could not tell the request's id
 	if string(m.ID) != strconv.Itoa(int(c.step)) && !isUnreadable {
 		return
+	}
+	if c.step == stepPrompt {
+		c.endHistory()
 	}
 	if m.Error != nil {
 		c.onError(*m.Error)

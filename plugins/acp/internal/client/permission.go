@@ -24,6 +24,7 @@ func (c *conversation) onPermission(m message) {
 		ToolCall json.RawMessage
 		Options  []permissionOption
 	}](m.Params)
+	c.endHistory()
 	asked := Decode[ToolCall](params.ToolCall)
 	call := c.track(asked.ToolCallID)
 	asked = asked.over(call.ToolCall)

@@ -22,6 +22,7 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 	if err != nil {
 		return sdk.Result{}, err
 	}
+	talk.endHistory()
 	talk.judgeTurn()
 	talk.countTokens()
 	if cost := talk.turn.sessionCost; cost != nil {
@@ -36,6 +37,9 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}
 	}
 	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
+	if talk.turn.begun {
+		saved.LastReply = fingerprintOf(result.Reply)
+	}
 	result.State = Encode(saved)
 	return result, nil
 }

@@ -26,6 +26,12 @@ type handshake struct {
 	}
 }
 
+// marksModelText tells that the agent is known to give all of its model's text a message id, and its own notices none.
+// To any other the id is optional.
+func (h handshake) marksModelText() bool {
+	return h.AgentInfo.Name == "@agentclientprotocol/claude-agent-acp" || h.AgentInfo.Name == "@agentclientprotocol/codex-acp"
+}
+
 type session struct {
 	SessionID     string
 	ConfigOptions []configOption
@@ -76,6 +82,7 @@ func (c *conversation) open() {
 		c.call(stepOpen, "session/resume", params)
 		return
 	}
+	c.history = &history{lastReply: c.plan.LastReply}
 	c.call(stepOpen, "session/load", params)
 }
 

@@ -8,6 +8,8 @@ type state struct {
 	Plan plan
 	// Before and Totals are the session's, at the start and at the end of its latest run.
 	Before, Totals Totals
+	// LastReply is the session's, at the end of its latest run.
+	LastReply fingerprint
 }
 
 type Totals struct {
@@ -20,6 +22,7 @@ type plan struct {
 	Dir string
 	// SessionID is the session to continue, if any.
 	SessionID   string
+	LastReply   fingerprint
 	Mode, Model string
 	HasImages   bool
 	// Transports are those of the MCP servers that have a URL.
@@ -34,6 +37,7 @@ func (cl Client) plan(c sdk.Context, r sdk.Request) plan {
 	p := plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
 	if r.Mode == sdk.ModeFollowUp {
 		p.SessionID = r.SessionID
+		p.LastReply = readState(c).LastReply
 	}
 	if cl.Mode != nil {
 		p.Mode = cl.Mode(r)

@@ -3,6 +3,7 @@ package client
 // What the agent says between the prompt and its answer to that.
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -32,7 +33,7 @@ type turn struct {
 	// held is a chunk that is likely the agent's own.
 	held     string
 	heldKind TextKind
-	// messageID is the latest. An agent that gives them leaves its notices without.
+	// messageID is the latest. A chunk without one goes on with that message.
 	messageID string
 	// answered tells that the model has written since the last tool call.
 	answered  bool
@@ -63,12 +64,41 @@ type update struct {
 	} `json:"_meta"`
 }
 
-// onNotification passes over what comes before the prompt, such as the history of a loaded session.
+func (u update) text() string { return Decode[struct{ Text string }](u.Content).Text }
+
+// onNotification passes over what comes before the prompt, and the history of a loaded session.
 func (c *conversation) onNotification(m message) {
-	if m.Method != "session/update" || c.step != stepPrompt {
+	if m.Method != "session/update" {
 		return
 	}
 	raw := Decode[struct{ Update json.RawMessage }](m.Params).Update
+	updates := []json.RawMessage{raw}
+	if c.history != nil {
+		updates = c.history.sift(raw, c.turn.begun)
+	}
+	for _, raw := range updates {
+		switch {
+		case c.step == stepPrompt:
+			c.onUpdate(raw)
+		case c.turn.end != nil: // Some agents end the turn before its last updates are out. Each may be the very last.
+			c.onUpdate(raw)
+			c.releaseHeld()
+			c.flushText()
+		}
+	}
+}
+
+// endHistory is for a sign that the new turn is under way.
+func (c *conversation) endHistory() {
+	if c.history == nil || c.step != stepPrompt {
+		return
+	}
+	for _, raw := range c.history.release() {
+		c.onUpdate(raw)
+	}
+}
+
+func (c *conversation) onUpdate(raw json.RawMessage) {
 	u := Decode[update](raw)
 	if u.SessionUpdate == "agent_message_chunk" {
 		c.onChunk(u)
@@ -88,13 +118,13 @@ func (c *conversation) onNotification(m message) {
 }
 
 func (c *conversation) onChunk(u update) {
-	text := Decode[struct{ Text string }](u.Content).Text
+	text := u.text()
 	if text == "" {
 		return
 	}
 	kind := c.sortChunk(u, text)
 	if kind == ModelText {
-		c.addText(c.turn.held+text, u.MessageID)
+		c.addText(c.turn.held+text, cmp.Or(u.MessageID, c.turn.messageID))
 		c.turn.held = ""
 		return
 	}
@@ -116,7 +146,7 @@ func (c *conversation) sortChunk(u update, text string) TextKind {
 	switch {
 	case text == c.session.Meta.PiACP.StartupInfo || u.Meta.PiACP.Notify != nil:
 		return NoticeText
-	case u.MessageID == "" && c.turn.messageID != "":
+	case u.MessageID == "" && c.turn.messageID != "" && c.agent.marksModelText():
 		return NoticeText
 	case c.client.SortText != nil:
 		return c.client.SortText(text)
@@ -146,7 +176,7 @@ func (c *conversation) addText(text, messageID string) {
 		c.flushText()
 	}
 	switch {
-	case !c.turn.answered || c.turn.messageID == "" && messageID != "":
+	case !c.turn.answered || c.turn.messageID == "" && messageID != "" && c.agent.marksModelText():
 		c.report.SetReply(text)
 	case messageID != c.turn.messageID:
 		c.report.AddParagraph(text)
