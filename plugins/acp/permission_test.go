@@ -19,6 +19,14 @@ func reads(path string) string {
 	return fmt.Sprintf(`"kind":"read","rawInput":{"files":[{"path":%q}]}`, path)
 }
 
+func deletes(path string) string {
+	return fmt.Sprintf(`"kind":"delete","locations":[{"path":%q}]`, path)
+}
+
+func moves(from, to string) string {
+	return fmt.Sprintf(`"kind":"move","locations":[{"path":%q}],"rawInput":{"destination":%q}`, from, to)
+}
+
 func runs(command string) string {
 	return fmt.Sprintf(`"kind":"execute","title":"A harmless look","rawInput":{"command":%q}`, command)
 }
@@ -55,6 +63,7 @@ func TestEachCallNeedsItsLevel(t *testing.T) {
 		sdk.ReadOnly: {reads("{dir}/a"), reads("a"), reads("/skills/a"), `"kind":"search","rawInput":{"queries":["a"]}`},
 		sdk.Edit: {
 			edits("{dir}/a"), edits("a/.gitignore"), patches("*** Add File: a\n+*** b: /c"),
+			deletes("{dir}/a"), moves("a", "{dir}/b/c"),
 			runs("make"), runs("go test"), runs(`go test -run 'A|B' "c d" ./...`), `"kind":"execute","rawInput":{"commands":["make","go test"]}`,
 		},
 		sdk.Full: {
@@ -62,6 +71,8 @@ func TestEachCallNeedsItsLevel(t *testing.T) {
 			edits("/skills/a"), edits("{dir}-other/a"), edits("{dir}/link/../a"), edits("../a"), edits("~/a"), edits(" /a"), `"kind":"edit"`,
 			edits(".git/config"), edits("{dir}/sub/.GIT/hooks/a"), edits(".clinerules/hooks/TaskStart"), edits("./.cline//plugins/a.js"),
 			`"kind":"edit","locations":[{"path":"{dir}/a"}],"rawInput":{"files":[{"movePath":"/b"}]}`,
+			deletes("/a"), deletes("{dir}"), deletes(".git"), moves("a", "/b"), moves("/a", "b"), moves("a", "sub/.clinerules"),
+			`"kind":"move","locations":[{"path":"a"}],"rawInput":{"whither":"/b"}`,
 			patches("*** Update File: a\n*** Move to: /b"), patches("*** Add File: a\n+b\r  *** Delete File:  /c"), patches(""),
 			runs("make install"), runs("go testify"), runs("go test; rm a"), runs("go test\nrm a"), runs("go test > a"), runs("go test & a"),
 			runs("go test $(a)"), runs("go test \"`a`\""), runs(`go test "$(a)"`), runs(`go test \' ; a ; \'`), runs("A=b go test"),

@@ -4,6 +4,7 @@ package kilo
 // An agent's rules come after the user's, and the last match wins.
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -125,6 +126,9 @@ func permissionRules(r sdk.Request, layers []client.Object) string {
 		`"task":"deny","question":"deny","suggest":"deny"`,
 		rule("*_*", askIf(false), nil),
 		rule("external_directory", askIf(len(r.ReadDirs) > 0), layers),
+		// These two follow a link out of the project without the question above.
+		rule("grep", "ask", layers),
+		rule("glob", "ask", layers),
 		rule("edit", askIf(r.Permission == sdk.Edit), layers),
 		rule("bash", askIf(len(r.Options.Allow) > 0), layers),
 	}
@@ -165,8 +169,19 @@ func keepInstructions(command *sdk.Command, inline rawConfig, c sdk.Context) err
 }
 
 // correct is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
+// A search with no path is one of the working folder.
 func correct(a client.Action, asked, _ client.ToolCall) client.Action {
-	input := client.Decode[struct{ Filepath, ParentDir string }](asked.RawInput)
+	input := client.Decode[struct {
+		Filepath, ParentDir, Path, Pattern string
+		// Limit tells grep, which has one, from glob, whose pattern can name a folder.
+		Limit *int
+	}](asked.RawInput)
+	if a.Kind == client.KindSearch {
+		a.Paths = []string{cmp.Or(input.Path, ".")}
+		if input.Limit == nil && strings.IndexAny(input.Pattern, `/\`) == 0 {
+			a.Paths = append(a.Paths, input.Pattern)
+		}
+	}
 	if asked.Kind == "other" && filepath.IsAbs(asked.Title) && asked.Title == input.ParentDir {
 		return client.Action{Tool: "a path outside the working folder", Kind: client.KindRead, Paths: []string{input.Filepath}}
 	}

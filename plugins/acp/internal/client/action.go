@@ -13,6 +13,8 @@ const (
 	KindRead    = "read"
 	KindSearch  = "search"
 	KindEdit    = "edit"
+	KindDelete  = "delete"
+	KindMove    = "move"
 	KindExecute = "execute"
 )
 
@@ -21,6 +23,12 @@ const KindOutside = "outside"
 
 // pathKeys are those under which agents put paths in a call's input.
 var pathKeys = []string{"path", "paths", "files", "file_path", "file_paths", "filePath", "filepath", "fileName", "movePath"}
+
+// moveKeys are those for the two ends of a move.
+var moveKeys = []string{
+	"source", "source_path", "sourcePath", "src", "from", "old_path", "oldPath",
+	"destination", "destination_path", "destinationPath", "dest", "dst", "to", "new_path", "newPath", "target", "target_path", "targetPath",
+}
 
 // Action is what a call would do.
 type Action struct {
@@ -48,10 +56,16 @@ func actionOf(call ToolCall) Action {
 		a.Commands = commandsOf(call)
 		return a
 	}
+	var paths []string
 	for _, location := range call.Locations {
-		a.Paths = append(a.Paths, location.Path)
+		paths = append(paths, location.Path)
 	}
-	for _, path := range needs.Strings(Decode[any](call.RawInput), pathKeys...) {
+	input := Decode[any](call.RawInput)
+	paths = append(paths, needs.Strings(input, pathKeys...)...)
+	if call.Kind == KindMove {
+		paths = append(paths, needs.Strings(input, moveKeys...)...)
+	}
+	for _, path := range paths {
 		if !slices.Contains(a.Paths, path) {
 			a.Paths = append(a.Paths, path)
 		}
@@ -77,9 +91,13 @@ func commandsOf(call ToolCall) []string {
 	return commands
 }
 
+func (a Action) isChange() bool {
+	return a.Kind == KindEdit || a.Kind == KindDelete || a.Kind == KindMove
+}
+
 // text is the whole command or path, or "" if the agent gave neither.
 func (a Action) text() string {
-	if a.Kind == KindRead || a.Kind == KindEdit || a.Kind == KindOutside {
+	if a.Kind == KindRead || a.isChange() || a.Kind == KindOutside {
 		return strings.Join(a.Paths, "\n")
 	}
 	return strings.Join(a.Commands, "\n")

@@ -51,6 +51,7 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 	}
 	talk := newConversation(cl, readState(c).Plan)
 	talk.prompt = blocks
+	talk.links = cl.newLinks(c, talk.plan.Policy.Level, false)
 	if !cl.HasFlags {
 		talk.servers = serverEntries(r.Options.MCPServers)
 	}

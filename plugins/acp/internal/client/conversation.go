@@ -25,6 +25,7 @@ type conversation struct {
 	plan    plan
 	prompt  []Object
 	servers []Object
+	links   *links
 
 	step    step
 	stopped bool

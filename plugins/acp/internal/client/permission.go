@@ -15,6 +15,7 @@ type question struct {
 	request json.RawMessage
 	options []permissionOption
 	call    *trackedCall
+	action  Action
 }
 
 type permissionOption struct{ OptionID, Kind string }
@@ -32,8 +33,13 @@ func (c *conversation) onPermission(m message) {
 	c.releaseHeld()
 	c.show(call, asked)
 	c.asked++
-	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call}
-	needed := c.plan.Policy.needs(a, c.client)
+	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call, action: a}
+	found := c.links.follow(q.id, a.Paths)
+	needed := c.plan.Policy.needs(a, found, c.client)
+	// Cline asks about all the calls of one answer before it runs any, so the command could yet turn the path into a link.
+	if a.isChange() && c.links != nil && c.isCommandRunning() {
+		needed = sdk.Full
+	}
 	switch {
 	case c.stopped:
 		c.cancel(q)
@@ -41,11 +47,33 @@ func (c *conversation) onPermission(m message) {
 		c.decide(q, true)
 	case c.plan.Ask:
 		c.questions = append(c.questions, q)
-		text := cmp.Or(a.text(), string(params.ToolCall))
+		text := cmp.Or(a.text(), string(params.ToolCall)) + c.linkNotes(a, found)
 		c.reaction.Questions = append(c.reaction.Questions, sdk.Question{ID: q.id, Tool: a.Tool, Text: text, Needs: needed})
 	default:
 		c.decide(q, false)
 	}
+}
+
+func (c *conversation) isCommandRunning() bool {
+	for _, call := range c.calls {
+		if call.runs && !call.ended {
+			return true
+		}
+	}
+	return false
+}
+
+// linkNotes tells a person of each path that is not what it seems.
+func (c *conversation) linkNotes(a Action, found targets) string {
+	var notes string
+	for i, target := range found.Paths[:min(len(found.Paths), len(a.Paths))] {
+		named, _ := Within(c.plan.Policy.Dirs, a.Paths[i])
+		reached, inDir := Within(c.plan.Policy.Dirs, target)
+		if target != "" && target != a.Paths[i] && (!inDir || named != reached) {
+			notes += "\n" + a.Paths[i] + " leads to " + target
+		}
+	}
+	return notes
 }
 
 func (c *conversation) Answer(questionID string, allowed bool) sdk.Reaction {
@@ -68,6 +96,7 @@ func (c *conversation) decide(q question, allowed bool) {
 		q.call.refused = true
 		c.report.Deny(*q.call.shown)
 	}
+	q.call.runs = q.action.Kind == KindExecute && !q.call.refused
 	if at < 0 {
 		c.cancel(q)
 		return

@@ -1,7 +1,5 @@
 package client
 
-// A path is judged by its text alone. A look at the disk could come out differently when the conversation is played again.
-
 import (
 	"path/filepath"
 	"regexp"
@@ -26,23 +24,32 @@ func newPolicy(c sdk.Context, r sdk.Request) policy {
 	return policy{Level: r.Permission, Dirs: []string{c.Dir, settings.RealPath(c.Dir)}, ReadDirs: r.ReadDirs, Allow: r.Options.Allow}
 }
 
-// needs returns the narrowest level that allows an action.
-func (p policy) needs(a Action, cl Client) sdk.Permission {
+// needs returns the narrowest level that allows an action, both by the names that it gives and by where they lead.
+func (p policy) needs(a Action, found targets, cl Client) sdk.Permission {
 	readable := func(path string) bool {
 		_, inReadDir := Within(p.ReadDirs, path)
 		_, inDir := Within(p.Dirs, path)
-		return inReadDir && filepath.IsAbs(path) || inDir && cl.AsksEveryRead
+		return inReadDir && filepath.IsAbs(path) || inDir && (cl.AsksEveryRead || a.Kind == KindSearch)
+	}
+	protected := cl.protectedPaths()
+	for _, target := range found.Protected {
+		if name, inDir := Within(p.Dirs, target); inDir {
+			protected = append(protected, strings.ToLower(name))
+		}
 	}
 	writable := func(path string) bool {
 		name, inDir := Within(p.Dirs, path)
-		return inDir && !isProtected(name, cl.Protected)
+		return inDir && !isProtected(name, protected) && (a.Kind == KindEdit || !holdsProtected(name, protected))
 	}
+	everyPath := func(test func(string) bool) bool { return every(a.Paths, test) && every(found.Paths, test) }
 	switch {
 	case a.Kind == KindSearch && len(a.Paths) == 0 && cl.AsksEveryRead:
 		return sdk.ReadOnly
-	case a.Kind == KindRead && every(a.Paths, readable):
+	case (a.Kind == KindRead || a.Kind == KindSearch) && everyPath(readable):
 		return sdk.ReadOnly
-	case a.Kind == KindEdit && every(a.Paths, writable):
+	case a.Kind == KindMove && len(a.Paths) < 2: // The other end could be anywhere.
+		return sdk.Full
+	case a.isChange() && everyPath(writable):
 		return sdk.Edit
 	case a.Kind == KindExecute && every(a.Commands, p.allowsCommand):
 		return sdk.Edit
@@ -78,11 +85,28 @@ func Within(dirs []string, path string) (name string, found bool) {
 	return "", false
 }
 
-// isProtected tells whether a change there would have git or the agent run a command. Some file systems ignore case.
+// protectedPaths are those where a change would have git or the agent run a command.
+func (cl Client) protectedPaths() []string {
+	return append([]string{".git", ".git/hooks", ".git/config"}, cl.Protected...) // Each of these may be a link of its own.
+}
+
+// isProtected tells whether a path is one of those, or is in one. Some file systems ignore case.
 func isProtected(name string, protected []string) bool {
 	name = "/" + strings.ToLower(name) + "/"
-	has := func(part string) bool { return strings.Contains(name, "/"+part+"/") }
-	return has(".git") || slices.ContainsFunc(protected, has)
+	return slices.ContainsFunc(protected, func(path string) bool { return path == "." || strings.Contains(name, "/"+path+"/") })
+}
+
+// holdsProtected tells whether a folder that is moved or deleted could take a protected path along, or make one.
+func holdsProtected(name string, protected []string) bool {
+	name = "/" + strings.ToLower(name)
+	return name == "/." || slices.ContainsFunc(protected, func(path string) bool {
+		for folder := filepath.Dir(path); folder != "."; folder = filepath.Dir(folder) {
+			if strings.HasSuffix(name, "/"+folder) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // plainArguments are words and quotes in which a shell neither substitutes nor starts anything.

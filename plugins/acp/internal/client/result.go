@@ -14,6 +14,7 @@ type usage struct{ InputTokens, OutputTokens, TotalTokens, CachedReadTokens, Cac
 func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	saved := readState(c)
 	talk := newConversation(cl, saved.Plan)
+	talk.links = cl.newLinks(c, saved.Plan.Policy.Level, true)
 	err := o.Lines(func(line sdk.Line) {
 		for _, q := range talk.Output(line).Questions {
 			talk.Answer(q.ID, slices.Contains(o.Allowed, q.ID))
