@@ -18,7 +18,7 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 		Model:  "large",
 		Images: []sdk.Image{{Path: sdktest.WriteFile(t, c.RunDir, "a.png", "png"), MediaType: "image/png"}},
 		MCPServers: []sdk.MCPServer{
-			{Name: "bells", Command: "ring"},
+			{Name: "bells", Command: "/bin/ring"},
 			{Name: "horns", URL: "https://horns.example/secret", Headers: map[string]string{"Key": "secret"}},
 		},
 	}
@@ -27,7 +27,7 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 	sdktest.Equal(t, strings.Join(e.command.Args, " "), "serve --acp")
 	wantIn(t, string(e.command.Stdin), `"method":"initialize"`)
 	wantIn(t, e.says(answer(stepInitialize, ableAgent)), `"method":"session/new"`, `"cwd":"`+c.Dir+`"`,
-		`{"args":[],"command":"ring","env":[],"name":"bells"}`, `{"headers":[{"name":"Key","value":"secret"}],"name":"horns","type":"http"`)
+		`{"args":[],"command":"/bin/ring","env":[],"name":"bells"}`, `{"headers":[{"name":"Key","value":"secret"}],"name":"horns","type":"http"`)
 	options := `{"sessionId":"s1","configOptions":[{"id":"provider","category":"model"},{"id":"model","category":"model"}]}`
 	wantIn(t, e.says(answer(stepOpen, options)), `{"configId":"model","sessionId":"s1","value":"large"}`)
 	wantIn(t, e.says(answer(stepModel, `{}`)), `"text":"Be brief.\n\n---\n\n--help me"`, `{"data":"cG5n","mimeType":"image/png","type":"image"}`)
@@ -38,6 +38,22 @@ func TestANewSessionGetsAllThatWasAskedFor(t *testing.T) {
 	sdktest.Equal(t, e.all.CloseStdin, true)
 	if strings.Contains(string(e.command.State)+string(result.State), "secret") {
 		t.Errorf("the state has a secret: %s", result.State)
+	}
+}
+
+func TestAServersCommandIsAbsolute(t *testing.T) {
+	c, r := sdktest.Context(t), fullRequest()
+	c.Env["PATH"] = t.TempDir()
+	program := sdktest.WriteFile(t, c.Env["PATH"], "ring", "")
+	sdktest.Must(t, os.Chmod(program, 0o700))
+	r.Options.MCPServers = []sdk.MCPServer{{Name: "bells", Command: "ring"}, {Name: "horns", Command: "./tools/blow"}}
+
+	sent := begin(t, Runtime{}, c, r).says(answer(stepInitialize, ableAgent))
+
+	wantIn(t, sent, `"command":"`+program+`"`, `"command":"`+c.Dir+`/tools/blow"`)
+	sdktest.Must(t, os.Remove(program))
+	if _, err := (Runtime{}).BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "bells is not on PATH") {
+		t.Errorf("a missing command gave the error %v", err)
 	}
 }
 

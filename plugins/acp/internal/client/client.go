@@ -34,13 +34,17 @@ func (cl Client) Command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 	if name := prompt.SlashCommand(r); name != "" && r.Permission != sdk.Full {
 		return sdk.Command{}, fmt.Errorf("a /command can act without asking, so /%s cannot keep to %s; use --permission full", name, r.Permission)
 	}
+	p, err := cl.plan(c, r)
+	if err != nil {
+		return sdk.Command{}, err
+	}
 	before := readState(c)
 	return sdk.Command{
 		Args:   args,
 		Stdin:  initializeRequest(),
 		TwoWay: true,
 		SetEnv: map[string]string{},
-		State:  Encode(state{Plan: cl.plan(c, r), Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply}),
+		State:  Encode(state{Plan: p, Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply}),
 	}, nil
 }
 
@@ -53,7 +57,7 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 	talk.prompt = blocks
 	talk.links = cl.newLinks(c, talk.plan.Policy.Level, false)
 	if !cl.HasFlags {
-		talk.servers = serverEntries(r.Options.MCPServers)
+		talk.servers = serverEntries(r.Options.MCPServers, talk.plan.Programs)
 	}
 	return talk, nil
 }

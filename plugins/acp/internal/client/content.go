@@ -3,9 +3,11 @@ package client
 // What a request sends to the agent.
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,10 +46,31 @@ func readImage(path string) ([]byte, error) {
 	return io.ReadAll(file)
 }
 
-func serverEntries(servers []sdk.MCPServer) []Object {
+// findPrograms returns the absolute path, which the protocol asks for, of each server whose command is not one.
+func findPrograms(c sdk.Context, servers []sdk.MCPServer) (map[string]string, error) {
+	programs := map[string]string{}
+	for _, server := range servers {
+		if server.URL != "" || filepath.IsAbs(server.Command) {
+			continue
+		}
+		if strings.Contains(server.Command, "/") {
+			programs[server.Name] = filepath.Join(c.Dir, server.Command)
+			continue
+		}
+		path, err := sdk.FindBinary(sdk.Context{Binary: server.Command, Env: map[string]string{"PATH": cmp.Or(server.Env["PATH"], c.Env["PATH"])}})
+		if err != nil {
+			return nil, fmt.Errorf("the command of the MCP server %s is not on PATH; install it, or give its whole path", server.Name)
+		}
+		programs[server.Name] = path
+	}
+	return programs, nil
+}
+
+func serverEntries(servers []sdk.MCPServer, programs map[string]string) []Object {
 	entries := []Object{}
 	for _, server := range servers {
-		entry := Object{"name": server.Name, "command": server.Command, "args": append([]string{}, server.Args...), "env": pairs(server.Env)}
+		command := cmp.Or(programs[server.Name], server.Command)
+		entry := Object{"name": server.Name, "command": command, "args": append([]string{}, server.Args...), "env": pairs(server.Env)}
 		if server.URL != "" {
 			entry = Object{"name": server.Name, "type": Transport(server), "url": server.URL, "headers": pairs(server.Headers)}
 		}

@@ -2,7 +2,7 @@ package client
 
 import "github.com/apx-runtimes/apx/sdk"
 
-// state is Context.State. It is stored, so it has nothing of the prompt or of the MCP servers.
+// state is Context.State. It is stored, so it has nothing of the prompt, and none of an MCP server's arguments or keys.
 type state struct {
 	// Plan lets ParseResult, which does not get the request, hold the same conversation again.
 	Plan plan
@@ -27,14 +27,16 @@ type plan struct {
 	HasImages   bool
 	// Transports are those of the MCP servers that have a URL.
 	Transports []string
-	Policy     policy
-	Ask        bool
+	// Programs has the commands that had to be looked for, by their server's name.
+	Programs map[string]string
+	Policy   policy
+	Ask      bool
 }
 
 func readState(c sdk.Context) state { return Decode[state](c.State) }
 
-func (cl Client) plan(c sdk.Context, r sdk.Request) plan {
-	p := plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
+func (cl Client) plan(c sdk.Context, r sdk.Request) (p plan, err error) {
+	p = plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
 	if r.Mode == sdk.ModeFollowUp {
 		p.SessionID = r.SessionID
 		p.LastReply = readState(c).LastReply
@@ -43,12 +45,13 @@ func (cl Client) plan(c sdk.Context, r sdk.Request) plan {
 		p.Mode = cl.Mode(r)
 	}
 	if cl.HasFlags {
-		return p
+		return p, nil
 	}
 	for _, server := range r.Options.MCPServers {
 		if server.URL != "" {
 			p.Transports = append(p.Transports, Transport(server))
 		}
 	}
-	return p
+	p.Programs, err = findPrograms(c, r.Options.MCPServers)
+	return p, err
 }
