@@ -141,10 +141,37 @@ func TestAnswersReachTheAgentOnceAndTheRecord(t *testing.T) {
 	e.says(updateOf("tool_call_update", `"toolCallId":"c1","status":"completed"`), asks(runs("two")))
 	wantIn(t, e.answers("2", false), `"optionId":"no"`)
 	failed := updateOf("tool_call_update", `"toolCallId":"c1","status":"failed"`)
-	e.says(failed, updateOf("tool_call", `"toolCallId":"c1",`+runs("two")), failed, answer(stepPrompt, endTurn))
+	e.says(failed, updateOf("tool_call", `"toolCallId":"c1",`+runs("two")), failed, chunk("Done."), answer(stepPrompt, endTurn))
 
-	sdktest.Equal(t, strings.Join(e.wantReply("").Denied, "; "), "execute: two")
+	sdktest.Equal(t, strings.Join(e.wantReply("Done.").Denied, "; "), "execute: two")
 	sdktest.Equal(t, strings.Count(e.events(), "execute: two"), 2)
+}
+
+func TestATurnThatEndsAtADenialGoesOn(t *testing.T) {
+	cut := []string{
+		chunk("I will build it."), asks(runs("make")), updateOf("tool_call_update", `"toolCallId":"c1","status":"failed"`),
+		chunk("Info: Operation cancelled by user"), answer(stepPrompt, endTurn),
+	}
+	start := func() *exchange {
+		e := prompted(t, copilot.New(), sdktest.Context(t), sdktest.Request(sdk.Edit))
+		wantIn(t, e.says(cut...), `"method":"session/prompt"`, "That action was denied")
+		return e
+	}
+
+	finishes := start()
+	finishes.says(chunk("Done without it."), answer(stepPrompt, endTurn))
+	sdktest.Equal(t, strings.Join(finishes.wantReply("Done without it.").Denied, "; "), "execute: make")
+
+	silent := start()
+	silent.says(answer(stepPrompt, endTurn))
+	silent.wantFailure(sdk.KindRuntime, "no answer")
+
+	insists := start()
+	for range 10 {
+		insists.says(cut...)
+	}
+	sdktest.Equal(t, insists.all.CloseStdin, true)
+	insists.wantFailure(sdk.KindRuntime, "never finished")
 }
 
 func TestAQuestionIsWithdrawnWithItsCall(t *testing.T) {

@@ -50,6 +50,7 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	// Formatters and language servers are often the repository's own programs.
 	inline["formatter"] = json.RawMessage("false")
 	inline["lsp"] = json.RawMessage("false")
+	putEntry(inline, "experimental", "continue_loop_on_deny", "true")
 	if err := disableServers(inline, c, r.Permission, layers); err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func putEntry(config rawConfig, table, name, value string) {
 	config[table] = client.Encode(entries)
 }
 
-// permissionRules have it ask only where the answer can be yes: a refused request ends the turn, and a rule lets the model go on.
+// permissionRules have it ask only where the answer can be yes.
 // Sub-agents ("task") have rules of their own. "*_*" is every MCP tool, and those of Kilo's that start programs.
 func permissionRules(r sdk.Request, layers []client.Object) string {
 	askIf := func(mayBeAllowed bool) string {

@@ -94,6 +94,7 @@ func (c *conversation) decide(q question, allowed bool) {
 	at := slices.IndexFunc(q.options, func(option permissionOption) bool { return option.Kind == kind })
 	if !allowed || at < 0 {
 		q.call.refused = true
+		c.turn.denied = true
 		c.report.Deny(*q.call.shown)
 	}
 	q.call.runs = q.action.Kind == KindExecute && !q.call.refused

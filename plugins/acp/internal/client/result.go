@@ -50,6 +50,8 @@ func (c *conversation) judgeTurn() {
 	t := c.turn
 	switch {
 	case t.end == nil:
+	case t.isCutByDenial(*t.end):
+		c.report.Fail(sdk.KindRuntime, "it kept asking for what it may not do, and never finished; see what was denied, and use --allow, --ask or a wider --permission")
 	case t.end.StopReason == "end_turn" && (t.answered || t.usedTools && !t.retried):
 		c.report.Finished = true
 	case t.end.StopReason == "refusal":
@@ -67,7 +69,7 @@ func (c *conversation) countTokens() {
 		return
 	}
 	// These two count only the turn's last request, and no number is better than one that is far too low.
-	if name := c.agent.AgentInfo.Name; c.turn.usedTools && (name == "Kilo" || name == "OpenCode") {
+	if name := c.agent.AgentInfo.Name; (c.turn.usedTools || c.turn.resumptions > 0) && (name == "Kilo" || name == "OpenCode") {
 		return
 	}
 	u := c.turn.end.Usage

@@ -14,6 +14,13 @@ import (
 // maxUnsent is how much of one line is held back from the events, of which apx keeps no more.
 const maxUnsent = 64 << 10
 
+// Some agents end the turn at a denied request, without a word to the model. It is then told to go on, so many times at most.
+const (
+	maxResumptions = 10
+	resumePrompt   = "That action was denied, because this run does not have the permission for it. Nobody has cancelled the task. " +
+		"Go on with it without that action. If it cannot be finished that way, say so as your instructions ask."
+)
+
 // TextKind is whose words a chunk of a message has. Agents send their notices as they send the model's text.
 type TextKind int
 
@@ -39,6 +46,9 @@ type turn struct {
 	answered  bool
 	usedTools bool
 	retried   bool
+	// denied tells that a request has been denied, and the model has not answered since.
+	denied      bool
+	resumptions int
 	// failed tells that the agent has told of an error in its text.
 	failed bool
 	// sessionCost is in dollars, with the earlier turns.
@@ -184,6 +194,7 @@ func (c *conversation) addText(text, messageID string) {
 		c.report.AddReply(text)
 	}
 	c.turn.answered = true
+	c.turn.denied = false
 	c.turn.messageID = messageID
 	c.turn.unsent += text
 	if end := strings.LastIndexByte(c.turn.unsent, '\n'); end >= 0 {
@@ -214,9 +225,20 @@ func (c *conversation) retry(kind sdk.FailureKind, message string) {
 
 func (c *conversation) onTurnEnd(end turnEnd) {
 	c.releaseHeld()
-	c.turn.end = &end
 	c.emit(c.report.ConfirmSession())
+	if c.turn.isCutByDenial(end) && !c.stopped && c.turn.resumptions < maxResumptions {
+		c.turn.resumptions++
+		c.turn.denied = false
+		c.turn.answered, c.turn.usedTools = false, false // It has to show some sign of work again.
+		c.call(stepPrompt, "session/prompt", Object{"sessionId": c.session.SessionID, "prompt": []Object{{"type": "text", "text": resumePrompt}}})
+		return
+	}
+	c.turn.end = &end
 	c.finish()
+}
+
+func (t turn) isCutByDenial(end turnEnd) bool {
+	return t.denied && !t.failed && end.StopReason == "end_turn"
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
