@@ -32,9 +32,9 @@ type trackedCall struct {
 	// printed is the start of what came piece by piece.
 	printed string
 	refused bool
-	// runs tells that it is a command that has been allowed.
-	runs  bool
-	ended bool
+	// mayRun tells that it is a command that has been allowed, or put to a person.
+	mayRun bool
+	ended  bool
 }
 
 // over fills in what a change leaves out of the description of a call.

@@ -15,7 +15,6 @@ type question struct {
 	request json.RawMessage
 	options []permissionOption
 	call    *trackedCall
-	action  Action
 }
 
 type permissionOption struct{ OptionID, Kind string }
@@ -33,13 +32,15 @@ func (c *conversation) onPermission(m message) {
 	c.releaseHeld()
 	c.show(call, asked)
 	c.asked++
-	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call, action: a}
+	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call}
 	found := c.links.follow(q.id, a.Paths)
 	needed := c.plan.Policy.needs(a, found, c.client)
 	// Cline asks about all the calls of one answer before it runs any, so the command could yet turn the path into a link.
 	if a.isChange() && c.links != nil && c.isCommandRunning() {
 		needed = sdk.Full
 	}
+	// A person's answer does not count here, since a replay does not know when it came.
+	call.mayRun = a.Kind == KindExecute && (c.plan.Policy.allows(needed) || c.plan.Ask)
 	switch {
 	case c.stopped:
 		c.cancel(q)
@@ -56,7 +57,7 @@ func (c *conversation) onPermission(m message) {
 
 func (c *conversation) isCommandRunning() bool {
 	for _, call := range c.calls {
-		if call.runs && !call.ended {
+		if call.mayRun && !call.ended {
 			return true
 		}
 	}
@@ -97,7 +98,6 @@ func (c *conversation) decide(q question, allowed bool) {
 		c.turn.denied = true
 		c.report.Deny(*q.call.shown)
 	}
-	q.call.runs = q.action.Kind == KindExecute && !q.call.refused
 	if at < 0 {
 		c.cancel(q)
 		return
