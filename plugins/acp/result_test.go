@@ -66,6 +66,21 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 	}
 }
 
+func TestCopilotsFileTellsTheModelsWordsFromItsOwn(t *testing.T) {
+	said := func(text string) string { return `{"type":"assistant.message","data":{"content":"` + text + `"}}` }
+	play := func(log string, lines ...string) *exchange {
+		c := sdktest.Context(t)
+		sdktest.WriteFile(t, c.Env["HOME"], ".copilot/session-state/s1/events.jsonl", log)
+		e := prompted(t, copilot.New(), c, fullRequest())
+		e.says(append(lines, answer(stepPrompt, endTurn))...)
+		return e
+	}
+
+	play(said("Error: 401 is what it gives."), chunk("Error: 401 is what it gives.")).wantReply("Error: 401 is what it gives.")
+	play(said("Built. Warning: slow."), chunk("Built. "), chunk("Warning: slow."), chunk("Info: bye")).wantReply("Built. Warning: slow.")
+	play(said("Error: 401")+`{"type":"session.error"}`, chunk("Error: 401")).wantFailure(sdk.KindAuth, "401")
+}
+
 func TestKilosLogTellsOfItsRetries(t *testing.T) {
 	e := prompted(t, kilo.New(), sdktest.Context(t), fullRequest())
 

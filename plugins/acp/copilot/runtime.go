@@ -24,6 +24,7 @@ func New() Runtime {
 		Protected: protected,
 		Correct:   correct,
 		SortText:  sortText,
+		ReadLog:   readLog,
 	}}
 }
 

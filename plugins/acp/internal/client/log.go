@@ -5,6 +5,8 @@ package client
 import (
 	"encoding/json"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/sdk/report"
 	"github.com/apx-runtimes/apx/sdk/settings"
@@ -17,6 +19,8 @@ type SessionLog struct {
 	Totals Totals
 	// LastError is set if the model's last answer was an error.
 	LastError string
+	// Reply is the model's last message, if the session ends with one.
+	Reply string
 }
 
 func (t *Totals) Add(input, output int64, costUSD float64) {
@@ -39,6 +43,15 @@ func DecodeLog[T any](path string) []T {
 			return values
 		}
 		values = append(values, Decode[T](raw))
+	}
+}
+
+// takeBackDoubts is for text that looked like the agent's own, and that the log has as the model's.
+func (c *conversation) takeBackDoubts(log SessionLog) {
+	isInReply := func(text string) bool { return strings.Contains(log.Reply, strings.TrimSpace(text)) }
+	if c.turn.end != nil && slices.ContainsFunc(c.turn.doubted, isInReply) {
+		c.turn.answered = false
+		c.addText(log.Reply, c.turn.messageID)
 	}
 }
 

@@ -24,15 +24,18 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 		return sdk.Result{}, err
 	}
 	talk.endHistory()
+	var log SessionLog
+	if cl.ReadLog != nil && talk.turn.begun {
+		log = cl.ReadLog(c, talk.session.SessionID)
+	}
+	talk.takeBackDoubts(log)
 	talk.judgeTurn()
 	talk.countTokens()
 	if cost := talk.turn.sessionCost; cost != nil {
 		talk.report.AddCost(report.Increase(saved.Before.CostUSD, *cost))
 		saved.Totals.CostUSD = *cost
 	}
-	if cl.ReadLog != nil && talk.turn.begun {
-		talk.addLog(cl.ReadLog(c, talk.session.SessionID), &saved)
-	}
+	talk.addLog(log, &saved)
 	result := talk.report.Result(o.End, cmp.Or(cl.Login, "log in with the agent's own command, or set its API key"))
 	if talk.step == stepInitialize && o.End == sdk.EndTimeout {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}

@@ -14,6 +14,9 @@ import (
 // maxUnsent is how much of one line is held back from the events, of which apx keeps no more.
 const maxUnsent = 64 << 10
 
+// maxDoubted is more than the notices that follow a reply.
+const maxDoubted = 8
+
 // Some agents end the turn at a denied request, without a word to the model. It is then told to go on, so many times at most.
 const (
 	maxResumptions = 10
@@ -40,6 +43,8 @@ type turn struct {
 	// held is a chunk that is likely the agent's own.
 	held     string
 	heldKind TextKind
+	// doubted are the latest such chunks that were taken for the agent's.
+	doubted []string
 	// messageID is the latest. A chunk without one goes on with that message.
 	messageID string
 	// answered tells that the model has written since the last tool call.
@@ -168,14 +173,16 @@ func (c *conversation) sortChunk(u update, text string) TextKind {
 func (c *conversation) releaseHeld() {
 	held := c.turn.held
 	c.turn.held = ""
-	switch {
-	case held == "":
-	case c.turn.heldKind == LikelyError:
+	if held == "" {
+		return
+	}
+	c.turn.doubted = append(c.turn.doubted[max(0, len(c.turn.doubted)-maxDoubted+1):], held)
+	if c.turn.heldKind == LikelyError {
 		c.turn.failed = true
 		c.report.Fail(classify(held), oneLine(held))
-	default:
-		c.emit(report.Notice(held))
+		return
 	}
+	c.emit(report.Notice(held))
 }
 
 // addText makes the reply what the model has said since its last tool call.
