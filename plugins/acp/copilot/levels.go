@@ -3,6 +3,7 @@ package copilot
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,8 +74,7 @@ func refuseCode(c sdk.Context, level sdk.Permission) error {
 
 // approvals are what the user has told Copilot to stop asking about in one repository.
 type approvals struct {
-	Tools       []approval `json:"tool_approvals"`
-	Directories []string   `json:"allowed_directories"`
+	Tools []approval `json:"tool_approvals"`
 }
 
 type approval struct{ Kind string }
@@ -85,29 +85,71 @@ func refuseSavedApprovals(c sdk.Context, r sdk.Request) error {
 		return nil
 	}
 	asksAtReadOnly := r.Permission == sdk.ReadOnly && r.Options.Ask
-	if asksAtReadOnly && slices.ContainsFunc(r.ExtraArgs, isApprovalFlag) {
+	if asksAtReadOnly && hasFlag(r.ExtraArgs, append(allowsAll, "--allow-tool")...) {
 		return errors.New("copilot does not ask about what its args allow, so it cannot keep to read-only; drop --ask, or use --sandbox")
+	}
+	if r.Permission == sdk.Edit && (hasFlag(r.ExtraArgs, allowsAll...) || allowsWrites(r.ExtraArgs)) {
+		return errors.New("copilot does not ask about what its args allow, so it cannot keep to edit; " +
+			"take out the flags that allow all tools or writing, or use --sandbox or --permission full")
 	}
 	file := filepath.Join(homeFolder(c), "permissions-config.json")
 	var saved struct{ Locations map[string]approvals }
 	if err := settings.ReadJSON(file, &saved); err != nil {
 		return err
 	}
-	// A worktree may have the approvals of its main checkout, wherever that is.
-	isWorktree := settings.IsPlainFile(filepath.Join(settings.RepositoryFolders(c)[0], ".git"))
-	for location, a := range saved.Locations {
+	// A worktree may have the approvals of its main checkout, which is where its git folder is.
+	gitDir, err := linkedGitFolder(c)
+	if err != nil {
+		return err
+	}
+	for _, location := range slices.Sorted(maps.Keys(saved.Locations)) {
+		a := saved.Locations[location]
 		_, isHere := client.Within([]string{settings.RealPath(location)}, settings.RealPath(c.Dir))
-		writesOutside := len(a.Directories) > 0 && slices.Contains(a.Tools, approval{Kind: "write"})
-		tooWide := asksAtReadOnly && len(a.Tools) > 0 || r.Permission == sdk.Edit && writesOutside
-		if tooWide && (isHere || isWorktree) {
-			return fmt.Errorf("copilot does not ask about what %s allows, so it cannot keep to %s; use --sandbox, or remove that", file, r.Permission)
+		_, isMain := settings.Relative(settings.RealPath(location), gitDir)
+		// Leave to write covers .git and the hooks too. Leave to run a command is the user's own rule, which edit honours.
+		tooWide := asksAtReadOnly && len(a.Tools) > 0 || r.Permission == sdk.Edit && slices.Contains(a.Tools, approval{Kind: "write"})
+		if tooWide && (isHere || isMain) {
+			return fmt.Errorf("copilot does not ask about what %s allows, so it cannot keep to %s; "+
+				"remove its approvals for %s, or use --sandbox or --permission full", file, r.Permission, location)
 		}
 	}
 	return nil
 }
 
-func isApprovalFlag(arg string) bool {
-	return len(settings.WithoutFlag([]string{arg}, "--allow-all", "--allow-all-tools", "--allow-tool", "--yolo", "--assisted-approval")) == 0
+// linkedGitFolder is the one that the repository's file .git names, or "" if there is no such file.
+func linkedGitFolder(c sdk.Context) (string, error) {
+	root := settings.RepositoryFolders(c)[0]
+	content, err := settings.Read(filepath.Join(root, ".git"))
+	path, found := strings.CutPrefix(string(content), "gitdir:")
+	if !found {
+		return "", err
+	}
+	if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
+		path = filepath.Join(root, path)
+	}
+	return settings.RealPath(path), nil
+}
+
+var allowsAll = []string{"--allow-all", "--allow-all-tools", "--yolo", "--assisted-approval"}
+
+func hasFlag(args []string, names ...string) bool {
+	return len(settings.WithoutFlag(args, names...)) < len(args)
+}
+
+// allowsWrites looks for the kind write among the values of --allow-tool, which takes any number of lists.
+func allowsWrites(args []string) bool {
+	var flag string
+	for _, values := range args {
+		if strings.HasPrefix(values, "-") {
+			flag, values, _ = strings.Cut(values, "=")
+		}
+		for rule := range strings.SplitSeq(values, ",") {
+			if kind, _, _ := strings.Cut(rule, "("); flag == "--allow-tool" && strings.EqualFold(strings.TrimSpace(kind), "write") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // disableServers turns off a repository's MCP servers, and at read-only the user's too.

@@ -22,13 +22,22 @@ func TestWhatWouldSkipTheQuestionIsRefused(t *testing.T) {
 
 	refuses(func(r *sdk.Request) { r.ExtraArgs = []string{"--allow-tool=write"} })
 	refuses(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt = "/allow-all", true })
-	sdktest.WriteFile(t, c.Env["HOME"], ".copilot/permissions-config.json",
-		`{"locations": {"`+c.Dir+`": {"tool_approvals": [{"kind": "write"}], "allowed_directories": ["/other"]}}}`)
+	for _, args := range []string{"--yolo", "--allow-all-tools", "--allow-tool=url,write", "--allow-tool url write(a)"} {
+		refuses(func(r *sdk.Request) { r.Permission, r.ExtraArgs = sdk.Edit, strings.Fields(args) })
+	}
+	ownRules := sdktest.Request(sdk.Edit)
+	ownRules.ExtraArgs = []string{"--allow-tool", "shell(make)", "--deny-tool", "write(.env)"}
+	sdktest.Build(t, New(), c, ownRules)
+	sdktest.WriteFile(t, c.Env["HOME"], ".copilot/permissions-config.json", `{"locations": {"`+c.Dir+`": {"tool_approvals": [{"kind": "write"}]}}}`)
 	refuses(func(*sdk.Request) {})
 	refuses(func(r *sdk.Request) { r.Permission = sdk.Edit })
 
+	approved := c.Dir
 	c.Dir = t.TempDir()
+	sdktest.WriteFile(t, c.Dir, ".git", "gitdir: /elsewhere/.git/worktrees/a\n")
 	sdktest.Build(t, New(), c, sdktest.Request(sdk.Edit))
+	sdktest.WriteFile(t, c.Dir, ".git", "gitdir: "+approved+"/.git/worktrees/a\n")
+	refuses(func(r *sdk.Request) { r.Permission = sdk.Edit })
 }
 
 func TestAServerCannotHaveTheNameOfCopilotsShell(t *testing.T) {
