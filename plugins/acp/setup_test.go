@@ -144,6 +144,24 @@ func TestAModeThatIsRefusedEndsTheRun(t *testing.T) {
 	e.wantFailure(sdk.KindRuntime, "cannot be held to edit")
 }
 
+func TestKiloGetsNoPromptWithAnImageThatItWouldDrop(t *testing.T) {
+	c, r := sdktest.Context(t), fullRequest()
+	r.Options.Images = []sdk.Image{{Path: sdktest.WriteFile(t, c.RunDir, "a.png", "png")}}
+	sdktest.WriteFile(t, c.Env["HOME"], ".config/kilo/kilo.json",
+		`{"model": "own/blind", "provider": {"own": {"models": {"blind": {"modalities": {"input": ["text"]}}}}}}`)
+	sdktest.WriteFile(t, c.Env["HOME"], ".local/state/kilo/model.json", `{"recent": [{"providerID": "own", "modelID": "chosen"}]}`)
+	for model, isSent := range map[string]bool{"own/blind": false, "own/unforeseen": false, "own/chosen": true} {
+		e := begin(t, kilo.New(), c, r)
+
+		sent := e.says(answer(stepInitialize, ableAgent), answer(stepOpen, `{"sessionId":"s1","configOptions":[{"id":"model","currentValue":"`+model+`"}]}`))
+
+		sdktest.Equal(t, strings.Contains(sent, "session/prompt"), isSent)
+		if !isSent {
+			e.wantFailure(sdk.KindInvalidRequest, "would not pass an image on to "+model)
+		}
+	}
+}
+
 func TestAnImageIsNotReadThroughALink(t *testing.T) {
 	c, r := sdktest.Context(t), fullRequest()
 	link := filepath.Join(c.RunDir, "a.png")

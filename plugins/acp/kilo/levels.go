@@ -20,9 +20,6 @@ import (
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// rawConfig keeps values raw, because decoding would reorder the user's rules.
-type rawConfig = map[string]json.RawMessage
-
 // mode has a name that nobody can know beforehand. Kilo merges in a repository's .kilocodemodes whatever it is told.
 func mode(r sdk.Request) string {
 	if r.Permission == sdk.Full {
@@ -31,7 +28,7 @@ func mode(r sdk.Request) string {
 	return client.OwnMode + string(r.Permission) + "-" + r.UUID
 }
 
-func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+func confine(command *sdk.Command, inline rawConfig, c sdk.Context, r sdk.Request) error {
 	layers, err := readLayers(c)
 	if err != nil {
 		return err
@@ -39,22 +36,17 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if err := client.RefuseCode(c, "kilo", r.Permission, nil, userCode(c, layers)); err != nil {
 		return err
 	}
-	inline := rawConfig{}
-	if err := settings.DecodeJSON(inlineVariable, []byte(c.Env[inlineVariable]), &inline); err != nil {
-		return err
-	}
 	if err := keepInstructions(command, inline, c); err != nil {
 		return err
 	}
-	putEntry(inline, "agent", mode(r), `{"mode":"primary","permission":{`+permissionRules(r, layers)+`}}`)
+	putEntry(inline, `{"mode":"primary","permission":{`+permissionRules(r, layers)+`}}`, "agent", mode(r))
 	// Formatters and language servers are often the repository's own programs.
 	inline["formatter"] = json.RawMessage("false")
 	inline["lsp"] = json.RawMessage("false")
-	putEntry(inline, "experimental", "continue_loop_on_deny", "true")
+	putEntry(inline, "true", "experimental", "continue_loop_on_deny")
 	if err := disableServers(inline, c, r.Permission, layers); err != nil {
 		return err
 	}
-	command.SetEnv[inlineVariable] = strings.TrimSpace(string(client.Encode(inline)))
 	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
 	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
 	return nil
@@ -102,16 +94,9 @@ func disableServers(inline rawConfig, c sdk.Context, level sdk.Permission, layer
 		if strings.Contains(name, "{") { // which Kilo would expand, and so disable another name
 			return fmt.Errorf("kilo cannot turn off the MCP server %q, so it cannot keep to %s; rename it", name, level)
 		}
-		putEntry(inline, "mcp", name, `{"enabled":false}`)
+		putEntry(inline, `{"enabled":false}`, "mcp", name)
 	}
 	return nil
-}
-
-func putEntry(config rawConfig, table, name, value string) {
-	entries := rawConfig{}
-	maps.Copy(entries, client.Decode[rawConfig](config[table]))
-	entries[name] = json.RawMessage(value)
-	config[table] = client.Encode(entries)
 }
 
 // permissionRules have it ask only where the answer can be yes.

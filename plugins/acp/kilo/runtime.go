@@ -18,10 +18,11 @@ type Runtime struct{ client.Client }
 // New returns the preset.
 func New() Runtime {
 	return Runtime{client.Client{
-		Login:     "run kilo auth login, or set the provider's API key",
-		Mode:      mode,
-		Protected: []string{".kilo", ".kilocode", ".kilocodemodes", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"},
-		Correct:   correct,
+		Login:       "run kilo auth login, or set the provider's API key",
+		Mode:        mode,
+		Protected:   []string{".kilo", ".kilocode", ".kilocodemodes", ".opencode", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc"},
+		Correct:     correct,
+		ImageModels: imageModels,
 	}}
 }
 
@@ -52,10 +53,8 @@ func (a Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk
 		}
 		command.SetEnv["KILO_TELEMETRY_LEVEL"] = "off"
 	}
-	if r.Permission != sdk.Full {
-		if err := confine(&command, c, r); err != nil {
-			return sdk.Command{}, err
-		}
+	if err := addSettings(&command, c, r); err != nil {
+		return sdk.Command{}, err
 	}
 	return command, nil
 }
@@ -88,8 +87,6 @@ func userFolders(c sdk.Context) []string {
 func configFiles(folder string) []string {
 	return needs.Paths(folder, "config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")
 }
-
-const inlineVariable = "KILO_CONFIG_CONTENT"
 
 // readLayers returns the user's own settings.
 func readLayers(c sdk.Context) ([]client.Object, error) {

@@ -25,6 +25,8 @@ type Client struct {
 	Correct func(a Action, asked, earlier ToolCall) Action
 	// SortText tells the agent's own words from the model's.
 	SortText func(text string) TextKind
+	// ImageModels is for an agent that drops an image in silence. It returns the models for which that can be prevented.
+	ImageModels func(c sdk.Context, r sdk.Request) ([]string, error)
 	// ReadLog gives what the agent keeps in its file of a session and leaves out of the protocol.
 	ReadLog func(c sdk.Context, sessionID string) SessionLog
 }
@@ -44,7 +46,7 @@ func (cl Client) Command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 		Stdin:  initializeRequest(),
 		TwoWay: true,
 		SetEnv: map[string]string{},
-		State:  Encode(state{Plan: p, Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply}),
+		State:  Encode(state{Plan: p, Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply, ImageModel: before.ImageModel}),
 	}, nil
 }
 

@@ -44,6 +44,9 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 	if talk.turn.begun {
 		saved.LastReply = fingerprintOf(result.Reply)
 	}
+	if saved.Plan.HasImages && cl.ImageModels != nil && result.Failure == nil {
+		saved.ImageModel = result.Model
+	}
 	result.State = Encode(saved)
 	return result, nil
 }

@@ -5,6 +5,7 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
@@ -139,7 +140,10 @@ func (c *conversation) chooseMode() {
 
 func (c *conversation) chooseModel() {
 	option := c.session.option("model")
+	model := cmp.Or(c.plan.Model, option.CurrentValue)
 	switch {
+	case c.plan.HasImages && c.client.ImageModels != nil && model != "" && !slices.Contains(c.plan.ImageModels, model):
+		c.fail(sdk.KindInvalidRequest, fmt.Sprintf("the agent would not pass an image on to %s; give --model one that takes images", model))
 	case c.plan.Model == "" || c.client.HasFlags:
 		c.sendPrompt()
 	case option.ID != "":

@@ -10,6 +10,8 @@ type state struct {
 	Before, Totals Totals
 	// LastReply is the session's, at the end of its latest run.
 	LastReply fingerprint
+	// ImageModel is the model that has taken an image in this session, and so needs it again in each later turn.
+	ImageModel string
 }
 
 type Totals struct {
@@ -25,6 +27,8 @@ type plan struct {
 	LastReply   fingerprint
 	Mode, Model string
 	HasImages   bool
+	// ImageModels are those of [Client.ImageModels], with the session's ImageModel.
+	ImageModels []string
 	// Transports are those of the MCP servers that have a URL.
 	Transports []string
 	// Programs has the commands that had to be looked for, by their server's name.
@@ -35,6 +39,11 @@ type plan struct {
 
 func readState(c sdk.Context) state { return Decode[state](c.State) }
 
+// ImageModelsOf returns the models that a command has to let images through to.
+func ImageModelsOf(command sdk.Command) []string {
+	return Decode[state](command.State).Plan.ImageModels
+}
+
 func (cl Client) plan(c sdk.Context, r sdk.Request) (p plan, err error) {
 	p = plan{Dir: c.Dir, Model: r.Options.Model, HasImages: len(r.Options.Images) > 0, Policy: newPolicy(c, r), Ask: r.Options.Ask}
 	if r.Mode == sdk.ModeFollowUp {
@@ -43,6 +52,14 @@ func (cl Client) plan(c sdk.Context, r sdk.Request) (p plan, err error) {
 	}
 	if cl.Mode != nil {
 		p.Mode = cl.Mode(r)
+	}
+	if p.HasImages && cl.ImageModels != nil {
+		if p.ImageModels, err = cl.ImageModels(c, r); err != nil {
+			return plan{}, err
+		}
+	}
+	if model := readState(c).ImageModel; model != "" {
+		p.ImageModels = append(p.ImageModels, model)
 	}
 	if cl.HasFlags {
 		return p, nil
