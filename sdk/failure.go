@@ -58,7 +58,7 @@ var (
 			{KindRateLimit, regexp.MustCompile(`(?i)rate.?limit|usage limit|quota|too many requests|resource.exhausted|credit balance`)},
 			{KindAuth, regexp.MustCompile(`(?i)unauthori[sz]ed|authenticat|not logged in|api.?key|\bauth (method|type)\b`)},
 			{KindUnavailable, regexp.MustCompile(`(?i)overloaded|high demand|unavailable|internal.?server|connection.?(error|refused|reset|failed)|` +
-				`(unable to|cannot) connect|fetch failed|error sending request|stream disconnected|ECONN|ENOTFOUND|EAI_AGAIN|timed out`)},
+				`(unable to|cannot) connect|fetch failed|error sending request|stream disconnected|ECONN|\bENOTFOUND|EAI_AGAIN|timed out`)},
 			{KindInvalidRequest, regexp.MustCompile(`(?i)context (window|length|is too large)|too long|bad.?request|invalid.request|unknown (option|argument)|unexpected argument`)},
 		}
 	})

@@ -26,6 +26,8 @@ func TestClassify(t *testing.T) {
 		{0, "error: unknown option '--x'", KindInvalidRequest},
 		{0, "no rollout found (code -32600)", KindRuntime},
 		{0, "read 401 files", KindRuntime},
+		{0, "ModuleNotFoundError: No module named x", KindRuntime},
+		{0, "getaddrinfo ENOTFOUND a.example", KindUnavailable},
 	} {
 		if got := Classify(c.status, c.message); got != c.want {
 			t.Errorf("Classify(%d, %q) = %s, want %s", c.status, c.message, got, c.want)
