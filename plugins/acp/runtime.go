@@ -33,5 +33,10 @@ func (Runtime) Detect(ctx context.Context, c sdk.Context) (sdk.Detection, error)
 }
 
 func (a Runtime) BuildArgs(_ context.Context, c sdk.Context, r sdk.Request) (sdk.Command, error) {
-	return a.Command(c, r, r.ExtraArgs)
+	command, err := a.Command(c, r, r.ExtraArgs)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	moveFastAgentsHome(&command, c, r)
+	return command, nil
 }

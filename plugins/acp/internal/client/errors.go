@@ -69,9 +69,25 @@ func classify(text string) sdk.FailureKind {
 	return sdk.Classify(status, text)
 }
 
-// onLog finds the retries that Kilo and OpenCode leave out of the protocol, and log under --print-logs.
-// An error that they do not retry comes as the answer to the prompt.
+// onRefusal knows that fast-agent also gives that reason for a provider's error, which it tells of in the reply.
+func (c *conversation) onRefusal() {
+	const errorStart = "I hit an internal error while calling the model"
+	reply, cause, isError := strings.Cut(c.report.Reply(), errorStart)
+	if !isError {
+		c.report.Fail(sdk.KindInvalidRequest, "the model refused the request")
+		return
+	}
+	c.report.SetReply(reply)
+	c.report.Fail(classify(cause), oneLine(errorStart+cause))
+}
+
+// onLog finds the retries that agents leave out of the protocol. fast-agent prints them, and Kilo and OpenCode log them
+// under --print-logs. An error that they do not retry comes as the answer to the prompt.
 func (c *conversation) onLog(line string) {
+	if cause, found := strings.CutPrefix(line, "▲ Provider Error: "); found {
+		c.retry(classify(cause), cause)
+		return
+	}
 	head, cause, found := strings.Cut(line, " error.error=")
 	if !found || !strings.Contains(head, ` message="stream error" `) || !strings.Contains(head, " small=false ") {
 		return

@@ -61,7 +61,7 @@ func (c *conversation) judgeTurn() {
 	case t.end.StopReason == "end_turn" && (t.answered || t.usedTools && !t.retried):
 		c.report.Finished = true
 	case t.end.StopReason == "refusal":
-		c.report.Fail(sdk.KindInvalidRequest, "the model refused the request")
+		c.onRefusal()
 	case t.retried && !t.answered, t.failed: // the report has the reason
 	case t.end.StopReason == "end_turn":
 		c.report.Fail(sdk.KindRuntime, "the agent ended its turn with no answer; run it by hand to see why")
