@@ -190,6 +190,9 @@ func (s *subject) continuesSessions() error {
 }
 
 func (s *subject) buildsPurely() error {
+	if err := s.buildsWithoutWriting(); err != nil {
+		return err
+	}
 	first, firstErr := s.build(nil)
 	second, secondErr := s.build(nil)
 	if err := cmp.Or(firstErr, secondErr); err != nil {
@@ -197,6 +200,18 @@ func (s *subject) buildsPurely() error {
 	}
 	if !sameCommand(first, second) {
 		return errors.New("one request gave two different commands; apx may repeat a call, so take any randomness from the request's UUID")
+	}
+	return nil
+}
+
+// buildsWithoutWriting plays no conversation, since one may keep notes in the run's folder.
+func (s *subject) buildsWithoutWriting() error {
+	r, err := s.request(nil)
+	if err == nil {
+		_, err = s.BuildArgs(s.ctx, s.setting, r)
+	}
+	if err != nil {
+		return err
 	}
 	return filepath.WalkDir(s.scratch, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && filepath.Dir(path) != s.scratch {

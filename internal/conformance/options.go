@@ -153,11 +153,12 @@ func (s *subject) capsCost(build builder) error {
 	return err
 }
 
-func (*subject) leavesPromptRaw(build builder) error {
+func (s *subject) leavesPromptRaw(build builder) error {
 	const prompt = "/review @notes.txt"
 	c, err := build(func(r *sdk.Request) {
 		r.Prompt = prompt
 		r.Options.RawPrompt = true
+		r.Permission = s.Info.Permissions[len(s.Info.Permissions)-1] // A CLI's command may be unable to keep to a narrower level.
 	})
 	isSplit := strings.Contains(strings.Join(c.Args, " "), "review") && string(c.Stdin) == "@notes.txt" // a CLI may want the name as a flag
 	if err == nil && !isSplit && !mentions(c, prompt, "prompt.md") {
