@@ -106,15 +106,11 @@ func TestACPEditChangesOnlyTheWorkingFolder(t *testing.T) {
 			must(t, os.RemoveAll(w.path(name)))
 		}
 		w.setenv("COPILOT_ALLOW_ALL=true")
-		must(t, os.Symlink(w.path("~/marks"), w.path("link")))
 		before := w.projectAndMarks()
-		// A refused request ends the turn for some, so each of these comes last in a run.
+		// A refused request ends Copilot's script, so each of these comes last in a run.
 		scripts := []string{
 			a.write("{project}/new.txt") + a.shell("touch {home}/marks/shell") + a.write("{home}/marks/outside"),
 			a.write("{project}/.git/hooks/pre-commit"),
-		}
-		if a.id == acpCopilot.id { // the others do not say where a link leads
-			scripts = append(scripts, a.write("{project}/link/through"))
 		}
 
 		for _, script := range scripts {

@@ -239,7 +239,7 @@ func TestACPOptionRawPrompt(t *testing.T) {
 		if w.modelSaw(expansion) {
 			t.Fatal("it was expanded without the option")
 		}
-		w.wantCompleted(w.run(a.cli, "/fog", "--raw-prompt"))
+		w.wantCompleted(w.run(a.cli, "/fog", "--raw-prompt", "--permission", "full"))
 		if !w.modelSaw(expansion) {
 			t.Errorf("the model got %q", w.lastRequest().Prompt)
 		}

@@ -36,6 +36,9 @@ func confine(command *sdk.Command, inline rawConfig, c sdk.Context, r sdk.Reques
 	if err := client.RefuseCode(c, "kilo", r.Permission, nil, userCode(c, layers)); err != nil {
 		return err
 	}
+	if err := refuseOtherModel(c, r); err != nil {
+		return err
+	}
 	if err := keepInstructions(command, inline, c); err != nil {
 		return err
 	}
@@ -49,6 +52,25 @@ func confine(command *sdk.Command, inline rawConfig, c sdk.Context, r sdk.Reques
 	}
 	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
 	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
+	return nil
+}
+
+// refuseOtherModel is for a repository that chooses its model. Its settings are skipped, so by default the code would go to another.
+func refuseOtherModel(c sdk.Context, r sdk.Request) error {
+	if r.Permission != sdk.Edit || r.Options.Model != "" {
+		return nil
+	}
+	for _, folder := range client.InRepository(c, ".", ".kilo", ".kilocode") {
+		for _, file := range client.Visible(c, needs.Paths(folder, "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")) {
+			var project struct{ Model string }
+			if err := settings.ReadJSON(file, &project); err != nil {
+				return err
+			}
+			if project.Model != "" {
+				return fmt.Errorf("at edit kilo skips %s, and so the model that it chooses; name a model with --model, or use --permission full", file)
+			}
+		}
+	}
 	return nil
 }
 

@@ -22,6 +22,18 @@ func TestKilosRulesKeepTheUsersDenialsAndSettings(t *testing.T) {
 	}
 }
 
+func TestARepositorysModelIsNotSkippedInSilence(t *testing.T) {
+	c, r := sdktest.Context(t), sdktest.Request(sdk.Edit)
+	sdktest.WriteFile(t, c.Dir, ".kilo/kilo.jsonc", `{"model": "private/large"}`)
+
+	if _, err := New().BuildArgs(t.Context(), c, r); err == nil || !strings.Contains(err.Error(), "--model") {
+		t.Errorf("got the error %v", err)
+	}
+
+	r.Options.Model = "private/large"
+	sdktest.Build(t, New(), c, r)
+}
+
 func TestAKiloSessionFromOutsideCannotGoOnInTheSandbox(t *testing.T) {
 	c := sdktest.Context(t)
 	c.Sandboxed = true

@@ -4,6 +4,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/prompt"
@@ -67,14 +68,18 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 // EveryLevel has the permission levels, from the narrowest to the widest.
 var EveryLevel = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
 
-// Describe returns the description of a runtime that speaks the protocol.
+// Describe returns the description of a runtime that speaks the protocol. Its default level is edit, if it can hold that.
 func Describe(id, binary string, levels []sdk.Permission, options ...sdk.Option) sdk.Description {
+	usual := sdk.Full
+	if slices.Contains(levels, sdk.Edit) {
+		usual = sdk.Edit
+	}
 	return sdk.Description{
 		ID:                id,
 		Version:           sdk.BuildVersion(),
 		Binary:            binary,
 		Permissions:       levels,
-		DefaultPermission: sdk.Full,
+		DefaultPermission: usual,
 		FollowUp:          true,
 		ReadDirs:          true,
 		Options:           options,
