@@ -155,11 +155,13 @@ func (s *subject) capsCost(build builder) error {
 
 func (s *subject) leavesPromptRaw(build builder) error {
 	const prompt = "/review @notes.txt"
-	c, err := build(func(r *sdk.Request) {
-		r.Prompt = prompt
-		r.Options.RawPrompt = true
-		r.Permission = s.Info.Permissions[len(s.Info.Permissions)-1] // A CLI's command may be unable to keep to a narrower level.
-	})
+	at := func(level sdk.Permission) (sdk.Command, error) {
+		return build(func(r *sdk.Request) { r.Prompt, r.Options.RawPrompt, r.Permission = prompt, true, level })
+	}
+	c, err := at(s.Info.DefaultPermission)
+	if refused(err) && slices.Contains(s.Info.Permissions, sdk.Full) { // A CLI's command may be unable to keep to a narrower level.
+		c, err = at(sdk.Full)
+	}
 	isSplit := strings.Contains(strings.Join(c.Args, " "), "review") && string(c.Stdin) == "@notes.txt" // a CLI may want the name as a flag
 	if err == nil && !isSplit && !mentions(c, prompt, "prompt.md") {
 		return errors.New("the prompt does not reach the CLI as it was typed")
