@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -66,15 +67,15 @@ func (c *conversation) isCommandRunning() bool {
 
 // linkNotes tells a person of each path that is not what it seems.
 func (c *conversation) linkNotes(a Action, found targets) string {
-	var notes string
+	var notes strings.Builder
 	for i, target := range found.Paths[:min(len(found.Paths), len(a.Paths))] {
 		named, _ := Within(c.plan.Policy.Dirs, a.Paths[i])
 		reached, inDir := Within(c.plan.Policy.Dirs, target)
 		if target != "" && target != a.Paths[i] && (!inDir || named != reached) {
-			notes += "\n" + a.Paths[i] + " leads to " + target
+			notes.WriteString("\n" + a.Paths[i] + " leads to " + target)
 		}
 	}
-	return notes
+	return notes.String()
 }
 
 func (c *conversation) Answer(questionID string, allowed bool) sdk.Reaction {
