@@ -47,6 +47,7 @@ const (
 	stepMode
 	stepModel
 	stepPrompt
+	stepSettle
 )
 
 const (
@@ -59,7 +60,7 @@ const (
 func prompted(t *testing.T, runtime twoWay, c sdk.Context, r sdk.Request) *exchange {
 	t.Helper()
 	e := begin(t, runtime, c, r)
-	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, opened), answer(stepMode, `{}`))
+	e.says(answer(stepInitialize, ableAgent), answer(stepOpen, opened), answer(stepSettle, `{}`), answer(stepMode, `{}`))
 	return e
 }
 

@@ -109,7 +109,7 @@ func TestCostIsTheRunsOwnAndTokensOfOneRequestAreLeftOut(t *testing.T) {
 	for _, run := range []struct{ total, want string }{{"0.5", "?/?/0.5"}, {"0.75", "?/?/0.25"}} {
 		e := begin(t, Runtime{}, c, followUp(sdk.Full))
 		e.says(answer(stepInitialize, `{"protocolVersion":1,"agentInfo":{"name":"Kilo"},"agentCapabilities":{"loadSession":true}}`),
-			answer(stepOpen, `{}`), ranACommand, updateOf("usage_update", `"cost":{"currency":"USD","amount":`+run.total+`}`),
+			answer(stepOpen, `{}`), answer(stepSettle, `{}`), ranACommand, updateOf("usage_update", `"cost":{"currency":"USD","amount":`+run.total+`}`),
 			answer(stepPrompt, `{"stopReason":"end_turn","usage":{"inputTokens":1,"outputTokens":1}}`))
 
 		e.c.State = e.result().State // which may be asked for twice

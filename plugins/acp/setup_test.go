@@ -130,7 +130,8 @@ func TestAFollowUpAtFullLeavesTheModeOfAnEarlierRun(t *testing.T) {
 	e := begin(t, kilo.New(), sdktest.Context(t), followUp(sdk.Full))
 
 	sent := e.says(answer(stepInitialize, ableAgent),
-		answer(stepOpen, `{"configOptions":[{"id":"mode","currentValue":"apx-edit-1","options":[{"value":"code"},{"value":"ask"}]}]}`))
+		answer(stepOpen, `{"configOptions":[{"id":"mode","currentValue":"apx-edit-1","options":[{"value":"code"},{"value":"ask"}]}]}`),
+		answer(stepSettle, `{}`))
 
 	wantIn(t, sent, `{"configId":"mode","sessionId":"s1","value":"code"}`)
 }

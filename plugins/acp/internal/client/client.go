@@ -44,7 +44,7 @@ func (cl Client) Command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 	before := readState(c)
 	return sdk.Command{
 		Args:   args,
-		Stdin:  initializeRequest(),
+		Stdin:  request(stepInitialize, "initialize", initializeParams()),
 		TwoWay: true,
 		SetEnv: map[string]string{},
 		State:  Encode(state{Plan: p, Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply, ImageModel: before.ImageModel}),

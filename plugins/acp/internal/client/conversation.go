@@ -16,6 +16,8 @@ const (
 	stepMode
 	stepModel
 	stepPrompt
+	// stepSettle comes straight after stepOpen, if at all.
+	stepSettle
 	stepDone
 )
 
@@ -89,7 +91,7 @@ func (c *conversation) onResponse(m message) {
 	if c.step == stepPrompt {
 		c.endHistory()
 	}
-	if m.Error != nil {
+	if m.Error != nil && c.step != stepSettle {
 		c.onError(*m.Error)
 		return
 	}
@@ -99,6 +101,8 @@ func (c *conversation) onResponse(m message) {
 		c.open()
 	case stepOpen:
 		c.onOpen(Decode[session](m.Result))
+	case stepSettle:
+		c.chooseMode()
 	case stepMode:
 		c.chooseModel()
 	case stepModel:

@@ -1,7 +1,8 @@
 package client
 
 // An agent must replay a session's history before it answers session/load. Some answer first, and nothing marks where the
-// history then ends and the new turn begins. It ends with the session's last reply, which apx knows by a fingerprint.
+// history then ends and the new turn begins. So the prompt waits for one more answer, which is enough for an agent that does
+// one thing at a time. For any other, the history ends with the session's last reply, which apx knows by a fingerprint.
 
 import (
 	"crypto/sha256"
@@ -51,6 +52,8 @@ func fingerprintOf(text string) fingerprint {
 // history follows the replay of a loaded session.
 type history struct {
 	lastReply fingerprint
+	// hasBegun tells that some message has been replayed.
+	hasBegun bool
 	// isOpen tells that a message of the user's has been replayed, and the last reply has not come since.
 	isOpen bool
 	// isLate tells that such a message has come after the prompt.
@@ -67,11 +70,12 @@ type history struct {
 // sift takes the next update, and returns those that are now known to be of the new turn.
 func (h *history) sift(raw json.RawMessage, isPrompted bool) []json.RawMessage {
 	u := Decode[update](raw)
+	h.hasBegun = h.hasBegun || strings.HasSuffix(u.SessionUpdate, "_message_chunk")
 	switch {
 	case isPrompted && h.isComplete:
 		return []json.RawMessage{raw}
 	case u.SessionUpdate == "user_message_chunk":
-		*h = history{lastReply: h.lastReply, isOpen: true, isLate: isPrompted}
+		*h = history{lastReply: h.lastReply, hasBegun: true, isOpen: true, isLate: isPrompted}
 		return nil
 	case !h.isOpen:
 		return []json.RawMessage{raw}
@@ -81,7 +85,7 @@ func (h *history) sift(raw json.RawMessage, isPrompted bool) []json.RawMessage {
 		h.said = digest{}
 	}
 	if h.said.size > 0 && h.said.size == h.lastReply.Size && h.said.fingerprint() == h.lastReply {
-		*h = history{lastReply: h.lastReply, isComplete: !isPrompted}
+		*h = history{lastReply: h.lastReply, hasBegun: true, isComplete: !isPrompted}
 		return nil
 	}
 	if !isPrompted {

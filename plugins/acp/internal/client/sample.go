@@ -4,6 +4,7 @@ package client
 const sample = `{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":1,"agentCapabilities":{"loadSession":true,` +
 	`"promptCapabilities":{"image":true},"mcpCapabilities":{"http":true,"sse":true}}}}
 {"jsonrpc":"2.0","id":2,"result":{"sessionId":"sample","configOptions":[{"id":"model","category":"model"}]}}
+{"jsonrpc":"2.0","id":6,"result":{}}
 {"jsonrpc":"2.0","id":3,"result":{"configOptions":[]}}
 {"jsonrpc":"2.0","id":4,"result":{"configOptions":[]}}
 {"jsonrpc":"2.0","id":0,"method":"session/request_permission","params":{"sessionId":"sample",` + sampleOptions +

@@ -59,13 +59,13 @@ func (s session) option(name string) configOption {
 	return found
 }
 
-// initializeRequest offers no files and no terminal, so the agent uses its own.
-func initializeRequest() []byte {
-	return request(stepInitialize, "initialize", Object{
+// initializeParams offer no files and no terminal, so the agent uses its own.
+func initializeParams() Object {
+	return Object{
 		"protocolVersion":    protocolVersion,
 		"clientCapabilities": Object{},
 		"clientInfo":         Object{"name": "apx", "version": sdk.BuildVersion()},
-	})
+	}
 }
 
 func (c *conversation) open() {
@@ -122,6 +122,11 @@ func (c *conversation) onOpen(opened session) {
 		c.report.SetModel(opened.Models.CurrentModelID)
 	}
 	c.report.SetModel(opened.option("model").CurrentValue)
+	if c.history != nil && !c.history.hasBegun {
+		// The history is still to come. This is the one request that every agent answers, and even a refusal is waited for.
+		c.call(stepSettle, "initialize", initializeParams())
+		return
+	}
 	c.chooseMode()
 }
 
