@@ -60,6 +60,7 @@ paths:
                     version: {type: string}
                     reason: {type: string}
                     install_hint: {type: string}
+                    obstacle: {type: string}
         default: {$ref: "#/components/responses/Error"}
   /api/plugins:
     get:
@@ -614,6 +615,8 @@ components:
         input_tokens: {type: [integer, "null"]}
         output_tokens: {type: [integer, "null"]}
         cost_usd: {type: [number, "null"]}
+        cost_computed: {type: boolean}
+        work_seconds: {type: number}
     Question:
       type: object
       required: [id, tool, text, asked, answer, by, answered]
@@ -643,6 +646,7 @@ components:
         counts: {type: object, required: [queued, running, passed, failed, cancelled]}
         outcomes: {type: object, description: "How many of the tasks that have passed or failed have each outcome."}
         cost_usd: {type: [number, "null"]}
+        cost_computed: {type: boolean}
     Batch:
       allOf:
         - $ref: "#/components/schemas/BatchSummary"

@@ -68,6 +68,8 @@ type Description struct {
 	LiteralPrompt bool
 	// Keys tells that a [Sandboxer] lists the CLI's API keys, and each credential that has to be inside. See [Key].
 	Keys bool
+	// Cost tells that the CLI knows prices, so that a Result has CostUSD as a rule. OptionMaxCost says so too.
+	Cost bool
 	// Options lists the run options that the plugin honours. apx refuses the others.
 	Options []Option
 }
@@ -160,6 +162,9 @@ type Request struct {
 type Command struct {
 	// Args follow the binary. Linux refuses an argument of 128 KiB or more.
 	Args []string
+	// Launcher, if set, is a program's absolute path and its first arguments, such as an interpreter and a script of Files.
+	// apx starts that, with the binary and Args as further arguments. An older apx starts the binary itself.
+	Launcher []string
 	// Stdin is all of the CLI's standard input. With TwoWay it is only the start, and the rest is up to a [Converser].
 	Stdin    []byte
 	TwoWay   bool
@@ -169,6 +174,8 @@ type Command struct {
 	Files map[string][]byte
 	// Warnings are what the user should know about this run, a line each.
 	Warnings []string
+	// Model is for Options.Usage: the one that the CLI's own settings choose, if the plugin can tell.
+	Model string
 	// State, unless empty, replaces Context.State.
 	State []byte
 }
@@ -221,6 +228,8 @@ type Result struct {
 	InputTokens  *int64
 	OutputTokens *int64
 	CostUSD      *float64
+	// Usage has the tokens again, for each model. Without it, a computed cost takes them all for Model's, with none cached.
+	Usage []Usage
 	// Denied has a line for each action that the permission level stopped.
 	Denied  []string
 	Failure *Failure

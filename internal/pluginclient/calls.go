@@ -30,7 +30,7 @@ var FailureKinds = []sdk.FailureKind{
 // RunOptions lists the options that a plugin can honour.
 var RunOptions = []sdk.Option{
 	sdk.OptionModel, sdk.OptionSchema, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionMaxTurns, sdk.OptionMaxCost, sdk.OptionRawPrompt,
-	sdk.OptionAsk,
+	sdk.OptionAsk, sdk.OptionUsage,
 }
 
 // Info is a plugin's description and the optional calls that it answers.
@@ -41,6 +41,7 @@ type Info struct {
 	Redirect   bool
 	Needs      bool
 	TwoWay     bool
+	Preflight  bool
 	Sample     []byte
 	// Presets are the other runtimes that the plugin offers.
 	Presets []Info
@@ -56,7 +57,7 @@ func (r Refusal) Error() string { return string(r) }
 
 // describe sets PluginID, and Info for the preset if there is one.
 func (c *Client) describe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	d, err := c.rpc.Describe(ctx, &wire.DescribeRequest{})
 	if err != nil {
@@ -93,9 +94,11 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 		ID: d.GetId(), Aliases: d.GetAliases(), Version: d.GetVersion(), Binary: d.GetBinary(),
 		DefaultPermission: sdk.Permission(d.GetDefaultPermission()), FollowUp: has(wire.CanFollowUp), Interactive: has(wire.CanInteract),
 		ReadDirs: has(wire.CanReadDirs), LiteralPrompt: has(wire.IsLiteral), Keys: has(wire.HasKeys),
+		Cost: has(wire.HasCost) || has(string(sdk.OptionMaxCost)),
 	}}
 	info.Needs = has(wire.HasNeeds)
 	info.TwoWay = has(wire.CanConverse)
+	info.Preflight = has(wire.HasPreflight)
 	info.Sample = d.GetSample()
 	for _, level := range Levels {
 		if slices.Contains(d.GetPermissions(), string(level)) {
@@ -115,7 +118,7 @@ func infoOf(d *wire.DescribeResponse) (Info, error) {
 
 // Detect asks whether the CLI is installed.
 func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	d, err := c.rpc.Detect(ctx, &wire.DetectRequest{Context: c.wireContext(setting)})
 	if err != nil {
@@ -126,7 +129,7 @@ func (c *Client) Detect(ctx context.Context, setting sdk.Context) (sdk.Detection
 
 // BuildArgs asks how to start the CLI. The prompts travel as the request's two files.
 func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Request) (sdk.Command, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	b, err := c.rpc.BuildArgs(ctx, c.wireRequest(setting, r))
 	if status.Code(err) == codes.InvalidArgument {
@@ -139,12 +142,15 @@ func (c *Client) BuildArgs(ctx context.Context, setting sdk.Context, r sdk.Reque
 			return sdk.Command{}, fmt.Errorf("BuildArgs asked for the file %q, which is not a plain file name", name)
 		}
 	}
+	if launcher := b.GetLauncher(); len(launcher) > 0 && !filepath.IsAbs(launcher[0]) {
+		return sdk.Command{}, fmt.Errorf("BuildArgs asked for the launcher %q, which is not an absolute path", launcher[0])
+	}
 	if b.GetTwoWay() && !c.Info.TwoWay {
 		return sdk.Command{}, errors.New("BuildArgs asked for a two-way run, and the plugin has no Converse")
 	}
 	return sdk.Command{
 		Args: b.GetArgs(), Stdin: b.GetStdin(), TwoWay: b.GetTwoWay(), SetEnv: b.GetSetEnv(), UnsetEnv: b.GetUnsetEnv(),
-		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(),
+		Files: b.GetFiles(), Warnings: b.GetWarnings(), State: b.GetState(), Model: b.GetModel(), Launcher: b.GetLauncher(),
 	}, nil
 }
 
@@ -162,20 +168,41 @@ func (c *Client) ParseResult(ctx context.Context, setting sdk.Context, o sdk.Out
 	result := sdk.Result{
 		Reply: wire.Text(string(p.GetReply())), SessionID: p.GetSessionId(), TranscriptPath: p.GetTranscriptPath(),
 		InputTokens: p.InputTokens, OutputTokens: p.OutputTokens, CostUSD: p.CostUsd, Denied: p.GetDenied(), State: p.GetState(),
-		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(),
+		IgnoreExitCode: p.GetIgnoreExitCode(), Model: p.GetModel(), Usage: usageOf(p.GetUsage()),
 	}
-	if f := p.GetFailure(); f != nil {
-		result.Failure = &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
-		if f.GetResetsAt() > 0 {
-			result.Failure.ResetsAt = time.Unix(f.GetResetsAt(), 0).UTC()
-		}
-	}
+	result.Failure = failureOf(p.GetFailure())
 	return result, nil
+}
+
+func failureOf(f *wire.Failure) *sdk.Failure {
+	if f == nil {
+		return nil
+	}
+	failure := &sdk.Failure{Kind: sdk.FailureKind(f.GetKind()), Message: f.GetMessage(), Hint: f.GetHint()}
+	if f.GetResetsAt() > 0 {
+		failure.ResetsAt = time.Unix(f.GetResetsAt(), 0).UTC()
+	}
+	return failure
+}
+
+// Preflight asks what keeps the CLI from working on this machine, if anything does.
+func (c *Client) Preflight(ctx context.Context, setting sdk.Context, r sdk.PreflightRequest) (*sdk.Failure, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	p, err := c.rpc.Preflight(ctx, &wire.PreflightRequest{Context: c.wireContext(setting), Permission: string(r.Permission), ExtraArgs: r.ExtraArgs})
+	if err != nil {
+		return nil, c.explain("Preflight", err)
+	}
+	failure := failureOf(p.GetFailure())
+	if failure != nil && !slices.Contains(FailureKinds, failure.Kind) {
+		failure.Kind = sdk.KindRuntime
+	}
+	return failure, nil
 }
 
 // LocateTranscript asks where the CLI keeps its log of a session.
 func (c *Client) LocateTranscript(ctx context.Context, setting sdk.Context, sessionID string) (sdk.Location, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	l, err := c.rpc.LocateTranscript(ctx, &wire.LocateTranscriptRequest{Context: c.wireContext(setting), SessionId: sessionID})
 	if err != nil {
@@ -203,7 +230,7 @@ func (c *Client) ReadTranscript(ctx context.Context, setting sdk.Context, path s
 
 // Redirect asks how to make the CLI use a scripted model.
 func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.ScriptedModel) (sdk.Redirection, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	r, err := c.rpc.Redirect(ctx, &wire.RedirectRequest{Context: c.wireContext(setting), Url: m.URL, Home: m.Home, File: m.File, Text: m.Text})
 	if err != nil {
@@ -223,7 +250,7 @@ func (c *Client) Redirect(ctx context.Context, setting sdk.Context, m sdk.Script
 
 // SandboxNeeds asks what the CLI needs in the sandbox.
 func (c *Client) SandboxNeeds(ctx context.Context, setting sdk.Context, r sdk.NeedsRequest) (sdk.Needs, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline)
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	n, err := c.rpc.SandboxNeeds(ctx, &wire.SandboxNeedsRequest{
 		Context: c.wireContext(setting), Model: r.Model, ExtraArgs: r.ExtraArgs, SessionId: r.SessionID, GuardsPaths: true,
@@ -262,7 +289,7 @@ func isPlainName(name string) bool {
 
 // deadlineToRead adds a second for every 2 MiB of the files.
 func (c *Client) deadlineToRead(paths ...string) time.Duration {
-	deadline := c.deadline
+	deadline := c.patience()
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			deadline += time.Duration(info.Size()>>21) * time.Second

@@ -25,7 +25,9 @@ const (
 	HasNeeds      = "sandbox"
 	HasKeys       = "keys"
 	CanConverse   = "two_way"
+	HasPreflight  = "preflight"
 	IsLiteral     = "literal_prompt"
+	HasCost       = "cost"
 )
 
 const (

@@ -41,10 +41,10 @@ var kindByCode = map[string]sdk.FailureKind{
 
 // phrases are for an error with no status: one in mid-answer, on the way to the service, or before any request.
 var phrases = []report.Phrases{
-	// The first two are companion.js's.
+	// Those that start with "apx: " are companion.js's.
 	{Kind: sdk.KindBudget, Words: []string{"apx: the run's budget is spent"}},
 	{Kind: sdk.KindInvalidRequest, Words: []string{"apx: opencode's model takes no images", "apx: opencode knows no price"}},
-	{Kind: sdk.KindRuntime, Words: []string{"unexpected server error", "configuration is invalid", "is not valid json(c)", "mcp server \""}},
+	{Kind: sdk.KindRuntime, Words: []string{"apx: an mcp server did not connect", "unexpected server error", "configuration is invalid", "is not valid json(c)", "mcp server \""}},
 	{Kind: sdk.KindInvalidRequest, Words: []string{"model not found"}},
 	{Kind: sdk.KindAuth, Words: []string{"failed to initialize provider", "returned a login page", "token refresh failed"}},
 	{Kind: sdk.KindRateLimit, Words: []string{
@@ -75,7 +75,7 @@ func (e cliError) kind() sdk.FailureKind {
 	var body struct{ Error struct{ Code, Type string } }
 	sdk.Line{Text: json.RawMessage(e.Data.ResponseBody)}.JSON(&body)
 	if kind := cmp.Or(kindByName[e.Name], kindByCode[body.Error.Code], kindByCode[body.Error.Type]); kind != "" {
-		return kind
+		return sdk.Refine(kind, e.Data.Message)
 	}
 	if e.Data.StatusCode >= http.StatusBadRequest {
 		return sdk.Classify(e.Data.StatusCode, e.Data.Message)
@@ -88,7 +88,7 @@ func (e cliError) kind() sdk.FailureKind {
 }
 
 func kindOfText(message string) sdk.FailureKind {
-	return cmp.Or(report.KindOf(message, phrases), sdk.Classify(0, message))
+	return sdk.Refine(cmp.Or(report.KindOf(message, phrases), sdk.Classify(0, message)), message)
 }
 
 // resetsAt is when the service said to come back, given when it said so. It is zero if it did not say.
@@ -125,7 +125,7 @@ func (r retry) kind() sdk.FailureKind {
 	if r.Reason == "free_tier_limit" || r.Reason == "account_rate_limit" {
 		return sdk.KindRateLimit
 	}
-	kind := report.KindOf(r.Message, phrases)
+	kind := sdk.Refine(report.KindOf(r.Message, phrases), r.Message)
 	if kind == sdk.KindRateLimit || strings.Contains(r.Message, strconv.Itoa(http.StatusTooManyRequests)) {
 		return sdk.KindRateLimit
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/apx-runtimes/apx/sdk"
 )
 
+const deniedKept = 10
+
 // facts are all that a task's state follows from.
 type facts struct {
 	// entry is the ledger's last word on the task. It has no state if there is none.
@@ -27,8 +29,10 @@ var outcomeOfState = map[State]session.Outcome{Passed: session.Done, Failed: ses
 func (f facts) standing() Standing {
 	r, standing := f.chain.Record, f.entry
 	if r.ID != "" {
+		whole := f.chain.Whole()
 		standing = Standing{
-			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: f.chain.Whole().CostUSD,
+			Outcome: r.Outcome, Session: r.ID, Attempts: len(f.chain.Earlier) + 1, WaitingFor: r.WaitingFor, CostUSD: whole.CostUSD, CostComputed: whole.CostComputed,
+			Seconds: whole.WorkSeconds, Denied: whole.Denied[:min(len(whole.Denied), deniedKept)],
 			Detail: plain.Line(cmp.Or(run.Reason(r), r.Result, r.WaitingReason), 300),
 		}
 	}

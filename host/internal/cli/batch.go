@@ -61,7 +61,7 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s), home.Abbreviate(s.File)}
+		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s.Spending), home.Abbreviate(s.File)}
 	})
 }
 
@@ -166,13 +166,13 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 		if task.Session == "" {
 			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
 		}
-		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), dollars(task.CostUSD), task.Subject, plain.Line(task.Detail, 100)}
+		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), costOf(task.CostUSD, task.CostComputed), task.Subject, plain.Line(task.Detail, 100)}
 	})
 	if err != nil {
 		return err
 	}
 	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Summary))
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Spending))
 	return nil
 }
 
@@ -245,9 +245,9 @@ func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int
 	return strings.Join(parts, ", ")
 }
 
-func batchCost(s batch.Summary) string {
+func batchCost(s batch.Spending) string {
 	if s.CostUSD == nil || s.WithoutCost == 0 {
-		return dollars(s.CostUSD)
+		return costOf(s.CostUSD, s.CostComputed)
 	}
-	return fmt.Sprintf("%s + %d unknown", dollars(s.CostUSD), s.WithoutCost)
+	return fmt.Sprintf("%s + %d unknown", costOf(s.CostUSD, s.CostComputed), s.WithoutCost)
 }

@@ -106,6 +106,7 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 	t.takeOutcome(&r, result.Record)
 	t.takeVerdict(&r, result)
 	r.CostUSD = conclude.Plausible(state.CostUSD)
+	r.CostComputed = result.Record.CostComputed && r.CostUSD != nil
 	if !state.Ended.Before(r.Started) && state.Ended.Before(*r.Completed) { // this machine may have been off since
 		r.Completed = new(state.Ended.UTC())
 	}
@@ -163,6 +164,7 @@ func (t *task) takeOutcome(r *session.Record, theirs session.Record) {
 	r.WaitingFor = ""
 	r.WaitingReason = ""
 	r.ExitCode = theirs.ExitCode
+	r.WorkSeconds = *cmp.Or(conclude.Plausible(&theirs.WorkSeconds), new(0.0))
 	r.Result = session.CleanResult(t.redact(theirs.Result))
 	r.ResetsAt = nil
 	if theirs.ResetsAt != nil {

@@ -73,6 +73,9 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	if err != nil {
 		return asUnsupported(err, options)
 	}
+	if err := p.settlePrices(plan, in); err != nil {
+		return err
+	}
 	allowCheck(ctx, plan, in, state)
 	plan.Sandbox.MaskCommand(&plan.Command)
 	for _, warning := range plan.Command.Warnings[:min(len(plan.Command.Warnings), maxPluginWarnings)] {
@@ -82,6 +85,11 @@ func (p Planner) buildCommand(ctx context.Context, plan *Plan, in Input) error {
 	plan.Journal.State = plan.Plugin.Setting.State
 	plan.Env = environment(plan, in.Interactive)
 	return claim.Unwritable(in.Folders, plan.writePluginFiles(in.Spec.Options))
+}
+
+// CommandLine is the program to start, and its arguments.
+func (p *Plan) CommandLine() []string {
+	return slices.Concat(p.Command.Launcher, []string{p.Plugin.Setting.Binary}, p.Command.Args)
 }
 
 // allowCheck lets a run at edit try the check's own commands, which apx runs anyway. The user has not asked for that,

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -166,9 +167,10 @@ func (c *chain) startCLI(ctx context.Context, a *attempt) {
 		a.Record.Commit = before.commit
 		a.Journal.Commit = before.commit
 	}
+	words := a.Plan.CommandLine()
 	cli, err := a.spawnCLI(ctx, executor.Command{
-		Path:   a.Plan.Plugin.Setting.Binary,
-		Args:   a.Plan.Command.Args,
+		Path:   words[0],
+		Args:   words[1:],
 		Dir:    a.Record.Cwd,
 		Env:    probe.Environ(a.Plan.Env),
 		Stdin:  stdio.stdin,
@@ -198,8 +200,9 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 	switch {
 	case a.CLI != nil:
 		timers := watch.Timers{Deadline: c.deadline, CanFallBack: len(c.chooser.Spares) > 0, WaitsForQuota: c.chooser.Waits.Patience > 0}
+		a.Plan.Plugin.Until = time.Time{} // The watch itself keeps the time, which a question can lengthen.
 		a.Watch(ctx, &timers, c.spec.AnswerCeiling)
-		c.deadline = timers.Deadline
+		c.deadline, a.Plan.Plugin.Until = timers.Deadline, timers.Deadline
 	case ctx.Err() != nil && a.Journal.Failure == nil:
 		a.Journal.End = sdk.EndCancel
 	default:

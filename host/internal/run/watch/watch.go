@@ -41,7 +41,9 @@ func (a *Attempt) Watch(ctx context.Context, t *Timers, ceiling run.Ceiling) {
 	if why.end == sdk.EndExit {
 		a.Spool.Flush() // This comes first, as a recovery that finds the end in the journal waits for no process.
 		a.recordExit()
-		pump.finish(ctx)
+		backlog, cancel := context.WithTimeout(ctx, max(time.Until(t.Deadline), pluginclient.LeastPatience))
+		defer cancel()
+		pump.finish(backlog)
 		if over := pump.overLimit(); over != nil {
 			a.Journal.End = sdk.EndLimit
 			a.Journal.Failure = over
