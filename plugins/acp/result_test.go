@@ -66,6 +66,21 @@ func TestTheEndOfATurnIsNotSuccess(t *testing.T) {
 	}
 }
 
+func TestCopilotsFileTellsTheModelsWordsFromItsOwn(t *testing.T) {
+	said := func(text string) string { return `{"type":"assistant.message","data":{"content":"` + text + `"}}` }
+	play := func(log string, lines ...string) *exchange {
+		c := sdktest.Context(t)
+		sdktest.WriteFile(t, c.Env["HOME"], ".copilot/session-state/s1/events.jsonl", log)
+		e := prompted(t, copilot.New(), c, fullRequest())
+		e.says(append(lines, answer(stepPrompt, endTurn))...)
+		return e
+	}
+
+	play(said("Error: 401 is what it gives."), chunk("Error: 401 is what it gives.")).wantReply("Error: 401 is what it gives.")
+	play(said("Built. Warning: slow."), chunk("Built. "), chunk("Warning: slow."), chunk("Info: bye")).wantReply("Built. Warning: slow.")
+	play(said("Error: 401")+`{"type":"session.error"}`, chunk("Error: 401")).wantFailure(sdk.KindAuth, "401")
+}
+
 func TestKilosLogTellsOfItsRetries(t *testing.T) {
 	e := prompted(t, kilo.New(), sdktest.Context(t), fullRequest())
 
@@ -94,7 +109,7 @@ func TestCostIsTheRunsOwnAndTokensOfOneRequestAreLeftOut(t *testing.T) {
 	for _, run := range []struct{ total, want string }{{"0.5", "?/?/0.5"}, {"0.75", "?/?/0.25"}} {
 		e := begin(t, Runtime{}, c, followUp(sdk.Full))
 		e.says(answer(stepInitialize, `{"protocolVersion":1,"agentInfo":{"name":"Kilo"},"agentCapabilities":{"loadSession":true}}`),
-			answer(stepOpen, `{}`), ranACommand, updateOf("usage_update", `"cost":{"currency":"USD","amount":`+run.total+`}`),
+			answer(stepOpen, `{}`), answer(stepSettle, `{}`), ranACommand, updateOf("usage_update", `"cost":{"currency":"USD","amount":`+run.total+`}`),
 			answer(stepPrompt, `{"stopReason":"end_turn","usage":{"inputTokens":1,"outputTokens":1}}`))
 
 		e.c.State = e.result().State // which may be asked for twice

@@ -4,6 +4,7 @@ package kilo
 // An agent's rules come after the user's, and the last match wins.
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,9 +20,6 @@ import (
 	"github.com/apx-runtimes/apx/sdk/settings"
 )
 
-// rawConfig keeps values raw, because decoding would reorder the user's rules.
-type rawConfig = map[string]json.RawMessage
-
 // mode has a name that nobody can know beforehand. Kilo merges in a repository's .kilocodemodes whatever it is told.
 func mode(r sdk.Request) string {
 	if r.Permission == sdk.Full {
@@ -30,7 +28,7 @@ func mode(r sdk.Request) string {
 	return client.OwnMode + string(r.Permission) + "-" + r.UUID
 }
 
-func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
+func confine(command *sdk.Command, inline rawConfig, c sdk.Context, r sdk.Request) error {
 	layers, err := readLayers(c)
 	if err != nil {
 		return err
@@ -38,23 +36,41 @@ func confine(command *sdk.Command, c sdk.Context, r sdk.Request) error {
 	if err := client.RefuseCode(c, "kilo", r.Permission, nil, userCode(c, layers)); err != nil {
 		return err
 	}
-	inline := rawConfig{}
-	if err := settings.DecodeJSON(inlineVariable, []byte(c.Env[inlineVariable]), &inline); err != nil {
+	if err := refuseOtherModel(c, r); err != nil {
 		return err
 	}
 	if err := keepInstructions(command, inline, c); err != nil {
 		return err
 	}
-	putEntry(inline, "agent", mode(r), `{"mode":"primary","permission":{`+permissionRules(r, layers)+`}}`)
+	putEntry(inline, `{"mode":"primary","permission":{`+permissionRules(r, layers)+`}}`, "agent", mode(r))
 	// Formatters and language servers are often the repository's own programs.
 	inline["formatter"] = json.RawMessage("false")
 	inline["lsp"] = json.RawMessage("false")
+	putEntry(inline, "true", "experimental", "continue_loop_on_deny")
 	if err := disableServers(inline, c, r.Permission, layers); err != nil {
 		return err
 	}
-	command.SetEnv[inlineVariable] = strings.TrimSpace(string(client.Encode(inline)))
 	command.SetEnv["KILO_DISABLE_PROJECT_CONFIG"] = "1"
 	command.SetEnv["KILO_DISABLE_SKILL_SHELL"] = "1"
+	return nil
+}
+
+// refuseOtherModel is for a repository that chooses its model. Its settings are skipped, so by default the code would go to another.
+func refuseOtherModel(c sdk.Context, r sdk.Request) error {
+	if r.Permission != sdk.Edit || r.Options.Model != "" {
+		return nil
+	}
+	for _, folder := range client.InRepository(c, ".", ".kilo", ".kilocode") {
+		for _, file := range client.Visible(c, needs.Paths(folder, "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")) {
+			var project struct{ Model string }
+			if err := settings.ReadJSON(file, &project); err != nil {
+				return err
+			}
+			if project.Model != "" {
+				return fmt.Errorf("at edit kilo skips %s, and so the model that it chooses; name a model with --model, or use --permission full", file)
+			}
+		}
+	}
 	return nil
 }
 
@@ -100,19 +116,12 @@ func disableServers(inline rawConfig, c sdk.Context, level sdk.Permission, layer
 		if strings.Contains(name, "{") { // which Kilo would expand, and so disable another name
 			return fmt.Errorf("kilo cannot turn off the MCP server %q, so it cannot keep to %s; rename it", name, level)
 		}
-		putEntry(inline, "mcp", name, `{"enabled":false}`)
+		putEntry(inline, `{"enabled":false}`, "mcp", name)
 	}
 	return nil
 }
 
-func putEntry(config rawConfig, table, name, value string) {
-	entries := rawConfig{}
-	maps.Copy(entries, client.Decode[rawConfig](config[table]))
-	entries[name] = json.RawMessage(value)
-	config[table] = client.Encode(entries)
-}
-
-// permissionRules have it ask only where the answer can be yes: a refused request ends the turn, and a rule lets the model go on.
+// permissionRules have it ask only where the answer can be yes.
 // Sub-agents ("task") have rules of their own. "*_*" is every MCP tool, and those of Kilo's that start programs.
 func permissionRules(r sdk.Request, layers []client.Object) string {
 	askIf := func(mayBeAllowed bool) string {
@@ -125,6 +134,9 @@ func permissionRules(r sdk.Request, layers []client.Object) string {
 		`"task":"deny","question":"deny","suggest":"deny"`,
 		rule("*_*", askIf(false), nil),
 		rule("external_directory", askIf(len(r.ReadDirs) > 0), layers),
+		// These two follow a link out of the project without the question above.
+		rule("grep", "ask", layers),
+		rule("glob", "ask", layers),
 		rule("edit", askIf(r.Permission == sdk.Edit), layers),
 		rule("bash", askIf(len(r.Options.Allow) > 0), layers),
 	}
@@ -165,8 +177,19 @@ func keepInstructions(command *sdk.Command, inline rawConfig, c sdk.Context) err
 }
 
 // correct is for its question about a folder outside the project. That is as much as a read, for a change is asked about next.
+// A search with no path is one of the working folder.
 func correct(a client.Action, asked, _ client.ToolCall) client.Action {
-	input := client.Decode[struct{ Filepath, ParentDir string }](asked.RawInput)
+	input := client.Decode[struct {
+		Filepath, ParentDir, Path, Pattern string
+		// Limit tells grep, which has one, from glob, whose pattern can name a folder.
+		Limit *int
+	}](asked.RawInput)
+	if a.Kind == client.KindSearch {
+		a.Paths = []string{cmp.Or(input.Path, ".")}
+		if input.Limit == nil && strings.IndexAny(input.Pattern, `/\`) == 0 {
+			a.Paths = append(a.Paths, input.Pattern)
+		}
+	}
 	if asked.Kind == "other" && filepath.IsAbs(asked.Title) && asked.Title == input.ParentDir {
 		return client.Action{Tool: "a path outside the working folder", Kind: client.KindRead, Paths: []string{input.Filepath}}
 	}

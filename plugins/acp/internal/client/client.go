@@ -4,6 +4,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apx-runtimes/apx/sdk"
 	"github.com/apx-runtimes/apx/sdk/prompt"
@@ -25,6 +26,8 @@ type Client struct {
 	Correct func(a Action, asked, earlier ToolCall) Action
 	// SortText tells the agent's own words from the model's.
 	SortText func(text string) TextKind
+	// ImageModels is for an agent that drops an image in silence. It returns the models for which that can be prevented.
+	ImageModels func(c sdk.Context, r sdk.Request) ([]string, error)
 	// ReadLog gives what the agent keeps in its file of a session and leaves out of the protocol.
 	ReadLog func(c sdk.Context, sessionID string) SessionLog
 }
@@ -34,13 +37,17 @@ func (cl Client) Command(c sdk.Context, r sdk.Request, args []string) (sdk.Comma
 	if name := prompt.SlashCommand(r); name != "" && r.Permission != sdk.Full {
 		return sdk.Command{}, fmt.Errorf("a /command can act without asking, so /%s cannot keep to %s; use --permission full", name, r.Permission)
 	}
-	before := readState(c).Totals
+	p, err := cl.plan(c, r)
+	if err != nil {
+		return sdk.Command{}, err
+	}
+	before := readState(c)
 	return sdk.Command{
 		Args:   args,
-		Stdin:  initializeRequest(),
+		Stdin:  request(stepInitialize, "initialize", initializeParams()),
 		TwoWay: true,
 		SetEnv: map[string]string{},
-		State:  Encode(state{Plan: cl.plan(c, r), Before: before, Totals: before}),
+		State:  Encode(state{Plan: p, Before: before.Totals, Totals: before.Totals, LastReply: before.LastReply, ImageModel: before.ImageModel}),
 	}, nil
 }
 
@@ -49,10 +56,11 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 	if err != nil {
 		return nil, err
 	}
-	talk := newConversation(cl, cl.plan(c, r))
+	talk := newConversation(cl, readState(c).Plan)
 	talk.prompt = blocks
+	talk.links = cl.newLinks(c, talk.plan.Policy.Level, false)
 	if !cl.HasFlags {
-		talk.servers = serverEntries(r.Options.MCPServers)
+		talk.servers = serverEntries(r.Options.MCPServers, talk.plan.Programs)
 	}
 	return talk, nil
 }
@@ -60,14 +68,18 @@ func (cl Client) Converse(_ context.Context, c sdk.Context, r sdk.Request) (sdk.
 // EveryLevel has the permission levels, from the narrowest to the widest.
 var EveryLevel = []sdk.Permission{sdk.ReadOnly, sdk.Edit, sdk.Full}
 
-// Describe returns the description of a runtime that speaks the protocol.
+// Describe returns the description of a runtime that speaks the protocol. Its default level is edit, if it can hold that.
 func Describe(id, binary string, levels []sdk.Permission, options ...sdk.Option) sdk.Description {
+	usual := sdk.Full
+	if slices.Contains(levels, sdk.Edit) {
+		usual = sdk.Edit
+	}
 	return sdk.Description{
 		ID:                id,
 		Version:           sdk.BuildVersion(),
 		Binary:            binary,
 		Permissions:       levels,
-		DefaultPermission: sdk.Full,
+		DefaultPermission: usual,
 		FollowUp:          true,
 		ReadDirs:          true,
 		Options:           options,

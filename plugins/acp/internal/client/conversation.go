@@ -16,6 +16,8 @@ const (
 	stepMode
 	stepModel
 	stepPrompt
+	// stepSettle comes straight after stepOpen, if at all.
+	stepSettle
 	stepDone
 )
 
@@ -25,12 +27,15 @@ type conversation struct {
 	plan    plan
 	prompt  []Object
 	servers []Object
+	links   *links
 
-	step      step
-	stopped   bool
-	agent     handshake
-	session   session
-	turn      turn
+	step    step
+	stopped bool
+	agent   handshake
+	session session
+	turn    turn
+	// history is nil unless the session is loaded with a replay.
+	history   *history
 	calls     map[string]*trackedCall
 	asked     int
 	questions []question
@@ -48,11 +53,12 @@ func (c *conversation) Output(line sdk.Line) sdk.Reaction {
 	switch {
 	case line.Stderr:
 		c.onLog(c.report.AddStderr(line))
-	case c.step == stepDone || !line.JSON(&m):
+	case !line.JSON(&m):
+	case m.Method != "" && m.ID == nil:
+		c.onNotification(m)
+	case c.step == stepDone:
 	case m.Method == "":
 		c.onResponse(m)
-	case m.ID == nil:
-		c.onNotification(m)
 	case m.Method == "session/request_permission":
 		c.onPermission(m)
 	default: // the agent waits for an answer
@@ -70,6 +76,7 @@ func (c *conversation) Stop() sdk.Reaction {
 		c.finish()
 		return c.react()
 	}
+	c.endHistory()
 	c.flushText()
 	c.send(notification("session/cancel", Object{"sessionId": c.session.SessionID}))
 	c.withdraw(func(question) bool { return true })
@@ -81,7 +88,10 @@ func (c *conversation) onResponse(m message) {
 	if string(m.ID) != strconv.Itoa(int(c.step)) && !isUnreadable {
 		return
 	}
-	if m.Error != nil {
+	if c.step == stepPrompt {
+		c.endHistory()
+	}
+	if m.Error != nil && c.step != stepSettle {
 		c.onError(*m.Error)
 		return
 	}
@@ -91,6 +101,8 @@ func (c *conversation) onResponse(m message) {
 		c.open()
 	case stepOpen:
 		c.onOpen(Decode[session](m.Result))
+	case stepSettle:
+		c.chooseMode()
 	case stepMode:
 		c.chooseModel()
 	case stepModel:

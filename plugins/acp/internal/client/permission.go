@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -24,6 +25,7 @@ func (c *conversation) onPermission(m message) {
 		ToolCall json.RawMessage
 		Options  []permissionOption
 	}](m.Params)
+	c.endHistory()
 	asked := Decode[ToolCall](params.ToolCall)
 	call := c.track(asked.ToolCallID)
 	asked = asked.over(call.ToolCall)
@@ -32,7 +34,14 @@ func (c *conversation) onPermission(m message) {
 	c.show(call, asked)
 	c.asked++
 	q := question{id: strconv.Itoa(c.asked), request: m.ID, options: params.Options, call: call}
-	needed := c.plan.Policy.needs(a, c.client)
+	found := c.links.follow(q.id, a.Paths)
+	needed := c.plan.Policy.needs(a, found, c.client)
+	// Cline asks about all the calls of one answer before it runs any, so the command could yet turn the path into a link.
+	if a.isChange() && c.links != nil && c.isCommandRunning() {
+		needed = sdk.Full
+	}
+	// A person's answer does not count here, since a replay does not know when it came.
+	call.mayRun = a.Kind == KindExecute && (c.plan.Policy.allows(needed) || c.plan.Ask)
 	switch {
 	case c.stopped:
 		c.cancel(q)
@@ -40,11 +49,33 @@ func (c *conversation) onPermission(m message) {
 		c.decide(q, true)
 	case c.plan.Ask:
 		c.questions = append(c.questions, q)
-		text := cmp.Or(a.text(), string(params.ToolCall))
+		text := cmp.Or(a.text(), string(params.ToolCall)) + c.linkNotes(a, found)
 		c.reaction.Questions = append(c.reaction.Questions, sdk.Question{ID: q.id, Tool: a.Tool, Text: text, Needs: needed})
 	default:
 		c.decide(q, false)
 	}
+}
+
+func (c *conversation) isCommandRunning() bool {
+	for _, call := range c.calls {
+		if call.mayRun && !call.ended {
+			return true
+		}
+	}
+	return false
+}
+
+// linkNotes tells a person of each path that is not what it seems.
+func (c *conversation) linkNotes(a Action, found targets) string {
+	var notes strings.Builder
+	for i, target := range found.Paths[:min(len(found.Paths), len(a.Paths))] {
+		named, _ := Within(c.plan.Policy.Dirs, a.Paths[i])
+		reached, inDir := Within(c.plan.Policy.Dirs, target)
+		if target != "" && target != a.Paths[i] && (!inDir || named != reached) {
+			notes.WriteString("\n" + a.Paths[i] + " leads to " + target)
+		}
+	}
+	return notes.String()
 }
 
 func (c *conversation) Answer(questionID string, allowed bool) sdk.Reaction {
@@ -65,6 +96,7 @@ func (c *conversation) decide(q question, allowed bool) {
 	at := slices.IndexFunc(q.options, func(option permissionOption) bool { return option.Kind == kind })
 	if !allowed || at < 0 {
 		q.call.refused = true
+		c.turn.denied = true
 		c.report.Deny(*q.call.shown)
 	}
 	if at < 0 {

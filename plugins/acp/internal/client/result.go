@@ -14,6 +14,7 @@ type usage struct{ InputTokens, OutputTokens, TotalTokens, CachedReadTokens, Cac
 func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (sdk.Result, error) {
 	saved := readState(c)
 	talk := newConversation(cl, saved.Plan)
+	talk.links = cl.newLinks(c, saved.Plan.Policy.Level, true)
 	err := o.Lines(func(line sdk.Line) {
 		for _, q := range talk.Output(line).Questions {
 			talk.Answer(q.ID, slices.Contains(o.Allowed, q.ID))
@@ -22,20 +23,30 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 	if err != nil {
 		return sdk.Result{}, err
 	}
+	talk.endHistory()
+	var log SessionLog
+	if cl.ReadLog != nil && talk.turn.begun {
+		log = cl.ReadLog(c, talk.session.SessionID)
+	}
+	talk.takeBackDoubts(log)
 	talk.judgeTurn()
 	talk.countTokens()
 	if cost := talk.turn.sessionCost; cost != nil {
 		talk.report.AddCost(report.Increase(saved.Before.CostUSD, *cost))
 		saved.Totals.CostUSD = *cost
 	}
-	if cl.ReadLog != nil && talk.turn.begun {
-		talk.addLog(cl.ReadLog(c, talk.session.SessionID), &saved)
-	}
+	talk.addLog(log, &saved)
 	result := talk.report.Result(o.End, cmp.Or(cl.Login, "log in with the agent's own command, or set its API key"))
 	if talk.step == stepInitialize && o.End == sdk.EndTimeout {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}
 	}
 	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
+	if talk.turn.begun {
+		saved.LastReply = fingerprintOf(result.Reply)
+	}
+	if saved.Plan.HasImages && cl.ImageModels != nil && result.Failure == nil {
+		saved.ImageModel = result.Model
+	}
 	result.State = Encode(saved)
 	return result, nil
 }
@@ -45,10 +56,12 @@ func (c *conversation) judgeTurn() {
 	t := c.turn
 	switch {
 	case t.end == nil:
+	case t.isCutByDenial(*t.end):
+		c.report.Fail(sdk.KindRuntime, "it kept asking for what it may not do, and never finished; see what was denied, and use --allow, --ask or a wider --permission")
 	case t.end.StopReason == "end_turn" && (t.answered || t.usedTools && !t.retried):
 		c.report.Finished = true
 	case t.end.StopReason == "refusal":
-		c.report.Fail(sdk.KindInvalidRequest, "the model refused the request")
+		c.onRefusal()
 	case t.retried && !t.answered, t.failed: // the report has the reason
 	case t.end.StopReason == "end_turn":
 		c.report.Fail(sdk.KindRuntime, "the agent ended its turn with no answer; run it by hand to see why")
@@ -62,7 +75,7 @@ func (c *conversation) countTokens() {
 		return
 	}
 	// These two count only the turn's last request, and no number is better than one that is far too low.
-	if name := c.agent.AgentInfo.Name; c.turn.usedTools && (name == "Kilo" || name == "OpenCode") {
+	if name := c.agent.AgentInfo.Name; (c.turn.usedTools || c.turn.resumptions > 0) && (name == "Kilo" || name == "OpenCode") {
 		return
 	}
 	u := c.turn.end.Usage

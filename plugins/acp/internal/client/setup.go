@@ -5,6 +5,7 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/sdk"
@@ -24,6 +25,12 @@ type handshake struct {
 		MCPCapabilities     map[string]any
 		SessionCapabilities struct{ Resume *struct{} }
 	}
+}
+
+// marksModelText tells that the agent is known to give all of its model's text a message id, and its own notices none.
+// To any other the id is optional.
+func (h handshake) marksModelText() bool {
+	return h.AgentInfo.Name == "@agentclientprotocol/claude-agent-acp" || h.AgentInfo.Name == "@agentclientprotocol/codex-acp"
 }
 
 type session struct {
@@ -52,13 +59,13 @@ func (s session) option(name string) configOption {
 	return found
 }
 
-// initializeRequest offers no files and no terminal, so the agent uses its own.
-func initializeRequest() []byte {
-	return request(stepInitialize, "initialize", Object{
+// initializeParams offer no files and no terminal, so the agent uses its own.
+func initializeParams() Object {
+	return Object{
 		"protocolVersion":    protocolVersion,
 		"clientCapabilities": Object{},
 		"clientInfo":         Object{"name": "apx", "version": sdk.BuildVersion()},
-	})
+	}
 }
 
 func (c *conversation) open() {
@@ -76,6 +83,7 @@ func (c *conversation) open() {
 		c.call(stepOpen, "session/resume", params)
 		return
 	}
+	c.history = &history{lastReply: c.plan.LastReply}
 	c.call(stepOpen, "session/load", params)
 }
 
@@ -114,6 +122,11 @@ func (c *conversation) onOpen(opened session) {
 		c.report.SetModel(opened.Models.CurrentModelID)
 	}
 	c.report.SetModel(opened.option("model").CurrentValue)
+	if c.history != nil && !c.history.hasBegun {
+		// The history is still to come. This is the one request that every agent answers, and even a refusal is waited for.
+		c.call(stepSettle, "initialize", initializeParams())
+		return
+	}
 	c.chooseMode()
 }
 
@@ -132,7 +145,10 @@ func (c *conversation) chooseMode() {
 
 func (c *conversation) chooseModel() {
 	option := c.session.option("model")
+	model := cmp.Or(c.plan.Model, option.CurrentValue)
 	switch {
+	case c.plan.HasImages && c.client.ImageModels != nil && model != "" && !slices.Contains(c.plan.ImageModels, model):
+		c.fail(sdk.KindInvalidRequest, fmt.Sprintf("the agent would not pass an image on to %s; give --model one that takes images", model))
 	case c.plan.Model == "" || c.client.HasFlags:
 		c.sendPrompt()
 	case option.ID != "":
