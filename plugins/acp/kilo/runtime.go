@@ -30,6 +30,7 @@ func (Runtime) Describe() sdk.Description {
 	description := client.Describe("kilo", "kilo", client.EveryLevel,
 		sdk.OptionModel, sdk.OptionImages, sdk.OptionMCP, sdk.OptionAllow, sdk.OptionRawPrompt, sdk.OptionAsk)
 	description.Keys = true
+	description.Cost = true
 	return description
 }
 

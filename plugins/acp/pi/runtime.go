@@ -24,6 +24,7 @@ func New() Runtime {
 func (Runtime) Describe() sdk.Description {
 	description := client.Describe("pi", "pi-acp", []sdk.Permission{sdk.Full}, sdk.OptionModel, sdk.OptionImages, sdk.OptionRawPrompt)
 	description.Keys = true
+	description.Cost = true
 	return description
 }
 

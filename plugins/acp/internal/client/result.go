@@ -40,6 +40,9 @@ func (cl Client) ParseResult(_ context.Context, c sdk.Context, o sdk.Outcome) (s
 	if talk.step == stepInitialize && o.End == sdk.EndTimeout {
 		result.Failure = &sdk.Failure{Kind: sdk.KindInvalidRequest, Message: "it never answered ACP's first request", Hint: checkCommand}
 	}
+	if end := talk.turn.end; end != nil && end.Usage != nil && result.InputTokens != nil {
+		result.Usage = []sdk.Usage{{InputTokens: *result.InputTokens, CachedTokens: end.Usage.CachedReadTokens, OutputTokens: *result.OutputTokens}}
+	}
 	result.IgnoreExitCode = result.Failure == nil // the protocol gives it no meaning
 	if talk.turn.begun {
 		saved.LastReply = fingerprintOf(result.Reply)
