@@ -106,6 +106,18 @@ func (r Repo) Edit(ctx context.Context, tree string, entries map[string]Entry) (
 	if len(entries) == 0 {
 		return tree, nil
 	}
+	// The commit is only a frame for the edits. Resetting its branch keeps git from writing that.
+	script := fmt.Sprintf("commit refs/apx/edit\nmark :1\ncommitter apx <apx@localhost> 0 +0000\ndata 0\nM 040000 %s \"\"\n%s\nls :1 \"\"\nreset refs/apx/edit\n",
+		tree, EditScript(entries))
+	listed, err := r.With("core.ignoreCase=false").Answer(ctx, script, "fast-import", "--quiet")
+	if _, root, _ := ParseListed(listed); err == nil && root.Mode == "040000" {
+		return root.Object, nil
+	}
+	return EmptyTree(tree), err
+}
+
+// EditScript returns the lines with which fast-import gives a commit other entries at some paths.
+func EditScript(entries map[string]Entry) string {
 	var removals, additions strings.Builder
 	for path, entry := range entries {
 		if entry == (Entry{}) {
@@ -114,14 +126,7 @@ func (r Repo) Edit(ctx context.Context, tree string, entries map[string]Entry) (
 			fmt.Fprintf(&additions, "M %s %s %s\n", entry.Mode, entry.Object, Quote(path))
 		}
 	}
-	// The commit is only a frame for the edits. Resetting its branch keeps git from writing that.
-	script := fmt.Sprintf("commit refs/apx/edit\nmark :1\ncommitter apx <apx@localhost> 0 +0000\ndata 0\nM 040000 %s \"\"\n%s%s\nls :1 \"\"\nreset refs/apx/edit\n",
-		tree, &removals, &additions)
-	listed, err := r.With("core.ignoreCase=false").Answer(ctx, script, "fast-import", "--quiet")
-	if _, root, _ := ParseListed(listed); err == nil && root.Mode == "040000" {
-		return root.Object, nil
-	}
-	return EmptyTree(tree), err
+	return removals.String() + additions.String()
 }
 
 // Revert returns the tree changed without those of its differences from base that match, and their paths.

@@ -15,6 +15,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/shell"
 	"github.com/apx-runtimes/apx/internal/paths"
@@ -34,7 +35,7 @@ func (v Resolver) inheritCheck(req *Request, from session.Record) error {
 	if req.earlier.Check == "" {
 		return nil
 	}
-	if req.Check == nil && strings.Contains(req.earlier.Check, redactionMark) {
+	if req.Check == nil && secret.IsBlankedIn(req.earlier.Check) {
 		return fault.Usage.Errorf("the check of %s held a secret, which is not stored; give it again with --check, or pass --check '' to go on without", from.ID)
 	}
 	if req.Check = cmp.Or(req.Check, &req.earlier.Check); isSet(req.Check) {

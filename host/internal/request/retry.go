@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/plugin"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
@@ -90,8 +91,6 @@ func (v Resolver) startingWith(ctx context.Context, last session.Record, journal
 	return strings.Join(slices.Concat(names[place:place+1], names[:place], names[place+1:]), ",")
 }
 
-const redactionMark = "[redacted "
-
 func (r *Request) recallTask(earlier session.Task) error {
 	r.Check = cmp.Or(r.Check, &earlier.Check)
 	r.Setup = cmp.Or(r.Setup, &earlier.Setup)
@@ -99,7 +98,7 @@ func (r *Request) recallTask(earlier session.Task) error {
 	if isSet(r.Check) && earlier.Check != "" {
 		r.Retries = cmp.Or(r.Retries, &earlier.Retries)
 	}
-	if strings.Contains(*r.Check+*r.Setup, redactionMark) {
+	if secret.IsBlankedIn(*r.Check + *r.Setup) {
 		return fault.Usage.Errorf("the check or the setup of %s held a secret, which is not stored; give it again with --check or --setup", r.From.ID)
 	}
 	return nil
@@ -108,7 +107,7 @@ func (r *Request) recallTask(earlier session.Task) error {
 // correctsCommands is for a retry that brings another check or setup, of which the last check's failure tells nothing.
 // One that held a secret cannot be compared, and counts as the same.
 func (r Request) correctsCommands(spec run.Spec) bool {
-	differs := func(now, before string) bool { return now != before && !strings.Contains(before, redactionMark) }
+	differs := func(now, before string) bool { return now != before && !secret.IsBlankedIn(before) }
 	return r.Again && r.From.FailedCheck() && (differs(spec.Check, r.earlier.Check) || differs(spec.Setup, r.earlier.Setup))
 }
 
@@ -126,7 +125,7 @@ func (v Resolver) recallPrompt(req *Request, last session.Record) error {
 		return err
 	}
 	req.Prompt = first.Prompt
-	if strings.Contains(first.Prompt, redactionMark) {
+	if secret.IsBlankedIn(first.Prompt) {
 		v.Warn("the prompt held a secret, which is not stored, so the retry gets it blanked")
 	}
 	dir := session.Dir(v.Store.Home, first.ID)

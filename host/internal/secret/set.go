@@ -104,7 +104,7 @@ func (s *Set) Redact(text string) string {
 		for _, f := range s.byStart[start] {
 			// One that overlaps the last is blanked too, or its end would show.
 			if at+f.Length > done && f.begins(text[at:]) {
-				blanked.WriteString(text[done:max(at, done)] + "[redacted " + f.Name + "]")
+				blanked.WriteString(text[done:max(at, done)] + blankMark + f.Name + "]")
 				done = at + f.Length
 			}
 		}
@@ -133,3 +133,8 @@ func (s *Set) Load(path string) *Set {
 	}
 	return s
 }
+
+const blankMark = "[redacted "
+
+// IsBlankedIn tells whether Redact has taken a secret out of a text.
+func IsBlankedIn(text string) bool { return strings.Contains(text, blankMark) }

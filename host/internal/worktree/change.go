@@ -140,6 +140,23 @@ func (c Change) SkippingHuge() Change {
 	return c
 }
 
+// SavedLines is Lines of the saved change. It asks git once for each change.
+func (w *Worktree) SavedLines(ctx context.Context) ([]git.Lines, error) {
+	var known struct {
+		From, To string
+		Lines    []git.Lines
+	}
+	if files.ReadJSON(w.Data("lines.json"), &known) == nil && known.From == w.Saved.From && known.To == w.Saved.To {
+		return known.Lines, nil
+	}
+	var err error
+	known.From, known.To = w.Saved.From, w.Saved.To
+	if known.Lines, err = w.SavedChange().SkippingHuge().Lines(ctx); err == nil {
+		_ = files.SwapJSON(w.Data("lines.json"), known) // It only saves time.
+	}
+	return known.Lines, err
+}
+
 // Lines lists the changed files, with how many lines each has gained and lost.
 func (c Change) Lines(ctx context.Context) ([]git.Lines, error) {
 	_, lines, err := c.Store.Compare(ctx, c.From, c.To, c.pathspec...)

@@ -120,7 +120,7 @@ func (w *Worktree) rewrite(ctx context.Context, wanted func(now string) (string,
 		return err == nil, err
 	}
 	scratch.Unlock(w.Own.Dir) // The command may have left read-only folders.
-	return false, w.Snapshot.Writer(contents, w.Own, temporary.Join("index")).Move(ctx, found.Tree, tree, w.Saved.exact())
+	return false, w.Snapshot.Writer(contents, w.Own, temporary.Join("index")).Move(ctx, found.Tree, tree, w.exact())
 }
 
 func (w *Worktree) noteDiscarded(ctx context.Context, tree string) error {

@@ -35,6 +35,8 @@ type Origin struct {
 	Earlier string `json:"earlier,omitempty"`
 	// Snapshot is set if the files have been read already, for several runs.
 	Snapshot *snapshot.Snapshot `json:"snapshot,omitempty"`
+	// Ground, if set, takes the place of the snapshot's files.
+	Ground *Ground `json:"ground,omitempty"`
 	// IsPassedOn tells that the folder will go to another run when this one has ended.
 	IsPassedOn bool `json:"is_passed_on,omitempty"`
 
@@ -158,6 +160,11 @@ func (w *Worktree) describe(ctx context.Context, dir string, origin Origin) (err
 	}
 	w.HasBase, w.Patterns, w.Earlier, w.IsPassedOn = origin.Base != "", origin.Patterns, origin.Earlier, origin.IsPassedOn
 	w.Start, w.StartTree, w.Folder = w.Snapshot.Commit, w.Snapshot.Tree, givenUp
+	if origin.Ground != nil && origin.Ground.Tree != w.Snapshot.Tree {
+		if err := w.startOn(ctx, *origin.Ground); err != nil {
+			return err
+		}
+	}
 	w.Saved = Saved{From: w.StartTree, To: w.StartTree, Whole: w.StartTree}
 	w.followCheckout() // The snapshot may be a batch's, from hours ago.
 	return nil

@@ -64,7 +64,7 @@ func (w *Worktree) makeFolder(ctx context.Context, archive string) error {
 		return err
 	}
 	c := w.clone()
-	if files.Size(w.gitFile("logs/HEAD")) == 0 {
+	if files.Size(w.gitFile("logs/HEAD")) == 0 || w.Given.IsNew {
 		err = c.Make(ctx, w.Start, "apx/"+w.Name, contents.Sparse)
 	} else {
 		err = c.Refresh(ctx)
@@ -110,7 +110,7 @@ func (w *Worktree) fillSubmodule(ctx context.Context, c clone.Clone, contents sn
 
 // writeSaved brings a folder that has the snapshot up to the saved change, with the index as the run left it.
 func (w *Worktree) writeSaved(ctx context.Context, writer snapshot.Writer) error {
-	if err := writer.Move(ctx, w.Snapshot.Tree, w.Saved.To, w.Saved.exact()); err != nil {
+	if err := writer.Move(ctx, w.Snapshot.Tree, w.Saved.To, w.exact()); err != nil {
 		return err
 	}
 	// Git takes a file that it has just written for unchanged, and would never pass it through a filter.
@@ -182,7 +182,9 @@ func (w *Worktree) Restore(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the folder of the worktree %s was not made again: %w", w.Name, err)
 	}
-	return w.update(func(w *Worktree) { w.Folder, w.Staged, w.isFresh = inUse, "", len(w.Saved.unfiltered()) == 0 })
+	return w.update(func(w *Worktree) {
+		w.Folder, w.Staged, w.Given.IsNew, w.isFresh = inUse, "", false, len(w.Saved.unfiltered()) == 0
+	})
 }
 
 // CatchUp brings the repository of a folder up to the user's, unless something is at work there.
@@ -264,6 +266,12 @@ func (w *Worktree) GiveUp(ctx context.Context, setup string) error {
 	}
 	// Reading the folder has left each object in the run's repository too.
 	return w.Own.In(w.Own.GitDir).Run(ctx, "prune-packed", "--quiet")
+}
+
+// Discard is Remove for a worktree that holds no work. It passes the folder on, as GiveUp does.
+func (w *Worktree) Discard(ctx context.Context) error {
+	_ = w.Snapshot.PassOn(w.Own.Dir, w.kit()) // Otherwise it is deleted.
+	return w.Remove(ctx)
 }
 
 func (w *Worktree) hasLargePack() bool {

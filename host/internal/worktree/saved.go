@@ -74,17 +74,6 @@ func (s Saved) objects() []string {
 	return all
 }
 
-// exact returns the files whose bytes are known, as a snapshot.Writer takes them.
-func (s Saved) exact() map[string]git.Difference {
-	known := map[string]git.Difference{}
-	for _, file := range s.Files {
-		if file.Raw != "" {
-			known[string(file.Path)] = git.Difference{Path: string(file.Path), Old: file.RawEntry(), New: file.New}
-		}
-	}
-	return known
-}
-
 // store finds the objects of the saved change, and of the folder's if there is one. It needs nothing of the user's repository.
 func (w *Worktree) store(hasFolder bool) git.Repo {
 	store := w.Snapshot.Repo().WithObjects(w.Objects(), w.Snapshot.Objects())

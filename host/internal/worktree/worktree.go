@@ -62,7 +62,9 @@ type Worktree struct {
 	Snapshot snapshot.Snapshot `json:"snapshot"`
 	// HasBase tells that the user has named the snapshot's commit.
 	HasBase bool `json:"has_base,omitempty"`
-	// Start is the commit that the first run found: the snapshot's, or a child of that with what the setup wrote.
+	// Given is set if it has started from other files than the snapshot's.
+	Given Given `json:"given,omitzero"`
+	// Start is the commit that the first run found: the snapshot's, or one on top of that with the ground and what the setup wrote.
 	Start     string `json:"start"`
 	StartTree string `json:"start_tree"`
 	// Earlier and IsPassedOn are as in Origin.

@@ -5,12 +5,12 @@ package submit
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/run/check"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/transcript"
 	"github.com/apx-runtimes/apx/internal/scratch"
@@ -54,6 +54,7 @@ func (l *Launcher) goOn(ctx context.Context, d *draft) error {
 		return err
 	}
 	d.order.Source, d.order.Task.Start = d.workspace.Snapshot, d.workspace.Saved.To
+	d.order.Task.Ground = d.workspace.Given.Tree
 	return d.workspace.SavedChange().CheckApplicable("")
 }
 
@@ -97,7 +98,7 @@ func (d *draft) keepOrigin(first session.Pooled) {
 		first.Setup = cmp.Or(d.spec.Setup, first.Setup)
 	}
 	d.order.Task.Setup = first.Setup
-	if strings.Contains(first.Setup, "[redacted ") {
+	if secret.IsBlankedIn(first.Setup) {
 		d.order.Task.Setup = ""
 		d.warnings = append(d.warnings, "the setup held a secret, which is not stored, so another worker would go on without the setup")
 	}

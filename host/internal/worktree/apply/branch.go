@@ -45,14 +45,14 @@ func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Bra
 	}
 	change := w.SavedChange()
 	c = Committed{Checkout: w.Checkout().Dir, Notes: change.Notes}
-	tip, err := branch.tipIn(ctx, w.Checkout())
+	tip, err := branch.FreeTipIn(ctx, w.Checkout())
 	if err != nil {
 		return c, err
 	}
 	if err := change.CheckApplicable(branch.Reviewed); err != nil {
 		return c, fmt.Errorf("nothing was committed: %w", err)
 	}
-	t, err := newTarget(h, w)
+	t, err := newTarget(h, w.Snapshot)
 	if err != nil {
 		return c, err
 	}
@@ -73,14 +73,11 @@ func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Bra
 	case len(made) == 0:
 		return c, nil
 	}
-	if err := t.handOver(ctx, w.Checkout(), m); err != nil {
+	if err := t.handOver(ctx, w.Checkout(), m.Tree, t.tree, change.Files); err != nil {
 		return c, err
 	}
-	author := w.Checkout().AsUser()
-	if author.Run(ctx, "var", "GIT_COMMITTER_IDENT") != nil || author.Run(ctx, "var", "GIT_AUTHOR_IDENT") != nil {
-		author = w.Checkout()
-		c.Notes = append(c.Notes, "git knows no user.name and user.email here, so the commit's author is apx")
-	}
+	author, notes := authorIn(ctx, w.Checkout())
+	c.Notes = append(c.Notes, notes...)
 	if c.Commit, err = author.Commit(ctx, m.Tree, branch.Message, t.head); err != nil {
 		return c, err
 	}
@@ -91,8 +88,17 @@ func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Bra
 	return c, w.NoteApply(t.entryOf(m, made))
 }
 
-// tipIn returns "" for a branch that does not exist yet. It refuses one that is checked out, whose files would no longer match it.
-func (b Branch) tipIn(ctx context.Context, user git.Repo) (string, error) {
+// authorIn returns the repository to commit in as the user or, with a note, as apx.
+func authorIn(ctx context.Context, user git.Repo) (author git.Repo, notes []string) {
+	author = user.AsUser()
+	if git.ExitedWith(author.Run(ctx, "var", "GIT_COMMITTER_IDENT"), 128) || git.ExitedWith(author.Run(ctx, "var", "GIT_AUTHOR_IDENT"), 128) {
+		return user, []string{"git knows no user.name and user.email here, so the commit's author is apx"}
+	}
+	return author, nil
+}
+
+// FreeTipIn returns "" for a branch that does not exist yet. It refuses one that is checked out, whose files would no longer match it.
+func (b Branch) FreeTipIn(ctx context.Context, user git.Repo) (string, error) {
 	valid, err := user.Ask(ctx, "check-ref-format", b.ref())
 	if err != nil {
 		return "", err
@@ -100,17 +106,22 @@ func (b Branch) tipIn(ctx context.Context, user git.Repo) (string, error) {
 	if !valid || strings.HasPrefix(b.Name, "-") || b.Name == "HEAD" {
 		return "", fault.Usage.Errorf("%q cannot be a branch's name; use one such as fix/login", b.Name)
 	}
-	listed, err := user.Output(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", b.ref())
-	words := strings.SplitN(listed, " ", 3)
-	switch {
-	case err != nil || len(words) < 3:
-		return "", err
-	case words[0] != b.ref():
-		return "", fault.Conflict.Errorf("git cannot have a branch %s beside %s; name another", b.Name, strings.TrimPrefix(words[0], "refs/heads/"))
-	case words[2] != "":
-		return "", fault.Conflict.Errorf("the branch %s is checked out in %s; apply without --branch, or name another", b.Name, words[2])
+	// A branch with the name of one of this one's folders is in its way, as is one below it.
+	top, _, _ := strings.Cut(b.Name, "/")
+	listed, err := user.Output(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", Branch{Name: top}.ref())
+	for line := range strings.SplitSeq(listed, "\n") {
+		switch words := strings.SplitN(line, " ", 3); {
+		case len(words) < 3:
+		case strings.HasPrefix(words[0], b.ref()+"/") || strings.HasPrefix(b.ref(), words[0]+"/"):
+			return "", fault.Conflict.Errorf("git cannot have a branch %s beside %s; name another", b.Name, strings.TrimPrefix(words[0], "refs/heads/"))
+		case words[0] != b.ref():
+		case words[2] != "":
+			return "", fault.Conflict.Errorf("the branch %s is checked out in %s, whose files apx leaves alone; switch to another there, or name another", b.Name, words[2])
+		default:
+			return words[1], nil
+		}
 	}
-	return words[1], nil
+	return "", err
 }
 
 // mergeOntoFirstFit sets the target's commit, and merges the change into its files.
@@ -157,14 +168,14 @@ func conflictOn(branch, tip string, conflicts []string) error {
 		"It may build on files that you had not committed; commit those and try again, or apply it without --branch", listed)
 }
 
-// handOver copies the objects of a merge into the user's repository, and has Git LFS store the files that it keeps.
-func (t *target) handOver(ctx context.Context, user git.Repo, m merged) error {
-	wanted := strings.NewReader(m.Tree + "\n^" + t.tree + "\n")
+// handOver copies into the user's repository what a tree or a commit has beyond one that is there, and has Git LFS store those of the changed files that it keeps.
+func (t *target) handOver(ctx context.Context, user git.Repo, object, known string, changed []worktree.SavedFile) error {
+	wanted := strings.NewReader(object + "\n^" + known + "\n")
 	pack := slices.Concat(git.PackArguments, []string{"--stdout", "--missing=allow-any"})
 	if err := t.relay(ctx, wanted, pack, user, "unpack-objects", "-q"); err != nil {
 		return err
 	}
-	for _, file := range m.change.Files {
+	for _, file := range changed {
 		if err := t.storeInLFS(ctx, user, file); err != nil {
 			return err
 		}

@@ -125,7 +125,7 @@ func mergeAndWrite(ctx context.Context, h home.Home, items []*item, options Opti
 		return nil, err
 	}
 	defer lock.Release()
-	t, err := newTarget(h, items[0].Worktree)
+	t, err := newTarget(h, items[0].Snapshot)
 	if err != nil {
 		return notes, err
 	}
@@ -180,31 +180,37 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 	if err := it.keepOvertaken(); err != nil {
 		return err
 	}
-	change := it.SavedChange()
+	_, err = t.addChange(ctx, it, it.SavedChange(), applies, options.Conflicts)
+	return err
+}
+
+// addChange returns what the change has done to the target. Unless withConflicts, one that conflicts does nothing.
+func (t *target) addChange(ctx context.Context, it *item, change worktree.Change, applies []worktree.Apply, withConflicts bool) ([]git.Difference, error) {
 	if t.borrow(change); t.listing != nil && len(applies) == 0 {
-		if fits, err := t.fits(ctx, change); err != nil || fits {
-			if fits {
-				t.addUnmerged(it)
-			}
-			return err
+		fits, err := t.fits(ctx, change)
+		if err != nil {
+			return nil, err
+		}
+		if fits {
+			return t.addUnmerged(it, change), nil
 		}
 	}
 	if err := t.flush(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	m, err := t.merge(ctx, change, applies)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if len(m.Conflicts) > 0 && !options.Conflicts {
-		return &ConflictError{Details: m.Conflicts}
+	if len(m.Conflicts) > 0 && !withConflicts {
+		return nil, &ConflictError{Details: m.Conflicts}
 	}
 	if err := t.keepMarkable(ctx, &m); err != nil {
-		return err
+		return nil, err
 	}
 	made, lines, err := t.plain.Compare(ctx, t.tree, m.Tree)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, d := range made {
 		if d.Old.IsFile() || d.New.IsFile() {
@@ -216,7 +222,7 @@ func (t *target) add(ctx context.Context, it *item, options Options) error {
 		t.listing.note(made)
 	}
 	it.merged, it.entry, t.tree = m, t.entryOf(m, made), m.Tree
-	return nil
+	return made, nil
 }
 
 // write turns the user's files from the tree before into the target's.

@@ -5,6 +5,7 @@ package apply
 import (
 	"context"
 	"path"
+	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -55,13 +56,13 @@ func (t *target) fits(ctx context.Context, change worktree.Change) (bool, error)
 		}
 		for folder := path.Dir(name); folder != "." && t.listing.folders[folder] == 0; folder = path.Dir(folder) {
 			if t.grounds[change.From] == nil {
-				ground, err := t.list(ctx, change.From)
+				ground, err := t.plain.List(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", change.From)
 				if err != nil {
 					return false, err
 				}
-				t.grounds[change.From] = ground.folders
+				t.grounds = map[string][]string{change.From: append([]string{}, slices.Sorted(slices.Values(ground))...)}
 			}
-			if t.grounds[change.From][folder] > 0 || t.listing.files[folder] != (git.Entry{}) {
+			if _, had := slices.BinarySearch(t.grounds[change.From], folder); had || t.listing.files[folder] != (git.Entry{}) {
 				return false, nil
 			}
 		}
@@ -70,9 +71,7 @@ func (t *target) fits(ctx context.Context, change worktree.Change) (bool, error)
 }
 
 // addUnmerged takes a change that fits, and of which nothing has been applied before. Its lines are counted later, by countLines.
-func (t *target) addUnmerged(it *item) {
-	change := it.SavedChange()
-	var made []git.Difference
+func (t *target) addUnmerged(it *item, change worktree.Change) (made []git.Difference) {
 	for _, file := range change.Files {
 		made = append(made, git.Difference{Path: string(file.Path), Old: file.Old, New: file.New})
 		t.listing.pending[string(file.Path)] = file.New
@@ -80,6 +79,7 @@ func (t *target) addUnmerged(it *item) {
 	t.listing.note(made)
 	it.merged = merged{change: change}
 	it.entry, it.isUncounted = t.entryOf(it.merged, made), true
+	return made
 }
 
 // flush brings the target's tree up to its listing.

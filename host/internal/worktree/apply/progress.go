@@ -32,7 +32,7 @@ func (j *Judge) checkoutOf(ctx context.Context, w *worktree.Worktree) (target, e
 	if t := j.checkouts[w.Checkout().Dir]; t != nil {
 		return *t, nil
 	}
-	t, err := newTarget(j.Home, w)
+	t, err := newTarget(j.Home, w.Snapshot)
 	if err != nil {
 		return target{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/checkout"
+	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
@@ -27,14 +28,14 @@ type target struct {
 	branch, head, tree string
 	// history has the arguments for git log that name the commits which count as the target's.
 	history []string
-	// listing is set if many changes are to be added. grounds then has the folders of some of their From trees.
+	// listing is set if many changes are to be added. grounds then has the folders of the From tree that was last looked at, in order.
 	listing *listing
-	grounds map[string]map[string]int
+	grounds map[string][]string
 }
 
 // newTarget has no files yet. The caller must close it.
-func newTarget(h home.Home, w *worktree.Worktree) (*target, error) {
-	user := w.Checkout()
+func newTarget(h home.Home, s snapshot.Snapshot) (*target, error) {
+	user := s.Checkout
 	objects, err := user.OwnObjects()
 	if err != nil {
 		return nil, err
@@ -43,10 +44,10 @@ func newTarget(h home.Home, w *worktree.Worktree) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &target{temporary: temporary, grounds: map[string]map[string]int{}}
+	t := &target{temporary: temporary}
 	t.plain = git.Repo{Dir: user.Dir, GitDir: temporary.Path}.Isolated().Unsynced().Borrowing(objects)
 	t.user = user.Unsynced().WithObjects(temporary.Join("objects"), objects)
-	if err := git.InitPlain(temporary.Path, w.StartTree); err != nil {
+	if err := git.InitPlain(temporary.Path, s.Tree); err != nil {
 		t.close()
 		return nil, err
 	}
@@ -56,8 +57,10 @@ func newTarget(h home.Home, w *worktree.Worktree) (*target, error) {
 func (t *target) close() { t.temporary.Remove() }
 
 // borrow lets the target find the objects of a change.
-func (t *target) borrow(change worktree.Change) {
-	folders := slices.DeleteFunc(change.Store.Objects(), func(folder string) bool { return slices.Contains(t.plain.Objects(), folder) })
+func (t *target) borrow(change worktree.Change) { t.borrowFolders(change.Store.Objects()...) }
+
+func (t *target) borrowFolders(folders ...string) {
+	folders = slices.DeleteFunc(folders, func(folder string) bool { return slices.Contains(t.plain.Objects(), folder) })
 	t.plain, t.user = t.plain.Borrowing(folders...), t.user.Borrowing(folders...)
 }
 

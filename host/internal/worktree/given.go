@@ -1,0 +1,128 @@
+package worktree
+
+// Starting from other files than the snapshot's: those of the tasks that a run builds on, or of a branch.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/git"
+)
+
+const groundMessage = "The work that this task builds on"
+
+// Ground is a tree for a run to start from, in place of its snapshot's.
+type Ground struct {
+	Tree string `json:"tree"`
+	// Raw has the files that a filter has changed on their way into the tree, with their bytes as a run left them.
+	Raw []SavedFile `json:"raw,omitempty"`
+	// Objects are the folders that have all of that, until a worktree has copied it.
+	Objects []string `json:"objects,omitempty"`
+}
+
+// Given is what a worktree keeps of its ground.
+type Given struct {
+	Ground
+	// Conflicts has the files in which its change has ever conflicted with a new ground.
+	Conflicts []files.Path `json:"conflicts,omitempty"`
+	// IsNew tells that the run's repository still has the history of an earlier ground.
+	IsNew bool `json:"is_new,omitempty"`
+}
+
+// GivenTree is the files that the worktree had before any setup or run.
+func (w *Worktree) GivenTree() string { return cmp.Or(w.Given.Tree, w.Snapshot.Tree) }
+
+// keepGround copies a ground and some more trees into the worktree's own objects, and returns a commit of the first of those trees.
+func (w *Worktree) keepGround(ctx context.Context, g Ground, trees ...string) (commit string, err error) {
+	wanted := append([]string{"^" + w.Snapshot.Tree, g.Tree}, trees...)
+	for _, file := range g.Raw {
+		wanted = append(wanted, file.Raw)
+	}
+	if err := w.store(false).Borrowing(g.Objects...).PackInto(ctx, w.Objects(), wanted...); err != nil {
+		return "", err
+	}
+	return w.store(false).Commit(ctx, trees[0], groundMessage, w.Snapshot.Commit)
+}
+
+// startOn is for a worktree that is being made.
+func (w *Worktree) startOn(ctx context.Context, g Ground) (err error) {
+	if w.Start, err = w.keepGround(ctx, g, g.Tree); err != nil {
+		return err
+	}
+	g.Objects = nil
+	w.Given, w.StartTree = Given{Ground: g}, g.Tree
+	return nil
+}
+
+// Move is a change that has been merged into another ground.
+type Move struct {
+	Ground
+	// From is the ground with what the setup had written. To has the change too, with markers in Conflicts.
+	From, To  string
+	Conflicts []string
+}
+
+// ClearForMove gives the folder up, or says why the change cannot be moved. The caller has the claim.
+func (w *Worktree) ClearForMove(ctx context.Context) error {
+	if w.SetUp && w.LastSetup() == "" && w.Setup == "" {
+		return fault.Conflict.Errorf("its setup held a secret, and so cannot be run again")
+	}
+	if err := w.GiveUp(ctx, w.LastSetup()); err != nil {
+		return err
+	}
+	has, err := w.HasFolder()
+	if has {
+		return fault.Conflict.Errorf("its folder, %s, holds work that its change lacks", w.Own.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	return w.SavedChange().CheckApplicable("")
+}
+
+// MoveTo puts the change on another ground, in one step. The caller has the claim, and has called ClearForMove.
+func (w *Worktree) MoveTo(ctx context.Context, m Move) error {
+	start, err := w.keepGround(ctx, m.Ground, m.From, m.To)
+	if err != nil {
+		return fmt.Errorf("the change of %s was not moved: %w", w.Name, err)
+	}
+	differences, err := w.store(false).Differences(ctx, m.From, m.To)
+	if err != nil {
+		return err
+	}
+	before := map[files.Path]SavedFile{}
+	for _, file := range w.Saved.Files {
+		before[file.Path] = file
+	}
+	saved := Saved{From: m.From, To: m.To, Whole: m.To, Files: savedFiles(differences), Ignored: w.Saved.Ignored}
+	for i, file := range saved.Files {
+		if same := before[file.Path]; same.New == file.New {
+			saved.Files[i].Raw, saved.Files[i].RawMode = same.Raw, same.RawMode
+		}
+	}
+	given := Given{Ground: Ground{Tree: m.Tree, Raw: m.Raw}, Conflicts: slices.Clone(w.Given.Conflicts), IsNew: true}
+	for _, path := range m.Conflicts {
+		if !slices.Contains(given.Conflicts, files.Path(path)) {
+			given.Conflicts = append(given.Conflicts, files.Path(path))
+		}
+	}
+	return w.update(func(w *Worktree) {
+		w.Given, w.Start, w.StartTree, w.Saved = given, start, m.From, saved
+		w.Folder, w.Staged, w.Checkpointed = givenUp, m.From, position{}
+	})
+}
+
+// exact returns the files whose bytes are known, as a snapshot.Writer takes them.
+func (w *Worktree) exact() map[string]git.Difference {
+	known := map[string]git.Difference{}
+	for _, file := range slices.Concat(w.Given.Raw, w.Saved.Files) {
+		if file.Raw != "" {
+			known[string(file.Path)] = git.Difference{Path: string(file.Path), Old: file.RawEntry(), New: file.New}
+		}
+	}
+	return known
+}
