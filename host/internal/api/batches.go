@@ -153,7 +153,7 @@ func (c *call) applyBatch() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	applied, status, err := b.Apply(c.Context())
+	applied, status, err := b.Apply(c.Context(), service.CheckChoice{}, func(string) {})
 	if err != nil && len(applied) == 0 {
 		return nil, err
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
-	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
@@ -24,59 +24,100 @@ type AppliedTask struct {
 	Error     string   `json:"error"`
 }
 
-// Apply brings in the change of each task whose outcome is a success, in the order of the file. Each is all or nothing,
-// and one that does not fit keeps no other out. Even with an error, it returns those that it got to.
-func (b Batch) Apply(ctx context.Context) (applied []AppliedTask, status Status, err error) {
-	status, err = b.Status(ctx)
+// Apply brings in the changes of the good tasks that pass together on the user's files. Each is all or nothing, and one that does not fit
+// keeps out only those that need it. Even with an error, it returns those that it got to. notice is told what is going on.
+func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice func(string)) (applied []AppliedTask, status Status, err error) {
+	status, v, err := b.statusWithoutChanges(ctx)
 	if err != nil {
 		return nil, status, err
 	}
-	ledger := b.folder.Ledger()
-	manifest, err := b.folder.Manifest()
-	if err := cmp.Or(err, manifest.refuseComparison(b.Name), ledger.ReadOn(nil)); err != nil {
+	if err := cmp.Or(v.manifest.refuseComparison(b.Name), refuseLanding(b.service.Caller)); err != nil {
 		return nil, status, err
 	}
-	hadPassed := map[string]bool{}
-	for _, task := range manifest.Tasks {
-		hadPassed[task.Name] = ledger.Entries[task.UUID].State == Passed
+	m, err := newMerger(v, choice, notice)
+	if err != nil {
+		return nil, status, err
 	}
-	var records []session.Record
-	var places []int
+	defer m.checker.Close()
+	candidates, err := m.candidates(ctx, status.Tasks)
+	if err != nil {
+		return nil, status, err
+	}
+	all, results := map[string]TaskStatus{}, map[string]*AppliedTask{}
 	for _, task := range status.Tasks {
-		if task.State != Passed && !hadPassed[task.Name] { // The user expects one that had, and is told why it is left out.
-			continue
-		}
-		r, err := b.service.Store().ByID(task.Session)
-		if errors.Is(err, fs.ErrNotExist) {
-			b.service.Warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", task.Name))
-			continue
-		}
-		if err != nil {
-			return nil, status, err
-		}
-		if r.Worktree == "" {
-			continue
-		}
-		result := AppliedTask{Name: task.Name, Session: r.ID, Files: []git.Lines{}, Conflicts: []string{}}
-		switch anyway := fmt.Sprintf("`apx session apply %s` applies it anyway", r.ID); {
-		case task.Changed:
-			result.Error = "not applied; its line has changed since it ran; " + anyway
-		case task.State != Passed:
-			result.Error = fmt.Sprintf("not applied; its outcome is now %s; %s", task.Outcome, anyway)
-		default:
-			records, places = append(records, r), append(places, len(applied))
-		}
-		applied = append(applied, result)
+		all[task.Name] = task
 	}
-	for first := 0; first < len(records); first += appliedAtOnce {
-		for i, result := range b.service.ApplyPassed(ctx, records[first:min(first+appliedAtOnce, len(records))]) {
-			if ctx.Err() != nil && result.Err != nil {
-				return applied[:places[first+i]], status, ctx.Err()
+	err = eachRepository(candidates, all, func(group []*candidate) error { return m.applyGroup(ctx, group, results) })
+	for _, c := range candidates {
+		if c.refusal != nil && results[c.Name] == nil {
+			results[c.Name] = newAppliedTask(c.TaskStatus)
+			if results[c.Name].Conflicts = append([]string{}, c.refusal.conflicts...); !c.refusal.isConflict {
+				results[c.Name].Conflicts, results[c.Name].Error = []string{}, "not applied; "+c.refusal.Reason
 			}
-			b.takeResult(&applied[places[first+i]], result)
 		}
 	}
-	return applied, status, nil
+	for _, task := range status.Tasks {
+		result := results[task.Name]
+		hadPassed := task.State == Passed || v.ledger.Entries[task.uuid].State == Passed
+		// The user expects one that had passed, and is told why it is left out.
+		if hadPassed && !task.IsGood() && task.Decision != Rejected && task.record != nil && task.record.Worktree != "" {
+			result = newAppliedTask(task)
+			if result.Error = "its outcome is now " + string(task.Outcome); task.Changed {
+				result.Error = "its line has changed since it ran"
+			}
+			result.Error = fmt.Sprintf("not applied; %s; `apx session apply %s` applies it anyway", result.Error, task.Session)
+		}
+		if result != nil {
+			applied = append(applied, *result)
+		}
+	}
+	return applied, status, err
+}
+
+func newAppliedTask(task TaskStatus) *AppliedTask {
+	return &AppliedTask{Name: task.Name, Session: task.Session, Files: []git.Lines{}, Conflicts: []string{}}
+}
+
+// applyGroup adds a result for each candidate of one repository that passes with the others.
+func (m *merger) applyGroup(ctx context.Context, group []*candidate, results map[string]*AppliedTask) error {
+	stack, err := apply.NewStack(m.service.Home, group[0].work.Snapshot)
+	if err != nil {
+		return err
+	}
+	defer stack.Close()
+	notes, err := stack.StartAtFiles(ctx)
+	for _, note := range notes {
+		m.service.Warn(note)
+	}
+	for _, c := range group {
+		if err == nil {
+			c.applies, err = c.work.Applies()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	stacked, err := (&pile{merger: m, stack: stack, base: "your files"}).merge(ctx, group)
+	if err != nil {
+		return fmt.Errorf("nothing was applied: %w", err)
+	}
+	for chunk := range slices.Chunk(stacked, appliedAtOnce) {
+		var works []service.Work
+		for _, c := range chunk {
+			works = append(works, c.work)
+		}
+		for i, result := range m.service.ApplyAsRead(ctx, works) {
+			if ctx.Err() != nil && result.Err != nil {
+				return ctx.Err()
+			}
+			c := chunk[i]
+			results[c.Name] = newAppliedTask(c.TaskStatus)
+			if m.takeResult(results[c.Name], result); result.Err != nil {
+				c.refuse("%v", result.Err)
+			}
+		}
+	}
+	return nil
 }
 
 // appliedAtOnce is how many tasks share one reading and one writing of the checkout. Each adds a folder that git looks for objects in.

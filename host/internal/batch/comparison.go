@@ -12,6 +12,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -64,17 +65,27 @@ func (c Comparison) expand(lines []Line) (runs []Line, leftOut []string, err err
 				name = fmt.Sprintf("%s-%d", name, alike[name])
 			}
 			for _, runtime := range c.Runtimes {
-				run := Line{Number: line.Number, Name: fmt.Sprintf("%s@%s#%d", name, runtime, round), Entrant: runtime}
+				one := Line{Number: line.Number, Name: runName(name, runtime, round), Entrant: runtime}
 				fields["runtime"], _ = json.Marshal(runtime) // A string always can be.
 				fields["worktree"] = json.RawMessage("true")
-				if run.Fields, err = json.Marshal(fields); err != nil {
+				if after := afterOf(line); len(after) > 0 {
+					for i, need := range after {
+						after[i] = runName(need, runtime, round)
+					}
+					fields["after"], _ = json.Marshal(after)
+				}
+				if one.Fields, err = json.Marshal(fields); err != nil {
 					return nil, nil, err
 				}
-				runs = append(runs, run)
+				runs = append(runs, one)
 			}
 		}
 	}
 	return runs, leftOut, nil
+}
+
+func runName(task, runtime string, round int) string {
+	return fmt.Sprintf("%s@%s#%d", task, runtime, round)
 }
 
 // Score is how one runtime has done in a comparison.
@@ -123,7 +134,7 @@ func scoreOf(runtime string, tasks []TaskStatus) Score {
 		default:
 			score.Others[string(task.Outcome)]++
 		}
-		if task.Seconds > 0 {
+		if task.Seconds > 0 && (task.record == nil || !run.CallsForFallback(task.record.ErrorKind)) {
 			seconds = append(seconds, task.Seconds)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run/hook"
 )
 
 const (
@@ -34,10 +35,17 @@ type Manifest struct {
 	Repository string `json:"repository,omitempty"`
 	// MaxTotalCost is 0 for no limit.
 	MaxTotalCost float64 `json:"max_total_cost,omitempty"`
+	// Jobs is how many tasks its last run had at work at once.
+	Jobs int `json:"jobs,omitempty"`
 	// ReplacedCost is what the tasks that have been started anew had cost by then.
 	ReplacedCost float64     `json:"replaced_cost,omitempty"`
 	Comparison   *Comparison `json:"comparison,omitempty"`
-	Tasks        []Task      `json:"tasks"`
+	// Branch is the one that it was last to land on. IsToLand tells that its last runner was to do that, and LandsAsItGoes that it was
+	// to start a task only when those that it needs had landed.
+	Branch        string `json:"branch,omitempty"`
+	IsToLand      bool   `json:"is_to_land,omitempty"`
+	LandsAsItGoes bool   `json:"lands_as_it_goes,omitempty"`
+	Tasks         []Task `json:"tasks"`
 	// Retired have begun, and have since left the file. They are kept so that putting one back does not repeat it.
 	Retired []Task `json:"retired,omitempty"`
 }
@@ -75,11 +83,14 @@ func All(h home.Home, projectID string) (folders []Folder, err error) {
 
 // Repository is the id of the plain repository whose store has it, or "".
 func (f Folder) Repository() string {
-	if store := filepath.Base(filepath.Join(string(f), "../..")); home.IsRepositoryID(store) {
-		return store
+	if home.IsRepositoryID(f.store()) {
+		return f.store()
 	}
 	return ""
 }
+
+// store is the id of the project or the repository that has it.
+func (f Folder) store() string { return filepath.Base(filepath.Join(string(f), "../..")) }
 
 // MoveTo gives a batch that has no runner to another project.
 func (f Folder) MoveTo(h home.Home, projectID string) error {
@@ -125,20 +136,25 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{stopFile, endFile, startedFile} {
+	for _, name := range []string{stopFile, endFile, startedFile, reportedFile, activityFile, hook.LogName} {
 		if err := files.Discard(f.path(name)); err != nil {
 			return err
 		}
 	}
+	return f.save(m)
+}
+
+func (f Folder) save(m Manifest) error {
 	m.Format = format
 	return files.WriteJSON(f.manifest(), m)
 }
 
 const (
-	cancelFile  = "cancelled"
-	stopFile    = "stopped"
-	endFile     = "ended"
-	startedFile = "all-started"
+	cancelFile   = "cancelled"
+	stopFile     = "stopped"
+	endFile      = "ended"
+	startedFile  = "all-started"
+	reportedFile = "reported"
 )
 
 // Cancel tells the runner to end. It needs no space on the disk.

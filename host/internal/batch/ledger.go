@@ -1,13 +1,7 @@
 package batch
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
-	"errors"
-	"io"
-	"io/fs"
-	"os"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -47,6 +41,9 @@ type Standing struct {
 	Detail string `json:"detail"`
 	// Refused tells that Detail is why it could not be started, which no record has.
 	Refused bool `json:"refused,omitempty"`
+
+	// record is the attempt that Session names, if that is still there.
+	record *session.Record
 }
 
 // cost counts one that is unknown as nothing.
@@ -72,51 +69,25 @@ func (f Folder) Note(uuid string, standing Standing) error {
 type Ledger struct {
 	Entries map[string]Entry
 
-	path   string
-	offset int64
+	reader logReader[Entry]
 	lines  int
 }
 
 // Ledger returns one of which nothing has been read yet.
-func (f Folder) Ledger() *Ledger { return &Ledger{Entries: map[string]Entry{}, path: f.ledger()} }
+func (f Folder) Ledger() *Ledger {
+	return &Ledger{Entries: map[string]Entry{}, reader: logReader[Entry]{path: f.ledger()}}
+}
 
 // Length is the Place of the last entry that has been read.
 func (l *Ledger) Length() int { return l.lines }
 
 // ReadOn reads what has been added, and passes each new entry to seen, which may be nil.
 func (l *Ledger) ReadOn(seen func(Entry)) error {
-	file, err := os.Open(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.Seek(l.offset, io.SeekStart); err != nil {
-		return err
-	}
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadBytes('\n')
-		isLast := errors.Is(err, io.EOF)
-		if err != nil && !isLast {
-			return err
-		}
-		var entry Entry
-		isWhole := json.Unmarshal(line, &entry) == nil
-		if isWhole {
-			l.lines++
-			entry.Place = l.lines
-			l.Entries[entry.UUID] = entry
-		}
-		if isWhole && seen != nil {
+	return l.reader.readOn(func(entry Entry) {
+		l.lines++
+		entry.Place = l.lines
+		if l.Entries[entry.UUID] = entry; seen != nil {
 			seen(entry)
 		}
-		if isWhole || !isLast { // the last may still be being written, and any other was torn
-			l.offset += int64(len(line))
-		}
-		if isLast {
-			return nil
-		}
-	}
+	})
 }

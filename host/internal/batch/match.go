@@ -15,6 +15,9 @@ type Task struct {
 	Entrant string `json:"entrant,omitempty"`
 	// Subject is the start of its prompt, with secrets blanked.
 	Subject string `json:"subject,omitempty"`
+	// After has the tasks that it needs, and Retries is how often it may be asked again.
+	After   []string `json:"after,omitempty"`
+	Retries int      `json:"retries,omitempty"`
 	// UUID is that of its first run, so a second start of that starts nothing.
 	UUID string `json:"uuid"`
 	// Hash is of the line that it was started with. Changed tells that the file has another now.

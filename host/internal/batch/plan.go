@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 	"github.com/apx-runtimes/apx/internal/paths"
 	"github.com/apx-runtimes/apx/sdk"
@@ -42,6 +44,10 @@ type Request struct {
 	MaxTotalCost float64
 	// RetryFailed also goes on with the tasks that have failed, and starts anew those whose line has changed.
 	RetryFailed bool
+	// Land, if set, is the branch on which the tasks land as they end.
+	Land string
+	// Fresh runs a batch that has ended from the start.
+	Fresh bool
 	// Comparison, if set, has each line run several times.
 	Comparison *Comparison
 }
@@ -64,13 +70,25 @@ type Plan struct {
 	// repository is the checkout that its first task is for, if that is in one.
 	repository home.Repository
 	lines      []Line
-	// subjects has one for each line.
-	subjects []string
+	// details has one for each line. secretCommands has the checks and setups that hold a secret.
+	details        []lineDetails
+	secretCommands []string
 	// sources has a spec for each kind of worktree that a task wants.
 	sources map[string]worktreeSource
 	// pools are those that a task goes to. hasLocal tells that one goes to none, and allAtOnce that the request has no Jobs.
 	pools               []pool.Pool
 	hasLocal, allAtOnce bool
+	// hasNeeds tells that a task comes after another.
+	hasNeeds bool
+}
+
+// lineDetails is what resolving a line has told.
+type lineDetails struct {
+	subject string
+	retries int
+	// checkout is the repository that it is for, if any.
+	checkout         string
+	isInCopy, writes bool
 }
 
 // worktreeSource has the checkout and the prefix of a snapshot that has yet to be taken.
@@ -106,6 +124,9 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 		return nil, err
 	}
 	p.req.Text = ""
+	if problems.Err() == nil { // A line that is wrong has no name yet.
+		checkAfter(p.lines, problems)
+	}
 	if req.Comparison != nil {
 		var leftOut []string
 		if p.lines, leftOut, err = req.Comparison.expand(p.lines); err != nil {
@@ -119,7 +140,10 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 	if err := p.checkLines(ctx, problems); err != nil {
 		return nil, err
 	}
-	if err := problems.Err(); err != nil {
+	if problems.Err() == nil {
+		p.checkPlaces(problems)
+	}
+	if err := cmp.Or(problems.Err(), p.checkBranch(ctx)); err != nil {
 		return nil, err
 	}
 	return p, p.checkPools(ctx)
@@ -155,7 +179,7 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 			continue
 		}
 		spec.NeedsCost = p.req.MaxTotalCost > 0
-		if len(p.subjects) == 0 {
+		if len(p.details) == 0 {
 			if root := git.RootOf(paths.Real(spec.Dir)); root != "" {
 				if p.repository, err = s.Home.RepositoryAt(root); err != nil {
 					return err
@@ -163,7 +187,11 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 			}
 		}
 		p.notePool(spec)
-		p.subjects = append(p.subjects, strings.Clone(plain.Line(redact(req.Prompt), subjectLength)))
+		for _, command := range []string{spec.Check, spec.Setup} {
+			if redact(command) != command && !slices.Contains(p.secretCommands, command) {
+				p.secretCommands = append(p.secretCommands, command)
+			}
+		}
 		asksForRetries = asksForRetries || req.AsksForRetries()
 		hasCheck = hasCheck || spec.Check != ""
 		key := rehearsalKey(spec)
@@ -173,11 +201,17 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 		if err := rehearsals[key].err; err != nil {
 			problems.Add(line.Number, err)
 		}
-		if !spec.Worktree && rehearsals[key].level != sdk.ReadOnly {
+		details := lineDetails{
+			subject: strings.Clone(plain.Line(redact(req.Prompt), subjectLength)), retries: *cmp.Or(req.Retries, &spec.Retries),
+			checkout: rehearsals[key].checkout, isInCopy: spec.Worktree, writes: rehearsals[key].level != sdk.ReadOnly,
+		}
+		if p.details = append(p.details, details); details.writes && !details.isInCopy {
 			writersInPlace++
 		}
 	}
-	if asksForRetries && !hasCheck {
+	if p.req.Land != "" && !hasCheck {
+		p.warnOnce("no task has a check, so nothing shows that the branch works; name one with --check")
+	} else if asksForRetries && !hasCheck {
 		p.warnOnce("no task has a check, so --retries has no effect; name one with --check")
 	}
 	if !hasCheck && p.req.Comparison != nil {
@@ -190,8 +224,43 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 }
 
 type rehearsal struct {
-	level sdk.Permission
-	err   error
+	level    sdk.Permission
+	checkout string
+	err      error
+}
+
+// checkPlaces refuses the lines whose changes could not reach a task that needs them, or the branch.
+func (p *Plan) checkPlaces(problems *Problems) {
+	byName := map[string]lineDetails{}
+	for i, line := range p.lines {
+		byName[line.Name] = p.details[i]
+	}
+	for i, line := range p.lines {
+		own := p.details[i]
+		if p.req.Land != "" && own.writes && !own.isInCopy && !problems.Enough() {
+			problems.Add(line.Number, errors.New("it would work in your own files, and --land takes only a worktree's change; run it in a git repository, with a worktree"))
+		}
+		for _, name := range afterOf(line) {
+			p.hasNeeds = true
+			if need := byName[name]; need.writes && need.checkout == own.checkout && need.isInCopy != own.isInCopy && !problems.Enough() {
+				problems.Add(line.Number, fmt.Errorf("only one of it and %s has a worktree, so it would not see that task's changes; give both one, or neither", name))
+			}
+		}
+	}
+}
+
+// checkBranch refuses a branch that could not be moved.
+func (p *Plan) checkBranch(ctx context.Context) error {
+	if p.req.Land == "" {
+		return nil
+	}
+	err := refuseLanding(p.req.Caller)
+	for _, source := range p.sources {
+		if err == nil {
+			_, err = apply.Branch{Name: p.req.Land}.FreeTipIn(ctx, source.place.Checkout)
+		}
+	}
+	return err
 }
 
 func rehearsalKey(spec run.Spec) string {
@@ -220,5 +289,5 @@ func (p *Plan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
 		return rehearsal{err: fmt.Errorf("%s; %s", preview.Obstacle.Message, preview.Obstacle.Hint)}
 	}
 	p.warnOnce(preview.Warnings...)
-	return rehearsal{level: preview.Permission}
+	return rehearsal{level: preview.Permission, checkout: git.RootOf(paths.Real(spec.Dir))}
 }

@@ -38,11 +38,16 @@ func (p *Plan) checkPools(ctx context.Context) error {
 	if len(p.pools) > 0 && !p.allAtOnce {
 		p.warnOnce("with -j, this machine sends a task only when another has ended, so it has to stay on; without it the pool gets them all at once")
 	}
+	if len(p.pools) > 0 && p.allAtOnce && (p.hasNeeds || p.req.Land != "") {
+		p.warnOnce("this machine lands the tasks, and sends those that come after others, so it has to stay on")
+	}
 	return nil
 }
 
 // GoesAtOnce tells whether every task goes to a pool without waiting for another.
-func (p *Plan) GoesAtOnce() bool { return p.allAtOnce && len(p.pools) > 0 && !p.hasLocal }
+func (p *Plan) GoesAtOnce() bool {
+	return p.allAtOnce && len(p.pools) > 0 && !p.hasLocal && !p.hasNeeds && p.req.Land == ""
+}
 
 // AwaitSent returns once this machine is no longer needed for a batch that GoesAtOnce, or why it still is.
 func (p *Plan) AwaitSent(ctx context.Context) error {
@@ -84,7 +89,7 @@ func (r *runner) setAside(task orderedTask, record session.Record) bool {
 		return false
 	}
 	task.Live = true
-	task.Fields = nil
+	task.Fields, task.Return = nil, nil
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inPools = append(r.inPools, pooledTask{task: task, pool: record.Pool, id: record.ID})

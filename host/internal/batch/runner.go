@@ -37,7 +37,7 @@ const RunnerCommand = "__batch"
 
 const (
 	// orderVersion is raised with every change to an order. After an upgrade, a daemon may give one to a runner of another release.
-	orderVersion = 5
+	orderVersion = 6
 	// lockDescriptor is the batch's lock, which the runner inherits.
 	lockDescriptor = 3
 	// settingsPatience is how long a runner waits for a runtimes.toml that it can read.
@@ -54,11 +54,17 @@ type order struct {
 	MaxTotalCost float64   `json:"max_total_cost"`
 	// PoolsAtOnce tells that a task takes up no job once it is in a pool.
 	PoolsAtOnce bool `json:"pools_at_once,omitempty"`
+	// RetryFailed is as in a request. Landing is nil unless the runner is to land the tasks.
+	RetryFailed bool     `json:"retry_failed,omitempty"`
+	Landing     *Landing `json:"landing,omitempty"`
 	// Spent is what the batch has cost so far.
 	Spent float64 `json:"spent"`
 	// Snapshots has the files for each sourceKey.
 	Snapshots map[string]snapshot.Snapshot `json:"snapshots"`
 	Tasks     []orderedTask                `json:"tasks"`
+
+	// ledger is for whoever makes the order.
+	ledger *Ledger
 }
 
 type orderedTask struct {
@@ -69,6 +75,10 @@ type orderedTask struct {
 	Counted float64 `json:"counted,omitempty"`
 	// Live tells that it was at work when the order was given.
 	Live bool `json:"live,omitempty"`
+	// HasBegun tells that it has a session.
+	HasBegun bool `json:"has_begun,omitempty"`
+	// Return is set for one that is to go back to its session.
+	Return *taskReturn `json:"return,omitempty"`
 
 	// place is where the ledger says that it started, if it does not say that it ended.
 	place int
@@ -77,7 +87,7 @@ type orderedTask struct {
 // RunnerMain is the whole life of a runner. It ends when the batch is cancelled, and leaves the runs that are at work to whoever did that.
 func RunnerMain(stdin io.Reader) error {
 	syscall.CloseOnExec(lockDescriptor)
-	r := &runner{spentUntil: map[string]time.Time{}}
+	r := &runner{spentUntil: map[string]time.Time{}, notReturned: map[string]*refusal{}, wake: make(chan struct{}, 1)}
 	// The order of another version may fit only in part.
 	err := json.NewDecoder(stdin).Decode(&r.order)
 	if err != nil && (r.order.Version == 0 || r.order.Version == orderVersion) {
@@ -93,10 +103,22 @@ func RunnerMain(stdin io.Reader) error {
 	}
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = service.New(r.order.Home, r.order.Setting.Caller, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) }).ForBatch()
+	b := Batch{Name: r.order.Name, service: r.Service, folder: r.folder}
+	if r.view, err = b.view(); err == nil && r.order.Landing != nil {
+		r.lander, err = newLander(r.view, *r.order.Landing, r.order.RetryFailed)
+	}
+	if err != nil {
+		r.folder.NoteStop(err.Error())
+		return err
+	}
 	r.work(r.untilCancelled())
 	err = r.folder.NoteEnd()
 	// Deleting the spare folders takes seconds in a large repository, which nobody should wait for.
 	_ = syscall.Close(lockDescriptor)
+	b.announceEnd()
+	if r.lander != nil {
+		r.lander.checker.Close()
+	}
 	for _, taken := range r.order.Snapshots {
 		_ = taken.Tidy(context.Background()) // Otherwise prune does.
 	}
@@ -107,8 +129,16 @@ type runner struct {
 	service.Service
 	order  order
 	folder Folder
+	view   *view
+	// lander is nil unless the order has a landing.
+	lander *lander
+	// wake tells the loop that there are steps.
+	wake chan struct{}
 
-	mu sync.Mutex
+	mu    sync.Mutex
+	steps []func(*loop)
+	// notReturned has the refusal of each session that could not be sent back.
+	notReturned map[string]*refusal
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
 	spentUntil map[string]time.Time
 	// lacks and uncounted are as in load.
@@ -141,39 +171,17 @@ func (r *runner) work(ctx context.Context) {
 	<-allStarted
 }
 
-// startAll returns when each task that it has started has ended, or is set aside. It is false if it has left some out.
-func (r *runner) startAll(ctx context.Context) bool {
-	ended := make(chan struct{}, r.order.Jobs)
-	var working sync.WaitGroup
-	defer working.Wait()
-	for atWork, tasks := 0, r.order.Tasks; len(tasks) > 0; {
-		next := tasks[0]
-		r.mu.Lock()
-		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, uncounted: r.uncounted, isCancelled: r.folder.Cancelled()}, next)
-		r.mu.Unlock()
-		if m == takeUp && !next.Live {
-			if err := r.awaitSettings(ctx); err != nil {
-				m, reason = stop, err.Error()
-			}
-		}
-		switch m {
-		case stop:
-			if reason != "" {
-				r.folder.NoteStop(reason)
-			}
-			return false
-		case awaitOne:
-			<-ended
-			atWork--
-		case takeUp:
-			atWork, tasks = atWork+1, tasks[1:]
-			working.Go(func() {
-				r.seeThrough(ctx, next)
-				ended <- struct{}{}
-			})
+// nextMove is schedule for how the runner stands now. Before a task is started, it waits for whatever would fail that.
+func (r *runner) nextMove(ctx context.Context, atWork int, next orderedTask) (m move, reason string) {
+	r.mu.Lock()
+	m, reason = schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, uncounted: r.uncounted, isCancelled: r.folder.Cancelled()}, next)
+	r.mu.Unlock()
+	if m == takeUp && !next.Live {
+		if err := r.awaitSettings(ctx); err != nil {
+			m, reason = stop, err.Error()
 		}
 	}
-	return true
+	return m, reason
 }
 
 // awaitSettings gives someone who is editing runtimes.toml time to mend a slip, which would fail all the queued tasks in an instant.
@@ -201,10 +209,17 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 		}
 		time.Sleep(pause)
 	}
-	if ctx.Err() != nil || errors.Is(err, errHeldBack) || errors.Is(err, errInPool) {
+	if errors.Is(err, errInPool) {
+		return
+	}
+	defer r.tell(func(l *loop) { l.noteEnded(ctx, task.Name) })
+	if ctx.Err() != nil || errors.Is(err, errHeldBack) {
 		return
 	}
 	standing := facts{entry: Standing{State: Failed}, chain: chain}.standing()
+	if _, isUnmet := errors.AsType[unmetError](err); isUnmet {
+		standing = Standing{State: Queued}
+	}
 	if err != nil {
 		standing.Detail = plain.Line(r.Redactor()(err.Error()), 1000)
 		standing.Refused = true
@@ -221,9 +236,11 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	if err := r.folder.Note(task.UUID, standing); err != nil { // its records still tell
 		r.Warn(err.Error())
 	}
+	r.view.addChange(ctx, &TaskStatus{Standing: standing}) // This spares `batch status` a git for each task.
 }
 
-var errHeldBack = errors.New("its runtimes are spent")
+// errHeldBack is for a task that is left as it is, for a reason that has been noted.
+var errHeldBack = errors.New("it is held back")
 
 // advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
 func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, error) {
@@ -238,6 +255,9 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 	if err != nil {
 		return before, err
 	}
+	if task.Return != nil && task.Return.Session == before.Record.ID {
+		return r.startAndWait(ctx, task, before)
+	}
 	if task.Live || before.Live || before.Record.Status == session.Running || before.Record.Succeeded() || task.Fields == nil {
 		if r.setAside(task, before.Record) {
 			return before, errInPool
@@ -251,7 +271,8 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 }
 
 func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Chain) (run.Chain, error) {
-	spec, err := r.specFor(ctx, task, before)
+	spec, release, err := r.prepare(ctx, task, before)
+	defer release()
 	if err != nil {
 		return before, err
 	}
@@ -264,7 +285,7 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 		return before, errHeldBack
 	}
 	started, err := r.Launch(ctx, spec)
-	if err != nil {
+	if release(); err != nil {
 		return before, err
 	}
 	if r.setAside(task, started.Record) {
@@ -281,6 +302,27 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	return chain, nil
 }
 
+// prepare returns the spec of a task's next run, with its files in place. release may be called more than once, after that has started.
+func (r *runner) prepare(ctx context.Context, task orderedTask, before run.Chain) (spec run.Spec, release func(), err error) {
+	release = func() {}
+	if task.Return != nil && task.Return.Session == before.Record.ID {
+		spec, err = r.sendBack(ctx, task, before)
+		return spec, release, err
+	}
+	switch spec, err = r.specFor(ctx, task, before); {
+	case err != nil:
+	case before.Record.ID == "":
+		release, err = r.addGround(ctx, task, &spec)
+	default:
+		spec, err = r.retryOnBranch(ctx, task, before, spec)
+	}
+	return spec, sync.OnceFunc(release), err
+}
+
+func isFollowUp(r session.Record) bool {
+	return r.Relation == session.FollowUp || r.Relation == session.Handoff
+}
+
 func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain) (run.Spec, error) {
 	req, err := r.order.Setting.requestFor(r.Home, task.Fields)
 	if err != nil {
@@ -295,8 +337,9 @@ func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain
 	} else {
 		req.From = &before.Record
 		req.Again = true
-		req.Worktree = nil             // it has the one that it began with, or none
-		if before.Record.Batch == "" { // It is a follow-up, which has a prompt and a check of its own.
+		req.Worktree = nil // it has the one that it began with, or none
+		// A follow-up has a prompt and a check of its own.
+		if before.Record.Batch == "" || isFollowUp(before.Record) || slices.ContainsFunc(before.Earlier, isFollowUp) {
 			req = request.Request{Caller: req.Caller, From: req.From, Again: true, Ceiling: req.Ceiling, Background: true}
 		}
 	}

@@ -25,14 +25,14 @@ const maxRounds = 4
 const lacksToPause = 3
 
 // isDue tells whether a new runner has to see to a task. It takes one that failed before it had a session, since nothing of it has happened.
-func isDue(standing Standing, hasChanged, retryFailed bool) bool {
+func isDue(task TaskStatus, retryFailed bool) bool {
 	switch {
-	case standing.State == Running:
+	case task.State == Running || task.pendingReturn() != nil && !task.Changed:
 		return true
-	case hasChanged || standing.State == Passed:
+	case task.Changed || task.State == Passed || task.Decision != "":
 		return false
 	}
-	return standing.State != Failed || retryFailed || standing.Session == ""
+	return task.State != Failed || retryFailed || task.Session == ""
 }
 
 // byUrgency puts first what may be at work already, so that it counts towards the jobs: the running tasks, and then those that
@@ -91,7 +91,8 @@ func schedule(l load, next orderedTask) (m move, reason string) {
 func whyUncounted(chain run.Chain) string {
 	r := chain.Whole()
 	isCounted := r.CostUSD != nil && (*r.CostUSD > 0 || r.CostComputed)
-	if r.Status != session.Completed || isCounted || r.InputTokens != nil && *r.InputTokens == 0 {
+	hasWorked := r.Status == session.Completed || r.Status == session.TimedOut || r.InputTokens != nil
+	if !hasWorked || isCounted || r.InputTokens != nil && *r.InputTokens == 0 && r.Status != session.TimedOut {
 		return ""
 	}
 	if r.InputTokens == nil {

@@ -28,6 +28,7 @@ import (
 type Arguments struct {
 	Prompt  string       `json:"prompt,omitempty"`
 	Project request.Text `json:"project,omitempty"`
+	After   Names        `json:"after,omitempty"`
 	request.Args
 	request.Naming
 	// Label is the flag's name for Labels.

@@ -35,6 +35,8 @@ func (f facts) standing() Standing {
 			Seconds: whole.WorkSeconds, Denied: whole.Denied[:min(len(whole.Denied), deniedKept)],
 			Detail: plain.Line(cmp.Or(run.Reason(r), r.Result, r.WaitingReason), 300),
 		}
+		r.Prompt, r.Output, r.Structured, r.CheckOutput = "", "", nil, "" // A batch may have many.
+		standing.record = &r
 	}
 	// If the ledger knows of the same session as the records, it has the later news.
 	isLatest := f.entry.Session == standing.Session

@@ -20,7 +20,10 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/process"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
@@ -29,55 +32,72 @@ type Started struct {
 	// Busy tells that the batch had a runner already, which goes on as it was told.
 	Busy bool
 	// Due is how many tasks the new runner has to see to.
-	Due      int
+	Due int
+	// IsIdle tells that there was nothing to do, and WasReported that someone has been told already how the batch has ended.
+	IsIdle, WasReported bool
+	// Earlier is the name that the batch before this one now has, if a fresh start has kept it.
+	Earlier  string
 	Warnings []string
 }
 
 // Start hands the tasks that are not finished to a runner, which outlives this process.
 func (p *Plan) Start(ctx context.Context) (Started, error) {
-	folder := p.Batch.folder
-	lock, err := files.TryLock(folder.Lock())
-	if errors.Is(err, files.ErrLocked) {
+	started, err := p.Batch.folder.alone(func(lock *os.File) (Started, error) { return p.startAlone(ctx, lock) })
+	if started.Busy {
 		_, err = p.earlierManifest()
-		return Started{Busy: true}, err
+	}
+	return started, err
+}
+
+// alone calls start with the batch's lock, unless it has a runner.
+func (f Folder) alone(start func(lock *os.File) (Started, error)) (Started, error) {
+	lock, err := files.TryLock(f.Lock())
+	if errors.Is(err, files.ErrLocked) {
+		return Started{Busy: true}, nil
 	}
 	if err != nil {
 		return Started{}, err
 	}
 	defer lock.Close()
-	wasCancelled, err := folder.ForgetCancel()
+	wasCancelled, err := f.ForgetCancel()
 	if err != nil {
 		return Started{}, fmt.Errorf("the batch was not started: %w", err)
 	}
-	started, err := p.startAlone(ctx, lock)
+	started, err := start(lock)
 	if err != nil && wasCancelled {
-		_ = folder.Cancel() // without it, its tasks only show as queued
+		_ = f.Cancel() // without it, its tasks only show as queued
 	}
 	return started, err
 }
 
-func (p *Plan) startAlone(ctx context.Context, lock *os.File) (Started, error) {
+func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, err error) {
 	folder := p.Batch.folder
 	manifest, err := p.earlierManifest()
+	if err == nil && p.req.Fresh {
+		manifest, err = p.Batch.startAfresh(ctx, manifest, &started)
+	}
 	if err != nil {
 		return Started{}, err
 	}
-	due, warnings, err := p.orderAfter(ctx, &manifest)
+	manifest.IsToLand, manifest.LandsAsItGoes = p.req.Land != "", p.req.Land != ""
+	manifest.Branch = cmp.Or(p.req.Land, manifest.Branch)
+	due, err := p.orderAfter(ctx, &manifest, &started)
 	if err != nil {
 		return Started{}, err
 	}
 	manifest.File = p.req.File
 	manifest.Repository = cmp.Or(p.repository.ID, manifest.Repository)
-	manifest.MaxTotalCost = p.req.MaxTotalCost
+	manifest.MaxTotalCost, manifest.Jobs = p.req.MaxTotalCost, p.req.Jobs
 	manifest.Comparison = p.req.Comparison
+	if started.Due = len(due.Tasks); started.IsIdle { // The last run's end still stands.
+		started.WasReported = files.IsThere(folder.path(reportedFile))
+		return started, folder.save(manifest)
+	}
 	manifest.Started = session.Now()
 	if err := folder.Begin(manifest); err != nil {
 		return Started{}, fmt.Errorf("the batch was not started: %w", err)
 	}
-	if len(due.Tasks) > 0 {
-		err = startRunner(folder, due, lock)
-	}
-	return Started{Due: len(due.Tasks), Warnings: warnings}, err
+	return started, startRunner(folder, due, lock)
 }
 
 // earlierManifest refuses to mix two files that happen to have one stem, or the work of two checkouts.
@@ -105,59 +125,86 @@ func (p *Plan) earlierManifest() (Manifest, error) {
 }
 
 // orderAfter brings the manifest up to the file.
-func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest) (order, []string, error) {
-	standings, ledger, err := p.Batch.read(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
+func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest, started *Started) (order, error) {
+	due, known, err := p.Batch.newOrder(ctx, *manifest, p.req.Setting)
 	if err != nil {
-		return order{}, nil, err
+		return order{}, err
 	}
-	p.Batch.startedAt = new(ledger.Length())
-	due := order{
-		Version: orderVersion, Home: p.Batch.service.Home, Name: p.Batch.Name, Setting: p.req.Setting,
-		Jobs: p.req.Jobs, PoolsAtOnce: p.allAtOnce, MaxTotalCost: p.req.MaxTotalCost, Spent: manifest.ReplacedCost,
-	}
-	for _, standing := range standings {
-		due.Spent += standing.cost()
-	}
+	due.Jobs, due.PoolsAtOnce, due.MaxTotalCost, due.RetryFailed = p.req.Jobs, p.allAtOnce, p.req.MaxTotalCost, p.req.RetryFailed
 	retiredBefore := map[string]bool{}
 	for _, task := range manifest.Retired {
 		retiredBefore[task.UUID] = true
 	}
-	manifest.Tasks, manifest.Retired = manifest.Match(p.lines, func(t Task) bool { return standings[t.UUID].Session != "" })
+	manifest.Tasks, manifest.Retired = manifest.Match(p.lines, func(t Task) bool { return known[t.UUID].Session != "" })
 
 	var changed, retired []string
+	hasUnlanded := false
 	for i, line := range p.lines {
 		task := &manifest.Tasks[i]
-		if task.Changed && (p.req.RetryFailed || p.req.Comparison != nil) && standings[task.UUID].State != Running {
-			manifest.ReplacedCost += standings[task.UUID].cost()
+		if p.startsAnew(*task, known[task.UUID]) {
+			manifest.ReplacedCost += known[task.UUID].cost()
 			task.Renew(line)
 		}
-		if task.Changed {
+		if task.After = afterOf(line); task.Changed {
 			changed = append(changed, fmt.Sprintf("%s (line %d)", task.Name, line.Number))
 			line.Fields = nil
 		} else {
-			task.Subject = p.subjects[i]
+			task.Subject, task.Retries = p.details[i].subject, p.details[i].retries
 		}
-		if standing := standings[task.UUID]; isDue(standing, task.Changed, p.req.RetryFailed) {
-			due.add(*task, line.Fields, standing, ledger)
+		status := known[task.UUID]
+		status.Changed = task.Changed
+		if isDue(status, p.req.RetryFailed) {
+			due.add(*task, line.Fields, status)
 		}
+		hasUnlanded = hasUnlanded || status.IsGood() && !status.isIn
 	}
 	for _, task := range manifest.Retired {
-		if standings[task.UUID].State == Running {
-			due.add(task, nil, standings[task.UUID], ledger)
+		if known[task.UUID].State == Running {
+			due.add(task, nil, known[task.UUID])
 		}
-		if !retiredBefore[task.UUID] {
-			retired = append(retired, fmt.Sprintf("%s (session %s)", task.Name, standings[task.UUID].Session))
+		if !retiredBefore[task.UUID] && p.req.Comparison == nil {
+			retired = append(retired, fmt.Sprintf("%s (session %s)", task.Name, known[task.UUID].Session))
 		}
 	}
+	if p.req.Land != "" {
+		due.Landing = &Landing{Branch: p.req.Land, CheckChoice: service.CheckChoice{Secret: p.secretCommands}}
+	}
+	started.IsIdle = len(due.Tasks) == 0 && (due.Landing == nil || !hasUnlanded)
+	started.Warnings = append(started.Warnings, warningsOn(changed, retired)...)
 	slices.SortStableFunc(due.Tasks, byUrgency)
-	due.Snapshots, err = p.takeSnapshots(ctx, due.Tasks)
-	return due, warningsOn(changed, retired), err
+	due.Snapshots, err = p.takeSnapshots(ctx, due.Tasks, known)
+	return due, err
 }
 
-func (o *order) add(task Task, fields json.RawMessage, standing Standing, ledger *Ledger) {
+// startsAnew tells whether a task that has begun gets a new first run. In a comparison, no score may rest on an earlier line or on a runtime that was not at hand.
+func (p *Plan) startsAnew(task Task, status TaskStatus) bool {
+	if p.req.Comparison != nil && status.State == Failed && status.record != nil && run.CallsForFallback(status.record.ErrorKind) {
+		return true
+	}
+	return task.Changed && (p.req.RetryFailed || p.req.Comparison != nil) && status.State != Running
+}
+
+// newOrder returns one with no tasks, and how each task of a manifest stands, by UUID.
+func (b *Batch) newOrder(ctx context.Context, manifest Manifest, setting Setting) (order, map[string]TaskStatus, error) {
+	v, err := b.viewOf(manifest)
+	if err != nil {
+		return order{}, nil, err
+	}
+	tasks, err := v.all(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
+	b.startedAt = new(v.ledger.Length())
+	due := order{Version: orderVersion, Home: b.service.Home, Name: b.Name, Setting: setting, Spent: manifest.ReplacedCost, ledger: v.ledger}
+	known := map[string]TaskStatus{}
+	for _, task := range tasks {
+		known[task.uuid] = task
+		due.Spent += task.cost()
+	}
+	return due, known, err
+}
+
+func (o *order) add(task Task, fields json.RawMessage, status TaskStatus) {
 	task.Subject = "" // which a runner has no use for
-	ordered := orderedTask{Task: task, Fields: fields, Counted: standing.cost(), Live: standing.State == Running}
-	if entry := ledger.Entries[task.UUID]; entry.State == Running {
+	ordered := orderedTask{Task: task, Fields: fields, Counted: status.cost(), Live: status.State == Running, HasBegun: status.Session != "" || status.State == Running, Return: status.pendingReturn()}
+	if entry := o.ledger.Entries[task.UUID]; entry.State == Running {
 		ordered.place = entry.Place
 	}
 	o.Tasks = append(o.Tasks, ordered)
@@ -175,7 +222,7 @@ func warningsOn(changed, retired []string) (warnings []string) {
 }
 
 // takeSnapshots returns the one for each sourceKey. It reads each repository once. They last for as long as the batch's lock is held.
-func (p *Plan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string]snapshot.Snapshot, error) {
+func (p *Plan) takeSnapshots(ctx context.Context, due []orderedTask, known map[string]TaskStatus) (map[string]snapshot.Snapshot, error) {
 	snapshots := map[string]snapshot.Snapshot{}
 	if len(due) == 0 {
 		return snapshots, nil
@@ -184,6 +231,10 @@ func (p *Plan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string
 	for key, source := range p.sources {
 		origin := source.place.Checkout.Dir + "\n" + source.spec.Origin.Base
 		shared, isTaken := taken[origin]
+		if !isTaken && p.req.Comparison != nil {
+			shared, isTaken = p.Batch.firstSnapshot(ctx, source, known)
+			taken[origin] = shared
+		}
 		if !isTaken {
 			var err error
 			if shared, err = p.Batch.service.Snapshot(ctx, source.spec, p.Batch.folder.Lock()); err != nil {
@@ -195,6 +246,23 @@ func (p *Plan) takeSnapshots(ctx context.Context, due []orderedTask) (map[string
 		snapshots[key] = shared
 	}
 	return snapshots, nil
+}
+
+// firstSnapshot returns the one that earlier tasks of a source have started from, if that is still there. It keeps a comparison fair.
+func (b Batch) firstSnapshot(ctx context.Context, source worktreeSource, known map[string]TaskStatus) (snapshot.Snapshot, bool) {
+	for _, task := range known {
+		if task.record == nil || task.record.Worktree == "" {
+			continue
+		}
+		w, err := worktree.Open(b.service.Home, task.record.Worktree)
+		if base := source.spec.Origin.Base; err != nil || w.Checkout().Dir != source.place.Checkout.Dir || w.HasBase != (base != "") || w.HasBase && w.Snapshot.Commit != base {
+			continue
+		}
+		if w.Snapshot.Hold(ctx, b.folder.Lock()) == nil {
+			return w.Snapshot, true
+		}
+	}
+	return snapshot.Snapshot{}, false
 }
 
 // startRunner passes the lock on, so that it is never free between this process and the runner.

@@ -31,22 +31,6 @@ type Batch struct {
 	startedAt *int
 }
 
-// TaskStatus is how one task of a batch stands.
-type TaskStatus struct {
-	Name string `json:"name"`
-	// Subject is the start of its prompt.
-	Subject string `json:"subject"`
-	// Entrant is the runtime that it is for, in a comparison.
-	Entrant string `json:"entrant,omitempty"`
-	Standing
-	// Changed tells that its line is no longer the one that it was run with.
-	Changed bool `json:"changed"`
-}
-
-func statusOf(task Task, standing Standing) TaskStatus {
-	return TaskStatus{Name: task.Name, Subject: task.Subject, Entrant: task.Entrant, Standing: standing, Changed: task.Changed}
-}
-
 // Summary is how a whole batch stands.
 type Summary struct {
 	Name string `json:"name"`
@@ -64,6 +48,10 @@ type Summary struct {
 	Changed  int                     `json:"changed"`
 	Spending
 	MaxTotalCost float64 `json:"max_total_cost"`
+	// Branch is the one that it was last to land on, if any. Landed counts the tasks with a commit there, and LeftOut those that it could not take.
+	Branch  string `json:"branch"`
+	Landed  int    `json:"landed"`
+	LeftOut int    `json:"left_out"`
 	// Comparison is nil for an ordinary batch.
 	Comparison *Comparison `json:"comparison,omitempty"`
 }
@@ -89,10 +77,20 @@ func (s *Spending) add(task Standing) {
 type Status struct {
 	Summary
 	Tasks []TaskStatus `json:"tasks"`
+	// IsToLand tells that its last runner was to land it.
+	IsToLand bool `json:"-"`
 }
 
-// Passed tells whether every task has, as the file has it now.
-func (s Status) Passed() bool { return s.Counts[Passed] == len(s.Tasks) && s.Changed == 0 }
+// Passed tells whether every task has passed or been accepted, as the file has it now. In a batch that is to land, each must also
+// be on the branch, unless it was rejected.
+func (s Status) Passed() bool {
+	return !slices.ContainsFunc(s.Tasks, func(task TaskStatus) bool {
+		if s.IsToLand && task.Decision == Rejected {
+			return false
+		}
+		return !task.IsGood() || s.IsToLand && !task.isIn
+	})
+}
 
 // foldersOf lists a project's batches. The default project also has those of every plain repository, after its own.
 func foldersOf(s service.Service, projectID string) ([]Folder, error) {
@@ -143,7 +141,7 @@ func Summaries(ctx context.Context, s service.Service, projectID string) ([]Summ
 	}
 	summaries := []Summary{}
 	for _, folder := range all {
-		status, err := Batch{Name: folder.Name(), service: s, folder: folder}.Status(ctx)
+		status, _, err := Batch{Name: folder.Name(), service: s, folder: folder}.statusWithoutChanges(ctx)
 		if err != nil {
 			s.Warn(err.Error())
 			continue
@@ -154,44 +152,61 @@ func Summaries(ctx context.Context, s service.Service, projectID string) ([]Summ
 	return summaries, ctx.Err()
 }
 
-// read returns how each of some tasks stands, by UUID. It also ends what is left of those whose supervisor has died.
-func (b Batch) read(ctx context.Context, tasks []Task, known facts) (standings map[string]Standing, ledger *Ledger, err error) {
-	standings, ledger = map[string]Standing{}, b.folder.Ledger()
-	err = ledger.ReadOn(nil)
-	for i := 0; err == nil && i < len(tasks); i++ {
-		standings[tasks[i].UUID], err = b.standingOf(ctx, tasks[i], ledger, known)
-	}
-	return standings, ledger, err
-}
-
 // Status reads how every task stands.
 func (b Batch) Status(ctx context.Context) (Status, error) {
+	status, v, err := b.statusWithoutChanges(ctx)
+	for i := range status.Tasks {
+		v.addChange(ctx, &status.Tasks[i])
+	}
+	return status, err
+}
+
+func (b Batch) statusWithoutChanges(ctx context.Context) (Status, *view, error) {
 	// Asked first, so that what is read of a batch that has no runner is final.
 	active, err := files.Held(b.folder.Lock())
 	if err != nil {
-		return Status{}, err
+		return Status{}, nil, err
 	}
-	manifest, err := b.folder.Manifest()
+	v, err := b.view()
 	if err != nil {
-		return Status{}, err
+		return Status{}, nil, err
 	}
-	standings, _, err := b.read(ctx, manifest.Tasks, facts{hasRunner: active, isCancelled: b.folder.Cancelled()})
+	manifest := v.manifest
+	tasks, err := v.all(ctx, manifest.Tasks, facts{hasRunner: active, isCancelled: b.folder.Cancelled()})
 	if err != nil {
-		return Status{}, err
+		return Status{}, nil, err
 	}
+	explainWaits(tasks, manifest.LandsAsItGoes)
 	status := Status{Summary: Summary{
 		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
-		Comparison: manifest.Comparison,
-		Counts:     map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
-	}}
-	for _, task := range manifest.Tasks {
-		status.add(statusOf(task, standings[task.UUID]))
+		Branch: manifest.Branch, Comparison: manifest.Comparison,
+		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
+	}, IsToLand: manifest.IsToLand}
+	for _, task := range tasks {
+		status.add(task)
 	}
-	if status.Counts[Queued] > 0 && !active {
+	if !active && (status.Counts[Queued] > 0 || manifest.IsToLand && !status.Passed()) {
 		status.Stopped = b.folder.Stop()
 	}
-	return status, nil
+	return status, v, nil
 }
+
+// explainWaits says of each task that has not begun which other it is waiting for, if any. With mustLand, it waits until that has landed.
+func explainWaits(tasks []TaskStatus, mustLand bool) {
+	byName := map[string]*TaskStatus{}
+	for i := range tasks {
+		byName[tasks[i].Name] = &tasks[i]
+	}
+	for i, task := range tasks {
+		for _, name := range slices.Backward(task.After) {
+			if need := byName[name]; need != nil && task.State == Queued && task.Session == "" && !need.isMet(mustLand) {
+				tasks[i].Detail = fmt.Sprintf("it needs %s, which %s", name, need.whyNotIn())
+			}
+		}
+	}
+}
+
+func (t TaskStatus) isMet(mustLand bool) bool { return t.IsGood() && (t.isIn || !mustLand) }
 
 func (s *Status) add(task TaskStatus) {
 	s.Tasks = append(s.Tasks, task)
@@ -202,12 +217,18 @@ func (s *Status) add(task TaskStatus) {
 	if task.Changed {
 		s.Changed++
 	}
+	if task.Landed != "" {
+		s.Landed++
+	}
+	if task.LeftOut != "" {
+		s.LeftOut++
+	}
 	s.Spending.add(task.Standing)
 }
 
-// standingOf reads what is known of a task.
-func (b Batch) standingOf(ctx context.Context, task Task, ledger *Ledger, known facts) (Standing, error) {
-	if known.entry = ledger.Entries[task.UUID].Standing; known.entry.State == "" {
+// standingOf adds a task's records to the other facts.
+func (b Batch) standingOf(ctx context.Context, task Task, known facts) (Standing, error) {
+	if known.entry.State == "" {
 		return known.standing(), nil
 	}
 	id := session.IDOf(task.UUID)
@@ -257,17 +278,18 @@ func Settle(ctx context.Context, s service.Service, records []session.Record) er
 }
 
 func (b Batch) settle(ctx context.Context) error {
-	manifest, err := b.folder.Manifest()
+	v, err := b.view()
 	if err != nil {
 		return err
 	}
-	standings, ledger, err := b.read(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
+	tasks, err := v.all(ctx, slices.Concat(v.manifest.Tasks, v.manifest.Retired), facts{})
 	if err != nil {
 		return err
 	}
-	for uuid, standing := range standings {
-		if noted := ledger.Entries[uuid]; standing.State.HasEnded() && (standing.State != noted.State || standing.Outcome != noted.Outcome) {
-			err = cmp.Or(err, b.folder.Note(uuid, standing))
+	for _, task := range tasks {
+		noted := v.ledger.Entries[task.uuid]
+		if task.State.HasEnded() && (task.State != noted.State || task.Outcome != noted.Outcome || task.Session != noted.Session) {
+			err = cmp.Or(err, b.folder.Note(task.uuid, task.Standing))
 		}
 	}
 	return err

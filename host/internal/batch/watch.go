@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
@@ -28,6 +29,9 @@ func (b Batch) Wait(ctx context.Context, seen func(status TaskStatus, isNews boo
 	}
 	return b.Status(ctx)
 }
+
+// NoteReported says that someone has been told how the batch's last run has ended, if it can.
+func (b Batch) NoteReported() { _ = os.WriteFile(b.folder.path(reportedFile), nil, files.PrivateFile) }
 
 type watcher struct {
 	Batch
@@ -57,13 +61,18 @@ func (w *watcher) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var standings map[string]Standing
-	if standings, w.ledger, err = w.read(ctx, manifest.Tasks, facts{hasRunner: active}); err != nil {
+	v, err := w.viewOf(manifest)
+	if err != nil {
 		return err
 	}
-	for _, task := range manifest.Tasks {
+	all, err := v.all(ctx, manifest.Tasks, facts{hasRunner: active})
+	if err != nil {
+		return err
+	}
+	w.ledger = v.ledger
+	for i, task := range manifest.Tasks {
 		w.tasks[task.UUID] = task
-		w.tell(task, standings[task.UUID], w.isFresh(task))
+		w.tell(task, all[i].Standing, w.isFresh(task))
 	}
 	w.scheduleLook()
 	return nil
@@ -103,7 +112,7 @@ func (w *watcher) look(ctx context.Context) (over bool, err error) {
 	}
 	w.scheduleLook()
 	for uuid, before := range w.running {
-		now, err := w.standingOf(ctx, w.tasks[uuid], w.ledger, facts{hasRunner: active})
+		now, err := w.standingOf(ctx, w.tasks[uuid], facts{entry: w.ledger.Entries[uuid].Standing, hasRunner: active})
 		if err != nil {
 			return false, err
 		}

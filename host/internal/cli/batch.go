@@ -12,6 +12,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -103,7 +104,10 @@ func (cmd *batchCancelCmd) Run(a *app, b batch.Batch) error {
 	return printBatch(a, status, cmd.JSON)
 }
 
-type batchApplyCmd struct{ batchArg }
+type batchApplyCmd struct {
+	batchArg
+	service.CheckChoice
+}
 
 func (batchApplyCmd) Help() string {
 	return "It goes in the order of the file. A change that conflicts is left out whole and listed, and the exit status is then 1." + example("apx batch apply tasks")
@@ -112,7 +116,7 @@ func (batchApplyCmd) Help() string {
 func (cmd *batchApplyCmd) Run(a *app, b batch.Batch) error {
 	ctx, stop := interruptible()
 	defer stop()
-	applied, status, applyErr := b.Apply(ctx)
+	applied, status, applyErr := b.Apply(ctx, cmd.CheckChoice, func(text string) { a.say("• %s", text) })
 	if applyErr != nil && len(applied) == 0 {
 		return applyErr
 	}

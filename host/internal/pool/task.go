@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"slices"
+
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
@@ -20,10 +22,25 @@ type Task struct {
 	// Snapshot is the tree that workers cache, and Start the one to work on, which differs after an earlier turn.
 	Snapshot string `json:"snapshot"`
 	Start    string `json:"start"`
+	// Ground, if set, is the tree that the session began with, in place of Snapshot.
+	Ground string `json:"ground,omitempty"`
+	// Spent is what the rounds before this one have used of its limits.
+	Spent run.Spent `json:"spent,omitzero"`
 	// Prefix is the run's folder in them.
 	Prefix string `json:"prefix,omitempty"`
 	// Copies is the checksum of the archive with the files of --copy, if there is one.
 	Copies string `json:"copies,omitempty"`
+}
+
+// Trees lists those that a worker needs, each once. The first is the snapshot, and each other travels as its difference from that.
+func (t Task) Trees() []string {
+	trees := []string{t.Snapshot}
+	for _, tree := range []string{t.Ground, t.Start} {
+		if tree != "" && !slices.Contains(trees, tree) {
+			trees = append(trees, tree)
+		}
+	}
+	return trees
 }
 
 // Follows names the run that a task goes on from.
@@ -70,9 +87,11 @@ type Result struct {
 	// Tree is the files as the task has left them, or empty if it had no worktree.
 	Tree string `json:"tree,omitempty"`
 	// Native tells that it went on in the native session of Task.Follows.
-	Native   bool   `json:"native,omitempty"`
-	CheckLog string `json:"check_log,omitempty"`
-	SetupLog string `json:"setup_log,omitempty"`
+	Native bool `json:"native,omitempty"`
+	// Spent is what it has used of its limits, with the rounds before it.
+	Spent    run.Spent `json:"spent,omitzero"`
+	CheckLog string    `json:"check_log,omitempty"`
+	SetupLog string    `json:"setup_log,omitempty"`
 }
 
 // FailWithoutChange is for a run whose work cannot be delivered, which nobody must take for a success that changed nothing.

@@ -57,8 +57,8 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 	}
 	spec.Spent = at.Spent
 	spec.Project, spec.Origin = at.Project, worktree.Origin{Snapshot: &at.Source, Archive: at.Archive}
-	if task.Start != task.Snapshot {
-		spec.Origin.Earlier = task.Snapshot
+	if began := cmp.Or(task.Ground, task.Snapshot); task.Start != began {
+		spec.Origin.Earlier = began
 	}
 	return s.Launch(ctx, spec)
 }

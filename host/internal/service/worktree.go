@@ -85,18 +85,20 @@ func notesOnOutcome(r session.Record) []string {
 	return []string{fmt.Sprintf("this change has not passed (%s): %s", r.Outcome, cmp.Or(run.Reason(r), "it has not ended"))}
 }
 
-// ApplyPassed is Apply for several sessions, in order. It refuses one that is no success. One that fails keeps no other out.
-func (s Service) ApplyPassed(ctx context.Context, records []session.Record) []apply.Result {
-	results := make([]apply.Result, len(records))
+// ApplyAsRead is Apply for several changes, in order. It refuses one that is no longer as it was read. One that fails keeps no other out.
+func (s Service) ApplyAsRead(ctx context.Context, works []Work) []apply.Result {
+	results := make([]apply.Result, len(works))
 	var claimed []*worktree.Worktree
 	var places []int
-	for i, r := range records {
-		w, r, err := s.claimToApply(ctx, r, "change files")
+	for i, work := range works {
+		read := work.Chain.Record
+		w, r, err := s.claimToApply(ctx, read, "change files")
 		if err == nil {
 			defer w.Release()
+			err = w.Save(ctx)
 		}
-		if err == nil && !r.Succeeded() {
-			err = fmt.Errorf("not applied; %s", notesOnOutcome(r)[0])
+		if err == nil && (r.ID != read.ID || w.Saved.To != work.Saved.To) {
+			err = fault.Conflict.Errorf("not applied; it has changed since it was checked with the others; apply again")
 		}
 		if results[i].Err = err; err == nil {
 			claimed, places = append(claimed, w), append(places, i)

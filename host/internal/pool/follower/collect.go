@@ -18,6 +18,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
 	"github.com/apx-runtimes/apx/host/internal/run/hook"
+	"github.com/apx-runtimes/apx/host/internal/run/watch"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
 	"github.com/apx-runtimes/apx/internal/pluginclient"
@@ -119,6 +120,7 @@ func (t *task) finish(state pool.State, result pool.Result) error {
 		journal.Phase = session.Working
 		journal.Pooled.Run = result.Record.ID
 	}
+	watch.NoteSpent(t.dir, result.Spent, r)
 	journal.Warnings = nil
 	journal.Hint = t.hintFor(r, result)
 	if err := t.saveLogs(result); err != nil {

@@ -72,7 +72,11 @@ func (t *task) upload(ctx context.Context, order *pool.Order) (notes []string, e
 	if err != nil {
 		return nil, err
 	}
-	for _, pack := range [][2]string{{"", task.Snapshot}, {task.Snapshot, task.Start}} {
+	packs := [][2]string{{"", task.Snapshot}}
+	for _, tree := range task.Trees()[1:] {
+		packs = append(packs, [2]string{task.Snapshot, tree})
+	}
+	for _, pack := range packs {
 		_, err, _ := t.uploads.Do(link.PackBlob(pack[0], pack[1]), func() (any, error) {
 			return nil, t.link.SendPack(ctx, objects, pack[0], pack[1])
 		})

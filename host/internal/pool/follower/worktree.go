@@ -37,7 +37,7 @@ func (t *task) source(ctx context.Context) (snapshot.Snapshot, error) {
 
 // objects returns the repository that has the files to send.
 func (t *task) objects(ctx context.Context) (git.Repo, error) {
-	if t.ownsWorktree() {
+	if t.ownsWorktree() && t.order.Task.Ground == "" {
 		source, err := t.source(ctx)
 		return source.Repo(), err
 	}
@@ -100,8 +100,12 @@ func (t *task) receiveChange(ctx context.Context, tree string) (notes []string, 
 	return w.Notes, err
 }
 
-// dropWorktree is for a run whose change has not arrived. An empty worktree must not pass for that change.
+// dropWorktree is for a run whose change has not arrived. An empty worktree must not pass for that change,
+// but one with a ground stays, since a retry needs that.
 func (t *task) dropWorktree(ctx context.Context) error {
+	if t.order.Task.Ground != "" {
+		return nil
+	}
 	w, err := worktree.OpenClaimed(t.pool.Home, t.id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

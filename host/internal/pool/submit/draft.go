@@ -81,7 +81,7 @@ func (l *Launcher) draftTask(ctx context.Context, d *draft) {
 	if d.parent != nil && d.parent.Runtime != runtimes[0] {
 		spec = spec.TakingOver(*d.parent)
 	}
-	task := pool.Task{Version: pool.Version, Runtimes: runtimes, Job: spec.Job}
+	task := pool.Task{Version: pool.Version, Runtimes: runtimes, Job: spec.Job, Spent: spec.Spent}
 	task.Permission, task.Variables = cmp.Or(spec.Permission, spec.Inherited), map[string]string{}
 	task.Options.Model = spec.Options.ModelFor(runtimes[0])
 	for _, pattern := range spec.Options.Sandbox.Variables {
@@ -146,10 +146,30 @@ func (l *Launcher) addFiles(ctx context.Context, d *draft) (err error) {
 			d.secrets.Add(secret.InFile(path))
 		}
 	}
-	origin.Snapshot, d.order.Task.Start = nil, source.Tree
+	d.order.Task.Start = source.Tree
+	if err == nil && origin.Ground != nil && origin.Ground.Tree != source.Tree {
+		err = l.keepGround(ctx, d)
+	}
+	origin.Snapshot, origin.Ground = nil, nil
 	attributes, _ := files.Read(filepath.Join(source.Checkout.Dir, ".gitattributes")) // Most have none.
 	if strings.Contains(string(attributes), "filter=") {
 		d.warnings = append(d.warnings, "files that have a filter in .gitattributes travel as git stores them, so the worker sees Git LFS's pointers and git-crypt's ciphertext")
+	}
+	return err
+}
+
+// keepGround makes the run's worktree at once, which has the only lasting copy of its ground.
+func (l *Launcher) keepGround(ctx context.Context, d *draft) (err error) {
+	h := l.Store.Home
+	if left, err := worktree.OpenClaimed(h, d.record.ID); err == nil { // An earlier start has died before it had a record.
+		err = left.Remove(ctx)
+		if left.Release(); err != nil {
+			return err
+		}
+	}
+	origin := worktree.Origin{Snapshot: &d.order.Source, Base: d.order.Origin.Base, Ground: d.order.Origin.Ground}
+	if d.workspace, err = worktree.CreateWithoutFolder(ctx, h, d.record.ID, origin); err == nil {
+		d.order.Task.Start, d.order.Task.Ground = origin.Ground.Tree, origin.Ground.Tree
 	}
 	return err
 }

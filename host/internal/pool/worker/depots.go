@@ -59,11 +59,13 @@ func (d *depots) sourceFor(ctx context.Context, task pool.Task) (snapshot.Snapsh
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	if err := os.Chtimes(dir, time.Now(), time.Now()); err != nil || task.Start == task.Snapshot {
+	if err := os.Chtimes(dir, time.Now(), time.Now()); err != nil || len(task.Trees()) == 1 {
 		return source, err
 	}
-	if err := d.link.FetchPack(ctx, transfer.Into(source), task.Snapshot, task.Start); err != nil {
-		return snapshot.Snapshot{}, err
+	for _, tree := range task.Trees()[1:] {
+		if err := d.link.FetchPack(ctx, transfer.Into(source), task.Snapshot, tree); err != nil {
+			return snapshot.Snapshot{}, err
+		}
 	}
 	return transfer.At(ctx, source, task.Start)
 }

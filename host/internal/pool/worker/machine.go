@@ -3,6 +3,7 @@ package worker
 // What a take does on this machine.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,7 +142,7 @@ func (m *machine) notStarted(t *take, cause error) ending {
 }
 
 func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.Run, error) {
-	if !git.IsObjectName(task.Snapshot) || !git.IsObjectName(task.Start) {
+	if !git.IsObjectName(task.Snapshot) || !git.IsObjectName(task.Start) || task.Ground != "" && !git.IsObjectName(task.Ground) {
 		return nil, fault.Usage.Errorf("the task does not name its files")
 	}
 	state, err := persistFor(ctx, func() (pool.State, error) { return m.link.State(ctx, t.Task) })
@@ -149,7 +150,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 		return nil, err
 	}
 	at := m.placement(t)
-	at.UUID, at.Spent = t.UUID, state.Spent
+	at.UUID, at.Spent = t.UUID, cmp.Or(state.Spent, task.Spent)
 	if earlier := m.sessionFor(ctx, task); earlier != nil {
 		at.From = earlier
 		started, err := m.service.StartTask(ctx, task, at)
@@ -242,7 +243,7 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 	r.CheckOutput = ""
 	end := ending{
 		Result: pool.Result{
-			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
+			Record: r, Spent: m.service.Spent(chain), CheckLog: string(checkLog), SetupLog: string(setupLog),
 			Hint: sessionCommand.ReplaceAllString(chain.Hint, "`apx session $1 "+t.Task),
 		},
 		cutShort: chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,

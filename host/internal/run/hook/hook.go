@@ -1,4 +1,4 @@
-// Package hook runs on_end, the user's command for the end of a chain.
+// Package hook runs on_end, the user's command for the end of a chain or of a batch.
 package hook
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
@@ -18,6 +19,8 @@ import (
 )
 
 const (
+	// LogName is that of the file with its output. While that is there, it is not run again.
+	LogName  = "on_end.log"
 	patience = time.Minute
 	// variable has the id of the run that has ended. A run that the command starts has no on_end, or there would be no end to them.
 	variable = "APX_ON_END"
@@ -41,6 +44,11 @@ func Suppress() { _ = os.Setenv(variable, "none") } // it fails only for a name 
 
 // Start starts on_end for a chain's last record, unless there is none or that has been done. It outlives this process.
 func Start(h home.Home, r session.Record) (*Hook, error) {
+	return StartIn(h, string(session.Dir(h, r.ID)), r.ID, r)
+}
+
+// StartIn is Start for anything that has ended, which the command reads as JSON. dir is its folder in the home.
+func StartIn(h home.Home, dir, id string, ended any) (*Hook, error) {
 	settings, err := h.Settings()
 	if err != nil {
 		return nil, fmt.Errorf("any on_end was not run: %w", err)
@@ -48,7 +56,7 @@ func Start(h home.Home, r session.Record) (*Hook, error) {
 	if settings.OnEnd == "" || IsInside() {
 		return nil, nil
 	}
-	hook, err := start(settings.OnEnd, session.Dir(h, r.ID), r)
+	hook, err := start(settings.OnEnd, dir, id, ended)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, nil
 	}
@@ -58,18 +66,18 @@ func Start(h home.Home, r session.Record) (*Hook, error) {
 	return hook, nil
 }
 
-func start(command string, dir session.RunDir, r session.Record) (*Hook, error) {
-	line, err := json.Marshal(r)
+func start(command, dir, id string, ended any) (*Hook, error) {
+	line, err := json.Marshal(ended)
 	if err != nil {
 		return nil, err
 	}
-	stdin, err := files.Nameless(string(dir), append(line, '\n'))
+	stdin, err := files.Nameless(dir, append(line, '\n'))
 	if err != nil {
 		return nil, err
 	}
 	defer stdin.Close()
 	// Whoever makes the log runs the command.
-	log, err := os.OpenFile(dir.Path("on_end.log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, files.PrivateFile)
+	log, err := os.OpenFile(filepath.Join(dir, LogName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, files.PrivateFile)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +85,8 @@ func start(command string, dir session.RunDir, r session.Record) (*Hook, error) 
 	child, err := executor.Start(executor.Command{
 		Path:   "/bin/sh",
 		Args:   []string{"-c", command},
-		Dir:    string(dir), // and not the project, whose files a model has just written
-		Env:    append(enclosing.OutsideEnvironment(), variable+"="+r.ID),
+		Dir:    dir, // and not the project, whose files a model has just written
+		Env:    append(enclosing.OutsideEnvironment(), variable+"="+id),
 		Stdin:  stdin,
 		Stdout: log,
 		Stderr: log,
@@ -86,7 +94,7 @@ func start(command string, dir session.RunDir, r session.Record) (*Hook, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Hook{child: child, id: r.ID, log: log.Name()}, nil
+	return &Hook{child: child, id: id, log: log.Name()}, nil
 }
 
 // Wait returns why the command failed, and stops one that takes too long.

@@ -46,6 +46,13 @@ func SpentBy(h home.Home, last session.Record) run.Spent {
 	return run.Spent{Budget: stored.Before.Plus(stored.Now), Retries: stored.Before.Retries}
 }
 
+// NoteSpent stores what a worker says that a chain has spent, so that SpentBy returns that for its record.
+func NoteSpent(dir session.RunDir, spent run.Spent, r session.Record) {
+	if spent.CostUSD = max(0, spent.CostUSD-*cmp.Or(r.CostUSD, new(0.0))); spent != (run.Spent{}) {
+		_ = files.SwapJSON(accountFile(dir), account{Before: spent}) // Without it, the record's cost still counts.
+	}
+}
+
 // observe counts an event, and returns a failure once the attempt must stop.
 func (m *Meter) observe(event sdk.Event) *session.Failure {
 	if event.Type == sdk.EventTurn {

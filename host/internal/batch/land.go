@@ -1,0 +1,299 @@
+package batch
+
+// Landing a batch's tasks on a branch, in rounds. Only a runner does, so one batch has one landing at a time.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apx-runtimes/apx/host/internal/poll"
+	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
+	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
+)
+
+// Landing says where and how a batch lands.
+type Landing struct {
+	Branch string `json:"branch"`
+	service.CheckChoice
+	// Retries, if set, is how often each task may be asked again from now on, in place of what is left of its own.
+	Retries *int `json:"retries,omitempty"`
+}
+
+// lander is a runner's landing.
+type lander struct {
+	*merger
+	Landing
+	// isAnew tells that the user has asked for what has failed to be tried again.
+	isAnew bool
+	// isIn has the tasks that are known to be on the branch, and branches what is known of that in each checkout.
+	isIn     map[string]TaskStatus
+	branches map[string]*branch
+	// hopeless has the refusal of each session that cannot go back, so that no later round pays for finding it out again.
+	hopeless map[string]*refusal
+	// returned has the conflicts of the tasks that this runner has sent back.
+	returned map[string][]string
+}
+
+// branch is the branch in one repository.
+type branch struct {
+	// tip is empty until it has been made.
+	tip string
+	// commits has the commit of each session that has landed.
+	commits map[string]string
+	kept    map[string]service.TaskCheck
+	// lastTry stands for all that the last round here went by, and refusals has what that found.
+	lastTry  string
+	refusals map[string]*refusal
+}
+
+func newLander(v *view, landing Landing, isAnew bool) (*lander, error) {
+	m, err := newMerger(v, landing.CheckChoice, func(text string) { v.folder.noteActivity(text) })
+	return &lander{
+		merger: m, Landing: landing, isAnew: isAnew || landing.Retries != nil,
+		isIn: map[string]TaskStatus{}, branches: map[string]*branch{}, hopeless: map[string]*refusal{}, returned: map[string][]string{},
+	}, err
+}
+
+// round lands what it can of the tasks that are not in busy, and returns those that are to go back to their sessions.
+func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
+	defer l.folder.noteActivity("")
+	for try := 1; ; try++ {
+		returns, err = l.tryRound(ctx, busy)
+		if !isPassing(err) || try == maxRounds || !poll.Sleep(ctx, time.Duration(try)*time.Second/4) {
+			return returns, err
+		}
+	}
+}
+
+func (l *lander) tryRound(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
+	if err := l.readOn(); err != nil {
+		return nil, err
+	}
+	all := maps.Clone(l.isIn)
+	var open []TaskStatus
+	for _, task := range l.manifest.Tasks {
+		if _, isIn := l.isIn[task.Name]; isIn {
+			continue
+		}
+		status := statusOf(task, Standing{State: Running})
+		if !busy[task.Name] {
+			if status, err = l.status(ctx, task, facts{}); err != nil {
+				return nil, err
+			}
+		}
+		all[task.Name], open = status, append(open, status)
+	}
+	candidates, err := l.candidates(ctx, open)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range candidates {
+		c.refusal = cmp.Or(c.refusal, l.hopeless[c.Session])
+	}
+	// Two tasks that mend the same file at once would only conflict again.
+	isContested := map[string]bool{}
+	for name := range busy {
+		for _, path := range l.returned[name] {
+			isContested[path] = true
+		}
+	}
+	err = eachRepository(candidates, all, func(group []*candidate) error {
+		more, err := l.landGroup(ctx, group, isContested)
+		returns = append(returns, more...)
+		if err == nil || ctx.Err() != nil || isPassing(err) {
+			return err
+		}
+		for _, c := range group { // The other repositories go on.
+			c.refuse("%v", err)
+		}
+		return nil
+	})
+	for _, c := range candidates {
+		if _, isNoted := l.isIn[c.Name]; err == nil && !isNoted {
+			err = l.note(c, c.Landed)
+		}
+	}
+	return returns, err
+}
+
+// note logs what has become of a candidate.
+func (l *lander) note(c *candidate, commit string) error {
+	line := landed{UUID: c.uuid, Branch: l.Branch, Session: c.Session, Commit: commit, Return: c.landing.Return}
+	if c.refusal != nil {
+		line.Commit, line.LeftOut = "", c.refusal.Reason
+	} else {
+		c.isIn = true
+		l.isIn[c.Name] = c.TaskStatus
+	}
+	return l.noteLanding(line)
+}
+
+// landGroup moves the branch of one repository.
+func (l *lander) landGroup(ctx context.Context, group []*candidate, isContested map[string]bool) (returns []orderedTask, err error) {
+	b, group, err := l.readBranch(ctx, group)
+	if err != nil || len(group) == 0 {
+		return nil, err
+	}
+	if b.lastTry == b.tryOf(group, isContested) {
+		for _, c := range group {
+			c.refusal = b.refusals[c.Session]
+		}
+		return nil, nil
+	}
+	base, err := b.baseFor(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	stack, err := apply.NewStack(l.service.Home, group[0].work.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	defer stack.Close()
+	if err := stack.StartAtCommit(ctx, base); err != nil {
+		return nil, err
+	}
+	p := &pile{merger: l.merger, stack: stack, base: fmt.Sprintf("the commit %.12s", base), baseIsOurs: slices.Contains(slices.Collect(maps.Values(b.commits)), base)}
+	if b.tip != "" {
+		p.base = "the branch " + l.Branch
+	}
+	for _, key := range slices.Sorted(maps.Keys(b.kept)) {
+		p.kept = append(p.kept, b.kept[key])
+	}
+	stacked, err := p.merge(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.commit(ctx, b, stack, stacked); err != nil {
+		return nil, err
+	}
+	refused := slices.DeleteFunc(group, func(c *candidate) bool { return c.refusal == nil })
+	b.lastTry, b.refusals = b.tryOf(refused, isContested), map[string]*refusal{}
+	for _, c := range refused {
+		back, goesBack, err := l.returnOf(ctx, stack, c, isContested)
+		if err != nil {
+			return nil, err
+		}
+		if b.refusals[c.Session] = c.refusal; goesBack {
+			back.Return.Onto, b.lastTry = base, ""
+			returns = append(returns, back)
+		}
+	}
+	return returns, nil
+}
+
+func (b *branch) tryOf(group []*candidate, isContested map[string]bool) string {
+	words := []string{b.tip}
+	for _, c := range group {
+		words = append(words, c.Session+c.work.Saved.To+string(c.Decision))
+	}
+	return strings.Join(append(words, slices.Sorted(maps.Keys(isContested))...), " ")
+}
+
+// commit moves the branch to the top of the stack, unless a person has meanwhile rejected one of its tasks.
+func (l *lander) commit(ctx context.Context, b *branch, stack *apply.Stack, stacked []*candidate) error {
+	if err := l.readOn(); err != nil {
+		return err
+	}
+	advance := apply.Advance{Branch: l.Branch, Tip: b.tip, Mark: l.folder.path("moving")}
+	for _, c := range stacked {
+		if l.decisionOn(c.TaskStatus) == Rejected {
+			return apply.ErrMoved
+		}
+		advance.Messages = append(advance.Messages, l.messageFor(c))
+	}
+	commits, notes, err := stack.Commit(ctx, advance)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		l.service.Warn(note)
+	}
+	for i, c := range stacked {
+		if commits[i] != "" {
+			b.tip, b.commits[c.Session] = commits[i], commits[i]
+		}
+		b.keep(c)
+		if err := l.note(c, cmp.Or(commits[i], b.commitOf(c))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *branch) keep(c *candidate) {
+	if c.check.Key != "" {
+		b.kept[c.check.Key] = c.check
+	}
+}
+
+// commitOf returns the last commit that any turn of a task has on the branch, or "".
+func (b *branch) commitOf(c *candidate) (commit string) {
+	for _, earlier := range c.work.Chain.Earlier {
+		commit = cmp.Or(b.commits[earlier.ID], commit)
+	}
+	return cmp.Or(b.commits[c.Session], commit)
+}
+
+// readBranch notes the candidates that the branch has already, and returns the others.
+func (l *lander) readBranch(ctx context.Context, group []*candidate) (b *branch, open []*candidate, err error) {
+	user := group[0].work.Checkout()
+	tip, err := apply.Branch{Name: l.Branch}.FreeTipIn(ctx, user)
+	if err != nil {
+		return nil, nil, err
+	}
+	if b = l.branches[user.Dir]; b == nil {
+		b = &branch{commits: map[string]string{}, kept: map[string]service.TaskCheck{}}
+		l.branches[user.Dir] = b
+	}
+	if tip != b.tip {
+		// No commit of a task can be older than the one that the first of them started from.
+		first := slices.MinFunc(group, func(a, b *candidate) int { return a.work.Chain.Whole().Started.Compare(b.work.Chain.Whole().Started) })
+		found, err := landedOn(ctx, user, tip, first.work.Snapshot.UsersCommit)
+		if err != nil {
+			return nil, nil, err
+		}
+		if b.tip == "" || tip == "" {
+			clear(b.commits)
+		}
+		maps.Copy(b.commits, found)
+		b.tip = tip
+	}
+	for _, c := range group {
+		if commit := b.commits[c.Session]; commit != "" {
+			b.keep(c)
+			err = cmp.Or(err, l.note(c, commit))
+			continue
+		}
+		if open = append(open, c); b.commitOf(c) != "" { // It has had a follow-up since it landed.
+			applies, readErr := c.work.Applies()
+			c.applies, err = slices.DeleteFunc(applies, func(a worktree.Apply) bool { return a.Branch != l.Branch }), cmp.Or(err, readErr)
+		}
+	}
+	return b, open, err
+}
+
+// baseFor returns the branch's tip or, for a new one, the commit that the latest task started from.
+// If that task had uncommitted work too, which the user may have committed since, it is HEAD.
+func (b *branch) baseFor(ctx context.Context, group []*candidate) (string, error) {
+	if b.tip != "" {
+		return b.tip, nil
+	}
+	last := slices.MaxFunc(group, func(a, b *candidate) int { return a.work.Chain.Whole().Started.Compare(b.work.Chain.Whole().Started) })
+	user, taken := last.work.Checkout(), last.work.Snapshot
+	base, err := user.Resolve(ctx, taken.UsersCommit+"^{commit}")
+	if err != nil || base == taken.Commit {
+		return base, err
+	}
+	if base != "" {
+		if follows, err := user.Ask(ctx, "merge-base", "--is-ancestor", base, "HEAD"); err != nil || !follows {
+			return base, err
+		}
+	}
+	return user.Output(ctx, "rev-parse", "--verify", "HEAD^{commit}")
+}

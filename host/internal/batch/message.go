@@ -1,0 +1,90 @@
+package batch
+
+// The message of a task's commit, and finding it again.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+const (
+	sessionTrailer = "Apx-Session"
+	commitSubject  = 72
+	// quotedLength bounds each of the prompt and the reply in a message.
+	quotedLength = 2000
+)
+
+// messageFor says what was asked, and what the runtime said that it did.
+func (l *lander) messageFor(c *candidate) string {
+	last := c.work.Chain.Record
+	first := last
+	if len(c.work.Chain.Earlier) > 0 {
+		first, _ = session.Read(c.work.Chain.Earlier[0].Path) // Without it, the subject is all that is known of the prompt.
+	}
+	asked := strings.TrimSpace(cmp.Or(first.Prompt, c.Subject))
+	heading, _, _ := strings.Cut(asked, "\n")
+	if heading = strings.TrimLeft(heading, "# "); !l.byName[c.Name].Numbered && !strings.EqualFold(heading, c.Name) {
+		heading = c.Name + ": " + heading
+	}
+	subject := plain.Line(heading, commitSubject)
+	parts := []string{subject}
+	if !strings.HasSuffix(subject, asked) {
+		parts = append(parts, "Asked:\n"+quoted(asked))
+	}
+	// After a retry or a return, the first reply is the one about the task itself.
+	if said := cmp.Or(replyOf(first), replyOf(last)); said != "" {
+		parts = append(parts, cmp.Or(first.Runtime, last.Runtime)+" said:\n"+quoted(said))
+	}
+	if said := replyOf(last); last.ID != first.ID && said != "" && replyOf(first) != "" {
+		parts = append(parts, "After its last turn:\n"+quoted(said))
+	}
+	trailers := [][2]string{
+		{"Apx-Task", l.Name + "/" + c.Name}, {sessionTrailer, last.ID}, {"Apx-Runtime", strings.TrimSpace(last.Runtime + " " + last.Model)}, {"Apx-Check", cmp.Or(c.check.Shown, "none")},
+	}
+	if last.Outcome == session.NeedsReview {
+		trailers = append(trailers, [2]string{"Apx-Accepted", "edits to " + strings.Join(last.ProtectedFiles, ", ")})
+	}
+	var lines strings.Builder
+	for _, trailer := range trailers {
+		fmt.Fprintf(&lines, "%s: %s\n", trailer[0], plain.Line(trailer[1], 500))
+	}
+	return strings.Join(append(parts, lines.String()), "\n\n")
+}
+
+func replyOf(r session.Record) string { return strings.TrimSpace(cmp.Or(r.Output, r.Result)) }
+
+// quoted indents a text, so that none of its lines passes for a trailer or a comment.
+func quoted(text string) string {
+	if runes := []rune(text[:min(len(text), 4*quotedLength+4)]); len(runes) > quotedLength {
+		text = string(runes[:quotedLength]) + "…"
+	}
+	lines := strings.Split(plain.Text(text), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight("    "+line, " \t\r")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// landedOn returns the commit of each session that a branch has since another commit. A rebase or a squash keeps the lines that it goes by.
+func landedOn(ctx context.Context, user git.Repo, tip, since string) (map[string]string, error) {
+	commits := map[string]string{}
+	if tip == "" {
+		return commits, nil
+	}
+	messages, err := user.List(ctx, "log", "-z", "--format=%H%n%B", "--no-show-signature", "--ignore-missing", tip, "^"+since, "--")
+	for _, message := range messages {
+		commit, _, _ := strings.Cut(message, "\n")
+		for line := range strings.Lines(message) {
+			if id, isTrailer := strings.CutPrefix(line, sessionTrailer+": "); isTrailer {
+				commits[strings.TrimSpace(id)] = commit
+			}
+		}
+	}
+	return commits, err
+}
