@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "run/protect"}, {"run/confine", "run/sandboxcopy", "pool"},
 	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "run/watch", "request"}, {"pool/submit", "pool/follower", "pool/server"},
-	{"run/supervisor", "service"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon", "cli/term"}, {"cli", "pool/program"},
+	{"run/supervisor", "service", "batch/taskfile"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon", "cli/term"}, {"cli", "pool/program"},
 }
 
 func layerOf(path string) int {

@@ -19,33 +19,6 @@ func parse(file, text string) ([]Line, error) {
 	return lines, problems.Err()
 }
 
-func TestParse(t *testing.T) {
-	for _, c := range []struct{ file, text, want string }{
-		{"a.txt", "one\r\n\r\n  two  \rthree", `1 {"prompt":"one"}|3 {"prompt":"two"}|4 {"prompt":"three"}`},
-		{"a.txt", "# a title\n#12 is broken\n[bug] so is this", `2 {"prompt":"#12 is broken"}|3 {"prompt":"[bug] so is this"}`},
-		{"a.txt", `{ "Max-Turns" : 3, "name": 7, "model": null }`, `1 7{"max_turns":3}`},
-		{"a.txt", "Tasks\n" + `{"prompt": "x"}`, "a.txt:2: this line is JSON"},
-		{"a.jsonl", "Tasks\n" + `{"prompt": "x"}`, "a.jsonl:1: not valid JSON"},
-		{"a.json", `[{"prompt": "x"}]`, "is one JSON list"},
-		{"a.jsonl", `"x"`, "it is no JSON object"},
-		{"a.jsonl", `{"prompt": "x", "Prompt": "y"}`, `"prompt" is there twice`},
-		{"a.md", "```\none\n```", "Markdown fence"},
-		{"a.txt", "\n# nothing\n", "has no task"},
-		{"a.txt", strings.Repeat("x\n", MaxTasks+1), "which is the limit"},
-		{"a.jsonl", strings.Repeat("x\n", 1000), "a.jsonl:20: not valid JSON: invalid character 'x' looking for beginning of value; write each task on one line, " +
-			`as {"name": "…", "prompt": "…"}` + "\n…and more"},
-	} {
-		lines, err := parse(c.file, c.text)
-		var got []string
-		for _, line := range lines {
-			got = append(got, fmt.Sprintf("%d %s%s", line.Number, line.Name, line.Fields))
-		}
-		if err == nil && strings.Join(got, "|") != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%.40q gave %.200q, %v; want %s", c.text, got, err, c.want)
-		}
-	}
-}
-
 // Whatever is done to a file, a line that has begun keeps its run when it is there, no two tasks share a run or a name,
 // and no run passes for that of other text.
 func TestEditingAFileNeverRepeatsOrMixesUpTasks(t *testing.T) {

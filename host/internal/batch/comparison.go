@@ -59,7 +59,7 @@ func (c Comparison) expand(lines []Line) (runs []Line, leftOut []string, err err
 				delete(fields, key)
 			}
 			// A line with no name is known by its text, so that others can be added before it.
-			name := cmp.Or(line.Name, "task-"+line.hash()[:6])
+			name := cmp.Or(line.Name, "task-"+line.Hash()[:6])
 			if alike[name]++; alike[name] > 1 {
 				name = fmt.Sprintf("%s-%d", name, alike[name])
 			}

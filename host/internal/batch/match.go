@@ -25,7 +25,7 @@ type Task struct {
 // Renew makes it a task that has not begun, for the line as it is now.
 func (t *Task) Renew(line Line) {
 	t.UUID = uuid.NewString()
-	t.Hash = line.hash()
+	t.Hash = line.Hash()
 	t.Changed = false
 }
 
@@ -48,7 +48,7 @@ func (m Manifest) Match(lines []Line, hasBegun func(Task) bool) (tasks, retired 
 		if found[i] != nil {
 			task = *found[i]
 		}
-		task.Changed = task.Hash != line.hash()
+		task.Changed = task.Hash != line.Hash()
 		if found[i] == nil || task.Changed && !hasBegun(task) {
 			task.Renew(line)
 		}
@@ -93,7 +93,7 @@ func newIndex(m Manifest) *index {
 
 func (x *index) takeSame(line Line) *Task {
 	task := x.byName[line.Name]
-	if alike := x.byHash[line.hash()]; line.Name == "" && len(alike) > 0 {
+	if alike := x.byHash[line.Hash()]; line.Name == "" && len(alike) > 0 {
 		task = alike[0]
 		x.byHash[task.Hash] = alike[1:]
 	}

@@ -34,7 +34,7 @@ type Request struct {
 	Setting
 	// Name is by default that of File.
 	Name string
-	// Text is JSON lines, or one prompt a line. File is the absolute path that it was read from, if any, and Source is its name in messages.
+	// Text has the tasks. File is the absolute path that it was read from, if any. Source is its name in messages, whose extension tells its format.
 	Text, File, Source string
 	// Jobs is how many tasks may be at work at once. By default it is 1, but pools then get theirs all at once.
 	Jobs int
@@ -106,6 +106,7 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 		return nil, err
 	}
 	p.req.Text = ""
+	p.warnOnce(problems.Warnings...)
 	if req.Comparison != nil {
 		var leftOut []string
 		if p.lines, leftOut, err = req.Comparison.expand(p.lines); err != nil {
