@@ -16,12 +16,12 @@ import (
 )
 
 type batchRunCmd struct {
-	File string `arg:"" help:"JSON lines, or plain text with one prompt a line; - is stdin."`
+	File string `arg:"" help:"A Markdown list, YAML, JSON, or plain text with one prompt a line; - is stdin."`
 	paceFlags
 	Name        string `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
 	RetryFailed bool   `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
 	Background  bool   `short:"b" help:"Print the batch's name and return at once."`
-	DryRun      bool   `help:"Check the file, and start nothing."`
+	DryRun      bool   `help:"Check the file, list its tasks, and start nothing."`
 	projectFlag
 	jsonFlag
 
@@ -98,14 +98,6 @@ func sayWhenSent(ctx context.Context, a *app, plan *batch.Plan) {
 		return
 	}
 	a.say("• the pool has them all, so this machine can be closed")
-}
-
-func (cmd *batchRunCmd) printPlan(a *app, plan *batch.Plan) error {
-	if cmd.JSON {
-		return a.printJSON(map[string]any{"name": plan.Batch.Name, "tasks": plan.Tasks})
-	}
-	a.printf("%s: %d tasks, all in order", plan.Batch.Name, plan.Tasks)
-	return nil
 }
 
 func printStarted(ctx context.Context, a *app, b batch.Batch, asJSON bool) error {
