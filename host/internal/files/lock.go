@@ -57,8 +57,8 @@ func TryLock(path string) (*os.File, error) {
 	}
 }
 
-// LockInTurn is Lock for one that many may wait for, and that nobody deletes. They get it in about the order in which they came,
-// and cost no time meanwhile. A wait that is called off keeps a thread until its turn has come.
+// LockInTurn is Lock for one that many may wait for. They cost no time meanwhile, and get it in about the order in which they came,
+// unless they are stopped and continued. It does not notice a deletion. A wait that is called off keeps a thread until its turn has come.
 func LockInTurn(ctx context.Context, path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), PrivateDir); err != nil {
 		return nil, err

@@ -1,6 +1,6 @@
 // Package slot keeps the number of runs at work within max_parallel, with lock files and no daemon.
 //
-// A pool is a folder with a lock file for each slot. Those who wait queue at one more lock, so that only the first of them polls.
+// A pool is a folder with a lock file for each slot. Those who wait stand in a line for one more lock, so that only the first of them polls.
 // A run takes its runtime's slot before the machine's, and so two can never wait for each other.
 package slot
 
@@ -106,8 +106,12 @@ func (s Seeker) takeEach(ctx context.Context, take func(pool) (*os.File, error))
 
 func (p pool) queue() string { return filepath.Join(p.folder, "queue") }
 
+func (p pool) line() line {
+	return line(filepath.Join(filepath.Dir(p.folder), "lines", filepath.Base(p.folder)))
+}
+
 func (s Seeker) await(ctx context.Context, p pool) (*os.File, error) {
-	turn, err := files.LockInTurn(ctx, p.queue())
+	turn, err := p.line().lock(ctx, p.queue())
 	if err != nil {
 		return nil, err
 	}
