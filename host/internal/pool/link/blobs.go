@@ -107,12 +107,10 @@ func (l *Link) putPart(ctx context.Context, name string, data []byte) error {
 	if info, err := l.parts.GetInfo(ctx, name); err == nil && time.Since(info.ModTime) < 12*time.Hour && l.isWhole(ctx, info) {
 		return nil
 	}
-	l.moving.Add(1)
-	defer l.moving.Add(-1)
-	ctx, cancel := l.whileConnected(ctx, timeFor(len(data)))
-	defer cancel()
-	_, err := l.parts.PutBytes(ctx, name, data)
-	return err
+	return l.carry(ctx, timeFor(len(data)), func(ctx context.Context, parts jetstream.ObjectStore) error {
+		_, err := parts.PutBytes(ctx, name, data)
+		return err
+	})
 }
 
 // isWhole is needed because the library writes an object's description without waiting for its pieces.
@@ -186,17 +184,15 @@ func (l *Link) getPart(ctx context.Context, blob, checksum string, part *bytes.B
 }
 
 func (l *Link) readPart(ctx context.Context, name string, part *bytes.Buffer) error {
-	l.moving.Add(1)
-	defer l.moving.Add(-1)
-	ctx, cancel := l.whileConnected(ctx, partTime)
-	defer cancel()
-	object, err := l.parts.Get(ctx, name)
-	if err != nil {
+	return l.carry(ctx, partTime, func(ctx context.Context, parts jetstream.ObjectStore) error {
+		object, err := parts.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		defer object.Close()
+		_, err = part.ReadFrom(io.LimitReader(object, partSize+1))
 		return err
-	}
-	defer object.Close()
-	_, err = part.ReadFrom(io.LimitReader(object, partSize+1))
-	return err
+	})
 }
 
 // Delete does nothing if there is no such blob.

@@ -32,6 +32,10 @@ const (
 	// callTime is how long one request may take, and connectTime the search for a server that answers.
 	callTime    = 3 * time.Second
 	connectTime = 4 * time.Second
+	// dialTime is for one try at one server.
+	dialTime = 1500 * time.Millisecond
+	// pingInterval has a connection count as dead after 15 seconds, which is when the third ping in a row would be unanswered.
+	pingInterval = 5 * time.Second
 )
 
 // Trouble is an error of the pool or of the way there. What it has stopped may have happened or not, and is worth trying again.
@@ -69,6 +73,7 @@ type Link struct {
 	// Patience is how long a worker may be silent before it counts as lost, and how often a ticket comes round.
 	Patience time.Duration
 
+	settings pool.Settings
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	replicas int
@@ -78,6 +83,11 @@ type Link struct {
 	// moving counts the parts of blobs that are on their way.
 	moving       atomic.Int32
 	disconnected chan struct{}
+	// idleCarrier has the carrier, which may be nil, whenever no part is on its way.
+	idleCarrier chan *carrier
+	// open is done once the link is closed.
+	open  context.Context
+	close context.CancelFunc
 }
 
 // Dial connects, and makes whatever the pool lacks of its stores. The caller must close the link.
@@ -95,7 +105,9 @@ func Dial(ctx context.Context, p pool.Pool) (*Link, error) {
 	if err != nil {
 		return nil, unreachable(p, settings, err)
 	}
-	l := &Link{Pool: p, conn: conn, replicas: settings.Replicas, disconnected: make(chan struct{})}
+	l := &Link{Pool: p, settings: settings, conn: conn, replicas: settings.Replicas, disconnected: make(chan struct{}), idleCarrier: make(chan *carrier, 1)}
+	l.idleCarrier <- nil
+	l.open, l.close = context.WithCancel(context.Background())
 	noteBreak := sync.OnceFunc(func() { close(l.disconnected) })
 	conn.SetDisconnectErrHandler(func(*nats.Conn, error) { noteBreak() })
 	if l.replicas == 0 && conn.ConnectedClusterName() != "" {
@@ -112,17 +124,18 @@ func Dial(ctx context.Context, p pool.Pool) (*Link, error) {
 	return l, nil
 }
 
-func connect(ctx context.Context, s pool.Settings) (*nats.Conn, error) {
+func connect(ctx context.Context, s pool.Settings, more ...nats.Option) (*nats.Conn, error) {
 	options := []nats.Option{
-		nats.Name("apx"), nats.Timeout(time.Second + time.Second/2), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.DontRandomize(),
+		nats.Name("apx"), nats.Timeout(dialTime), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.DontRandomize(),
 		nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectJitter(250*time.Millisecond, 250*time.Millisecond),
-		nats.PingInterval(5 * time.Second), nats.FlusherTimeout(30 * time.Second),
+		nats.PingInterval(pingInterval), nats.FlusherTimeout(30 * time.Second),
 		// A request that has been given up must not arrive minutes later.
 		nats.ReconnectBufSize(-1),
 		// Each call reports its own error, and the default handler would print.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 		nats.UserInfo(s.User, s.Password), nats.Token(s.Token),
 	}
+	options = append(options, more...)
 	if s.Credentials != "" {
 		options = append(options, nats.UserCredentials(s.Credentials))
 	}
@@ -205,6 +218,7 @@ func unreachable(p pool.Pool, s pool.Settings, cause error) error {
 func (l *Link) Close() {
 	_ = l.conn.FlushTimeout(time.Second) // a ticket that is not settled only comes round again
 	l.conn.Close()
+	l.close()
 }
 
 // Check takes the error of a call that is made at intervals, and mends what such errors may come from.

@@ -150,6 +150,8 @@ func start(ctx context.Context, p pool.Pool, id identity, host string, port int,
 		Username: user, Password: id.Password, TLSConfig: secure, TLSTimeout: 10, AuthTimeout: 10,
 		// By default it would sync every two minutes, and a power cut would lose tasks that it had accepted.
 		JetStream: true, StoreDir: p.Path("server"), SyncAlways: true,
+		// By default it would drop a client that takes over 10 seconds to read one part of a blob.
+		WriteDeadline: 2 * time.Minute,
 	})
 	if err != nil {
 		return nil, err
