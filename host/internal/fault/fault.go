@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 )
 
 // Kind sorts errors by whose move it is.
 type Kind string
 
 const (
-	// Other is a failure of apx or of the machine.
+	// Other is any failure that has no other kind.
 	Other Kind = ""
 	// Usage is bad input or configuration.
 	Usage Kind = "usage"
@@ -26,6 +27,8 @@ const (
 	TimedOut Kind = "timed_out"
 	// Killed is a program of apx's own, such as git, that something outside has ended. Another try may well work.
 	Killed Kind = "killed"
+	// Machine is a disk that is full, out of quota or inodes, or read-only. It says nothing about the request.
+	Machine Kind = "machine"
 )
 
 // Error can cross from one apx process to another, though its cause stays behind.
@@ -48,11 +51,17 @@ func (k Kind) Errorf(format string, args ...any) error {
 
 // KindOf returns the kind of err, or Other.
 func KindOf(err error) Kind {
-	if known, ok := errors.AsType[*Error](err); ok {
+	if known, ok := errors.AsType[*Error](err); ok && known.Kind != Other {
 		return known.Kind
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return Machine
 	}
 	return Other
 }
+
+// IsOfMachine tells whether the same request may well work later, once the machine is well.
+func IsOfMachine(err error) bool { return KindOf(err) == Machine || KindOf(err) == Killed }
 
 // Choices lists names for a message.
 func Choices[S ~string](names []S) string {
@@ -82,7 +91,7 @@ func ExitStatus(err error) int {
 		return 0
 	case errors.Is(err, context.Canceled):
 		return ExitCancelled
-	case kind == Other || kind == Killed:
+	case kind == Other || IsOfMachine(err):
 		return ExitFailed
 	case kind == Missing:
 		return ExitMissing

@@ -133,10 +133,7 @@ func (r Repo) Pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args 
 	if exit, ok := errors.AsType[executor.Exit](err); ok {
 		reason := plain.Line(cmp.Or(stderr.String(), exit.Error()), 1000)
 		failed := &Error{Exit: exit, text: fmt.Sprintf("git %s failed in %s: %s", args[0], r.Dir, reason)}
-		if exit.Signal != 0 && exit.WasKilled() { // A status of 129 is git's own, for bad arguments.
-			return "", fault.Killed.Errorf("%w", failed)
-		}
-		return "", failed
+		return "", classify(failed, stderr.String())
 	}
 	if err == nil {
 		return stderr.String(), nil

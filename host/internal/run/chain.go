@@ -18,8 +18,9 @@ type Chain struct {
 	Earlier []session.Record `json:"earlier"`
 	// Live tells that its supervisor is still at work, as it can be after a close.
 	Live bool `json:"live"`
-	// CutShort tells that a failure is not the task's own, because one of its processes was killed.
-	CutShort bool `json:"cut_short,omitempty"`
+	// CutShort tells that a failure is not the task's own, because one of its processes was killed or because of MachineFault.
+	CutShort     bool   `json:"cut_short,omitempty"`
+	MachineFault string `json:"machine_fault,omitempty"`
 	// Hint is what to do about a failure.
 	Hint     string   `json:"hint"`
 	Warnings []string `json:"warnings"`
@@ -29,7 +30,7 @@ type Chain struct {
 
 // NewChain returns the chain of one attempt.
 func NewChain(r session.Record, journal session.Journal) Chain {
-	return Chain{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema, CutShort: journal.CutShort}
+	return Chain{Record: r, Hint: journal.Hint, Warnings: journal.Warnings, Typed: journal.HasSchema, CutShort: journal.CutShort, MachineFault: journal.MachineFault}
 }
 
 // Whole returns the latest record, with the start of the first, and the time, usage, files and denied actions of them all.

@@ -253,7 +253,8 @@ func (s Service) storeVerdict(ctx context.Context, known session.Record, command
 	checked.Hint = conclude.NextStep(s.Home, r)
 	commands = commands.Redacted(s.RedactorFor(r))
 	journal.Task.Check, journal.Task.Protect, journal.Verdict = commands.Check, commands.Protect, r.Verdict
-	journal.Check, journal.CutShort, journal.Hint = &session.Command{Ended: true, Fault: fault}, false, checked.Hint
+	journal.Check, journal.Hint = &session.Command{Ended: true, Fault: fault}, checked.Hint
+	journal.CutShort, journal.MachineFault = false, ""
 	if err := dir.SaveJournal(journal); err != nil {
 		return err
 	}

@@ -78,8 +78,10 @@ type Journal struct {
 	OnlyCheck bool `json:"only_check,omitempty"`
 	// IsIdle tells that neither it nor any turn before it has changed one of the user's own files.
 	IsIdle bool `json:"idle,omitempty"`
-	// CutShort tells that the supervisor died, or that someone killed the CLI, the setup or apx's git. A failure is then not the task's own.
-	CutShort bool `json:"cut_short,omitempty"`
+	// CutShort tells that the supervisor died, that someone killed the CLI or the setup, or that the machine had a fault.
+	// A failure is then not the task's own. MachineFault says what that fault was, if it is known.
+	CutShort     bool   `json:"cut_short,omitempty"`
+	MachineFault string `json:"machine_fault,omitempty"`
 	// Next is the id of the run that this one falls back to, or is retried as. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
 	// SlowRecovery is when a plugin last kept a recovery waiting, and then failed it.

@@ -13,8 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -111,7 +111,7 @@ func (w *Worktree) copyIgnored(ctx context.Context) error {
 		if err == nil {
 			err = untracked.Duplicate(filepath.Join(w.Checkout().Dir, name), own)
 		}
-		if files.Exhausted(err) || errors.Is(err, syscall.ENOSPC) || ctx.Err() != nil {
+		if files.Exhausted(err) || fault.IsOfMachine(err) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if err == nil {

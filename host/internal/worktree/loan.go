@@ -164,7 +164,7 @@ func (w *Worktree) TakeBack(ctx context.Context) (undone []string, err error) {
 	}
 	w.isFresh = false
 	err = w.eachClone(func(c clone.Clone, lent, index string) error { return c.TakeBack(ctx, lent, index) })
-	if _, isRunsFault := errors.AsType[*git.Error](err); isRunsFault && ctx.Err() == nil && fault.KindOf(err) != fault.Killed {
+	if _, isRunsFault := errors.AsType[*git.Error](err); isRunsFault && ctx.Err() == nil && !fault.IsOfMachine(err) {
 		w.Notes, err = append(w.Notes, "what the run did with git is lost, and its files are kept: "+err.Error()), nil
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/question"
 	"github.com/apx-runtimes/apx/host/internal/run/claim"
 	"github.com/apx-runtimes/apx/host/internal/run/conclude"
@@ -49,6 +49,8 @@ type attempt struct {
 	changedNothing bool
 	// stdio is open from the first record until the CLI has started.
 	stdio streams
+	// health watches the machine from the end of its waits.
+	health *health.Watch
 }
 
 // streams are the CLI's stdin, stdout and stderr.
@@ -182,7 +184,7 @@ func (c *chain) startCLI(ctx context.Context, a *attempt) {
 		return
 	}
 	if err != nil && a.Record.Sandbox {
-		a.noteIfKilled(err)
+		a.noteIfMachine(err)
 		a.Journal.Failure = a.sandboxFailure(err)
 		return
 	}
@@ -207,13 +209,6 @@ func (c *chain) watch(ctx context.Context, a *attempt) {
 		a.Journal.End = sdk.EndCancel
 	default:
 		a.Journal.End = cmp.Or(a.Journal.End, sdk.EndExit)
-	}
-}
-
-// noteIfKilled is for an error that fails the attempt. A batch goes on with a task whose git was killed.
-func (a *attempt) noteIfKilled(err error) {
-	if fault.KindOf(err) == fault.Killed {
-		a.Journal.CutShort = true
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/process"
@@ -50,7 +51,7 @@ func (c *chain) setUp(ctx context.Context, a *attempt) {
 		return
 	}
 	a.Journal.CutShort = result.WasKilled()
-	a.noteIfKilled(err)
+	a.noteIfMachine(err)
 	a.undoCommand(ctx)
 	if ctx.Err() != nil {
 		return
@@ -78,7 +79,7 @@ func (c *chain) prepareCheck(ctx context.Context, a *attempt) {
 		err = c.keepBaseline(ctx, a)
 	}
 	if err != nil && ctx.Err() == nil {
-		a.noteIfKilled(err)
+		a.noteIfMachine(err)
 		message, hint, _ := strings.Cut(err.Error(), "; ")
 		a.Journal.Failure = &session.Failure{Kind: session.KindSetup, Message: message, Hint: hint}
 	}
@@ -114,16 +115,21 @@ func (c *chain) check(ctx context.Context, a *attempt) {
 	}
 	state := &session.Command{}
 	a.Journal.Check = state
+	machine := health.StartWatch(a.home)
+	defer machine.Stop()
 	var judgement check.Judgement
 	err := a.dir.SaveJournal(a.Journal)
 	if err == nil {
 		judgement, err = c.runner(a, state).Judge(ctx, c.spec.Commands, c.baseline)
 	}
 	state.Ended = true
+	if err != nil || judgement.Fault != "" || judgement.Word() == session.NeedsReview { // On a full disk, that is no verdict.
+		err = cmp.Or(machine.Fault(), err)
+	}
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		a.noteIfKilled(err)
+		a.noteIfMachine(err)
 		state.Error = a.Plan.Redact(err.Error())
 	default:
 		if a.workspace == nil {

@@ -54,7 +54,7 @@ func (c *chain) remedyFor(a *attempt) func(context.Context, *attempt) *attempt {
 		}
 		c.meter.Before.Retries++
 		return c.askAgain
-	case r.Status != session.Failed:
+	case r.Status != session.Failed || a.Journal.MachineFault != "":
 		return nil
 	case a.couldNotResume():
 		return c.askAgain
@@ -110,7 +110,7 @@ func (c *chain) askAgain(ctx context.Context, failed *attempt) *attempt {
 	if err != nil {
 		failed.Warn(fmt.Sprintf("%s could not be asked again: %v", r.Runtime, err))
 		// As after a crash, whoever goes on runs the check again, and then has the retry.
-		if failed.noteIfKilled(err); failed.Journal.CutShort && r.FailedCheck() {
+		if failed.noteIfMachine(err); failed.Journal.CutShort && r.FailedCheck() {
 			failed.Journal.Verdict = session.Verdict{}
 			failed.concluder().AddCheck(session.Interrupted)
 		}
@@ -170,6 +170,7 @@ func (c *chain) takeOver(ctx context.Context, failed *attempt, next plan.Choice)
 	started, err := c.startAfter(ctx, failed, next)
 	if err != nil {
 		c.chooser.Waits.Forget(next.Runtime.Name)
+		failed.noteIfMachine(err)
 		failed.Warn(fmt.Sprintf("%s could not take over: %v", next.Runtime.Name, err))
 		return nil
 	}

@@ -97,7 +97,7 @@ func (c *chain) makeDirectCopy(ctx context.Context, a *attempt) {
 		err = c.useCopy(ctx, a)
 	}
 	if err != nil {
-		a.noteIfKilled(err)
+		a.noteIfMachine(err)
 		if !errors.Is(ctx.Err(), context.Canceled) {
 			a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "the sandbox needs a copy of your files, and " + err.Error(), Hint: "mend that, or use --permission read-only, which needs none"}
 		}

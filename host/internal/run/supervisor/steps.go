@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -36,6 +37,7 @@ func steps() []step {
 		{name: "watch the CLI", isTimed: true, do: (*chain).watch},
 		{name: "stop what is left running", isDue: checksWorktree, do: (*chain).stopLeftovers},
 		{name: "read its output", isTimed: true, do: (*chain).conclude},
+		{name: "examine the machine", isDue: mayBeMachine, do: (*chain).examineMachine},
 		{name: "check", phase: session.Checking, isDue: needsCheck, do: (*chain).check},
 		{name: "keep the verdict", isDue: keepsVerdict, do: (*chain).keepVerdict},
 	}
@@ -96,6 +98,10 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		if s.phase != "" {
 			a.Journal.Phase = s.phase
 			a.SaveJournal()
+		}
+		if !s.isWait && a.health == nil {
+			a.health = health.StartWatch(a.home)
+			defer a.health.Stop()
 		}
 		began := time.Now()
 		s.do(c, ctx, a)

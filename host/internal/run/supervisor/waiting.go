@@ -40,6 +40,7 @@ func (c *chain) awaitSlot(ctx context.Context, a *attempt) {
 	if err == nil {
 		a.waitFor("")
 	} else if ctx.Err() == nil {
+		a.noteIfMachine(err)
 		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: claim.Unwritable(a.home, err).Error()}
 	}
 }
