@@ -125,7 +125,7 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{stopFile, endFile, startedFile} {
+	for _, name := range []string{stopFile, endFile, startedFile, pauseFile} {
 		if err := files.Discard(f.path(name)); err != nil {
 			return err
 		}
@@ -172,6 +172,9 @@ func (f Folder) NoteEnd() error { return os.WriteFile(f.path(endFile), nil, file
 func (f Folder) Stop() string {
 	if reason, _ := files.Read(f.path(stopFile)); len(reason) > 0 {
 		return string(reason)
+	}
+	if reason := f.pauseReason(); reason != "" {
+		return reason
 	}
 	if _, err := os.Stat(f.path(endFile)); errors.Is(err, fs.ErrNotExist) {
 		return "its runner was ended, as by a kill, a crash or a shutdown"

@@ -20,6 +20,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/poll"
@@ -93,6 +95,7 @@ func RunnerMain(stdin io.Reader) error {
 	}
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = service.New(r.order.Home, r.order.Setting.Caller, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) }).ForBatch()
+	r.folder.notePause("") // This takes the room for a reason while there is some.
 	r.work(r.untilCancelled())
 	err = r.folder.NoteEnd()
 	// Deleting the spare folders takes seconds in a large repository, which nobody should wait for.
@@ -107,6 +110,7 @@ type runner struct {
 	service.Service
 	order  order
 	folder Folder
+	pause  pause
 
 	mu sync.Mutex
 	// spentUntil has the reset for each list of runtimes whose quota has stopped a task.
@@ -152,7 +156,7 @@ func (r *runner) startAll(ctx context.Context) bool {
 		m, reason := schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, uncounted: r.uncounted, isCancelled: r.folder.Cancelled()}, next)
 		r.mu.Unlock()
 		if m == takeUp && !next.Live {
-			if err := r.awaitSettings(ctx); err != nil {
+			if err := r.awaitSurroundings(ctx); err != nil {
 				m, reason = stop, err.Error()
 			}
 		}
@@ -193,7 +197,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	var chain run.Chain
 	var err error
 	for round := 1; ; round++ {
-		chain, err = r.advance(ctx, task)
+		chain, err = r.advanceWhenWell(ctx, task)
 		task.Live = false
 		again, pause := goesAgain(round, chain, err)
 		if !again || ctx.Err() != nil || task.Fields == nil {
@@ -251,6 +255,9 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 }
 
 func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Chain) (run.Chain, error) {
+	if err := health.Check(r.Home); err != nil {
+		return before, err
+	}
 	spec, err := r.specFor(ctx, task, before)
 	if err != nil {
 		return before, err
@@ -259,7 +266,9 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if r.isSpent(runtimes) {
 		return before, errHeldBack
 	}
-	if err := r.folder.Note(task.UUID, Standing{State: Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); err != nil {
+	if err := r.folder.Note(task.UUID, Standing{State: Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); fault.IsOfMachine(err) {
+		return before, err
+	} else if err != nil {
 		r.folder.NoteStop(err.Error())
 		return before, errHeldBack
 	}

@@ -106,7 +106,7 @@ func goesAgain(round int, chain run.Chain, err error) (again bool, pause time.Du
 	case round == maxRounds:
 		return false, 0
 	// A process that has just been killed can be in the way, as can the git of a supervisor that died.
-	case fault.KindOf(err) == fault.Conflict || fault.KindOf(err) == fault.Killed || errors.Is(err, backend.ErrDied):
+	case fault.KindOf(err) == fault.Conflict || errors.Is(err, backend.ErrDied):
 		return true, time.Duration(round) * time.Second
 	}
 	return err == nil && chain.CutShort && wasStopped(chain), 0

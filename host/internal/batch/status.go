@@ -57,6 +57,8 @@ type Summary struct {
 	// Active tells that it has a runner, which starts the queued tasks. Stopped is why the last one left some, if it said.
 	Active  bool   `json:"active"`
 	Stopped string `json:"stopped"`
+	// Paused is the fault of the machine that its runner is waiting out, if any.
+	Paused string `json:"paused,omitempty"`
 	// Counts has how many tasks are in each state.
 	Counts map[State]int `json:"counts"`
 	// Outcomes has how many of those that have passed or failed have each.
@@ -187,6 +189,7 @@ func (b Batch) Status(ctx context.Context) (Status, error) {
 	for _, task := range manifest.Tasks {
 		status.add(statusOf(task, standings[task.UUID]))
 	}
+	status.Paused = b.Paused()
 	if status.Counts[Queued] > 0 && !active {
 		status.Stopped = b.folder.Stop()
 	}

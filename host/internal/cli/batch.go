@@ -180,6 +180,9 @@ func adviseOn(a *app, status batch.Status) {
 	if status.MaxTotalCost > 0 && status.WithoutCost > 0 {
 		a.warn(fmt.Sprintf("%d of the tasks reported no cost, so --max-total-cost does not count them", status.WithoutCost))
 	}
+	if status.Paused != "" {
+		a.say("apx: %s", describePause(status.Paused))
+	}
 	if status.Active {
 		return
 	}

@@ -21,7 +21,9 @@ func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error 
 	debug.FreeOSMemory() // what the file took, before a wait that may last all night
 	table := &taskTable{console: a.console, standings: map[string]batch.Standing{}, counts: map[batch.State]int{}, outcomes: map[session.Outcome]int{}}
 	table.live = term.Start(a.stderr, table.lines)
+	stopShowing := table.showPauses(b)
 	status, err := b.Wait(ctx, table.update)
+	stopShowing()
 	table.live.Stop()
 	if ctx.Err() != nil {
 		a.say("apx: the batch goes on; `apx batch wait %s` follows it, and `apx batch cancel %[1]s` stops it", b.Name)
