@@ -84,7 +84,7 @@ func (m *machine) execute(ctx context.Context, t *take) (ending, error) {
 	}
 	if err != nil {
 		m.abandon(t)
-		return ending{Result: m.failure(t, err), cutShort: true}, nil
+		return ending{Result: m.failure(t, err), cutShort: true, machineFault: m.faultIn(err)}, nil
 	}
 	end := m.endingOf(t, task, chain)
 	end.Native = first.Relation == session.FollowUp || first.Relation == session.Retry
@@ -135,9 +135,17 @@ func (m *machine) notStarted(t *take, cause error) ending {
 	case fault.KindOf(cause) == fault.Usage || errors.Is(cause, transfer.ErrRefused) || errors.Is(cause, link.ErrTooLarge):
 		end.Record.ErrorKind = sdk.KindInvalidRequest
 	case !errors.Is(cause, link.ErrMissing):
-		end.ailing = true
+		end.ailing, end.machineFault = true, m.faultIn(cause)
 	}
 	return end
+}
+
+// faultIn is "" for an error that is not the machine's.
+func (m *machine) faultIn(err error) string {
+	if !fault.IsOfMachine(err) {
+		return ""
+	}
+	return m.service.Redactor()(err.Error())
 }
 
 func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.Run, error) {
@@ -245,8 +253,9 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
 			Hint: sessionCommand.ReplaceAllString(chain.Hint, "`apx session $1 "+t.Task),
 		},
-		cutShort: chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,
-		spent:    m.service.Spent(chain),
+		cutShort:     chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,
+		machineFault: chain.MachineFault,
+		spent:        m.service.Spent(chain),
 	}
 	end.sendChange = func(ctx context.Context) (transfer.Outcome, error) {
 		w, err := worktree.Open(m.store.Home, r.Worktree)

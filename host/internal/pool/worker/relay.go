@@ -145,5 +145,5 @@ func (r *relay) passAnswers(ctx context.Context) {
 // passAnswer is false if it is worth another try. One that came too late is not, and the run's events say what counted.
 func (r *relay) passAnswer(ctx context.Context, id string, given pool.Answer) bool {
 	_, err := r.service.Answer(ctx, r.first, service.Reply{Question: id, Answer: string(given.Answer), By: given.By})
-	return id == "" || err == nil || fault.KindOf(err) != fault.Other || errors.Is(err, context.Canceled)
+	return id == "" || err == nil || fault.KindOf(err) != fault.Other && !fault.IsOfMachine(err) || errors.Is(err, context.Canceled)
 }

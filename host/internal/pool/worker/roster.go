@@ -21,6 +21,8 @@ type roster struct {
 	expected map[string]bool
 	// pauses goes by pool.QuotaName. An entry that is over stays, to make the next pause longer.
 	pauses map[string]pause
+	// suspended is the fault of the machine for which it takes no tasks at all, if any.
+	suspended string
 	// steadySince is when the pool began to answer without a break, or zero.
 	steadySince time.Time
 	// changed is closed and replaced at each change.
@@ -60,13 +62,18 @@ func (r *roster) describe() pool.Worker {
 			self.Paused[name] = p.reason
 		}
 	}
+	if r.suspended != "" {
+		for _, runtime := range self.Runtimes {
+			self.Paused[runtime] = r.suspended
+		}
+	}
 	return self
 }
 
 func (r *roster) hasRoom(runtime string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.self.Draining && len(r.takes)+len(r.expected) < r.self.Jobs && !time.Now().Before(r.pauses[runtime].until)
+	return !r.self.Draining && r.suspended == "" && len(r.takes)+len(r.expected) < r.self.Jobs && !time.Now().Before(r.pauses[runtime].until)
 }
 
 // awaitRoom is false once the worker drains.
@@ -194,6 +201,23 @@ func (r *roster) resume(name string) {
 	if !time.Now().Before(r.pauses[name].until) {
 		delete(r.pauses, name)
 	}
+}
+
+// suspend is false if the worker is suspended already.
+func (r *roster) suspend(reason string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isNew := r.suspended == ""
+	r.suspended = reason
+	r.signal()
+	return isNew
+}
+
+func (r *roster) endSuspension() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.suspended = ""
+	r.signal()
 }
 
 func (r *roster) noteContact(reached bool) {

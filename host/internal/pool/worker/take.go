@@ -14,7 +14,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
@@ -64,6 +66,8 @@ type ending struct {
 	pool.Result
 	// cutShort tells that its processes were killed, and ailing that this machine could not start it.
 	cutShort, ailing bool
+	// machineFault is the fault of this machine that was behind either, if that is known.
+	machineFault string
 	// spent is what the task has used of its limits, on other workers too.
 	spent run.Spent
 	// sendChange stores the files that the run has left in the pool. It is nil if there was no run.
@@ -130,9 +134,16 @@ func (w *worker) goOnWith(ctx context.Context, t *take) {
 }
 
 func (w *worker) claimAndDo(ctx context.Context, t *take, seen pool.State) {
-	if err := w.save(t); err != nil {
-		reason := w.pause(w.describe().Installed(seen)[0], "it cannot write its files", nil)
-		w.log.Error(reason, "error", err)
+	err := health.Check(w.link.Pool.Home)
+	if err == nil {
+		err = w.save(t)
+	}
+	if err != nil {
+		if fault.IsOfMachine(err) {
+			w.pauseUntilWell(ctx, err, time.Second)
+		} else {
+			w.log.Error(w.pause(w.describe().Installed(seen)[0], "it cannot write its files", nil), "error", err)
+		}
 		w.drop(t)
 		t.ticket.Pass()
 		return
@@ -220,6 +231,11 @@ func (w *worker) report(ctx, owned context.Context, t *take, state pool.State, e
 	r := end.Record
 	quota := pool.QuotaName(r.Runtime, state.Model)
 	isUnwanted := t.cancelled.Err() != nil
+	if !isUnwanted {
+		if isHandedBack, err := w.handBackIfUnwell(ctx, t, state, end); isHandedBack {
+			return "handed_back", err
+		}
+	}
 	cannotHere := end.ailing || r.ErrorKind == sdk.KindAuth || r.ErrorKind == sdk.KindNotInstalled
 	switch {
 	case isUnwanted:
@@ -230,6 +246,7 @@ func (w *worker) report(ctx, owned context.Context, t *take, state pool.State, e
 		}
 	case cannotHere && w.hasAnother(owned, state):
 		return "handed_back", w.handBack(ctx, t, end, w.pause(r.Runtime, "it failed with: "+r.Error, nil))
+	case end.machineFault != "": // It has been handed back too often, and its error says why.
 	case end.cutShort && len(state.Lost)+1 < pool.MaxDeaths:
 		return "died", w.letGo(ctx, t, end, (*pool.State).Lose)
 	case end.cutShort:
