@@ -53,6 +53,9 @@ func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
 
 func resultOfBatch(status batch.Status) map[string]any {
 	result := map[string]any{"batch": status.Name, "active": status.Active, "passed": status.Passed(), "counts": status.Counts, "outcomes": status.Outcomes, "cost_usd": status.CostUSD}
+	if status.Paused != "" {
+		result["paused"] = status.Paused
+	}
 	if status.Stopped != "" {
 		result["stopped"] = status.Stopped
 	}
