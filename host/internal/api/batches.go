@@ -157,7 +157,7 @@ func (c *call) applyBatch() (any, error) {
 	if err != nil && len(applied) == 0 {
 		return nil, err
 	}
-	reply := map[string]any{"applied": orEmpty(applied), "not_passed": len(status.Tasks) - status.Counts[batch.Passed], "warnings": warnings}
+	reply := map[string]any{"applied": orEmpty(applied), "not_passed": status.NotPassed(), "warnings": warnings}
 	isLeftOut := func(task batch.AppliedTask) bool { return len(task.Conflicts) > 0 || task.Error != "" }
 	if err == nil && slices.ContainsFunc(applied, isLeftOut) {
 		err = fault.Conflict.Errorf("not every change could be applied; applied says which, and why")

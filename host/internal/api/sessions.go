@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -84,7 +85,7 @@ func (c *call) record() (session.Record, error) {
 	if err != nil {
 		return session.Record{}, err
 	}
-	r, err := c.service.Get(c.Context(), c.PathValue("id"), projectID)
+	r, err := batch.FindSession(c.Context(), c.service, c.PathValue("id"), projectID)
 	if err == nil && projectID != "" && apc.OwnID(r.ProjectID()) != projectID {
 		return r, fault.NotFound.Errorf("%s is a session of another project", r.Name())
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 )
@@ -40,7 +41,7 @@ func (n *Names) UnmarshalJSON(data []byte) error {
 }
 
 // afterOf returns the tasks that a line needs. Resolving the line reports a key that cannot be read.
-func afterOf(line Line) Names {
+func afterOf(line taskfile.Line) Names {
 	var keys struct {
 		After Names `json:"after"`
 	}
@@ -49,7 +50,7 @@ func afterOf(line Line) Names {
 }
 
 // checkAfter adds the unknown names and the cycles of some lines to problems.
-func checkAfter(lines []Line, problems *Problems) {
+func checkAfter(lines []taskfile.Line, problems *taskfile.Problems) {
 	places := map[string]int{}
 	var names []string
 	for i, line := range lines {

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 )
 
-func parse(file, text string) ([]Line, error) {
-	problems := &Problems{File: file}
-	lines, err := Parse(text, problems)
+func parse(file, text string) ([]taskfile.Line, error) {
+	problems := &taskfile.Problems{File: file}
+	lines, err := taskfile.Parse(text, keyTypes(), problems)
 	if err != nil {
 		return nil, err
 	}

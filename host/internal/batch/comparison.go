@@ -4,14 +4,17 @@ package batch
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -34,15 +37,15 @@ func (c Comparison) check(lines int) error {
 		return fault.Usage.Errorf("a runtime is named twice; use --repeat for more runs, or a variant in runtimes.toml for other settings")
 	case c.Repeat < 1:
 		return fault.Usage.Errorf("--repeat must be 1 or more")
-	case c.Repeat > MaxTasks/(max(1, lines)*len(c.Runtimes)):
-		return fault.Usage.Errorf("that would be more than %d runs, which is the limit; lower --repeat", MaxTasks)
+	case c.Repeat > taskfile.MaxTasks/(max(1, lines)*len(c.Runtimes)):
+		return fault.Usage.Errorf("that would be more than %d runs, which is the limit; lower --repeat", taskfile.MaxTasks)
 	}
 	return nil
 }
 
 // expand returns a line for each run, and the keys that it has left out. The runtimes take turns, so that a comparison
 // that is stopped early has been fair to them.
-func (c Comparison) expand(lines []Line) (runs []Line, leftOut []string, err error) {
+func (c Comparison) expand(lines []taskfile.Line) (runs []taskfile.Line, leftOut []string, err error) {
 	if err := c.check(len(lines)); err != nil {
 		return nil, nil, err
 	}
@@ -65,7 +68,7 @@ func (c Comparison) expand(lines []Line) (runs []Line, leftOut []string, err err
 				name = fmt.Sprintf("%s-%d", name, alike[name])
 			}
 			for _, runtime := range c.Runtimes {
-				one := Line{Number: line.Number, Name: runName(name, runtime, round), Entrant: runtime}
+				one := taskfile.Line{Number: line.Number, Name: runName(name, runtime, round), Entrant: runtime}
 				fields["runtime"], _ = json.Marshal(runtime) // A string always can be.
 				fields["worktree"] = json.RawMessage("true")
 				if after := afterOf(line); len(after) > 0 {
@@ -82,6 +85,13 @@ func (c Comparison) expand(lines []Line) (runs []Line, leftOut []string, err err
 		}
 	}
 	return runs, leftOut, nil
+}
+
+// conditionsOf has the flags and settings of a run, so that one which was made under others is made again.
+func conditionsOf(spec run.Spec, settings home.Settings) string {
+	spec.NeedsCost = false
+	conditions, _ := json.Marshal([]any{spec.Job, spec.Agent, spec.Origin, settings.Runtimes[spec.Runtime]}) // It is plain data.
+	return fmt.Sprintf("%.12x", sha256.Sum256(conditions))
 }
 
 func runName(task, runtime string, round int) string {

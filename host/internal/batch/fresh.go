@@ -29,7 +29,7 @@ func (b Batch) startAfresh(ctx context.Context, earlier Manifest, started *Start
 	}
 	wasKilled := !files.IsThere(b.folder.path(endFile))
 	if slices.ContainsFunc(tasks, func(t TaskStatus) bool {
-		return t.State == Running || wasKilled && (t.State == Queued || earlier.IsToLand && t.IsGood() && !t.isSettled)
+		return t.State == Running || wasKilled && (t.State == Queued || earlier.IsToLand && t.AwaitsLanding())
 	}) {
 		started.Warnings = append(started.Warnings, "the last run of "+b.Name+" was cut short, so this one finishes that; the next with --fresh starts anew")
 		return earlier, nil

@@ -5,13 +5,14 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/poll"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
@@ -60,18 +61,26 @@ func newLander(v *view, landing Landing, isAnew bool) (*lander, error) {
 	}, err
 }
 
-// round lands what it can of the tasks that are not in busy, and returns those that are to go back to their sessions.
-func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
-	defer l.folder.noteActivity("")
-	for try := 1; ; try++ {
-		returns, err = l.tryRound(ctx, busy)
-		if !isPassing(err) || try == maxRounds || !poll.Sleep(ctx, time.Duration(try)*time.Second/4) {
-			return returns, err
+// landRound is a round that waits out the machine's faults, and starts anew if someone else has moved the branch.
+func (r *runner) landRound(ctx context.Context, busy map[string]bool) ([]orderedTask, error) {
+	defer r.folder.noteActivity("")
+	since := time.Now()
+	var all []orderedTask
+	for moves := 0; ; {
+		returns, err := r.lander.round(ctx, busy)
+		for _, task := range returns {
+			all, busy[task.Name] = append(all, task), true
+		}
+		if errors.Is(err, apply.ErrMoved) && moves < maxRounds {
+			moves++
+		} else if !fault.IsOfMachine(err) || r.awaitMachine(ctx, err, since) != nil {
+			return all, err
 		}
 	}
 }
 
-func (l *lander) tryRound(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
+// round lands what it can of the tasks that are not in busy, and returns those that are to go back to their sessions.
+func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
 	if err := l.readOn(); err != nil {
 		return nil, err
 	}

@@ -146,7 +146,7 @@ func (l *loop) lookAt(ctx context.Context, name string) {
 	if need.State == Running {
 		l.isRescued[name] = true
 	}
-	if l.lander != nil && need.IsGood() && !need.isSettled && l.landingError == nil {
+	if l.lander != nil && need.AwaitsLanding() && l.landingError == nil {
 		l.isRoundDue = true
 	}
 }
@@ -162,7 +162,7 @@ func (l *loop) land(ctx context.Context) {
 	maps.Copy(l.lander.hopeless, l.notReturned)
 	l.mu.Unlock()
 	l.working.Go(func() {
-		returns, err := l.lander.round(ctx, busy)
+		returns, err := l.landRound(ctx, busy)
 		l.tell(func(l *loop) { l.endRound(ctx, returns, err) })
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"github.com/google/uuid"
+
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 )
 
 // Task is what a batch remembers of a line.
@@ -26,7 +28,7 @@ type Task struct {
 }
 
 // Renew makes it a task that has not begun, for the line as it is now.
-func (t *Task) Renew(line Line) {
+func (t *Task) Renew(line taskfile.Line) {
 	t.UUID = uuid.NewString()
 	t.Hash = line.Hash()
 	t.Changed = false
@@ -36,7 +38,7 @@ func (t *Task) Renew(line Line) {
 //
 // A line with a name is the task of that name. One without is the task with the same text, so that lines can be added and moved,
 // or else the one that had its place, which it has changed.
-func (m Manifest) Match(lines []Line, hasBegun func(Task) bool) (tasks, retired []Task) {
+func (m Manifest) Match(lines []taskfile.Line, hasBegun func(Task) bool) (tasks, retired []Task) {
 	known := newIndex(m)
 	found := make([]*Task, len(lines))
 	for i, line := range lines {
@@ -94,7 +96,7 @@ func newIndex(m Manifest) *index {
 	return x
 }
 
-func (x *index) takeSame(line Line) *Task {
+func (x *index) takeSame(line taskfile.Line) *Task {
 	task := x.byName[line.Name]
 	if alike := x.byHash[line.Hash()]; line.Name == "" && len(alike) > 0 {
 		task = alike[0]
@@ -118,7 +120,7 @@ type namer struct {
 	last         int
 }
 
-func newNamer(m Manifest, lines []Line) *namer {
+func newNamer(m Manifest, lines []taskfile.Line) *namer {
 	n := &namer{typed: map[string]bool{}, given: map[string]bool{}}
 	for _, line := range lines {
 		n.typed[line.Name] = true

@@ -158,5 +158,5 @@ func eachRepository(candidates []*candidate, others map[string]TaskStatus, merge
 
 // isPassing tells an error that says nothing of a task, and that another try may be without.
 func isPassing(err error) bool {
-	return fault.KindOf(err) == fault.Killed || errors.Is(err, apply.ErrMoved)
+	return fault.IsOfMachine(err) || errors.Is(err, apply.ErrMoved)
 }

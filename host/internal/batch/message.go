@@ -59,12 +59,17 @@ func (l *lander) messageFor(c *candidate) string {
 
 func replyOf(r session.Record) string { return strings.TrimSpace(cmp.Or(r.Output, r.Result)) }
 
-// quoted indents a text, so that none of its lines passes for a trailer or a comment.
-func quoted(text string) string {
+// startOf cuts a text that is longer than quotedLength.
+func startOf(text string) string {
 	if runes := []rune(text[:min(len(text), 4*quotedLength+4)]); len(runes) > quotedLength {
-		text = string(runes[:quotedLength]) + "…"
+		return string(runes[:quotedLength]) + "…"
 	}
-	lines := strings.Split(plain.Text(text), "\n")
+	return text
+}
+
+// quoted indents the start of a text, so that none of its lines passes for a trailer in a message, or for anything but code in Markdown.
+func quoted(text string) string {
+	lines := strings.Split(strings.ReplaceAll(plain.Text(startOf(text)), "\r", ""), "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRight("    "+line, " \t\r")
 	}

@@ -3,6 +3,7 @@ package batch
 // Running the merge queue on one repository's tasks.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch/mergequeue"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
@@ -160,7 +162,12 @@ func (p *pile) Excuses(ctx context.Context, item int) (bool, error) {
 func (p *pile) run(ctx context.Context, check service.TaskCheck, ground worktree.Ground, what string) (service.Checked, error) {
 	p.checks++
 	p.notice(fmt.Sprintf("check %d: %s", p.checks, what))
+	machine := health.StartWatch(p.service.Home)
+	defer machine.Stop()
 	checked, err := p.checker.Run(ctx, check, ground)
+	if err != nil || !checked.Outcome.IsSuccess() { // A full disk is no task's fault.
+		err = cmp.Or(machine.Fault(), err)
+	}
 	p.passed[[2]string{ground.Tree, check.Key}] = err == nil && checked.Outcome.IsSuccess()
 	return checked, err
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -69,7 +70,7 @@ type Plan struct {
 	req Request
 	// repository is the checkout that its first task is for, if that is in one.
 	repository home.Repository
-	lines      []Line
+	lines      []taskfile.Line
 	// details has one for each line. secretCommands has the checks and setups that hold a secret.
 	details        []lineDetails
 	secretCommands []string
@@ -118,8 +119,8 @@ func NewPlan(ctx context.Context, s service.Service, req Request) (*Plan, error)
 		return nil, err
 	}
 	p := &Plan{Batch: Batch{Name: folder.Name(), service: s, folder: folder}, req: req, sources: map[string]worktreeSource{}, allAtOnce: allAtOnce}
-	problems := &Problems{File: req.Source}
-	p.lines, err = Parse(req.Text, problems)
+	problems := &taskfile.Problems{File: req.Source}
+	p.lines, err = taskfile.Parse(req.Text, keyTypes(), problems)
 	if err != nil {
 		return nil, err
 	}
@@ -160,13 +161,17 @@ func (p *Plan) warnOnce(warnings ...string) {
 }
 
 // checkLines asks git and the plugins once for all the lines that are alike in what matters to them.
-func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
+func (p *Plan) checkLines(ctx context.Context, problems *taskfile.Problems) error {
 	s := p.Batch.service
 	rehearsals := map[string]rehearsal{}
 	writersInPlace := 0
 	var asksForRetries, hasCheck bool
 	redact := s.Redactor()
-	for _, line := range p.lines {
+	settings, err := s.Home.Settings()
+	if err != nil {
+		return err
+	}
+	for i, line := range p.lines {
 		if ctx.Err() != nil || problems.Enough() {
 			return ctx.Err()
 		}
@@ -202,6 +207,9 @@ func (p *Plan) checkLines(ctx context.Context, problems *Problems) error {
 		if err := rehearsals[key].err; err != nil {
 			problems.Add(line.Number, err)
 		}
+		if p.req.Comparison != nil {
+			p.lines[i].Conditions = conditionsOf(spec, settings)
+		}
 		details := lineDetails{
 			subject: strings.Clone(plain.Line(redact(req.Prompt), subjectLength)), retries: *cmp.Or(req.Retries, &spec.Retries),
 			checkout: rehearsals[key].checkout, isInCopy: spec.Worktree, writes: rehearsals[key].level != sdk.ReadOnly,
@@ -231,7 +239,7 @@ type rehearsal struct {
 }
 
 // checkPlaces refuses the lines whose changes could not reach a task that needs them, or the branch.
-func (p *Plan) checkPlaces(problems *Problems) {
+func (p *Plan) checkPlaces(problems *taskfile.Problems) {
 	byName := map[string]lineDetails{}
 	for i, line := range p.lines {
 		byName[line.Name] = p.details[i]

@@ -20,6 +20,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/health"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/poll"
@@ -111,6 +113,7 @@ func RunnerMain(stdin io.Reader) error {
 		r.folder.NoteStop(err.Error())
 		return err
 	}
+	r.folder.notePause("") // This takes the room for a reason while there is some.
 	r.work(r.untilCancelled())
 	err = r.folder.NoteEnd()
 	// Deleting the spare folders takes seconds in a large repository, which nobody should wait for.
@@ -133,7 +136,8 @@ type runner struct {
 	// lander is nil unless the order has a landing.
 	lander *lander
 	// wake tells the loop that there are steps.
-	wake chan struct{}
+	wake  chan struct{}
+	pause pause
 
 	mu    sync.Mutex
 	steps []func(*loop)
@@ -177,7 +181,7 @@ func (r *runner) nextMove(ctx context.Context, atWork int, next orderedTask) (m 
 	m, reason = schedule(load{atWork: atWork, jobs: r.order.Jobs, spent: r.order.Spent, most: r.order.MaxTotalCost, lacks: r.lacks, uncounted: r.uncounted, isCancelled: r.folder.Cancelled()}, next)
 	r.mu.Unlock()
 	if m == takeUp && !next.Live {
-		if err := r.awaitSettings(ctx); err != nil {
+		if err := r.awaitSurroundings(ctx); err != nil {
 			m, reason = stop, err.Error()
 		}
 	}
@@ -201,7 +205,7 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	var chain run.Chain
 	var err error
 	for round := 1; ; round++ {
-		chain, err = r.advance(ctx, task)
+		chain, err = r.advanceWhenWell(ctx, task)
 		task.Live = false
 		again, pause := goesAgain(round, chain, err)
 		if !again || ctx.Err() != nil || task.Fields == nil {
@@ -271,6 +275,9 @@ func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, erro
 }
 
 func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.Chain) (run.Chain, error) {
+	if err := health.Check(r.Home); err != nil {
+		return before, err
+	}
 	spec, release, err := r.prepare(ctx, task, before)
 	defer release()
 	if err != nil {
@@ -280,7 +287,9 @@ func (r *runner) startAndWait(ctx context.Context, task orderedTask, before run.
 	if r.isSpent(runtimes) {
 		return before, errHeldBack
 	}
-	if err := r.folder.Note(task.UUID, Standing{State: Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); err != nil {
+	if err := r.folder.Note(task.UUID, Standing{State: Running, Session: before.Record.ID, CostUSD: before.Whole().CostUSD}); fault.IsOfMachine(err) {
+		return before, err
+	} else if err != nil {
 		r.folder.NoteStop(err.Error())
 		return before, errHeldBack
 	}

@@ -71,7 +71,7 @@ func TestWhichTasksAreDue(t *testing.T) {
 		"changed":              {Standing: Standing{State: Queued, Session: "a"}, hasChanged: true},
 		"changed, and at work": {Standing: Standing{State: Running, Session: "a"}, hasChanged: true, want: true},
 	} {
-		if got := isDue(c.Standing, c.hasChanged, c.retryFailed); got != c.want {
+		if got := isDue(TaskStatus{Standing: c.Standing, Changed: c.hasChanged}, c.retryFailed); got != c.want {
 			t.Errorf("%s: %t", name, got)
 		}
 	}

@@ -40,6 +40,9 @@ type taskReturn struct {
 	At int64 `json:"at"`
 }
 
+// NoRetryLeft ends the reason of a task that is left out for want of one.
+const NoRetryLeft = "it has no retry left"
+
 // noLine stands in for the line of a task that only goes on in its session.
 var noLine = json.RawMessage("{}")
 
@@ -71,7 +74,7 @@ func (l *lander) returnOf(ctx context.Context, stack *apply.Stack, c *candidate,
 	case slices.ContainsFunc(conflicts, func(path string) bool { return slices.Contains(uncommitted, path) }):
 		l.hopeless[c.Session] = c.refuse("%s, where it builds on work that you had not committed; commit that on the branch, and land again", c.refusal.Reason)
 	case used >= allowed:
-		l.hopeless[c.Session] = c.refuse("%s; it has no retry left", c.refusal.Reason)
+		l.hopeless[c.Session] = c.refuse("%.900s; %s", c.refusal.Reason, NoRetryLeft)
 	case !slices.ContainsFunc(conflicts, func(path string) bool { return isContested[path] }):
 		for _, path := range conflicts {
 			isContested[path] = true

@@ -41,6 +41,8 @@ type Summary struct {
 	// Active tells that it has a runner, which starts the queued tasks. Stopped is why the last one left some, if it said.
 	Active  bool   `json:"active"`
 	Stopped string `json:"stopped"`
+	// Paused is the fault of the machine that its runner is waiting out, if any.
+	Paused string `json:"paused,omitempty"`
 	// Counts has how many tasks are in each state.
 	Counts map[State]int `json:"counts"`
 	// Outcomes has how many of those that have passed or failed have each.
@@ -90,6 +92,11 @@ func (s Status) Passed() bool {
 		}
 		return !task.IsGood() || s.IsToLand && !task.isIn
 	})
+}
+
+// NotPassed counts the tasks that have neither passed nor been accepted, and those that were rejected.
+func (s Status) NotPassed() int {
+	return len(slices.DeleteFunc(slices.Clone(s.Tasks), func(task TaskStatus) bool { return task.IsGood() || task.Changed && task.State == Passed }))
 }
 
 // foldersOf lists a project's batches. The default project also has those of every plain repository, after its own.
@@ -185,6 +192,7 @@ func (b Batch) statusWithoutChanges(ctx context.Context) (Status, *view, error) 
 	for _, task := range tasks {
 		status.add(task)
 	}
+	status.Paused = b.Paused()
 	if !active && (status.Counts[Queued] > 0 || manifest.IsToLand && !status.Passed()) {
 		status.Stopped = b.folder.Stop()
 	}

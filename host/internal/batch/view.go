@@ -71,6 +71,12 @@ func (t TaskStatus) IsGood() bool {
 	return (t.State == Passed || t.Decision == Accepted) && t.Decision != Rejected && !t.Changed
 }
 
+// AwaitsLanding tells that it is good, and that no landing has seen it as it is now.
+func (t TaskStatus) AwaitsLanding() bool { return t.IsGood() && !t.isSettled }
+
+// Warnings are those of its latest attempt.
+func (t TaskStatus) Warnings() []string { return cmp.Or(t.record, &session.Record{}).Warnings }
+
 // whyNotIn says in words that follow "which" why a task is not on a branch.
 func (t TaskStatus) whyNotIn() string {
 	switch {

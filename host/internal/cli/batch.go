@@ -2,18 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
-	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type batchCmd struct {
@@ -22,11 +15,16 @@ type batchCmd struct {
 	Status batchStatusCmd `cmd:"" help:"Show how each task stands."`
 	Wait   batchWaitCmd   `cmd:"" help:"Follow a batch to its end."`
 	Cancel batchCancelCmd `cmd:"" help:"Stop a batch and the tasks that are at work."`
-	Apply  batchApplyCmd  `cmd:"" help:"Bring the changes of the tasks that passed into your files."`
+	Review batchReviewCmd `cmd:"" help:"Go through the tasks, and accept, reject or answer each."`
+	Accept batchAcceptCmd `cmd:"" help:"Let tasks that need review land."`
+	Reject batchRejectCmd `cmd:"" help:"Keep tasks from landing."`
+	Land   batchLandCmd   `cmd:"" help:"Commit the tasks that pass together to a branch."`
+	Apply  batchApplyCmd  `cmd:"" help:"Bring the tasks that pass together into your files."`
+	Export batchExportCmd `cmd:"" help:"Print a report in Markdown or JSON."`
 }
 
 func (batchCmd) Help() string {
-	return example(`apx batch run tasks.txt -j 3 --check "go test ./..." --retries 2`, "apx batch apply tasks")
+	return example(`apx batch run tasks.txt -j 3 --check "go test ./..." --retries 2`, "apx batch review tasks", "apx batch land tasks --branch night")
 }
 
 // batchArg is for the commands that act on a batch that has been run.
@@ -62,7 +60,7 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes), batchCost(s.Spending), home.Abbreviate(s.File)}
+		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes) + describeLanding(s), batchCost(s.Spending), home.Abbreviate(s.File)}
 	})
 }
 
@@ -104,154 +102,42 @@ func (cmd *batchCancelCmd) Run(a *app, b batch.Batch) error {
 	return printBatch(a, status, cmd.JSON)
 }
 
-type batchApplyCmd struct {
-	batchArg
-	service.CheckChoice
+type batchExportCmd struct{ batchArg }
+
+func (batchExportCmd) Help() string {
+	return "The tasks that need a person come first." + example(`apx batch export tasks >> "$GITHUB_STEP_SUMMARY"`)
 }
 
-func (batchApplyCmd) Help() string {
-	return "It goes in the order of the file. A change that conflicts is left out whole and listed, and the exit status is then 1." + example("apx batch apply tasks")
-}
-
-func (cmd *batchApplyCmd) Run(a *app, b batch.Batch) error {
-	ctx, stop := interruptible()
-	defer stop()
-	applied, status, applyErr := b.Apply(ctx, cmd.CheckChoice, func(text string) { a.say("• %s", text) })
-	if applyErr != nil && len(applied) == 0 {
-		return applyErr
-	}
-	var checkouts []string
-	for _, task := range applied {
-		if !slices.Contains(checkouts, task.Checkout) {
-			checkouts = append(checkouts, task.Checkout)
-			nameIfElsewhere(a, task.Checkout)
-		}
-	}
-	empty := "No task has passed in a worktree, so there is nothing to apply."
-	if err := printList(a.console, cmd.JSON, applied, empty, []string{"TASK", "SESSION", "LINES", "RESULT"}, appliedRow); err != nil {
-		return err
-	}
-	if others := len(status.Tasks) - status.Counts[batch.Passed]; others > 0 {
-		a.say("Left out, as they have not passed: %d of %d tasks.", others, len(status.Tasks))
-	}
-	for _, task := range applied {
-		if len(task.Conflicts) > 0 {
-			a.say("apx: next: `apx session apply %s --conflicts` applies %s with conflict markers", task.Session, task.Name)
-		}
-		if applyErr == nil && (len(task.Conflicts) > 0 || task.Error != "") {
-			applyErr = exitStatus(fault.ExitFailed)
-		}
-	}
-	return applyErr
-}
-
-func appliedRow(task batch.AppliedTask) []string {
-	outcome := "nothing left to apply"
-	lines := ""
-	switch {
-	case task.Error != "":
-		outcome = task.Error
-	case len(task.Conflicts) > 0:
-		outcome = "not applied; it conflicts in " + strings.Join(task.Conflicts, ", ")
-	case len(task.Files) > 0:
-		var paths []string
-		for _, file := range task.Files {
-			paths = append(paths, file.Path)
-		}
-		outcome = describeFiles(paths)
-		lines = linesOf(task.Files...)
-	}
-	return []string{task.Name, task.Session, lines, outcome}
-}
-
-func printBatch(a *app, status batch.Status, asJSON bool) error {
-	header := []string{"TASK", "OUTCOME", "SESSION", "ATTEMPTS", "COST", "PROMPT", "RESULT"}
-	err := printList(a.console, asJSON, status.Tasks, "", header, func(task batch.TaskStatus) []string {
-		if task.Session == "" {
-			return []string{task.Name, describeState(task), "", "", "", task.Subject, task.Detail}
-		}
-		return []string{task.Name, describeState(task), task.Session, strconv.Itoa(task.Attempts), costOf(task.CostUSD, task.CostComputed), task.Subject, plain.Line(task.Detail, 100)}
-	})
+func (cmd *batchExportCmd) Run(a *app, b batch.Batch) error {
+	report, err := b.Report(context.Background())
 	if err != nil {
 		return err
 	}
-	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes), batchCost(status.Spending))
+	if cmd.JSON {
+		return a.printJSON(report)
+	}
+	a.printText(report.Markdown())
 	return nil
 }
 
-func adviseOn(a *app, status batch.Status) {
-	if status.MaxTotalCost > 0 && status.WithoutCost > 0 {
-		a.warn(fmt.Sprintf("%d of the tasks reported no cost, so --max-total-cost does not count them", status.WithoutCost))
-	}
-	if status.Active {
-		return
-	}
-	if status.Stopped != "" {
-		a.say("apx: the batch stopped early: %s", status.Stopped)
-	}
-	if status.Counts[batch.Queued]+status.Counts[batch.Cancelled] > 0 {
-		a.say("apx: next: the same `apx batch run` goes on with the tasks that have not finished")
-	}
-	unstarted := 0
-	for _, task := range status.Tasks {
-		if task.State == batch.Failed && task.Session == "" {
-			unstarted++
-		}
-	}
-	if unstarted > 0 {
-		a.say("apx: next: the same `apx batch run` tries again with the tasks that could not be started")
-	}
-	if status.Outcomes[session.Blocked] > 0 {
-		a.say("apx: next: `apx session send ID TEXT` answers a task that is blocked")
-	}
-	if status.Outcomes[session.NeedsReview] > 0 {
-		a.say("apx: next: `apx session diff ID` shows a task that needs review, and `apx session apply ID` takes it")
-	}
-	if status.Outcomes[session.Unchecked] > 0 {
-		a.say("apx: next: `apx check ID` checks a task whose files have changed")
-	}
-	if status.Counts[batch.Failed] > unstarted+status.Outcomes[session.Blocked]+status.Outcomes[session.NeedsReview]+status.Outcomes[session.Unchecked] {
-		a.say("apx: next: `apx session get ID` shows why a task failed, and `apx batch run` with --retry-failed goes on with them all")
-	}
-	if status.Changed > 0 {
-		a.say("apx: next: `apx batch run` with --retry-failed starts anew the tasks whose line has changed")
-	}
+type batchLandCmd struct {
+	batchArg
+	Branch  string `placeholder:"NAME" help:"The branch to make or to add to; by default the one that the batch was last to land on."`
+	Retries *int   `placeholder:"N" help:"Send each task back up to this often, in place of what is left of its own retries."`
+	service.CheckChoice
 }
 
-func describeState(task batch.TaskStatus) string {
-	state := string(task.State)
-	if task.State.HasEnded() {
-		state = string(task.Outcome)
-	}
-	if task.WaitingFor != "" {
-		state = "waiting for " + string(task.WaitingFor)
-	}
-	if task.Changed {
-		state += ", line changed"
-	}
-	return state
+func (batchLandCmd) Help() string {
+	return "Each task becomes one commit, and the branch moves only to files that have passed the tasks' checks. A task that conflicts or breaks the others " +
+		"goes back to its session, or else is left out. It exits 0 only if every task is on the branch or was rejected. It goes on if you press Ctrl-C." +
+		example("apx batch land tasks --branch night")
 }
 
-// describeCounts goes by outcome for the tasks that have ended, and by state for the others.
-func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int) string {
-	var parts []string
-	for _, outcome := range session.Outcomes {
-		if outcomes[outcome] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", outcomes[outcome], outcome))
-		}
+func (cmd *batchLandCmd) Run(a *app, b batch.Batch) error {
+	ctx, stop := interruptible()
+	defer stop()
+	if err := b.Land(ctx, batch.Landing{Branch: cmd.Branch, CheckChoice: cmd.CheckChoice, Retries: cmd.Retries}); err != nil {
+		return err
 	}
-	for _, state := range []batch.State{batch.Cancelled, batch.Running, batch.Queued} {
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-func batchCost(s batch.Spending) string {
-	if s.CostUSD == nil || s.WithoutCost == 0 {
-		return costOf(s.CostUSD, s.CostComputed)
-	}
-	return fmt.Sprintf("%s + %d unknown", costOf(s.CostUSD, s.CostComputed), s.WithoutCost)
+	return followBatch(ctx, a, b, cmd.JSON)
 }

@@ -21,7 +21,9 @@ func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error 
 	debug.FreeOSMemory() // what the file took, before a wait that may last all night
 	table := &taskTable{console: a.console, standings: map[string]batch.Standing{}, counts: map[batch.State]int{}, outcomes: map[session.Outcome]int{}}
 	table.live = term.Start(a.stderr, table.lines)
+	stopShowing := table.showPauses(b)
 	status, err := b.Wait(ctx, table.update)
+	stopShowing()
 	table.live.Stop()
 	if ctx.Err() != nil {
 		a.say("apx: the batch goes on; `apx batch wait %s` follows it, and `apx batch cancel %[1]s` stops it", b.Name)
@@ -30,6 +32,7 @@ func followBatch(ctx context.Context, a *app, b batch.Batch, asJSON bool) error 
 	if err != nil {
 		return err
 	}
+	b.NoteReported()
 	if status.Comparison != nil {
 		return printScores(a, status, asJSON)
 	}
@@ -98,7 +101,7 @@ func (t *taskTable) count(standing batch.Standing, more int) {
 }
 
 func describeTask(task batch.TaskStatus) string {
-	text := task.Name + ": " + describeState(task)
+	text := task.Name + ": " + task.Describe()
 	if task.Attempts > 1 {
 		text += fmt.Sprintf(", attempt %d", task.Attempts)
 	}

@@ -20,6 +20,7 @@ type batchRunCmd struct {
 	paceFlags
 	Name        string `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
 	RetryFailed bool   `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
+	Land        string `placeholder:"BRANCH" help:"Land the tasks on this branch as they end; see 'apx batch land'."`
 	Background  bool   `short:"b" help:"Print the batch's name and return at once."`
 	DryRun      bool   `help:"Check the file, list its tasks, and start nothing."`
 	projectFlag
@@ -32,6 +33,7 @@ type batchRunCmd struct {
 type paceFlags struct {
 	Jobs         *int    `short:"j" placeholder:"N" help:"How many tasks are at work at once: 1 by default, and in a pool all."`
 	MaxTotalCost float64 `placeholder:"USD" help:"Start no more tasks once all of them together have cost this much."`
+	Fresh        bool    `help:"Run a batch that has ended from the start. What it has not landed is kept under another name."`
 }
 
 func (batchRunCmd) Help() string {
@@ -46,7 +48,7 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	req.Name, req.RetryFailed = cmd.Name, cmd.RetryFailed
+	req.Name, req.RetryFailed, req.Land = cmd.Name, cmd.RetryFailed, cmd.Land
 	ctx, stop := interruptible()
 	defer stop()
 	plan, err := batch.NewPlan(ctx, a.service, req)
@@ -57,34 +59,53 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	if cmd.DryRun {
 		return cmd.printPlan(a, plan)
 	}
-	if err := startBatch(ctx, a, plan, req); err != nil {
-		return err
-	}
-	if cmd.Background {
-		return printStarted(ctx, a, plan.Batch, cmd.JSON)
-	}
-	return followBatch(ctx, a, plan.Batch, cmd.JSON)
-}
-
-// startBatch also says what it has started.
-func startBatch(ctx context.Context, a *app, plan *batch.Plan, req batch.Request) error {
-	started, err := plan.Start(ctx)
+	started, err := startBatch(ctx, a, plan, req)
 	if err != nil {
 		return err
 	}
+	if cmd.Background {
+		return cmp.Or(printStarted(ctx, a, plan.Batch, cmd.JSON), refuseIdle(started.IsIdle, plan))
+	}
+	return followStarted(ctx, a, plan, started, cmd.JSON)
+}
+
+// followStarted fails if there was nothing to do, unless nobody has been told yet how the batch has ended.
+func followStarted(ctx context.Context, a *app, plan *batch.Plan, started batch.Started, asJSON bool) error {
+	return cmp.Or(followBatch(ctx, a, plan.Batch, asJSON), refuseIdle(started.IsIdle && started.WasReported, plan))
+}
+
+// refuseIdle keeps a job that has done nothing from looking like a success.
+func refuseIdle(isIdle bool, plan *batch.Plan) error {
+	if !isIdle {
+		return nil
+	}
+	return fmt.Errorf("nothing was run, since %s had ended before; --fresh runs it again, and `apx batch wait %[1]s` exits as that run did", plan.Batch.Name)
+}
+
+// startBatch also says what it has started.
+func startBatch(ctx context.Context, a *app, plan *batch.Plan, req batch.Request) (batch.Started, error) {
+	started, err := plan.Start(ctx)
+	if err != nil {
+		return started, err
+	}
 	a.warn(started.Warnings...)
+	if started.Earlier != "" {
+		a.say("• the earlier run is kept as the batch %s", started.Earlier)
+	}
 	switch {
 	case started.Busy:
 		a.warn(fmt.Sprintf("%s is at work already, with the file and flags that it was started with; to change those, run `apx batch cancel %[1]s` first", plan.Batch.Name))
+	case started.IsIdle:
+		a.say("• batch %s: no task is left to run; --fresh would run them all anew", plan.Batch.Name)
 	case started.Due == 0:
-		a.say("• batch %s: no task is left to run; another --name would run them all anew", plan.Batch.Name)
+		a.say("• batch %s: landing the tasks that have passed", plan.Batch.Name)
 	case plan.GoesAtOnce():
 		a.say("• batch %s: sending %d of %d tasks to the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, req.Project.Label())
 		sayWhenSent(ctx, a, plan)
 	default:
 		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, req.Jobs), req.Project.Label())
 	}
-	return nil
+	return started, nil
 }
 
 func sayWhenSent(ctx context.Context, a *app, plan *batch.Plan) {
@@ -117,7 +138,7 @@ func (f paceFlags) request(a *app, file string, in projectFlag, defaults request
 	if f.Jobs != nil && *f.Jobs < 1 {
 		return req, fault.Usage.Errorf("--jobs must be 1 or more")
 	}
-	req = batch.Request{Source: file, Jobs: *cmp.Or(f.Jobs, new(0)), MaxTotalCost: f.MaxTotalCost}
+	req = batch.Request{Source: file, Jobs: *cmp.Or(f.Jobs, new(0)), MaxTotalCost: f.MaxTotalCost, Fresh: f.Fresh}
 	req.Dir, err = workingDir()
 	if err != nil {
 		return req, err

@@ -47,7 +47,7 @@ func (cmd *compareCmd) Run(a *app) error {
 		return cmd.compareTasks(a)
 	}
 	if cmd.taskFileFlags != (taskFileFlags{}) {
-		return fault.Usage.Errorf("--repeat, --jobs, --pool and --max-total-cost need --tasks; put the prompt in a file, and name that")
+		return fault.Usage.Errorf("--repeat, --jobs, --pool, --fresh and --max-total-cost need --tasks; put the prompt in a file, and name that")
 	}
 	req := request.Request{Naming: cmd.Naming, Args: cmd.args()}
 	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {

@@ -45,10 +45,11 @@ func (cmd *compareCmd) compareTasks(a *app) error {
 		return err
 	}
 	a.warn(plan.Warnings...)
-	if err := startBatch(ctx, a, plan, req); err != nil {
+	started, err := startBatch(ctx, a, plan, req)
+	if err != nil {
 		return err
 	}
-	return followBatch(ctx, a, plan.Batch, cmd.JSON)
+	return followStarted(ctx, a, plan, started, cmd.JSON)
 }
 
 // printScores returns the exit status of a comparison: a failure if it is unfinished, or if nothing has passed.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -53,7 +54,7 @@ func (arg sessionArg) find(ctx context.Context, a *app) (session.Record, error) 
 	if err != nil && !session.IsID(arg.ID) { // an id needs no project
 		return session.Record{}, err
 	}
-	return a.service.Get(ctx, arg.ID, project.ID)
+	return batch.FindSession(ctx, a.service, arg.ID, project.ID)
 }
 
 type sessionGetCmd struct {

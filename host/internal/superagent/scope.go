@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/request"
@@ -116,7 +117,7 @@ func (s Scope) Find(ctx context.Context, name string) (session.Record, error) {
 	if strings.EqualFold(name, "last") {
 		return s.last(ctx)
 	}
-	r, err := s.Service.Get(ctx, name, s.Project.ID)
+	r, err := batch.FindSession(ctx, s.Service, name, s.Project.ID)
 	if err != nil {
 		return session.Record{}, err
 	}

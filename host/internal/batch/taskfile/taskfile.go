@@ -27,13 +27,15 @@ type Line struct {
 	Name string
 	// Entrant is the runtime that it is for, in a comparison.
 	Entrant string
+	// Conditions stands for all else that its result depends on, in a comparison.
+	Conditions string
 	// Fields is a JSON object, with its keys in lower case, with _ for -, and in order.
 	Fields json.RawMessage
 }
 
 // Hash stands for what the line asks, however it is spaced.
 func (l Line) Hash() string {
-	sum := sha256.Sum256(l.Fields)
+	sum := sha256.Sum256(append([]byte(l.Conditions), l.Fields...))
 	return hex.EncodeToString(sum[:12])
 }
 

@@ -1,0 +1,193 @@
+package batch
+
+// A batch as someone reads it in the morning.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/session"
+)
+
+// Report is a status with what each task has said, and with those first that need a person.
+type Report struct {
+	Summary
+	Passed bool           `json:"passed"`
+	Tasks  []ReportedTask `json:"tasks"`
+}
+
+// ReportedTask is one task of a report. Its texts are cut to a few thousand characters.
+type ReportedTask struct {
+	TaskStatus
+	NeedsPerson bool   `json:"needs_person"`
+	Runtime     string `json:"runtime"`
+	Reply       string `json:"reply"`
+	// CheckOutput is the end of a check that it has not passed, alone or with the others.
+	CheckOutput string   `json:"check_output"`
+	Warnings    []string `json:"warnings"`
+}
+
+// NeedsPerson tells whether the batch can do no more for it, and nobody has decided on it.
+func (t TaskStatus) NeedsPerson() bool {
+	return t.LeftOut != "" || t.Decision == "" && (t.State == Failed || t.Changed)
+}
+
+// urgency is lowest for the tasks that a person should look at first: those that one word from them settles, then the failures.
+func (t TaskStatus) urgency() int {
+	return slices.Index([]bool{
+		t.NeedsPerson() && (t.Outcome == session.NeedsReview || t.Outcome == session.Blocked), t.NeedsPerson(), !t.State.HasEnded(), t.Decision == "", true,
+	}, true)
+}
+
+// InReviewOrder returns its tasks with those first that need a person, and otherwise in the order of the file.
+func (s Status) InReviewOrder() []TaskStatus {
+	return slices.SortedStableFunc(slices.Values(s.Tasks), func(a, b TaskStatus) int { return a.urgency() - b.urgency() })
+}
+
+// Report reads every task's last record.
+func (b Batch) Report(ctx context.Context) (Report, error) {
+	status, err := b.Status(ctx)
+	report := Report{Summary: status.Summary, Passed: status.Passed(), Tasks: []ReportedTask{}}
+	for _, task := range status.InReviewOrder() {
+		report.Tasks = append(report.Tasks, b.reported(ctx, task))
+	}
+	return report, cmp.Or(err, ctx.Err())
+}
+
+// Task reports one task as it is now.
+func (b Batch) Task(ctx context.Context, name string) (ReportedTask, error) {
+	v, err := b.view()
+	if err != nil {
+		return ReportedTask{}, err
+	}
+	task, err := v.named(ctx, name)
+	v.addChange(ctx, &task)
+	return b.reported(ctx, task), err
+}
+
+func (b Batch) reported(ctx context.Context, task TaskStatus) ReportedTask {
+	reported := ReportedTask{TaskStatus: task, NeedsPerson: task.NeedsPerson(), Warnings: []string{}}
+	if task.record == nil {
+		return reported
+	}
+	r, err := b.service.Get(ctx, task.Session, "")
+	if err != nil {
+		reported.Warnings = append(reported.Warnings, err.Error())
+		return reported
+	}
+	reported.Runtime, reported.Reply, reported.Warnings = r.Runtime, startOf(replyOf(r)), append(reported.Warnings, r.Warnings...)
+	if task.LeftOut != "" {
+		r.CheckOutput = session.TailOf(b.folder.landingFile(task.Session, ".log"), quotedLength, b.service.Redactor())
+	}
+	if reported.NeedsPerson {
+		reported.CheckOutput = strings.ToValidUTF8(strings.TrimSpace(r.CheckOutput[max(0, len(r.CheckOutput)-quotedLength):]), "")
+	}
+	return reported
+}
+
+// Describe returns the task's outcome or state, with what a person or a landing has done about it.
+func (t TaskStatus) Describe() string {
+	words := []string{t.Word()}
+	if t.WaitingFor != "" {
+		words[0] = "waiting for " + string(t.WaitingFor)
+	}
+	if t.Changed {
+		words = append(words, "line changed")
+	}
+	if t.Decision != "" {
+		words = append(words, string(t.Decision))
+	}
+	if t.Landed != "" {
+		words = append(words, "landed")
+	}
+	if t.LeftOut != "" {
+		words = append(words, "left out")
+	}
+	return strings.Join(words, ", ")
+}
+
+// String is as in +12 -3, and is empty for none.
+func (l Lines) String() string {
+	if l == (Lines{}) {
+		return ""
+	}
+	return fmt.Sprintf("+%d -%d", l.Added, l.Removed)
+}
+
+// detailedTasks keeps a page well within the 1 MiB that a CI summary may have.
+const detailedTasks = 100
+
+// Markdown writes the report as a page. Whatever a user or a model has written is in code, where it cannot link, mention or format.
+func (r Report) Markdown() string {
+	var page strings.Builder
+	verdict := "has not passed"
+	switch {
+	case r.Active || r.Counts[Running] > 0:
+		verdict = "is at work"
+	case r.Passed:
+		verdict = "has passed"
+	}
+	fmt.Fprintf(&page, "## The batch %s %s\n\n%d of %d tasks have passed.", code(r.Name), verdict, r.Counts[Passed], len(r.Tasks))
+	if r.Branch != "" {
+		fmt.Fprintf(&page, " Landed on %s: %d. Left out: %d.", code(r.Branch), r.Landed, r.LeftOut)
+	}
+	if r.CostUSD != nil {
+		fmt.Fprintf(&page, " Cost: %s.", run.Dollars(*r.CostUSD))
+	}
+	if r.CostUSD != nil && r.WithoutCost > 0 {
+		fmt.Fprintf(&page, " Tasks whose cost is not known: %d.", r.WithoutCost)
+	}
+	fmt.Fprintf(&page, " It was started on %s.", r.Started.UTC().Format("2006-01-02 at 15:04 UTC"))
+	if r.Stopped != "" {
+		fmt.Fprintf(&page, " It stopped early: %s", code(r.Stopped))
+	}
+	page.WriteString("\n\n| Task | Outcome | Lines | Commit | Session | Result |\n|---|---|---|---|---|---|\n")
+	for _, task := range r.Tasks {
+		cells := []string{code(task.Name), task.Describe(), task.Lines.String(), code(task.Landed[:min(len(task.Landed), 12)]), code(task.Session), code(cmp.Or(task.LeftOut, task.Detail))}
+		for _, cell := range cells {
+			page.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+		}
+		page.WriteString("|\n")
+	}
+	for _, task := range r.Tasks[:min(len(r.Tasks), detailedTasks)] {
+		task.writeDetails(&page)
+	}
+	if len(r.Tasks) > detailedTasks {
+		fmt.Fprintf(&page, "\nOnly the first %d tasks are shown in full; `apx batch export --json` has them all.\n", detailedTasks)
+	}
+	return page.String()
+}
+
+func (t ReportedTask) writeDetails(page *strings.Builder) {
+	if t.Session == "" {
+		return
+	}
+	fmt.Fprintf(page, "\n### %s: %s\n", code(t.Name), t.Describe())
+	for _, part := range [][2]string{
+		{"Asked", t.Subject}, {"Reply", t.Reply}, {"Files", startOf(strings.Join(t.Files, "\n"))}, {"Check", t.CheckOutput}, {"Warnings", startOf(strings.Join(t.Warnings, "\n"))},
+	} {
+		if part[1] != "" {
+			fmt.Fprintf(page, "\n%s:\n\n%s\n", part[0], quoted(part[1]))
+		}
+	}
+}
+
+// code makes a text one span of code.
+func code(text string) string {
+	if text = plain.Line(text, 300); text == "" {
+		return ""
+	}
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	if len(fence) > 1 {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
