@@ -45,9 +45,10 @@ func (p *Plan) checkPools(ctx context.Context) error {
 }
 
 // GoesAtOnce tells whether every task goes to a pool without waiting for another.
-func (p *Plan) GoesAtOnce() bool {
-	return p.allAtOnce && len(p.pools) > 0 && !p.hasLocal && !p.hasNeeds && p.req.Land == ""
-}
+func (p *Plan) GoesAtOnce() bool { return p.HasNoJobs() && !p.hasNeeds && p.req.Land == "" }
+
+// HasNoJobs tells whether every task goes to a pool as soon as it is ready.
+func (p *Plan) HasNoJobs() bool { return p.allAtOnce && len(p.pools) > 0 && !p.hasLocal }
 
 // AwaitSent returns once this machine is no longer needed for a batch that GoesAtOnce, or why it still is.
 func (p *Plan) AwaitSent(ctx context.Context) error {

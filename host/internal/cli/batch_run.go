@@ -102,6 +102,8 @@ func startBatch(ctx context.Context, a *app, plan *batch.Plan, req batch.Request
 	case plan.GoesAtOnce():
 		a.say("• batch %s: sending %d of %d tasks to the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, req.Project.Label())
 		sayWhenSent(ctx, a, plan)
+	case plan.HasNoJobs():
+		a.say("• batch %s: %d of %d tasks to run in the pool   project: %s", plan.Batch.Name, started.Due, plan.Tasks, req.Project.Label())
 	default:
 		a.say("• batch %s: %d of %d tasks to run, %d at a time   project: %s", plan.Batch.Name, started.Due, plan.Tasks, max(1, req.Jobs), req.Project.Label())
 	}
