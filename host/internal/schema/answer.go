@@ -1,21 +1,27 @@
 package schema
 
-// Finding the answer in a reply, around which models put prose and code out of habit.
+// Choosing the answer among the JSON in a reply. A wrong value is worse than none, so any doubt asks for a repair.
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"regexp"
+	"slices"
 	"strings"
-	"sync"
-	"unicode"
-	"unicode/utf8"
+)
+
+var errSeveral = errors.New("it has several JSON values that fit, and must have one")
+
+var (
+	keyPattern    = pattern(`[^\s"'{}[\],:=]+`)
+	scalarPattern = pattern(`"(?:[^"\\\n]|\\.)*"|-?\w+(?:\.\w+)*`)
+	// announcement matches the end of words that give a result, and not an example.
+	announcement = pattern("(:|\\bis|\\bare)[\\s`*]*$")
 )
 
 // Answer returns the one JSON value in a reply that fits, or says what is wrong with the reply. It never picks one of several.
+// If any value of the wanted kind stands apart, those within sentences are only quotations.
 func (s Schema) Answer(reply string) (string, error) {
 	var kept strings.Builder
 	for line := range strings.Lines(reply) {
@@ -27,33 +33,117 @@ func (s Schema) Answer(reply string) (string, error) {
 	if json.Valid([]byte(text)) {
 		return text, s.validate(text)
 	}
-	// An empty value within a line is as a rule code, and counts only if the reply has nothing else.
-	var answer, longest, empty string
-	var misfit error
+	var apart, others []candidate
 	for found := range candidatesIn(text) {
-		if found.isInline && len(compact(found.text)) == len("{}") {
-			empty = found.text
-			continue
-		}
-		switch err := s.validate(found.text); {
-		case err != nil && len(found.text) > len(longest):
-			longest, misfit = found.text, err
-		case err != nil:
-		case answer != "" && compact(answer) != compact(found.text):
-			return "", errors.New("it has several JSON values that fit, and must have one")
-		default:
-			answer = found.text
+		if found.isApart && found.kind&s.wanted != 0 {
+			apart = append(apart, found)
+		} else {
+			others = append(others, found)
 		}
 	}
+	if len(apart) == 0 {
+		return s.answerInline(others)
+	}
+	answer := apart[len(apart)-1]
+	compacted := compact(answer.text)
+	for _, found := range apart {
+		if err := s.validate(found.text); err != nil {
+			return "", err
+		}
+	}
+	if slices.ContainsFunc(apart, func(c candidate) bool { return compact(c.text) != compacted }) || s.isContradicted(text, answer, others) {
+		return "", errSeveral
+	}
+	return answer.text, nil
+}
+
+// isContradicted tells that the prose gives another answer than a bare scalar or list, which may be only a command's output.
+func (s Schema) isContradicted(text string, answer candidate, others []candidate) bool {
+	tried := map[string]bool{compact(answer.text): true}
+	isRival := func(value string) bool {
+		value = compact(value)
+		isNew := !tried[value]
+		tried[value] = true
+		return isNew && s.validate(value) == nil
+	}
+	switch answer.kind {
+	case objectKind:
+		return false
+	case listKind:
+		return slices.ContainsFunc(others, func(c candidate) bool {
+			isAnnounced := c.text == "[]" || announcement().MatchString(text[max(0, c.start-lookAhead):c.start])
+			return c.kind == listKind && c.start > answer.start && isAnnounced && isRival(c.text)
+		})
+	}
+	prose := withoutLeadIn(text[:answer.start]) + "\n" + text[answer.end():]
+	return slices.ContainsFunc(scalarPattern().FindAllString(prose, -1), func(word string) bool {
+		return kindOf(word[0]) == answer.kind && json.Valid([]byte(word)) && isRival(word)
+	})
+}
+
+// withoutLeadIn drops a last sentence that ends with a colon, such as "Of 3 files:", and any fence after it.
+func withoutLeadIn(before string) string {
+	before = strings.TrimSpace(before)
+	if last := strings.LastIndex(before, "\n") + 1; fenceLine().MatchString(before[last:]) {
+		before = strings.TrimSpace(before[:last])
+	}
+	if !strings.HasSuffix(before, ":") {
+		return before
+	}
+	return before[:max(0, strings.LastIndex(before, "\n"), strings.LastIndex(before, ". "))]
+}
+
+// answerInline is for a reply in which nothing of the wanted kind stands apart.
+func (s Schema) answerInline(candidates []candidate) (string, error) {
+	var answer string
+	var misfits []candidate
+	for _, found := range candidates {
+		switch {
+		case found.kind&s.wanted == 0 || s.validate(found.text) != nil:
+			misfits = append(misfits, found)
+		case answer == "":
+			answer = compact(found.text)
+		case answer != compact(found.text):
+			return "", errSeveral
+		}
+	}
+	if answer == "" {
+		return "", s.whyNone(misfits)
+	}
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(answer), &keys) // A list has none.
+	for _, misfit := range misfits {
+		if s.isTry(misfit, kindOf(answer[0]), keys) {
+			return "", s.whyNone([]candidate{misfit})
+		}
+	}
+	return candidates[slices.IndexFunc(candidates, func(c candidate) bool { return compact(c.text) == answer })].text, nil
+}
+
+// isTry tells that a misfit may be the real answer, beside a value of this kind and with these keys that fits.
+func (s Schema) isTry(misfit candidate, kind kinds, keys map[string]json.RawMessage) bool {
 	switch {
-	case answer != "":
-		return answer, nil
-	case misfit != nil:
-		return "", misfit
-	case empty != "":
-		return empty, s.validate(empty)
+	case misfit.kind&s.wanted == 0: // The answer may have been wrapped in it.
+		return misfit.isApart && misfit.kind&containerKinds != 0 && strings.ContainsAny(misfit.text[1:], "{[")
+	case len(compact(misfit.text)) == len("{}"):
+		return false
+	case misfit.kind == listKind: // Bare numbers are a range or a citation, unless numbers are wanted.
+		return s.wantedItems&numberKind != 0 || strings.Trim(misfit.text, "[]0123456789.,- ") != ""
+	case kind == objectKind && len(keys) > 0:
+		return slices.ContainsFunc(keyPattern().FindAllString(misfit.text, -1), func(word string) bool { return keys[word] != nil })
 	}
-	return "", errors.New("it is not one JSON value, and holds none")
+	return true
+}
+
+// whyNone says what is wrong with the longest of the misfits.
+func (s Schema) whyNone(misfits []candidate) error {
+	if len(misfits) > 0 {
+		longest := slices.MaxFunc(misfits, func(a, b candidate) int { return len(a.text) - len(b.text) })
+		if err := s.validate(longest.text); err != nil {
+			return err
+		}
+	}
+	return errors.New("it is not one JSON value, and holds none of the wanted kind")
 }
 
 func (s Schema) validate(text string) error {
@@ -70,95 +160,4 @@ func compact(text string) string {
 		return text
 	}
 	return compacted.String()
-}
-
-// candidate is JSON in a reply, or what was meant to be.
-type candidate struct {
-	text string
-	// isInline tells that other words share its lines.
-	isInline bool
-}
-
-// meantAsJSON matches the start of an object or a list that is no prose, even if it turns out to be broken.
-var meantAsJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\{\s*["']|\[\s*[{["']|[{[][ \t]*\r?\n\s*//)`) })
-
-// candidatesIn yields the objects and lists of a text, and the other values that have a line to themselves.
-// It never yields a part of a value, not even of one that is broken or cut short.
-func candidatesIn(text string) iter.Seq[candidate] {
-	return func(yield func(candidate) bool) {
-		isLineStart := true
-		for at := 0; at < len(text); {
-			length, isValue := 1, false
-			switch c := text[at]; {
-			case c == '{' || c == '[':
-				length, isValue = bracketsAt(text, at)
-			case isLineStart && !unicode.IsSpace(rune(c)):
-				line, _, _ := strings.Cut(text[at:], "\n")
-				if line = strings.TrimSpace(line); json.Valid([]byte(line)) {
-					length, isValue = len(line), true
-				}
-			}
-			if isValue {
-				rest := strings.TrimLeft(text[at+length:], " \t\r")
-				if !yield(candidate{text: text[at : at+length], isInline: !isLineStart || rest != "" && rest[0] != '\n'}) {
-					return
-				}
-			}
-			at += length
-			last := text[at-1]
-			isLineStart = last == '\n' || isLineStart && (last == ' ' || last == '\t')
-		}
-	}
-}
-
-// bracketsAt returns how much of the text belongs to the bracket at an offset, and whether that is a candidate.
-func bracketsAt(text string, at int) (length int, isValue bool) {
-	const lookAhead = 200
-	decoder := json.NewDecoder(strings.NewReader(text[at:]))
-	err := decoder.Decode(new(json.RawMessage))
-	if err == nil {
-		length = int(decoder.InputOffset())
-		return length, !isMarkupOrCode(text[:at], text[at:at+length], text[at+length:])
-	}
-	if meantAsJSON().MatchString(text[at:min(len(text), at+lookAhead)]) {
-		return brokenLength(text[at:]), true
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return max(1, int(syntax.Offset)-1), false
-	}
-	return len(text) - at, false
-}
-
-// isMarkupOrCode knows a box to tick, a link, an index such as a[0], and a type such as []byte or any{}.
-func isMarkupOrCode(before, value, after string) bool {
-	previous, _ := utf8.DecodeLastRuneInString(before)
-	next, _ := utf8.DecodeRuneInString(after)
-	isInWord := func(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
-	if strings.Contains(value, `"`) {
-		return false
-	}
-	return value == "[ ]" && strings.HasPrefix(after, " ") || next == '(' || isInWord(next) || isInWord(previous) || previous == ']' || previous == ')'
-}
-
-// brokenLength is where a value that is not valid ends: at its closing bracket, at a code fence, or with the text.
-func brokenLength(text string) int {
-	depth, isInString := 0, false
-	for at := 0; at < len(text); at++ {
-		switch c := text[at]; {
-		case strings.HasPrefix(text[at:], "\n```"):
-			return at
-		case c == '\\':
-			at++
-		case c == '"' || c == '\n':
-			isInString = c == '"' && !isInString
-		case isInString:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			if depth--; depth == 0 {
-				return at + 1
-			}
-		}
-	}
-	return len(text)
 }

@@ -15,10 +15,9 @@ const MaxSize = 100 << 10
 
 // Schema is one that can be validated against.
 type Schema struct {
-	// HasReferences tells that it has a $ref. Only then can the work of validating grow faster than the reply.
-	HasReferences bool
-
 	resolved *jsonschema.Resolved
+	// wanted has the kinds that an answer can be of, and wantedItems those that its items can, if it is a list.
+	wanted, wantedItems kinds
 }
 
 // Compile refuses what is no schema, or would never let a reply through. It fetches nothing.
@@ -34,6 +33,7 @@ func Compile(text []byte) (Schema, error) {
 	if err != nil {
 		return Schema{}, err
 	}
+	wanted, wantedItems := in.wantedKinds()
 	in.guardBranches()
 	guarded, err := json.Marshal(document)
 	if err != nil {
@@ -49,7 +49,7 @@ func Compile(text []byte) (Schema, error) {
 	}
 	parsed.Schema = version
 	resolved, err := parsed.Resolve(nil)
-	return Schema{resolved: resolved, HasReferences: in.hasReferences}, err
+	return Schema{resolved: resolved, wanted: wanted, wantedItems: wantedItems}, err
 }
 
 // inPlainWords keeps the names of the library's Go types from the user.

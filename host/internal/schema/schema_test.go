@@ -49,7 +49,7 @@ func TestAnswer(t *testing.T) {
 		`{"first": oops, "second": ` + good + `}`: false,
 		`Here: {"inner": ` + good + `}`:           false,
 		good + "\n" + `{"ok": false}`:             false,
-		"```\n" + good + "\n```\n```\n{}\n```":    true,
+		"```\n" + good + "\n```\n```\n{}\n```":    false,
 		`{"ok": "true"}`:                          false,
 		"":                                        false,
 	} {
@@ -69,6 +69,78 @@ func TestAnswersThatCodeAndMarkupResemble(t *testing.T) {
 		{`{"type": "integer"}`, "Of 3 files:\n2\n", "2"},
 		{`{"type": "array"}`, strings.Repeat("[", 1<<20), ""},
 		{`{"type": "array"}`, strings.Repeat("[1, {", 1<<18), ""},
+	} {
+		s, err := Compile([]byte(c.schema))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if answer, err := s.Answer(c.reply); (err == nil) != (c.want != "") || err == nil && answer != c.want {
+			t.Errorf("%.100q gave %.100q, %v", c.reply, answer, err)
+		}
+	}
+}
+
+func TestWhichValueIsTheAnswer(t *testing.T) {
+	const (
+		gate  = `{"$ref": "#/$defs/a", "$defs": {"a": {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"], "additionalProperties": false}}}`
+		names = `{"type": "array", "items": {"type": "string"}}`
+		count = `{"type": "integer"}`
+		yes   = `{"ok": true}`
+		no    = `{"ok": false}`
+		quote = "I cannot give " + yes + " here.\n"
+	)
+	fenced := func(label, text string) string { return "```" + label + "\n" + text + "\n```\n" }
+	for _, c := range []struct{ schema, reply, want string }{
+		// What stands apart outranks what is quoted, whether or not it fits.
+		{gate, quote + fenced("json", no), no},
+		{gate, quote + "`" + no + "`", no},
+		{gate, quote + "```json\n" + no + "```\nDone.", no},
+		{gate, quote + fenced("json", `{"ok": false, "why": "race"}`), ""},
+		{gate, quote + fenced("json", `{"ok": false,}`), ""},
+		{gate, quote + fenced("json", `ok: false`), ""},
+		{gate, quote + fenced("js", `{verdict: false}`), ""},
+		{gate, quote + fenced("", `{"verdict": false} // a race`), ""},
+		{gate, quote + fenced("json", "["+no+"]"), ""},
+		{gate, quote + `{"verdict": fal`, ""},
+		{gate, quote + "So: {\n\"verdict\": false\n}", ""},
+		{gate, fenced("json", yes) + fenced("json", `{"ok": "no"}`), ""},
+		{gate, fenced("json", `["a"]`) + fenced("", "0") + "So: " + no, no},
+		{gate, fenced("go", "cases := []T{\n\t{\"a\", 1},\n}") + fenced("c", "void f()\n{\n\tg();\n}") + no, no},
+		{names, "The test uses `[\"a\", \"b\"]`.\n" + fenced("json", `["uuid.go"]`), `["uuid.go"]`},
+		{names, fenced("json", `["uuid.go"]`) + `The test uses ["a", "b"].`, `["uuid.go"]`},
+		{names, "The test uses [\"a\"].\n[uuid.go]", ""},
+
+		// A broken value yields no part of itself.
+		{gate, "{\n  ok: false,\n  lint: " + yes + "\n}", ""},
+		{gate, "So: { verdict: false, lint: " + yes + " }", ""},
+		{gate, fenced("", "{ /* all */\nlint:\n"+yes+"\n}"), ""},
+		{gate, "{'why': 'a } b', 'lint':\n" + yes + "\n}", ""},
+
+		// A bracket in a sentence hides no answer.
+		{gate, "It accepts a leading \"{\" unchecked.\n\n" + no, no},
+		{gate, "It breaks on the '[' character.\n" + no, no},
+		{gate, "It fails on `{\"a` and so:\n\n" + no, no},
+		{gate, "It splits on `[\"{\"` wrongly. " + no, no},
+
+		// Within sentences, one value must fit, and no other may look like a try at the answer.
+		{gate, `With {"debug": true} and {} it is ` + no, no},
+		{gate, "Not " + yes + `, but {"ok": false, "why": "race"}`, ""},
+		{names, "I checked the range [0, 15] and found nothing: []", "[]"},
+		{names, "The test uses `[\"a\"]`. The failing files are: []", ""},
+		{names, `It was [], and is now [{"file": "a"}]`, ""},
+		{`{"items": {"type": "integer", "maximum": 9}}`, "It was [], and is now [15]", ""},
+
+		// A bare scalar or list may be a command's output.
+		{count, "It printed:\n" + fenced("", "0") + "So the count is 12.", ""},
+		{count, "There are 12. It printed:\n" + fenced("", "0"), ""},
+		{count, fenced("", "12") + "So the count is 12, in v2 of utf8.go.", "12"},
+		{`{"enum": ["pass", "fail"]}`, fenced("", `"pass"`) + `That is "stale", so "fail".`, ""},
+		{names, fenced("", `["a"]`) + "So the failing files are: []", ""},
+
+		{gate, strings.Repeat("`[\"a` ", 1<<17), ""},
+		{gate, strings.Repeat("{} ", 1<<17), ""},
+		{gate, strings.Repeat("```json\n{\n", 1<<16), ""},
+		{count, strings.Repeat("1\n", 1<<16) + "2.", ""},
 	} {
 		s, err := Compile([]byte(c.schema))
 		if err != nil {

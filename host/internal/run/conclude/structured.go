@@ -1,6 +1,6 @@
 package conclude
 
-// Holding a reply against its schema. With references, a few hundred bytes can keep the validator busy for years, and it cannot
+// Holding a reply against its schema. A few hundred bytes can keep the validator busy for years, and it cannot
 // be stopped. So that work goes to a process of its own, which the system ends.
 
 import (
@@ -47,14 +47,17 @@ func find(wanted schema.Schema, reply string) finding {
 	return finding{Answer: answer}
 }
 
-// fillStructured keeps only the JSON of a reply that fits the schema, or returns the failure.
+// fillStructured keeps only the JSON of a reply that fits the schema, or returns the failure. A blocked run has neither.
 func (c Concluder) fillStructured() *sdk.Failure {
+	if c.Record.Blocked != "" {
+		return nil
+	}
 	found, err := c.validate()
 	if exit, ok := errors.AsType[executor.Exit](err); ok && exit.Signal != 0 {
 		return &sdk.Failure{
 			Kind:    sdk.KindInvalidRequest,
 			Message: "checking the reply against its schema took too long, and was given up",
-			Hint:    "give each branch of a recursive anyOf or oneOf a property with a const; `apx session get` shows the reply",
+			Hint:    "use an enum in place of a long anyOf or oneOf, and give each branch of a recursive one a property with a const; `apx session get` shows the reply",
 		}
 	}
 	if err != nil {
@@ -72,13 +75,6 @@ func (c Concluder) validate() (found finding, err error) {
 	text, err := files.Read(c.dir().Schema())
 	if err != nil {
 		return found, err
-	}
-	wanted, err := schema.Compile(text)
-	if err != nil {
-		return found, err
-	}
-	if !wanted.HasReferences {
-		return find(wanted, c.Record.Output), nil
 	}
 	self, err := install.Current()
 	if err != nil {
