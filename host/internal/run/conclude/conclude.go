@@ -132,7 +132,7 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 		// The CLI's own check is passed over: it may have refused a good answer for coming as text.
 		status = session.Completed
 		failure = sdk.Failure{}
-		if misfit := c.fillStructured(); misfit != nil && r.Blocked == "" {
+		if misfit := c.fillStructured(); misfit != nil {
 			status = session.Failed
 			failure = *misfit
 		}
@@ -151,6 +151,9 @@ func (c Concluder) fillVerdict(result sdk.Result, closed bool) {
 	r.ResetsAt = PlausibleReset(failure.ResetsAt, r.Started)
 	if status != session.Completed {
 		r.Blocked = ""
+	}
+	if status != session.Completed && r.CostUSD != nil && *r.CostUSD == 0 && !r.CostComputed {
+		r.CostUSD = nil // A CLI that is cut off says 0 for a cost that it has not yet counted.
 	}
 	r.Outcome = r.OwnOutcome()
 	c.Journal.Hint = cmp.Or(c.line(failure.Hint), NextStep(c.Home, *r))
