@@ -192,7 +192,7 @@ const (
 	EndTimeout End = "timeout"
 	// EndCancel means that it was called off.
 	EndCancel End = "cancel"
-	// EndLimit means that it printed too much, or had used up its turns or its money.
+	// EndLimit means that it printed more than could be kept, or had used up its turns or its money.
 	EndLimit End = "limit"
 	// EndLost means that nobody saw it end, so the output alone tells whether it finished.
 	EndLost End = "lost"

@@ -26,11 +26,13 @@ const (
 func Main() error {
 	// Whoever stops the program signals the copier too, and waits for it. It has the program's last words to copy.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
-	if err := copyUntilFlushed(); err != nil {
+	err := copyUntilFlushed()
+	_, _ = unix.Write(flushedDescriptor, []byte{0}) // This fails only if nobody is left to read it.
+	unix.Close(flushedDescriptor)
+	if err != nil {
 		return err
 	}
-	unix.Close(flushedDescriptor)
-	_, err := io.Copy(os.Stdout, os.Stdin)
+	_, err = io.Copy(os.Stdout, os.Stdin)
 	return err
 }
 

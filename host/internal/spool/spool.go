@@ -5,6 +5,7 @@
 package spool
 
 import (
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -18,8 +19,10 @@ const flushPatience = 10 * time.Second
 
 // Spool is a copier that has started.
 type Spool struct {
-	// Closing request asks for a flush. The copier closes its end of flushed when that is done, or as it ends.
-	request, flushed *os.File
+	// Closing request asks for a flush.
+	request *os.File
+	// done is closed once the copier has flushed or ended, and after killed if that is.
+	done, killed chan struct{}
 }
 
 // Start starts a copier with this environment. It also returns the program's end of the pipe, which the caller must close.
@@ -31,27 +34,45 @@ func Start(file *os.File, env []string) (*Spool, *os.File, error) {
 	}
 	output, request, flushed := readers[0], readers[1], writers[2]
 	defer closeAll(output, request, flushed)
-	s := &Spool{request: writers[1], flushed: readers[2]}
+	s := &Spool{request: writers[1], done: make(chan struct{}), killed: make(chan struct{})}
 	if err == nil {
 		_, err = install.Start(executor.Command{Args: []string{Command}, Env: env, Stdin: output, Stdout: file, ExtraFiles: []*os.File{request, flushed}})
 	}
 	if err != nil {
-		closeAll(writers[0], s.request, s.flushed)
+		closeAll(writers[0], s.request, readers[2])
 		return nil, nil, err
 	}
+	go s.listen(readers[2])
 	return s, writers[0], nil
+}
+
+// listen waits for the copier's one byte. Only a copier that is killed ends without it.
+func (s *Spool) listen(flushed *os.File) {
+	defer close(s.done)
+	defer flushed.Close()
+	if _, err := flushed.Read(make([]byte, 1)); errors.Is(err, io.EOF) {
+		close(s.killed)
+	}
+}
+
+// Killed is closed if the copier is killed before a flush, so that some output may be lost. It may be called on nil.
+func (s *Spool) Killed() <-chan struct{} {
+	if s == nil {
+		return nil
+	}
+	return s.killed
 }
 
 // Flush waits until the file has all that has been printed so far, though the pipe may still be open.
 // Only the first call counts, and it may be called on nil.
 func (s *Spool) Flush() {
-	if s == nil {
+	if s == nil || s.request.Close() != nil {
 		return
 	}
-	s.request.Close()
-	_ = s.flushed.SetReadDeadline(time.Now().Add(flushPatience)) // This fails only after the first call.
-	_, _ = io.Copy(io.Discard, s.flushed)                        // After an error there is nothing more to wait for.
-	s.flushed.Close()
+	select {
+	case <-s.done:
+	case <-time.After(flushPatience):
+	}
 }
 
 func closeAll(files ...*os.File) {

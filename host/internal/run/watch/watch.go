@@ -88,6 +88,12 @@ func (a *Attempt) await(ctx context.Context, t *Timers, asking *questions, chang
 			return ending{end: sdk.EndExit}
 		case <-ctx.Done():
 			return a.unlessEnded(t.interrupted(sdk.EndCancel))
+		case <-a.Spool.Killed():
+			why := t.interrupted(sdk.EndLimit)
+			if why.end == sdk.EndLimit {
+				why.failure, a.Journal.CutShort = copierKilled(), true
+			}
+			return why
 		case event := <-pump.steering:
 			t.observe(event, time.Now())
 		case reaction := <-pump.asking:
@@ -147,6 +153,9 @@ func (a *Attempt) recordExit() {
 	if exit.Signal != 0 {
 		a.Journal.Failure = &session.Failure{Kind: sdk.KindRuntime, Message: "it was ended by a signal: " + exit.Signal.String()}
 	}
+	if isClosed(a.Spool.Killed()) {
+		a.Journal.Failure, a.Journal.CutShort = copierKilled(), true
+	}
 	if exit.Signal != 0 && a.Record.Sandbox {
 		// Bubblewrap itself may have been killed, which leaves all that was in it running.
 		if err := a.StopProcesses(check.Grace); err != nil {
@@ -190,6 +199,10 @@ func (p *pump) overLimit() *session.Failure {
 		return tooMuchOutput("more than 2 GiB", dir)
 	}
 	return nil
+}
+
+func copierKilled() *session.Failure {
+	return &session.Failure{Kind: sdk.KindRuntime, Message: "the process of apx that copies its output was killed", Hint: "go on with `apx session retry`"}
 }
 
 func tooMuchOutput(what string, dir session.RunDir) *session.Failure {
