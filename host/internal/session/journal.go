@@ -69,6 +69,9 @@ type Journal struct {
 	Pooled Pooled `json:"pooled,omitzero"`
 	// Phase is the last that the attempt has begun. It stays when the attempt ends.
 	Phase Phase `json:"phase,omitempty"`
+	// WorkBegan is when its waits were over. Worked is how long it went on from then, and is set once it has ended.
+	WorkBegan time.Time     `json:"work_began,omitzero"`
+	Worked    time.Duration `json:"worked_ns,omitempty"`
 	// Setup and Check are each set just before that command starts.
 	Setup *Command `json:"setup,omitempty"`
 	Check *Command `json:"check,omitempty"`
@@ -78,7 +81,8 @@ type Journal struct {
 	OnlyCheck bool `json:"only_check,omitempty"`
 	// IsIdle tells that neither it nor any turn before it has changed one of the user's own files.
 	IsIdle bool `json:"idle,omitempty"`
-	// CutShort tells that the supervisor died, or that someone killed the CLI, the setup or apx's git. A failure is then not the task's own.
+	// CutShort tells that the supervisor died, or that someone killed the CLI, its copier, the setup or apx's git.
+	// A failure is then not the task's own.
 	CutShort bool `json:"cut_short,omitempty"`
 	// Next is the id of the run that this one falls back to, or is retried as. It counts only if that run has a record.
 	Next string `json:"next,omitempty"`
@@ -154,6 +158,9 @@ type Command struct {
 func (j Journal) AwaitsCheck(r Record) bool {
 	return (j.OnlyCheck || j.Phase == Checking) && r.CheckPassed == nil
 }
+
+// WorkSeconds is Worked as a record has it.
+func (j Journal) WorkSeconds() float64 { return float64(j.Worked.Milliseconds()) / 1000 }
 
 // LatestState is the state that a follow-up starts from.
 func (j Journal) LatestState() []byte {

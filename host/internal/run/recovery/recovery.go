@@ -129,6 +129,7 @@ func (v Recoverer) recoverAlone(ctx context.Context, known session.Record) (sess
 	if err != nil {
 		return r, err
 	}
+	noteWorked(session.Dir(v.Store.Home, r.ID), &r, &journal)
 	journal.CutShort = true
 	// With no verdict, whoever goes on runs the check again, and then has any retry that was due.
 	if journal.Check != nil && journal.Check.IsProvisional && !v.hasGoneOn(journal) {

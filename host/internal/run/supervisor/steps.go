@@ -93,6 +93,9 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 		if !s.isPrompt {
 			c.reportStart()
 		}
+		if !s.isWait && a.Journal.WorkBegan.IsZero() {
+			a.Journal.WorkBegan = session.Now()
+		}
 		if s.phase != "" {
 			a.Journal.Phase = s.phase
 			a.SaveJournal()
@@ -111,5 +114,6 @@ func (c *chain) takeSteps(ctx context.Context, a *attempt) {
 			a.survey = nil
 		}
 	}
-	a.Record.WorkSeconds = float64(worked.Milliseconds()) / 1000
+	a.Journal.Worked = worked
+	a.Record.WorkSeconds = a.Journal.WorkSeconds()
 }
