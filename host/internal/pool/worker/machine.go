@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-hclog"
@@ -19,6 +21,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
@@ -119,11 +122,19 @@ func (m *machine) abandon(t *take) {
 }
 
 func (m *machine) failure(t *take, cause error) pool.Result {
-	r := session.Record{Status: session.Failed, ErrorKind: sdk.KindRuntime, Error: m.service.Redactor()(cause.Error())}
+	r := session.Record{Status: session.Failed, ErrorKind: sdk.KindRuntime, Error: m.forSubmitter(m.service.Redactor()(cause.Error()))}
 	if len(t.runtimes) > 0 {
 		r.Runtime = t.runtimes[0]
 	}
 	return pool.Result{Record: r}
+}
+
+// forSubmitter says whose settings a message names, since its reader has a file of the same name.
+func (m *machine) forSubmitter(message string) string {
+	const whose = "the worker's "
+	path := m.store.Home.SettingsPath()
+	short, name := home.Abbreviate(path), filepath.Base(path)
+	return strings.NewReplacer(path, whose+path, short, whose+short, " "+name, " "+whose+name).Replace(message)
 }
 
 // notStarted tells a task that no worker would run from a machine that cannot.
@@ -234,6 +245,10 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 	for _, earlier := range chain.Earlier {
 		r.AddWarnings(fmt.Sprintf("an earlier attempt, on %s, gave way to the next: %s", earlier.Runtime, run.Fault(earlier)))
 	}
+	r.Error, r.Warnings = m.forSubmitter(r.Error), slices.Clone(r.Warnings)
+	for i, warning := range r.Warnings {
+		r.Warnings[i] = m.forSubmitter(warning)
+	}
 	dir := session.Dir(m.store.Home, r.ID)
 	const sentOfLog = 1 << 20
 	checkLog, _ := files.Tail(dir.CheckLog(), sentOfLog) // most have none
@@ -243,7 +258,7 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 	end := ending{
 		Result: pool.Result{
 			Record: r, CheckLog: string(checkLog), SetupLog: string(setupLog),
-			Hint: sessionCommand.ReplaceAllString(chain.Hint, "`apx session $1 "+t.Task),
+			Hint: sessionCommand.ReplaceAllString(m.forSubmitter(chain.Hint), "`apx session $1 "+t.Task),
 		},
 		cutShort: chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,
 		spent:    m.service.Spent(chain),
