@@ -4,6 +4,7 @@ package batch
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -88,10 +89,22 @@ func (c Comparison) expand(lines []taskfile.Line) (runs []taskfile.Line, leftOut
 }
 
 // conditionsOf has the flags and settings of a run, so that one which was made under others is made again.
-func conditionsOf(spec run.Spec, settings home.Settings) string {
+func conditionsOf(spec run.Spec, settings home.Settings, plugin string) string {
 	spec.NeedsCost = false
-	conditions, _ := json.Marshal([]any{spec.Job, spec.Agent, spec.Origin, settings.Runtimes[spec.Runtime]}) // It is plain data.
+	conditions, _ := json.Marshal([]any{spec.Job, spec.Agent, spec.Origin, settings.Runtimes[spec.Runtime], plugin}) // It is plain data.
 	return fmt.Sprintf("%.12x", sha256.Sum256(conditions))
+}
+
+func (p *Plan) pluginOf(ctx context.Context, spec run.Spec) (path string, err error) {
+	catalog, err := p.Batch.service.Catalog(spec.Project.Root, spec.DirProject)
+	if err != nil {
+		return "", err
+	}
+	runtime, err := catalog.Resolve(ctx, spec.Runtime)
+	if err != nil {
+		return "", err
+	}
+	return runtime.Binary.Path, nil
 }
 
 func runName(task, runtime string, round int) string {

@@ -42,6 +42,19 @@ func (d decided) on(task Standing) Decision {
 	return d.Decision
 }
 
+// isRejected reads a task's records only if the log has ever rejected it.
+func (v *view) isRejected(ctx context.Context, task Task) bool {
+	_ = v.readOn() // A landing that cannot read the log takes nothing.
+	v.mu.Lock()
+	last := v.decisions[task.UUID]
+	v.mu.Unlock()
+	if last.Decision != Rejected {
+		return false
+	}
+	status, _ := v.status(ctx, task, facts{}) // Starting the task reports the error.
+	return status.Decision == Rejected
+}
+
 // Decide notes a decision on each of some tasks or, if one is refused, on none. It returns how they then stand.
 // seen has the session that the person has looked at, for the tasks for which that is known.
 func (b Batch) Decide(ctx context.Context, decision Decision, names []string, seen map[string]string) ([]TaskStatus, error) {

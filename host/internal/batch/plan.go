@@ -208,7 +208,7 @@ func (p *Plan) checkLines(ctx context.Context, problems *taskfile.Problems) erro
 			problems.Add(line.Number, err)
 		}
 		if p.req.Comparison != nil {
-			p.lines[i].Conditions = conditionsOf(spec, settings)
+			p.lines[i].Conditions = conditionsOf(spec, settings, rehearsals[key].plugin)
 		}
 		details := lineDetails{
 			subject: strings.Clone(plain.Line(redact(req.Prompt), subjectLength)), retries: *cmp.Or(req.Retries, &spec.Retries),
@@ -235,7 +235,9 @@ func (p *Plan) checkLines(ctx context.Context, problems *taskfile.Problems) erro
 type rehearsal struct {
 	level    sdk.Permission
 	checkout string
-	err      error
+	// plugin is the path of its binary, which differs between installed versions. It is only set in a comparison.
+	plugin string
+	err    error
 }
 
 // checkPlaces refuses the lines whose changes could not reach a task that needs them, or the branch.
@@ -298,5 +300,9 @@ func (p *Plan) rehearse(ctx context.Context, spec run.Spec) rehearsal {
 		return rehearsal{err: fmt.Errorf("%s; %s", preview.Obstacle.Message, preview.Obstacle.Hint)}
 	}
 	p.warnOnce(preview.Warnings...)
-	return rehearsal{level: preview.Permission, checkout: git.RootOf(paths.Real(spec.Dir))}
+	found := rehearsal{level: preview.Permission, checkout: git.RootOf(paths.Real(spec.Dir))}
+	if p.req.Comparison != nil && spec.Pool == "" {
+		found.plugin, found.err = p.pluginOf(ctx, spec)
+	}
+	return found
 }

@@ -248,6 +248,9 @@ var errHeldBack = errors.New("it is held back")
 
 // advance waits for a task that is at work, and otherwise starts it or has it go on. With an error, the outcome is as it was before.
 func (r *runner) advance(ctx context.Context, task orderedTask) (run.Chain, error) {
+	if !task.Live && r.view.isRejected(ctx, task.Task) { // That was after the order was given.
+		return run.Chain{}, errHeldBack
+	}
 	first, err := firstRunOf(r.Store(), task.UUID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.startAndWait(ctx, task, run.Chain{})

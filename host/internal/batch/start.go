@@ -79,7 +79,6 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, 
 	if err != nil {
 		return Started{}, err
 	}
-	manifest.IsToLand, manifest.LandsAsItGoes = p.req.Land != "", p.req.Land != ""
 	manifest.Branch = cmp.Or(p.req.Land, manifest.Branch)
 	due, err := p.orderAfter(ctx, &manifest, &started)
 	if err != nil {
@@ -94,6 +93,7 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, 
 		return started, folder.save(manifest)
 	}
 	manifest.Started = session.Now()
+	manifest.IsToLand, manifest.LandsAsItGoes = p.req.Land != "", p.req.Land != ""
 	if err := folder.Begin(manifest); err != nil {
 		return Started{}, fmt.Errorf("the batch was not started: %w", err)
 	}

@@ -152,7 +152,7 @@ func (t *task) load() (starting bool, err error) {
 	t.progress = progress{}
 	_ = files.ReadJSON(pool.SentFile(t.dir), &t.progress) // After a power cut, each step is only repeated.
 	t.redact = new(secret.Set).Add(secret.InVariables(order.Task.Variables)).Load(t.dir.Secrets()).Redact
-	order.Task = pool.Task{Runtimes: order.Task.Runtimes, Follows: order.Task.Follows, Snapshot: order.Task.Snapshot, Start: order.Task.Start}
+	order.Task = pool.Task{Runtimes: order.Task.Runtimes, Follows: order.Task.Follows, Snapshot: order.Task.Snapshot, Start: order.Task.Start, Ground: order.Task.Ground}
 	t.order = &order
 	if journal.Finished {
 		return false, t.release()
