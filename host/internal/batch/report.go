@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -117,77 +115,4 @@ func (l Lines) String() string {
 		return ""
 	}
 	return fmt.Sprintf("+%d -%d", l.Added, l.Removed)
-}
-
-// detailedTasks keeps a page well within the 1 MiB that a CI summary may have.
-const detailedTasks = 100
-
-// Markdown writes the report as a page. Whatever a user or a model has written is in code, where it cannot link, mention or format.
-func (r Report) Markdown() string {
-	var page strings.Builder
-	verdict := "has not passed"
-	switch {
-	case r.Active || r.Counts[Running] > 0:
-		verdict = "is at work"
-	case r.Passed:
-		verdict = "has passed"
-	}
-	fmt.Fprintf(&page, "## The batch %s %s\n\n%d of %d tasks have passed.", code(r.Name), verdict, r.Counts[Passed], len(r.Tasks))
-	if r.Branch != "" {
-		fmt.Fprintf(&page, " Landed on %s: %d. Left out: %d.", code(r.Branch), r.Landed, r.LeftOut)
-	}
-	if r.CostUSD != nil {
-		fmt.Fprintf(&page, " Cost: %s.", run.Dollars(*r.CostUSD))
-	}
-	if r.CostUSD != nil && r.WithoutCost > 0 {
-		fmt.Fprintf(&page, " Tasks whose cost is not known: %d.", r.WithoutCost)
-	}
-	fmt.Fprintf(&page, " It was started on %s.", r.Started.UTC().Format("2006-01-02 at 15:04 UTC"))
-	if r.Stopped != "" {
-		fmt.Fprintf(&page, " It stopped early: %s", code(r.Stopped))
-	}
-	page.WriteString("\n\n| Task | Outcome | Lines | Commit | Session | Result |\n|---|---|---|---|---|---|\n")
-	for _, task := range r.Tasks {
-		cells := []string{code(task.Name), task.Describe(), task.Lines.String(), code(task.Landed[:min(len(task.Landed), 12)]), code(task.Session), code(cmp.Or(task.LeftOut, task.Detail))}
-		for _, cell := range cells {
-			page.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
-		}
-		page.WriteString("|\n")
-	}
-	for _, task := range r.Tasks[:min(len(r.Tasks), detailedTasks)] {
-		task.writeDetails(&page)
-	}
-	if len(r.Tasks) > detailedTasks {
-		fmt.Fprintf(&page, "\nOnly the first %d tasks are shown in full; `apx batch export --json` has them all.\n", detailedTasks)
-	}
-	return page.String()
-}
-
-func (t ReportedTask) writeDetails(page *strings.Builder) {
-	if t.Session == "" {
-		return
-	}
-	fmt.Fprintf(page, "\n### %s: %s\n", code(t.Name), t.Describe())
-	for _, part := range [][2]string{
-		{"Asked", t.Subject}, {"Reply", t.Reply}, {"Files", startOf(strings.Join(t.Files, "\n"))}, {"Check", t.CheckOutput}, {"Warnings", startOf(strings.Join(t.Warnings, "\n"))},
-	} {
-		if part[1] != "" {
-			fmt.Fprintf(page, "\n%s:\n\n%s\n", part[0], quoted(part[1]))
-		}
-	}
-}
-
-// code makes a text one span of code.
-func code(text string) string {
-	if text = plain.Line(text, 300); text == "" {
-		return ""
-	}
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	if len(fence) > 1 {
-		text = " " + text + " "
-	}
-	return fence + text + fence
 }

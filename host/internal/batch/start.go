@@ -5,7 +5,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,13 +12,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/executor"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
-	"github.com/apx-runtimes/apx/host/internal/install"
 	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -184,32 +180,6 @@ func (p *Plan) startsAnew(task Task, status TaskStatus) bool {
 	return task.Changed && (p.req.RetryFailed || p.req.Comparison != nil) && status.State != Running
 }
 
-// newOrder returns one with no tasks, and how each task of a manifest stands, by UUID.
-func (b *Batch) newOrder(ctx context.Context, manifest Manifest, setting Setting) (order, map[string]TaskStatus, error) {
-	v, err := b.viewOf(manifest)
-	if err != nil {
-		return order{}, nil, err
-	}
-	tasks, err := v.all(ctx, slices.Concat(manifest.Tasks, manifest.Retired), facts{})
-	b.startedAt = new(v.ledger.Length())
-	due := order{Version: orderVersion, Home: b.service.Home, Name: b.Name, Setting: setting, Spent: manifest.ReplacedCost, ledger: v.ledger}
-	known := map[string]TaskStatus{}
-	for _, task := range tasks {
-		known[task.uuid] = task
-		due.Spent += task.cost()
-	}
-	return due, known, err
-}
-
-func (o *order) add(task Task, fields json.RawMessage, status TaskStatus) {
-	task.Subject = "" // which a runner has no use for
-	ordered := orderedTask{Task: task, Fields: fields, Counted: status.cost(), Live: status.State == Running, HasBegun: status.Session != "" || status.State == Running, Return: status.pendingReturn()}
-	if entry := o.ledger.Entries[task.UUID]; entry.State == Running {
-		ordered.place = entry.Place
-	}
-	o.Tasks = append(o.Tasks, ordered)
-}
-
 func warningsOn(changed, retired []string) (warnings []string) {
 	if len(changed) > 0 {
 		warnings = append(warnings, "these tasks have changed since they were started, and are not run again: "+
@@ -263,23 +233,4 @@ func (b Batch) firstSnapshot(ctx context.Context, source worktreeSource, known m
 		}
 	}
 	return snapshot.Snapshot{}, false
-}
-
-// startRunner passes the lock on, so that it is never free between this process and the runner.
-func startRunner(folder Folder, due order, lock *os.File) error {
-	encoded, err := json.Marshal(due)
-	if err != nil {
-		return err
-	}
-	stdin, err := files.Nameless(string(folder), encoded)
-	if err != nil {
-		return err
-	}
-	defer stdin.Close()
-	// It keeps the variables of a run that it may be inside, and so that run's limits, but outlives it.
-	_, err = install.Start(executor.Command{Args: []string{RunnerCommand}, Env: append(os.Environ(), process.Spare), Stdin: stdin, Log: folder.Log(), ExtraFiles: []*os.File{lock}})
-	if err != nil {
-		return fmt.Errorf("the batch's runner did not start: %w", err)
-	}
-	return nil
 }
