@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
@@ -34,7 +37,7 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 	if err := cmp.Or(v.manifest.refuseComparison(b.Name), refuseLanding(b.service.Caller)); err != nil {
 		return nil, status, err
 	}
-	m, err := newMerger(v, choice, notice)
+	m, err := newMerger(v, choice, session.IDOf(uuid.NewString()), notice)
 	if err != nil {
 		return nil, status, err
 	}
@@ -42,6 +45,11 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 	candidates, err := m.candidates(ctx, status.Tasks)
 	if err != nil {
 		return nil, status, err
+	}
+	for _, c := range candidates {
+		if c.isDeleted {
+			b.service.Warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", c.Name))
+		}
 	}
 	all, results := map[string]TaskStatus{}, map[string]*AppliedTask{}
 	for _, task := range status.Tasks {

@@ -5,10 +5,14 @@ package batch
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
@@ -16,11 +20,11 @@ import (
 
 // branch is the branch in one repository.
 type branch struct {
+	user git.Repo
 	// tip is empty until it has been made.
 	tip string
 	// commits has the commit of each session that has landed.
 	commits map[string]string
-	kept    map[string]service.TaskCheck
 	// lastTry stands for all that the last round here went by, and refusals has what that found.
 	lastTry  string
 	refusals map[string]*refusal
@@ -30,15 +34,47 @@ type branch struct {
 func (b *branch) tryOf(group []*candidate, isContested map[string]bool) string {
 	words := []string{b.tip}
 	for _, c := range group {
-		words = append(words, c.Session+c.work.Saved.To+string(c.Decision))
+		words = append(words, c.key()+c.work.Saved.To)
 	}
 	return strings.Join(append(words, slices.Sorted(maps.Keys(isContested))...), " ")
 }
 
-func (b *branch) keep(c *candidate) {
-	if c.check.Key != "" {
-		b.kept[c.check.Key] = c.check
+// keptChecks returns those of the tasks that have a commit on the branch, whatever has become of their sessions. like is any task for it.
+func (l *lander) keptChecks(b *branch, like service.Work) (kept []service.TaskCheck, err error) {
+	isKept := map[service.StoredCheck]bool{}
+	for _, task := range slices.Concat(l.manifest.Tasks, l.manifest.Retired) {
+		last := l.landingOf(task.UUID).Last
+		if b.commits[last.Session] == "" || isKept[last.Check] {
+			continue
+		}
+		isKept[last.Check] = true
+		check, isKnown := l.known[last.Check]
+		if !isKnown {
+			check, err = l.checker.Recall(last.Check, like)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s has landed, and its check must go on passing, but %w", task.Name, err)
+		}
+		kept = append(kept, check)
 	}
+	return kept, nil
+}
+
+// forgetIfMoved has the next round look at every task again if someone else has moved the branch in any repository.
+func (l *lander) forgetIfMoved(ctx context.Context) error {
+	for _, b := range l.branches {
+		tip, err := b.user.Resolve(ctx, "refs/heads/"+l.Branch)
+		if err != nil {
+			return err
+		}
+		if tip != b.tip {
+			clear(l.isIn)
+			clear(l.branches)
+			clear(l.hopeless)
+			l.followBranch(ctx)
+		}
+	}
+	return nil
 }
 
 // commitOf returns the last commit that any turn of a task has on the branch, or "".
@@ -57,25 +93,26 @@ func (l *lander) readBranch(ctx context.Context, group []*candidate) (b *branch,
 		return nil, nil, err
 	}
 	if b = l.branches[user.Dir]; b == nil {
-		b = &branch{commits: map[string]string{}, kept: map[string]service.TaskCheck{}}
+		b = &branch{user: user, tip: tip, commits: map[string]string{}}
+		// No commit of a task can be older than the one that the first of them started from.
+		first := lastCommitOf(slices.MinFunc(group, byStart))
+		l.mu.Lock()
+		if earliest := l.earliestIn(user.Dir); earliest.Session != "" && earliest.Started < first.Started {
+			first = earliest
+		}
+		l.mu.Unlock()
+		if tip != "" {
+			if b.commits, err = landedOn(ctx, user, []string{tip}, first.Since); err != nil {
+				return nil, nil, err
+			}
+		}
 		l.branches[user.Dir] = b
 	}
 	if tip != b.tip {
-		// No commit of a task can be older than the one that the first of them started from.
-		first := slices.MinFunc(group, func(a, b *candidate) int { return a.work.Chain.Whole().Started.Compare(b.work.Chain.Whole().Started) })
-		found, err := landedOn(ctx, user, tip, first.work.Snapshot.UsersCommit)
-		if err != nil {
-			return nil, nil, err
-		}
-		if b.tip == "" || tip == "" {
-			clear(b.commits)
-		}
-		maps.Copy(b.commits, found)
-		b.tip = tip
+		return nil, nil, apply.ErrMoved
 	}
 	for _, c := range group {
 		if commit := b.commits[c.Session]; commit != "" {
-			b.keep(c)
 			err = cmp.Or(err, l.note(c, commit))
 			continue
 		}
@@ -87,22 +124,47 @@ func (l *lander) readBranch(ctx context.Context, group []*candidate) (b *branch,
 	return b, open, err
 }
 
-// baseFor returns the branch's tip or, for a new one, the commit that the latest task started from.
-// If that task had uncommitted work too, which the user may have committed since, it is HEAD.
+func byStart(a, b *candidate) int { return a.started().Compare(b.started()) }
+
+func (c *candidate) started() time.Time {
+	if earlier := c.work.Chain.Earlier; len(earlier) > 0 {
+		return earlier[0].Started
+	}
+	return c.work.Chain.Record.Started
+}
+
+func lastCommitOf(c *candidate) lastCommit {
+	return lastCommit{Session: c.Session, Checkout: c.work.Checkout().Dir, Since: c.work.Snapshot.UsersCommit, Started: c.started().Unix(), Check: c.check.Stored}
+}
+
+// baseFor returns the branch's tip or, for a new one, the commit that the latest task started from. If that task had uncommitted work too,
+// which the user may have committed since, it is HEAD. If the tasks have named different bases, it is what those have in common.
 func (b *branch) baseFor(ctx context.Context, group []*candidate) (string, error) {
 	if b.tip != "" {
 		return b.tip, nil
 	}
-	last := slices.MaxFunc(group, func(a, b *candidate) int { return a.work.Chain.Whole().Started.Compare(b.work.Chain.Whole().Started) })
-	user, taken := last.work.Checkout(), last.work.Snapshot
-	base, err := user.Resolve(ctx, taken.UsersCommit+"^{commit}")
+	var starts []string
+	for _, c := range group {
+		if !slices.Contains(starts, c.work.Snapshot.UsersCommit) {
+			starts = append(starts, c.work.Snapshot.UsersCommit)
+		}
+	}
+	if len(starts) > 1 && slices.ContainsFunc(group, func(c *candidate) bool { return c.work.HasBase }) {
+		common, err := b.user.Output(ctx, append([]string{"merge-base", "--octopus"}, starts...)...)
+		if git.ExitedWith(err, 1) {
+			err = errors.New("the tasks have bases with no commit in common; make the branch yourself, and land again")
+		}
+		return common, err
+	}
+	taken := slices.MaxFunc(group, byStart).work.Snapshot
+	base, err := b.user.Resolve(ctx, taken.UsersCommit+"^{commit}")
 	if err != nil || base == taken.Commit {
 		return base, err
 	}
 	if base != "" {
-		if follows, err := user.Ask(ctx, "merge-base", "--is-ancestor", base, "HEAD"); err != nil || !follows {
+		if follows, err := b.user.Ask(ctx, "merge-base", "--is-ancestor", base, "HEAD"); err != nil || !follows {
 			return base, err
 		}
 	}
-	return user.Output(ctx, "rev-parse", "--verify", "HEAD^{commit}")
+	return b.user.Output(ctx, "rev-parse", "--verify", "HEAD^{commit}")
 }

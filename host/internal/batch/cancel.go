@@ -20,6 +20,9 @@ func (b Batch) Cancel(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	failure := b.awaitRunner(ctx)
+	if failure == nil && b.Activity() != "" {
+		b.service.StopChecks(b.folder.checksID())
+	}
 	status, err := b.awaitRecords(ctx)
 	if err != nil {
 		return status, err

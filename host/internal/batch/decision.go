@@ -61,7 +61,7 @@ func (b Batch) Decide(ctx context.Context, decision Decision, names []string, se
 	if !b.service.Caller.May(request.Answer) {
 		return nil, fault.Usage.Errorf("only the user can accept or reject a task, and not from inside a run")
 	}
-	v, err := b.view()
+	v, err := b.view(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -137,7 +137,7 @@ func (f Folder) Manifest() (Manifest, error) {
 
 // Begin saves the manifest of a new run of the batch, and forgets why the last one stopped.
 func (f Folder) Begin(m Manifest) error {
-	for _, name := range []string{stopFile, endFile, startedFile, pauseFile, reportedFile, activityFile, hook.LogName} {
+	for _, name := range []string{stopFile, endFile, startedFile, pauseFile, reportedFile, activityFile, notesFile, hook.LogName} {
 		if err := files.Discard(f.path(name)); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func (b Batch) startAfresh(ctx context.Context, earlier Manifest, started *Start
 	if len(earlier.Tasks) == 0 {
 		return earlier, nil
 	}
-	v, err := b.viewOf(earlier)
+	v, err := b.viewOf(ctx, earlier)
 	if err != nil {
 		return earlier, err
 	}

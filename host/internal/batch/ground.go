@@ -109,7 +109,9 @@ func (v *view) putNeeds(ctx context.Context, stack *apply.Stack, needs []TaskSta
 			work, err = v.workOf(ctx, need)
 		}
 		switch {
-		case errors.Is(err, fs.ErrNotExist): // Prune deletes only what the user's files have.
+		case errors.Is(err, fs.ErrNotExist) && need.lacksNothing():
+		case errors.Is(err, fs.ErrNotExist):
+			return unmetError(fmt.Sprintf("it needs %s, which %s", need.Name, deletedAdvice))
 		case err != nil && !isPassing(err):
 			return unmetError(fmt.Sprintf("it needs %s, whose change cannot be used: %v", need.Name, err))
 		case err != nil:

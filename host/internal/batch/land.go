@@ -35,15 +35,18 @@ type lander struct {
 	branches map[string]*branch
 	// hopeless has the refusal of each session that cannot go back, so that no later round pays for finding it out again.
 	hopeless map[string]*refusal
+	// known has each check that a task of this landing has, with that task's own sandbox and timeout.
+	known map[service.StoredCheck]service.TaskCheck
 	// returned has the conflicts of the tasks that this runner has sent back.
 	returned map[string][]string
 }
 
 func newLander(v *view, landing Landing, isAnew bool) (*lander, error) {
-	m, err := newMerger(v, landing.CheckChoice, func(text string) { v.folder.noteActivity(text) })
+	m, err := newMerger(v, landing.CheckChoice, v.folder.checksID(), v.folder.noteActivity)
 	return &lander{
 		merger: m, Landing: landing, isAnew: isAnew || landing.Retries != nil,
-		isIn: map[string]TaskStatus{}, branches: map[string]*branch{}, hopeless: map[string]*refusal{}, returned: map[string][]string{},
+		known: map[service.StoredCheck]service.TaskCheck{},
+		isIn:  map[string]TaskStatus{}, branches: map[string]*branch{}, hopeless: map[string]*refusal{}, returned: map[string][]string{},
 	}, err
 }
 
@@ -67,7 +70,7 @@ func (r *runner) landRound(ctx context.Context, busy map[string]bool) ([]ordered
 
 // round lands what it can of the tasks that are not in busy, and returns those that are to go back to their sessions.
 func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []orderedTask, err error) {
-	if err := l.readOn(); err != nil {
+	if err := cmp.Or(l.readOn(), l.forgetIfMoved(ctx)); err != nil {
 		return nil, err
 	}
 	all := maps.Clone(l.isIn)
@@ -89,7 +92,12 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 		return nil, err
 	}
 	for _, c := range candidates {
-		c.refusal = cmp.Or(c.refusal, l.hopeless[c.Session])
+		if c.refusal == nil && c.work.Worktree != nil {
+			l.known[c.check.Stored] = c.check
+		}
+		if c.refusal = cmp.Or(c.refusal, l.hopeless[c.key()]); c.isDeleted && !c.lacksNothing() {
+			c.refuse("it %s", deletedAdvice)
+		}
 	}
 	// Two tasks that mend the same file at once would only conflict again.
 	isContested := map[string]bool{}
@@ -119,7 +127,12 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 
 // note logs what has become of a candidate.
 func (l *lander) note(c *candidate, commit string) error {
-	line := landed{UUID: c.uuid, Branch: l.Branch, Session: c.Session, Commit: commit, Return: c.landing.Return}
+	line := landed{UUID: c.uuid, Branch: l.Branch, Session: c.Session, Commit: commit, Last: c.landing.Last, Return: c.landing.Return}
+	if c.work.Worktree != nil {
+		if b := l.branches[c.work.Checkout().Dir]; b != nil && b.commits[c.Session] != "" {
+			line.Last = lastCommitOf(c)
+		}
+	}
 	if c.refusal != nil {
 		line.Commit, line.LeftOut = "", c.refusal.Reason
 	} else {
@@ -157,8 +170,8 @@ func (l *lander) landGroup(ctx context.Context, group []*candidate, isContested 
 	if b.tip != "" {
 		p.base = "the branch " + l.Branch
 	}
-	for _, key := range slices.Sorted(maps.Keys(b.kept)) {
-		p.kept = append(p.kept, b.kept[key])
+	if p.kept, err = l.keptChecks(b, group[0].work); err != nil {
+		return nil, err
 	}
 	stacked, err := p.merge(ctx, group)
 	if err != nil {
@@ -170,7 +183,7 @@ func (l *lander) landGroup(ctx context.Context, group []*candidate, isContested 
 	refused := slices.DeleteFunc(group, func(c *candidate) bool { return c.refusal == nil })
 	b.lastTry, b.refusals = b.tryOf(refused, isContested), map[string]*refusal{}
 	for _, c := range refused {
-		back, goesBack, err := l.returnOf(ctx, stack, c, isContested)
+		back, goesBack, err := l.returnOf(ctx, p, c, isContested)
 		if err != nil {
 			return nil, err
 		}
@@ -199,13 +212,12 @@ func (l *lander) commit(ctx context.Context, b *branch, stack *apply.Stack, stac
 		return err
 	}
 	for _, note := range notes {
-		l.service.Warn(note)
+		l.folder.noteForUser(note)
 	}
 	for i, c := range stacked {
 		if commits[i] != "" {
 			b.tip, b.commits[c.Session] = commits[i], commits[i]
 		}
-		b.keep(c)
 		if err := l.note(c, cmp.Or(commits[i], b.commitOf(c))); err != nil {
 			return err
 		}

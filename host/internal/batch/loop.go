@@ -172,6 +172,7 @@ func (l *loop) endRound(ctx context.Context, returns []orderedTask, err error) {
 	if err != nil && ctx.Err() == nil {
 		l.folder.NoteStop("it could not land: " + l.Redactor()(err.Error()))
 	}
+	clear(l.hasLanded)
 	for name := range l.lander.isIn {
 		l.hasLanded[name] = true
 	}

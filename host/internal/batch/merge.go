@@ -13,6 +13,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
@@ -25,6 +26,8 @@ type candidate struct {
 	check service.TaskCheck
 	// applies are the earlier ones that count for where it is going.
 	applies []worktree.Apply
+	// isDeleted tells that its session or its worktree is gone.
+	isDeleted bool
 	// refusal is nil unless it is left out.
 	refusal *refusal
 }
@@ -38,7 +41,12 @@ type refusal struct {
 	// isConflict tells that its change does not merge.
 	isConflict bool
 	conflicts  []string
+	// check is the key of the one that it breaks.
+	check string
 }
+
+// key stands for the work and the decision that a refusal was about.
+func (c *candidate) key() string { return c.Session + string(c.Decision) }
 
 func (c *candidate) refuse(format string, args ...any) *refusal {
 	c.refusal = &refusal{Reason: plain.Line(fmt.Sprintf(format, args...), 1000)}
@@ -56,8 +64,9 @@ type merger struct {
 	checks int
 }
 
-func newMerger(v *view, choice service.CheckChoice, notice func(string)) (*merger, error) {
-	checker, err := v.service.NewTreeChecker(choice)
+// newMerger takes an id for the processes of its checks.
+func newMerger(v *view, choice service.CheckChoice, id string, notice func(string)) (*merger, error) {
+	checker, err := v.service.NewTreeChecker(choice, id)
 	return &merger{view: v, checker: checker, notice: notice, passed: map[[2]string]bool{}}, err
 }
 
@@ -81,9 +90,7 @@ func (m *merger) read(ctx context.Context, c *candidate) (err error) {
 		return nil
 	}
 	if c.work, err = m.workOf(ctx, c.TaskStatus); errors.Is(err, fs.ErrNotExist) {
-		if c.landing.Commit == "" {
-			m.service.Warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", c.Name))
-		}
+		c.isDeleted = true
 		return nil
 	}
 	if err != nil {
@@ -94,6 +101,14 @@ func (m *merger) read(ctx context.Context, c *candidate) (err error) {
 	}
 	return err
 }
+
+// lacksNothing tells, of a task whose session has been deleted, that the branch and other tasks can do without its change.
+func (t TaskStatus) lacksNothing() bool {
+	return t.isIn || t.Outcome == session.Unchanged || t.Decision == Accepted
+}
+
+// deletedAdvice follows "it" or a task's name.
+const deletedAdvice = "has had its session deleted, and its change with that; if you have the change already, `apx batch accept` goes on without it"
 
 // workOf returns the change of a good task, unless that has gone on since it was read. Its error is fs.ErrNotExist if that has been deleted.
 func (v *view) workOf(ctx context.Context, task TaskStatus) (service.Work, error) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/git"
@@ -76,13 +77,13 @@ func quoted(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// landedOn returns the commit of each session that a branch has since another commit. A rebase or a squash keeps the lines that it goes by.
-func landedOn(ctx context.Context, user git.Repo, tip, since string) (map[string]string, error) {
-	commits := map[string]string{}
-	if tip == "" {
-		return commits, nil
+// landedOn returns the commit of each session that some tips have since another commit. A rebase or a squash keeps the lines that it goes by.
+func landedOn(ctx context.Context, user git.Repo, tips []string, since string) (map[string]string, error) {
+	messages, err := user.List(ctx, slices.Concat([]string{"log", "-z", "--format=%H%n%B", "--no-show-signature", "--ignore-missing"}, tips, []string{"^" + since, "--"})...)
+	if err != nil {
+		return nil, err
 	}
-	messages, err := user.List(ctx, "log", "-z", "--format=%H%n%B", "--no-show-signature", "--ignore-missing", tip, "^"+since, "--")
+	commits := map[string]string{}
 	for _, message := range messages {
 		commit, _, _ := strings.Cut(message, "\n")
 		for line := range strings.Lines(message) {
@@ -91,5 +92,5 @@ func landedOn(ctx context.Context, user git.Repo, tip, since string) (map[string
 			}
 		}
 	}
-	return commits, err
+	return commits, nil
 }

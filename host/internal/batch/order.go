@@ -59,7 +59,7 @@ type orderedTask struct {
 
 // newOrder returns one with no tasks, and how each task of a manifest stands, by UUID.
 func (b *Batch) newOrder(ctx context.Context, manifest Manifest, setting Setting) (order, map[string]TaskStatus, error) {
-	v, err := b.viewOf(manifest)
+	v, err := b.viewOf(ctx, manifest)
 	if err != nil {
 		return order{}, nil, err
 	}

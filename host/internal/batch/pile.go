@@ -86,7 +86,8 @@ func (p *pile) explain(c *candidate, verdict mergequeue.Verdict) error {
 		return nil
 	case mergequeue.Breaks:
 		failure = p.failures[failureKey{verdict.Check, c}]
-		c.refuse("it passes alone, but not on %s with the tasks before it: `%s`: %s; see %s", p.base, shown, failure.Error, log).isItsOwn = true
+		refused := c.refuse("it passes alone, but not on %s with the tasks before it: `%s`: %s; see %s", p.base, shown, failure.Error, log)
+		refused.isItsOwn, refused.check = true, verdict.Check
 	case mergequeue.RedBase:
 		failure = p.failures[failureKey{check: verdict.Check}]
 		c.refuse("`%s` does not pass on %s without it either, so no task is blamed: %s; see %s", shown, p.base, failure.Error, log)
@@ -108,6 +109,9 @@ func (p *pile) Put(ctx context.Context, item int) (bool, error) {
 		refused.isItsOwn, refused.conflicts = true, marked
 		return false, nil
 	}
+	if err := p.refuseLoss(ctx, c); err != nil || c.refusal != nil {
+		return false, err
+	}
 	err := p.stack.Put(ctx, c.work.Worktree, c.applies)
 	if conflict, is := errors.AsType[*apply.ConflictError](err); is {
 		refused := c.refuse("it conflicts in %s", strings.Join(conflict.Details, ", "))
@@ -116,6 +120,21 @@ func (p *pile) Put(ctx context.Context, item int) (bool, error) {
 	}
 	p.stacked = append(p.stacked, c)
 	return true, err
+}
+
+// refuseLoss leaves it to a person if a task has come back from a conflict with nothing done about that, or with nothing left of its change.
+func (p *pile) refuseLoss(ctx context.Context, c *candidate) error {
+	if c.Decision == Accepted || c.landing.Return.Session == "" {
+		return nil
+	}
+	untouched, err := c.work.UntouchedConflicts(ctx)
+	if len(untouched) > 0 {
+		refused := c.refuse("it has left %.700s as a conflict did, with one side's version; `apx batch accept` takes that", strings.Join(untouched, ", "))
+		refused.isItsOwn, refused.conflicts = true, untouched
+	} else if len(c.work.Saved.Files) == 0 {
+		c.refuse("nothing is left of its change since it went back; that is in %s, and `apx batch accept` goes on without it", p.folder.landingFile(c.landing.Return.Session, ".patch"))
+	}
+	return err
 }
 
 func (p *pile) Cut(ctx context.Context, height int) error {

@@ -59,7 +59,7 @@ func (b Batch) Report(ctx context.Context) (Report, error) {
 
 // Task reports one task as it is now.
 func (b Batch) Task(ctx context.Context, name string) (ReportedTask, error) {
-	v, err := b.view()
+	v, err := b.view(ctx)
 	if err != nil {
 		return ReportedTask{}, err
 	}
@@ -102,6 +102,9 @@ func (t TaskStatus) Describe() string {
 	}
 	if t.Landed != "" {
 		words = append(words, "landed")
+	}
+	if t.isIn && t.Landed == "" && t.Outcome != session.Unchanged {
+		words = append(words, "nothing to land")
 	}
 	if t.LeftOut != "" {
 		words = append(words, "left out")

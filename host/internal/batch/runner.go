@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/service"
 )
@@ -51,7 +52,7 @@ func RunnerMain(stdin io.Reader) error {
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = service.New(r.order.Home, r.order.Setting.Caller, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) }).ForBatch()
 	b := Batch{Name: r.order.Name, service: r.Service, folder: r.folder}
-	if r.view, err = b.view(); err == nil && r.order.Landing != nil {
+	if r.view, err = b.view(context.Background()); err == nil && r.order.Landing != nil {
 		r.lander, err = newLander(r.view, *r.order.Landing, r.order.RetryFailed)
 	}
 	if err != nil {
@@ -137,7 +138,12 @@ func (r *runner) nextMove(ctx context.Context, atWork int, next orderedTask) (m 
 func (r *runner) awaitSettings(ctx context.Context) error {
 	ctx, stop := context.WithTimeout(ctx, settingsPatience)
 	defer stop()
-	var slip error
+	_, slip := r.Home.Settings()
+	if slip == nil {
+		return nil
+	}
+	r.folder.notePause(plain.Line(r.Redactor()(slip.Error()), 400))
+	defer r.folder.notePause("")
 	_ = poll.Until(ctx, func() (bool, error) { // slip says more than its error
 		_, slip = r.Home.Settings()
 		return slip == nil, nil

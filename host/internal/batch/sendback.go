@@ -55,12 +55,12 @@ func (t TaskStatus) pendingReturn() *taskReturn {
 }
 
 // returnOf tells whether a candidate that is left out goes back now. If it never can, its refusal says why.
-func (l *lander) returnOf(ctx context.Context, stack *apply.Stack, c *candidate, isContested map[string]bool) (back orderedTask, goesBack bool, err error) {
+func (l *lander) returnOf(ctx context.Context, p *pile, c *candidate, isContested map[string]bool) (back orderedTask, goesBack bool, err error) {
 	if !c.refusal.isItsOwn {
 		return back, false, nil
 	}
 	task, conflicts := l.byName[c.Name], c.refusal.conflicts
-	uncommitted, err := stack.Uncommitted(ctx, c.work.Worktree)
+	uncommitted, err := p.stack.UncommittedUnder(ctx, c.work.Worktree, conflicts)
 	if err != nil {
 		return back, false, err
 	}
@@ -70,11 +70,23 @@ func (l *lander) returnOf(ctx context.Context, stack *apply.Stack, c *candidate,
 			used = 0
 		}
 	}
+	needsUncommitted := false
+	// Telling that takes a check, which is spent only to spare a model.
+	if len(uncommitted.Entangled) == 0 && len(uncommitted.Paths) > 0 && c.refusal.check != "" && c.refusal.check == c.check.Key && used < allowed {
+		checked, err := p.run(ctx, c.check, uncommitted.Without, c.Name+" without your uncommitted work")
+		if err != nil {
+			return back, false, err
+		}
+		needsUncommitted = !checked.Outcome.IsSuccess()
+	}
+	const advice = "commit that on the branch or, if there is none yet, where you are, and land again"
 	switch {
-	case slices.ContainsFunc(conflicts, func(path string) bool { return slices.Contains(uncommitted, path) }):
-		l.hopeless[c.Session] = c.refuse("%s, where it builds on work that you had not committed; commit that on the branch, and land again", c.refusal.Reason)
+	case len(uncommitted.Entangled) > 0:
+		l.hopeless[c.key()] = c.refuse("it conflicts in %.700s, where it builds on work that you had not committed; %s", strings.Join(uncommitted.Entangled, ", "), advice)
+	case needsUncommitted:
+		l.hopeless[c.key()] = c.refuse("it passes only with work that you had not committed, in %.700s; %s", strings.Join(uncommitted.Paths, ", "), advice)
 	case used >= allowed:
-		l.hopeless[c.Session] = c.refuse("%.900s; %s", c.refusal.Reason, NoRetryLeft)
+		l.hopeless[c.key()] = c.refuse("%.900s; %s", c.refusal.Reason, NoRetryLeft)
 	case !slices.ContainsFunc(conflicts, func(path string) bool { return isContested[path] }):
 		for _, path := range conflicts {
 			isContested[path] = true
@@ -90,7 +102,8 @@ func (l *lander) returnOf(ctx context.Context, stack *apply.Stack, c *candidate,
 // sendBack moves a task's change onto the branch, and returns the spec of its follow-up. If that cannot be, the task stays as it is, and is left out.
 func (r *runner) sendBack(ctx context.Context, task orderedTask, before run.Chain) (run.Spec, error) {
 	back := *task.Return
-	line := landed{UUID: task.UUID, Branch: r.view.manifest.Branch, Session: back.Session, LeftOut: back.Reason, Return: back}
+	line := r.view.landingOf(task.UUID)
+	line.UUID, line.Branch, line.Session, line.Commit, line.LeftOut, line.Return = task.UUID, r.view.manifest.Branch, back.Session, "", back.Reason, back
 	spec, err := r.followUpFor(ctx, back, before)
 	if err == nil {
 		var conflicts []string
@@ -158,9 +171,9 @@ func (r *runner) moveOntoBranch(ctx context.Context, task run.Chain, onto string
 	if err != nil {
 		return nil, err
 	}
-	uncommitted, err := stack.Uncommitted(ctx, work.Worktree)
-	if i := slices.IndexFunc(move.Conflicts, func(path string) bool { return slices.Contains(uncommitted, path) }); err == nil && i >= 0 {
-		err = fmt.Errorf("it builds on work in %s that you had not committed", move.Conflicts[i])
+	uncommitted, err := stack.UncommittedUnder(ctx, work.Worktree, move.Conflicts)
+	if err == nil && len(uncommitted.Entangled) > 0 {
+		err = fmt.Errorf("it builds on work in %s that you had not committed", uncommitted.Entangled[0])
 	}
 	if err == nil {
 		err = work.ClearForMove(ctx)
@@ -178,7 +191,8 @@ func (r *runner) moveOntoBranch(ctx context.Context, task run.Chain, onto string
 		return nil, err
 	}
 	marked, err := stack.MarkersIn(ctx, work.Worktree)
-	return slices.Compact(slices.Sorted(slices.Values(append(marked, move.Conflicts...)))), err
+	untouched, untouchedErr := work.UntouchedConflicts(ctx)
+	return slices.Compact(slices.Sorted(slices.Values(append(marked, untouched...)))), cmp.Or(err, untouchedErr)
 }
 
 // keepPatch keeps a session's change as it first was, since its follow-up may spoil it.
@@ -195,7 +209,8 @@ func returnPrompt(conflicts []string, failure string, wasFinished bool) string {
 	parts := []string{"Other tasks have landed since you started. Your folder now has their work, with your change merged on top of it."}
 	if len(conflicts) > 0 {
 		parts = append(parts, "Your change conflicts with theirs in these files:\n\n"+plain.Text(strings.Join(conflicts, "\n"))+"\n\n"+
-			"Where a file has conflict markers, their side comes first and yours second. Resolve each conflict so that both changes work, and leave no marker.")
+			"Where a file has conflict markers, their side comes first and yours second. One that has none is binary, or was deleted or moved by one side, "+
+			"so the folder has only one side's version, and may have lost yours. Resolve each conflict so that both changes work, and leave no marker.")
 	}
 	if failure != "" {
 		parts = append(parts, "Your change passed alone, but this check fails on both together:\n\n<output>\n"+strings.TrimSpace(failure)+"\n</output>\n\nMend the cause, and do not weaken the check.")

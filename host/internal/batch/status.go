@@ -81,12 +81,15 @@ type Status struct {
 	Tasks []TaskStatus `json:"tasks"`
 	// IsToLand tells that its last runner was to land it.
 	IsToLand bool `json:"-"`
+	// Activity is what its landing is doing now, and Notes are what that has had to tell the user.
+	Activity string   `json:"-"`
+	Notes    []string `json:"-"`
 }
 
 // Passed tells whether every task has passed or been accepted, as the file has it now. In a batch that is to land, each must also
-// be on the branch, unless it was rejected.
+// be on the branch, unless it was rejected, and one must have a commit there.
 func (s Status) Passed() bool {
-	return !slices.ContainsFunc(s.Tasks, func(task TaskStatus) bool {
+	return (s.Landed > 0 || !s.IsToLand) && !slices.ContainsFunc(s.Tasks, func(task TaskStatus) bool {
 		if s.IsToLand && task.Decision == Rejected {
 			return false
 		}
@@ -174,7 +177,7 @@ func (b Batch) statusWithoutChanges(ctx context.Context) (Status, *view, error) 
 	if err != nil {
 		return Status{}, nil, err
 	}
-	v, err := b.view()
+	v, err := b.view(ctx)
 	if err != nil {
 		return Status{}, nil, err
 	}
@@ -188,7 +191,10 @@ func (b Batch) statusWithoutChanges(ctx context.Context) (Status, *view, error) 
 		Name: b.Name, Repository: b.folder.Repository(), File: manifest.File, Started: manifest.Started, Active: active, MaxTotalCost: manifest.MaxTotalCost,
 		Branch: manifest.Branch, Comparison: manifest.Comparison,
 		Counts: map[State]int{Queued: 0, Running: 0, Passed: 0, Failed: 0, Cancelled: 0}, Outcomes: map[session.Outcome]int{},
-	}, IsToLand: manifest.IsToLand}
+	}, IsToLand: manifest.IsToLand, Notes: b.folder.notes()}
+	if active {
+		status.Activity = b.Activity()
+	}
 	for _, task := range tasks {
 		status.add(task)
 	}
@@ -286,7 +292,7 @@ func Settle(ctx context.Context, s service.Service, records []session.Record) er
 }
 
 func (b Batch) settle(ctx context.Context) error {
-	v, err := b.view()
+	v, err := b.view(ctx)
 	if err != nil {
 		return err
 	}

@@ -108,15 +108,15 @@ type view struct {
 	landingsLog  logReader[landed]
 }
 
-func (b Batch) view() (*view, error) {
+func (b Batch) view(ctx context.Context) (*view, error) {
 	manifest, err := b.folder.Manifest()
 	if err != nil {
 		return nil, err
 	}
-	return b.viewOf(manifest)
+	return b.viewOf(ctx, manifest)
 }
 
-func (b Batch) viewOf(manifest Manifest) (*view, error) {
+func (b Batch) viewOf(ctx context.Context, manifest Manifest) (*view, error) {
 	v := &view{
 		Batch: b, manifest: manifest, byName: map[string]Task{}, places: map[string]int{}, ledger: b.folder.Ledger(), decisions: map[string]decided{}, landings: map[string]landed{},
 		decisionsLog: logReader[decided]{path: b.folder.decisions()}, landingsLog: logReader[landed]{path: b.folder.landings()},
@@ -124,7 +124,9 @@ func (b Batch) viewOf(manifest Manifest) (*view, error) {
 	for i, task := range manifest.Tasks {
 		v.byName[task.Name], v.places[task.Name] = task, i
 	}
-	return v, v.readOn()
+	err := v.readOn()
+	v.followBranch(ctx)
+	return v, err
 }
 
 // readOn takes in what has been added to the logs.
@@ -233,7 +235,7 @@ func FindSession(ctx context.Context, s service.Service, name, projectID string)
 	if err != nil {
 		return session.Record{}, err
 	}
-	v, err := b.view()
+	v, err := b.view(ctx)
 	if err != nil {
 		return session.Record{}, err
 	}

@@ -61,7 +61,7 @@ func (w *watcher) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v, err := w.viewOf(manifest)
+	v, err := w.viewOf(ctx, manifest)
 	if err != nil {
 		return err
 	}

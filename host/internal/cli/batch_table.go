@@ -30,6 +30,7 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 			a.say("apx: %s is left out: %s", task.Name, task.LeftOut)
 		}
 	}
+	a.warn(status.Notes...)
 	warnOfTasks(a, status)
 	adviseOn(a, status)
 	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes)+describeLanding(status.Summary), batchCost(status.Spending))
@@ -64,8 +65,14 @@ func adviseOn(a *app, status batch.Status) {
 	if status.Paused != "" {
 		a.say("apx: %s", describePause(status.Paused))
 	}
+	if status.Activity != "" {
+		a.say("apx: it is landing, and is at %s", status.Activity)
+	}
 	if status.Active {
 		return
+	}
+	if status.IsToLand && status.Landed == 0 {
+		a.say("apx: no task has a commit on %s", status.Branch)
 	}
 	if status.Stopped != "" {
 		a.say("apx: the batch stopped early: %s", status.Stopped)

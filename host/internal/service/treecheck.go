@@ -8,17 +8,22 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/poll"
+	"github.com/apx-runtimes/apx/host/internal/process"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
+	"github.com/apx-runtimes/apx/host/internal/run/check"
+	"github.com/apx-runtimes/apx/host/internal/run/enclosing"
 	"github.com/apx-runtimes/apx/host/internal/secret"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
+	"github.com/apx-runtimes/apx/host/internal/worktree/untracked"
 	"github.com/apx-runtimes/apx/internal/scratch"
 )
 
@@ -86,14 +91,29 @@ type TaskCheck struct {
 	// PassedOn is a tree on which the task's own run has passed it, if there is one.
 	PassedOn string
 
+	// Stored is the task's own, whatever has been chosen in its place.
+	Stored StoredCheck
+
 	work         Work
 	check, setup string
+}
+
+// StoredCheck is all of a task's check that must outlast its session. Its commands have their secrets blanked.
+type StoredCheck struct {
+	Check  string `json:"check"`
+	Setup  string `json:"setup,omitempty"`
+	Prefix string `json:"prefix,omitempty"`
+	// Copy has one pattern a line.
+	Copy     string `json:"copy,omitempty"`
+	CopyFrom string `json:"copy_from,omitempty"`
+	Sandbox  bool   `json:"sandbox,omitempty"`
 }
 
 // TreeChecker runs tasks' checks, each time in a fresh copy. The caller must close it.
 type TreeChecker struct {
 	service Service
 	choice  CheckChoice
+	id      string
 	redact  func(string) string
 	// folder has the logs, and the lock for as long as which the snapshots keep spare folders.
 	folder    *scratch.Folder
@@ -102,10 +122,12 @@ type TreeChecker struct {
 }
 
 // NewTreeChecker returns one that goes by the tasks' own commands, but for those that are chosen.
-func (s Service) NewTreeChecker(choice CheckChoice) (*TreeChecker, error) {
+// id marks the processes of its commands. It first stops any that an earlier one with that id has left.
+func (s Service) NewTreeChecker(choice CheckChoice, id string) (*TreeChecker, error) {
 	if err := choice.Authorize(s.Caller); err != nil {
 		return nil, err
 	}
+	s.StopChecks(id)
 	folder, err := scratch.Make(s.Home.Scratch())
 	if err != nil {
 		return nil, err
@@ -115,7 +137,14 @@ func (s Service) NewTreeChecker(choice CheckChoice) (*TreeChecker, error) {
 		folder.Remove()
 		return nil, err
 	}
-	return &TreeChecker{service: s, choice: choice, redact: s.Redactor(), folder: folder, lock: lock, snapshots: map[string]snapshot.Snapshot{}}, nil
+	return &TreeChecker{service: s, choice: choice, id: id, redact: s.Redactor(), folder: folder, lock: lock, snapshots: map[string]snapshot.Snapshot{}}, nil
+}
+
+// StopChecks ends what is left of the commands of a TreeChecker whose apx has been killed.
+func (s Service) StopChecks(id string) {
+	if err := enclosing.CommandTree(id, run.BackgroundTimeout, process.ID{}).Stop(check.Grace); err != nil {
+		s.warn(fmt.Sprintf("some of an earlier landing's check may still be running: %v", err))
+	}
 }
 
 // Close deletes the logs and the spare folders.
@@ -134,30 +163,34 @@ func (c *TreeChecker) CheckOf(work Work) (TaskCheck, error) {
 	if err != nil {
 		return TaskCheck{}, err
 	}
-	found := TaskCheck{work: work}
-	if found.check, err = c.command("check", c.choice.Check, journal.Task.Check); err != nil || found.check == "" {
-		return found, err
-	}
-	setup := cmp.Or(work.LastSetup(), work.Setup, journal.Task.Setup, journal.Pooled.Setup)
+	stored := StoredCheck{Check: journal.Task.Check, Prefix: work.Snapshot.Prefix, Copy: strings.Join(work.Copy, "\n"), CopyFrom: work.CopyFrom, Sandbox: r.Sandbox}
+	stored.Setup = cmp.Or(work.LastSetup(), work.Setup, journal.Task.Setup, journal.Pooled.Setup)
 	for _, earlier := range work.Chain.Earlier { // One with a secret is only in the journal of the turn that ran it.
-		if setup != "" {
-			break
-		}
 		if before, err := c.service.Store().JournalOf(earlier); err == nil {
-			setup = before.Task.Setup
+			stored.Setup = cmp.Or(stored.Setup, before.Task.Setup)
 		}
-	}
-	if found.setup, err = c.command("setup", c.choice.Setup, setup); err != nil {
-		return found, err
 	}
 	if r.Pool != "" {
-		work.Copy, work.CopyFrom = journal.Pooled.Copy, journal.Pooled.CopyFrom
+		stored.Copy, stored.CopyFrom = strings.Join(journal.Pooled.Copy, "\n"), journal.Pooled.CopyFrom
 	}
+	found, err := c.Recall(stored, work)
 	if r.Outcome.IsSuccess() && r.Pool == "" && c.choice.Check == nil && c.choice.Setup == nil {
 		found.PassedOn = r.CheckedTree
 	}
+	return found, err
+}
+
+// Recall returns a stored check, to be run with the snapshot and the limits of any task of the same repository.
+func (c *TreeChecker) Recall(stored StoredCheck, like Work) (found TaskCheck, err error) {
+	found = TaskCheck{Stored: stored, work: like}
+	if found.check, err = c.command("check", c.choice.Check, stored.Check); err != nil || found.check == "" {
+		return found, err
+	}
+	if found.setup, err = c.command("setup", c.choice.Setup, stored.Setup); err != nil {
+		return found, err
+	}
 	found.Shown = c.redact(found.check)
-	found.Key = fmt.Sprintf("%q", []any{found.check, found.setup, work.Snapshot.Prefix, work.Copy, fmt.Sprint(r.Sandbox)})
+	found.Key = fmt.Sprintf("%q %t", []string{found.check, found.setup, stored.Prefix, stored.Copy}, stored.Sandbox)
 	return found, nil
 }
 
@@ -175,7 +208,10 @@ func (c *TreeChecker) command(name string, chosen *string, stored string) (strin
 func (c *TreeChecker) Run(ctx context.Context, of TaskCheck, ground worktree.Ground) (Checked, error) {
 	s, work := c.service, of.work
 	req := request.Request{Caller: s.Caller, From: &work.Chain.Record}
-	if req.Sandbox = c.choice.Sandbox; s.Caller.May(request.NameCommands) { // Any other caller inherits the task's.
+	if req.Sandbox = c.choice.Sandbox; req.Sandbox == nil && of.Stored.Sandbox {
+		req.Sandbox = new(true)
+	}
+	if s.Caller.May(request.NameCommands) { // Any other caller has chosen none, and gets past the same test with the task's.
 		req.Check = &of.check
 	}
 	spec, err := s.resolver().ResolveCheck(req, work.Chain)
@@ -188,7 +224,10 @@ func (c *TreeChecker) Run(ctx context.Context, of TaskCheck, ground worktree.Gro
 		}
 		c.snapshots[work.Snapshot.Store] = work.Snapshot
 	}
-	origin := worktree.Origin{Snapshot: &work.Snapshot, Ground: &ground, Patterns: work.Patterns, IsPassedOn: true}
+	taken := work.Snapshot
+	spec.Check, taken.Prefix = of.check, of.Stored.Prefix
+	patterns := untracked.Patterns{Copy: strings.FieldsFunc(of.Stored.Copy, func(r rune) bool { return r == '\n' }), CopyFrom: of.Stored.CopyFrom}
+	origin := worktree.Origin{Snapshot: &taken, Ground: &ground, Patterns: patterns, IsPassedOn: true}
 	w, err := worktree.Create(ctx, s.Home, session.IDOf(spec.UUID), "", origin)
 	if err != nil {
 		return Checked{}, err
@@ -199,6 +238,7 @@ func (c *TreeChecker) Run(ctx context.Context, of TaskCheck, ground worktree.Gro
 	if err != nil {
 		return Checked{}, err
 	}
+	runner.For = c.id
 	ofCopy, ofTask := runner.Redact, s.RedactorFor(work.Chain.Record)
 	runner.Redact = func(text string) string { return ofTask(ofCopy(text)) }
 	checked, _, err := setUpAndJudge(ctx, runner, spec, of.setup, nil)

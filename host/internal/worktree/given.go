@@ -20,6 +20,8 @@ type Ground struct {
 	Tree string `json:"tree"`
 	// Raw has the files that a filter has changed on their way into the tree, with their bytes as a run left them.
 	Raw []SavedFile `json:"raw,omitempty"`
+	// IsOnBranch tells that it builds on a commit, and so has none of the snapshot's uncommitted work.
+	IsOnBranch bool `json:"is_on_branch,omitempty"`
 	// Objects are the folders that have all of that, until a worktree has copied it.
 	Objects []string `json:"objects,omitempty"`
 }
@@ -27,8 +29,8 @@ type Ground struct {
 // Given is what a worktree keeps of its ground.
 type Given struct {
 	Ground
-	// Conflicts has the files in which its change has ever conflicted with a new ground.
-	Conflicts []files.Path `json:"conflicts,omitempty"`
+	// Conflicts has the files in which its change has ever conflicted with a new ground. New is what the merge then left there.
+	Conflicts []SavedFile `json:"conflicts,omitempty"`
 	// IsNew tells that the run's repository still has the history of an earlier ground.
 	IsNew bool `json:"is_new,omitempty"`
 }
@@ -104,16 +106,31 @@ func (w *Worktree) MoveTo(ctx context.Context, m Move) error {
 			saved.Files[i].Raw, saved.Files[i].RawMode = same.Raw, same.RawMode
 		}
 	}
-	given := Given{Ground: Ground{Tree: m.Tree, Raw: m.Raw}, Conflicts: slices.Clone(w.Given.Conflicts), IsNew: true}
+	left, err := w.store(false).Entries(ctx, m.To, m.Conflicts)
+	if err != nil {
+		return err
+	}
+	given := Given{Ground: m.Ground, IsNew: true}
+	given.Objects = nil
+	given.Conflicts = slices.DeleteFunc(slices.Clone(w.Given.Conflicts), func(f SavedFile) bool { return slices.Contains(m.Conflicts, string(f.Path)) })
 	for _, path := range m.Conflicts {
-		if !slices.Contains(given.Conflicts, files.Path(path)) {
-			given.Conflicts = append(given.Conflicts, files.Path(path))
-		}
+		given.Conflicts = append(given.Conflicts, SavedFile{Path: files.Path(path), New: left[path]})
 	}
 	return w.update(func(w *Worktree) {
 		w.Given, w.Start, w.StartTree, w.Saved = given, start, m.From, saved
 		w.Folder, w.Staged, w.Checkpointed = givenUp, m.From, position{}
 	})
+}
+
+// UntouchedConflicts returns the files that are still as a merge with conflicts has left them. Not all of those have markers.
+func (w *Worktree) UntouchedConflicts(ctx context.Context) ([]string, error) {
+	var paths []string
+	left := map[string]git.Entry{}
+	for _, file := range w.Given.Conflicts {
+		paths, left[string(file.Path)] = append(paths, string(file.Path)), file.New
+	}
+	now, err := w.store(false).Entries(ctx, w.Saved.To, paths)
+	return slices.DeleteFunc(paths, func(path string) bool { return now[path] != left[path] }), err
 }
 
 // exact returns the files whose bytes are known, as a snapshot.Writer takes them.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
@@ -55,7 +54,8 @@ func (s *Stack) MarkersIn(ctx context.Context, w *worktree.Worktree) ([]string, 
 // isMarker takes a line of a patch. The middle marker alone counts only where apx has put one.
 func isMarker(line, file string, w *worktree.Worktree) bool {
 	if strings.TrimSpace(line) == "+=======" {
-		return slices.Contains(w.Given.Conflicts, files.Path(file)) && !slices.Contains(underlined, path.Ext(file))
+		hasConflicted := slices.ContainsFunc(w.Given.Conflicts, func(f worktree.SavedFile) bool { return string(f.Path) == file })
+		return hasConflicted && !slices.Contains(underlined, path.Ext(file))
 	}
 	return strings.HasPrefix(line, "+<<<<<<< ") || strings.HasPrefix(line, "+>>>>>>> ")
 }

@@ -23,7 +23,9 @@ type Stack struct {
 	// checkout is the user's repository, with only its own objects.
 	checkout git.Repo
 	base     string
-	layers   []layer
+	// isOnCommit tells that the base is one of the user's commits.
+	isOnCommit bool
+	layers     []layer
 	// taken has the To tree of each change whose objects are here.
 	taken map[string]bool
 }
@@ -55,7 +57,7 @@ func (s *Stack) StartAtCommit(ctx context.Context, commit string) (err error) {
 	t := s.target
 	t.head, t.history = commit, []string{commit}
 	t.tree, err = t.user.Output(ctx, "rev-parse", "--verify", commit+"^{tree}")
-	s.base = t.tree
+	s.base, s.isOnCommit = t.tree, true
 	return err
 }
 
@@ -173,7 +175,7 @@ func (s *Stack) Ground(ctx context.Context, height int) (worktree.Ground, error)
 			raw[file.Path] = file
 		}
 	}
-	return worktree.Ground{Tree: tree, Raw: slices.Collect(maps.Values(raw)), Objects: s.objects()}, err
+	return worktree.Ground{Tree: tree, Raw: slices.Collect(maps.Values(raw)), IsOnBranch: s.isOnCommit, Objects: s.objects()}, err
 }
 
 // Ends returns the files before and after a change that has been taken, as its run saw them.
@@ -207,23 +209,4 @@ func (s *Stack) MoveOnTop(ctx context.Context, w *worktree.Worktree, applies []w
 	m, err := t.merge(ctx, change, applies)
 	move.To, move.Conflicts = m.Tree, m.Conflicts
 	return move, err
-}
-
-// Uncommitted returns the paths at which the files that a change was made on hold work that the user had not committed.
-func (s *Stack) Uncommitted(ctx context.Context, w *worktree.Worktree) ([]string, error) {
-	if w.Snapshot.UsersCommit == "" || w.Snapshot.UsersCommit == w.Snapshot.Commit {
-		return nil, nil
-	}
-	repo := s.target.plain
-	dirty, err := repo.Differences(ctx, w.Snapshot.UsersCommit, w.Snapshot.Commit)
-	if err != nil {
-		return nil, err
-	}
-	// The user may have committed it since, and the change may have been moved to a branch.
-	based, err := repo.Entries(ctx, s.base, git.Paths(dirty))
-	if err != nil {
-		return nil, err
-	}
-	given, err := repo.Entries(ctx, w.Saved.From, git.Paths(dirty))
-	return git.Paths(slices.DeleteFunc(dirty, func(d git.Difference) bool { return based[d.Path] == d.New || given[d.Path] == d.Old })), err
 }
