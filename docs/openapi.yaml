@@ -375,16 +375,25 @@ paths:
               properties:
                 name: {type: string}
                 tasks: {type: array, items: {type: [string, object]}, description: "Prompts, or lines of a batch file. A relative path starts at the project's root."}
-                defaults: {type: object, description: "Keys of a line, for the tasks that lack them."}
+                defaults: {type: object, description: "Keys of a line, for the tasks that lack them. after is refused."}
                 jobs: {type: integer, default: 1}
                 max_total_cost: {type: number}
                 retry_failed: {type: boolean}
+                land: {type: string, description: The branch on which the tasks land as they end.}
+                fresh: {type: boolean, description: Run a batch that has ended from the start.}
       responses:
         "202":
-          description: due is how many tasks were left to run.
+          description: The batch, and what this request has started.
           content:
             application/json:
-              schema: {allOf: [{$ref: "#/components/schemas/Batch"}, {required: [due]}]}
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Batch"
+                  - required: [due, idle, earlier]
+                    properties:
+                      due: {type: integer, description: How many tasks were left to run.}
+                      idle: {type: boolean, description: "There was nothing to run or land, so passed is about an earlier run."}
+                      earlier: {type: string, description: "The name under which fresh has kept the batch before this one, or empty."}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches/{name}:
     parameters: &batchPath [{$ref: "#/components/parameters/pid"}, {name: name, in: path, required: true, schema: {type: string}},
@@ -402,9 +411,19 @@ paths:
   /api/projects/{pid}/batches/{name}/apply:
     parameters: *batchPath
     post:
-      summary: Bring in the change of each task that has passed in a worktree
-      description: If one is left out, the others are still applied, the status is 409, and the error has applied too.
+      summary: Check the tasks that have passed or been accepted together, and bring their changes into the user's files
+      description: It replies when the checks have ended. If one is left out, the others are still applied, the status is 409, and the error has applied too.
       security: [token: []]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                check: &batchCheck {type: string, description: "Run this in place of the tasks' own checks. An empty one checks nothing."}
+                setup: &batchSetup {type: string, description: "Run this in place of the tasks' own setups."}
+                sandbox: &batchSandbox {type: boolean, description: Check in the sandbox. By default it is used for the tasks that had it.}
       responses:
         "200":
           description: not_passed counts the tasks that were not tried.
@@ -414,6 +433,76 @@ paths:
                 type: object
                 required: [applied, not_passed, warnings]
                 properties: {applied: {type: array, items: {type: object, required: [name, session, files, conflicts, error]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/land:
+    parameters: *batchPath
+    post:
+      summary: Start to land the tasks that have passed or been accepted on a branch
+      description: check, setup and sandbox need the token. A batch that is at work is status 409.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                branch: {type: string, description: By default the one that it was last to land on.}
+                retries: {type: integer, minimum: 0, maximum: 100, description: "How often each task may be sent back, in place of what is left of its own retries."}
+                check: *batchCheck
+                setup: *batchSetup
+                sandbox: *batchSandbox
+      responses:
+        "202": {description: The landing goes on until active is false., content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/accept:
+    parameters: *batchPath
+    post:
+      summary: Accept tasks that have passed or need review
+      requestBody: &decisionBody
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tasks]
+              additionalProperties: false
+              properties:
+                tasks: {type: array, items: {type: string}, description: "Their names. If one is refused, none is decided."}
+                seen:
+                  type: object
+                  additionalProperties: {type: string}
+                  description: "The session that was looked at, by the task's name. A task that has another by now is status 409."
+      responses: &decisionResponses
+        "200":
+          description: How those tasks stand now.
+          content:
+            application/json:
+              schema: {type: object, required: [tasks], properties: {tasks: {type: array, items: {$ref: "#/components/schemas/BatchTask"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/reject:
+    parameters: *batchPath
+    post:
+      summary: Keep tasks from being landed or applied
+      requestBody: *decisionBody
+      responses: *decisionResponses
+  /api/projects/{pid}/batches/{name}/export:
+    parameters: *batchPath
+    get:
+      summary: Report on a batch, with the tasks first that need a person
+      parameters: [{name: format, in: query, schema: {type: string, enum: [json, markdown], default: json}}]
+      responses:
+        "200":
+          description: As `apx batch export`. Markdown is sent as plain text.
+          content:
+            text/plain: {}
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/BatchSummary"
+                  - required: [passed, tasks]
+                    properties:
+                      tasks:
+                        type: array
+                        items: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [needs_person, runtime, reply, check_output, warnings]}]}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/chain:
     parameters: [{$ref: "#/components/parameters/id"}]
@@ -501,7 +590,7 @@ components:
     project: {name: project, in: query, schema: {type: integer}, description: The number of the project whose lock is to bind too.}
     pid: {name: pid, in: path, required: true, schema: {type: integer}, description: "A project's number, or 0 for the default project."}
     slug: {name: slug, in: path, required: true, schema: {type: string}}
-    id: {name: id, in: path, required: true, schema: {type: string}, description: "Any name of a session, URL-encoded."}
+    id: {name: id, in: path, required: true, schema: {type: string}, description: "Any name of a session, URL-encoded. BATCH%2FTASK is a task's latest attempt."}
   requestBodies:
     Run:
       content:
@@ -638,7 +727,7 @@ components:
             project_id: {type: [integer, "null"], description: Null if the project is not registered.}
     BatchSummary:
       type: object
-      required: [name, file, started, active, stopped, counts, outcomes, changed, cost_usd, tasks_without_cost, max_total_cost]
+      required: [name, file, started, active, stopped, counts, outcomes, changed, cost_usd, tasks_without_cost, max_total_cost, branch, landed, left_out]
       properties:
         repository: {type: string, description: "In project 0, the id of the plain repository that it belongs to, or empty."}
         active: {type: boolean, description: "It has a runner, which starts the queued tasks."}
@@ -647,16 +736,29 @@ components:
         outcomes: {type: object, description: "How many of the tasks that have passed or failed have each outcome."}
         cost_usd: {type: [number, "null"]}
         cost_computed: {type: boolean}
+        paused: {type: string, description: "The fault of the machine that its runner is waiting out, if any."}
+        branch: {type: string, description: "The one that it was last to land on, or empty."}
+        landed: {type: integer, description: How many tasks have a commit there.}
+        left_out: {type: integer, description: How many tasks the last landing could not take.}
+    BatchTask:
+      type: object
+      description: As `apx batch status --json`.
+      required: [name, after, state, outcome, session, attempts, waiting_for, cost_usd, detail, changed, files, lines, decision, landed, left_out]
+      properties:
+        after: {type: array, items: {type: string}, description: The tasks that it needs.}
+        detail: {type: string, description: "Its result, or why it has none, such as the task that it waits for."}
+        files: {type: array, items: {type: string}, description: "Those of its change, once that has been saved."}
+        lines: {type: object, required: [added, removed]}
+        decision: {type: string, enum: ["", accepted, rejected]}
+        landed: {type: string, description: "Its commit on the batch's branch, or empty."}
+        left_out: {type: string, description: "Why the last landing did not take it, or empty."}
     Batch:
       allOf:
         - $ref: "#/components/schemas/BatchSummary"
         - required: [tasks, passed, warnings]
           properties:
-            passed: {type: boolean, description: Every task has.}
-            tasks:
-              description: As `apx batch status --json`.
-              type: array
-              items: {type: object, required: [name, state, outcome, session, attempts, waiting_for, cost_usd, detail, changed]}
+            passed: {type: boolean, description: "Every task has passed or been accepted. In a batch that is to land, each is on the branch or was rejected."}
+            tasks: {type: array, items: {$ref: "#/components/schemas/BatchTask"}}
     Answer:
       type: object
       required: [text, name, engine, usage, trace, conversation, warnings]

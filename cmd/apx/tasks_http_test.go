@@ -144,8 +144,8 @@ func TestHTTPCancelsABatchAndGoesOnWithIt(t *testing.T) {
 	c.await("the batch", func() bool { return strings.Contains(c.call(200, getBatch, nil, "1", "slow"), `"active":false`) })
 }
 
-func TestHTTPKeepsCommandsAndDeletingFromASignIn(t *testing.T) {
-	c := newClient(t)
+// signIn makes the client go on as the web page, without the token.
+func (c *client) signIn() {
 	var link struct{ URL string }
 	c.check(json.Unmarshal([]byte(c.call(200, "POST /api/web/link", nil)), &link))
 	_, code, _ := strings.Cut(link.URL, "sign-in/")
@@ -156,7 +156,11 @@ func TestHTTPKeepsCommandsAndDeletingFromASignIn(t *testing.T) {
 	c.check(json.NewDecoder(response.Body).Decode(&signIn))
 	cookie := response.Cookies()[0]
 	c.header = http.Header{"Cookie": {cookie.Name + "=" + cookie.Value}, "X-Apx-Key": {signIn.Key}}
+}
 
+func TestHTTPKeepsCommandsAndDeletingFromASignIn(t *testing.T) {
+	c := newClient(t)
+	c.signIn()
 	id := c.idIn(c.call(200, postRun, object{"runtime": "script", "prompt": "exit 1"}, "1"))
 	c.want(c.call(400, postRun, object{"runtime": "script", "prompt": "true", "check": "true"}, "1"), "need the token")
 	c.want(c.call(400, postRetry, object{"check": ""}, id), "need the token")

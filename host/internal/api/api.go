@@ -18,6 +18,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -106,6 +107,10 @@ func routes() map[string]handler {
 		"GET /api/projects/{pid}/batches/{name}":         with((*call).namedBatch, (*call).batch),
 		"POST /api/projects/{pid}/batches/{name}/cancel": with((*call).namedBatch, (*call).cancelBatch),
 		"POST /api/projects/{pid}/batches/{name}/apply":  (*call).applyBatch,
+		"POST /api/projects/{pid}/batches/{name}/land":   (*call).landBatch,
+		"POST /api/projects/{pid}/batches/{name}/accept": deciding(batch.Accepted),
+		"POST /api/projects/{pid}/batches/{name}/reject": deciding(batch.Rejected),
+		"GET /api/projects/{pid}/batches/{name}/export":  with((*call).namedBatch, (*call).exportBatch),
 
 		"POST /api/projects/{pid}/agents/{slug}/exec":      (*call).ask,
 		"POST /api/projects/{pid}/super-agent/chat":        (*call).ask,
@@ -128,7 +133,10 @@ func queryKeys(route string) []string {
 		return []string{"file"}
 	case "DELETE /api/runtime-sessions/{id}":
 		return []string{"force"}
-	case "GET /api/projects/{pid}/batches/{name}", "POST /api/projects/{pid}/batches/{name}/cancel", "POST /api/projects/{pid}/batches/{name}/apply":
+	case "GET /api/projects/{pid}/batches/{name}/export":
+		return []string{"repository", "format"}
+	}
+	if strings.Contains(route, "/batches/{name}") {
 		return []string{"repository"}
 	}
 	return nil

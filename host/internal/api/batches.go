@@ -2,11 +2,13 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
@@ -24,6 +26,9 @@ type batchBody struct {
 	Jobs         int
 	MaxTotalCost float64 `json:"max_total_cost"`
 	RetryFailed  bool    `json:"retry_failed"`
+	// Land is a pointer, so that an empty one, which is a script's unset variable, can be refused.
+	Land  *string
+	Fresh bool
 }
 
 // lines returns the tasks as a batch file, so that a line's number in a message is a task's place in the list.
@@ -66,6 +71,13 @@ func (c *call) batchRequest(project apc.Project) (batch.Request, error) {
 		return batch.Request{}, fault.Usage.Errorf("name is missing; give the batch one")
 	case len(body.Tasks) == 0:
 		return batch.Request{}, fault.Usage.Errorf("tasks is missing or empty; list the prompts")
+	case body.Land != nil && *body.Land == "":
+		return batch.Request{}, fault.Usage.Errorf("land is empty; name a branch, or leave it out")
+	}
+	for key := range body.Defaults {
+		if strings.EqualFold(key, "after") {
+			return batch.Request{}, fault.Usage.Errorf("defaults cannot have after, since no task can come after itself; give it to each task that needs it")
+		}
 	}
 	text, err := body.lines()
 	if err != nil {
@@ -79,7 +91,18 @@ func (c *call) batchRequest(project apc.Project) (batch.Request, error) {
 		Jobs:         body.Jobs,
 		MaxTotalCost: body.MaxTotalCost,
 		RetryFailed:  body.RetryFailed,
+		Land:         *cmp.Or(body.Land, new("")),
+		Fresh:        body.Fresh,
 	}, nil
+}
+
+type startReply struct {
+	batchReply
+	Due int `json:"due"`
+	// Idle tells that there was nothing to do, so the rest is about an earlier run.
+	Idle bool `json:"idle"`
+	// Earlier is the name under which a fresh start has kept the batch before this one, if it has.
+	Earlier string `json:"earlier"`
 }
 
 func (c *call) startBatch(project apc.Project) (any, error) {
@@ -87,7 +110,7 @@ func (c *call) startBatch(project apc.Project) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := batch.NewPlan(c.Context(), c.service, req)
+	plan, err := batch.NewPlan(c.Context(), c.asCaller(c.service), req)
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +126,7 @@ func (c *call) startBatch(project apc.Project) (any, error) {
 		return nil, fmt.Errorf("the batch %s has started, but cannot be read: %w", plan.Batch.Name, err)
 	}
 	c.status = http.StatusAccepted
-	return struct {
-		batchReply
-		Due int `json:"due"`
-	}{replyFor(status, slices.Concat(plan.Warnings, started.Warnings)), started.Due}, nil
+	return startReply{batchReply: replyFor(status, slices.Concat(plan.Warnings, started.Warnings)), Due: started.Due, Idle: started.IsIdle, Earlier: started.Earlier}, nil
 }
 
 func (c *call) batches(project apc.Project) (any, error) {
@@ -118,23 +138,46 @@ func (c *call) batches(project apc.Project) (any, error) {
 	return map[string]any{"data": summaries, "warnings": warnings}, nil
 }
 
-// findBatch compares names, so a name never becomes a path.
-func (c *call) findBatch(in service.Service) (batch.Batch, error) {
+// asCaller gives a service the rights of this request, in place of the daemon's.
+func (c *call) asCaller(s service.Service) service.Service {
+	s.Caller = c.caller()
+	return s
+}
+
+// findBatch compares names, so a name never becomes a path. It also reads the request's body into body.
+func (c *call) findBatch(in service.Service, body any) (batch.Batch, error) {
 	project, err := c.project()
 	if err != nil {
 		return batch.Batch{}, err
 	}
-	// These routes have no keys, and must not seem to honour one such as branch.
-	if err := c.decode(&struct{}{}); err != nil {
+	if err := c.decode(body); err != nil {
 		return batch.Batch{}, err
 	}
 	if repository := c.URL.Query().Get("repository"); project.ID == apc.Default().ID && home.IsRepositoryID(repository) {
 		project.ID = repository
 	}
-	return batch.Find(in, project.ID, c.PathValue("name"))
+	return batch.Find(c.asCaller(in), project.ID, c.PathValue("name"))
 }
 
-func (c *call) namedBatch() (batch.Batch, error) { return c.findBatch(c.service) }
+// projectOfBatch returns the id of the one project that has a batch of this name, or "" if none has.
+func (c *call) projectOfBatch(name string) (projectID string, err error) {
+	for id := range c.viewer() {
+		_, err := batch.Find(c.service, id, name)
+		switch {
+		case fault.KindOf(err) == fault.NotFound:
+			continue
+		case err != nil:
+			return "", err
+		case projectID != "":
+			return "", fault.Usage.Errorf("several projects have a batch %q; use the task's session, from GET /api/projects/N/batches/NAME", name)
+		}
+		projectID = id
+	}
+	return projectID, nil
+}
+
+// namedBatch is for the routes that have no keys, and must not seem to honour one such as branch.
+func (c *call) namedBatch() (batch.Batch, error) { return c.findBatch(c.service, &struct{}{}) }
 
 func (c *call) batch(b batch.Batch) (any, error) {
 	status, err := b.Status(c.Context())
@@ -145,27 +188,4 @@ func (c *call) cancelBatch(b batch.Batch) (any, error) {
 	// A client that leaves must not leave the batch with its runner stopped and its tasks at work.
 	status, err := b.Cancel(context.WithoutCancel(c.Context()))
 	return replyFor(status, nil), err
-}
-
-func (c *call) applyBatch() (any, error) {
-	var warnings []string
-	b, err := c.findBatch(c.warningService(&warnings))
-	if err != nil {
-		return nil, err
-	}
-	applied, status, err := b.Apply(c.Context(), service.CheckChoice{}, func(string) {})
-	if err != nil && len(applied) == 0 {
-		return nil, err
-	}
-	reply := map[string]any{"applied": orEmpty(applied), "not_passed": status.NotPassed(), "warnings": warnings}
-	isLeftOut := func(task batch.AppliedTask) bool { return len(task.Conflicts) > 0 || task.Error != "" }
-	if err == nil && slices.ContainsFunc(applied, isLeftOut) {
-		err = fault.Conflict.Errorf("not every change could be applied; applied says which, and why")
-	}
-	// The client has to learn what is in its files now, whatever went wrong afterwards.
-	if err != nil {
-		c.status = statusOf(err)
-		reply["error"] = err.Error()
-	}
-	return reply, nil
 }

@@ -73,9 +73,12 @@ func TestOpenAPIAndTheWebFormHaveExactlyTheArguments(t *testing.T) {
 		request.Naming
 	}
 	for name, c := range map[string]struct{ got, want []string }{
-		"openapi.yaml, for a run":   {described("/api/projects/{pid}/runtime"), keysOf[runBody]()},
-		"openapi.yaml, for a retry": {described("/api/runtime-sessions/{id}/retry"), keysOf[attemptBody]("copy", "base")},
-		"the form in options.js":    {slices.Sorted(slices.Values(fields)), keysOf[options]()},
+		"openapi.yaml, for a run":    {described("/api/projects/{pid}/runtime"), keysOf[runBody]()},
+		"openapi.yaml, for a retry":  {described("/api/runtime-sessions/{id}/retry"), keysOf[attemptBody]("copy", "base")},
+		"openapi.yaml, for landing":  {described("/api/projects/{pid}/batches/{name}/land"), keysOf[landBody]()},
+		"openapi.yaml, for applying": {described("/api/projects/{pid}/batches/{name}/apply"), keysOf[checkBody]()},
+		"openapi.yaml, for deciding": {described("/api/projects/{pid}/batches/{name}/accept"), keysOf[decisionBody]()},
+		"the form in options.js":     {slices.Sorted(slices.Values(fields)), keysOf[options]()},
 		// A client may not name any folder, or pass on arguments that could lift the permission.
 		"the body of a run": {keysOf[runBody]("prompt", "background", "timeoutMs", "queue", "interrupt", "title", "task_ref"), keysOf[everything]("cwd", "runtime_arg")},
 	} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/batch"
@@ -85,7 +86,15 @@ func (c *call) record() (session.Record, error) {
 	if err != nil {
 		return session.Record{}, err
 	}
-	r, err := batch.FindSession(c.Context(), c.service, c.PathValue("id"), projectID)
+	id := c.PathValue("id")
+	if batchName, _, isTask := strings.Cut(id, "/"); isTask && projectID == "" {
+		owner, err := c.projectOfBatch(batchName)
+		if err != nil {
+			return session.Record{}, err
+		}
+		return batch.FindSession(c.Context(), c.service, id, owner)
+	}
+	r, err := batch.FindSession(c.Context(), c.service, id, projectID)
 	if err == nil && projectID != "" && apc.OwnID(r.ProjectID()) != projectID {
 		return r, fault.NotFound.Errorf("%s is a session of another project", r.Name())
 	}
