@@ -71,25 +71,26 @@ func TestMCPSendsProgressWhileARunIsSilent(t *testing.T) {
 	}
 }
 
+// plainSchema has the only keys that a tool's schema may use, at any depth.
+type plainSchema struct {
+	Type, Description string
+	Properties        map[string]plainSchema
+	Items             *plainSchema
+	Required          []string
+}
+
 func TestToolSchemasKeepToWhatEveryProviderTakes(t *testing.T) {
 	s := newStation(t)
 	listed, err := s.connectMCP(t, nil).ListTools(t.Context(), nil)
 	s.check(err)
 	required := map[string]string{
 		"call_runtime": "prompt", "send_to_session": "session prompt", "retry_session": "session", "cancel_session": "session", "get_session": "session",
-		"run_batch": "name prompts", "get_batch": "name", "cancel_batch": "name",
+		"run_batch": "name", "get_batch": "name", "cancel_batch": "name",
 	}
 	for _, tool := range listed.Tools {
 		encoded, err := json.Marshal(tool.InputSchema)
 		s.check(err)
-		var schema struct {
-			Type       string
-			Properties map[string]struct {
-				Type, Description string
-				Items             struct{ Type string }
-			}
-			Required []string
-		}
+		var schema plainSchema
 		decoder := json.NewDecoder(bytes.NewReader(encoded))
 		decoder.DisallowUnknownFields()
 		s.check(decoder.Decode(&schema))

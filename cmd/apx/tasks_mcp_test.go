@@ -78,7 +78,7 @@ func TestMCPRunsABatchWithinTheScope(t *testing.T) {
 	s.want(call(false, "run_batch", request), `"status":"launched"`, "get_batch")
 	s.await("the batch", func() bool { return strings.Contains(call(false, "get_batch", object{"name": "b"}), `"active":false`) })
 	s.want(call(false, "get_batch", object{"name": "b"}), `"passed":false`, `"passed":1`, `"failed":2`)
-	s.want(call(false, "run_batch", request), `"status":"not_started"`)
+	s.want(call(true, "run_batch", request), `"status":"not_started"`, "nothing was run")
 	runs := s.sessions()
 	if len(runs) != 3 || runs[2].Permission != "read-only" || s.has("sub/planted") {
 		t.Errorf("%+v", runs)

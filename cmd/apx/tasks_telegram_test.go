@@ -55,10 +55,10 @@ func TestTheQuestionShowsWhatATaskWillRun(t *testing.T) {
 	s.startDaemon()
 	refuse := func(tool string, arguments object, wish string) string {
 		t.Helper()
-		s.bot.Write(owner, toolCall(tool, arguments)+"<<say Dropped "+tool+".>>")
+		s.bot.Write(owner, toolCall(tool, arguments)+"<<say Did not "+wish+".>>")
 		question := s.message(wish)
 		s.bot.Press(owner, s.bot.Sent("Allow it?")[len(s.bot.Sent("Allow it?"))-1].Buttons[1])
-		s.message("Dropped " + tool)
+		s.message("Did not " + wish)
 		if strings.Contains(question.Text, "dry run") {
 			t.Error(question.Text)
 		}
@@ -68,6 +68,8 @@ func TestTheQuestionShowsWhatATaskWillRun(t *testing.T) {
 		"Worktree: a new one", "Base: main", "Setup: echo preparing", "Check: sh check.sh", "Retries: 2", "Wait for quota: 1m0s")
 	s.want(refuse("run_batch", object{"name": "b", "runtime": "idle", "prompts": []string{"One.", "Two.\nCheck: none"}, "jobs": 2, "worktree": true}, "run the batch b-"),
 		"Tasks: 2", "At once: 2", "Check: sh check.sh", "Time limit: 1h", "Prompt 1:\n> One.", "Prompt 2:\n> Two.\n> Check: none")
+	tasks := []object{{"name": "one", "prompt": "One."}, {"prompt": "Two.", "after": []string{"one"}}}
+	s.want(refuse("run_batch", object{"name": "named", "runtime": "idle", "tasks": tasks}, "run the batch named-"), "Name of task 1: one", "Task 2 comes after: one\nPrompt 2:")
 
 	id := strings.TrimSpace(s.apx("run", "--background", "--runtime", "idle", "--check", "false own", "Paint it."))
 	s.await("its end", func() bool { return s.sessions()[0].Status != "running" })

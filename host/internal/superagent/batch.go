@@ -10,8 +10,27 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 )
 
-// tasksShown is how many of a batch's tasks one tool result has.
-const tasksShown = 40
+const (
+	// tasksShown is how many of a batch's tasks one tool result has, and filesShown how many files of each.
+	tasksShown = 40
+	filesShown = 10
+)
+
+type shownTask struct {
+	batch.TaskStatus
+	// MoreFiles counts those that Files leaves out.
+	MoreFiles int `json:"more_files,omitempty"`
+}
+
+func showTasks(tasks []batch.TaskStatus) []shownTask {
+	shown := []shownTask{}
+	for _, task := range tasks {
+		more := max(0, len(task.Files)-filesShown)
+		task.Files = task.Files[:len(task.Files)-more]
+		shown = append(shown, shownTask{TaskStatus: task, MoreFiles: more})
+	}
+	return shown
+}
 
 type batchArgument struct {
 	Name string `json:"name" jsonschema:"The batch's name, as run_batch gave it in batch."`
@@ -33,7 +52,7 @@ func (s Scope) findBatch(in batchArgument) (apc.Project, batch.Batch, error) {
 }
 
 func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
-	_, found, err := s.findBatch(in.batchArgument)
+	project, found, err := s.findBatch(in.batchArgument)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +63,10 @@ func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
 	start := min(max(in.Offset, 0), len(status.Tasks))
 	end := min(start+tasksShown, len(status.Tasks))
 	result := resultOfBatch(status)
-	result["tasks"] = status.Tasks[start:end]
+	result["tasks"] = showTasks(status.Tasks[start:end])
+	if advice := adviceOn(project, status); advice != "" {
+		result["for_the_user"] = advice
+	}
 	if end < len(status.Tasks) {
 		result["next_step"] = fmt.Sprintf("get_batch with offset %d has more of the tasks", end)
 	}
@@ -53,6 +75,9 @@ func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
 
 func resultOfBatch(status batch.Status) map[string]any {
 	result := map[string]any{"batch": status.Name, "active": status.Active, "passed": status.Passed(), "counts": status.Counts, "outcomes": status.Outcomes, "cost_usd": status.CostUSD}
+	if status.Branch != "" {
+		result["branch"], result["landed"], result["left_out"] = status.Branch, status.Landed, status.LeftOut
+	}
 	if status.Paused != "" {
 		result["paused"] = status.Paused
 	}
@@ -60,7 +85,7 @@ func resultOfBatch(status batch.Status) map[string]any {
 		result["stopped"] = status.Stopped
 	}
 	if !status.Active && status.Counts[batch.Queued] > 0 {
-		result["note"] = "Nothing will start the queued tasks until the batch is run again, with the same name and prompts."
+		result["note"] = "Nothing will start the queued tasks until the batch is run again, with the same name and tasks."
 	}
 	return result
 }

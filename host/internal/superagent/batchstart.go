@@ -22,17 +22,36 @@ const (
 	maxJobs    = 16
 )
 
-// batchArguments are those of run_batch. A task is only a prompt, because a line of a batch file can name commands and any folder.
+// batchTask has only these of a line's keys, because the others can name commands and any folder.
+type batchTask struct {
+	Name   string   `json:"name,omitempty" jsonschema:"A short name, for after."`
+	Prompt string   `json:"prompt" jsonschema:"The whole task."`
+	After  []string `json:"after,omitempty" jsonschema:"The names of the tasks that must pass first. It starts from their changes."`
+}
+
+// batchArguments are those of run_batch. It has two lists, since not every provider takes a schema with a choice of types.
 type batchArguments struct {
-	Name    string   `json:"name" jsonschema:"A new name, of letters, digits and -. To go on with a batch that has stopped, give its name and all its prompts again."`
-	Prompts []string `json:"prompts" jsonschema:"One whole task each, 200 at most. A runtime sees only its own."`
-	Jobs    int      `json:"jobs,omitempty" jsonschema:"How many are at work at once: 1 by default, and 16 at most. In a git repository each has a worktree."`
+	Name    string      `json:"name" jsonschema:"A new name, of letters, digits and -. To go on with a batch that has stopped, give its name and all its tasks again."`
+	Prompts []string    `json:"prompts,omitempty" jsonschema:"One whole task each, 200 at most. A runtime sees only its own. Give this or tasks."`
+	Tasks   []batchTask `json:"tasks,omitempty" jsonschema:"In place of prompts, when tasks have names or need one another."`
+	Jobs    int         `json:"jobs,omitempty" jsonschema:"How many are at work at once: 1 by default, and 16 at most. In a git repository each has a worktree."`
 	placeArguments
 	worktreeArguments
 	checkArguments
 	TimeoutSeconds float64 `json:"timeout_s,omitempty" jsonschema:"Seconds until a task is stopped: 3600 by default."`
 	request.ModelChoice
 	MaxTotalCost float64 `json:"max_total_cost,omitempty" jsonschema:"Start no more tasks once all of them together have cost this many dollars."`
+}
+
+// list returns the tasks, whichever argument has them.
+func (in batchArguments) list() (tasks []batchTask) {
+	if len(in.Tasks) > 0 {
+		return in.Tasks
+	}
+	for _, prompt := range in.Prompts {
+		tasks = append(tasks, batchTask{Prompt: prompt})
+	}
+	return tasks
 }
 
 // batchStart is the action of run_batch.
@@ -45,13 +64,16 @@ type batchStart struct {
 }
 
 func (s Scope) newBatch(ctx context.Context, in batchArguments) (*batchStart, error) {
+	tasks := in.list()
 	switch {
 	case s.NoBatches:
 		return nil, fault.Usage.Errorf("only the user's own message can start a batch; tell the user what is left to do")
 	case in.Name == "":
 		return nil, fault.Usage.Errorf("name is empty; give the batch one")
-	case len(in.Prompts) == 0 || len(in.Prompts) > maxPrompts:
-		return nil, fault.Usage.Errorf("prompts must have from 1 to %d tasks, and has %d", maxPrompts, len(in.Prompts))
+	case len(in.Prompts) > 0 && len(in.Tasks) > 0:
+		return nil, fault.Usage.Errorf("give prompts or tasks, and not both")
+	case len(tasks) == 0 || len(tasks) > maxPrompts:
+		return nil, fault.Usage.Errorf("prompts or tasks must have from 1 to %d tasks, and has %d", maxPrompts, len(tasks))
 	case in.Jobs < 0 || in.Jobs > maxJobs:
 		return nil, fault.Usage.Errorf("jobs must be from 1 to %d, and is %d", maxJobs, in.Jobs)
 	}
@@ -63,7 +85,7 @@ func (s Scope) newBatch(ctx context.Context, in batchArguments) (*batchStart, er
 		return nil, fault.Conflict.Errorf("this call was not run: one message can start one batch, and this one has started %s; get_batch reads it", earlier)
 	}
 	first, err := s.newRun(ctx, Task{
-		Prompt:            in.Prompts[0],
+		Prompt:            tasks[0].Prompt,
 		placeArguments:    in.placeArguments,
 		worktreeArguments: in.worktreeArguments,
 		checkArguments:    in.checkArguments,
@@ -123,7 +145,7 @@ func (s Scope) batchName(ctx context.Context, projectID string, in batchArgument
 		return "", err
 	}
 	switch {
-	case status.File == "" && len(status.Tasks) == len(in.Prompts):
+	case status.File == "" && len(status.Tasks) == len(in.list()):
 		return existing.Name, nil
 	case s.BatchTag != "":
 		return newName, nil
@@ -137,9 +159,13 @@ func (b *batchStart) plan(ctx context.Context) (*batch.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	key := "prompts"
+	if len(b.arguments.Tasks) > 0 {
+		key = "tasks"
+	}
 	var lines []string
-	for _, prompt := range b.arguments.Prompts {
-		lines = append(lines, Encode(map[string]string{"prompt": prompt}))
+	for _, task := range b.arguments.list() {
+		lines = append(lines, Encode(task))
 	}
 	// A batch would drop retries in silence where there is no check, and a model would take its tasks for checked.
 	wantsCheck := shared.WantsCheck || shared.AsksForRetries()
@@ -147,7 +173,7 @@ func (b *batchStart) plan(ctx context.Context) (*batch.Plan, error) {
 		Setting:      batch.Setting{Caller: shared.Caller, Project: shared.Project, Dir: shared.Dir(), Defaults: defaults, Ceiling: shared.Ceiling, WantsCheck: wantsCheck},
 		Name:         b.name,
 		Text:         strings.Join(lines, "\n"),
-		Source:       "prompts",
+		Source:       key,
 		Jobs:         b.arguments.Jobs,
 		MaxTotalCost: b.arguments.MaxTotalCost,
 	})
@@ -170,7 +196,7 @@ func (b *batchStart) question(ctx context.Context) (string, error) {
 	}
 	q.run(preview, b.first.req)
 	q.warnings(plan.Warnings)
-	q.prompts(b.arguments.Prompts)
+	q.tasks(b.arguments.list())
 	return q.String(), nil
 }
 
@@ -191,9 +217,12 @@ func (b *batchStart) do(ctx context.Context) (any, error) {
 	if started.Busy {
 		result["status"] = "not_started"
 		result["note"] = "A batch of this name is at work already, as it was told then. get_batch reads how it stands."
-	} else if started.Due == 0 {
+	} else if started.IsIdle {
 		result["status"] = "not_started"
+		result["error"] = "nothing was run, since " + plan.Batch.Name + " had ended before"
 		result["note"] = "A batch of this name has been run before, and get_batch reads how it ended. For new work, choose another name."
+	} else if b.first.req.WantsWorktree() {
+		result["for_the_user"] = onlyTheUser + "When it has ended, " + waysToTake(commandName(b.first.req.Project, plan.Batch.Name), "")
 	}
 	if warnings := slices.Concat(plan.Warnings, started.Warnings); len(warnings) > 0 {
 		result["warnings"] = warnings

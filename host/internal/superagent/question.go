@@ -132,18 +132,23 @@ func (q *question) warnings(warnings []string) {
 }
 
 // prompts shares out the room, so that a long prompt cannot push another out of sight, and says what it cuts.
-func (q *question) prompts(prompts []string) {
+func (q *question) tasks(tasks []batchTask) {
 	const room = 12_000
-	share := room
-	if len(strings.Join(prompts, "")) > room {
-		share = room / len(prompts)
+	share, total := room, 0
+	for _, task := range tasks {
+		total += len(task.Prompt)
 	}
-	for i, prompt := range prompts {
+	if total > room {
+		share = room / len(tasks)
+	}
+	for i, task := range tasks {
+		q.fact(fmt.Sprintf("Name of task %d", i+1), task.Name)
+		q.fact(fmt.Sprintf("Task %d comes after", i+1), strings.Join(task.After, ", "))
 		name := fmt.Sprintf("Prompt %d", i+1)
-		if len(prompt) > share {
-			name += fmt.Sprintf(" (only the start of its %d bytes)", len(prompt))
+		if len(task.Prompt) > share {
+			name += fmt.Sprintf(" (only the start of its %d bytes)", len(task.Prompt))
 		}
-		q.passage(name, wire.Clip(prompt, share))
+		q.passage(name, wire.Clip(task.Prompt, share))
 	}
 }
 

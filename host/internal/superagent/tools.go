@@ -35,7 +35,7 @@ func Tools() []Tool {
 		acting("cancel_session", "Stop a session that is running.", Scope.cancellation),
 		acting("run_batch", "Start many tasks with the same settings, a few at a time. It returns at once.", Scope.newBatch),
 		acting("cancel_batch", "Stop a batch, and those of its tasks that are running.", Scope.batchCancellation),
-		reading("get_batch", "Read how a batch and each of its tasks stand.", Scope.getBatch),
+		reading("get_batch", "Read how a batch and each of its tasks stand. A queued task's detail says what it waits for.", Scope.getBatch),
 		reading("get_session", "Read a session's status, prompt and reply.", Scope.getSession),
 		reading("list_sessions", "List the newest sessions.", Scope.listSessions),
 		reading("list_projects", "List the projects that runs can be in.", Scope.listProjects),
@@ -104,6 +104,12 @@ func schemaOf[Arguments any]() *jsonschema.Schema {
 	if err != nil {
 		panic(err) // the types are this package's own
 	}
+	simplify(schema)
+	return schema
+}
+
+// simplify changes the schema of an object, and those of the objects in its lists.
+func simplify(schema *jsonschema.Schema) {
 	schema.AdditionalProperties = nil
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{}
@@ -113,6 +119,8 @@ func schemaOf[Arguments any]() *jsonschema.Schema {
 			property.Type = property.Types[1]
 			property.Types = nil
 		}
+		if property.Items != nil && property.Items.Type == "object" {
+			simplify(property.Items)
+		}
 	}
-	return schema
 }
