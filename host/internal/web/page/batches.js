@@ -16,8 +16,9 @@ const hasEnded = (state) => state === "passed" || state === "failed";
 
 /** @param {Json} b @returns {HTMLElement} */
 function stateOf(b) {
+  if (b.paused) return h("span", { className: "badge waiting" }, "paused");
   if (isAtWork(b)) return badge("running");
-  if (b.counts.failed > 0) return badge("failed");
+  if (b.counts.failed > 0 || b.left_out > 0) return badge("failed");
   return badge(b.counts.queued + b.counts.cancelled + b.changed > 0 ? "stopped" : "passed");
 }
 
@@ -70,8 +71,8 @@ export async function batch({ signal, name, query }) {
     const links = countsOf(b).map(([word, number]) => h("a", { href: `${address}&state=${word}` }, `${count(number)} ${word.replace("_", " ")}`));
     const tasks = /** @type {Json[]} */ (b.tasks).filter((task) => !state || (hasEnded(task.state) ? task.outcome : task.state) === state);
     return [
-      facts({ State: stateOf(b), Started: when(b.started), Cost: costOf(b), "Cost limit": b.max_total_cost > 0 && dollars(b.max_total_cost), File: b.file }),
-      h("div", {}, b.stopped && problem(`It stopped: ${b.stopped}`), warnings(b.warnings)),
+      facts({ State: stateOf(b), Started: when(b.started), Cost: costOf(b), "Cost limit": b.max_total_cost > 0 && dollars(b.max_total_cost), Branch: b.branch, File: b.file }),
+      h("div", {}, b.paused && problem(`It is paused: ${b.paused}`), b.stopped && problem(`It stopped: ${b.stopped}`), warnings(b.warnings)),
       h("p", { className: "actions" }, links, state && h("a", { href: address }, `Showing only ${state}; show all`)),
       taskTable(tasks.slice(0, mostTasks)),
       tasks.length > mostTasks && empty(`These are the first ${mostTasks} of ${count(tasks.length)}; \`apx batch status ${b.name}\` has all.`),
@@ -85,15 +86,29 @@ export async function batch({ signal, name, query }) {
   return [h("div", { className: "heading" }, h("h1", {}, `Batch ${name}`), cancel), notice, content];
 }
 
+/** A task's outcome or state, and what a person or a landing has done about it. @param {Json} task @returns {import("./ui.js").Child[]} */
+const badgesOf = (task) => [
+  task.waiting_for ? h("span", { className: "badge waiting" }, `waiting for ${task.waiting_for}`) : badge(hasEnded(task.state) ? task.outcome : task.state),
+  task.changed && badge("line_changed"),
+  task.decision && badge(task.decision),
+  task.landed && h("span", { className: "badge landed", title: task.landed }, "landed"),
+  task.left_out && badge("left_out"),
+];
+
 /** @param {Json[]} tasks @returns {HTMLElement} */
 function taskTable(tasks) {
   const rows = tasks.map((task) => [
     h("b", {}, shortened(task.name)),
-    [task.waiting_for ? h("span", { className: "badge waiting" }, `waiting for ${task.waiting_for}`) : badge(hasEnded(task.state) ? task.outcome : task.state), task.changed && badge("line_changed")],
+    badgesOf(task),
     task.session && sessionLink(task.session),
     task.attempts > 0 && task.attempts,
     task.attempts > 0 && task.state !== "running" && dollars(task.cost_usd),
-    [h("b", { className: "clamp" }, task.subject), h("span", { className: "clamp" }, task.detail)],
+    [
+      h("b", { className: "clamp" }, task.subject),
+      task.after.length > 0 && h("span", { className: "clamp" }, `After: ${task.after.join(", ")}`),
+      h("span", { className: "clamp" }, task.detail),
+      task.left_out && h("span", { className: "clamp", title: task.left_out }, `Left out: ${task.left_out}`),
+    ],
   ]);
   const keys = tasks.map((task) => task.name);
   return table(["Task", "State", "Session", "Attempts", "Cost", "Prompt and result"], rows, keys);
