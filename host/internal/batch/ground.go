@@ -144,6 +144,10 @@ func (r *runner) retryOnBranch(ctx context.Context, task orderedTask, before run
 	if !r.order.RetryFailed || r.view.manifest.Branch == "" || before.Record.Worktree == "" || wasStopped(before) {
 		return retry, nil
 	}
+	if !before.Record.Sandbox && r.view.hasSandboxedCommit() {
+		retry.Remarks = append(retry.Remarks, "it has no sandbox, and so goes on from its own files, and not from those of sandboxed tasks that have landed")
+		return retry, nil
+	}
 	errConflicts := errors.New("it conflicts")
 	_, err := r.moveOntoBranch(ctx, before, "", func(conflicts []string) error {
 		if len(conflicts) > 0 {

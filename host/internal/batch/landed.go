@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,6 +82,13 @@ func (v *view) followBranch(ctx context.Context) {
 			v.landings[uuid] = line
 		}
 	}
+}
+
+// hasSandboxedCommit tells whether a task that had the sandbox has landed.
+func (v *view) hasSandboxedCommit() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.landings)), func(line landed) bool { return line.Last.Check.Sandbox })
 }
 
 func (v *view) landingOf(uuid string) landed {

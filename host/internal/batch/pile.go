@@ -28,6 +28,8 @@ type pile struct {
 	// kept are the checks of the tasks that the base has already.
 	kept []service.TaskCheck
 
+	// isConfined tells that one of the tasks, here or in the base, has had the sandbox. Any check may run its code, so all get one.
+	isConfined     bool
 	group, stacked []*candidate
 	byKey          map[string]service.TaskCheck
 	markers        [][]string
@@ -49,6 +51,7 @@ func (p *pile) merge(ctx context.Context, group []*candidate) (stacked []*candid
 	places := map[string]int{}
 	for _, check := range p.kept {
 		p.byKey[check.Key], kept = check, append(kept, check.Key)
+		p.isConfined = p.isConfined || check.Stored.Sandbox
 	}
 	for i, c := range group {
 		item := mergequeue.Item{Check: c.check.Key}
@@ -58,6 +61,7 @@ func (p *pile) merge(ctx context.Context, group []*candidate) (stacked []*candid
 			}
 		}
 		places[c.Name], p.byKey[c.check.Key] = i, c.check
+		p.isConfined = p.isConfined || c.check.Stored.Sandbox
 		items, worktrees = append(items, item), append(worktrees, c.work.Worktree)
 	}
 	if err := p.stack.Take(ctx, worktrees...); err != nil {
@@ -181,6 +185,7 @@ func (p *pile) Excuses(ctx context.Context, item int) (bool, error) {
 func (p *pile) run(ctx context.Context, check service.TaskCheck, ground worktree.Ground, what string) (service.Checked, error) {
 	p.checks++
 	p.notice(fmt.Sprintf("check %d: %s", p.checks, what))
+	check.Stored.Sandbox = p.isConfined
 	machine := health.StartWatch(p.service.Home)
 	defer machine.Stop()
 	checked, err := p.checker.Run(ctx, check, ground)

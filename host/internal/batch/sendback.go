@@ -87,6 +87,8 @@ func (l *lander) returnOf(ctx context.Context, p *pile, c *candidate, isConteste
 		l.hopeless[c.key()] = c.refuse("it passes only with work that you had not committed, in %.700s; %s", strings.Join(uncommitted.Paths, ", "), advice)
 	case used >= allowed:
 		l.hopeless[c.key()] = c.refuse("%.900s; %s", c.refusal.Reason, NoRetryLeft)
+	case p.isConfined && !c.check.Stored.Sandbox && *cmp.Or(l.Sandbox, new(true)):
+		l.hopeless[c.key()] = c.refuse("%.800s; it has no sandbox, and going back would run the code of tasks that had one; `apx batch land --no-sandbox` allows that", c.refusal.Reason)
 	case !slices.ContainsFunc(conflicts, func(path string) bool { return isContested[path] }):
 		for _, path := range conflicts {
 			isContested[path] = true
