@@ -39,12 +39,17 @@ func (r *runner) seeThrough(ctx context.Context, task orderedTask) {
 	if errors.Is(err, errInPool) {
 		return
 	}
+	lack, isUnmet := errors.AsType[unmetError](err)
+	if lack.awaited != "" { // That has had a follow-up since the task became ready.
+		r.tell(func(l *loop) { l.waitAgain(ctx, task, lack.awaited) })
+		return
+	}
 	defer r.tell(func(l *loop) { l.noteEnded(ctx, task.Name) })
 	if ctx.Err() != nil || errors.Is(err, errHeldBack) {
 		return
 	}
 	standing := facts{entry: Standing{State: Failed}, chain: chain}.standing()
-	if _, isUnmet := errors.AsType[unmetError](err); isUnmet {
+	if isUnmet {
 		standing = Standing{State: Queued}
 	}
 	if err != nil {

@@ -50,6 +50,9 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 		if c.isDeleted {
 			b.service.Warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", c.Name))
 		}
+		if c.isDeleted && c.Outcome != session.Unchanged && c.Decision != Accepted { // That keeps out the tasks that need it.
+			c.refuse("it %s", deletedAdvice)
+		}
 	}
 	all, results := map[string]TaskStatus{}, map[string]*AppliedTask{}
 	for _, task := range status.Tasks {
@@ -57,7 +60,7 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 	}
 	err = eachRepository(candidates, all, func(group []*candidate) error { return m.applyGroup(ctx, group, results) })
 	for _, c := range candidates {
-		if c.refusal != nil && results[c.Name] == nil {
+		if c.refusal != nil && results[c.Name] == nil && !c.isDeleted {
 			results[c.Name] = newAppliedTask(c.TaskStatus)
 			if results[c.Name].Conflicts = append([]string{}, c.refusal.conflicts...); !c.refusal.isConflict {
 				results[c.Name].Conflicts, results[c.Name].Error = []string{}, "not applied; "+c.refusal.Reason

@@ -4,7 +4,7 @@ import "container/heap"
 
 // backlog has the tasks that a runner has yet to take up, and tells which is next. It does no I/O.
 type backlog struct {
-	tasks []orderedTask
+	tasks []*orderedTask
 	// ready has the places of the tasks that wait for nothing, and urgent some more, which go first.
 	ready  places
 	urgent []orderedTask
@@ -14,19 +14,27 @@ type backlog struct {
 }
 
 func newBacklog(tasks []orderedTask) *backlog {
-	b := &backlog{tasks: tasks, lacks: make([]int, len(tasks)), waiters: map[string][]int{}}
-	for place, task := range tasks {
-		if task.HasBegun { // It has the files that it needs.
-			task.After = nil
-		}
-		for _, name := range task.After {
-			b.waiters[name] = append(b.waiters[name], place)
-		}
-		if b.lacks[place] = len(task.After); len(task.After) == 0 {
-			heap.Push(&b.ready, place)
+	b := &backlog{tasks: make([]*orderedTask, 0, len(tasks)), waiters: map[string][]int{}}
+	for i := range tasks {
+		if task := &tasks[i]; task.HasBegun { // It has the files that it needs.
+			b.add(task, nil)
+		} else {
+			b.add(task, task.After)
 		}
 	}
 	return b
+}
+
+// add puts a task last, to wait for some others.
+func (b *backlog) add(task *orderedTask, needs []string) {
+	place := len(b.tasks)
+	b.tasks, b.lacks = append(b.tasks, task), append(b.lacks, len(needs))
+	for _, name := range needs {
+		b.waiters[name] = append(b.waiters[name], place)
+	}
+	if len(needs) == 0 {
+		heap.Push(&b.ready, place)
+	}
 }
 
 // peek returns the task that is next, if any is ready.
@@ -35,7 +43,7 @@ func (b *backlog) peek() (next orderedTask, isReady bool) {
 	case len(b.urgent) > 0:
 		return b.urgent[0], true
 	case len(b.ready) > 0:
-		return b.tasks[b.ready[0]], true
+		return *b.tasks[b.ready[0]], true
 	}
 	return orderedTask{}, false
 }

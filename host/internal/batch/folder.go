@@ -46,7 +46,9 @@ type Manifest struct {
 	Branch        string `json:"branch,omitempty"`
 	IsToLand      bool   `json:"is_to_land,omitempty"`
 	LandsAsItGoes bool   `json:"lands_as_it_goes,omitempty"`
-	Tasks         []Task `json:"tasks"`
+	// StartsFromBranch tells that the branch was there before the batch, so that its tasks build on that.
+	StartsFromBranch bool   `json:"starts_from_branch,omitempty"`
+	Tasks            []Task `json:"tasks"`
 	// Retired have begun, and have since left the file. They are kept so that putting one back does not repeat it.
 	Retired []Task `json:"retired,omitempty"`
 }

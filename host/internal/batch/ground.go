@@ -20,10 +20,12 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
-// unmetError is why a task cannot have the changes that it needs. It stays queued.
-type unmetError string
+// unmetError is why a task cannot have the changes that it needs. It stays queued, and waits again if awaited names a task.
+type unmetError struct{ reason, awaited string }
 
-func (e unmetError) Error() string { return string(e) }
+func (e unmetError) Error() string { return e.reason }
+
+func unmet(format string, args ...any) error { return unmetError{reason: fmt.Sprintf(format, args...)} }
 
 // tipIn returns where the batch's branch is in a snapshot's repository, or "" if it has none.
 func (v *view) tipIn(ctx context.Context, s snapshot.Snapshot) (string, error) {
@@ -37,17 +39,18 @@ func (v *view) tipIn(ctx context.Context, s snapshot.Snapshot) (string, error) {
 func (r *runner) addGround(ctx context.Context, task orderedTask, spec *run.Spec) (release func(), err error) {
 	release = func() {}
 	taken := spec.Origin.Snapshot
-	if len(task.After) == 0 && (!r.order.RetryFailed || r.view.manifest.Branch == "") || !spec.Worktree {
+	fromBranch := r.view.manifest.Branch != "" && (r.order.RetryFailed || r.view.manifest.StartsFromBranch) && spec.Origin.Base == ""
+	if len(task.After) == 0 && !fromBranch || !spec.Worktree {
 		return release, nil
 	}
 	if taken == nil {
-		return release, unmetError("runtimes.toml has changed which files it starts from; run the batch again")
+		return release, unmet("runtimes.toml has changed which files it starts from; run the batch again")
 	}
 	tip, err := r.view.tipIn(ctx, *taken)
 	if err != nil {
 		return release, err
 	}
-	needs, wantsBranch, err := r.view.needsOf(ctx, task.Task, tip != "")
+	needs, wantsBranch, err := r.view.needsOf(ctx, task.Task, r.lander != nil, tip != "")
 	if err != nil {
 		return release, err
 	}
@@ -55,7 +58,7 @@ func (r *runner) addGround(ctx context.Context, task orderedTask, spec *run.Spec
 	if err != nil {
 		return release, err
 	}
-	if tip != "" && (wantsBranch || r.order.RetryFailed) {
+	if tip != "" && (wantsBranch || fromBranch) {
 		err = stack.StartAtCommit(ctx, tip)
 	}
 	if err == nil {
@@ -71,7 +74,7 @@ func (r *runner) addGround(ctx context.Context, task orderedTask, spec *run.Spec
 
 // needsOf returns the tasks that one needs, with those that they need, in the order in which they go in. With hasBranch it leaves out
 // those that have landed, and wantsBranch then tells whether any has, or builds on the branch.
-func (v *view) needsOf(ctx context.Context, task Task, hasBranch bool) (needs []TaskStatus, wantsBranch bool, err error) {
+func (v *view) needsOf(ctx context.Context, task Task, mustLand, hasBranch bool) (needs []TaskStatus, wantsBranch bool, err error) {
 	if err := v.readOn(); err != nil {
 		return nil, false, err
 	}
@@ -85,8 +88,8 @@ func (v *view) needsOf(ctx context.Context, task Task, hasBranch bool) (needs []
 		switch {
 		case err != nil:
 			return nil, false, err
-		case !need.IsGood():
-			return nil, false, unmetError(fmt.Sprintf("it needs %s, which %s", open[0], need.whyNotIn()))
+		case !need.isMet(mustLand):
+			return nil, false, unmetError{reason: fmt.Sprintf("it needs %s, which %s", open[0], need.whyNotIn()), awaited: open[0]}
 		case hasBranch && need.isIn:
 			wantsBranch = true
 		default:
@@ -111,9 +114,9 @@ func (v *view) putNeeds(ctx context.Context, stack *apply.Stack, needs []TaskSta
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && need.lacksNothing():
 		case errors.Is(err, fs.ErrNotExist):
-			return unmetError(fmt.Sprintf("it needs %s, which %s", need.Name, deletedAdvice))
+			return unmet("it needs %s, which %s", need.Name, deletedAdvice)
 		case err != nil && !isPassing(err):
-			return unmetError(fmt.Sprintf("it needs %s, whose change cannot be used: %v", need.Name, err))
+			return unmet("it needs %s, whose change cannot be used: %v", need.Name, err)
 		case err != nil:
 			return err
 		case work.Worktree != nil && work.Checkout().Dir == checkout:
@@ -129,8 +132,8 @@ func (v *view) putNeeds(ctx context.Context, stack *apply.Stack, needs []TaskSta
 			err = stack.Put(ctx, w, applies)
 		}
 		if conflict, is := errors.AsType[*apply.ConflictError](err); is {
-			return unmetError(fmt.Sprintf("it needs %s, which conflicts with your files or its other needs in %s; with --land, that task goes back to mend it",
-				names[i], strings.Join(conflict.Details, ", ")))
+			return unmet("it needs %s, which conflicts with your files or its other needs in %s; with --land, that task goes back to mend it",
+				names[i], strings.Join(conflict.Details, ", "))
 		}
 		if err != nil {
 			return err

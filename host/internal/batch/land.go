@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
@@ -76,8 +78,11 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 	all := maps.Clone(l.isIn)
 	var open []TaskStatus
 	for _, task := range l.manifest.Tasks {
-		if _, isIn := l.isIn[task.Name]; isIn {
-			continue
+		if known, isIn := l.isIn[task.Name]; isIn {
+			if followUps, _ := session.Dir(l.service.Home, known.Session).Children(); len(followUps) == 0 { // It may have been pruned.
+				continue
+			}
+			delete(l.isIn, task.Name)
 		}
 		status := statusOf(task, Standing{State: Running})
 		if !busy[task.Name] {
@@ -92,11 +97,8 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 		return nil, err
 	}
 	for _, c := range candidates {
-		if c.refusal == nil && c.work.Worktree != nil {
-			l.known[c.check.Stored] = c.check
-		}
-		if c.refusal = cmp.Or(c.refusal, l.hopeless[c.key()]); c.isDeleted && !c.lacksNothing() {
-			c.refuse("it %s", deletedAdvice)
+		if err := l.admit(ctx, c); err != nil {
+			return nil, err
 		}
 	}
 	// Two tasks that mend the same file at once would only conflict again.
@@ -113,7 +115,9 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 			return err
 		}
 		for _, c := range group { // The other repositories go on.
-			c.refuse("%v", err)
+			if !c.isIn {
+				c.refuse("%v", err)
+			}
 		}
 		return nil
 	})
@@ -123,6 +127,24 @@ func (l *lander) round(ctx context.Context, busy map[string]bool) (returns []ord
 		}
 	}
 	return returns, err
+}
+
+// admit refuses a candidate whose change could not land whole, or is known not to fit.
+func (l *lander) admit(ctx context.Context, c *candidate) error {
+	switch {
+	case c.isIn && c.refusal != nil: // The branch has it, so nothing more has to be known of it.
+		c.refusal, c.work = nil, service.Work{}
+	case c.isDeleted && !c.lacksNothing():
+		c.refuse("it %s", deletedAdvice)
+	case c.refusal == nil && c.work.Worktree != nil:
+		l.known[c.check.Stored], c.refusal = c.check, l.hopeless[c.key()]
+		moved, err := c.work.MovedSubmodules(ctx)
+		if len(moved) > 0 && c.Decision != Accepted && !c.isIn {
+			c.refuse("it moves the submodule %.700s, which apx can neither check nor land; do that yourself, and `apx batch accept` lands the rest", strings.Join(moved, ", "))
+		}
+		return err
+	}
+	return nil
 }
 
 // note logs what has become of a candidate.
@@ -215,6 +237,9 @@ func (l *lander) commit(ctx context.Context, b *branch, stack *apply.Stack, stac
 		l.folder.noteForUser(note)
 	}
 	for i, c := range stacked {
+		for _, note := range c.work.SavedChange().Notes {
+			l.folder.noteForUser(c.Name + ": " + note)
+		}
 		if commits[i] != "" {
 			b.tip, b.commits[c.Session] = commits[i], commits[i]
 		}

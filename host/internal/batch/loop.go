@@ -118,6 +118,13 @@ func (l *loop) noteEnded(ctx context.Context, name string) {
 	l.lookAt(ctx, name)
 }
 
+// waitAgain puts a task that has been taken up back in the backlog.
+func (l *loop) waitAgain(ctx context.Context, task orderedTask, need string) {
+	delete(l.open, task.Name)
+	l.backlog.add(&task, []string{need})
+	l.lookAt(ctx, need)
+}
+
 // lookAtNeeds reads no more than a few hundred records a second, unless it is to read all.
 func (l *loop) lookAtNeeds(ctx context.Context, all bool) {
 	for name, next := range l.nextLook {
@@ -138,7 +145,7 @@ func (l *loop) lookAt(ctx context.Context, name string) {
 	_ = l.view.readOn() // The next look tries again.
 	need, err := l.view.status(ctx, l.view.byName[name], facts{})
 	// What the log says of an earlier landing counts only once a round has found it on the branch.
-	if err == nil && need.IsGood() && (l.lander == nil || l.hasLanded[name]) {
+	if err == nil && need.isMet(l.lander != nil) && (l.lander == nil || l.hasLanded[name]) {
 		l.backlog.meet(name)
 		return
 	}

@@ -143,6 +143,8 @@ func eachRepository(candidates []*candidate, others map[string]TaskStatus, merge
 				case c.refusal != nil:
 				case need == nil && !other.isMet(true):
 					c.refuse("it needs %s, which %s", name, other.whyNotIn())
+				case need != nil && need.isDeleted && need.refusal != nil:
+					c.refuse("it needs %s, which %s", name, deletedAdvice)
 				case need != nil && isDone[need] && need.refusal != nil:
 					c.refuse("it needs %s, which is left out", name)
 				case need != nil && !isDone[need]:

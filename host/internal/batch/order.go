@@ -32,6 +32,8 @@ type order struct {
 	Landing     *Landing `json:"landing,omitempty"`
 	// Spent is what the batch has cost so far.
 	Spent float64 `json:"spent"`
+	// Uncounted is why a task's cost is missing from that, for a runner that only sends tasks back.
+	Uncounted string `json:"uncounted,omitempty"`
 	// Snapshots has the files for each sourceKey.
 	Snapshots map[string]snapshot.Snapshot `json:"snapshots"`
 	Tasks     []orderedTask                `json:"tasks"`

@@ -77,8 +77,8 @@ type Plan struct {
 	// pools are those that a task goes to. hasLocal tells that one goes to none, and allAtOnce that the request has no Jobs.
 	pools               []pool.Pool
 	hasLocal, allAtOnce bool
-	// hasNeeds tells that a task comes after another.
-	hasNeeds bool
+	// hasNeeds tells that a task comes after another, and hasBranch that the one to land on exists.
+	hasNeeds, hasBranch bool
 }
 
 // lineDetails is what resolving a line has told.

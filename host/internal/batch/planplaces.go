@@ -39,7 +39,9 @@ func (p *Plan) checkBranch(ctx context.Context) error {
 	err := refuseLanding(p.req.Caller)
 	for _, source := range p.sources {
 		if err == nil {
-			_, err = apply.Branch{Name: p.req.Land}.FreeTipIn(ctx, source.place.Checkout)
+			var tip string
+			tip, err = apply.Branch{Name: p.req.Land}.FreeTipIn(ctx, source.place.Checkout)
+			p.hasBranch = p.hasBranch || tip != ""
 		}
 	}
 	return err

@@ -49,6 +49,7 @@ func RunnerMain(stdin io.Reader) error {
 		r.folder.NoteStop("another version of apx has been installed since the daemon was started; run `apx daemon restart`")
 		return nil
 	}
+	r.uncounted = r.order.Uncounted
 	debug.FreeOSMemory() // what the order's text took
 	r.Service = service.New(r.order.Home, r.order.Setting.Caller, hclog.Off, func(warning string) { fmt.Fprintln(os.Stderr, warning) }).ForBatch()
 	b := Batch{Name: r.order.Name, service: r.Service, folder: r.folder}

@@ -75,7 +75,11 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, 
 	if err != nil {
 		return Started{}, err
 	}
-	manifest.Branch = cmp.Or(p.req.Land, manifest.Branch)
+	if p.req.Land != "" && p.req.Land != manifest.Branch {
+		if manifest.Branch, manifest.StartsFromBranch = p.req.Land, p.hasBranch; p.hasBranch {
+			started.Warnings = append(started.Warnings, "the branch "+p.req.Land+" exists, so the tasks start from that, and not from your files")
+		}
+	}
 	due, err := p.orderAfter(ctx, &manifest, &started)
 	if err != nil {
 		return Started{}, err

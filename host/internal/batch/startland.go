@@ -11,6 +11,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/request"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
@@ -47,6 +48,7 @@ func (b *Batch) landAlone(ctx context.Context, landing Landing, lock *os.File) e
 	if landing.Branch = cmp.Or(landing.Branch, manifest.Branch); landing.Branch == "" {
 		return fault.Usage.Errorf("name the branch to land on, with --branch")
 	}
+	manifest.StartsFromBranch = manifest.StartsFromBranch && landing.Branch == manifest.Branch
 	manifest.Branch, manifest.IsToLand = landing.Branch, true
 	due, known, err := b.newOrder(ctx, manifest, Setting{Caller: b.service.Caller, Project: apc.Project{ID: b.folder.store()}})
 	if err != nil {
@@ -56,6 +58,9 @@ func (b *Batch) landAlone(ctx context.Context, landing Landing, lock *os.File) e
 	isChecked := map[string]bool{}
 	for _, task := range manifest.Tasks {
 		status := known[task.UUID]
+		if status.record != nil {
+			due.Uncounted = cmp.Or(due.Uncounted, whyUncounted(run.Chain{Record: *status.record}))
+		}
 		wasReturned := status.landing.Return.Session != ""
 		switch {
 		case wasReturned && isDue(status, false):

@@ -74,6 +74,9 @@ func (t TaskStatus) IsGood() bool {
 // AwaitsLanding tells that it is good, and that no landing has seen it as it is now.
 func (t TaskStatus) AwaitsLanding() bool { return t.IsGood() && !t.isSettled }
 
+// HasEverLanded tells whether any of its turns has got a commit.
+func (t TaskStatus) HasEverLanded() bool { return t.landing.Last.Session != "" }
+
 // Warnings are those of its latest attempt.
 func (t TaskStatus) Warnings() []string { return cmp.Or(t.record, &session.Record{}).Warnings }
 

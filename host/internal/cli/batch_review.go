@@ -216,6 +216,9 @@ func (r *review) ask(ctx context.Context, task batch.ReportedTask) error {
 }
 
 func (r *review) read(question string) (string, error) {
+	if err := r.stdout.Flush(); err != nil { // Nobody should answer before they have seen the task.
+		return "", err
+	}
 	fmt.Fprint(r.stderr, plain.Text(question))
 	line, err := r.answers.ReadString('\n')
 	if !term.Is(r.stdin) || err != nil {

@@ -71,7 +71,7 @@ func adviseOn(a *app, status batch.Status) {
 	if status.Active {
 		return
 	}
-	if status.IsToLand && status.Landed == 0 {
+	if status.IsToLand && !slices.ContainsFunc(status.Tasks, batch.TaskStatus.HasEverLanded) {
 		a.say("apx: no task has a commit on %s", status.Branch)
 	}
 	if status.Stopped != "" {

@@ -140,6 +140,19 @@ func (c Change) SkippingHuge() Change {
 	return c
 }
 
+// MovedSubmodules returns those that the saved change has at another commit than the user had.
+func (w *Worktree) MovedSubmodules(ctx context.Context) ([]string, error) {
+	var paths []string
+	moved := map[string]git.Entry{}
+	for _, file := range w.Saved.Files {
+		if file.New.Mode == git.ModeSubmodule {
+			paths, moved[string(file.Path)] = append(paths, string(file.Path)), file.New
+		}
+	}
+	users, err := w.store(false).Entries(ctx, w.Snapshot.Tree, paths)
+	return slices.DeleteFunc(paths, func(path string) bool { return users[path] == moved[path] }), err
+}
+
 // SavedLines is Lines of the saved change. It asks git once for each change.
 func (w *Worktree) SavedLines(ctx context.Context) ([]git.Lines, error) {
 	var known struct {

@@ -144,7 +144,7 @@ func (t *target) entryOf(m merged, made []git.Difference) worktree.Apply {
 
 func (m merged) notes() (notes []string) {
 	if len(m.doubtful) > 0 {
-		notes = append(notes, "you have replaced all the lines that an earlier apply brought to these files, so they are not applied again, "+
+		notes = append(notes, "you or a later task have replaced all the lines that an earlier apply brought to these files, so they are not applied again, "+
 			"and `apx session diff` has the run's side: "+plain.Line(strings.Join(m.doubtful, ", "), 500))
 	}
 	for _, path := range m.withheld {
