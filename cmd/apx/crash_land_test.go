@@ -232,7 +232,7 @@ func (u *user) landThroughKills(args []string, random *rand.Rand, afterKill func
 				u.check(errors.Join(os.RemoveAll(u.path("armed", held[0])), os.RemoveAll(u.path("held"))))
 				continue
 			}
-			u.strikeLanding(strike.victim, held[1:], random)
+			u.strikeLanding(strike, held[1:], random)
 			hits, isMendHit = append(hits, strike.moment+"/"+strike.victim), isMendHit || strike.moment == "mend"
 			delete(armed, strike.moment)
 			u.check(os.RemoveAll(u.path("armed", strike.moment)))
@@ -267,9 +267,9 @@ func (u *user) awaitLandMoment(ended chan struct{}, meanwhile func()) (held []st
 	return held
 }
 
-func (u *user) strikeLanding(victim string, gits []string, random *rand.Rand) {
+func (u *user) strikeLanding(strike landStrike, gits []string, random *rand.Rand) {
 	var pids []int
-	switch victim {
+	switch strike.victim {
 	case "runner":
 		pids = u.processes("__batch")
 	case "git":
@@ -280,8 +280,9 @@ func (u *user) strikeLanding(victim string, gits []string, random *rand.Rand) {
 		}
 	}
 	time.Sleep(time.Duration(random.IntN(8000)) * time.Microsecond) // This is the random moment.
-	if victim == "all" {
-		u.killAll(random, random.IntN(2) == 0)
+	if strike.victim == "all" {
+		// A git that sees another process die would give up its lock.
+		u.killAll(random, random.IntN(2) == 0 || strike.moment == "lock")
 	}
 	// The real git may have ended, and its pid may then be another's.
 	own := u.processes("")
@@ -290,6 +291,9 @@ func (u *user) strikeLanding(victim string, gits []string, random *rand.Rand) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	u.await("the end of the killed", func() bool { return !slices.ContainsFunc(pids, alive) })
+	if strike.moment == "lock" && !u.has("shop/.git/refs/heads/night.lock") {
+		u.Fatal("the killed git has not left the branch's lock")
+	}
 }
 
 // checkoutState has all of the user's that a landing must leave alone.
