@@ -105,7 +105,7 @@ func TestRecipeOvernightBatch(t *testing.T) {
 	u.follow(scripts[0])
 	u.follow("set -e\n" + scripts[1])
 
-	u.want(u.read("project/login.txt")+u.read("project/dates.txt"), "fixed\nmended\n")
+	u.want(u.shell("project", "git show night:login.txt night:dates.txt"), "fixed\nmended\n")
 }
 
 func TestRecipeThreeRuntimes(t *testing.T) {

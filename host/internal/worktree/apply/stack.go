@@ -26,8 +26,8 @@ type Stack struct {
 	// isOnCommit tells that the base is one of the user's commits.
 	isOnCommit bool
 	layers     []layer
-	// taken has the To tree of each change whose objects are here.
-	taken map[string]bool
+	// taken has each change whose objects are here, and isSparse each of their snapshots.
+	taken, isSparse map[string]bool
 }
 
 // layer is one change in a stack.
@@ -46,7 +46,7 @@ func NewStack(h home.Home, s snapshot.Snapshot) (*Stack, error) {
 	}
 	t.borrowFolders(s.Objects())
 	t.head, t.tree, t.history = s.UsersCommit, s.Tree, []string{s.UsersCommit}
-	return &Stack{home: h, target: t, checkout: s.Checkout, base: s.Tree, taken: map[string]bool{}}, nil
+	return &Stack{home: h, target: t, checkout: s.Checkout, base: s.Tree, taken: map[string]bool{}, isSparse: map[string]bool{}}, nil
 }
 
 // Close deletes its temporary files, and with them the objects of every Ground that it has given.
@@ -81,7 +81,9 @@ func (s *Stack) Take(ctx context.Context, worktrees ...*worktree.Worktree) (err 
 			if s.taken[w.Name+w.Saved.To] {
 				continue
 			}
-			t.borrowFolders(w.Snapshot.Objects())
+			if err := s.borrowSnapshot(w); err != nil {
+				return err
+			}
 			folders, s.taken[w.Name+w.Saved.To] = append(folders, w.Objects()), true
 			for _, object := range []string{"^" + w.Snapshot.Tree, w.GivenTree(), w.StartTree, w.Saved.From, w.Saved.To} {
 				wanted[object] = true
@@ -101,6 +103,22 @@ func (s *Stack) Take(ctx context.Context, worktrees ...*worktree.Worktree) (err 
 		t.listing, err = t.list(ctx, t.tree)
 	}
 	return err
+}
+
+// borrowSnapshot also borrows the worktree's own objects if they may have some of the snapshot's files, which a partial clone had not fetched.
+func (s *Stack) borrowSnapshot(w *worktree.Worktree) error {
+	if _, isKnown := s.isSparse[w.Snapshot.Store]; !isKnown {
+		contents, err := w.Snapshot.Contents()
+		if err != nil {
+			return err
+		}
+		s.isSparse[w.Snapshot.Store] = contents.Sparse != ""
+		s.target.borrowFolders(w.Snapshot.Objects())
+	}
+	if s.isSparse[w.Snapshot.Store] && slices.ContainsFunc(w.Saved.Files, func(file worktree.SavedFile) bool { return file.Old.IsFile() }) {
+		s.target.borrowFolders(w.Objects())
+	}
+	return nil
 }
 
 // filtered returns the files whose bytes on the disk are not those that git stores.
