@@ -41,8 +41,8 @@ func TestTasksAreSortedOrHaveACycle(t *testing.T) {
 		// Each is the first in the file of those whose needs have gone before.
 		for i, place := range sorted {
 			first := -1
-			for other := len(needs) - 1; other >= 0; other-- {
-				lacks := slices.ContainsFunc(needs[other], func(need int) bool { return !slices.Contains(sorted[:i], need) })
+			for other, own := range slices.Backward(needs) {
+				lacks := slices.ContainsFunc(own, func(need int) bool { return !slices.Contains(sorted[:i], need) })
 				if !lacks && !slices.Contains(sorted[:i], other) {
 					first = other
 				}
