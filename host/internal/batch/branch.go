@@ -63,7 +63,7 @@ func (l *lander) keptChecks(b *branch, like service.Work) (kept []service.TaskCh
 // forgetIfMoved has the next round look at every task again if someone else has moved the branch in any repository.
 func (l *lander) forgetIfMoved(ctx context.Context) error {
 	for _, b := range l.branches {
-		tip, err := b.user.Resolve(ctx, "refs/heads/"+l.Branch)
+		tip, err := l.tipIn(ctx, b.user)
 		if err != nil {
 			return err
 		}
@@ -117,11 +117,17 @@ func (l *lander) readBranch(ctx context.Context, group []*candidate) (b *branch,
 			continue
 		}
 		if open = append(open, c); b.commitOf(c) != "" { // It has had a follow-up since it landed.
-			applies, readErr := c.work.Applies()
-			c.applies, err = slices.DeleteFunc(applies, func(a worktree.Apply) bool { return a.Branch != l.Branch }), cmp.Or(err, readErr)
+			applies, readErr := appliesTo(l.Branch, c.work)
+			c.applies, err = applies, cmp.Or(err, readErr)
 		}
 	}
 	return b, open, err
+}
+
+// appliesTo returns those of a change that were to a branch.
+func appliesTo(branch string, work service.Work) ([]worktree.Apply, error) {
+	applies, err := work.Applies()
+	return slices.DeleteFunc(applies, func(a worktree.Apply) bool { return a.Branch != branch }), err
 }
 
 func byStart(a, b *candidate) int { return a.started().Compare(b.started()) }

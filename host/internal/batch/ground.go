@@ -13,11 +13,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
-	"github.com/apx-runtimes/apx/host/internal/worktree/snapshot"
 )
 
 // unmetError is why a task cannot have the changes that it needs. It stays queued, and waits again if awaited names a task.
@@ -27,12 +27,12 @@ func (e unmetError) Error() string { return e.reason }
 
 func unmet(format string, args ...any) error { return unmetError{reason: fmt.Sprintf(format, args...)} }
 
-// tipIn returns where the batch's branch is in a snapshot's repository, or "" if it has none.
-func (v *view) tipIn(ctx context.Context, s snapshot.Snapshot) (string, error) {
+// tipIn returns where the batch's branch is in a repository, or "" if it has none.
+func (v *view) tipIn(ctx context.Context, user git.Repo) (string, error) {
 	if v.manifest.Branch == "" {
 		return "", nil
 	}
-	return s.Checkout.Resolve(ctx, "refs/heads/"+v.manifest.Branch+"^{commit}")
+	return user.Resolve(ctx, "refs/heads/"+v.manifest.Branch+"^{commit}")
 }
 
 // addGround gives the spec of a task's first run the changes that it needs. The caller must call release once that has started.
@@ -46,7 +46,7 @@ func (r *runner) addGround(ctx context.Context, task orderedTask, spec *run.Spec
 	if taken == nil {
 		return release, unmet("runtimes.toml has changed which files it starts from; run the batch again")
 	}
-	tip, err := r.view.tipIn(ctx, *taken)
+	tip, err := r.view.tipIn(ctx, taken.Checkout)
 	if err != nil {
 		return release, err
 	}

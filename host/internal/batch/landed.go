@@ -66,7 +66,7 @@ func (v *view) followBranch(ctx context.Context) {
 		}
 		if _, isRead := found[checkout]; !isRead {
 			user := git.Repo{Dir: checkout}
-			tip, err := user.Resolve(ctx, "refs/heads/"+line.Branch)
+			tip, err := v.tipIn(ctx, user)
 			tips := []string{tip}
 			if tip == "" {
 				tips = []string{"HEAD", "--branches", "--remotes"}

@@ -142,8 +142,9 @@ func (r *runner) followUpFor(ctx context.Context, back taskReturn, before run.Ch
 	if back.Used > 0 {
 		spec.Spent = run.Spent{Budget: r.Spent(before).Budget, Retries: back.Used}
 	}
-	if meter := watch.NewMeter(spec); meter.Exhausted() != nil {
-		return spec, errors.New(meter.Exhausted().Message)
+	meter := watch.NewMeter(spec)
+	if spent := meter.Exhausted(); spent != nil {
+		return spec, errors.New(spent.Message)
 	}
 	return spec, nil
 }
@@ -156,7 +157,7 @@ func (r *runner) moveOntoBranch(ctx context.Context, task run.Chain, onto string
 		return nil, err
 	}
 	defer work.Release()
-	tip, err := r.view.tipIn(ctx, work.Snapshot)
+	tip, err := r.view.tipIn(ctx, work.Checkout())
 	if onto = cmp.Or(tip, onto); err != nil || onto == "" {
 		return nil, err
 	}
@@ -165,11 +166,11 @@ func (r *runner) moveOntoBranch(ctx context.Context, task run.Chain, onto string
 		return nil, err
 	}
 	defer stack.Close()
-	applies, err := work.Applies()
+	applies, err := appliesTo(r.view.manifest.Branch, work)
 	if err := cmp.Or(err, stack.StartAtCommit(ctx, onto)); err != nil {
 		return nil, err
 	}
-	move, err := stack.MoveOnTop(ctx, work.Worktree, slices.DeleteFunc(applies, func(a worktree.Apply) bool { return a.Branch != r.view.manifest.Branch }))
+	move, err := stack.MoveOnTop(ctx, work.Worktree, applies)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func (s Service) ClaimWork(ctx context.Context, r session.Record) (work Work, er
 type CheckChoice struct {
 	Check   *string `json:"check,omitempty" type:"verbatim" placeholder:"COMMAND" help:"Run this in place of the tasks' own checks. An empty one checks nothing."`
 	Setup   *string `json:"setup,omitempty" type:"verbatim" placeholder:"COMMAND" help:"Run this in place of the tasks' own setups."`
-	Sandbox *bool   `json:"sandbox,omitempty" negatable:"" help:"Check in the sandbox. By default it is used for the tasks that had it."`
+	Sandbox *bool   `json:"sandbox,omitempty" negatable:"" help:"Check in the sandbox. By default it is used if any task had it."`
 	// Secret has some commands that hold a secret, which the tasks' records have only blanked.
 	Secret []string `json:"secret,omitempty" kong:"-"`
 }
