@@ -30,6 +30,7 @@ type Settings struct {
 	Projects map[string]ProjectSettings `toml:"project"`
 	Runtimes map[string]RuntimeSettings `toml:"runtime"`
 	Prices   price.Table                `toml:"price"`
+	Forges   map[string]ForgeSettings   `toml:"forge"`
 	SandboxSettings
 }
 
@@ -62,6 +63,7 @@ func (h Home) Settings() (Settings, error) {
 	var settings Settings
 	known := `the file takes default_runtime, max_parallel, on_end and plugin_mirror; after them [runtime.ID] tables with plugin, dev_plugin, binary, model, ` +
 		`args (a list), env (a table), permission, timeout and max_parallel; [price."MODEL"] tables, with the name in quotes, and input, cached_input and output; ` +
+		`[forge."HOST"] tables, with the name in quotes, and kind, url, token_variable and poll; ` +
 		`and [project."FOLDER"] tables with check, retries, setup, copy (a list) and base; ` +
 		`sandbox (true or false) and the lists allow_host, allow_read, allow_write and allow_env go at the top or in a [runtime.ID] table`
 	if err := files.DecodeTOML(path, text, &settings, known); err != nil {
@@ -105,6 +107,9 @@ func (h Home) Settings() (Settings, error) {
 		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	if settings.Prices, err = settings.Prices.Checked(); err != nil {
+		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
+	}
+	if settings.Forges, err = forgesByHost(settings.Forges); err != nil {
 		return Settings{}, fault.Usage.Errorf("%s: %w", path, err)
 	}
 	settings.Runtimes = runtimes
