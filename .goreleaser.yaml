@@ -15,6 +15,7 @@ builds:
     ldflags: ["-s -w -X github.com/apx-runtimes/apx/internal/version.Version={{ .Version }} -X main.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - { <<: *build, id: apx-pool, binary: apx-pool, main: ./cmd/apx-pool }
+  - { <<: *build, id: apx-forge, binary: apx-forge, main: ./cmd/apx-forge }
   - { <<: *build, id: echo, binary: apx-runtime-echo, main: ./sdk/example/apx-runtime-echo }
   - { <<: *build, id: claude-code, binary: apx-runtime-claude-code, main: ./plugins/claude-code/cmd/apx-runtime-claude-code }
   - { <<: *build, id: codex, binary: apx-runtime-codex, main: ./plugins/codex/cmd/apx-runtime-codex }

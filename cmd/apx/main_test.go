@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// bin holds the built apx, with apx-pool and the echo and script plugins beside it.
+// bin holds the built apx, with apx-pool, apx-forge and the echo and script plugins beside it.
 var bin string
 
 const patience = 2 * time.Minute
@@ -46,7 +46,7 @@ func buildAndTest(m *testing.M) (int, error) {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	for _, args := range [][]string{
-		{"-race=" + strconv.FormatBool(race), ".", "../apx-pool"},
+		{"-race=" + strconv.FormatBool(race), ".", "../apx-pool", "../apx-forge"},
 		{"../../sdk/example/apx-runtime-echo", "../../internal/testing/apx-runtime-script"},
 	} {
 		if !strings.Contains(os.Getenv("GOFLAGS"), "-ldflags") { // The benchmarks have those of a release.

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/apx-runtimes/apx/host/internal/plain"
+	"github.com/apx-runtimes/apx/host/internal/describe"
 	"github.com/apx-runtimes/apx/host/internal/run"
 )
 
@@ -24,9 +24,9 @@ func (r Report) Markdown() string {
 	case r.Passed:
 		verdict = "has passed"
 	}
-	fmt.Fprintf(&page, "## The batch %s %s\n\n%d of %d tasks have passed.", code(r.Name), verdict, r.Counts[Passed], len(r.Tasks))
+	fmt.Fprintf(&page, "## The batch %s %s\n\n%d of %d tasks have passed.", describe.Code(r.Name), verdict, r.Counts[Passed], len(r.Tasks))
 	if r.Branch != "" {
-		fmt.Fprintf(&page, " Landed on %s: %d. Left out: %d.", code(r.Branch), r.Landed, r.LeftOut)
+		fmt.Fprintf(&page, " Landed on %s: %d. Left out: %d.", describe.Code(r.Branch), r.Landed, r.LeftOut)
 	}
 	if r.CostUSD != nil {
 		fmt.Fprintf(&page, " Cost: %s.", run.Dollars(*r.CostUSD))
@@ -36,15 +36,12 @@ func (r Report) Markdown() string {
 	}
 	fmt.Fprintf(&page, " It was started on %s.", r.Started.UTC().Format("2006-01-02 at 15:04 UTC"))
 	if r.Stopped != "" {
-		fmt.Fprintf(&page, " It stopped early: %s", code(r.Stopped))
+		fmt.Fprintf(&page, " It stopped early: %s", describe.Code(r.Stopped))
 	}
 	page.WriteString("\n\n| Task | Outcome | Lines | Commit | Session | Result |\n|---|---|---|---|---|---|\n")
 	for _, task := range r.Tasks {
-		cells := []string{code(task.Name), task.Describe(), task.Lines.String(), code(task.Landed[:min(len(task.Landed), 12)]), code(task.Session), code(cmp.Or(task.LeftOut, task.Detail))}
-		for _, cell := range cells {
-			page.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
-		}
-		page.WriteString("|\n")
+		page.WriteString(describe.TableRow(describe.Code(task.Name), task.Describe(), task.Lines.String(),
+			describe.Code(task.Landed[:min(len(task.Landed), 12)]), describe.Code(task.Session), describe.Code(cmp.Or(task.LeftOut, task.Detail))))
 	}
 	for _, task := range r.Tasks[:min(len(r.Tasks), detailedTasks)] {
 		task.writeDetails(&page)
@@ -59,27 +56,12 @@ func (t ReportedTask) writeDetails(page *strings.Builder) {
 	if t.Session == "" {
 		return
 	}
-	fmt.Fprintf(page, "\n### %s: %s\n", code(t.Name), t.Describe())
+	fmt.Fprintf(page, "\n### %s: %s\n", describe.Code(t.Name), t.Describe())
 	for _, part := range [][2]string{
-		{"Asked", t.Subject}, {"Reply", t.Reply}, {"Files", startOf(strings.Join(t.Files, "\n"))}, {"Check", t.CheckOutput}, {"Warnings", startOf(strings.Join(t.Warnings, "\n"))},
+		{"Asked", t.Subject}, {"Reply", t.Reply}, {"Files", describe.Start(strings.Join(t.Files, "\n"))}, {"Check", t.CheckOutput}, {"Warnings", describe.Start(strings.Join(t.Warnings, "\n"))},
 	} {
 		if part[1] != "" {
-			fmt.Fprintf(page, "\n%s:\n\n%s\n", part[0], quoted(part[1]))
+			fmt.Fprintf(page, "\n%s:\n\n%s\n", part[0], describe.Quoted(part[1]))
 		}
 	}
-}
-
-// code makes a text one span of code.
-func code(text string) string {
-	if text = plain.Line(text, 300); text == "" {
-		return ""
-	}
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	if len(fence) > 1 {
-		text = " " + text + " "
-	}
-	return fence + text + fence
 }

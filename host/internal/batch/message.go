@@ -3,78 +3,21 @@ package batch
 // The message of a task's commit, and finding it again.
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/describe"
 	"github.com/apx-runtimes/apx/host/internal/git"
-	"github.com/apx-runtimes/apx/host/internal/plain"
-	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
-const (
-	sessionTrailer = "Apx-Session"
-	commitSubject  = 72
-	// quotedLength bounds each of the prompt and the reply in a message.
-	quotedLength = 2000
-)
-
-// messageFor says what was asked, and what the runtime said that it did.
+// messageFor names a task in the subject, unless that name is only a number.
 func (l *lander) messageFor(c *candidate) string {
-	last := c.work.Chain.Record
-	first := last
-	if len(c.work.Chain.Earlier) > 0 {
-		first, _ = session.Read(c.work.Chain.Earlier[0].Path) // Without it, the subject is all that is known of the prompt.
+	work := describe.WorkOf(c.work.Chain, c.Subject)
+	if !l.byName[c.Name].Numbered && !strings.EqualFold(work.Heading, c.Name) {
+		work.Heading = c.Name + ": " + work.Heading
 	}
-	asked := strings.TrimSpace(cmp.Or(first.Prompt, c.Subject))
-	heading, _, _ := strings.Cut(asked, "\n")
-	if heading = strings.TrimLeft(heading, "# "); !l.byName[c.Name].Numbered && !strings.EqualFold(heading, c.Name) {
-		heading = c.Name + ": " + heading
-	}
-	subject := plain.Line(heading, commitSubject)
-	parts := []string{subject}
-	if !strings.HasSuffix(subject, asked) {
-		parts = append(parts, "Asked:\n"+quoted(asked))
-	}
-	// After a retry or a return, the first reply is the one about the task itself.
-	if said := cmp.Or(replyOf(first), replyOf(last)); said != "" {
-		parts = append(parts, cmp.Or(first.Runtime, last.Runtime)+" said:\n"+quoted(said))
-	}
-	if said := replyOf(last); last.ID != first.ID && said != "" && replyOf(first) != "" {
-		parts = append(parts, "After its last turn:\n"+quoted(said))
-	}
-	trailers := [][2]string{
-		{"Apx-Task", l.Name + "/" + c.Name}, {sessionTrailer, last.ID}, {"Apx-Runtime", strings.TrimSpace(last.Runtime + " " + last.Model)}, {"Apx-Check", cmp.Or(c.check.Shown, "none")},
-	}
-	if last.Outcome == session.NeedsReview {
-		trailers = append(trailers, [2]string{"Apx-Accepted", "edits to " + strings.Join(last.ProtectedFiles, ", ")})
-	}
-	var lines strings.Builder
-	for _, trailer := range trailers {
-		fmt.Fprintf(&lines, "%s: %s\n", trailer[0], plain.Line(trailer[1], 500))
-	}
-	return strings.Join(append(parts, lines.String()), "\n\n")
-}
-
-func replyOf(r session.Record) string { return strings.TrimSpace(cmp.Or(r.Output, r.Result)) }
-
-// startOf cuts a text that is longer than quotedLength.
-func startOf(text string) string {
-	if runes := []rune(text[:min(len(text), 4*quotedLength+4)]); len(runes) > quotedLength {
-		return string(runes[:quotedLength]) + "…"
-	}
-	return text
-}
-
-// quoted indents the start of a text, so that none of its lines passes for a trailer in a message, or for anything but code in Markdown.
-func quoted(text string) string {
-	lines := strings.Split(strings.ReplaceAll(plain.Text(startOf(text)), "\r", ""), "\n")
-	for i, line := range lines {
-		lines[i] = strings.TrimRight("    "+line, " \t\r")
-	}
-	return strings.Join(lines, "\n")
+	return work.Message(l.Name+"/"+c.Name, c.check.Shown)
 }
 
 // landedOn returns the commit of each session that some tips have since another commit. A rebase or a squash keeps the lines that it goes by.
@@ -87,7 +30,7 @@ func landedOn(ctx context.Context, user git.Repo, tips []string, since string) (
 	for _, message := range messages {
 		commit, _, _ := strings.Cut(message, "\n")
 		for line := range strings.Lines(message) {
-			if id, isTrailer := strings.CutPrefix(line, sessionTrailer+": "); isTrailer {
+			if id, isTrailer := strings.CutPrefix(line, describe.SessionTrailer+": "); isTrailer {
 				commits[strings.TrimSpace(id)] = commit
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/describe"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
@@ -78,12 +79,12 @@ func (b Batch) reported(ctx context.Context, task TaskStatus) ReportedTask {
 		reported.Warnings = append(reported.Warnings, err.Error())
 		return reported
 	}
-	reported.Runtime, reported.Reply, reported.Warnings = r.Runtime, startOf(replyOf(r)), append(reported.Warnings, r.Warnings...)
+	reported.Runtime, reported.Reply, reported.Warnings = r.Runtime, describe.Start(describe.Reply(r)), append(reported.Warnings, r.Warnings...)
 	if task.LeftOut != "" {
-		r.CheckOutput = session.TailOf(b.folder.landingFile(task.Session, ".log"), quotedLength, b.service.Redactor())
+		r.CheckOutput = session.TailOf(b.folder.landingFile(task.Session, ".log"), describe.QuotedLength, b.service.Redactor())
 	}
 	if reported.NeedsPerson {
-		reported.CheckOutput = strings.ToValidUTF8(strings.TrimSpace(r.CheckOutput[max(0, len(r.CheckOutput)-quotedLength):]), "")
+		reported.CheckOutput = strings.ToValidUTF8(strings.TrimSpace(r.CheckOutput[max(0, len(r.CheckOutput)-describe.QuotedLength):]), "")
 	}
 	return reported
 }

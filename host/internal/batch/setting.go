@@ -43,6 +43,9 @@ type Setting struct {
 	Dir string `json:"dir"`
 	// Defaults is a line that has the keys which the others lack; see DefaultsOf. It may be nil.
 	Defaults json.RawMessage `json:"defaults,omitempty"`
+	// Forge is set if the tasks come from a forge or are for one. Issues then has the issue of each task that has one, by its name.
+	Forge  *run.Forge     `json:"forge,omitempty"`
+	Issues map[string]int `json:"issues,omitempty"`
 	// The rest are as in a request.
 	Ceiling    run.Ceiling `json:"ceiling"`
 	WantsCheck bool        `json:"wants_check"`
@@ -74,6 +77,10 @@ func (s Setting) requestFor(h home.Home, line json.RawMessage) (req request.Requ
 	req = request.Request{
 		Caller: s.Caller, Args: a.Args, Naming: a.Naming, Prompt: a.Prompt, Project: s.Project, Folder: s.Dir,
 		Ceiling: s.Ceiling, Background: true, WantsCheck: s.WantsCheck, RetriesAreDefault: own["retries"] == nil,
+	}
+	if s.Forge != nil {
+		req.Forge = new(*s.Forge)
+		req.Forge.Issue = s.Issues[*cmp.Or(a.Name, new(""))]
 	}
 	if a.Project != "" {
 		req.Project, err = apc.Select(h, string(a.Project), s.Dir)

@@ -60,7 +60,7 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, s.Started.Local().Format("2006-01-02 15:04"), runner, describeCounts(s.Counts, s.Outcomes) + describeLanding(s), batchCost(s.Spending), home.Abbreviate(s.File)}
+		return []string{s.Name, localMinute(s.Started), runner, describeCounts(s.Counts, s.Outcomes) + describeLanding(s), batchCost(s.Spending), home.Abbreviate(s.File)}
 	})
 }
 

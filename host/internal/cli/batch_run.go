@@ -7,22 +7,26 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/request"
 )
 
 type batchRunCmd struct {
-	File string `arg:"" help:"A Markdown list, YAML, JSON, or plain text with one prompt a line; - is stdin."`
+	File string `arg:"" optional:"" help:"A Markdown list, YAML, JSON, or plain text with one prompt a line; - is stdin."`
 	paceFlags
-	Name        string `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
-	RetryFailed bool   `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
-	Land        string `placeholder:"BRANCH" help:"Land the tasks on this branch as they end; see 'apx batch land'."`
-	Background  bool   `short:"b" help:"Print the batch's name and return at once."`
-	DryRun      bool   `help:"Check the file, list its tasks, and start nothing."`
+	Name        string  `placeholder:"NAME" help:"The batch's name; by default the file's, without its extension."`
+	RetryFailed bool    `help:"Also go on with the tasks that failed, and start anew those whose line has changed."`
+	Land        string  `placeholder:"BRANCH" help:"Land the tasks on this branch as they end; see 'apx batch land'."`
+	Issues      *string `placeholder:"LABEL" help:"In place of a file, make a task of each open issue with this label. They run in the sandbox."`
+	PR          bool    `name:"pr" help:"At the end, open a draft pull request for each task that has passed or, with --land, one for the branch."`
+	Background  bool    `short:"b" help:"Print the batch's name and return at once."`
+	DryRun      bool    `help:"Check the file, list its tasks, and start nothing."`
 	projectFlag
 	jsonFlag
 
@@ -44,6 +48,9 @@ func (batchRunCmd) Help() string {
 
 func (cmd *batchRunCmd) Run(a *app) error {
 	debug.SetGCPercent(25) // checking a long file makes much garbage
+	if hasLabel := cmd.Issues != nil; hasLabel == (cmd.File != "") || hasLabel && strings.TrimSpace(*cmd.Issues) == "" {
+		return fault.Usage.Errorf("name either a file of tasks, or a label with --issues; see `apx batch run --help`")
+	}
 	req, err := cmd.request(a, cmd.File, cmd.projectFlag, cmd.Args)
 	if err != nil {
 		return err
@@ -51,6 +58,15 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	req.Name, req.RetryFailed, req.Land = cmd.Name, cmd.RetryFailed, cmd.Land
 	ctx, stop := interruptible()
 	defer stop()
+	if cmd.Issues != nil || cmd.PR {
+		if err := cmd.addForge(ctx, a, &req); err != nil {
+			return err
+		}
+	}
+	if cmd.Issues != nil && req.Text == "" {
+		a.say("• no open issue with the label %s is left to take", plain.Quote(*cmd.Issues))
+		return printNoTasks(a, cmd.JSON)
+	}
 	plan, err := batch.NewPlan(ctx, a.service, req)
 	if err != nil {
 		return err
@@ -63,10 +79,20 @@ func (cmd *batchRunCmd) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	if cmd.Issues != nil || cmd.PR { // A night with no new issue is no failure, and a push may be all that is left to do.
+		return cmd.seeToEnd(ctx, a, plan, started)
+	}
 	if cmd.Background {
 		return cmp.Or(printStarted(ctx, a, plan.Batch, cmd.JSON), refuseIdle(started.IsIdle, plan))
 	}
 	return followStarted(ctx, a, plan, started, cmd.JSON)
+}
+
+func printNoTasks(a *app, asJSON bool) error {
+	if asJSON {
+		return a.printJSON([]batch.TaskStatus{})
+	}
+	return nil
 }
 
 // followStarted fails if there was nothing to do, unless nobody has been told yet how the batch has ended.
@@ -135,7 +161,7 @@ func printStarted(ctx context.Context, a *app, b batch.Batch, asJSON bool) error
 	return a.printJSON(status.Tasks)
 }
 
-// request reads a batch's file, which is - for stdin.
+// request reads a batch's file, which is - for stdin, if it has one.
 func (f paceFlags) request(a *app, file string, in projectFlag, defaults request.Args) (req batch.Request, err error) {
 	if f.Jobs != nil && *f.Jobs < 1 {
 		return req, fault.Usage.Errorf("--jobs must be 1 or more")
@@ -151,7 +177,7 @@ func (f paceFlags) request(a *app, file string, in projectFlag, defaults request
 	}
 	req.Caller = a.service.Caller
 	req.Defaults, err = batch.DefaultsOf(defaults)
-	if err != nil {
+	if err != nil || file == "" {
 		return req, err
 	}
 	if file == "-" {

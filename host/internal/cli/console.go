@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/cli/term"
 
@@ -161,4 +162,12 @@ func (c *console) printStream(file io.ReadCloser) error {
 
 func (c *console) printJSONLine(v any) error {
 	return cmp.Or(files.WriteJSONLine(c.stdout, v), c.stdout.Flush())
+}
+
+// localMinute is a time for a table. The zero time is empty.
+func localMinute(moment time.Time) string {
+	if moment.IsZero() {
+		return ""
+	}
+	return moment.Local().Format("2006-01-02 15:04")
 }

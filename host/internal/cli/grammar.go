@@ -40,6 +40,7 @@ func commands() []command {
 		{running, "run", &runCmd{}, "Run a prompt on a coding CLI."},
 		{running, "session", &sessionCmd{}, "Read, follow and continue runs."},
 		{running, "batch", &batchCmd{}, "Run many tasks, a few at a time, with nobody watching."},
+		{running, "pr", &prCmd{}, "Open a pull request, and follow it until it is green."},
 		{running, "check", &checkCmd{}, "Run the check with no model: on a fresh copy, or on a run's change."},
 		{running, "compare", &compareCmd{}, "Run one task on several CLIs, each in its own worktree."},
 		{running, "usage", &usageCmd{}, "Add up runs, tokens and cost."},

@@ -165,5 +165,5 @@ func poolRunRow(r pool.Run) []string {
 	if r.Ended == nil {
 		cost = ""
 	}
-	return []string{r.ID, r.Submitted.Local().Format("2006-01-02 15:04"), r.User, r.Runtime, r.Worker, string(r.Outcome), cost, plain.Line(r.Subject, 40)}
+	return []string{r.ID, localMinute(r.Submitted), r.User, r.Runtime, r.Worker, string(r.Outcome), cost, plain.Line(r.Subject, 40)}
 }

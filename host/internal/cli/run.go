@@ -8,12 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
+	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type runCmd struct {
@@ -21,6 +25,8 @@ type runCmd struct {
 	projectFlag
 	request.Args
 	request.Naming
+	Issue *string `group:"Pull requests" placeholder:"N|URL" help:"Take the prompt from this issue, and work in the sandbox on the default branch as origin has it."`
+	PR    bool    `group:"Pull requests" name:"pr" help:"If the work passes, push it and open a draft; see 'apx pr'."`
 	stdinFlag
 	startFlags
 }
@@ -56,10 +62,26 @@ func (cmd *runCmd) Run(a *app) error {
 	if cmd.Worktree != nil && !*cmd.Worktree && req.WantsWorktree() {
 		return fault.Usage.Errorf("--setup, --copy, --base and --pool each need a worktree; leave them out, or --no-worktree")
 	}
-	if err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag); err != nil {
+	if cmd.Issue != nil && strings.TrimSpace(*cmd.Issue) == "" {
+		return fault.Usage.Errorf("--issue is empty; give an issue's number or its address")
+	}
+	cmd.isOptional = cmd.Issue != nil
+	err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag)
+	if err == nil && (cmd.Issue != nil || cmd.PR) {
+		req.UUID = uuid.NewString()
+		err = cmd.addForge(a, &req)
+	}
+	if err == nil {
+		err = cmd.start(a, req)
+	}
+	if err != nil || !cmd.PR || cmd.DryRun {
 		return err
 	}
-	return cmd.start(a, req)
+	asked := pulls.Opening{Subject: pulls.Subject{Project: req.Project.ID, Session: session.IDOf(req.UUID)}, CheckChoice: secretsOf(a, req.Args)}
+	if cmd.Background {
+		return openLater(a, asked)
+	}
+	return openNow(a, asked)
 }
 
 // addTo gives a new run its project, its agent and its prompt.

@@ -112,7 +112,7 @@ func printSessions(a *app, records []session.Record, asJSON, withProject bool, e
 	}
 	return printList(a.console, asJSON, records, empty, header, func(r session.Record) []string {
 		row := []string{
-			r.Name(), r.Subject(40), r.Started.Local().Format("2006-01-02 15:04"), r.Agent, r.Runtime, string(r.Status), r.Standing(), elapsed(r),
+			r.Name(), r.Subject(40), localMinute(r.Started), r.Agent, r.Runtime, string(r.Status), r.Standing(), elapsed(r),
 			plain.Line(cmp.Or(r.Blocked, r.Result, r.Error), 60),
 		}
 		if withProject {

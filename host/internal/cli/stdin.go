@@ -29,6 +29,8 @@ var errLateInput = &service.Objection{
 type stdinFlag struct {
 	Stdin   bool `xor:"stdin" help:"Wait for piped input however long it takes, and fail if there is none."`
 	NoStdin bool `xor:"stdin" help:"Do not add piped input to the prompt."`
+	// isOptional tells that the command has a prompt from elsewhere, so that stdin is read only if it is asked for.
+	isOptional bool
 }
 
 // prompt joins the words, and adds what is piped in. Words of "-" or none mean that stdin is the prompt.
@@ -36,6 +38,8 @@ func (f stdinFlag) prompt(c *console, words []string) (string, error) {
 	typed := strings.Join(words, " ")
 	fromStdin := typed == "-" || len(words) == 0
 	switch {
+	case f.isOptional && !f.Stdin && typed != "-":
+		return typed, nil
 	case fromStdin && f.NoStdin, len(words) == 0 && term.Is(c.stdin):
 		return "", fault.Usage.Errorf("there is no prompt; give it in quotes, or pipe it in")
 	case fromStdin:

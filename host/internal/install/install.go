@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/internal/probe"
 )
 
@@ -21,7 +22,7 @@ type Program struct {
 	Link string
 }
 
-// actingFor is set in apx-pool, to the apx that has started it.
+// actingFor is set in apx-pool and apx-forge, to the apx that has started it.
 var actingFor string
 
 // ActFor has Current answer as it would in that apx. It must be called before anything else is.
@@ -48,6 +49,16 @@ func Current() (Program, error) {
 		}
 	}
 	return Program{Path: path, Link: path}, nil
+}
+
+// Companion finds one of apx's other programs beside it, or else on PATH. feature is what needs that, in the plural.
+func (p Program) Companion(name, feature string) (string, error) {
+	beside := filepath.Dir(p.Path)
+	path, err := probe.Find(name, beside+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	if err != nil {
+		return "", fault.Missing.Errorf("%s need the program %s, which is neither in %s nor on PATH; install it as you did apx", feature, name, beside)
+	}
+	return path, nil
 }
 
 // Start starts the current apx, to outlive this process. The command needs no program and no folder.

@@ -4,13 +4,9 @@ package pool
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 
 	"github.com/apx-runtimes/apx/host/internal/executor"
-	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/install"
-	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -49,10 +45,9 @@ func (p Pool) Command(role Role, call Call) (executor.Command, error) {
 	if err != nil {
 		return executor.Command{}, err
 	}
-	beside := filepath.Dir(self.Path)
-	path, err := probe.Find(programName, beside+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	path, err := self.Companion(programName, "pools")
 	if err != nil {
-		return executor.Command{}, fault.Missing.Errorf("pools need the program %s, which is neither in %s nor on PATH; install it as you did apx", programName, beside)
+		return executor.Command{}, err
 	}
 	call.Version = Version
 	call.Pool = p

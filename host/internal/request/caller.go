@@ -49,15 +49,17 @@ const (
 	ReadFiles
 	Answer
 	Apply
+	// UseForge is spending the user's token: reading issues, pushing, and opening or following a pull request.
+	UseForge
 )
 
 var rights = map[Kind][]Right{
-	User:        {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Answer, Apply},
-	Token:       {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Answer, Apply},
-	SignIn:      {KeepLimits, KeepCommands, ReadFiles, Answer, Apply},
+	User:        {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Answer, Apply, UseForge},
+	Token:       {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Answer, Apply, UseForge},
+	SignIn:      {KeepLimits, KeepCommands, ReadFiles, Answer, Apply, UseForge},
 	Model:       {PickCommands, KeepCommands},
 	Pool:        {NameCommands, PickCommands, KeepLimits, KeepCommands},
-	fullRun:     {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Apply},
+	fullRun:     {NameCommands, PickCommands, WidenSandbox, UsePool, KeepLimits, KeepCommands, ReadFiles, Apply, UseForge},
 	editRun:     {PickCommands, KeepLimits, ReadFiles, Apply},
 	readOnlyRun: {PickCommands, KeepLimits, ReadFiles},
 }

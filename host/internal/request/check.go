@@ -65,7 +65,7 @@ func (v Resolver) ResolveCheck(req Request, past run.Chain) (run.Spec, error) {
 	if !isSet(cmp.Or(req.Check, &defaults.Check)) {
 		return run.Spec{}, fault.Usage.Errorf("there is no check to go by; name one, as in `apx check --check %s`", plain.Quote(check.Usual(spec.Dir)))
 	}
-	req.WantsCheck = true
+	req.WantsCheck, spec.Options.Forge = true, cmp.Or(req.Forge, spec.Options.Forge)
 	if err := cmp.Or(v.addTask(&spec, req), v.addSandbox(&spec, req)); err != nil || req.From == nil {
 		return spec, err
 	}

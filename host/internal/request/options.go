@@ -32,6 +32,7 @@ func (r Request) addOptions(spec *run.Spec) error {
 	kept.Budget.CostUSD = newLimit(r.Caller, kept.Budget.CostUSD, r.MaxCost)
 	kept.RawPrompt = *cmp.Or(r.RawPrompt, &kept.RawPrompt)
 	kept.Ask = *cmp.Or(r.Ask, &kept.Ask)
+	kept.Forge = cmp.Or(r.Forge, kept.Forge)
 
 	spec.NewCommands = len(withoutEmpty(r.Allow)) > 0 || len(r.Files.MCP) > 0
 	spec.Schema = r.Files.Schema

@@ -39,6 +39,8 @@ type Request struct {
 	// RetriesAreDefault tells that Retries is a batch's, for whichever of its tasks have a check.
 	RetriesAreDefault bool
 	Batch             string
+	// Forge, if set, takes the place of the session's.
+	Forge *run.Forge
 	// UUID gives the run its id, for a caller that may have to ask again. A second start with it starts nothing.
 	UUID string
 	// Warnings are what the caller has told its user about this request, for the record.

@@ -24,6 +24,7 @@ type Options struct {
 	RawPrompt bool     `json:"raw_prompt,omitempty"`
 	Ask       bool     `json:"ask,omitempty"`
 	Sandbox   Sandbox  `json:"sandbox,omitzero"`
+	Forge     *Forge   `json:"forge,omitempty"`
 }
 
 // ModelFor returns Model if it is for this runtime.

@@ -73,7 +73,7 @@ func (s Service) runnerFor(ctx context.Context, spec run.Spec, w *worktree.Workt
 	secrets := plan.SecretsOf(s.Store(), spec, plugin.Environment(), nil)
 	runner = check.Runner{
 		Home: s.Home, Dir: spec.Dir, Worktree: w, Logs: logs, Redact: secrets.Redact, Notice: notice, Warn: s.warn,
-		For: session.IDOf(spec.UUID), Limits: enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, Timeout: spec.TimeoutOn(0),
+		For: session.IDOf(spec.UUID), Limits: enclosing.Limits{Depth: spec.Depth, Level: spec.Ceiling.Level}, Timeout: spec.TimeoutOn(0), Forge: spec.Options.Forge,
 	}
 	attempt := confine.Attempt{Home: s.Home, Dir: logs, Journal: session.Journal{Project: spec.Project.Root}, Asked: spec.Options.Sandbox}
 	if w != nil {

@@ -71,11 +71,15 @@ func (s Service) Catalog(projectRoots ...string) (*plugin.Catalog, error) {
 // Redactor returns a function that blanks the secrets of this process's environment and of config.json.
 func (s Service) Redactor() func(string) string { return s.Home.Secrets(plugin.Environment()).Redact }
 
-// RedactorFor also blanks what was secret when a session's attempt, or any run in its worktree, began.
-func (s Service) RedactorFor(r session.Record) func(string) string {
-	secrets := s.Store().SecretsOf(r, plugin.Environment())
-	if w, err := worktree.Open(s.Home, r.Worktree); r.Worktree != "" && err == nil {
-		for _, id := range w.Runs {
+// RedactorFor also blanks what was secret when some sessions' attempts, or any run in their worktrees, began.
+func (s Service) RedactorFor(records ...session.Record) func(string) string {
+	secrets := s.Home.Secrets(plugin.Environment())
+	for _, r := range records {
+		ids := []string{r.ID}
+		if w, err := worktree.Open(s.Home, r.Worktree); r.Worktree != "" && err == nil {
+			ids = append(ids, w.Runs...)
+		}
+		for _, id := range ids {
 			secrets.Load(session.Dir(s.Home, id).Secrets())
 		}
 	}

@@ -111,6 +111,9 @@ type StoredCheck struct {
 
 // TreeChecker runs tasks' checks, each time in a fresh copy. The caller must close it.
 type TreeChecker struct {
+	// Forge, if set, names tokens that the checks do not get, whatever their tasks did.
+	Forge *run.Forge
+
 	service Service
 	choice  CheckChoice
 	id      string
@@ -207,7 +210,7 @@ func (c *TreeChecker) command(name string, chosen *string, stored string) (strin
 // Run sets a copy of some files up, and checks it. The log lasts until the next call.
 func (c *TreeChecker) Run(ctx context.Context, of TaskCheck, ground worktree.Ground) (Checked, error) {
 	s, work := c.service, of.work
-	req := request.Request{Caller: s.Caller, From: &work.Chain.Record}
+	req := request.Request{Caller: s.Caller, From: &work.Chain.Record, Forge: c.Forge}
 	if req.Sandbox = c.choice.Sandbox; req.Sandbox == nil && of.Stored.Sandbox {
 		req.Sandbox = new(true)
 	}

@@ -46,6 +46,16 @@ func (s Service) WaitForVerdict(ctx context.Context, r session.Record) (run.Chai
 	}
 }
 
+// AwaitStart waits for as long as a supervisor is starting the run with a UUID, and has not recorded it.
+func (s Service) AwaitStart(ctx context.Context, uuid string) error {
+	id := session.IDOf(uuid)
+	return poll.Until(ctx, func() (bool, error) {
+		isSupervised, err := session.Dir(s.Home, id).Supervised()
+		_, unrecorded := s.Store().ByID(id)
+		return !isSupervised || unrecorded == nil, err
+	})
+}
+
 // awaitEnd is Wait with the outcome that the chain has ended with.
 func (s Service) awaitEnd(ctx context.Context, r session.Record) (run.Chain, error) {
 	check := s.supervisorCheck(ctx)

@@ -134,8 +134,10 @@ type Record struct {
 	// Blocked is the reason or the question with which the model has stopped.
 	Blocked string `yaml:"blocked,omitempty" json:"blocked"`
 	// Task is the start of the prompt that a run began with, for a later attempt, whose own may be apx's.
-	Task    string `yaml:"task,omitempty" json:"-"`
-	Batch   string `yaml:"batch" json:"batch"`
+	Task  string `yaml:"task,omitempty" json:"-"`
+	Batch string `yaml:"batch" json:"batch"`
+	// Issue is the address of the one that it is for.
+	Issue   string `yaml:"issue,omitempty" json:"issue"`
 	Sandbox bool   `yaml:"sandbox" json:"sandbox"`
 	// Credential is empty without a sandbox.
 	Credential Credential `yaml:"credential,omitempty" json:"credential"`

@@ -96,16 +96,7 @@ func (w *Worktree) MoveTo(ctx context.Context, m Move) error {
 	if err != nil {
 		return err
 	}
-	before := map[files.Path]SavedFile{}
-	for _, file := range w.Saved.Files {
-		before[file.Path] = file
-	}
-	saved := Saved{From: m.From, To: m.To, Whole: m.To, Files: savedFiles(differences), Ignored: w.Saved.Ignored}
-	for i, file := range saved.Files {
-		if same := before[file.Path]; same.New == file.New {
-			saved.Files[i].Raw, saved.Files[i].RawMode = same.Raw, same.RawMode
-		}
-	}
+	saved := Saved{From: m.From, To: m.To, Whole: m.To, Files: w.withKnownBytes(differences), Ignored: w.Saved.Ignored}
 	left, err := w.store(false).Entries(ctx, m.To, m.Conflicts)
 	if err != nil {
 		return err
@@ -142,4 +133,30 @@ func (w *Worktree) exact() map[string]git.Difference {
 		}
 	}
 	return known
+}
+
+// Since returns a copy, only for reading, whose saved change starts from a tree that the change once ended with.
+func (w *Worktree) Since(ctx context.Context, tree string) (*Worktree, error) {
+	later := *w
+	if tree == w.Saved.From {
+		return &later, nil
+	}
+	differences, err := w.store(false).Differences(ctx, tree, w.Saved.To)
+	later.Saved.From, later.Saved.Files = tree, w.withKnownBytes(differences)
+	return &later, err
+}
+
+// withKnownBytes gives each file its bytes before any filter, if the saved change has that version.
+func (w *Worktree) withKnownBytes(differences []git.Difference) []SavedFile {
+	before := map[files.Path]SavedFile{}
+	for _, file := range w.Saved.Files {
+		before[file.Path] = file
+	}
+	changed := savedFiles(differences)
+	for i, file := range changed {
+		if same := before[file.Path]; same.New == file.New {
+			changed[i].Raw, changed[i].RawMode = same.Raw, same.RawMode
+		}
+	}
+	return changed
 }

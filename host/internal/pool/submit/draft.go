@@ -84,9 +84,11 @@ func (l *Launcher) draftTask(ctx context.Context, d *draft) {
 	task := pool.Task{Version: pool.Version, Runtimes: runtimes, Job: spec.Job, Spent: spec.Spent}
 	task.Permission, task.Variables = cmp.Or(spec.Permission, spec.Inherited), map[string]string{}
 	task.Options.Model = spec.Options.ModelFor(runtimes[0])
+	env := plugin.Environment()
+	spec.Options.Forge.Withhold(env)
 	for _, pattern := range spec.Options.Sandbox.Variables {
 		found := false
-		for name, value := range plugin.Environment() {
+		for name, value := range env {
 			if sandbox.NamesVariable(pattern, name) && !strings.HasPrefix(name, "APX_") {
 				task.Variables[name] = value
 				found = true

@@ -62,8 +62,10 @@ func (o output) blamesTheCode() bool {
 }
 
 // Excerpt returns the end of a log, after the first places before that which tell of a failure. isWhole tells that it lacks nothing.
-func Excerpt(log string) (excerpt string, isWhole bool) {
-	text := string(readOutput(log))
+func Excerpt(log string) (excerpt string, isWhole bool) { return ExcerptOf(string(readOutput(log))) }
+
+// ExcerptOf is Excerpt for a log that has been read.
+func ExcerptOf(text string) (excerpt string, isWhole bool) {
 	if len(text) <= 2*excerptSize {
 		return plain.Text(wire.Text(text)), true
 	}

@@ -44,6 +44,8 @@ type Runner struct {
 	Timeout time.Duration
 	// Sandbox is nil for commands that run unconfined.
 	Sandbox *confine.Confinement
+	// Forge, if set, names the tokens that they do not get.
+	Forge *run.Forge
 	// Variables, if set, adds to their environment.
 	Variables func(env []string) []string
 	// Started, if set, is told of each process. Notice is told what is going on, and Warn what the user should know.
@@ -157,6 +159,7 @@ func (r Runner) start(ctx context.Context, c command) (*executor.Child, error) {
 			return nil, err
 		}
 	}
+	r.Forge.Withhold(variables)
 	if c.name == "check" {
 		r.putSourcesBeforeBuilds(c.script, variables)
 	}

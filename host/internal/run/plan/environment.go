@@ -20,6 +20,7 @@ import (
 func (p Planner) addRunVariables(plan *Plan, in Input) error {
 	env := plan.Plugin.Setting.Env
 	delete(env, process.SpareVariable)
+	in.Spec.Options.Forge.Withhold(env)
 	if env["APX_HOME"] != "" {
 		env["APX_HOME"] = string(p.Store.Home) // which may have been relative
 	}

@@ -28,7 +28,7 @@ func (c *chain) runner(a *attempt, state *session.Command) check.Runner {
 	return check.Runner{
 		Home: a.home, Dir: a.Record.Cwd, Worktree: a.workspace, Logs: a.dir, Redact: a.Plan.Redact, Sandbox: a.Plan.Sandbox,
 		For: a.id, Limits: enclosing.Limits{Depth: c.spec.Depth, Level: c.spec.Ceiling.Level}, Timeout: a.Journal.Timeout,
-		Variables: a.withGivenVariables, Notice: a.Events.Notice, Warn: a.Warn,
+		Forge: c.spec.Options.Forge, Variables: a.withGivenVariables, Notice: a.Events.Notice, Warn: a.Warn,
 		Started: func(id process.ID) {
 			state.Process = id
 			a.SaveJournal()

@@ -31,30 +31,13 @@ type Advance struct {
 	Mark string
 }
 
-// Commit makes a commit of each change, and moves the branch in one step. The base is a commit.
-// It returns a commit for each change, which is empty for one that the files below it had already.
+// Commit is MakeCommits, and then moves the branch in one step.
 func (s *Stack) Commit(ctx context.Context, a Advance) (commits, notes []string, err error) {
-	t := s.target
-	commits = make([]string, len(s.layers))
-	top, err := s.Tree(ctx, len(s.layers))
-	if err != nil || !s.changesAnything() {
+	commits, tip, notes, err := s.MakeCommits(ctx, a.Messages)
+	if err != nil || tip == "" {
 		return commits, nil, err
 	}
-	author, notes := authorIn(ctx, s.checkout)
-	tip, err := s.writeCommits(ctx, author, a.Messages, commits)
-	if err != nil {
-		return nil, nil, err
-	}
-	var changed []worktree.SavedFile
-	for _, l := range s.layers {
-		changed = append(changed, l.Saved.Files...)
-	}
-	if err := t.handOver(ctx, s.checkout, tip, t.head, changed); err != nil {
-		return nil, nil, err
-	}
-	if tree, err := s.checkout.Resolve(ctx, tip+"^{tree}"); err != nil || tree != top {
-		return nil, nil, errors.Join(errors.New("the commits do not hold the files that were checked"), err)
-	}
+	author, _ := authorIn(ctx, s.checkout)
 	if err := a.move(ctx, author, tip); err != nil {
 		return nil, nil, err
 	}
@@ -64,6 +47,57 @@ func (s *Stack) Commit(ctx context.Context, a Advance) (commits, notes []string,
 		}
 	}
 	return commits, notes, nil
+}
+
+// MakeCommits puts a commit of each change into the user's repository, on no branch. The base is a commit.
+// A change that the files below it had already gets an empty one. tip is the last of the others, if any.
+func (s *Stack) MakeCommits(ctx context.Context, messages []string) (commits []string, tip string, notes []string, err error) {
+	commits = make([]string, len(s.layers))
+	top, err := s.Tree(ctx, len(s.layers))
+	if err != nil || !s.changesAnything() {
+		return commits, "", nil, err
+	}
+	author, notes := authorIn(ctx, s.checkout)
+	if tip, err = s.writeCommits(ctx, author, messages, commits); err != nil {
+		return nil, "", nil, err
+	}
+	var changed []worktree.SavedFile
+	for _, l := range s.layers {
+		changed = append(changed, l.Saved.Files...)
+	}
+	if err := s.target.handOver(ctx, s.checkout, tip, s.target.head, changed); err != nil {
+		return nil, "", nil, err
+	}
+	if tree, err := s.checkout.Resolve(ctx, tip+"^{tree}"); err != nil || tree != top {
+		return nil, "", nil, errors.Join(errors.New("the commits do not hold the files that were checked"), err)
+	}
+	return commits, tip, notes, nil
+}
+
+// Join makes the merge of the base with another of the user's commits the base of an empty stack, and returns its commit.
+// That is in the user's repository, on no branch. If the two conflict, its error is a ConflictError.
+func (s *Stack) Join(ctx context.Context, other, message string) (string, error) {
+	t := s.target
+	common, err := t.user.Output(ctx, "merge-base", t.head, other)
+	if err != nil {
+		return "", err
+	}
+	m, err := t.plain.Merge(ctx, common+"^{tree}", t.tree, other+"^{tree}")
+	if err != nil {
+		return "", err
+	}
+	if len(m.Conflicts) > 0 {
+		return "", &ConflictError{Details: m.Conflicts}
+	}
+	if err := t.handOver(ctx, s.checkout, m.Tree, t.tree, nil); err != nil {
+		return "", err
+	}
+	author, _ := authorIn(ctx, s.checkout)
+	commit, err := author.Commit(ctx, m.Tree, message, t.head, other)
+	if err != nil {
+		return "", err
+	}
+	return commit, s.StartAtCommit(ctx, commit)
 }
 
 func (s *Stack) changesAnything() bool {
