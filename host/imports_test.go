@@ -17,8 +17,8 @@ const module = "github.com/apx-runtimes/apx/"
 // layers are the host's packages from the bottom up. A package imports only those of lower layers.
 var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "poll", "schema", "metrics", "shell", "price", "batch/mergequeue"}, {"files"}, {"executor", "secret"}, {"install"}, {"sandbox", "git", "spool"}, {"home", "worktree/swap"},
-	{"health", "forge", "worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground", "worktree/redirect"}, {"worktree/snapshot", "worktree/guard"},
-	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
+	{"health", "forge", "worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground", "worktree/redirect"}, {"worktree/snapshot", "worktree/guard", "forge/transport", "forge/timeline"},
+	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web", "forge/github", "forge/gitea"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
 	{"run"}, {"run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "run/protect"}, {"run/confine", "run/sandboxcopy", "pool"},
 	{"transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "run/watch", "request"}, {"pool/submit", "pool/follower", "pool/server"},
 	{"run/supervisor", "service", "batch/taskfile"}, {"batch"}, {"scope"}, {"prune"}, {"superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon", "cli/term"}, {"cli", "pool/program"},

@@ -95,7 +95,7 @@ func (g *GitHubForge) answer(name string, c *call) (int, any) {
 	switch {
 	case c.user == "" && c.request.Header.Get("Authorization") != "":
 		return refusal(http.StatusUnauthorized, "Bad credentials")
-	case c.user == "" || !strings.EqualFold(c.path["owner"]+"/"+c.path["repo"], "owner/shop"):
+	case c.user == "" || !strings.EqualFold(c.path["owner"]+"/"+c.path["repo"], "owner/shop") && (name != "issues/get" || c.path["repo"] != elsewhere):
 		return notFound()
 	case g.lacks(operation.permission, writes):
 		c.header.Set("X-Accepted-GitHub-Permissions", operation.permission+map[bool]string{false: "=read", true: "=write"}[writes])

@@ -12,6 +12,9 @@ import (
 	"time"
 )
 
+// elsewhere is the repository to which issues are moved.
+const elsewhere = "elsewhere"
+
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 // numbered returns nil if there is no such issue or pull request.
@@ -41,6 +44,7 @@ func (g *GitHubForge) sharedFields(i *issue) object {
 
 func (g *GitHubForge) issueFields(i *issue) object {
 	fields := g.sharedFields(i)
+	fields["repository_url"] = repositoryOf(Owner)["url"]
 	if i.Branch != "" {
 		fields["pull_request"] = object{"html_url": fields["html_url"]}
 	}
@@ -54,8 +58,12 @@ func (g *GitHubForge) getIssue(c *call) (int, any) {
 		return notFound()
 	case found.isDeleted:
 		return refusal(http.StatusGone, "This issue was deleted")
+	case c.path["repo"] == elsewhere:
+		fields := g.issueFields(found)
+		fields["repository_url"] = "https://unused.invalid/repos/owner/" + elsewhere
+		return http.StatusOK, fields
 	case found.isMoved:
-		c.header.Set("Location", g.Site()+apiPrefix+"/repos/owner/elsewhere/issues/1")
+		c.header.Set("Location", g.Site()+apiPrefix+"/repos/owner/"+elsewhere+"/issues/"+c.path["issue_number"])
 		return refusal(http.StatusMovedPermanently, "Moved Permanently")
 	}
 	return http.StatusOK, g.issueFields(found)

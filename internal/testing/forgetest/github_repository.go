@@ -21,7 +21,7 @@ func account(user string) object {
 func repositoryOf(owner string) object {
 	return object{
 		"id": slices.Index(users, owner) + 100, "name": "shop", "full_name": owner + "/shop", "owner": account(owner),
-		"private": true, "fork": owner != Owner, "default_branch": "main", "has_issues": true,
+		"url": "https://unused.invalid/repos/" + owner + "/shop", "private": true, "fork": owner != Owner, "default_branch": "main", "has_issues": true,
 	}
 }
 
