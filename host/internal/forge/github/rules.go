@@ -25,7 +25,7 @@ func (c *client) rules(ctx context.Context, name string) (forge.Rules, error) {
 	}
 	var required []string
 	if classic := branch.GetProtection().GetRequiredStatusChecks(); classic != nil && classic.Contexts != nil {
-		required = *classic.Contexts
+		required = append(required, *classic.Contexts...)
 	}
 	var hindering []int64
 	for options := fullPage; ; {
