@@ -19,8 +19,8 @@ var layers = [][]string{
 	{"fault", "plain", "process", "frontmatter", "poll", "schema", "metrics", "shell", "price", "batch/mergequeue"}, {"files"}, {"executor", "secret"}, {"install"}, {"sandbox", "git", "spool"}, {"home", "worktree/swap"},
 	{"health", "worktree/checkout", "worktree/untracked", "worktree/clone", "worktree/ground", "worktree/redirect"}, {"worktree/snapshot", "worktree/guard"},
 	{"apc", "pin", "session", "worktree", "engine", "scaffold", "web"}, {"plugin", "delivery", "conversation", "question", "index", "worktree/apply", "worktree/transfer"},
-	{"run"}, {"describe", "forge", "run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "run/protect"}, {"run/confine", "run/sandboxcopy", "pool"},
-	{"forge/remote", "transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "run/watch", "request"}, {"pool/submit", "pool/follower", "pool/server"},
+	{"run"}, {"describe", "forge", "run/enclosing", "run/eventlog", "run/adapter", "run/quota", "run/slot", "run/claim", "run/protect"}, {"run/confine", "run/sandboxcopy", "pool", "forge/transport", "forge/timeline"},
+	{"forge/remote", "forge/github", "forge/gitea", "transcript", "run/conclude", "run/hook", "run/check"}, {"run/plan", "run/recovery", "pool/link"}, {"run/backend", "run/watch", "request"}, {"pool/submit", "pool/follower", "pool/server"},
 	{"run/supervisor", "service", "batch/taskfile"}, {"batch"}, {"scope", "forge/pulls"}, {"prune", "forge/publish"}, {"forge/follow", "superagent", "doctor", "pool/worker"}, {"api", "mcp", "telegram"}, {"daemon", "cli/term"}, {"cli", "pool/program", "forge/program"},
 }
 
@@ -55,13 +55,15 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-func TestOnlyApxPoolLinksNATS(t *testing.T) {
+func TestHeavyLibrariesStayInTheirOwnPrograms(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", module+"cmd/apx", module+"plugins/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if strings.Contains(string(output), "nats-io") {
-		t.Error("apx or a plugin links NATS, which slows each of its starts")
+	for _, library := range []string{"nats-io", "go-github", "gitea"} {
+		if strings.Contains(string(output), library) {
+			t.Errorf("apx or a plugin links %s, which slows each of its starts", library)
+		}
 	}
 }
 
