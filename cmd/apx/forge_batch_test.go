@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/apx-runtimes/apx/internal/testing/forgetest"
+)
+
+func TestEachLabelledIssueGetsOnePullRequest(t *testing.T) {
+	m, hub := onGitHub(t)
+	hub.SetPageSize(2)
+	for _, script := range []string{"touch one", "touch two", "echo broken >three"} {
+		m.AddIssue(forgetest.Stranger, "Do "+script, "<<"+script+">>", "for apx")
+	}
+	m.AddIssue(forgetest.Stranger, "Unlabelled", "<<touch planted>>")
+	night := []string{"batch", "run", "--issues", "for apx", shopCheck, "--pr", "-j", "2"}
+	m.expect(m.exits(1, night...), `batch issues-for-apx: 3 of 3 tasks`, `^issue-3 +check_failed`, `(?s)pull request: .*pull request: `)
+
+	fresh := m.AddIssue(forgetest.Stranger, "Do four", "<<touch four>>", "for apx")
+	m.CloseIssue(3)
+	m.colleaguePushes("main", "touch newer")
+	m.expect(m.exits(0, night...), `1 of 3 tasks`)
+	m.expect(m.exits(0, night...), `no task is left`)
+	pulls := m.Pulls()
+	if len(pulls) != 3 || len(m.sessions()) != 4 || !m.lastTurn().Sandbox {
+		t.Fatalf("there are %d runs, and the pull requests %v", len(m.sessions()), pulls)
+	}
+	m.expect(pulls[2].Description, fmt.Sprintf(`^Closes #%d\.`, fresh))
+	m.expect(m.onRemote(pulls[2].Branch, "ls"), `\Afour\nnewer\nnotes\z`)
+
+	// On a machine that remembers nothing, the pull requests tell which issues are taken.
+	m.shell("", "rm -r .apx/projects .apx/pulls")
+	m.expect(m.exits(0, night...), `issue 1 is left out`, `no open issue .* is left`)
+}
+
+func TestALandedBatchIsOnePullRequestThatGrows(t *testing.T) {
+	onEachForge(t, func(m *maintainer) {
+		first := m.AddIssue(forgetest.Stranger, "Do one", "<<seq 2 >one; echo Fixes '#99'>>", "apx")
+		m.AddIssue(forgetest.Stranger, "Do two", "<<touch two>>", "apx")
+		night := []string{"batch", "run", "--issues", "apx", shopCheck, "--land", "night", "--pr"}
+		m.apx(night...)
+		pull := m.onlyPull()
+		m.expect(pull.Title+"\n"+pull.Description, `^issues-apx: 2 tasks`, `^Closes #1\.`, `^Closes #2\.`, `Cost \| \$0.5 `)
+		m.expect(m.onRemote("night", "git log; git rev-parse HEAD"), `!#99`, "^"+m.shell("project", "git rev-parse night | tr -d '\n'")+`\z`)
+
+		// A comment goes to the task that has changed its file, which then has all of the branch.
+		m.Review(forgetest.Colleague, pull.Number, forgetest.Commented, "", forgetest.LineComment{Path: "one", Line: 1, Text: "<<ls two >>one>>"})
+		m.expect(m.exits(1, "pr", "follow", "issues-apx", "--once"), fmt.Sprintf(`sending a comment to issue-%d$`, first))
+		m.expect(m.onRemote("night", "cat one"), `\A1\n2\ntwo\z`)
+
+		// The next night's task joins what has been pushed meanwhile.
+		m.colleaguePushes("night", "touch theirs")
+		third := m.AddIssue(forgetest.Stranger, "Do three", "<<touch three>>", "apx")
+		m.apx(night...)
+		m.expect(m.onRemote("night", "ls; cat one"), `\Anotes\none\ntheirs\nthree\ntwo\n1\n2\ntwo\z`)
+		pull = m.onlyPull()
+		m.expect(pull.Description, fmt.Sprintf(`^Closes #%d\.`, third), pull.Head, `!(?s)Closes #1\..*Closes #1\.`)
+
+		// The user's own commit on the branch is checked before it is pushed.
+		m.shell("project", "git switch -q night; echo broken >two; git commit -qam Mine; git switch -q main")
+		m.expect(m.exits(1, "pr", "open", "issues-apx"), `the check failed`)
+		m.expect(m.tip("night"), pull.Head)
+	})
+}
