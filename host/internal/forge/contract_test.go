@@ -113,7 +113,7 @@ var contract = map[string]func(*testing.T, *fixture){
 	"checks": func(t *testing.T, f *fixture) {
 		commit := f.push("a", "a", "main")
 		same(t, f.states(commit), "")
-		for _, name := range strings.Split("gfedcba", "") {
+		for name := range strings.SplitSeq("gfedcba", "") {
 			f.SetStatus(commit, name, "pending", "")
 		}
 		f.SetStatus(commit, "a", "failure", "Two tests fail.")
