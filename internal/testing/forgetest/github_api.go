@@ -80,6 +80,7 @@ func (g *GitHubForge) serveAPI(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Vary", "Accept, Authorization, Cookie, X-GitHub-OTP")
 		if r.Header.Get("If-None-Match") == tag {
 			status, body = http.StatusNotModified, nil
+			w.Header().Del("Link") // HTTP does not promise this header on a 304.
 		}
 	}
 	g.requests = append(g.requests, Request{r.Method, strings.TrimPrefix(r.URL.RequestURI(), apiPrefix), operation, status})
