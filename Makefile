@@ -55,6 +55,7 @@ lint:
 	tsc --noEmit --strict --checkJs --allowJs --target es2023 --moduleResolution bundler --module es2022 host/internal/web/page/app.js
 	ruff check --no-cache examples plugins/aider host/internal/worktree/redirect
 	mypy --cache-dir /dev/null --strict --ignore-missing-imports examples host/internal/worktree/redirect
+	sed -n '/^```yaml$$/,/^```$$/{/^```/!p}' docs/pull-requests.md | actionlint -
 	shellcheck $$(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.go')
 
 # Needs buf.

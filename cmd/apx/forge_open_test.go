@@ -101,7 +101,7 @@ func TestNoRunGetsTheToken(t *testing.T) {
 	m, _ := onGitHub(t)
 	m.setenv("GITEA_TOKEN", "another-token-0123456789")
 	m.write("token", m.Token(forgetest.Owner))
-	const spy = "env | grep _TOKEN= | cut -d= -f1 >>$HOME/seen; cat $HOME/token"
+	const spy = "env | cut -d= -f1 | grep _TOKEN >>$HOME/seen; cat $HOME/token"
 	pull := m.openPull(spy+"; touch feature", "--no-sandbox", "--check", spy, "--setup", spy)
 	m.apx("session", "send", "last", "<<"+spy+">>")
 	m.apx("check", "last")

@@ -61,6 +61,7 @@ func newMaintainer(t testing.TB, forge forgetest.Forge) *maintainer {
 		seq 12 >notes; git add .; git commit -qm Start; git push -qu origin main
 		git clone -q . ../project; git -C ../project remote set-url origin %s`, withLogin, forge.CloneURL()))
 	m.dir = m.path("project")
+	forge.AwaitFirstPush()
 	return m
 }
 

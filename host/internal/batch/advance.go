@@ -164,7 +164,7 @@ func isFollowUp(r session.Record) bool {
 }
 
 func (r *runner) specFor(ctx context.Context, task orderedTask, before run.Chain) (run.Spec, error) {
-	req, err := r.order.Setting.requestFor(r.Home, task.Fields)
+	req, err := r.order.Setting.requestFor(r.Home, task.Name, task.Fields)
 	if err != nil {
 		return run.Spec{}, err
 	}

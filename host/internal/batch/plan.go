@@ -173,7 +173,7 @@ func (p *Plan) checkLines(ctx context.Context, problems *taskfile.Problems) erro
 		if ctx.Err() != nil || problems.Enough() {
 			return ctx.Err()
 		}
-		req, err := p.req.requestFor(s.Home, line.Fields)
+		req, err := p.req.requestFor(s.Home, line.Name, line.Fields)
 		var spec run.Spec
 		if err == nil {
 			spec, err = s.Resolve(ctx, req)

@@ -62,7 +62,7 @@ func DefaultsOf(args request.Args) (json.RawMessage, error) {
 
 // requestFor adds a line's labels to the default ones. Any other key of it replaces the default.
 // Resolving reads the files that the line names, so a task has them as they are when it starts.
-func (s Setting) requestFor(h home.Home, line json.RawMessage) (req request.Request, err error) {
+func (s Setting) requestFor(h home.Home, name string, line json.RawMessage) (req request.Request, err error) {
 	var a Arguments
 	if _, err := a.read(s.Defaults); err != nil {
 		return req, err
@@ -80,7 +80,7 @@ func (s Setting) requestFor(h home.Home, line json.RawMessage) (req request.Requ
 	}
 	if s.Forge != nil {
 		req.Forge = new(*s.Forge)
-		req.Forge.Issue = s.Issues[*cmp.Or(a.Name, new(""))]
+		req.Forge.Issue = s.Issues[name]
 	}
 	if a.Project != "" {
 		req.Project, err = apc.Select(h, string(a.Project), s.Dir)

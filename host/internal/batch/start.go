@@ -76,7 +76,7 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, 
 		return Started{}, err
 	}
 	if p.req.Land != "" && p.req.Land != manifest.Branch {
-		if manifest.Branch, manifest.StartsFromBranch = p.req.Land, p.hasBranch; p.hasBranch {
+		if manifest.Branch, manifest.StartsFromBranch = p.req.Land, p.hasBranch; p.hasBranch && p.req.Issues == nil {
 			started.Warnings = append(started.Warnings, "the branch "+p.req.Land+" exists, so the tasks start from that, and not from your files")
 		}
 	}

@@ -86,14 +86,7 @@ func (f *fixture) push(file, text string, branches ...string) string {
 		args = append(args, "HEAD:refs/heads/"+branch)
 	}
 	f.git(args...)
-	f.await(func() bool { // Gitea learns of a repository's first branch only after the push.
-		server, isGitea := f.Forge.(*forgetest.GiteaForge)
-		var repository struct{ Empty bool }
-		if isGitea {
-			server.Call(owner, "GET", "", nil, &repository)
-		}
-		return !repository.Empty
-	})
+	f.AwaitFirstPush()
 	return f.git("rev-parse", "HEAD")
 }
 

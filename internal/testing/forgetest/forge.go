@@ -22,6 +22,9 @@ type Forge interface {
 	TokenVariable() string
 	Token(user string) string
 
+	// AwaitFirstPush waits until the forge no longer takes the repository for empty.
+	AwaitFirstPush()
+
 	// AddIssue makes the labels that do not exist yet.
 	AddIssue(user, title, text string, labels ...string) int
 	CloseIssue(number int)

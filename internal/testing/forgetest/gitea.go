@@ -223,3 +223,16 @@ func (g *GiteaForge) Protect(pattern string, protection Protection) {
 }
 
 func (g *GiteaForge) Archive() { g.Call(Owner, "PATCH", "", object{"archived": true}, nil) }
+
+// AwaitFirstPush is needed because Gitea learns of a repository's first branch only after the push.
+func (g *GiteaForge) AwaitFirstPush() {
+	g.t.Helper()
+	hasBranch := func() bool {
+		var repository struct{ Empty bool }
+		g.Call(Owner, "GET", "", nil, &repository)
+		return !repository.Empty
+	}
+	if !eventually(hasBranch) {
+		g.t.Fatal("Gitea still takes the repository for empty")
+	}
+}

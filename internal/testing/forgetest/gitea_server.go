@@ -26,6 +26,7 @@ HTTP_PORT = %d
 ROOT_URL = %s/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL

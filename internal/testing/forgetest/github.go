@@ -278,3 +278,6 @@ func (g *GitHubForge) Archive() {
 	defer g.lock()()
 	g.isArchived = true
 }
+
+// AwaitFirstPush has nothing to wait for, as the mock reads its repository each time.
+func (g *GitHubForge) AwaitFirstPush() {}

@@ -22,6 +22,8 @@ type sight struct {
 	// comments are those of people who may write that have not been handled. strangers counts the others.
 	comments  []forge.Comment
 	strangers int
+	// doubt says why it cannot be told of one of those whether they may write.
+	doubt string
 	// required has globs for the checks that the base asks for. usual has those of earlier commits, for as long as they may still come.
 	required, usual []string
 }
@@ -129,6 +131,8 @@ func judge(s sight, p past) verdict {
 	missing, stopped, hasPassed := s.missing(), s.inState(forge.Stopped), len(s.inState(forge.Passed)) > 0
 	isGreen := hasPassed && len(failed)+len(stopped)+len(missing) == 0
 	switch {
+	case isGreen && len(s.comments) == 0 && s.doubt != "":
+		return verdict{standing: pulls.NeedsPerson, detail: "its checks have passed, but a comment may be unanswered: " + s.doubt}
 	case isGreen && len(s.comments) == 0 && !p.owesAnswer: // Someone else may have mended what the last round could not.
 		return verdict{standing: pulls.Green, detail: s.remarks("all of its checks have passed, and no comment is unanswered")}
 	case news.String() != "" && p.rounds >= p.allowed:

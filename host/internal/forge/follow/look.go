@@ -3,6 +3,7 @@ package follow
 // Looking at the forge. All who follow pull requests of one repository take turns, share one list of what has changed, and rest together.
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/forge"
 	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
@@ -105,7 +107,10 @@ func (f *follower) lookFully(ctx context.Context, r *pulls.Record) (err error) {
 			continue
 		}
 		if _, isKnown := mayWrite[comment.Author]; !isKnown {
-			if mayWrite[comment.Author], err = f.Client.MayWrite(ctx, comment.Author); err != nil {
+			mayWrite[comment.Author], err = f.Client.MayWrite(ctx, comment.Author)
+			if fault.KindOf(err) == fault.Usage { // The token cannot tell, which must not let a stranger end the following.
+				s.doubt = cmp.Or(s.doubt, err.Error())
+			} else if err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -52,7 +53,9 @@ func (f *follower) feedbackText(ctx context.Context, r *pulls.Record, news feedb
 		part := strings.TrimSpace(fmt.Sprintf("The check %q has failed in CI. %s", plain.Line(failure.Name, 300), wire.Clip(redact(failure.Summary), 4000)))
 		if i < logsShown {
 			log, err := f.Client.Log(ctx, failure)
-			if err != nil {
+			if away, is := errors.AsType[*forge.Unavailable](err); is && away.Until.IsZero() { // Logs are on another host, which may be out of reach for good.
+				f.Service.Warn("the round goes without a log: " + err.Error())
+			} else if err != nil {
 				return "", err
 			}
 			if excerpt, _ := check.ExcerptOf(redact(log)); strings.TrimSpace(excerpt) != "" {

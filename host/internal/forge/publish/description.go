@@ -72,7 +72,7 @@ func (a account) into(description string, isFirstTime bool) string {
 			before += closes + "\n"
 		}
 	}
-	return strings.TrimPrefix(before, "\n") + evidenceStart + "\n\n" + a.evidence + evidenceEnd + after
+	return strings.TrimLeft(before, "\r\n") + evidenceStart + "\n\n" + a.evidence + evidenceEnd + after
 }
 
 func (c *Connection) accountOf(ctx context.Context, r *pulls.Record) account {

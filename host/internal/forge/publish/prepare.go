@@ -29,31 +29,39 @@ func (p *Publisher) Prepare(ctx context.Context, asked pulls.Preparation) (prepa
 	prepared = pulls.Prepared{Forge: c.Mark, Token: c.Token}
 	var into base
 	if asked.Issue == "" && asked.Label == "" {
-		into, err = c.baseOfOwnFiles(ctx, asked)
+		into, err = c.baseOfOwnFiles(ctx, asked, &prepared)
 	} else if into, err = c.chooseBase(ctx, asked.Base, nil); err == nil {
+		prepared.Forge.Base, prepared.Commit = into.name, into.tip
 		err = c.addIssues(ctx, asked, &prepared)
 	}
-	if prepared.Forge.Base, prepared.Commit = into.name, into.tip; err != nil || !asked.Opens {
+	if err != nil || !asked.Opens {
 		return prepared, err
 	}
 	return prepared, c.tryOpening(ctx, into, asked.Land, prepared.Forge.Issue)
 }
 
 // baseOfOwnFiles is for work that starts from the user's files, or from a commit of theirs.
-func (c *Connection) baseOfOwnFiles(ctx context.Context, asked pulls.Preparation) (base, error) {
+// It settles the base only if that has the commit, since the user may yet push it elsewhere.
+func (c *Connection) baseOfOwnFiles(ctx context.Context, asked pulls.Preparation, prepared *pulls.Prepared) (base, error) {
 	start, err := checkout.ResolveBase(ctx, c.Checkout, cmp.Or(asked.Base, "HEAD"))
 	if err != nil {
 		return base{}, err
 	}
 	named := strings.TrimPrefix(asked.Base, "origin/")
-	if tip, err := c.Remote.Tip(ctx, named); named != "" && (err != nil || tip == "") { // It may be a tag or a commit.
-		named = ""
+	if named != "" {
+		if tip, _ := c.Remote.Tip(ctx, named); tip == "" { // It may be a tag or a commit. The next call fails too if git has.
+			named = ""
+		}
 	}
 	into, err := c.chooseBase(ctx, named, func(tip string) (bool, error) { return c.Has(ctx, tip, start) })
-	if err != nil || asked.Land == "" {
+	if err != nil {
 		return into, err
 	}
-	if isPushed, err := c.Has(ctx, into.tip, start); err != nil || isPushed {
+	isPushed, err := c.Has(ctx, into.tip, start)
+	if isPushed {
+		prepared.Forge.Base = into.name
+	}
+	if err != nil || isPushed || asked.Land == "" {
 		return into, err
 	}
 	return into, fault.Usage.Errorf("the branch %s would start from commits of yours that %s on origin lacks, and a pull request would publish them; push them first, or pass --base origin/%[2]s",

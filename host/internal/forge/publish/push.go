@@ -138,7 +138,7 @@ func (c *Connection) check(ctx context.Context, r *pulls.Record, o *offer, stack
 			return err
 		}
 		if !checked.Outcome.IsSuccess() {
-			return &Misfit{Output: checked.Output, reason: fmt.Sprintf("%s on the files that %s would then have:\n%s", checked.Error, r.Branch, lastLines(checked.Output))}
+			return &Misfit{Output: checked.Output, reason: fmt.Sprintf("%s on the files that %s would then have%s", checked.Error, r.Branch, lastLines(checked.Output))}
 		}
 		if isDone[check.Key] = true; !slices.Contains(o.Checks, check.Shown) {
 			o.Checks = append(o.Checks, check.Shown)
@@ -150,7 +150,10 @@ func (c *Connection) check(ctx context.Context, r *pulls.Record, o *offer, stack
 func lastLines(output string) string {
 	const most = 15
 	lines := strings.Split(strings.TrimSpace(output), "\n")
-	return "  | " + strings.Join(lines[max(0, len(lines)-most):], "\n  | ")
+	if lines[0] == "" {
+		return ""
+	}
+	return ":\n  | " + strings.Join(lines[max(0, len(lines)-most):], "\n  | ")
 }
 
 // Redactor blanks all that was secret to this process, or to any run of some parts.

@@ -82,7 +82,12 @@ func (s *Stack) Join(ctx context.Context, other, message string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	m, err := t.plain.Merge(ctx, common+"^{tree}", t.tree, other+"^{tree}")
+	listed, err := t.user.Output(ctx, "rev-parse", common+"^{tree}", other+"^{tree}")
+	if err != nil {
+		return "", err
+	}
+	before, theirs, _ := strings.Cut(listed, "\n")
+	m, err := t.plain.Merge(ctx, before, t.tree, theirs)
 	if err != nil {
 		return "", err
 	}
