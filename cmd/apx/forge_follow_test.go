@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -79,6 +80,20 @@ func TestAColleaguesPushDuringARoundIsNeverOverwritten(t *testing.T) {
 	}
 }
 
+func TestARoundThatAShutdownHasCutShortGoesOn(t *testing.T) {
+	m, _ := onGitHub(t)
+	pull := m.openPull("touch feature", "--no-sandbox")
+	m.SetStatus(pull.Head, "ci", "failure", "<<test -e ~/pid || { echo $$ >~/pid; sleep 100; }; touch mended>>")
+	follower, _, _ := m.start("pr", "follow", "last")
+	m.pid()
+	supervisor := childrenOf(childrenOf(follower.Process.Pid, "apx-forge")[0], "__")[0]
+	m.check(follower.Process.Signal(syscall.SIGINT))
+	_ = follower.Wait()
+	m.check(syscall.Kill(supervisor, syscall.SIGKILL))
+	m.expect(m.exits(1, "pr", "follow", "last", "--once"), `pushed \w+`, `!round 2`)
+	m.expect(m.onRemote(pull.Branch, "ls"), `^mended$`)
+}
+
 func TestFollowingEndsAndSaysWhy(t *testing.T) {
 	m, hub := onGitHub(t)
 	m.apx("run", "--worktree", "--no-sandbox", shopCheck, "<<touch feature>>")
@@ -136,7 +151,9 @@ func TestFollowersOfARepositorySpareItsRateLimit(t *testing.T) {
 
 	// An outage is waited out. One follower that meets the limit spares the others.
 	hub.SetDown(http.StatusServiceUnavailable)
-	m.await("failed polls", func() bool { return len(slices.DeleteFunc(hub.Requests(), func(r forgetest.Request) bool { return r.Status < 500 })) > 3 })
+	m.await("failed polls", func() bool {
+		return len(slices.DeleteFunc(hub.Requests(), func(r forgetest.Request) bool { return r.Status < 500 })) > 3
+	})
 	hub.SetDown(0)
 	first = len(hub.Requests())
 	hub.SpendRateLimit(time.Now().Add(2 * time.Second))

@@ -68,7 +68,7 @@ func newMaintainer(t testing.TB, forge forgetest.Forge) *maintainer {
 // colleaguePushes returns the commit that a script has made on a branch as the forge has it.
 func (m *maintainer) colleaguePushes(branch, script string) string {
 	m.Helper()
-	return m.onRemote(branch, script+"; git add -A; git commit -qm Colleague; git push -q origin HEAD:refs/heads/"+branch+"; git rev-parse HEAD")
+	return m.onRemote(branch, script+"; git add -A; git commit -qm Colleague; git push -q origin HEAD:refs/heads/"+branch+" 2>/dev/null; git rev-parse HEAD")
 }
 
 // onRemote runs a script in a checkout of a branch as the forge has it.

@@ -88,7 +88,7 @@ func (f *follower) finishRound(ctx context.Context, round pulls.Round) error {
 	if err != nil {
 		return err
 	}
-	task, err := f.AwaitTask(ctx, round.Session)
+	task, err := f.awaitRound(ctx, round)
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,12 @@ func (f *follower) start(ctx context.Context, round pulls.Round) error {
 	if err != nil {
 		return err
 	}
-	started, err := f.Service.Start(ctx, req)
+	return f.launch(ctx, req)
+}
+
+// launch is not called off with the follower, which would cancel the round.
+func (f *follower) launch(ctx context.Context, req request.Request) error {
+	started, err := f.Service.Start(context.WithoutCancel(ctx), req)
 	if err != nil {
 		return fmt.Errorf("the round was not started, and `apx pr follow` tries it again: %w", err)
 	}
@@ -155,6 +160,18 @@ func (f *follower) start(ctx context.Context, round pulls.Round) error {
 		f.Service.Warn(warning)
 	}
 	return nil
+}
+
+// awaitRound goes on once with a round that a crash or a shutdown has cut short.
+func (f *follower) awaitRound(ctx context.Context, round pulls.Round) (run.Chain, error) {
+	task, err := f.AwaitTask(ctx, round.Session)
+	if err != nil || task.Record.Status != session.Interrupted {
+		return task, err
+	}
+	if err := f.launch(ctx, request.Request{Caller: f.Service.Caller, From: &task.Record, Again: true, Background: true}); err != nil {
+		return task, err
+	}
+	return f.AwaitTask(ctx, round.Session)
 }
 
 // requestAfter asks for the sandbox, unless the user has waived it, now or when they started the session for the forge.
