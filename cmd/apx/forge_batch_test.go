@@ -61,5 +61,14 @@ func TestALandedBatchIsOnePullRequestThatGrows(t *testing.T) {
 		m.shell("project", "git switch -q night; echo broken >two; git commit -qam Mine; git switch -q main")
 		m.expect(m.exits(1, "pr", "open", "issues-apx"), `the check failed`)
 		m.expect(m.tip("night"), pull.Head)
+
+		// After a merge, the branch's name serves for another pull request.
+		m.Merge(pull.Number)
+		m.await("the issues to close", func() bool { return !m.IssueIsOpen(first) && !m.IssueIsOpen(first+1) && !m.IssueIsOpen(third) })
+		m.shell("project", "git branch -qD night")
+		fourth := m.AddIssue(forgetest.Stranger, "Do four", "<<touch four>>", "apx")
+		m.apx(night...)
+		m.expect(m.Pulls()[1].Description, fmt.Sprintf(`^Closes #%d\.`, fourth), `!Closes #1\.`)
+		m.expect(m.apx("pr", "list"), `(?s)open +issues-apx.*merged +issues-apx`)
 	})
 }

@@ -45,6 +45,8 @@ func TestAnIssueBecomesOneDraftOfTheTreeThatPassed(t *testing.T) {
 		m.expect(m.onlyPull().Description, m.onRemote(pull.Branch, "git rev-parse HEAD^{tree}"), "!"+tree, `(?s)\A[^|]*Closes[^|]*\| Made by`)
 		m.expect(m.onRemote(pull.Branch, "git rev-list --count origin/main..HEAD"), `^2$`)
 
+		m.expect(m.exits(0, "session", "prune", "--older-than", "1ms"), `is kept: .* was open`)
+
 		m.Merge(pull.Number)
 		m.await("the issue to close", func() bool { return !m.IssueIsOpen(issue) })
 		m.expect(m.apx("pr", "list"), fmt.Sprintf(`^#%d +merged +%s `, pull.Number, first.ID))
@@ -53,6 +55,8 @@ func TestAnIssueBecomesOneDraftOfTheTreeThatPassed(t *testing.T) {
 			m.Errorf("another issue was closed, or the checkout was\n%s\nand is\n%s", before, after)
 		}
 		m.expectNoTokenStored()
+		m.apx("session", "prune", "--older-than", "1ms")
+		m.expect(m.apx("session", "list", "--json")+m.apx("pr", "list", "--json"), `\A\[\]\n\[\]\n\z`)
 	})
 }
 

@@ -60,7 +60,7 @@ func TestAnIssueIsFollowedToGreenOnGitea(t *testing.T) {
 	onBranch("echo 'isNumber is exported.' >NOTE; git add NOTE; git commit -qm Note; git push -q origin HEAD:" + pull.Branch)
 	nextHead()
 	lastLine := strings.Count(onBranch("cat index.js"), "\n")
-	gitea.Review(forgetest.Colleague, pull.Number, forgetest.ChangesRequested, "", forgetest.LineComment{Path: "index.js", Line: lastLine, Text: "Put my note in the README."})
+	gitea.Review(forgetest.Colleague, pull.Number, forgetest.ChangesRequested, "Nearly.", forgetest.LineComment{Path: "index.js", Line: lastLine, Text: "Put my note in the README."})
 	nextHead()
 	gitea.SetStatus(pull.Head, "lint", "success", "")
 

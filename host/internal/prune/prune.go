@@ -9,12 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/delivery"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 	"github.com/apx-runtimes/apx/host/internal/index"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -116,7 +118,9 @@ func chainsOf(ctx context.Context, s service.Service, records []session.Record) 
 }
 
 func newPruner(s service.Service, selection Selection) *pruner {
-	return &pruner{Service: s, Selection: selection, judge: &apply.Judge{Home: s.Home}, deleted: map[string]bool{}, threads: map[string]bool{}}
+	p := &pruner{Service: s, Selection: selection, judge: &apply.Judge{Home: s.Home}, deleted: map[string]bool{}, threads: map[string]bool{}}
+	p.pulls = sync.OnceValues(p.pullsBySession)
+	return p
 }
 
 // pruner is one prune under way.
@@ -129,6 +133,7 @@ type pruner struct {
 	// orphans has the same for the folders of worktrees that had no session.
 	orphans []string
 	judge   *apply.Judge
+	pulls   func() (map[string][]*pulls.Record, error)
 	// failures are of one worktree each, and keep nothing else from being deleted.
 	failures []error
 }
@@ -292,6 +297,15 @@ func (p *pruner) whyKept(ctx context.Context, w *worktree.Worktree) string {
 	case err != nil:
 		return "whether its worktree is in use cannot be told: " + err.Error()
 	case p.Force:
+		return ""
+	}
+	open, isMerged, err := p.onForge(ctx, w)
+	switch {
+	case err != nil:
+		return unreadable(err)
+	case open != "":
+		return open + " was open when `apx pr list` last asked, and following it needs the session; --force deletes it anyway"
+	case isMerged:
 		return ""
 	}
 	unapplied, err := p.judge.Unapplied(ctx, w)

@@ -36,7 +36,7 @@ func (p *pruner) sweep(ctx context.Context) error {
 		}
 	}
 	p.sweepBuildCaches()
-	if err := errors.Join(p.sweepRunFolders(recorded), snapshot.Sweep(ctx, p.Home)); err != nil {
+	if err := errors.Join(p.sweepRunFolders(recorded), snapshot.Sweep(ctx, p.Home), p.sweepPulls()); err != nil {
 		return err
 	}
 	if err := p.sweepThreads(recorded); err != nil || len(recorded) <= largeHome {

@@ -8,9 +8,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
@@ -137,21 +137,21 @@ func (p *Publisher) openBranch(ctx context.Context, asked pulls.Opening, branch 
 
 // idOfBranch names the record of a batch's branch. Once a pull request is over and the branch has moved on, that is a new one.
 func (c *Connection) idOfBranch(ctx context.Context, of pulls.Summary, local string) (string, error) {
-	for count := 1; ; count++ {
-		id := fmt.Sprintf("batch-%.6x-%d", sha256.Sum256(fmt.Append(nil, of.Project, "\n", of.Batch, "\n", of.Branch, "\n", c.URL())), count)
-		r, err := c.Store().Read(id)
-		if errors.Is(err, fs.ErrNotExist) {
-			return id, nil
-		}
-		if err != nil || r.Number == 0 || r.Landed == local {
-			return id, err
-		}
-		if !r.Standing.IsOver() {
-			if pull, err := c.Client.Pull(ctx, r.Number); err != nil || pull.State == forge.Open {
-				return id, err
-			}
-		}
+	prefix := fmt.Sprintf("batch-%.6x-", sha256.Sum256(fmt.Append(nil, of.Project, "\n", of.Batch, "\n", of.Branch, "\n", c.URL())))
+	records, err := c.Store().List(of.Project, c.Service.Warn)
+	newest := slices.IndexFunc(records, func(r *pulls.Record) bool { return strings.HasPrefix(r.ID, prefix) })
+	if err != nil || newest < 0 {
+		return prefix + "0", err
 	}
+	r := records[newest]
+	if r.Number == 0 || r.Landed == local {
+		return r.ID, nil
+	}
+	pull, err := c.Client.Pull(ctx, r.Number)
+	if err != nil || pull.State == forge.Open {
+		return r.ID, err
+	}
+	return prefix + strconv.Itoa(r.Number), c.Refresh(ctx, []string{r.ID})
 }
 
 // startsWithTask tells whether the oldest commit that a branch has beyond some pushed ones is a task's, and not the user's own.

@@ -97,3 +97,8 @@ func (s Store) List(project string, warn func(string)) (records []*Record, err e
 func (r *Record) IsNamed(typed string) bool {
 	return r.Number != 0 && (strings.TrimPrefix(typed, "#") == strconv.Itoa(r.Number) || strings.HasPrefix(typed+"/", r.URL+"/"))
 }
+
+// Forget deletes all that is stored of one that nobody is at work on.
+func (s Store) Forget(r *Record) error {
+	return errors.Join(files.Discard(s.Log(r.Subject)), files.Discard(s.FollowLock(r.ID)), files.Discard(s.path(r.ID, ".lock")), files.Discard(s.path(r.ID, ".json")))
+}
