@@ -271,7 +271,6 @@ func (m *machine) endingOf(t *take, task pool.Task, chain run.Chain) ending {
 		},
 		cutShort:     chain.CutShort && r.Status != session.Completed && r.Status != session.Cancelled,
 		machineFault: chain.MachineFault,
-		spent:        m.service.Spent(chain),
 	}
 	end.sendChange = func(ctx context.Context) (transfer.Outcome, error) {
 		w, err := worktree.Open(m.store.Home, r.Worktree)

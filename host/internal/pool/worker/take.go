@@ -20,7 +20,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/poll"
 	"github.com/apx-runtimes/apx/host/internal/pool"
 	"github.com/apx-runtimes/apx/host/internal/pool/link"
-	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/ground"
 	"github.com/apx-runtimes/apx/host/internal/worktree/transfer"
@@ -68,8 +67,6 @@ type ending struct {
 	cutShort, ailing bool
 	// machineFault is the fault of this machine that was behind either, if that is known.
 	machineFault string
-	// spent is what the task has used of its limits, on other workers too.
-	spent run.Spent
 	// sendChange stores the files that the run has left in the pool. It is nil if there was no run.
 	sendChange func(context.Context) (transfer.Outcome, error)
 }
@@ -274,7 +271,7 @@ func (w *worker) letGo(ctx context.Context, t *take, end ending, requeue func(*p
 			if s.Take != t.runID() {
 				return false
 			}
-			s.CostUSD, s.Spent = session.AddCosts(s.CostUSD, end.Record.CostUSD), cmp.Or(end.spent, s.Spent)
+			s.CostUSD, s.Spent = session.AddCosts(s.CostUSD, end.Record.CostUSD), cmp.Or(end.Spent, s.Spent)
 			if s.Cancel {
 				s.End(session.Cancelled, "it was cancelled")
 			} else {
