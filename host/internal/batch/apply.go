@@ -108,7 +108,7 @@ func (m *merger) applyGroup(ctx context.Context, group []*candidate, results map
 	if err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}
-	stacked, err := (&pile{merger: m, stack: stack, base: "your files"}).merge(ctx, group)
+	stacked, err := (&pile{merger: m, stack: stack, log: applyLog, base: "your files"}).merge(ctx, group)
 	if err != nil {
 		return fmt.Errorf("nothing was applied: %w", err)
 	}

@@ -156,7 +156,7 @@ func (l *lander) note(c *candidate, commit string) error {
 		}
 	}
 	if c.refusal != nil {
-		line.Commit, line.LeftOut = "", c.refusal.Reason
+		line.Commit, line.LeftOut, line.marks = "", c.refusal.Reason, c.refusal.marks
 	} else {
 		c.isIn = true
 		l.isIn[c.Name] = c.TaskStatus
@@ -188,7 +188,7 @@ func (l *lander) landGroup(ctx context.Context, group []*candidate, isContested 
 	if err := stack.StartAtCommit(ctx, base); err != nil {
 		return nil, err
 	}
-	p := &pile{merger: l.merger, stack: stack, base: fmt.Sprintf("the commit %.12s", base), baseIsOurs: slices.Contains(slices.Collect(maps.Values(b.commits)), base)}
+	p := &pile{merger: l.merger, stack: stack, log: landingLog, base: fmt.Sprintf("the commit %.12s", base), baseIsOurs: slices.Contains(slices.Collect(maps.Values(b.commits)), base)}
 	if b.tip != "" {
 		p.base = "the branch " + l.Branch
 	}

@@ -27,10 +27,19 @@ type landed struct {
 	// Commit is empty for a task that has nothing to land, and for one that LeftOut gives a reason for.
 	Commit  string `json:"commit,omitempty"`
 	LeftOut string `json:"left_out,omitempty"`
+	marks
 	// Last is the last time that it got a commit, whatever has become of it since.
 	Last lastCommit `json:"last,omitzero"`
 	// Return is the last time that it was sent back. That has been cut short if its session is still the task's latest.
 	Return taskReturn `json:"return,omitzero"`
+}
+
+// marks are what the code goes by of a refusal, whose reason is only for people.
+type marks struct {
+	// HasLog tells that the session's log is about it. Without that, any log is of an earlier landing.
+	HasLog bool `json:"has_log,omitempty"`
+	// LacksRetry tells that the task would have gone back if it had had a retry left.
+	LacksRetry bool `json:"lacks_retry,omitempty"`
 }
 
 // lastCommit is enough to find a task on the branch and to keep its check passing, also once its session is gone.
@@ -106,6 +115,12 @@ func (f Folder) landings() string { return f.path("landed.jsonl") }
 func (f Folder) landingFile(session, extension string) string {
 	return filepath.Join(f.path("landing"), session+extension)
 }
+
+// A landing and an apply check other files, so each has its own log of a session.
+const (
+	landingLog = ".log"
+	applyLog   = ".apply.log"
+)
 
 func (f Folder) makeLandingFolder() error { return os.MkdirAll(f.path("landing"), files.PrivateDir) }
 

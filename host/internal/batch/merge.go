@@ -36,6 +36,7 @@ type candidate struct {
 type refusal struct {
 	// Reason is a clause, such as "it conflicts in go.mod".
 	Reason string
+	marks
 	// isItsOwn tells that the task's session could mend it, and conflicts has the files that it would have to see to.
 	isItsOwn bool
 	// isConflict tells that its change does not merge.

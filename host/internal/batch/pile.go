@@ -22,6 +22,8 @@ import (
 type pile struct {
 	*merger
 	stack *apply.Stack
+	// log ends the names of the files with the output of a failed check.
+	log string
 	// base is what the user calls the bottom of the stack, and baseIsOurs tells that this batch has made its last commit.
 	base       string
 	baseIsOurs bool
@@ -82,7 +84,7 @@ func (p *pile) merge(ctx context.Context, group []*candidate) (stacked []*candid
 // explain gives a candidate the refusal for a verdict. Put has done so for a conflict.
 func (p *pile) explain(c *candidate, verdict mergequeue.Verdict) error {
 	shown := plain.Line(p.byKey[verdict.Check].Shown, 100)
-	log := p.folder.landingFile(c.Session, ".log")
+	log := p.folder.landingFile(c.Session, p.log)
 	var failure service.Checked
 	switch verdict.Cause {
 	case mergequeue.LacksNeed:
@@ -98,6 +100,7 @@ func (p *pile) explain(c *candidate, verdict mergequeue.Verdict) error {
 	default:
 		return nil
 	}
+	c.refusal.HasLog = true
 	if err := p.folder.makeLandingFolder(); err != nil {
 		return err
 	}

@@ -35,6 +35,9 @@ func (t TaskStatus) NeedsPerson() bool {
 	return t.LeftOut != "" || t.Decision == "" && (t.State == Failed || t.Changed)
 }
 
+// LacksRetry tells that it is left out, and that with a retry it would have gone back to its session.
+func (t TaskStatus) LacksRetry() bool { return t.LeftOut != "" && t.landing.LacksRetry }
+
 // urgency is lowest for the tasks that a person should look at first: those that one word from them settles, then the failures.
 func (t TaskStatus) urgency() int {
 	return slices.Index([]bool{
@@ -80,7 +83,10 @@ func (b Batch) reported(ctx context.Context, task TaskStatus) ReportedTask {
 	}
 	reported.Runtime, reported.Reply, reported.Warnings = r.Runtime, startOf(replyOf(r)), append(reported.Warnings, r.Warnings...)
 	if task.LeftOut != "" {
-		r.CheckOutput = session.TailOf(b.folder.landingFile(task.Session, ".log"), quotedLength, b.service.Redactor())
+		if !task.landing.HasLog {
+			return reported
+		}
+		r.CheckOutput = session.TailOf(b.folder.landingFile(task.Session, landingLog), quotedLength, b.service.Redactor())
 	}
 	if reported.NeedsPerson {
 		reported.CheckOutput = strings.ToValidUTF8(strings.TrimSpace(r.CheckOutput[max(0, len(r.CheckOutput)-quotedLength):]), "")

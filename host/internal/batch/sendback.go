@@ -33,15 +33,13 @@ type taskReturn struct {
 	// Onto is the commit to go on from if the branch has not been made.
 	Onto   string `json:"onto,omitempty"`
 	Reason string `json:"reason"`
+	marks
 	// Used counts the task's retries with this one, of those that are Allowed.
 	Used    int `json:"used"`
 	Allowed int `json:"allowed"`
 	// At is in nanoseconds since 1970.
 	At int64 `json:"at"`
 }
-
-// NoRetryLeft ends the reason of a task that is left out for want of one.
-const NoRetryLeft = "it has no retry left"
 
 // noLine stands in for the line of a task that only goes on in its session.
 var noLine = json.RawMessage("{}")
@@ -79,23 +77,29 @@ func (l *lander) returnOf(ctx context.Context, p *pile, c *candidate, isConteste
 		}
 		needsUncommitted = !checked.Outcome.IsSuccess()
 	}
+	giveUp := func(format string, args ...any) {
+		known := c.refusal.marks
+		c.refuse(format, args...).marks = known
+		l.hopeless[c.key()] = c.refusal
+	}
 	const advice = "commit that on the branch or, if there is none yet, where you are, and land again"
 	switch {
 	case len(uncommitted.Entangled) > 0:
-		l.hopeless[c.key()] = c.refuse("it conflicts in %.700s, where it builds on work that you had not committed; %s", strings.Join(uncommitted.Entangled, ", "), advice)
+		giveUp("it conflicts in %.700s, where it builds on work that you had not committed; %s", strings.Join(uncommitted.Entangled, ", "), advice)
 	case needsUncommitted:
-		l.hopeless[c.key()] = c.refuse("it passes only with work that you had not committed, in %.700s; %s", strings.Join(uncommitted.Paths, ", "), advice)
+		giveUp("it passes only with work that you had not committed, in %.700s; %s", strings.Join(uncommitted.Paths, ", "), advice)
 	case used >= allowed:
-		l.hopeless[c.key()] = c.refuse("%.900s; %s", c.refusal.Reason, NoRetryLeft)
+		giveUp("%.900s; it has no retry left", c.refusal.Reason)
+		c.refusal.LacksRetry = true
 	case p.isConfined && !c.check.Stored.Sandbox && *cmp.Or(l.Sandbox, new(true)):
-		l.hopeless[c.key()] = c.refuse("%.800s; it has no sandbox, and going back would run the code of tasks that had one; `apx batch land --no-sandbox` allows that", c.refusal.Reason)
+		giveUp("%.800s; it has no sandbox, and going back would run the code of tasks that had one; `apx batch land --no-sandbox` allows that", c.refusal.Reason)
 	case !slices.ContainsFunc(conflicts, func(path string) bool { return isContested[path] }):
 		for _, path := range conflicts {
 			isContested[path] = true
 		}
 		l.returned[c.Name] = append([]string{}, conflicts...)
 		back = orderedTask{Task: task, Fields: noLine, Counted: c.cost(), HasBegun: true}
-		back.Return = &taskReturn{Session: c.Session, UUID: uuid.NewString(), Reason: c.refusal.Reason, Used: used + 1, Allowed: allowed, At: time.Now().UnixNano()}
+		back.Return = &taskReturn{Session: c.Session, UUID: uuid.NewString(), Reason: c.refusal.Reason, marks: c.refusal.marks, Used: used + 1, Allowed: allowed, At: time.Now().UnixNano()}
 		return back, true, nil
 	}
 	return back, false, nil
@@ -106,11 +110,15 @@ func (r *runner) sendBack(ctx context.Context, task orderedTask, before run.Chai
 	back := *task.Return
 	line := r.view.landingOf(task.UUID)
 	line.UUID, line.Branch, line.Session, line.Commit, line.LeftOut, line.Return = task.UUID, r.view.manifest.Branch, back.Session, "", back.Reason, back
+	line.marks = back.marks
 	spec, err := r.followUpFor(ctx, back, before)
 	if err == nil {
 		var conflicts []string
 		conflicts, err = r.moveOntoBranch(ctx, before, back.Onto, func([]string) error { return r.view.noteLanding(line) })
-		failure, _ := files.Read(r.folder.landingFile(back.Session, ".log")) // A conflict has none.
+		var failure []byte
+		if back.HasLog {
+			failure, _ = files.Read(r.folder.landingFile(back.Session, landingLog)) // The task can go back without it.
+		}
 		spec.Prompt = returnPrompt(conflicts, string(failure), before.Record.Succeeded() || back.Used > 0)
 	}
 	if err == nil || ctx.Err() != nil || isPassing(err) {
@@ -118,7 +126,7 @@ func (r *runner) sendBack(ctx context.Context, task orderedTask, before run.Chai
 	}
 	line.LeftOut, line.Return = plain.Line(r.Redactor()(fmt.Sprintf("%s; it was not sent back: %v", back.Reason, err)), 1000), taskReturn{}
 	r.mu.Lock()
-	r.notReturned[back.Session] = &refusal{Reason: line.LeftOut}
+	r.notReturned[back.Session] = &refusal{Reason: line.LeftOut, marks: line.marks}
 	r.mu.Unlock()
 	return spec, errors.Join(errHeldBack, r.view.noteLanding(line))
 }

@@ -105,7 +105,7 @@ func nextSteps(status batch.Status) (steps []string) {
 		add(hasFailed && task.Outcome == session.Unchecked, "`apx check ID` checks a task whose files have changed")
 		add(hasFailed && task.Session != "" && !needsHelp, "`apx session get ID` shows why a task failed, and `apx batch run` with --retry-failed goes on with them all")
 		add(task.Changed, "`apx batch run` with --retry-failed starts anew the tasks whose line has changed")
-		add(strings.HasSuffix(task.LeftOut, batch.NoRetryLeft), "`apx batch land BATCH --retries 1` sends a task that is left out back to its session")
+		add(task.LacksRetry(), "`apx batch land BATCH --retries 1` sends a task that is left out back to its session")
 		add(status.Branch != "" && task.AwaitsLanding(), "`apx batch land BATCH` lands the tasks that have passed since")
 	}
 	return steps
