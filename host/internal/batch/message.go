@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func (l *lander) messageFor(c *candidate) string {
 	if heading = strings.TrimLeft(heading, "# "); !l.byName[c.Name].Numbered && !strings.EqualFold(heading, c.Name) {
 		heading = c.Name + ": " + heading
 	}
-	subject := plain.Line(heading, commitSubject)
+	subject := subjectOf(heading)
 	parts := []string{subject}
 	if !strings.HasSuffix(subject, asked) {
 		parts = append(parts, "Asked:\n"+quoted(asked))
@@ -56,6 +57,15 @@ func (l *lander) messageFor(c *candidate) string {
 		fmt.Fprintf(&lines, "%s: %s\n", trailer[0], plain.Line(trailer[1], 500))
 	}
 	return strings.Join(append(parts, lines.String()), "\n\n")
+}
+
+// subjectOf returns a first line that cannot pass for a trailer, which a rebase may move into the middle of a message.
+func subjectOf(heading string) string {
+	subject := plain.Line(heading, commitSubject)
+	if strings.HasPrefix(subject, sessionTrailer+":") {
+		return `"` + subject + `"`
+	}
+	return subject
 }
 
 func replyOf(r session.Record) string { return strings.TrimSpace(cmp.Or(r.Output, r.Result)) }
@@ -86,11 +96,26 @@ func landedOn(ctx context.Context, user git.Repo, tips []string, since string) (
 	commits := map[string]string{}
 	for _, message := range messages {
 		commit, _, _ := strings.Cut(message, "\n")
-		for line := range strings.Lines(message) {
-			if id, isTrailer := strings.CutPrefix(line, sessionTrailer+": "); isTrailer {
-				commits[strings.TrimSpace(id)] = commit
-			}
+		for _, id := range sessionsIn(message) {
+			commits[id] = commit
 		}
 	}
 	return commits, nil
+}
+
+// squashed matches one commit in the message of `git merge --squash`: git's header, and below it that commit's own message, indented.
+// Quoted text cannot pass for the header, as none of its lines starts at the margin.
+var squashed = regexp.MustCompile(`(?m)^commit [0-9a-f]{40,64}\n(?:Merge: .*\n)?Author: .*\nDate: .*\n((?:(?:    .*)?(?:\n|\z))+)`)
+
+// sessionsIn returns those that the trailers of a message name, and those of the messages that have been squashed into it.
+func sessionsIn(message string) (ids []string) {
+	for line := range strings.Lines(message) {
+		if id, isTrailer := strings.CutPrefix(line, sessionTrailer+": "); isTrailer {
+			ids = append(ids, strings.TrimSpace(id))
+		}
+	}
+	for _, match := range squashed.FindAllStringSubmatch(message, -1) {
+		ids = append(ids, sessionsIn(strings.ReplaceAll(match[1], "\n    ", "\n"))...)
+	}
+	return ids
 }
