@@ -50,7 +50,7 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 		if c.isDeleted {
 			b.service.Warn(fmt.Sprintf("the session of %s has been deleted, so it is left out", c.Name))
 		}
-		if c.isDeleted && c.Outcome != session.Unchanged && c.Decision != Accepted { // That keeps out the tasks that need it.
+		if c.isDeleted && !c.lacksNothing(false) { // That keeps out the tasks that need it.
 			c.refuse("it %s", deletedAdvice)
 		}
 	}

@@ -112,7 +112,7 @@ func (v *view) putNeeds(ctx context.Context, stack *apply.Stack, needs []TaskSta
 			work, err = v.workOf(ctx, need)
 		}
 		switch {
-		case errors.Is(err, fs.ErrNotExist) && need.lacksNothing():
+		case errors.Is(err, fs.ErrNotExist) && need.lacksNothing(true):
 		case errors.Is(err, fs.ErrNotExist):
 			return unmet("it needs %s, which %s", need.Name, deletedAdvice)
 		case err != nil && !isPassing(err):

@@ -134,7 +134,7 @@ func (l *lander) admit(ctx context.Context, c *candidate) error {
 	switch {
 	case c.isIn && c.refusal != nil: // The branch has it, so nothing more has to be known of it.
 		c.refusal, c.work = nil, service.Work{}
-	case c.isDeleted && !c.lacksNothing():
+	case c.isDeleted && !c.lacksNothing(true):
 		c.refuse("it %s", deletedAdvice)
 	case c.refusal == nil && c.work.Worktree != nil:
 		l.known[c.check.Stored], c.refusal = c.check, l.hopeless[c.key()]

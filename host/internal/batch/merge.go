@@ -103,9 +103,10 @@ func (m *merger) read(ctx context.Context, c *candidate) (err error) {
 	return err
 }
 
-// lacksNothing tells, of a task whose session has been deleted, that the branch and other tasks can do without its change.
-func (t TaskStatus) lacksNothing() bool {
-	return t.isIn || t.Outcome == session.Unchanged || t.Decision == Accepted
+// lacksNothing tells, of a task whose session has been deleted, that other tasks can do without its change.
+// onBranch tells that they go on top of what has landed, which the user's files need not have.
+func (t TaskStatus) lacksNothing(onBranch bool) bool {
+	return onBranch && t.isIn || t.Outcome == session.Unchanged || t.Decision == Accepted
 }
 
 // deletedAdvice follows "it" or a task's name.
