@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/google/uuid"
-
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/service"
-	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
 
@@ -37,7 +35,16 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 	if err := cmp.Or(v.manifest.refuseComparison(b.Name), refuseLanding(b.service.Caller)); err != nil {
 		return nil, status, err
 	}
-	m, err := newMerger(v, choice, session.IDOf(uuid.NewString()), notice)
+	lock, err := files.TryLock(b.folder.applyLock())
+	if errors.Is(err, files.ErrLocked) {
+		notice("waiting for another apply of " + b.Name)
+		lock, err = files.Lock(ctx, b.folder.applyLock())
+	}
+	if err != nil {
+		return nil, status, err
+	}
+	defer lock.Close()
+	m, err := newMerger(v, choice, b.folder.applyChecksID(), notice)
 	if err != nil {
 		return nil, status, err
 	}
@@ -83,6 +90,22 @@ func (b Batch) Apply(ctx context.Context, choice service.CheckChoice, notice fun
 		}
 	}
 	return applied, status, err
+}
+
+// applyLock is held for as long as the batch is being applied, so a check with applyChecksID is an orphan if it is free.
+func (f Folder) applyLock() string { return f.path("apply.lock") }
+
+func (f Folder) applyChecksID() string { return markOf(f.applyLock()) }
+
+// stopKilledApply ends the check that one has left, unless another apply is at work, which has done that itself.
+func (b Batch) stopKilledApply() {
+	if !files.IsThere(b.folder.applyLock()) {
+		return
+	}
+	if lock, err := files.TryLock(b.folder.applyLock()); err == nil {
+		defer lock.Close()
+		b.service.StopChecks(b.folder.applyChecksID())
+	}
 }
 
 func newAppliedTask(task TaskStatus) *AppliedTask {

@@ -23,6 +23,7 @@ func (b Batch) Cancel(ctx context.Context) (Status, error) {
 	if failure == nil && b.Activity() != "" {
 		b.service.StopChecks(b.folder.checksID())
 	}
+	b.stopKilledApply()
 	status, err := b.awaitRecords(ctx)
 	if err != nil {
 		return status, err

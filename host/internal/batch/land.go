@@ -44,6 +44,7 @@ type lander struct {
 }
 
 func newLander(v *view, landing Landing, isAnew bool) (*lander, error) {
+	v.stopKilledApply()
 	m, err := newMerger(v, landing.CheckChoice, v.folder.checksID(), v.folder.noteActivity)
 	return &lander{
 		merger: m, Landing: landing, isAnew: isAnew || landing.Retries != nil,

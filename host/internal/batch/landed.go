@@ -106,8 +106,11 @@ func (v *view) landingOf(uuid string) landed {
 	return v.landings[uuid]
 }
 
-// checksID marks the processes of a landing's checks. It has the form of a run's id.
-func (f Folder) checksID() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(f))) }
+// checksID marks the processes of a landing's checks.
+func (f Folder) checksID() string { return markOf(string(f)) }
+
+// markOf has the form of a run's id.
+func markOf(path string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(path))) }
 
 func (f Folder) landings() string { return f.path("landed.jsonl") }
 
