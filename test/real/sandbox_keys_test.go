@@ -43,6 +43,7 @@ func TestNoCLIHasItsKeyInTheSandbox(t *testing.T) {
 }
 
 func TestNoACPAgentHasItsKeyInTheSandbox(t *testing.T) {
+	t.Parallel()
 	for _, user := range []string{"root", "user"} {
 		t.Run(user, func(t *testing.T) {
 			eachAgent(t, acpPresets, func(_ *testing.T, w *world, a acpAgent) {
@@ -99,7 +100,7 @@ func TestAKeyReachesItsUsualProviderFromTheSandbox(t *testing.T) {
 // forgetModel takes away every setting and variable that leads a CLI to the scripted model.
 func (w *world) forgetModel() {
 	for name, value := range w.env {
-		if strings.Contains(value, w.url) || value == scripted.Key || strings.HasSuffix(name, "_MODEL") {
+		if strings.Contains(value, w.url) || value == scripted.Key || strings.HasSuffix(name, "_MODEL") || strings.HasSuffix(name, "_MODELS_PATH") {
 			delete(w.env, name)
 		}
 	}

@@ -100,6 +100,7 @@ func wantAll(t *testing.T, what, text string, phrases ...string) {
 
 // Gemini CLI takes a turn that is cut short out of its session, and then cannot resume one that is empty.
 func TestAGeminiRunThatWasStoppedGoesOnWithItsTask(t *testing.T) {
+	t.Parallel()
 	for name, tools := range map[string]int{"before any answer": 0, "after a tool call": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

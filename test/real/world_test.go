@@ -50,6 +50,7 @@ func newWorld(t *testing.T) *world {
 	for _, c := range clis {
 		w.redirect(c)
 	}
+	w.shortenStarts()
 	w.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
 	w.write("README.md", "A project.\n")
 	w.succeed("", "git", "init", "-q", "-b", "main")
