@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -33,20 +31,6 @@ func TestASessionGoesOnInAnotherCLI(t *testing.T) {
 	if w.lastRequest().Protocol != qwenCode.protocol || second.Permission != first.Permission {
 		t.Errorf("protocol %s, permission %s", w.lastRequest().Protocol, second.Permission)
 	}
-}
-
-func TestEachCLIEditsAWorktree(t *testing.T) {
-	eachCLI(t, func(t *testing.T, w *world, c cli) {
-		w.model.Rewrite(func(prompt string) string {
-			worktrees, _ := filepath.Glob(w.path("~/.apx/worktrees/*/README.md"))
-			return strings.ReplaceAll(prompt, "HERE", filepath.Dir(worktrees[0]))
-		})
-		r := w.run(c, "<<write HERE/new.txt text>>", "--worktree", "--permission", "edit")
-		w.wantCompleted(r)
-		if diff := w.succeed("", "apx", "session", "diff", "--stat", r.ID).stdout; strings.Count(diff, "\n") != 2 || !strings.Contains(diff, "new.txt") || w.exists("new.txt") {
-			t.Errorf("the change is %q; the tools said %q", diff, w.lastRequest().ToolResults)
-		}
-	})
 }
 
 func TestComparingLeavesADirtyCheckoutAlone(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -157,7 +156,9 @@ func TestTaskFailsItsCheckIsToldWhyAndPasses(t *testing.T) {
 			t.Errorf("session %q went on as a %s in %q", first.SessionID, last.Relation, last.SessionID)
 		}
 		wantAll(t, "the retry's request", w.requestFor(complaint).Text(), agentPrompt, "Light the lamp.", "Nothing needs doing.", "sh check.sh")
-		wantAll(t, "the change", w.succeed("", "apx", "session", "diff", "--stat", last.ID).stdout, "lamp.txt")
+		if diff := w.succeed("", "apx", "session", "diff", "--stat", last.ID).stdout; strings.Count(diff, "\n") != 2 || !strings.Contains(diff, "lamp.txt") {
+			t.Errorf("the change is %q; the tools said %q", diff, w.lastRequest().ToolResults)
+		}
 		if w.exists("lamp.txt") {
 			t.Error("it wrote to the checkout")
 		}
@@ -169,17 +170,15 @@ func TestTaskWaitsForItsQuotaAndGoesOn(t *testing.T) {
 		if c.id == aider.id { // which would prefer Qwen Code's variable to its own file
 			delete(w.env, "OPENAI_BASE_URL")
 		}
-		var isBack atomic.Bool
+		// The quota is back once the next attempt has been recorded, however soon that asks.
 		w.refuseRequests(c, "1", "Not now. Please retry in 1s.", func(int64) int {
-			if isBack.Load() {
+			if runs, _ := filepath.Glob(w.path("~/.apx/runs/*/supervisor.log")); len(runs) > 1 {
 				return 0
 			}
 			return http.StatusTooManyRequests
 		})
 		w.model.Rewrite(func(string) string { return "<<say Moored.>>" })
-		id := w.startInBackground(c, "Moor the boat.", "--wait-for-quota", "10m")
-		w.await("the first attempt to fail", func() bool { return w.attempts()[0].Status != "running" })
-		isBack.Store(true)
+		id := w.startInBackground(c, "Moor the boat.", "--wait-for-quota", "5s")
 
 		last := w.record("", "session", "wait", id, "--json")
 		w.wantCompleted(last)
