@@ -29,7 +29,8 @@ func checkCommands(t *testing.T, source, shell string) int {
 	for _, match := range matches {
 		words, err := exec.Command("sh", "-c", `id=x; printf '%s\0' `+match[1]).Output()
 		if err == nil {
-			_, err = newParser(&globalFlags{}, commands()).Parse(strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00"))
+			args := strings.Split(strings.TrimSuffix(string(words), "\x00"), "\x00")
+			_, err = newParser(&globalFlags{}, commandsFor(args)).Parse(args)
 		}
 		if err != nil {
 			t.Errorf("%s: apx %s: %v", source, match[1], err)
