@@ -33,7 +33,7 @@ func (w *world) wantKeyOutside(c cli, prompt string, flags ...string) {
 }
 
 func TestNoCLIHasItsKeyInTheSandbox(t *testing.T) {
-	eachCLIAndUser(t, func(_ *testing.T, w *world, c cli) {
+	eachCLIAndUser(t, mindRoot, func(_ *testing.T, w *world, c cli) {
 		if c.noTools {
 			w.wantKeyOutside(c, "<<write {project}/new.txt text>>", "--runtime-arg=--auto-test", "--runtime-arg=--test-cmd=bash search.sh")
 		} else {
@@ -42,16 +42,12 @@ func TestNoCLIHasItsKeyInTheSandbox(t *testing.T) {
 	})
 }
 
+// TestACPAgentWorksInTheSandbox has each of them as root.
 func TestNoACPAgentHasItsKeyInTheSandbox(t *testing.T) {
-	t.Parallel()
-	for _, user := range []string{"root", "user"} {
-		t.Run(user, func(t *testing.T) {
-			eachAgent(t, acpPresets, func(_ *testing.T, w *world, a acpAgent) {
-				w.ordinary = user == "user"
-				w.wantKeyOutside(a.cli, a.shell("bash search.sh"), "--permission", "full")
-			})
-		})
-	}
+	eachAgent(t, acpPresets, func(_ *testing.T, w *world, a acpAgent) {
+		w.ordinary = true
+		w.wantKeyOutside(a.cli, a.shell("bash search.sh"), "--permission", "full")
+	})
 }
 
 // Most users have a key and no base URL. The provider here is behind the user's own proxy and authority, and turns every request down.

@@ -10,11 +10,19 @@ import (
 	"testing"
 )
 
-// eachCLIAndUser runs a test for every CLI, as root and as an ordinary user.
-func eachCLIAndUser(t *testing.T, test func(*testing.T, *world, cli)) {
+// mindRoot are the CLIs that act on who they are: Claude Code refuses some things to root, and Codex starts a sandbox of its own.
+// For the others only apx's part differs, which TestTheSandboxLetsACLIWorkAndNothingOut tries with each.
+var mindRoot = []cli{claudeCode, codex}
+
+// eachCLIAndUser runs a test for every CLI as an ordinary user, and for some also as root.
+func eachCLIAndUser(t *testing.T, asRoot []cli, test func(*testing.T, *world, cli)) {
 	t.Parallel()
 	for _, c := range clis {
-		for _, user := range []string{"root", "user"} {
+		users := []string{"user"}
+		if slices.ContainsFunc(asRoot, func(other cli) bool { return other.id == c.id }) {
+			users = append(users, "root")
+		}
+		for _, user := range users {
 			t.Run(c.id+"/"+user, func(t *testing.T) {
 				t.Parallel()
 				w := newWorld(t)
@@ -46,7 +54,7 @@ func (w *world) restoreTelemetry() {
 
 // Root reaches its model on loopback. The ordinary user reaches it through TLS, with a CLI that has its telemetry on.
 func TestTheSandboxLetsACLIWorkAndNothingOut(t *testing.T) {
-	eachCLIAndUser(t, func(t *testing.T, w *world, c cli) {
+	eachCLIAndUser(t, clis, func(t *testing.T, w *world, c cli) {
 		if w.ordinary {
 			w.moveModelBehindTLS(c)
 			w.restoreTelemetry()
@@ -105,7 +113,7 @@ var refusedOutside = map[string]map[string]string{
 }
 
 func TestTheLowerLevelsWorkInTheSandbox(t *testing.T) {
-	eachCLIAndUser(t, func(t *testing.T, w *world, c cli) {
+	eachCLIAndUser(t, mindRoot, func(t *testing.T, w *world, c cli) {
 		w.install(refusedOutside[c.id])
 		w.writeProjectRules()
 		before := w.snapshot()
