@@ -22,6 +22,7 @@ func (w *world) breakBubblewrap(condition string) {
 func TestCodexGivesWayWhereItsSandboxCannotStart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
+	w.keepOnly("claude", "codex")
 	wantAll(t, "env detect", w.succeed("", "apx", "env", "detect").stdout, "✓ codex")
 	w.breakBubblewrap("true")
 

@@ -31,6 +31,7 @@ func (w *world) startResident(ready string, args ...string) {
 func TestACheckedTaskGoesThroughAPool(t *testing.T) {
 	t.Parallel()
 	worker := newWorld(t)
+	worker.keepOnly("claude", "codex")
 	worker.startResident("to join", "pool", "serve", "team", "--listen", "127.0.0.1:0")
 	worker.startResident("working:", "pool", "work", "team")
 	const complaint = "the lamp is still unlit"

@@ -2,7 +2,12 @@
 
 package real
 
-import "path/filepath"
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
 
 // catalogue is the part of OpenCode's and Kilo's list of models that the tests use.
 const catalogue = `{"anthropic": {
@@ -23,4 +28,17 @@ func (w *world) shortenStarts() {
 	// Going through its own list, of thousands of models, takes half of OpenCode's time.
 	w.write("~/.config/opencode/catalogue.json", catalogue)
 	w.setenv("OPENCODE_MODELS_PATH={home}/.config/opencode/catalogue.json", "KILO_MODELS_PATH={home}/.config/opencode/catalogue.json")
+}
+
+// keepOnly leaves only these CLIs on PATH, for a test in which apx would otherwise ask each of them for its version.
+func (w *world) keepOnly(programs ...string) {
+	w.t.Helper()
+	folder, err := os.MkdirTemp(workFolder, "path")
+	must(w.t, err)
+	for _, program := range append(programs, "node", "git") {
+		path, err := exec.LookPath(program)
+		must(w.t, err)
+		must(w.t, os.Symlink(path, filepath.Join(folder, program)))
+	}
+	w.env["PATH"] = strings.Join([]string{filepath.Join(workFolder, "bin"), folder, "/usr/bin", "/bin"}, ":")
 }
