@@ -44,6 +44,7 @@ type lander struct {
 }
 
 func newLander(v *view, landing Landing, isAnew bool) (*lander, error) {
+	v.stopKilledApply()
 	m, err := newMerger(v, landing.CheckChoice, v.folder.checksID(), v.folder.noteActivity)
 	return &lander{
 		merger: m, Landing: landing, isAnew: isAnew || landing.Retries != nil,
@@ -134,7 +135,7 @@ func (l *lander) admit(ctx context.Context, c *candidate) error {
 	switch {
 	case c.isIn && c.refusal != nil: // The branch has it, so nothing more has to be known of it.
 		c.refusal, c.work = nil, service.Work{}
-	case c.isDeleted && !c.lacksNothing():
+	case c.isDeleted && !c.lacksNothing(true):
 		c.refuse("it %s", deletedAdvice)
 	case c.refusal == nil && c.work.Worktree != nil:
 		l.known[c.check.Stored], c.refusal = c.check, l.hopeless[c.key()]
@@ -156,7 +157,7 @@ func (l *lander) note(c *candidate, commit string) error {
 		}
 	}
 	if c.refusal != nil {
-		line.Commit, line.LeftOut = "", c.refusal.Reason
+		line.Commit, line.LeftOut, line.marks = "", c.refusal.Reason, c.refusal.marks
 	} else {
 		c.isIn = true
 		l.isIn[c.Name] = c.TaskStatus
@@ -188,7 +189,7 @@ func (l *lander) landGroup(ctx context.Context, group []*candidate, isContested 
 	if err := stack.StartAtCommit(ctx, base); err != nil {
 		return nil, err
 	}
-	p := &pile{merger: l.merger, stack: stack, base: fmt.Sprintf("the commit %.12s", base), baseIsOurs: slices.Contains(slices.Collect(maps.Values(b.commits)), base)}
+	p := &pile{merger: l.merger, stack: stack, log: landingLog, base: fmt.Sprintf("the commit %.12s", base), baseIsOurs: slices.Contains(slices.Collect(maps.Values(b.commits)), base)}
 	if b.tip != "" {
 		p.base = "the branch " + l.Branch
 	}

@@ -4,6 +4,7 @@ package batch
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,11 +30,26 @@ func landedOn(ctx context.Context, user git.Repo, tips []string, since string) (
 	commits := map[string]string{}
 	for _, message := range messages {
 		commit, _, _ := strings.Cut(message, "\n")
-		for line := range strings.Lines(message) {
-			if id, isTrailer := strings.CutPrefix(line, describe.SessionTrailer+": "); isTrailer {
-				commits[strings.TrimSpace(id)] = commit
-			}
+		for _, id := range sessionsIn(message) {
+			commits[id] = commit
 		}
 	}
 	return commits, nil
+}
+
+// squashed matches one commit in the message of `git merge --squash`: git's header, and below it that commit's own message, indented.
+// Quoted text cannot pass for the header, as none of its lines starts at the margin.
+var squashed = regexp.MustCompile(`(?m)^commit [0-9a-f]{40,64}\n(?:Merge: .*\n)?Author: .*\nDate: .*\n((?:(?:    .*)?(?:\n|\z))+)`)
+
+// sessionsIn returns those that the trailers of a message name, and those of the messages that have been squashed into it.
+func sessionsIn(message string) (ids []string) {
+	for line := range strings.Lines(message) {
+		if id, isTrailer := strings.CutPrefix(line, describe.SessionTrailer+": "); isTrailer {
+			ids = append(ids, strings.TrimSpace(id))
+		}
+	}
+	for _, match := range squashed.FindAllStringSubmatch(message, -1) {
+		ids = append(ids, sessionsIn(strings.ReplaceAll(match[1], "\n    ", "\n"))...)
+	}
+	return ids
 }

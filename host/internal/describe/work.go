@@ -61,6 +61,9 @@ func (w Work) Quotes() (quotes [][2]string) {
 // Message is that of the work's commit. task is its name with its batch's, if it has one, and check the command that it has passed.
 func (w Work) Message(task, check string) string {
 	subject := plain.Line(w.Heading, subjectLength)
+	if strings.HasPrefix(subject, SessionTrailer+":") { // A rebase may move it into the middle of a message.
+		subject = `"` + subject + `"`
+	}
 	if strings.HasSuffix(subject, w.Asked) {
 		w.Asked = ""
 	}
