@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/apx-runtimes/apx/internal/testing/forgetest"
@@ -71,4 +72,16 @@ func TestALandedBatchIsOnePullRequestThatGrows(t *testing.T) {
 		m.expect(m.Pulls()[1].Description, fmt.Sprintf(`^Closes #%d\.`, fourth), `!Closes #1\.`)
 		m.expect(m.apx("pr", "list"), `(?s)open +issues-apx.*merged +issues-apx`)
 	})
+}
+
+func TestABatchOpensItsPullRequestsAfterItsCommandHasGone(t *testing.T) {
+	m, _ := onGitHub(t)
+	m.write("tasks.txt", "<<touch feature ~/begun; until test -e ~/go; do sleep 0.05; done>>\n")
+	cmd, _, _ := m.start("batch", "run", "../tasks.txt", "--pr")
+	m.await("the task and the opener", func() bool { return m.has("begun") && len(childrenOf(cmd.Process.Pid, "apx-forge")) > 0 })
+	m.check(cmd.Process.Kill())
+	_ = cmd.Wait()
+	m.write("go", "")
+	m.await("the opener's last word", func() bool { return strings.Contains(m.shell("", "cat .apx/pulls/*.log"), " open\n") })
+	m.expect(m.onRemote(m.onlyPull().Branch, "ls"), `^feature$`)
 }

@@ -80,7 +80,7 @@ func (cmd *batchRunCmd) Run(a *app) error {
 		return err
 	}
 	if cmd.Issues != nil || cmd.PR { // A night with no new issue is no failure, and a push may be all that is left to do.
-		return cmd.seeToEnd(ctx, a, plan, started)
+		return cmd.seeToEnd(ctx, a, plan)
 	}
 	if cmd.Background {
 		return cmp.Or(printStarted(ctx, a, plan.Batch, cmd.JSON), refuseIdle(started.IsIdle, plan))

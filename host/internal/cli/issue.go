@@ -69,15 +69,20 @@ func (cmd *runCmd) addForge(a *app, req *request.Request) error {
 	return nil
 }
 
-// openLater leaves a subject's pull request to a process that waits for it to end.
-func openLater(a *app, asked pulls.Opening) error {
+// openLater leaves a subject's pull request to a process that begins when this one ends, and waits for the subject. callOff ends that.
+func openLater(a *app, asked pulls.Opening) (callOff func(), err error) {
 	asked.IsAutomatic = true
 	log := pulls.Store{Home: a.home}.Log(asked.Subject)
-	if _, err := (pulls.Call{Open: &asked}).Start(a.service, log); err != nil {
-		return fmt.Errorf("the work goes on, but `apx pr open` must push it: %w", err)
+	child, gate, err := pulls.Call{Open: &asked}.Start(a.service, log)
+	if err != nil {
+		return nil, fmt.Errorf("the work goes on, but `apx pr open` must push it: %w", err)
 	}
-	a.say("• what passes is pushed at the end; `apx pr list` shows it, and %s says if that fails", home.Abbreviate(log))
-	return nil
+	a.say("• what passes is pushed at the end, also once this command has gone; see `apx pr list`, and %s", home.Abbreviate(log))
+	return func() {
+		child.Signal(os.Kill)
+		child.Exit()
+		gate.Close()
+	}, nil
 }
 
 // openNow says on stderr which pull requests a subject has, since stdout is its own.
@@ -143,18 +148,20 @@ func secretsOf(a *app, args request.Args) (choice service.CheckChoice) {
 }
 
 // seeToEnd follows a batch for a forge, and opens its pull requests. Those come also if this command is ended, as the batch goes on.
-func (cmd *batchRunCmd) seeToEnd(ctx context.Context, a *app, plan *batch.Plan, started batch.Started) error {
+func (cmd *batchRunCmd) seeToEnd(ctx context.Context, a *app, plan *batch.Plan) (err error) {
 	asked := pulls.Opening{Subject: pulls.Subject{Project: plan.Batch.ProjectID(), Batch: plan.Batch.Name}, Each: cmd.Land == "", CheckChoice: secretsOf(a, cmd.Args)}
-	if cmd.PR && (cmd.Background || !started.IsIdle) {
-		if err := openLater(a, asked); err != nil {
+	var callOff func()
+	if cmd.PR {
+		if callOff, err = openLater(a, asked); err != nil {
 			return err
 		}
 	}
 	if cmd.Background {
 		return printStarted(ctx, a, plan.Batch, cmd.JSON)
 	}
-	err := followBatch(ctx, a, plan.Batch, cmd.JSON)
+	err = followBatch(ctx, a, plan.Batch, cmd.JSON)
 	if _, hasEnded := errors.AsType[exitStatus](err); cmd.PR && (err == nil || hasEnded) {
+		defer callOff()
 		return cmp.Or(openNow(a, asked), err)
 	}
 	return err

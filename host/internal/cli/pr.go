@@ -124,10 +124,11 @@ func (cmd *prFollowCmd) Run(a *app, project apc.Project) error {
 // followInBackground returns once `pr list` shows the follower, or that has ended.
 func followInBackground(ctx context.Context, a *app, r *pulls.Record, asked pulls.Following) error {
 	store := pulls.Store{Home: a.home}
-	child, err := pulls.Call{Follow: &asked}.Start(a.service, store.Log(r.Subject))
+	child, gate, err := pulls.Call{Follow: &asked}.Start(a.service, store.Log(r.Subject))
 	if err != nil {
 		return err
 	}
+	gate.Close()
 	a.say("• it is followed by process %d, whose log is %s", child.ID.PID, home.Abbreviate(store.Log(r.Subject)))
 	return poll.Until(ctx, func() (bool, error) {
 		select {

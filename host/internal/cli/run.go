@@ -79,7 +79,8 @@ func (cmd *runCmd) Run(a *app) error {
 	}
 	asked := pulls.Opening{Subject: pulls.Subject{Project: req.Project.ID, Session: session.IDOf(req.UUID)}, CheckChoice: secretsOf(a, req.Args)}
 	if cmd.Background {
-		return openLater(a, asked)
+		_, err := openLater(a, asked)
+		return err
 	}
 	return openNow(a, asked)
 }

@@ -120,6 +120,15 @@ func (s Service) withOutcome(ctx context.Context, chain run.Chain) (_ run.Chain,
 // Task is Chain for all the work that goes on from a record. Its Record is the attempt that decides the outcome,
 // and Earlier has every other, those of follow-ups too.
 func (s Service) Task(ctx context.Context, first session.Record) (run.Chain, error) {
+	chain, err := s.Turns(ctx, first)
+	if err != nil {
+		return chain, err
+	}
+	return chain, s.doubt(ctx, &chain.Record)
+}
+
+// Turns is Task with the outcome that the last turn has ended with. It does not read the worktree, which may have changed since.
+func (s Service) Turns(ctx context.Context, first session.Record) (run.Chain, error) {
 	turns, err := s.Store().Turns(first)
 	if err != nil {
 		return run.Chain{}, err
@@ -129,8 +138,8 @@ func (s Service) Task(ctx context.Context, first session.Record) (run.Chain, err
 	if err != nil {
 		return chain, err
 	}
-	chain.Earlier = append(turns[:last], chain.Earlier...)
-	return chain, s.doubt(ctx, &chain.Record)
+	chain.Earlier, chain.Record.Outcome = append(turns[:last], chain.Earlier...), chain.Record.OwnOutcome()
+	return chain, nil
 }
 
 // selectsOutcome keeps one record of each run with this outcome: the attempt that decides it.

@@ -34,6 +34,9 @@ func Main(args []string) int {
 		return fault.ExitUsage
 	}
 	install.ActFor(call.APX)
+	if call.IsUnheard {
+		pulls.AwaitGate()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed stderr must not stop a push halfway.

@@ -18,7 +18,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/forge"
 	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
-	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/worktree/apply"
 )
@@ -253,14 +252,10 @@ func (c *Connection) partsOf(ctx context.Context, r *pulls.Record, tasks []batch
 		}
 		part := r.PartOf(filepath.Base(cmp.Or(task.Record.Worktree, landed.Session)))
 		part.Name, part.Subject, part.Check = landed.Name, landed.Subject, landed.Check
-		if w, err := c.Service.WorktreeOf(task.Record); err == nil && isAsLanded(task, landed) {
+		if w, err := c.Service.WorktreeOf(task.Record); err == nil && task.Record.ID == landed.Session && cmp.Or(task.Record.CheckedTree, w.Saved.To) == w.Saved.To {
 			part.From, part.To = w.Saved.From, w.Saved.To
 		}
 		parts = append(parts, part)
 	}
 	return parts
-}
-
-func isAsLanded(task run.Chain, landed batch.LandedTask) bool {
-	return task.Record.ID == landed.Session && task.Record.Outcome == task.Record.OwnOutcome()
 }

@@ -51,7 +51,7 @@ func refuseSecond(open []forge.Pull, issue int) error {
 	return nil
 }
 
-// Task returns all the turns of a session.
+// Task returns all the turns of a session, as they have ended.
 func (p *Publisher) Task(ctx context.Context, id string) (run.Chain, error) {
 	first, err := p.Service.Store().ByID(id)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -60,7 +60,7 @@ func (p *Publisher) Task(ctx context.Context, id string) (run.Chain, error) {
 	if err != nil {
 		return run.Chain{}, err
 	}
-	return p.Service.Task(ctx, first)
+	return p.Service.Turns(ctx, first)
 }
 
 // AwaitTask is Task, once no turn is under way.

@@ -141,15 +141,31 @@ func (c Call) Run(ctx context.Context, s service.Service, progress io.Writer) (r
 }
 
 // Start leaves the call to an apx-forge that outlives this process, and that writes to a log.
-func (c Call) Start(s service.Service, log string) (*executor.Child, error) {
+// That begins only once gate is closed, as it is when this process ends in any way.
+func (c Call) Start(s service.Service, log string) (child *executor.Child, gate io.Closer, err error) {
 	c.IsUnheard = true
 	command, stdin, err := c.command(s)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer stdin.Close()
-	command.Log, command.Env = log, append(os.Environ(), process.Spare)
-	return executor.Start(command)
+	itsEnd, ourEnd, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer itsEnd.Close()
+	command.Log, command.Env, command.ExtraFiles = log, append(os.Environ(), process.Spare), []*os.File{itsEnd}
+	if child, err = executor.Start(command); err != nil {
+		ourEnd.Close()
+	}
+	return child, ourEnd, err
+}
+
+// AwaitGate is the other end of that, in apx-forge.
+func AwaitGate() {
+	gate := os.NewFile(3, "gate")
+	defer gate.Close()
+	_, _ = io.Copy(io.Discard, gate) // Any end will do.
 }
 
 // Current returns a project's pull requests. It asks the forge about those that are open and not followed, and warns if it cannot.
