@@ -19,7 +19,7 @@ func TestAnIssueBecomesOneDraftOfTheTreeThatPassed(t *testing.T) {
 		m.setenv("SHOP_KEY", "sk-shop-0123456789")
 		before := m.usersState()
 
-		said := m.exits(0, "run", "--issue", fmt.Sprintf("%s/owner/%s/issues/%d#top", m.Site(), m.Forge.Name(), issue), shopCheck, "--pr", "--allow-env", "SHOP_KEY", "Be brief.")
+		said := m.exits(0, "run", "--issue", fmt.Sprintf("%s/owner/%s/issues/%d#top", m.Site(), m.Name(), issue), shopCheck, "--pr", "--allow-env", "SHOP_KEY", "Be brief.")
 		pull, first := m.onlyPull(), m.lastTurn()
 		m.expect(said, `in the sandbox`, fmt.Sprintf(`pull request: http\S+/%d$`, pull.Number), `!checking the files`)
 		m.expect(first.Prompt, `\AAdd a feature @owner\n\nFixes`, `Be brief.\s*\z`)

@@ -80,7 +80,7 @@ func openLater(a *app, asked pulls.Opening) (callOff func(), err error) {
 	a.say("• what passes is pushed at the end, also once this command has gone; see `apx pr list`, and %s", home.Abbreviate(log))
 	return func() {
 		child.Signal(os.Kill)
-		child.Exit()
+		<-child.Ended()
 		gate.Close()
 	}, nil
 }

@@ -77,7 +77,7 @@ func (f *follower) sessionFor(ctx context.Context, r *pulls.Record, news feedbac
 	if chosen != "" {
 		return chosen, nil
 	}
-	return "", cmp.Or(err, error(fault.Conflict.Errorf("nothing has been pushed to %s from here; run `apx pr open %s` first", r.URL, r.Name())))
+	return "", cmp.Or(err, fault.Conflict.Errorf("nothing has been pushed to %s from here; run `apx pr open %s` first", r.URL, r.Name()))
 }
 
 func (f *follower) finishRound(ctx context.Context, round pulls.Round) error {
