@@ -21,8 +21,9 @@ func TestEachLabelledIssueGetsOnePullRequest(t *testing.T) {
 	fresh := m.AddIssue(forgetest.Stranger, "Do four", "<<touch four>>", "for apx")
 	m.CloseIssue(3)
 	m.colleaguePushes("main", "touch newer")
-	m.expect(m.exits(0, night...), `1 of 3 tasks`)
-	m.expect(m.exits(0, night...), `no task is left`)
+	m.expect(m.exits(0, night...), `1 of 3 tasks`, `!warning`)
+	m.Edit(1, "<<touch edited>>")
+	m.expect(m.exits(0, append(night, "--retry-failed")...), `no task is left`)
 	pulls := m.Pulls()
 	if len(pulls) != 3 || len(m.sessions()) != 4 || !m.lastTurn().Sandbox {
 		t.Fatalf("there are %d runs, and the pull requests %v", len(m.sessions()), pulls)
@@ -42,7 +43,7 @@ func TestALandedBatchIsOnePullRequestThatGrows(t *testing.T) {
 		night := []string{"batch", "run", "--issues", "apx", shopCheck, "--land", "night", "--pr"}
 		m.apx(night...)
 		pull := m.onlyPull()
-		m.expect(pull.Title+"\n"+pull.Description, `^issues-apx: 2 tasks`, `^Closes #1\.`, `^Closes #2\.`, `Cost \| \$0.5 `)
+		m.expect(pull.Title+"\n"+pull.Description, `^The tasks of issues-apx`, `^Closes #1\.`, `^Closes #2\.`, `Cost \| \$0.5 `)
 		m.expect(m.onRemote("night", "git log; git rev-parse HEAD"), `!#99`, "^"+m.shell("project", "git rev-parse night | tr -d '\n'")+`\z`)
 
 		// A comment goes to the task that has changed its file, which then has all of the branch.
@@ -52,25 +53,31 @@ func TestALandedBatchIsOnePullRequestThatGrows(t *testing.T) {
 
 		// The next night's task joins what has been pushed meanwhile.
 		m.colleaguePushes("night", "touch theirs")
-		third := m.AddIssue(forgetest.Stranger, "Do three", "<<touch three>>", "apx")
+		m.Edit(pull.Number, strings.Replace(m.onlyPull().Description, "Closes #2.", "Part of #2.", 1))
+		third := m.AddIssue(forgetest.Stranger, "Do three", "<<cp two three>>", "apx")
 		m.apx(night...)
 		m.expect(m.onRemote("night", "ls; cat one"), `\Anotes\none\ntheirs\nthree\ntwo\n1\n2\ntwo\z`)
 		pull = m.onlyPull()
-		m.expect(pull.Description, fmt.Sprintf(`^Closes #%d\.`, third), pull.Head, `!(?s)Closes #1\..*Closes #1\.`)
+		m.expect(pull.Description, fmt.Sprintf(`^Closes #%d\.`, third), pull.Head, `!(?s)Closes #1\..*Closes #1\.`, `!Closes #2`)
 
 		// The user's own commit on the branch is checked before it is pushed.
 		m.shell("project", "git switch -q night; echo broken >two; git commit -qam Mine; git switch -q main")
 		m.expect(m.exits(1, "pr", "open", "issues-apx"), `the check failed`)
 		m.expect(m.tip("night"), pull.Head)
 
-		// After a merge, the branch's name serves for another pull request.
+		// After a merge the branch starts afresh, unless it has more than was pushed.
 		m.Merge(pull.Number)
-		m.await("the issues to close", func() bool { return !m.IssueIsOpen(first) && !m.IssueIsOpen(first+1) && !m.IssueIsOpen(third) })
-		m.shell("project", "git branch -qD night")
-		fourth := m.AddIssue(forgetest.Stranger, "Do four", "<<touch four>>", "apx")
+		m.await("the issues to close", func() bool { return !m.IssueIsOpen(first) && !m.IssueIsOpen(third) })
+		m.shell("project", "git branch -f night night^")
+		m.colleaguePushes("main", "touch newer")
+		fourth := m.AddIssue(forgetest.Stranger, "Do four", "<<cp newer four>>", "apx")
 		m.apx(night...)
-		m.expect(m.Pulls()[1].Description, fmt.Sprintf(`^Closes #%d\.`, fourth), `!Closes #1\.`)
+		m.expect(m.Pulls()[1].Description, fmt.Sprintf(`^Closes #%d\.`, fourth), `!Closes #[12]\.`)
 		m.expect(m.apx("pr", "list"), `(?s)open +issues-apx.*merged +issues-apx`)
+		m.expect(m.onRemote("night", "git diff --name-only origin/main"), `\Afour\z`)
+		m.ClosePull(m.Pulls()[1].Number)
+		m.shell("project", "git switch -q night; git commit -q --allow-empty -m Mine; git switch -q main")
+		m.expect(m.exits(2, night...), `still has the commits of .* closed`)
 	})
 }
 

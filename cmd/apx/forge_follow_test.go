@@ -67,7 +67,7 @@ func TestAColleaguesPushDuringARoundIsNeverOverwritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m, _ := onGitHub(t)
 			pull := m.openPull("touch feature", "--no-sandbox")
-			m.SetStatus(pull.Head, "ci", "failure", "<<sed -i 1cours notes; touch left ~/begun; until test -e ~/go; do sleep 0.05; done>>")
+			m.Comment(forgetest.Colleague, pull.Number, "<<echo As you wish.; sed -i 1cours notes; touch left ~/begun; until test -e ~/go; do sleep 0.05; done>>")
 			follower, stdout, stderr := m.start("pr", "follow", "last", "--once")
 			m.await("the round", func() bool { return m.has("begun") })
 			theirs := m.colleaguePushes(pull.Branch, c.theirs)
@@ -76,6 +76,9 @@ func TestAColleaguesPushDuringARoundIsNeverOverwritten(t *testing.T) {
 			_ = follower.Wait()
 			m.expect(stderr.String()+stdout.String(), c.said)
 			m.expect(m.onRemote(pull.Branch, "git merge-base --is-ancestor "+theirs+" HEAD; ls; cat notes"), c.files)
+			if name != "breaking" {
+				m.expect(m.CommentsOf(pull.Number)[1].Text, `As you wish`)
+			}
 		})
 	}
 }
@@ -92,6 +95,33 @@ func TestARoundThatAShutdownHasCutShortGoesOn(t *testing.T) {
 	m.check(syscall.Kill(supervisor, syscall.SIGKILL))
 	m.expect(m.exits(1, "pr", "follow", "last", "--once"), `pushed \w+`, `!round 2`)
 	m.expect(m.onRemote(pull.Branch, "ls"), `^mended$`)
+}
+
+func TestWhatOneRoundLeavesDoesNotReachTheNext(t *testing.T) {
+	m, _ := onGitHub(t)
+	pull := m.openPull("touch feature")
+	m.SetStatus(pull.Head, "ci", "failure", "<<echo broken >leftover>>")
+	m.expect(m.exits(1, "pr", "follow", "last", "--once", "--no-sandbox"), `has no sandbox`, `needs_person`)
+	m.SetStatus(pull.Head, "ci", "success", "")
+	m.apx("pr", "follow", "last", "--once")
+
+	m.Comment(forgetest.Colleague, pull.Number, "<<touch wanted>>")
+	m.expect(m.exits(1, "pr", "follow", "last", "--once"), `set aside in`, `pushed \w+`)
+	m.expect(m.shell("", "cat .apx/worktrees/*.data/abandoned-*.patch"), `^\+broken$`)
+	if !m.lastTurn().Sandbox {
+		t.Error("one --no-sandbox has held for a later follower")
+	}
+	m.apx("session", "send", "last", "<<touch later>>")
+	m.expect(m.exits(1, "pr", "follow", "last", "--once"), `pushed \w+`, `!round \d`)
+	m.expect(m.onRemote(pull.Branch, "ls"), `\Afeature\nlater\nnotes\nwanted\z`)
+
+	m.Comment(forgetest.Colleague, pull.Number, "<<touch late ~/begun; until test -e ~/go; do sleep 0.05; done>>")
+	follower, stdout, _ := m.start("pr", "follow", "last", "--no-sandbox")
+	m.await("the round", func() bool { return m.has("begun") })
+	m.Merge(pull.Number)
+	m.write("go", "")
+	m.check(follower.Wait())
+	m.expect(stdout.String(), `merged: that was before the work of its last round could be pushed`)
 }
 
 func TestFollowingEndsAndSaysWhy(t *testing.T) {

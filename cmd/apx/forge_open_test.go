@@ -67,10 +67,10 @@ func TestWorkThatHasNotPassedIsNotPushed(t *testing.T) {
 		"echo broken >feature":                     `has not passed \(check_failed\)`,
 		"touch a; echo APC_BLOCKED: Which colour?": `is blocked: Which colour\?\nAnswer it`,
 		"echo Nothing to do.":                      `has changed nothing that main on origin lacks`,
-		"echo key=$SHOP_KEY >settings":             `writes a secret .* into settings`,
+		"echo key=$SHOP_KEY >settings":             `writes a secret into settings, as: key=\[redacted SHOP_KEY\]`,
 	} {
 		issue := fmt.Sprint(m.AddIssue(forgetest.Stranger, "Try", "<<"+script+">>"))
-		m.expect(m.exits(1, "run", "--issue", issue, shopCheck, "--pr", "--no-sandbox"), `!pull request:`)
+		m.expect(m.exits(1, "run", "--issue", issue, shopCheck, "--pr", "--no-sandbox"), `!pull request:`, "`apx pr open \\w+`")
 		m.expect(m.exits(1, "pr", "open", "last"), want, `!sk-shop`)
 	}
 	m.apx("run", "--worktree", shopCheck, "<<touch feature>>")

@@ -39,7 +39,7 @@ func (v *view) tipIn(ctx context.Context, user git.Repo) (string, error) {
 func (r *runner) addGround(ctx context.Context, task orderedTask, spec *run.Spec) (release func(), err error) {
 	release = func() {}
 	taken := spec.Origin.Snapshot
-	fromBranch := r.view.manifest.Branch != "" && (r.order.RetryFailed || r.view.manifest.StartsFromBranch) && spec.Origin.Base == ""
+	fromBranch := r.view.manifest.Branch != "" && (r.order.RetryFailed || r.view.manifest.StartsFromBranch) && (spec.Origin.Base == "" || r.order.Setting.Issues != nil)
 	if len(task.After) == 0 && !fromBranch || !spec.Worktree {
 		return release, nil
 	}

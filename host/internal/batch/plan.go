@@ -47,6 +47,8 @@ type Request struct {
 	Land string
 	// Fresh runs a batch that has ended from the start.
 	Fresh bool
+	// Delivered has the tasks whose work is in a pull request. A new line for one that has begun changes nothing.
+	Delivered map[string]bool
 	// Comparison, if set, has each line run several times.
 	Comparison *Comparison
 }

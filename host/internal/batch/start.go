@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apx-runtimes/apx/host/internal/batch/taskfile"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -75,7 +76,8 @@ func (p *Plan) startAlone(ctx context.Context, lock *os.File) (started Started, 
 	if err != nil {
 		return Started{}, err
 	}
-	if p.req.Land != "" && p.req.Land != manifest.Branch {
+	// Each run for issues has a newer base, so its tasks would not fit the branch that earlier ones have landed on.
+	if p.req.Land != "" && (p.req.Land != manifest.Branch || p.req.Issues != nil) {
 		if manifest.Branch, manifest.StartsFromBranch = p.req.Land, p.hasBranch; p.hasBranch && p.req.Issues == nil {
 			started.Warnings = append(started.Warnings, "the branch "+p.req.Land+" exists, so the tasks start from that, and not from your files")
 		}
@@ -141,12 +143,13 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest, started *Star
 	hasUnlanded := false
 	for i, line := range p.lines {
 		task := &manifest.Tasks[i]
+		task.Changed = task.Changed && !p.req.Delivered[task.Name]
 		if p.startsAnew(*task, known[task.UUID]) {
 			manifest.ReplacedCost += known[task.UUID].cost()
 			task.Renew(line)
 		}
 		if task.After = afterOf(line); task.Changed {
-			changed = append(changed, fmt.Sprintf("%s (line %d)", task.Name, line.Number))
+			changed = append(changed, p.labelOf(*task, line))
 			line.Fields = nil
 		} else {
 			task.Subject, task.Retries = p.details[i].subject, p.details[i].retries
@@ -162,7 +165,7 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest, started *Star
 		if known[task.UUID].State == Running {
 			due.add(task, nil, known[task.UUID])
 		}
-		if !retiredBefore[task.UUID] && p.req.Comparison == nil {
+		if !retiredBefore[task.UUID] && p.req.Comparison == nil && p.req.Issues == nil {
 			retired = append(retired, fmt.Sprintf("%s (session %s)", task.Name, known[task.UUID].Session))
 		}
 	}
@@ -174,6 +177,14 @@ func (p *Plan) orderAfter(ctx context.Context, manifest *Manifest, started *Star
 	slices.SortStableFunc(due.Tasks, byUrgency)
 	due.Snapshots, err = p.takeSnapshots(ctx, due.Tasks, known)
 	return due, err
+}
+
+// labelOf names a task with its line, unless it is from no file.
+func (p *Plan) labelOf(task Task, line taskfile.Line) string {
+	if p.req.Issues != nil {
+		return task.Name
+	}
+	return fmt.Sprintf("%s (line %d)", task.Name, line.Number)
 }
 
 // startsAnew tells whether a task that has begun gets a new first run. In a comparison, no score may rest on an earlier line or on a runtime that was not at hand.

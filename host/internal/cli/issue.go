@@ -9,9 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
@@ -22,6 +25,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
+	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/sdk"
 )
 
@@ -38,6 +42,7 @@ func prepareForge(ctx context.Context, a *app, asked pulls.Preparation, args *re
 	if err != nil {
 		return pulls.Prepared{}, err
 	}
+	reply.Prepared.Forge.IsUnconfined = args.Sandbox != nil && !*args.Sandbox
 	if args.Worktree = new(true); asked.Issue+asked.Label != "" {
 		args.Base, args.Sandbox = &reply.Prepared.Commit, cmp.Or(args.Sandbox, new(true))
 	}
@@ -70,19 +75,52 @@ func (cmd *runCmd) addForge(a *app, req *request.Request) error {
 }
 
 // openLater leaves a subject's pull request to a process that begins when this one ends, and waits for the subject. callOff ends that.
-func openLater(a *app, asked pulls.Opening) (callOff func(), err error) {
+// isLeft tells that the user may well leave before the end.
+func openLater(a *app, asked pulls.Opening, isLeft bool) (callOff func(), err error) {
 	asked.IsAutomatic = true
 	log := pulls.Store{Home: a.home}.Log(asked.Subject)
 	child, gate, err := pulls.Call{Open: &asked}.Start(a.service, log)
 	if err != nil {
-		return nil, fmt.Errorf("the work goes on, but `apx pr open` must push it: %w", err)
+		return nil, fmt.Errorf("nothing will be pushed by itself: %w", err)
 	}
-	a.say("• what passes is pushed at the end, also once this command has gone; see `apx pr list`, and %s", home.Abbreviate(log))
+	if isLeft {
+		a.say("• what passes is pushed at the end, also once this command has gone; see `apx pr list`, and %s", home.Abbreviate(log))
+	}
 	return func() {
 		child.Signal(os.Kill)
 		<-child.Ended()
 		gate.Close()
 	}, nil
+}
+
+// openable is what `apx pr open` takes to go on.
+func openable(asked pulls.Opening) string {
+	if asked.Each {
+		return asked.Batch + "/TASK"
+	}
+	return asked.Name()
+}
+
+// startForPull starts a run, and opens its pull request if it passes.
+func (cmd *runCmd) startForPull(a *app, req request.Request) error {
+	req.UUID = uuid.NewString()
+	asked := pulls.Opening{Subject: pulls.Subject{Project: req.Project.ID, Session: session.IDOf(req.UUID)}, CheckChoice: secretsOf(a, req.Args)}
+	callOff, err := openLater(a, asked, cmd.Background)
+	if err != nil {
+		return err
+	}
+	if err = cmd.start(a, req); err == nil && cmd.Background {
+		runtime.KeepAlive(callOff) // Its gate must stay shut until the run has a record.
+		return nil
+	}
+	defer callOff()
+	if _, hasEnded := errors.AsType[exitStatus](err); hasEnded {
+		a.say("apx: nothing was pushed; once the work has passed, `apx pr open %s` does that", asked.Session)
+	}
+	if err != nil {
+		return err
+	}
+	return openNow(a, asked)
 }
 
 // openNow says on stderr which pull requests a subject has, since stdout is its own.
@@ -97,14 +135,14 @@ func openNow(a *app, asked pulls.Opening) error {
 	sayHowToFollow(a, reply.Pulls)
 	if err != nil && ctx.Err() == nil {
 		// The work itself was in order, so this is no error of usage.
-		return fmt.Errorf("%s", err.Error())
+		return fmt.Errorf("%s\nThe work is kept, and `apx pr open %s` goes on with no model.", err.Error(), openable(asked)) //nolint:staticcheck // It is a whole sentence.
 	}
 	return err
 }
 
 // addForge makes the batch's tasks from issues, if it is to. It leaves Text empty if there are none.
 func (cmd *batchRunCmd) addForge(ctx context.Context, a *app, req *batch.Request) error {
-	asked := pulls.Preparation{Label: *cmp.Or(cmd.Issues, new("")), Opens: cmd.PR, Land: cmd.Land}
+	asked := pulls.Preparation{Label: *cmp.Or(cmd.Issues, new("")), Opens: cmd.PR, Land: cmd.Land, IsDryRun: cmd.DryRun}
 	asked.Dir = request.Request{Args: cmd.Args, Project: req.Project, Folder: req.Dir}.Dir()
 	prepared, err := prepareForge(ctx, a, asked, &cmd.Args)
 	if err != nil {
@@ -121,9 +159,14 @@ func (cmd *batchRunCmd) addForge(ctx context.Context, a *app, req *batch.Request
 	}
 	slices.Sort(known)
 	var lines []map[string]string
-	req.Source, req.Issues = "the list of issues", map[string]int{}
+	req.Source, req.Issues, req.Delivered = "the list of issues", map[string]int{}, map[string]bool{}
 	for _, issue := range prepared.Issues {
 		name := "issue-" + strconv.Itoa(issue.Number)
+		if url := prepared.Settled[issue.Number]; url != "" && !req.Fresh {
+			a.say("• issue %d is left out, since it was in %s; --fresh takes it again", issue.Number, url)
+			continue
+		}
+		req.Delivered[name] = prepared.Taken[issue.Number] != ""
 		if _, isKnown := slices.BinarySearch(known, name); !isKnown && prepared.Taken[issue.Number] != "" {
 			a.say("• issue %d is left out, since %s closes it", issue.Number, prepared.Taken[issue.Number])
 			continue
@@ -152,7 +195,7 @@ func (cmd *batchRunCmd) seeToEnd(ctx context.Context, a *app, plan *batch.Plan) 
 	asked := pulls.Opening{Subject: pulls.Subject{Project: plan.Batch.ProjectID(), Batch: plan.Batch.Name}, Each: cmd.Land == "", CheckChoice: secretsOf(a, cmd.Args)}
 	var callOff func()
 	if cmd.PR {
-		if callOff, err = openLater(a, asked); err != nil {
+		if callOff, err = openLater(a, asked, true); err != nil {
 			return err
 		}
 	}

@@ -8,16 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
-	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run/plan"
-	"github.com/apx-runtimes/apx/host/internal/session"
 )
 
 type runCmd struct {
@@ -68,21 +64,15 @@ func (cmd *runCmd) Run(a *app) error {
 	cmd.isOptional = cmd.Issue != nil
 	err := cmd.addTo(a, &req, cmd.projectFlag, cmd.stdinFlag)
 	if err == nil && (cmd.Issue != nil || cmd.PR) {
-		req.UUID = uuid.NewString()
 		err = cmd.addForge(a, &req)
 	}
-	if err == nil {
-		err = cmd.start(a, req)
-	}
-	if err != nil || !cmd.PR || cmd.DryRun {
+	switch {
+	case err != nil:
 		return err
+	case cmd.PR && !cmd.DryRun:
+		return cmd.startForPull(a, req)
 	}
-	asked := pulls.Opening{Subject: pulls.Subject{Project: req.Project.ID, Session: session.IDOf(req.UUID)}, CheckChoice: secretsOf(a, req.Args)}
-	if cmd.Background {
-		_, err := openLater(a, asked)
-		return err
-	}
-	return openNow(a, asked)
+	return cmd.start(a, req)
 }
 
 // addTo gives a new run its project, its agent and its prompt.

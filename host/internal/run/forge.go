@@ -12,6 +12,8 @@ type Forge struct {
 	// Issue is the one that the work is for, if any, and Base the branch that it is to go into.
 	Issue int    `json:"issue,omitempty"`
 	Base  string `json:"base,omitempty"`
+	// IsUnconfined tells that the user has started it with --no-sandbox, which then holds for a pull request's rounds too.
+	IsUnconfined bool `json:"is_unconfined,omitempty"`
 	// TokenVariables are all those that may hold a forge's token.
 	TokenVariables []string `json:"token_variables"`
 }

@@ -27,6 +27,8 @@ type Forge interface {
 
 	// AddIssue makes the labels that do not exist yet.
 	AddIssue(user, title, text string, labels ...string) int
+	// Edit replaces the text of an issue or a pull request.
+	Edit(number int, text string)
 	CloseIssue(number int)
 	DeleteIssue(number int)
 	IssueIsOpen(number int) bool

@@ -102,6 +102,10 @@ func (g *GiteaForge) AddIssue(user, title, text string, labels ...string) int {
 	return issue.Number
 }
 
+func (g *GiteaForge) Edit(number int, text string) {
+	g.Call(Owner, "PATCH", fmt.Sprint("issues/", number), object{"body": text}, nil)
+}
+
 func (g *GiteaForge) CloseIssue(number int) {
 	g.Call(Owner, "PATCH", fmt.Sprint("issues/", number), object{"state": "closed"}, nil)
 }

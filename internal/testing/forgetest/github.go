@@ -152,6 +152,11 @@ func hasLabel(labels []string, name string) bool {
 	return slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, name) })
 }
 
+func (g *GitHubForge) Edit(number int, text string) {
+	defer g.lock()()
+	g.change(number).Description = text
+}
+
 func (g *GitHubForge) CloseIssue(number int) {
 	defer g.lock()()
 	g.change(number).State = "closed"

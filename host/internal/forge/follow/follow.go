@@ -30,7 +30,8 @@ type follower struct {
 
 	sight    sight
 	fullLook time.Time
-	// isRoundSeen tells that the record's round has been taken as far as it goes. unfinished and misfit then say why that is not to its end.
+	// isRoundSeen tells that the record's round, or else the user's later work, has been taken as far as it goes.
+	// unfinished and misfit then say why that is not to its end.
 	isRoundSeen bool
 	unfinished  string
 	misfit      *publish.Misfit
@@ -134,6 +135,9 @@ func (f *follower) step(ctx context.Context) (pause time.Duration, isOver bool, 
 		f.intended, f.fullLook = "", time.Time{}
 		return 0, false, f.finishRound(ctx, *r.Round)
 	}
+	if r.Round == nil && !f.isRoundSeen {
+		return 0, false, f.pushLaterWork(ctx)
+	}
 	if err := f.look(ctx, r, f.intended != ""); err != nil {
 		return 0, false, err
 	}
@@ -141,6 +145,9 @@ func (f *follower) step(ctx context.Context) (pause time.Duration, isOver bool, 
 		v, err := f.decide(ctx, r)
 		if err != nil {
 			return err
+		}
+		if v.standing.IsOver() && r.Round != nil {
+			v.detail = "that was before the work of its last round could be pushed; `apx session diff " + r.Round.Session + "` has it"
 		}
 		r.Judge(r.Head, v.standing, v.detail)
 		switch v.standing {
@@ -152,7 +159,7 @@ func (f *follower) step(ctx context.Context) (pause time.Duration, isOver bool, 
 			}
 			return nil
 		case pulls.Green:
-			r.Round = nil
+			f.abandonRound(r)
 		}
 		isOver = true
 		return nil
@@ -166,7 +173,7 @@ func (f *follower) decide(ctx context.Context, r *pulls.Record) (verdict, error)
 	f.noteChecks(r)
 	before := past{handled: r.Handled, rounds: r.Rounds, allowed: f.asked.Rounds}
 	if r.Round != nil {
-		before.unfinished, before.misfit, before.owesAnswer = f.unfinished, f.misfit, r.Round.IsForComments
+		before.unfinished, before.misfit, before.owesAnswer = f.unfinished, f.misfit, r.Round.Answerer != ""
 	}
 	v, intended := judge(f.sight, before), f.intended
 	if f.intended = ""; v.standing == pulls.Waiting || v.standing.IsOver() {

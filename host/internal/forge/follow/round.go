@@ -20,8 +20,8 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
-	"github.com/apx-runtimes/apx/host/internal/run/adapter"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/host/internal/worktree"
 )
 
 // answerMark starts each comment of apx's own, which is in the name of the token's user and must not come back as feedback.
@@ -34,11 +34,14 @@ func (f *follower) beginRound(ctx context.Context, r *pulls.Record, news feedbac
 	if err != nil {
 		return err
 	}
-	round := pulls.Round{UUID: uuid.NewString(), Feedback: text, Subject: news.heading(), IsForComments: len(news.comments) > 0, Before: r.Commit}
+	round := pulls.Round{UUID: uuid.NewString(), Feedback: text, Subject: news.heading(), Before: r.Commit}
+	if len(news.comments) > 0 {
+		round.Answerer = round.UUID
+	}
 	if last := r.Round; last == nil {
 		round.Session, err = f.sessionFor(ctx, r, news, text)
 	} else { // That session has work which is not pushed yet.
-		round.Session, round.Subject, round.IsForComments = last.Session, last.Subject, round.IsForComments || last.IsForComments
+		round.Session, round.Subject, round.Answerer = last.Session, last.Subject, cmp.Or(last.Answerer, round.Answerer)
 		if f.misfit == nil {
 			round.Feedback = "The last round has not passed, so this still holds:\n\n" + last.Feedback + "\n\nThis is new:\n\n" + text
 		}
@@ -99,15 +102,14 @@ func (f *follower) finishRound(ctx context.Context, round pulls.Round) error {
 			return err
 		}
 		err = f.PushPart(ctx, r, round.Session, round.Subject)
-		_, isUnpassed := errors.AsType[*publish.Unpassed](err)
-		if f.misfit, _ = errors.AsType[*publish.Misfit](err); isUnpassed || f.misfit != nil {
+		if f.misfit, _ = errors.AsType[*publish.Misfit](err); isWorksFault(err) {
 			f.unfinished = err.Error()
 			return nil
 		}
 		if err == nil {
 			err = f.Describe(ctx, r)
 		}
-		if err == nil && round.IsForComments {
+		if err == nil && round.Answerer != "" {
 			err = f.answer(ctx, r, round, task)
 		}
 		r.Round, f.hasWorked = nil, true
@@ -115,6 +117,44 @@ func (f *follower) finishRound(ctx context.Context, round pulls.Round) error {
 	})
 	f.isRoundSeen = err == nil
 	return err
+}
+
+// pushLaterWork pushes what the user has had the sessions do since their last push, as far as that has passed.
+func (f *follower) pushLaterWork(ctx context.Context) error {
+	err := f.update(ctx, func(r *pulls.Record) error {
+		for _, part := range r.Parts {
+			task, err := f.Task(ctx, part.Session)
+			if err != nil || task.Record.ID == part.Turn || !task.Record.Succeeded() {
+				continue
+			}
+			if err := f.PushPart(ctx, r, part.Session, ""); isWorksFault(err) {
+				f.Service.Warn(err.Error())
+			} else if err != nil {
+				return err
+			}
+		}
+		return f.Describe(ctx, r)
+	})
+	f.isRoundSeen = err == nil
+	return err
+}
+
+func isWorksFault(err error) bool {
+	_, isUnpassed := errors.AsType[*publish.Unpassed](err)
+	_, isMisfit := errors.AsType[*publish.Misfit](err)
+	return isUnpassed || isMisfit
+}
+
+// abandonRound is for a round whose work has not been pushed, and is no longer needed. The next one sets that aside.
+func (f *follower) abandonRound(r *pulls.Record) {
+	if r.Round == nil {
+		return
+	}
+	part := r.PartOf(r.Round.Session)
+	if w, err := worktree.Open(f.Service.Home, part.Session); err == nil && len(w.Runs) > 0 {
+		part.Abandoned, part.Turn = w.Saved.To, w.Runs[len(w.Runs)-1]
+	}
+	r.Round, r.Parts = nil, r.TakeParts(part)
 }
 
 // start moves the session onto the branch as it is on the remote, and starts its follow-up.
@@ -156,6 +196,9 @@ func (f *follower) launch(ctx context.Context, req request.Request) error {
 		return fmt.Errorf("the round was not started, and `apx pr follow` tries it again: %w", err)
 	}
 	started.Release()
+	if !started.Record.Sandbox && started.Record.Pool == "" {
+		f.Say("%s has no sandbox, as you have asked", started.Record.ID)
+	}
 	for _, warning := range started.Warnings {
 		f.Service.Warn(warning)
 	}
@@ -176,19 +219,19 @@ func (f *follower) awaitRound(ctx context.Context, round pulls.Round) (run.Chain
 
 // requestAfter asks for the sandbox, unless the user has waived it, now or when they started the session for the forge.
 func (f *follower) requestAfter(last session.Record) (request.Request, error) {
-	options, err := adapter.OptionsOf(session.Dir(f.Service.Home, last.ID))
+	mark, err := f.MarkOf(last)
 	if err != nil {
 		return request.Request{}, err
 	}
+	mark.Repository, mark.TokenVariables = cmp.Or(mark.Repository, f.Mark.Repository), f.Mark.TokenVariables
 	journal, err := f.Service.Store().JournalOf(last)
 	if err != nil {
 		return request.Request{}, err
 	}
-	req := request.Request{Caller: f.Service.Caller, From: &last, Background: true, Forge: new(*cmp.Or(options.Forge, &f.Mark))}
-	req.Forge.TokenVariables = f.Mark.TokenVariables
+	req := request.Request{Caller: f.Service.Caller, From: &last, Background: true, Forge: &mark}
 	req.Check, req.Sandbox = f.Choice.Check, f.Choice.Sandbox
 	req.Timeout, req.WaitForQuota = request.DurationOf(journal.Timeout), request.DurationOf(journal.Task.WaitForQuota)
-	if wasWaived := options.Forge != nil && !options.Sandbox.Applies(true, true); req.Sandbox == nil && !wasWaived {
+	if req.Sandbox == nil && !mark.IsUnconfined {
 		req.Sandbox = new(true)
 	}
 	return req, nil
@@ -202,7 +245,7 @@ func (f *follower) answer(ctx context.Context, r *pulls.Record, round pulls.Roun
 		return err
 	}
 	// The first reply of the round is the one about the comments. Later ones are about the check.
-	first := max(0, slices.IndexFunc(append(task.Earlier, task.Record), func(turn session.Record) bool { return turn.ID == session.IDOf(round.UUID) }))
+	first := max(0, slices.IndexFunc(append(task.Earlier, task.Record), func(turn session.Record) bool { return turn.ID == session.IDOf(round.Answerer) }))
 	work := describe.WorkOf(run.Chain{Earlier: task.Earlier[min(first, len(task.Earlier)):], Record: task.Record}, "")
 	work.Asked = ""
 	text := mark + "\napx has changed nothing for the comments above.\n"

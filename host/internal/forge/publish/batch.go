@@ -251,9 +251,9 @@ func (c *Connection) partsOf(ctx context.Context, r *pulls.Record, tasks []batch
 			continue
 		}
 		part := r.PartOf(filepath.Base(cmp.Or(task.Record.Worktree, landed.Session)))
-		part.Name, part.Subject, part.Check = landed.Name, landed.Subject, landed.Check
+		part.Name, part.Subject, part.Check, part.Turn = landed.Name, landed.Subject, landed.Check, cmp.Or(part.Turn, landed.Session)
 		if w, err := c.Service.WorktreeOf(task.Record); err == nil && task.Record.ID == landed.Session && cmp.Or(task.Record.CheckedTree, w.Saved.To) == w.Saved.To {
-			part.From, part.To = w.Saved.From, w.Saved.To
+			part.From, part.To, part.Turn = w.Saved.From, w.Saved.To, landed.Session
 		}
 		parts = append(parts, part)
 	}

@@ -25,7 +25,7 @@ const (
 	titleLength  = 200
 )
 
-// account is all that apx has to say of a pull request.
+// account is all that apx has to say of a pull request. It has sections only for the tasks that are new.
 type account struct {
 	title    string
 	issues   []int
@@ -34,7 +34,10 @@ type account struct {
 }
 
 // section tells of one task, under a mark by which it is known to be there.
-type section struct{ mark, text string }
+type section struct {
+	mark, text string
+	issue      int
+}
 
 // Describe brings a pull request's description up to its last push. The caller has the record's lock.
 func (c *Connection) Describe(ctx context.Context, r *pulls.Record) error {
@@ -51,7 +54,7 @@ func (c *Connection) Describe(ctx context.Context, r *pulls.Record) error {
 			return fmt.Errorf("%.12s is pushed, but the description of %s does not say so yet: %w", r.Commit, r.URL, err)
 		}
 	}
-	r.Title, r.Issues, r.Described = cmp.Or(r.Title, account.title), account.issues, r.Commit
+	r.Title, r.Issues, r.Described, r.Told = cmp.Or(r.Title, account.title), account.issues, r.Commit, len(r.Parts)
 	return c.Store().Save(r)
 }
 
@@ -67,8 +70,8 @@ func (a account) into(description string, isFirstTime bool) string {
 			before += s.mark + "\n" + s.text
 		}
 	}
-	for _, issue := range a.issues {
-		if closes := fmt.Sprintf("\nCloses #%d.", issue); !strings.Contains(before+after, closes) {
+	for _, s := range a.sections {
+		if closes := fmt.Sprintf("\nCloses #%d.", s.issue); s.issue != 0 && !strings.Contains(before+after, closes) {
 			before += closes + "\n"
 		}
 	}
@@ -80,21 +83,24 @@ func (c *Connection) accountOf(ctx context.Context, r *pulls.Record) account {
 	redact := c.Redactor(r.Parts)
 	var turns []session.Record
 	hasGaps := false
-	for _, part := range r.Parts {
+	for i, part := range r.Parts {
 		task, err := c.Task(ctx, part.Session)
 		hasGaps = hasGaps || err != nil
 		if err == nil {
 			turns = append(append(turns, task.Earlier...), task.Record)
 		}
-		if issue := c.issueOf(task.Record); issue != 0 && !slices.Contains(a.issues, issue) {
+		issue := c.issueOf(task.Record)
+		if issue != 0 && !slices.Contains(a.issues, issue) {
 			a.issues = append(a.issues, issue)
 		}
-		work := describe.WorkOf(task, part.Subject)
-		a.title = describe.Inert(plain.Line(redact(work.Heading), titleLength))
-		a.sections = append(a.sections, section{mark: "\n<!-- apx:task " + part.Session + " -->", text: sectionText(part.Name, work, redact)})
+		if i >= r.Told {
+			work := describe.WorkOf(task, part.Subject)
+			a.title = describe.Inert(plain.Line(redact(work.Heading), titleLength))
+			a.sections = append(a.sections, section{mark: "\n<!-- apx:task " + part.Session + " -->", text: sectionText(part.Name, work, redact), issue: issue})
+		}
 	}
-	if len(r.Parts) > 1 {
-		a.title = describe.Inert(fmt.Sprintf("%s: %d tasks", r.Batch, len(r.Parts)))
+	if r.Batch != "" {
+		a.title = "The tasks of " + describe.Inert(r.Batch)
 	}
 	a.evidence = evidenceOf(r, turns, hasGaps, redact)
 	return a

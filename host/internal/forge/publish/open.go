@@ -55,7 +55,7 @@ func refuseSecond(open []forge.Pull, issue int) error {
 func (p *Publisher) Task(ctx context.Context, id string) (run.Chain, error) {
 	first, err := p.Service.Store().ByID(id)
 	if errors.Is(err, fs.ErrNotExist) {
-		return run.Chain{}, fault.NotFound.Errorf("the session %s has been deleted, so apx cannot go on with its work: %w", id, err)
+		return run.Chain{}, fault.NotFound.Errorf("the session %s has been deleted, so apx cannot go on with its work", id)
 	}
 	if err != nil {
 		return run.Chain{}, err
@@ -241,6 +241,6 @@ func (c *Connection) create(ctx context.Context, r *pulls.Record, isDraft bool) 
 		return c.Describe(ctx, r)
 	}
 	r.Saw(pull)
-	r.Described = r.Commit
+	r.Described, r.Told = r.Commit, len(r.Parts)
 	return c.Store().Save(r)
 }

@@ -7,12 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/describe"
+	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -86,7 +89,7 @@ func (c *Connection) PushPart(ctx context.Context, r *pulls.Record, sessionID, h
 		if err := c.refuseUnpassed(ctx, work.Chain); err != nil {
 			return offer{}, err
 		}
-		part.From, part.To = work.Saved.From, work.Saved.To
+		part.From, part.To, part.Turn, part.Abandoned = work.Saved.From, work.Saved.To, work.Chain.Record.ID, ""
 		if tip != "" {
 			return c.offerOfPart(ctx, r, partWork{part, work, unpushed, heading}, tip)
 		}
@@ -222,6 +225,11 @@ func (c *Connection) MoveOnto(ctx context.Context, r *pulls.Record, sessionID, c
 		return false, nil, err
 	}
 	defer work.Release()
+	if work.Saved.To == part.Abandoned && len(unpushed.Saved.Files) > 0 {
+		if unpushed, err = c.setAside(ctx, r, unpushed); err != nil {
+			return false, nil, err
+		}
+	}
 	stack, err := c.stackAt(ctx, work, commit)
 	if err != nil {
 		return false, nil, err
@@ -240,8 +248,18 @@ func (c *Connection) MoveOnto(ctx context.Context, r *pulls.Record, sessionID, c
 	if err != nil {
 		return false, nil, fmt.Errorf("%s cannot go on from the branch as it is on origin: %w", sessionID, err)
 	}
-	part.From, part.To = "", ""
+	part.From, part.To, part.Abandoned = "", "", ""
 	r.Parts = r.TakeParts(part)
 	marked, err := c.markersIn(ctx, stack, work.Worktree)
 	return true, slices.Compact(slices.Sorted(slices.Values(append(marked, move.Conflicts...)))), cmp.Or(err, c.Store().Save(r))
+}
+
+// setAside keeps a change as a patch, and returns a view of its worktree that has none.
+func (c *Connection) setAside(ctx context.Context, r *pulls.Record, unpushed *worktree.Worktree) (*worktree.Worktree, error) {
+	path := unpushed.Data(fmt.Sprintf("abandoned-%.12s.patch", unpushed.Saved.To))
+	if err := files.WriteWith(path, files.PrivateFile, func(to io.Writer) error { return unpushed.SavedChange().Patch(ctx, to, true) }); err != nil {
+		return nil, err
+	}
+	c.Say("%s did not need the work of an earlier round, which is set aside in %s", r.URL, home.Abbreviate(path))
+	return unpushed.Since(ctx, unpushed.Saved.To)
 }

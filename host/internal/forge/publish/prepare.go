@@ -20,7 +20,7 @@ import (
 // anySession stands for the id of a run that has yet to start.
 const anySession = "000000000000"
 
-// Prepare changes nothing on the forge.
+// Prepare changes nothing on the forge. Of the user's, it may only delete the branch to land on; see clearSpentBranch.
 func (p *Publisher) Prepare(ctx context.Context, asked pulls.Preparation) (prepared pulls.Prepared, err error) {
 	c, err := p.Connect(ctx, asked.Dir)
 	if err != nil {
@@ -33,6 +33,9 @@ func (p *Publisher) Prepare(ctx context.Context, asked pulls.Preparation) (prepa
 	} else if into, err = c.chooseBase(ctx, asked.Base, nil); err == nil {
 		prepared.Forge.Base, prepared.Commit = into.name, into.tip
 		err = c.addIssues(ctx, asked, &prepared)
+	}
+	if err == nil && asked.Land != "" {
+		prepared.Settled, err = c.clearSpentBranch(ctx, asked)
 	}
 	if err != nil || !asked.Opens {
 		return prepared, err

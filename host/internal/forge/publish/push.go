@@ -16,7 +16,6 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 	"github.com/apx-runtimes/apx/host/internal/forge/remote"
-	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
@@ -183,9 +182,9 @@ func (c *Connection) refuseSecrets(ctx context.Context, o offer) error {
 		if name, isHeader := strings.CutPrefix(line, "+++ "); isHeader {
 			file = name
 		}
-		if strings.HasPrefix(line, "+") && redact(line) != line {
-			return fmt.Errorf("nothing was pushed, because the change writes a secret from your environment, %s or a copied file into %s; have it taken out, with `apx session send`",
-				home.Abbreviate(c.Service.Home.Path("config.json")), plain.Line(redact(file), 200))
+		if blanked := redact(line); strings.HasPrefix(line, "+") && blanked != line {
+			return fmt.Errorf("nothing was pushed, because the change writes a secret into %s, as: %s; have it taken out with `apx session send`, "+
+				"or if it is none, push the work yourself after `apx session apply --branch`", plain.Line(redact(file), 200), plain.Line(blanked[1:], 200))
 		}
 		if errors.Is(err, io.EOF) {
 			return nil

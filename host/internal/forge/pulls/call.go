@@ -56,6 +56,8 @@ type Preparation struct {
 	// Opens tells that a pull request is to follow, and Land that it is to be of this branch.
 	Opens bool   `json:"opens,omitempty"`
 	Land  string `json:"land,omitempty"`
+	// IsDryRun leaves that branch as it is, also if its pull request is over.
+	IsDryRun bool `json:"is_dry_run,omitempty"`
 }
 
 // Prepared is the answer to that.
@@ -66,6 +68,8 @@ type Prepared struct {
 	Issues []forge.Issue `json:"issues"`
 	// Taken has the address of an open pull request for each of those that one closes.
 	Taken map[int]string `json:"taken"`
+	// Settled has the same for those that were in a pull request of the branch which is over.
+	Settled map[int]string `json:"settled"`
 	// Token is for the caller's environment, so that its runs blank it.
 	Token string `json:"token"`
 }

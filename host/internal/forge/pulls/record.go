@@ -97,8 +97,9 @@ type Record struct {
 	Landed string `json:"landed,omitempty"`
 	// Pushing is a push that has been begun, and may have arrived.
 	Pushing *Push `json:"pushing,omitempty"`
-	// Described is the commit that its description speaks of.
+	// Described is the commit that its description speaks of. Told counts the first of the parts, which that has been given, and is not given again.
 	Described string `json:"described,omitempty"`
+	Told      int    `json:"told,omitempty"`
 
 	// Handled has a key for each failure and comment that has gone to a session.
 	Handled []string `json:"handled,omitempty"`
@@ -122,6 +123,9 @@ type Part struct {
 	// so that nothing comes back which a colleague has taken out.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Turn is its last attempt that has been seen to. Abandoned is the tree of one whose work was not pushed, and is not to be.
+	Turn      string `json:"turn,omitempty"`
+	Abandoned string `json:"abandoned,omitempty"`
 }
 
 // Push is all that a record takes over once a commit is on the branch.
@@ -140,9 +144,10 @@ type Round struct {
 	Session string `json:"session"`
 	// Feedback is what the forge has said, as the prompt has it, with secrets blanked.
 	Feedback string `json:"feedback"`
-	// Subject is that of its commit. IsForComments tells that people are owed an answer.
-	Subject       string `json:"subject"`
-	IsForComments bool   `json:"is_for_comments,omitempty"`
+	// Subject is that of its commit.
+	Subject string `json:"subject"`
+	// Answerer is the UUID of the follow-up that got comments to which people are owed an answer, if any. It may be an earlier round's.
+	Answerer string `json:"answerer,omitempty"`
 	// Before is the last commit that apx had pushed when it began.
 	Before string `json:"before"`
 }

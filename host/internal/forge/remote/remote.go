@@ -119,7 +119,7 @@ func (r *Remote) push(ctx context.Context, commit, branch string, flags ...strin
 	args := append([]string{"push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"}, flags...)
 	output, err := r.repo.Output(ctx, append(args, "--", r.pushURL, commit+":refs/heads/"+branch)...)
 	if err != nil && strings.Contains(output, "[remote rejected]") {
-		return fmt.Errorf("%s has refused the push to %s, as a protected branch or a hook does: %s; the work is kept, so allow the push, and run this again",
+		return fmt.Errorf("%s has refused the push to %s, as a protected branch or a hook does: %s; allow that push",
 			r.access.URL(), branch, plain.Line(r.redact(err.Error()), 1000))
 	}
 	return r.unavailable(ctx, "push to", err)
