@@ -1,4 +1,4 @@
-RUNTIME ?= echo
+RUNTIME ?= stand-in
 
 VERSION ?= $(patsubst v%,%,$(or $(shell git describe --tags --match "v*" 2>/dev/null),0.0.0-g$(shell git rev-parse --short HEAD)))
 
