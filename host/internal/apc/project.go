@@ -16,6 +16,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 const (
@@ -130,7 +131,8 @@ func realPath(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(dir)
+	_, err = filepath.EvalSymlinks(dir)
+	return paths.Spelled(dir), err
 }
 
 // Init makes dir a project, or completes the one that is there. It overwrites nothing.

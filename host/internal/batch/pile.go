@@ -125,6 +125,10 @@ func (p *pile) Put(ctx context.Context, item int) (bool, error) {
 		refused.isItsOwn, refused.isConflict, refused.conflicts = true, true, conflict.Details
 		return false, nil
 	}
+	if twin, is := errors.AsType[*apply.TwinError](err); is { // It is not sent back, since its folder could not hold both either.
+		c.refuse("%v", twin)
+		return false, nil
+	}
 	p.stacked = append(p.stacked, c)
 	return true, err
 }

@@ -62,6 +62,11 @@ func (r Repo) IndexFiles(ctx context.Context, omit Omit) (Files, error) {
 	if err := CopyIndex(filepath.Join(r.GitDir, "index"), r.index); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Files{}, err
 	}
+	if r.seesCase {
+		if err := r.respell(ctx); err != nil {
+			return Files{}, err
+		}
+	}
 	// Git gives up on a file that vanishes between its looking and its reading, and has no status of its own for that.
 	const tries = 5
 	for try := 1; ; try++ {

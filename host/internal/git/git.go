@@ -41,6 +41,7 @@ type Repo struct {
 	settings []string
 	isolated bool
 	asUser   bool
+	seesCase bool
 }
 
 // WithIndex returns the repository with a file that stands in for its index.

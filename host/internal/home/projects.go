@@ -24,7 +24,7 @@ func (s Settings) Project(root string) ProjectSettings {
 	if root == "" || len(s.Projects) == 0 {
 		return ProjectSettings{}
 	}
-	return s.Projects[paths.Real(root)]
+	return s.Projects[paths.Spelled(root)]
 }
 
 // ProjectAround is for a folder outside any project. It returns the nearest one with settings, within the same repository, or "".
@@ -32,7 +32,7 @@ func (s Settings) ProjectAround(dir string) string {
 	if dir == "" || len(s.Projects) == 0 {
 		return ""
 	}
-	for dir = paths.Real(dir); ; dir = filepath.Dir(dir) {
+	for dir = paths.Spelled(dir); ; dir = filepath.Dir(dir) {
 		if _, has := s.Projects[dir]; has {
 			return dir
 		}
@@ -49,7 +49,7 @@ func projectsByRealPath(file string, typed map[string]ProjectSettings) (map[stri
 		if !filepath.IsAbs(folder) {
 			return nil, fault.Usage.Errorf(`%s: [project.%q] must name the project's folder, as in [project."~/code/shop"]`, file, name)
 		}
-		folder = paths.Real(folder)
+		folder = paths.Spelled(folder)
 		if _, twice := projects[folder]; twice {
 			return nil, fault.Usage.Errorf("%s: two [project] tables are for %s; keep one", file, folder)
 		}

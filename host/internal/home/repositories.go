@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/files"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 const repositoryPrefix = "repo-"
@@ -72,6 +73,7 @@ func (h Home) Repositories() (all []Repository, err error) {
 // RepositoryAt returns the checkout whose root is a real path, and notes it if it is new or has moved.
 // One that has been cloned again at the same path counts as the same.
 func (h Home) RepositoryAt(root string) (Repository, error) {
+	root = paths.Spelled(root)
 	found := Repository{ID: repositoryID(root), Dir: root, Identity: identityOf(filepath.Join(root, ".git"))}
 	if r, err := h.Repository(found.ID); err == nil && r.Dir == root && r.Identity == found.Identity {
 		return r, nil

@@ -104,7 +104,7 @@ func (w *Worktree) rewrite(ctx context.Context, wanted func(now string) (string,
 		return false, err
 	}
 	defer temporary.Remove()
-	found, err := indexed.IndexFiles(ctx, omit)
+	found, err := indexed.SeeingCase().IndexFiles(ctx, omit)
 	if err != nil {
 		return false, err
 	}

@@ -96,7 +96,7 @@ func (w *Worktree) readFolder(ctx context.Context) (Saved, error) {
 		return Saved{}, err
 	}
 	omit.Submodules = w.isLent() // A sandbox that is at work may have made a repository of its own there.
-	found, err := w.Own.ReadFiles(ctx, omit)
+	found, err := w.Own.SeeingCase().ReadFiles(ctx, omit)
 	if err != nil {
 		return Saved{}, err
 	}

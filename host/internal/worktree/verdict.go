@@ -67,7 +67,7 @@ func (w *Worktree) Holds(ctx context.Context, tree string) (bool, error) {
 		return w.Saved.To == tree, err
 	}
 	// Without a survey, as after the checkout has moved, the folder is read each time.
-	survey, surveyErr := w.Own.Survey(ctx)
+	survey, surveyErr := w.Own.With("core.ignoreCase=false").Survey(ctx) // A rename of case alone counts too.
 	question := tree + " " + survey.Fingerprint() + " "
 	remembered, _ := files.Read(w.Data("holds")) // There is none the first time.
 	if answer, isKnown := strings.CutPrefix(string(remembered), question); isKnown && surveyErr == nil {

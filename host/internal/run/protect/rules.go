@@ -14,6 +14,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/internal/paths"
 )
 
 // The usual names. A pattern is for a file's name alone.
@@ -62,11 +63,13 @@ type Rules struct {
 	scripts     []string
 	// prefix is the folder that the check runs in.
 	prefix string
+	// ignoresCase tells that the disk does, so that the user's words name a file whatever their case.
+	ignoresCase bool
 }
 
 // New returns the rules of a check that runs in the folder prefix of root.
 func New(commands session.Commands, root, prefix string) Rules {
-	r := Rules{hasDefaults: !slices.Contains(commands.Protect, ""), prefix: prefix}
+	r := Rules{hasDefaults: !slices.Contains(commands.Protect, ""), prefix: prefix, ignoresCase: paths.IgnoresCase(filepath.Join(root, ".git"))}
 	for _, glob := range commands.Protect {
 		if glob == "" {
 			continue
@@ -91,10 +94,15 @@ func (r Rules) Covers(file string) bool {
 // coversWhole leaves out the files that define how tests run, since some of those define more.
 func (r Rules) coversWhole(file string) bool {
 	fromRun := strings.TrimPrefix(file, path.Clean(r.prefix)+"/")
-	matches := func(glob string) bool {
-		return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob, fromRun)
+	fold := func(name string) string { return name }
+	if r.ignoresCase {
+		fold = strings.ToLower
 	}
-	return slices.ContainsFunc(r.globs, matches) || slices.Contains(r.scripts, file) || r.hasDefaults && (isTest(fromRun) || isNamed(overrides, file))
+	matches := func(glob string) bool {
+		return doublestar.MatchUnvalidated(fold(glob), fold(file)) || doublestar.MatchUnvalidated(fold(glob), fold(fromRun))
+	}
+	isScript := func(script string) bool { return fold(script) == fold(file) }
+	return slices.ContainsFunc(r.globs, matches) || slices.ContainsFunc(r.scripts, isScript) || r.hasDefaults && (isTest(fromRun) || isNamed(overrides, file))
 }
 
 // isManifest tells a file that is protected but for its version and its dependencies.

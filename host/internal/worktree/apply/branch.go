@@ -108,12 +108,14 @@ func (b Branch) FreeTipIn(ctx context.Context, user git.Repo) (string, error) {
 	}
 	// A branch with the name of one of this one's folders is in its way, as is one below it.
 	top, _, _ := strings.Cut(b.Name, "/")
-	listed, err := user.Output(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", Branch{Name: top}.ref())
+	listed, err := user.Output(ctx, "for-each-ref", "--ignore-case", "--format=%(refname) %(objectname) %(worktreepath)", Branch{Name: top}.ref(), Branch{Name: top}.ref()+"/**")
 	for line := range strings.SplitSeq(listed, "\n") {
 		switch words := strings.SplitN(line, " ", 3); {
 		case len(words) < 3:
 		case strings.HasPrefix(words[0], b.ref()+"/") || strings.HasPrefix(b.ref(), words[0]+"/"):
 			return "", fault.Conflict.Errorf("git cannot have a branch %s beside %s; name another", b.Name, strings.TrimPrefix(words[0], "refs/heads/"))
+		case words[0] != b.ref() && strings.EqualFold(words[0], b.ref()) && user.IgnoresCase():
+			return "", fault.Conflict.Errorf("on this disk, git takes %s for the branch %s; name another", b.Name, strings.TrimPrefix(words[0], "refs/heads/"))
 		case words[0] != b.ref():
 		case words[2] != "":
 			return "", fault.Conflict.Errorf("the branch %s is checked out in %s, whose files apx leaves alone; switch to another there, or name another", b.Name, words[2])

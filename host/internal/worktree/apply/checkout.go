@@ -258,6 +258,9 @@ func (t *target) write(ctx context.Context, lock *checkout.Lock, before string, 
 		}
 	}
 	more, err := lock.Swap(ctx, s, memo, noteAll)
+	if err == nil {
+		more = append(more, respell(t.user, differences)...)
+	}
 	return append(notes, more...), err
 }
 

@@ -3,6 +3,7 @@ package apply
 // Changes that are merged one on top of another, to be checked before any of them reaches the user.
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type Stack struct {
 	layers     []layer
 	// taken has each change whose objects are here, and isSparse each of their snapshots.
 	taken, isSparse map[string]bool
+	// spellings has the base's paths by their lower case, once a disk that ignores case has called for that.
+	spellings map[string]string
 }
 
 // layer is one change in a stack.
@@ -126,7 +129,7 @@ func filtered(all []worktree.SavedFile) []worktree.SavedFile {
 	return slices.DeleteFunc(slices.Clone(all), func(file worktree.SavedFile) bool { return file.Raw == "" || file.Raw == file.New.Object })
 }
 
-// Put merges what is left of a change after some earlier applies of it. If that conflicts, its error is a ConflictError and the stack is as it was.
+// Put merges what is left of a change after some earlier applies of it. After a ConflictError or a TwinError, the stack is as it was.
 func (s *Stack) Put(ctx context.Context, w *worktree.Worktree, applies []worktree.Apply) error {
 	l := layer{item: item{Worktree: w, result: &Result{}}}
 	change := w.SavedChange()
@@ -139,6 +142,9 @@ func (s *Stack) Put(ctx context.Context, w *worktree.Worktree, applies []worktre
 		l.tree = s.target.tree
 	}
 	s.layers = append(s.layers, l)
+	if err := s.refuseTwins(ctx); err != nil {
+		return cmp.Or(s.Cut(ctx, len(s.layers)-1), err)
+	}
 	return nil
 }
 

@@ -89,6 +89,9 @@ func (t *target) addIgnored(ctx context.Context, applies []worktree.Apply) error
 		info, err := os.Lstat(path)
 		return seen[name] != (git.Entry{}) || err != nil || info.IsDir() || paths.Real(filepath.Dir(path)) != filepath.Dir(path)
 	})
+	if err == nil {
+		written, err = t.withoutTwins(ctx, written)
+	}
 	if err != nil || len(written) == 0 {
 		return err
 	}

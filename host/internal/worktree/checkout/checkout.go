@@ -20,7 +20,7 @@ func Locate(ctx context.Context, dir string) (user git.Repo, prefix string, err 
 }
 
 func locate(ctx context.Context, dir string) (user git.Repo, prefix string, err error) {
-	places, err := git.Repo{Dir: dir}.Output(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix", "--verify", "--quiet", "HEAD^{commit}")
+	places, err := git.Repo{Dir: paths.Spelled(dir)}.Output(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--show-prefix", "--verify", "--quiet", "HEAD^{commit}")
 	lines := strings.Split(places, "\n")
 	switch {
 	case git.ExitedWith(err, 128):
@@ -55,4 +55,4 @@ func ResolveBase(ctx context.Context, user git.Repo, ref string) (commit string,
 }
 
 // Omitted leaves apx's home out of a checkout's files, for a user whose home folder is a repository.
-func Omitted(h home.Home) git.Omit { return git.Omit{Folder: paths.Real(string(h))} }
+func Omitted(h home.Home) git.Omit { return git.Omit{Folder: paths.Spelled(string(h))} }

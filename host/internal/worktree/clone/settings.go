@@ -59,6 +59,8 @@ func (c Clone) linkSettings(settings []git.Setting, common string) error {
 		included[i] = "\tpath = " + git.Quote(file) + "\n"
 	}
 	text := "[include]\n" + strings.Join(included, "") + ownSettings
+	// The apx home may be on another kind of disk than the checkout.
+	text += fmt.Sprintf("[core]\n\tignoreCase = %t\n", c.Own.IgnoresCase())
 	if hasHooksPath {
 		text += "[core]\n\thooksPath = " + git.Quote(c.path("hooks")) + "\n"
 	}

@@ -108,6 +108,9 @@ func (w Writer) Move(ctx context.Context, from, to string, exact map[string]git.
 	if err := w.converting.Dense().Run(ctx, "read-tree", "-u", "--reset", to); err != nil {
 		return err
 	}
+	if err := w.converting.Respell(changed); err != nil {
+		return err
+	}
 	var stored, raw map[string]git.Entry
 	if w.Raw != "" {
 		if stored, err = w.plain.Entries(ctx, w.Tree, git.Paths(changed)); err != nil {
