@@ -30,7 +30,7 @@ archives:
   - id: bundle
     name_template: "apx_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     wrap_in_directory: true
-    files: [README.md, docs, examples/demo]
+    files: [README.md, CHANGELOG.md, docs, "plugins/*/README.md", sdk/README.md, examples/demo]
   - id: binaries
     formats: [binary]
     name_template: &single "{{ .Binary }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"

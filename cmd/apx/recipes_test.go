@@ -90,22 +90,60 @@ func TestRecipeReviewGate(t *testing.T) {
 	}
 }
 
-func TestRecipeOvernightBatch(t *testing.T) {
+func TestRecipeNightlyJob(t *testing.T) {
 	t.Parallel()
-	scripts := recipe(t, "An overnight batch", 2)
+	scripts := recipe(t, "A nightly job", 2)
+	night, morning := scripts[0], "set -e\n"+scripts[1]
 	u := newUser(t)
 	u.enterShop("! grep -r broken --include='*.txt' .")
+	u.write("night.txt", "Fix the flaky login test\nReplace the deprecated date library\n")
 	u.standIn("claude-code", "echo @fail rate_limit usage limit reached")
 	u.standIn("codex", `case $(cat) in
-		*"flaky login"*) echo fixed >login.txt;;
+		*"flaky login"*) echo fixed >>login.txt;;
 		*"date library"*) echo broken >dates.txt;;
 		*) echo mended >dates.txt;;
 		esac; echo @session s$$; echo Done.`)
 
-	u.follow(scripts[0])
-	u.follow("set -e\n" + scripts[1])
+	for _, want := range []string{"fixed\nmended\n", "fixed\nfixed\nmended\n"} {
+		u.follow(night)
+		u.want(u.read("night-summary.md"), "2 of 2 tasks have passed")
+		u.follow(morning)
 
-	u.want(u.shell("project", "git show night:login.txt night:dates.txt"), "fixed\nmended\n")
+		if got := u.shell("project", "cat login.txt dates.txt; git branch --list night"); got != want {
+			t.Fatalf("the morning has %q, not %q", got, want)
+		}
+	}
+
+	u.shell("project", "echo broken >old.txt")
+	if output, err := u.recipeCommand(night).CombinedOutput(); err == nil {
+		t.Errorf("a night that failed exits 0:\n%s", output)
+	}
+	u.want(u.read("night-summary.md"), "0 of 2 tasks have passed")
+}
+
+func TestRecipeManyRepositories(t *testing.T) {
+	t.Parallel()
+	script := recipe(t, "One change in many repositories", 1)[0]
+	for name, shopsTest := range map[string]string{"both pass": "true", "one fails": "false"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			u := newUser(t)
+			u.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+			for repository, test := range map[string]string{"shop": shopsTest, "billing": "test -e dates.txt"} {
+				u.write("code/"+repository+"/Makefile", "test:\n\t"+test+"\n")
+				u.shell("code/"+repository, "git init -q; echo "+repository+" >name; git add .; git commit -qm Start")
+			}
+			u.standIn("codex", "cp name dates.txt; echo @session s$$; echo Done.")
+
+			output, err := u.recipeCommand(script).CombinedOutput()
+
+			inShop := u.shell("code/shop", "git show new-dates:dates.txt 2>/dev/null || true; git status --porcelain")
+			if passes := shopsTest == "true"; (err == nil) != passes || inShop != map[bool]string{true: "shop\n"}[passes] {
+				t.Errorf("%v; shop has %q\n%s", err, inShop, output)
+			}
+			u.want(u.shell("code/billing", "git show new-dates:dates.txt"), "billing\n")
+		})
+	}
 }
 
 func TestRecipeThreeRuntimes(t *testing.T) {

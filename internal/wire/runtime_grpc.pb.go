@@ -1,5 +1,5 @@
 // The contract between apx and a runtime plugin, protocol version 1.
-// docs/plugin-protocol.md describes the handshake and what each call must guarantee.
+// sdk/README.md describes the handshake and what each call must guarantee.
 //
 // Closed sets of names travel as strings, so that a reader can pass over one that it does not know.
 

@@ -53,9 +53,16 @@ func TestEveryHelpHasAnExampleThatParses(t *testing.T) {
 }
 
 func manual(t *testing.T) map[string]string {
-	paths, _ := filepath.Glob("../../../docs/*.md")
+	var paths []string
+	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "CHANGELOG.md", "docs/*.md", "plugins/*/README.md", "sdk/README.md"} {
+		matches, _ := filepath.Glob("../../../" + pattern)
+		if len(matches) == 0 {
+			t.Fatalf("no page matches %s", pattern)
+		}
+		paths = append(paths, matches...)
+	}
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../../README.md", "../../../CONTRIBUTING.md") {
+	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -92,8 +99,11 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	pages := manual(t)
 	anchorOf := strings.NewReplacer(" ", "-", "`", "", ",", "", ".", "", "'", "")
 	for path, page := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
-			target := filepath.Join(filepath.Dir(path), link[1])
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)#?([^):]*)\)`).FindAllStringSubmatch(page, -1) {
+			target := path
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
 			headings := regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(pages[target], -1)
 			_, err := os.Stat(target)
 			if err != nil || link[2] != "" && !slices.ContainsFunc(headings, func(h []string) bool { return anchorOf.Replace(strings.ToLower(h[1])) == link[2] }) {

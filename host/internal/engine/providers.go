@@ -1,6 +1,6 @@
 // Package engine calls language models directly, each through its provider's own protocol.
 //
-// It uses no provider's SDK. Every apx process would pay for them at start, as docs/performance.md shows,
+// It uses no provider's SDK. Every apx process would pay for them at start, as docs/architecture.md shows,
 // and they drop or refuse what other servers add to a protocol.
 package engine
 
