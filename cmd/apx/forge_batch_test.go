@@ -92,3 +92,15 @@ func TestABatchOpensItsPullRequestsAfterItsCommandHasGone(t *testing.T) {
 	m.await("the opener's last word", func() bool { return strings.Contains(m.shell("", "cat .apx/pulls/*.log"), " open\n") })
 	m.expect(m.onRemote(m.onlyPull().Branch, "ls"), `^feature$`)
 }
+
+func TestABatchInSeveralRepositoriesHasAPullRequestInEach(t *testing.T) {
+	m, _ := onGitHub(t)
+	other := newMaintainer(t, forgetest.GitHub(t))
+	m.write(".apx/runtimes.toml", m.read(".apx/runtimes.toml")+fmt.Sprintf("[forge.%q]\nkind = 'github'\n", other.Host()))
+	m.write("dates.jsonl", fmt.Sprintf("{\"cwd\": %q, \"prompt\": \"<<touch one>>\"}\n{\"cwd\": %q, \"prompt\": \"<<touch two>>\"}\n", m.dir, other.dir))
+	m.dir = m.home
+	m.apx("batch", "run", "dates.jsonl", shopCheck, "--land", "dates")
+	m.expect(m.apx("pr", "open", "dates"), "^"+m.Site(), "^"+other.Site())
+	m.expect(m.onRemote(m.onlyPull().Branch, "ls")+other.onRemote(other.onlyPull().Branch, "ls"), `\Anotes\nonenotes\ntwo\z`)
+	m.expect(m.exits(2, "pr", "follow", "dates"), `name one by its address`)
+}

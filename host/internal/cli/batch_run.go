@@ -42,7 +42,7 @@ type paceFlags struct {
 
 func (batchRunCmd) Help() string {
 	return "A JSON line has name, prompt, and any long flag of `apx run` with _ for -. The batch goes on if you press Ctrl-C or close the terminal. " +
-		"After a crash, the same command goes on where it was. It exits 0 only if every task has passed." +
+		"After a crash, the same command goes on where it was. It exits 0 only if every task has succeeded." +
 		example(`apx batch run tasks.jsonl -j 3 --runtime claude-code,codex --check "make test" --retries 2 --wait-for-quota 6h`)
 }
 

@@ -53,7 +53,8 @@ type sessionPruneCmd struct {
 }
 
 func (sessionPruneCmd) Help() string {
-	return "It never deletes a session that is running or that a chat is waiting for." + example("apx session prune --older-than 30d --dry-run")
+	return "It never deletes a session that is running or that a chat is waiting for. Without --force, it keeps unapplied work and the sessions of open pull requests." +
+		example("apx session prune --older-than 30d --dry-run")
 }
 
 // Validate refuses an empty filter, which is what an unset shell variable gives, and which would select everything.

@@ -12,7 +12,7 @@ import (
 
 type sessionExportCmd struct {
 	sessionArg
-	NoDiff bool `help:"Leave out the diff. Only the secrets that are set in this shell are blanked in it."`
+	NoDiff bool `help:"Leave out the diff, in which only known secrets are blanked."`
 	jsonFlag
 }
 

@@ -111,8 +111,7 @@ func (p *Publisher) openBranch(ctx context.Context, asked pulls.Opening, branch 
 		return nil, err
 	}
 	if last, err := p.Service.Store().ByID(tasks[len(tasks)-1].Session); err == nil {
-		mark, _ := p.MarkOf(last) // Without it, the commits tell.
-		begun.Base = mark.Base
+		begun.Base = c.baseOf(last)
 	}
 	return c.open(ctx, begun, asked, func(r *pulls.Record) error {
 		into, err := c.chooseBase(ctx, cmp.Or(asked.Base, r.Base), func(tip string) (bool, error) { return c.startsWithTask(ctx, local, tip) })

@@ -98,10 +98,6 @@ func (p *Publisher) openRun(ctx context.Context, asked pulls.Opening) (*pulls.Re
 	if err != nil {
 		return nil, err
 	}
-	mark, err := p.MarkOf(task.Record)
-	if err != nil {
-		return nil, err
-	}
 	c, err := p.Connect(ctx, w.Checkout().Dir)
 	if err != nil {
 		return nil, err
@@ -117,7 +113,7 @@ func (p *Publisher) openRun(ctx context.Context, asked pulls.Opening) (*pulls.Re
 	begun := pulls.Record{ID: w.Name, Summary: pulls.Summary{Subject: asked.Subject, Branch: branchFor(issue, w.Name)}}
 	return c.open(ctx, begun, asked, func(r *pulls.Record) error {
 		if r.Number == 0 {
-			into, err := c.chooseBase(ctx, cmp.Or(asked.Base, mark.Base), func(tip string) (bool, error) { return c.Has(ctx, tip, w.Snapshot.UsersCommit) })
+			into, err := c.chooseBase(ctx, cmp.Or(asked.Base, c.baseOf(task.Record)), func(tip string) (bool, error) { return c.Has(ctx, tip, w.Snapshot.UsersCommit) })
 			if r.Base = into.name; err != nil {
 				return err
 			}
@@ -127,6 +123,14 @@ func (p *Publisher) openRun(ctx context.Context, asked pulls.Opening) (*pulls.Re
 		}
 		return c.PushPart(ctx, r, w.Name, "")
 	})
+}
+
+// baseOf returns the branch of this repository that a session was started for, or "". A batch's task may be in another than its batch was.
+func (c *Connection) baseOf(r session.Record) string {
+	if mark, err := c.MarkOf(r); err == nil && mark.Repository == c.URL() {
+		return mark.Base
+	}
+	return ""
 }
 
 // issueOf returns the number of a session's issue, or 0 if it has none in this repository.
