@@ -1,11 +1,12 @@
 import { get, post, sessionPath } from "./api.js";
 import { changes } from "./diff.js";
 import { followUp } from "./followup.js";
-import { action, allowOr } from "./forms.js";
+import { action } from "./forms.js";
 import { launch, startWarningsKey } from "./launch.js";
 import { part, poll, update } from "./live.js";
 import { markdown } from "./markdown.js";
 import { chainOf, denialsOf, factsOf, filesOf, verdictOf } from "./outcome.js";
+import { openQuestions } from "./questions.js";
 import { recall } from "./storage.js";
 import { timeline } from "./timeline.js";
 import { caution, empty, h, problem, scrolling, section, standing, warnings } from "./ui.js";
@@ -17,7 +18,8 @@ export async function session({ signal, name }) {
   const first = await get(sessionPath(name), signal);
   const path = sessionPath(first.name);
   const [title, summary, outage, notice, verdict, denials, related] = Array.from({ length: 7 }, () => h("div"));
-  const [control, questions, reply, diff] = Array.from({ length: 4 }, part);
+  const [control, reply, diff] = Array.from({ length: 3 }, part);
+  const questions = openQuestions(path);
   // Made once, so that what is being typed outlasts each change of a running session.
   const message = h("div", {}, first.runtime && followUp(first, signal));
   const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, () => post(`${path}/cancel`, {}).then(refresh));
@@ -32,7 +34,6 @@ export async function session({ signal, name }) {
     const going = s.live || (successor && !s.done);
     const last = !s.live && !successor;
     const canRetry = last && s.failed && s.format > 0;
-    const open = /** @type {Json[]} */ ((s.latest ?? s).questions).filter((q) => going && !q.answer);
     // The two were read one after the other, so the session may be the older.
     const isBehind = chain.some((other) => other.name === s.name && other.status !== s.status);
     settled = !going && !isBehind && !chain.some((other) => other.status === "running");
@@ -43,7 +44,7 @@ export async function session({ signal, name }) {
     update(denials, denialsOf(s));
     update(related, chainOf(chain, s), filesOf(s));
     control.draw([going, canRetry], () => (going ? cancel : canRetry && retry));
-    questions.draw(open, () => open.map((q) => question(path, q)));
+    questions.draw(going ? (s.latest ?? s).questions : []);
     reply.draw(s.output || s.live, () => section("Reply", replyOf(s)));
     diff.draw([last, settled, chain.length], () => last && s.worktree && changes(s, firstDiff, signal));
     message.hidden = Boolean(successor);
@@ -78,13 +79,4 @@ export async function session({ signal, name }) {
 function replyOf(s) {
   if (s.structured) return scrolling(s.output);
   return s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.");
-}
-
-/** The answer names its question, since another may have taken its place. @param {string} path @param {Json} q @returns {HTMLElement} */
-function question(path, q) {
-  const buttons = allowOr("Deny", async (allow) => {
-    await post(`${path}/answer`, { question: q.id, answer: allow ? "allow" : "deny" });
-    return allow ? "Allowed." : "Denied.";
-  });
-  return h("section", { className: "asking" }, h("h2", {}, `It asks to use ${q.tool}`), h("pre", {}, q.text), buttons);
 }
