@@ -21,6 +21,8 @@ const (
 	NotFound Kind = "not_found"
 	// Conflict is a request that cannot be met while something else is going on.
 	Conflict Kind = "conflict"
+	// Unfit is a change that does not fit where it is to go. The request was in order, so a command that ends with it has failed.
+	Unfit Kind = "unfit"
 	// Missing is a runtime that has no plugin, or whose CLI is not installed.
 	Missing Kind = "missing"
 	// TimedOut is a run whose time ran out before it could start.
@@ -91,7 +93,7 @@ func ExitStatus(err error) int {
 		return 0
 	case errors.Is(err, context.Canceled):
 		return ExitCancelled
-	case kind == Other || IsOfMachine(err):
+	case kind == Other || kind == Unfit || IsOfMachine(err):
 		return ExitFailed
 	case kind == Missing:
 		return ExitMissing

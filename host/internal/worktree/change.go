@@ -105,7 +105,7 @@ func (c Change) CheckApplicable(reviewed string) error {
 		return fault.Conflict.Errorf("the worktree has changed since you read its diff; read it again")
 	}
 	if c.Unclear != "" {
-		return fmt.Errorf("the run's own work cannot be told from other commits, because %w", ground.Unclear(c.Unclear))
+		return fault.Unfit.Errorf("the run's own work cannot be told from other commits, because %w", ground.Unclear(c.Unclear))
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func ToBranch(ctx context.Context, h home.Home, w *worktree.Worktree, branch Bra
 	case err != nil:
 		return c, err
 	case len(made) == 0 && tip == "":
-		return c, fmt.Errorf("no branch was made, because %s changed nothing that its base lacks", w.Name)
+		return c, fault.Unfit.Errorf("no branch was made, because %s changed nothing that its base lacks", w.Name)
 	case len(made) == 0:
 		return c, nil
 	}
@@ -137,7 +137,7 @@ func (t *target) mergeOntoFirstFit(ctx context.Context, w *worktree.Worktree, ti
 			parents = append(parents, "HEAD")
 		}
 	}
-	err = fault.NotFound.Errorf("nothing was committed, because the run's base, %.12s, is no longer in %s; name a branch that exists, or apply it without --branch",
+	err = fault.NotFound.Errorf("nothing was committed, because the run's base, %.12s, is no longer in %s; name a branch that exists, or apply it to your files",
 		parents[0], w.Checkout().Dir)
 	for _, parent := range parents {
 		commit, resolveErr := w.Checkout().Resolve(ctx, parent+"^{commit}")
@@ -154,18 +154,19 @@ func (t *target) mergeOntoFirstFit(ctx context.Context, w *worktree.Worktree, ti
 		if m, err = t.merge(ctx, w.SavedChange(), applies); err != nil || len(m.Conflicts) == 0 {
 			return m, err
 		}
-		err = conflictOn(t.branch, tip, m.Conflicts)
+		err = conflictOn(w.Name, t.branch, tip, m.Conflicts)
 	}
 	return m, err
 }
 
-func conflictOn(branch, tip string, conflicts []string) error {
+func conflictOn(id, branch, tip string, conflicts []string) error {
 	listed := strings.Join(conflicts, "\n  ")
 	if tip != "" {
-		return fmt.Errorf("nothing was committed, because the change conflicts with the branch %s:\n  %s\nName a new branch, or check this one out and apply with --conflicts", branch, listed)
+		return fault.Unfit.Errorf("nothing was committed, because the change conflicts with the branch %s:\n  %s\n"+
+			"Name a new branch, or check this one out and run `apx session apply %s --conflicts`", branch, listed, id)
 	}
-	return fmt.Errorf("no branch was made, because the change conflicts with the commit that the run started from:\n  %s\n"+
-		"It may build on files that you had not committed; commit those and try again, or apply it without --branch", listed)
+	return fault.Unfit.Errorf("no branch was made, because the change conflicts with the commit that the run started from:\n  %s\n"+
+		"It may build on files that you had not committed; commit those and try again, or apply it to your files", listed)
 }
 
 // handOver copies into the user's repository what a tree or a commit has beyond one that is there, and has Git LFS store those of the changed files that it keeps.

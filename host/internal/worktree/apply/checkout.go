@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
@@ -339,7 +340,7 @@ func notApplied(err error) error {
 		return err
 	}
 	if _, ok := errors.AsType[*swap.ChangedError](err); ok {
-		return fmt.Errorf("nothing was applied, because %w; apply again", err)
+		return fault.Unfit.Errorf("nothing was applied, because %w; apply again", err)
 	}
 	return fmt.Errorf("nothing was applied: %w", err)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/files"
 	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/worktree/swap"
@@ -31,7 +32,7 @@ func IsBusy(user git.Repo) bool {
 func TakeLock(ctx context.Context, user git.Repo) (lock *Lock, notes []string, err error) {
 	folder, err := os.Stat(user.GitDir) // files.Lock would make it.
 	if err != nil {
-		return nil, nil, fmt.Errorf("the repository of %s cannot be found; if it has been moved, run this there, or move it back: %w", user.Dir, err)
+		return nil, nil, fault.Unfit.Errorf("the repository of %s cannot be found; if it has been moved, run this there, or move it back: %w", user.Dir, err)
 	}
 	file, err := files.Lock(ctx, lockPath(user))
 	if err != nil {
