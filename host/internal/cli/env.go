@@ -51,6 +51,8 @@ func (cmd *detectCmd) detect(ctx context.Context, a *app, catalog *plugin.Catalo
 			a.printf("! %-14s %-14s %s (%s)", p.ID, p.Binary, p.Version, p.Obstacle)
 		case p.Installed:
 			a.printf("✓ %-14s %-14s %s", p.ID, p.Binary, p.Version)
+		case p.Hint != "":
+			a.printf("· %-14s %-14s (%s; %s)", p.ID, p.Binary, p.Reason, p.Hint)
 		default:
 			a.printf("· %-14s %-14s (%s)", p.ID, p.Binary, strings.Join(strings.Fields(p.Reason), " "))
 		}

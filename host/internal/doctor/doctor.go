@@ -107,7 +107,9 @@ func detect(ctx context.Context, runtime *plugin.Runtime, required bool) (versio
 		return "", errors.New(binary + ": " + found.Reason)
 	}
 	reason := binary + " is not installed"
-	if found.InstallHint != "" {
+	if runtime.Settings.Binary != "" {
+		reason += "; " + runtime.BinaryHint()
+	} else if found.InstallHint != "" {
 		reason += "; install it: " + found.InstallHint
 	}
 	if required {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/internal/probe"
 	"github.com/apx-runtimes/apx/sdk"
 )
@@ -23,6 +24,8 @@ type Probe struct {
 	Version     string `json:"version,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	InstallHint string `json:"install_hint,omitempty"`
+	// Hint takes the place of InstallHint where the settings name a binary that is not there, which no install would mend.
+	Hint string `json:"hint,omitempty"`
 	// Obstacle is what keeps an installed CLI from working at some level on this machine, with the cure.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Pin is as in Listed, for the binary that this runtime uses. A variant's may differ from its plugin's.
@@ -111,10 +114,18 @@ func (r *Runtime) probe(ctx context.Context, p *Probe, refresh bool) error {
 	}
 	p.Binary = cmp.Or(r.Settings.Binary, r.Info.Binary)
 	p.Installed, p.Path, p.Version, p.Reason, p.InstallHint = found.Found, found.Path, found.Version, found.Reason, found.InstallHint
+	if !found.Found && found.Path == "" && r.Settings.Binary != "" {
+		p.InstallHint, p.Hint = "", r.BinaryHint()
+	}
 	if p.Installed { // This is never cached, because the machine changes while the CLI does not.
 		p.Obstacle, err = r.Obstacle(ctx)
 	}
 	return err
+}
+
+// BinaryHint is the cure for a binary in the settings that cannot be found.
+func (r *Runtime) BinaryHint() string {
+	return "correct its binary in " + home.Abbreviate(r.catalog.home.SettingsPath())
 }
 
 func probeProgram(ctx context.Context, p *Probe) (err error) {

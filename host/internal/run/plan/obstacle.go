@@ -18,7 +18,7 @@ import (
 // obstacleTo returns why a plan's CLI cannot be started, or nil.
 func (p Planner) obstacleTo(ctx context.Context, plan *Plan) *sdk.Failure {
 	if !plan.Plugin.Installed {
-		return p.notInstalled(ctx, plan.Plugin)
+		return notInstalled(ctx, plan.Plugin)
 	}
 	binary := plan.Plugin.Setting.Binary
 	interpreter := interpreterOf(binary)
@@ -44,12 +44,12 @@ func preflight(ctx context.Context, plan *Plan) *sdk.Failure {
 	return failure
 }
 
-func (p Planner) notInstalled(ctx context.Context, plugin *adapter.Adapter) *sdk.Failure {
+func notInstalled(ctx context.Context, plugin *adapter.Adapter) *sdk.Failure {
 	if plugin.Settings.Binary != "" {
 		return &sdk.Failure{
 			Kind:    sdk.KindNotInstalled,
 			Message: plugin.Setting.Binary + " is not an executable that apx can find",
-			Hint:    "correct its binary in " + home.Abbreviate(p.Store.Home.SettingsPath()),
+			Hint:    plugin.BinaryHint(),
 		}
 	}
 	failure := &sdk.Failure{Kind: sdk.KindNotInstalled, Message: plugin.Setting.Binary + " is not installed, or not on PATH"}

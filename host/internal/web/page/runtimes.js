@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { field, scopeOptions, select } from "./forms.js";
 import { loader } from "./live.js";
-import { badge, empty, fill, h, shortened, table } from "./ui.js";
+import { badge, empty, fill, h, shortened, table, withCode } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -39,7 +39,7 @@ function rows(probes) {
 /** @param {Json} probe */
 function row(probe) {
   const missing = isMissing(probe);
-  const note = missing && probe.install_hint ? h("code", {}, probe.install_hint) : probe.reason;
+  const note = missing && probe.install_hint ? h("code", {}, probe.install_hint) : withCode([probe.reason, probe.hint].filter(Boolean).join("; "));
   const state = probe.installed ? "installed" : missing ? "missing" : "unusable";
   return [h("b", {}, shortened(probe.id)), badge(state), shortened(probe.version), probe.plugin_version, badge(probe.pin), note];
 }

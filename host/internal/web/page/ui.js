@@ -31,7 +31,7 @@ export function fill(parent, ...children) {
 }
 
 /** Shows what is between backticks as code. @param {string} text @returns {Child[]} */
-const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part));
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
 
 /** @param {unknown} error @returns {HTMLElement} */
 export const problem = (error) =>
@@ -54,7 +54,7 @@ export const standing = ({ outcome, waiting_for }) => (waiting_for ? h("span", {
 
 /** Keeps a run with warnings from looking clean in a list. @param {Json} session @returns {Child} */
 export const caution = ({ warnings: texts }) =>
-  texts.length > 0 && h("span", { className: "badge warned", title: texts.join("\n") }, plural(texts.length, "warning"));
+  texts.length > 0 && h("span", { className: "badge warned", title: texts.join("\n").replaceAll("`", "") }, plural(texts.length, "warning"));
 
 /** @param {string} title @param {(Child | Child[])[]} children @returns {HTMLElement} */
 export const section = (title, ...children) => h("section", {}, h("h2", {}, title), ...children);
@@ -85,6 +85,9 @@ export const sessionLink = (name) => h("a", { href: `#/sessions/${encodeURICompo
 /** @param {Json} session @returns {Child} */
 export const batchLink = ({ batch, project_id, repository }) =>
   batch && (project_id || repository ? h("a", { href: `#/batches/${encodeURIComponent(batch)}?project=${project_id}${repository ? `&repository=${repository}` : ""}` }, batch) : batch);
+
+/** Only an address on the web becomes a link. @param {string} address @returns {Child} */
+export const webLink = (address) => (/^https?:\/\//i.test(address) ? h("a", { href: address, target: "_blank", rel: "noreferrer" }, address) : address);
 
 /** A row of terms and values, without those that have no value. @param {Record<string, Child>} pairs @returns {HTMLElement} */
 export function facts(pairs) {
