@@ -60,6 +60,7 @@ paths:
                     version: {type: string}
                     reason: {type: string}
                     install_hint: {type: string}
+                    hint: {type: string, description: In place of install_hint where runtimes.toml names a binary that is not there.}
                     obstacle: {type: string}
         default: {$ref: "#/components/responses/Error"}
   /api/plugins:
@@ -328,7 +329,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       summary: Bring a worktree's change into the checkout, or onto a branch
-      description: On a conflict nothing is changed, the status is 409, and the error has conflicts too.
+      description: On a conflict nothing is changed, the status is 409, and for your files the error has conflicts too, with in_the_way if conflict markers would not help.
       requestBody:
         content:
           application/json:
@@ -514,6 +515,29 @@ paths:
           content:
             application/json:
               schema: {type: array, items: {$ref: "#/components/schemas/Listed"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runtime-sessions/{id}/overview:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      summary: Show a whole run, with its retries, fallbacks and follow-ups
+      responses:
+        "200":
+          description: It is the same for the id of any of its attempts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [current, first, turn, attempts, can_retry, retry_refusal]
+                properties:
+                  current: {$ref: "#/components/schemas/Listed", description: "The attempt that is at work, or else the last, whole and with live and hint."}
+                  first: {type: object, required: [name, prompt], description: What began the run.}
+                  turn: {type: object, required: [name, prompt], description: "What current works on: the same, or a follow-up."}
+                  attempts:
+                    type: array
+                    description: Oldest first. Each also has own_outcome, live, and apart for one beyond a hand-off that works side by side with this run.
+                    items: {$ref: "#/components/schemas/Listed"}
+                  can_retry: {type: boolean}
+                  retry_refusal: {type: string, description: "Why a run that has ended without success cannot be retried, or empty."}
         default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions/{id}/diff:
     parameters: [{$ref: "#/components/parameters/id"}]

@@ -93,7 +93,7 @@ func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
 	v.lacks("Deploy")
 	v.press("Show all")
 	v.page.MustElementR(".timeline", "the-end")
-	v.press(first)
+	v.unfold(first)
 	v.sees("allow a, deny b", "running")
 	v.write("go", "")
 	v.lacks("running")

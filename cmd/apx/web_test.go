@@ -121,7 +121,7 @@ func TestThePageFollowsAFallbackToItsEnd(t *testing.T) {
 	v := newVisitor(t)
 	v.write(".apx/runtimes.toml", "[runtime.spent]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit spent']\n")
 	v.open("/sessions/" + strings.TrimSpace(v.apx("run", "--background", "--runtime", "spent,script", "sleep 300")))
-	v.sees("script took over as", "running")
+	v.sees("fallback on script", "first run on spent (rate_limit)", "running")
 	v.press("Cancel run")
 	v.sees("cancelled")
 }
@@ -261,13 +261,13 @@ func TestNoViewOverflowsItsWindow(t *testing.T) {
 	v.sees("It is done.")
 
 	for _, view := range [][3]string{
-		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "let sum = 0"}, {"failed", "/sessions/" + failed, "personal took over as"},
+		{"sessions", "/sessions", "number 0"}, {"session", "/sessions/n1", "let sum = 0"}, {"failed", "/sessions/" + failed, "fallback on personal"},
 		{"new", "/new", "Start run"}, {"chat", "/chat", "It is done."}, {"runtimes", "/runtimes", "unpinned"}, {"usage", "/usage", "TOTALS"},
 		{"asking", "/sessions/" + asking, "IT ASKS TO USE"}, {"batches", "/batches", "1 done, 1 failed"}, {"batch", "/batches/chores?project=1", "tidied"}, {"pools", "/pools", "0 of 1"},
 	} {
 		v.open(view[1])
 		v.sees(view[2])
-		v.page.MustEval(`() => document.querySelectorAll("form > details").forEach(d => { d.open = true })`)
+		v.page.MustEval(`() => document.querySelectorAll("form > details, .chain li:first-child details").forEach(d => { d.open = true })`)
 		for width, scheme := range map[int]string{1200: "light", 375: "dark"} {
 			v.check(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(v.page))
 			v.page.MustSetViewport(width, 860, 1, false)

@@ -90,6 +90,7 @@ func routes() map[string]handler {
 		"GET /api/runtime-sessions/{id}":                          with((*call).record, (*call).session),
 		"GET /api/runtime-sessions/{id}/events":                   with((*call).record, (*call).events),
 		"GET /api/runtime-sessions/{id}/chain":                    with((*call).record, (*call).chain),
+		"GET /api/runtime-sessions/{id}/overview":                 with((*call).record, (*call).overview),
 		"GET /api/runtime-sessions/{id}/diff":                     with((*call).record, (*call).diff),
 		"GET /api/runtime-sessions/{id}/files":                    with((*call).record, (*call).changedFiles),
 		"POST /api/runtime-sessions/{id}/continue":                with((*call).record, (*call).followUp),
@@ -226,9 +227,9 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, handle handler) {
 		if status == http.StatusInternalServerError {
 			s.log.Error("request failed", "route", r.Pattern, "error", err)
 		}
-		writeError(w, status, err.Error())
+		writeJSON(w, status, c.worded(map[string]string{"error": err.Error()}))
 	} else if body != nil {
-		writeJSON(w, c.status, body)
+		writeJSON(w, c.status, c.worded(body))
 	}
 }
 
@@ -243,7 +244,7 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case fault.NotFound:
 		return http.StatusNotFound
-	case fault.Conflict:
+	case fault.Conflict, fault.Unfit:
 		return http.StatusConflict
 	case fault.TimedOut:
 		return http.StatusGatewayTimeout

@@ -10,6 +10,7 @@ import (
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
+	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/service"
 	"github.com/apx-runtimes/apx/host/internal/session"
 )
@@ -112,19 +113,26 @@ type wholeView struct {
 	Latest *session.Record `json:"latest,omitempty"`
 }
 
+// whole is the view of a chain's latest attempt.
+func (projects viewer) whole(chain run.Chain) wholeView {
+	latest := chain.Record
+	latest.AddWarnings(chain.Warnings...) // the record of a run that is going may not have them yet
+	return wholeView{view: projects.view(latest, latest), Body: latest.Output, Live: chain.Live, Hint: chain.Hint}
+}
+
 func (c *call) session(found session.Record) (any, error) {
 	chain, err := c.service.Chain(c.Context(), found)
 	if err != nil {
 		return nil, err
 	}
-	latest := chain.Record
-	latest.AddWarnings(chain.Warnings...) // the record of a run that is going may not have them yet
+	projects := c.viewer()
+	whole := projects.whole(chain)
 	if len(chain.Earlier) == 0 {
-		return wholeView{view: c.viewer().view(latest, latest), Body: latest.Output, Live: chain.Live, Hint: chain.Hint}, nil
+		return whole, nil
 	}
-	r := chain.Earlier[0]
+	r, latest := chain.Earlier[0], whole.Record
 	r.CheckOutput = found.CheckOutput // the chain has only that of its latest attempt
-	return wholeView{view: c.viewer().view(r, latest), Body: r.Output, Hint: chain.Hint, Latest: &latest}, nil
+	return wholeView{view: projects.view(r, latest), Body: r.Output, Hint: chain.Hint, Latest: &latest}, nil
 }
 
 func (c *call) count(name string, fallback int) (int, error) {

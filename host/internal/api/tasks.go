@@ -113,7 +113,7 @@ func (c *call) conflictReply(err error, notes []string) (any, error) {
 		return nil, err
 	}
 	c.status = http.StatusConflict
-	return map[string]any{"error": err.Error(), "conflicts": conflict.Details, "warnings": orEmpty(notes)}, nil
+	return map[string]any{"error": err.Error(), "conflicts": conflict.Details, "in_the_way": conflict.InTheWay, "warnings": orEmpty(notes)}, nil
 }
 
 // orEmpty keeps a list from being null in JSON.

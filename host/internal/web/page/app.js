@@ -37,6 +37,14 @@ function viewOf(place, name) {
   return Object.hasOwn(views, place) ? views[place] : sessions;
 }
 
+/** The title names the view, after what that waits for, so that a tab out of sight tells of it. */
+function retitle() {
+  const wait = main.querySelector(".asking") ? "waiting for answer" : main.querySelector("h1 .waiting")?.textContent;
+  const name = main.querySelector("h1")?.firstChild?.textContent;
+  const title = `${wait ? `(${wait}) ` : ""}${name ? `${name} · ` : ""}apx`;
+  if (document.title !== title) document.title = title;
+}
+
 async function show() {
   scrolled.set(shownEntry, scrollY);
   shownEntry = "";
@@ -61,13 +69,13 @@ async function show() {
     fill(main, content);
     shownEntry = currentEntry();
     scrollTo(0, scrolled.get(shownEntry) ?? 0);
-    document.title = `${main.querySelector("h1")?.firstChild?.textContent} · apx`;
     /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   } catch (error) {
     if (!signal.aborted) fill(main, problem(error));
   }
 }
 
+new MutationObserver(retitle).observe(main, { childList: true, subtree: true });
 addEventListener("hashchange", show);
 document.querySelector("nav")?.addEventListener("click", ({ target }) => {
   if (target instanceof HTMLAnchorElement && target.hash === location.hash) show();

@@ -27,14 +27,18 @@ const lineKinds = { "+": "added", "-": "removed", "@": "hunk" };
 
 /**
  * @param {Json} s
- * @param {{state?: string}} first the state of the files in the first diff of this visit, which outlasts each new section
+ * @param {{state?: string, notice?: HTMLElement}} visit what outlasts each new section: the state of the files in the first diff, and the place of a refusal
  * @param {AbortSignal} signal
  * @returns {HTMLElement}
  */
-export function changes(s, first, signal) {
+export function changes(s, visit, signal) {
   const path = sessionPath(s.name);
-  const content = h("div", {}, empty("Loading…"));
-  const notice = h("div", { role: "status" });
+  visit.notice ??= h("div", { role: "status" });
+  const { notice } = visit;
+  // A report or a button of the section before was for another diff.
+  if (!notice.querySelector(".problem")) fill(notice);
+  notice.querySelector("button")?.remove();
+  const content = h("div", {}, empty("Loading…"), notice);
   /** The state of the files on screen, which is all that a button here may apply. */
   let shown = "";
 
@@ -46,9 +50,10 @@ export function changes(s, first, signal) {
       await load();
     } catch (error) {
       const refusal = /** @type {Json | undefined} */ (/** @type {Error} */ (error).cause);
-      const canMark = refusal?.conflicts && !body.branch && !body.conflicts;
+      const canMark = refusal?.conflicts && !refusal.in_the_way && !body.branch && !body.conflicts;
       const mark = action({ label: "Apply with conflict markers", busy: "Applying…", notice }, () => apply({ conflicts: true }));
-      fill(notice, warnings(refusal?.warnings), problem(error), canMark && mark);
+      const advice = refusal?.in_the_way && empty("Move those out of the way, and apply again.");
+      fill(notice, warnings(refusal?.warnings), problem(error), advice, canMark && content.isConnected && mark);
       // A redraw empties the branch's form, so it is done only if the worktree has changed.
       const review = await get(`${path}/files`, signal).catch(() => null);
       if (review && review.state !== shown) fill(content, draw(review));
@@ -67,8 +72,8 @@ export function changes(s, first, signal) {
   /** @param {Json} review @returns {Child[]} */
   function draw(review) {
     shown = review.state;
-    first.state ??= shown;
-    const news = warnings(shown === first.state ? [] : ["the worktree has changed since this page first showed its diff, and this is the new one"]);
+    visit.state ??= shown;
+    const news = warnings(shown === visit.state ? [] : ["the worktree has changed since this page first showed its diff, and this is the new one"]);
     const notes = warnings(review.warnings);
     if (review.files.length + review.unapplied.length === 0) return [...news, ...notes, notes.length === 0 && empty("The run changed nothing."), notice];
     // The buttons come first, so that they do not move under the pointer as the files load.

@@ -8,10 +8,16 @@ import { fill, h, problem } from "./ui.js";
 /** @param {number} milliseconds @returns {Promise<void>} */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Calls refresh again and again while the tab is in sight. @param {number} interval @param {AbortSignal} signal @param {() => Promise<unknown>} refresh */
-export async function poll(interval, signal, refresh) {
+/**
+ * Calls refresh again and again while the tab is in sight.
+ * @param {number} interval
+ * @param {AbortSignal} signal
+ * @param {() => Promise<unknown>} refresh
+ * @param {{evenHidden?: boolean}} options evenHidden is for what the tab's title tells of
+ */
+export async function poll(interval, signal, refresh, { evenHidden = false } = {}) {
   for (await sleep(interval); !signal.aborted; await sleep(interval)) {
-    if (!document.hidden) await refresh();
+    if (evenHidden || !document.hidden) await refresh();
   }
 }
 

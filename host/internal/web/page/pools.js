@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { dollars, when } from "./format.js";
 import { loader, poll } from "./live.js";
-import { empty, h, section, shortened, standing, table } from "./ui.js";
+import { empty, h, section, shortened, standing, table, withCode } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -30,13 +30,13 @@ function draw({ name, workers, queue, runs }) {
 
 /** @param {Json} worker */
 function workerRow(worker) {
-  const paused = Object.entries(worker.paused ?? {}).map(([runtime, reason]) => h("small", {}, `${runtime} is paused: ${reason}`));
+  const paused = Object.entries(worker.paused ?? {}).map(([runtime, reason]) => h("small", {}, withCode(`${runtime} is paused: ${reason}`)));
   const runtimes = [(worker.runtimes ?? []).join(", "), worker.draining && h("small", {}, "It is draining, and takes no new task."), ...paused];
   return [h("b", {}, worker.name), `${worker.busy} of ${worker.jobs}`, worker.permission, worker.sandbox ? "yes" : "no", runtimes];
 }
 
 /** @param {Json} line */
-const queueRow = (line) => [`${line.tasks} queued`, shortened(line.runtime), when(line.oldest), line.blocked ? line.reason : "a worker to become free"];
+const queueRow = (line) => [`${line.tasks} queued`, shortened(line.runtime), when(line.oldest), line.blocked ? withCode(line.reason) : "a worker to become free"];
 
 /** A run has no link, since its record is on the machine that sent it. @param {Json} run */
 const runRow = (run) => [

@@ -14,7 +14,8 @@ const lingering = 10_000;
 /**
  * A question that ends keeps its place and a new one goes below it, so that none takes the place of another.
  * @param {string} path the run's, as sessionPath gives it
- * @returns {{element: HTMLElement, draw: (questions: Json[]) => void}} draw leaves out those that have an answer
+ * @returns {{element: HTMLElement, draw: (questions: Json[], asker?: string) => void}} draw leaves out those that have an answer,
+ *   and takes the path of the attempt that asks if that may be a follow-up
  */
 export function openQuestions(path) {
   const element = h("div", { className: "questions" });
@@ -37,15 +38,15 @@ export function openQuestions(path) {
   }
   new ResizeObserver(() => requestAnimationFrame(watch)).observe(element);
 
-  /** @param {Json[]} questions */
-  function draw(questions) {
+  /** @param {Json[]} questions @param {string} asker */
+  function draw(questions, asker = path) {
     const open = new Map(questions.filter((q) => !q.answer).map((q) => [JSON.stringify([q.id, q.tool, q.text]), q]));
     for (const [key, shown] of cards) {
       if (!open.has(key)) shown.close();
     }
     for (const [key, q] of open) {
       if (cards.get(key)?.isOpen()) continue;
-      const added = card(path, q);
+      const added = card(asker, q);
       cards.set(key, added);
       element.append(added.element);
     }

@@ -1,82 +1,92 @@
+// One run, whichever of its attempts the address names.
+
 import { get, post, sessionPath } from "./api.js";
+import { attemptList } from "./attempts.js";
 import { changes } from "./diff.js";
 import { followUp } from "./followup.js";
 import { action } from "./forms.js";
 import { launch, startWarningsKey } from "./launch.js";
 import { part, poll, update } from "./live.js";
-import { markdown } from "./markdown.js";
-import { chainOf, denialsOf, factsOf, filesOf, verdictOf } from "./outcome.js";
+import { denialsOf, factsOf, filesOf, promptOf, replyOf, verdictOf } from "./outcome.js";
 import { openQuestions } from "./questions.js";
 import { recall } from "./storage.js";
 import { timeline } from "./timeline.js";
-import { caution, empty, h, problem, scrolling, section, standing, warnings } from "./ui.js";
+import { caution, empty, h, problem, standing, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
-/** One session, kept up to date. @param {import("./ui.js").Visit} visit */
+/** @param {import("./ui.js").Visit} visit */
 export async function session({ signal, name }) {
-  const first = await get(sessionPath(name), signal);
-  const path = sessionPath(first.name);
-  const [title, summary, outage, notice, verdict, denials, related] = Array.from({ length: 7 }, () => h("div"));
-  const [control, reply, diff] = Array.from({ length: 3 }, part);
+  /** @type {Json} */
+  let run = await get(`${sessionPath(name)}/overview`, signal);
+  // The address may have a word such as "last", which would come to mean another run.
+  const path = sessionPath(run.first.name);
+  const view = { signal, onChange: refresh };
+  const [title, summary, outage, notice, prompts, verdict, denials, files] = Array.from({ length: 8 }, () => h("div"));
+  const [control, reply, diff, events] = Array.from({ length: 4 }, part);
   const questions = openQuestions(path);
-  // Made once, so that what is being typed outlasts each change of a running session.
-  const message = h("div", {}, first.runtime && followUp(first, signal));
-  const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, () => post(`${path}/cancel`, {}).then(refresh));
-  const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${path}/retry`, {}));
-  const firstDiff = {};
+  const attempts = attemptList(name, view);
+  const message = run.current.runtime && followUp(run, signal);
+  const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, cancelAll);
+  const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${sessionPath(run.current.name)}/retry`, {}));
+  /** @type {Parameters<typeof changes>[1]} */
+  const diffVisit = {};
   let settled = false;
   let latest = 0;
 
-  /** @param {Json} s @param {Json[]} chain */
-  function draw(s, chain) {
-    const successor = chain.find((other) => other.parent === s.id && ["fallback", "retry"].includes(other.relation));
-    const going = s.live || (successor && !s.done);
-    const last = !s.live && !successor;
-    const canRetry = last && s.failed && s.format > 0;
-    // The two were read one after the other, so the session may be the older.
-    const isBehind = chain.some((other) => other.name === s.name && other.status !== s.status);
-    settled = !going && !isBehind && !chain.some((other) => other.status === "running");
+  /** @returns {Json[]} */
+  const ownAttempts = () => /** @type {Json[]} */ (run.attempts).filter((attempt) => !attempt.apart);
 
-    update(title, h("h1", {}, s.run_name || `Session ${s.name}`, standing(s), caution(s)));
-    update(summary, factsOf(s), warnings([...s.warnings, ...(recall(startWarningsKey(s.id)) ?? [])]));
-    update(verdict, verdictOf(s, successor));
+  /** The last goes first, or a queued message would start as the turn before it ends. */
+  async function cancelAll() {
+    for (const attempt of ownAttempts().reverse()) {
+      if (attempt.live || attempt.name === run.current.name) await post(`${sessionPath(attempt.name)}/cancel`, {});
+    }
+    await refresh();
+  }
+
+  function draw() {
+    const { current: s, first, turn } = run;
+    const own = ownAttempts();
+    const going = s.live || own.some((attempt) => attempt.live);
+    const startWarnings = [turn.name, s.name].flatMap((id) => recall(startWarningsKey(id)) ?? []);
+    settled = !going && !/** @type {Json[]} */ (run.attempts).some((attempt) => attempt.status === "running");
+
+    update(title, h("h1", {}, s.run_name || `Session ${first.name}`, standing(s), caution(s)));
+    update(summary, factsOf(s, own), warnings([...s.warnings, ...startWarnings]));
+    update(prompts, promptOf("Prompt", first.prompt), turn.name !== first.name && promptOf("Followed up with", turn.prompt));
+    update(verdict, verdictOf(s), run.retry_refusal && empty(`It cannot be retried: ${run.retry_refusal}`));
     update(denials, denialsOf(s));
-    update(related, chainOf(chain, s), filesOf(s));
-    control.draw([going, canRetry], () => (going ? cancel : canRetry && retry));
-    questions.draw(going ? (s.latest ?? s).questions : []);
-    reply.draw(s.output || s.live, () => section("Reply", replyOf(s)));
-    diff.draw([last, settled, chain.length], () => last && s.worktree && changes(s, firstDiff, signal));
-    message.hidden = Boolean(successor);
+    update(files, filesOf(own));
+    control.draw([going, run.can_retry], () => (going ? cancel : run.can_retry && retry));
+    questions.draw(s.live ? s.questions : [], sessionPath(s.name));
+    reply.draw(s.output || s.live, () => replyOf(s));
+    diff.draw([going, s.name], () => (going ? diffVisit.notice?.querySelector(".problem") && diffVisit.notice : s.worktree && changes(s, diffVisit, signal)));
+    events.draw(s.name, () => timeline(s, view));
+    attempts.draw(run);
+    if (message) message.draw(s);
   }
 
   async function refresh() {
     const ticket = ++latest;
     try {
-      const s = await get(path, signal);
-      const chain = await get(`${path}/chain`, signal);
+      const loaded = await get(`${path}/overview`, signal);
       if (ticket !== latest) return;
+      run = loaded;
       update(outage);
-      draw(s, chain);
+      draw();
     } catch (error) {
       if (ticket === latest) update(outage, problem(error));
     }
   }
 
-  draw(first, await get(`${path}/chain`, signal));
+  draw();
   // A close or a fallback changes the record with no event to say so.
-  poll(1000, signal, async () => settled || refresh());
-  // A follow-up from elsewhere changes the chain, and what Apply would bring.
+  poll(1000, signal, async () => settled || refresh(), { evenHidden: true });
+  // A follow-up from elsewhere changes the run, and what Apply would bring.
   poll(3000, signal, async () => settled && refresh());
-  const prompt = first.prompt && section("Prompt", h("pre", { className: "bare scroll", tabIndex: 0 }, first.prompt));
-  const story = h("div", {}, prompt, verdict, reply.element, denials, diff.element, message);
-  const aside = h("aside", {}, related, timeline(first, { signal, onChange: refresh }));
+  const story = h("div", {}, prompts, verdict, reply.element, denials, diff.element, message?.element);
+  const aside = h("aside", {}, attempts.element, files, events.element);
   const heading = h("div", { className: "heading" }, title, control.element);
   return [heading, summary, outage, notice, questions.element, h("div", { className: "columns" }, story, aside)];
-}
-
-/** @param {Json} s @returns {HTMLElement} */
-function replyOf(s) {
-  if (s.structured) return scrolling(s.output);
-  return s.output ? markdown(s.output) : empty(s.live ? "The reply comes when the run ends." : "There was no reply.");
 }

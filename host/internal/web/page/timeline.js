@@ -1,9 +1,9 @@
-// A session's events, as they happen.
+// An attempt's events, as they happen.
 
 import { sessionPath, stream } from "./api.js";
 import { clip, count } from "./format.js";
 import { sleep } from "./live.js";
-import { empty, fill, h, section } from "./ui.js";
+import { empty, fill, h, section, withCode } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -34,16 +34,16 @@ export function timeline(s, { signal, onChange }) {
   }
 
   let seen = 0;
-  /** Reads the events of the run and of those that it falls back to, and tells whether the last has ended. @param {AbortSignal} signal */
+  /** Tells whether the attempt has ended. The stream would go on with the attempts after it. @param {AbortSignal} signal */
   async function read(signal) {
     let number = 0;
     for await (const event of stream(`${sessionPath(s.name)}/events`, { signal })) {
       number++;
-      if (event.type === "end") {
+      if (event.type === "end" || event.id !== s.id) {
         await onChange();
         return true;
       }
-      if (number > seen && event.id === s.id && (event.text || event.failed) && waiting.push(event) === 1) setTimeout(flush, 30);
+      if (number > seen && (event.text || event.failed) && waiting.push(event) === 1) setTimeout(flush, 30);
       seen = Math.max(seen, number);
     }
     return false;
@@ -77,7 +77,7 @@ function entry(event) {
   };
   const label = labels[event.type];
   const time = h("time", {}, new Date(event.time).toLocaleTimeString([], { hour12: false }));
-  return h("li", { className: event.failed ? "notice" : event.type }, time, h("div", {}, label && h("b", {}, label), expandable(event.text ?? "")));
+  return h("li", { className: event.failed ? "notice" : event.type }, time, h("div", {}, label && h("b", {}, label), event.type === "notice" ? h("span", {}, withCode(event.text)) : expandable(event.text ?? "")));
 }
 
 /** @param {string} text @returns {HTMLElement} */
