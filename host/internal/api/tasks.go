@@ -84,6 +84,8 @@ func (c *call) apply(r session.Record) (any, error) {
 		return nil, fault.Usage.Errorf("message is for branch, since nothing else makes a commit")
 	case body.Branch == nil:
 		return c.applyToCheckout(r, apply.Options{Conflicts: body.Conflicts, Reviewed: reviewed})
+	case strings.ContainsRune(*body.Branch+body.Message, 0):
+		return nil, fault.Usage.Errorf("git takes no NUL character in a branch's name or a message; leave it out")
 	case body.Conflicts:
 		return nil, fault.Usage.Errorf("conflicts is for your files, and branch leaves them alone; leave one out")
 	}

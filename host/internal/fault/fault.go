@@ -21,7 +21,8 @@ const (
 	NotFound Kind = "not_found"
 	// Conflict is a request that cannot be met while something else is going on.
 	Conflict Kind = "conflict"
-	// Unfit is a change that does not fit where it is to go. The request was in order, so a command that ends with it has failed.
+	// Unfit is a change that does not fit where it is to go, or whose repository has moved.
+	// The request was in order, so a command that ends with it has failed.
 	Unfit Kind = "unfit"
 	// Missing is a runtime that has no plugin, or whose CLI is not installed.
 	Missing Kind = "missing"

@@ -56,7 +56,7 @@ func (r Repo) CommonDir() (string, error) {
 		common, err = filepath.EvalSymlinks(cmp.Or(common, r.GitDir))
 	}
 	if err != nil {
-		return "", fmt.Errorf("the repository of %s cannot be found; if it has been moved, move it back: %w", r.Dir, err)
+		return "", fault.Unfit.Errorf("the repository of %s cannot be found; if it has been moved, move it back: %w", r.Dir, err)
 	}
 	return common, nil
 }

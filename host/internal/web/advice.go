@@ -3,6 +3,7 @@ package web
 // apx words its messages for a terminal. This words them for a person at the page.
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -46,7 +47,9 @@ var commands = map[string]struct{ command, value string }{
 }
 
 // pieces matches code, quoted input, or a flag with the next word if that looks like a value and not like prose.
-var pieces = regexp.MustCompile("`[^`]*`" + `|"[^"]*"|\B--([a-z]+(?:-[a-z]+)*)( (?:'[^']*'|debug\b|[^\s,;` + "`" + `]*(?:[/~\d]|\.\w)[^\s,;)]*))?`)
+var pieces = regexp.MustCompile("`[^`]*`" + `|"[^"]*"|\B--([a-z]+(?:-[a-z]+)*)( (?:'[^']*'|"[^"]*"|debug\b|[^\s,;` + "`" + `]*(?:[/~\d]|\.\w)[^\s,;)]*))?`)
+
+var sendWithoutPrompt = regexp.MustCompile("^`apx session send ?([^ ]*)`$")
 
 // Reword names the page's field in place of a flag or, where there is none, gives a whole command.
 // A flag that is not apx's stays, as does all within quotes.
@@ -55,10 +58,11 @@ func Reword(message string, about Subject) string {
 		switch piece {
 		case "`apx session retry`":
 			return about.code(retryCommand, "")
-		case "`apx session send`":
-			return about.code(sendCommand, "")
 		case "`apx session get`":
 			return about.code("apx session get ID", "")
+		}
+		if id := sendWithoutPrompt.FindStringSubmatch(piece); id != nil {
+			return Subject{Name: cmp.Or(id[1], about.Name)}.code(sendCommand, "")
 		}
 		match := pieces.FindStringSubmatch(piece)
 		flag, given := match[1], match[2]

@@ -13,6 +13,8 @@ func TestAMessageIsRewordedForThePage(t *testing.T) {
 		{Subject{}, "name one with --check", "name one with `apx run --check COMMAND PROMPT`"},
 		{failed, "--allow-host example.com allows it", "`apx session retry abc --allow-host example.com` allows it"},
 		{failed, "--allow-read '/a b' allows it", "`apx session retry abc --allow-read '/a b'` allows it"},
+		{done, "use `apx session send def`", "use `apx session send def PROMPT`"},
+		{Subject{}, `--base "nope" names no commit`, "`apx run --base \"nope\" PROMPT` names no commit"},
 		{failed, "go on with `apx session send`, or raise --max-turns", "go on with `apx session send abc PROMPT`, or raise “Most turns”"},
 		{failed, "`apx check --check x`, \"--model\", a--model and --frozen stay", "`apx check --check x`, \"--model\", a--model and --frozen stay"},
 	} {
