@@ -484,6 +484,53 @@ paths:
       summary: Keep tasks from being landed or applied
       requestBody: *decisionBody
       responses: *decisionResponses
+  /api/projects/{pid}/batches/{name}/review:
+    parameters: *batchPath
+    get:
+      summary: Read a batch for its review, with the tasks first that need a person
+      description: It has no task's texts or change, and does not ask the forge, so it can be polled.
+      responses:
+        "200":
+          description: The batch, and what can be done with it and its tasks.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/BatchSummary"
+                  - required: [at_work, need_person, to_land, can_land, activity, notes, tasks, pulls, warnings]
+                    properties:
+                      to_land: {type: integer, description: "How many tasks have passed or been accepted, and no landing has seen."}
+                      activity: {type: string, description: "What its landing is doing now, or empty."}
+                      tasks:
+                        type: array
+                        items: {type: object, required: [name, subject, after, word, session, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject]}
+                      pulls: &pulls
+                        type: array
+                        description: As `apx pr list --json`.
+                        items: {type: object, required: [session, batch, number, url, title, draft, standing, detail]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/tasks/{task}:
+    parameters: *batchPath
+    get:
+      summary: Report on one task of a batch
+      parameters: [{name: task, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: As one task of the export.
+          content:
+            application/json:
+              schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [needs_person, runtime, reply, check_output, warnings]}]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/projects/{pid}/batches/{name}/pulls:
+    parameters: *batchPath
+    post:
+      summary: Push the branch that a batch has landed on, and open a draft pull request
+      description: As `apx pr open`, with the forge's token from the daemon's environment. Asking again pushes what has landed since.
+      responses:
+        "200":
+          description: One for each repository.
+          content: {application/json: {schema: {type: object, required: [pulls], properties: {pulls: *pulls}}}}
+        default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches/{name}/export:
     parameters: *batchPath
     get:
@@ -730,6 +777,10 @@ components:
       required: [name, file, started, active, stopped, counts, outcomes, changed, cost_usd, tasks_without_cost, max_total_cost, branch, landed, left_out]
       properties:
         repository: {type: string, description: "In project 0, the id of the plain repository that it belongs to, or empty."}
+        repository_name: {type: string, description: "The name of that repository's folder, or empty."}
+        word: {type: string, enum: [running, waiting, landing, paused, passed, needs_review, failed, cancelled, stopped]}
+        tally: {type: array, items: {type: object, required: [word, tasks]}, description: "How many tasks have each outcome, or are cancelled, running, waiting or queued."}
+        waiting: {type: integer, description: "How many of those that counts has as running wait for a slot, a quota, a worker or an answer."}
         active: {type: boolean, description: "It has a runner, which starts the queued tasks."}
         stopped: {type: string, description: "Why the last runner left tasks queued, if it said."}
         counts: {type: object, required: [queued, running, passed, failed, cancelled]}

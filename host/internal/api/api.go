@@ -112,6 +112,10 @@ func routes() map[string]handler {
 		"POST /api/projects/{pid}/batches/{name}/reject": deciding(batch.Rejected),
 		"GET /api/projects/{pid}/batches/{name}/export":  with((*call).namedBatch, (*call).exportBatch),
 
+		"GET /api/projects/{pid}/batches/{name}/review":       with((*call).namedBatch, (*call).reviewBatch),
+		"GET /api/projects/{pid}/batches/{name}/tasks/{task}": with((*call).namedBatch, (*call).batchTask),
+		"POST /api/projects/{pid}/batches/{name}/pulls":       with((*call).namedBatch, (*call).openPull),
+
 		"POST /api/projects/{pid}/agents/{slug}/exec":      (*call).ask,
 		"POST /api/projects/{pid}/super-agent/chat":        (*call).ask,
 		"POST /api/projects/{pid}/super-agent/chat/stream": (*call).askStreaming,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apx-runtimes/apx/host/internal/batch"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/forge/pulls"
 )
 
 type decisionBody struct {
@@ -43,6 +44,24 @@ func deciding(decision batch.Decision) handler {
 		return map[string]any{"tasks": tasks}, err
 	}
 }
+
+type reviewReply struct {
+	batch.Review
+	Pulls    []pulls.Summary `json:"pulls"`
+	Warnings []string        `json:"warnings"`
+}
+
+func (c *call) reviewBatch(b batch.Batch) (any, error) {
+	review, err := b.Review(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	reply := reviewReply{Review: review, Warnings: []string{}}
+	reply.Pulls, err = c.storedPulls(b, review.Tasks, func(warning string) { reply.Warnings = append(reply.Warnings, warning) })
+	return reply, err
+}
+
+func (c *call) batchTask(b batch.Batch) (any, error) { return b.Task(c.Context(), c.PathValue("task")) }
 
 func (c *call) exportBatch(b batch.Batch) (any, error) {
 	format := cmp.Or(c.URL.Query().Get("format"), "json")

@@ -19,7 +19,7 @@ func (r Report) Markdown() string {
 	var page strings.Builder
 	verdict := "has not passed"
 	switch {
-	case r.Active || r.Counts[Running] > 0:
+	case r.IsAtWork():
 		verdict = "is at work"
 	case r.Passed:
 		verdict = "has passed"

@@ -35,9 +35,14 @@ type Batch struct {
 type Summary struct {
 	Name string `json:"name"`
 	// Repository is the id of the plain repository that it belongs to, and is empty for a project's own.
-	Repository string    `json:"repository"`
-	File       string    `json:"file"`
-	Started    time.Time `json:"started"`
+	Repository string `json:"repository"`
+	// RepositoryName is that of its folder.
+	RepositoryName string    `json:"repository_name"`
+	File           string    `json:"file"`
+	Started        time.Time `json:"started"`
+	// Word is how it stands, and Tally how its tasks do.
+	Word  string  `json:"word"`
+	Tally []Count `json:"tally"`
 	// Active tells that it has a runner, which starts the queued tasks. Stopped is why the last one left some, if it said.
 	Active  bool   `json:"active"`
 	Stopped string `json:"stopped"`
@@ -45,6 +50,8 @@ type Summary struct {
 	Paused string `json:"paused,omitempty"`
 	// Counts has how many tasks are in each state.
 	Counts map[State]int `json:"counts"`
+	// Waiting counts the running tasks that do no work.
+	Waiting int `json:"waiting"`
 	// Outcomes has how many of those that have passed or failed have each.
 	Outcomes map[session.Outcome]int `json:"outcomes"`
 	Changed  int                     `json:"changed"`
@@ -202,6 +209,10 @@ func (b Batch) statusWithoutChanges(ctx context.Context) (Status, *view, error) 
 	if !active && (status.Counts[Queued] > 0 || manifest.IsToLand && !status.Passed()) {
 		status.Stopped = b.folder.Stop()
 	}
+	status.Word, status.Tally = status.word(b.folder.Cancelled()), Tally(status.Counts, status.Outcomes, status.Waiting)
+	if repository, err := b.service.Home.Repository(status.Repository); err == nil {
+		status.RepositoryName = apc.OfRepository(repository).Name
+	}
 	return status, v, nil
 }
 
@@ -227,6 +238,9 @@ func (s *Status) add(task TaskStatus) {
 	s.Counts[task.State]++
 	if task.State.HasEnded() {
 		s.Outcomes[task.Outcome]++
+	}
+	if task.IsWaiting() {
+		s.Waiting++
 	}
 	if task.Changed {
 		s.Changed++

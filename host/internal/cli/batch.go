@@ -54,13 +54,13 @@ func (cmd *batchListCmd) Run(a *app, project apc.Project) error {
 	if err != nil {
 		return err
 	}
-	header := []string{"NAME", "LAST RUN", "RUNNER", "TASKS", "COST", "FILE"}
+	header := []string{"NAME", "LAST RUN", "STATE", "RUNNER", "TASKS", "COST", "FILE"}
 	return printList(a.console, cmd.JSON, summaries, "No batches.", header, func(s batch.Summary) []string {
 		runner := ""
 		if s.Active {
 			runner = "at work"
 		}
-		return []string{s.Name, localMinute(s.Started), runner, describeCounts(s.Counts, s.Outcomes) + describeLanding(s), batchCost(s.Spending), home.Abbreviate(s.File)}
+		return []string{s.Name, localMinute(s.Started), s.Word, runner, describeCounts(s.Tally) + describeLanding(s), batchCost(s.Spending), home.Abbreviate(s.File)}
 	})
 }
 

@@ -55,6 +55,7 @@ type taskTable struct {
 	standings map[string]batch.Standing
 	outcomes  map[session.Outcome]int
 	counts    map[batch.State]int
+	waiting   int
 	running   []runningTask
 }
 
@@ -69,7 +70,7 @@ func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 	if before, known := t.standings[task.Name]; known {
 		t.count(before, -1)
 	}
-	t.standings[task.Name] = batch.Standing{State: task.State, Outcome: task.Outcome}
+	t.standings[task.Name] = batch.Standing{State: task.State, Outcome: task.Outcome, WaitingFor: task.WaitingFor}
 	t.count(task.Standing, 1)
 
 	place := slices.IndexFunc(t.running, func(r runningTask) bool { return r.Name == task.Name })
@@ -95,6 +96,9 @@ func (t *taskTable) update(task batch.TaskStatus, isNews bool) {
 
 func (t *taskTable) count(standing batch.Standing, more int) {
 	t.counts[standing.State] += more
+	if standing.IsWaiting() {
+		t.waiting += more
+	}
 	if standing.State.HasEnded() {
 		t.outcomes[standing.Outcome] += more
 	}
@@ -123,5 +127,5 @@ func (t *taskTable) lines(frame rune, room int) (lines []string) {
 	for _, task := range t.running[:min(len(t.running), room-1)] {
 		lines = append(lines, fmt.Sprintf("%c %6s  %s  %s", frame, time.Since(task.since).Truncate(time.Second), describeTask(task.TaskStatus), task.Subject))
 	}
-	return append(lines, describeCounts(t.counts, t.outcomes))
+	return append(lines, describeCounts(batch.Tally(t.counts, t.outcomes, t.waiting)))
 }

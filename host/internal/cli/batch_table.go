@@ -33,7 +33,7 @@ func printBatch(a *app, status batch.Status, asJSON bool) error {
 	a.warn(status.Notes...)
 	warnOfTasks(a, status)
 	adviseOn(a, status)
-	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Counts, status.Outcomes)+describeLanding(status.Summary), batchCost(status.Spending))
+	a.say("# %s | %s | cost %s", status.Name, describeCounts(status.Tally)+describeLanding(status.Summary), batchCost(status.Spending))
 	return nil
 }
 
@@ -123,18 +123,10 @@ func describeLanding(s batch.Summary) string {
 	return text
 }
 
-// describeCounts goes by outcome for the tasks that have ended, and by state for the others.
-func describeCounts(counts map[batch.State]int, outcomes map[session.Outcome]int) string {
+func describeCounts(tally []batch.Count) string {
 	var parts []string
-	for _, outcome := range session.Outcomes {
-		if outcomes[outcome] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", outcomes[outcome], outcome))
-		}
-	}
-	for _, state := range []batch.State{batch.Cancelled, batch.Running, batch.Queued} {
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-		}
+	for _, count := range tally {
+		parts = append(parts, fmt.Sprintf("%d %s", count.Tasks, count.Word))
 	}
 	return strings.Join(parts, ", ")
 }

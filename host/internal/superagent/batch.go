@@ -74,7 +74,7 @@ func (s Scope) getBatch(ctx context.Context, in batchPage) (any, error) {
 }
 
 func resultOfBatch(status batch.Status) map[string]any {
-	result := map[string]any{"batch": status.Name, "active": status.Active, "passed": status.Passed(), "counts": status.Counts, "outcomes": status.Outcomes, "cost_usd": status.CostUSD}
+	result := map[string]any{"batch": status.Name, "word": status.Word, "active": status.Active, "passed": status.Passed(), "counts": status.Counts, "outcomes": status.Outcomes, "cost_usd": status.CostUSD}
 	if status.Branch != "" {
 		result["branch"], result["landed"], result["left_out"] = status.Branch, status.Landed, status.LeftOut
 	}

@@ -32,7 +32,7 @@ func waysToTake(name, branch string) string {
 
 // adviceOn returns "" for a batch that is at work, or that leaves the user nothing to do.
 func adviceOn(project apc.Project, status batch.Status) string {
-	if status.Active || status.Counts[batch.Running] > 0 || status.Comparison != nil {
+	if status.IsAtWork() || status.Comparison != nil {
 		return ""
 	}
 	name := commandName(project, status.Name)
