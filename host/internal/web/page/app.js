@@ -1,10 +1,11 @@
 // Shows the view that the address names.
 
 import { get, signIn } from "./api.js";
-import { batch, batches } from "./batches.js";
+import { batches } from "./batches.js";
 import { chat } from "./chat.js";
 import { newRun } from "./new.js";
 import { pools } from "./pools.js";
+import { batch } from "./review.js";
 import { runtimes } from "./runtimes.js";
 import { session } from "./session.js";
 import { sessions } from "./sessions.js";

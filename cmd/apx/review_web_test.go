@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-rod/rod"
+
+	"github.com/apx-runtimes/apx/internal/testing/browser"
+	"github.com/apx-runtimes/apx/internal/testing/forgetest"
+)
+
+func taskSelector(name string) string { return fmt.Sprintf(".task[data-key=%q] ", name) }
+
+func (v *visitor) openTask(name string) { browser.Click(v.page, taskSelector(name)+"> summary b", name) }
+
+func (v *visitor) pressInTask(name, label string) {
+	browser.Click(v.page, taskSelector(name)+"button:enabled", "^"+label+"$")
+}
+
+func (v *visitor) taskOrder() string {
+	return v.page.MustEval(`() => [...document.querySelectorAll(".task")].map(task => task.dataset.key).join(" ")`).Str()
+}
+
+// buttonPlaces has where the buttons that decide on tasks are on the page.
+func (v *visitor) buttonPlaces() string {
+	return v.page.MustEval(`() => [...document.querySelectorAll(".decision button")].map(b => b.getBoundingClientRect()).map(r => [r.x, r.y + scrollY]).join(" ")`).Str()
+}
+
+// fitsItsWindow looks at the view as it is now, wide and narrow.
+func (v *visitor) fitsItsWindow(name string) {
+	v.Helper()
+	for _, width := range []int{375, 1200} {
+		v.page.MustSetViewport(width, 860, 1, false)
+		if v.page.MustEval(`() => document.documentElement.scrollWidth > innerWidth`).Bool() {
+			v.Errorf("%s is wider than %d pixels", name, width)
+		}
+		if *screenshots != "" {
+			v.page.MustScreenshotFullPage(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)))
+		}
+	}
+}
+
+func TestThePageReviewsABatchAndLandsIt(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.jsonl", `{"name": "good", "prompt": "echo albatross >good; echo It is **written**."}
+{"name": "bad", "prompt": "echo @session n; touch broken"}
+{"name": "worse", "prompt": "exit 1"}
+{"name": "last", "prompt": "true", "after": "worse"}
+`)
+	v.commitAll()
+	_ = v.command("batch", "run", "night.jsonl", "-j", "3", "--runtime", "script", "--check", "! test -e broken || ! echo 2 tests are red").Run() // Two of its tasks fail.
+	v.open("/batches/night?project=1")
+	v.sees("After: worse")
+	if order := v.taskOrder(); order != "bad worse last good" {
+		t.Fatalf("the order is %q", order)
+	}
+	v.openTask("bad")
+	v.openTask("worse")
+	v.openTask("good")
+	v.sees("2 tests are red", "+albatross", "The run changed nothing", "new file mode")
+	v.page.MustElementR(".task .markdown strong", "written")
+	v.page.MustElement(taskSelector("bad") + "textarea").MustInput("mv broken mended")
+	v.lacks("Loading…")
+	v.fitsItsWindow("review")
+
+	before := v.buttonPlaces()
+	v.pressInTask("worse", "Reject")
+	v.sees("which was rejected")
+	v.pressInTask("good", "Accept")
+	v.sees("accepted")
+	v.lacks("Accepting…")
+	if after := v.buttonPlaces(); after != before {
+		t.Errorf("the buttons have moved from\n%s to\n%s", before, after)
+	}
+	v.press("Sort again")
+	v.await("the new order", func() bool { return v.taskOrder() == "bad last good worse" })
+
+	v.pressInTask("bad", "Send feedback")
+	v.page.MustElementR(taskSelector("bad")+".changed code", "mended")
+	v.enter("branch", "no good")
+	v.press("Land")
+	v.page.MustElementR(".branch .problem", "no good")
+	v.enter("branch", "morning")
+	v.press("Land")
+	v.sees("2 landed on morning")
+	v.want(v.shell("", "git ls-tree --name-only morning"), "good", "mended")
+}
+
+func TestThePageDecidesOnlyOnWhatItHasShown(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.txt", "echo @session n; echo First.\n")
+	v.apx("batch", "run", "night.txt", "--runtime", "script")
+	v.open("/batches/night?project=1")
+	v.sees("Sort again")
+	v.openTask("task-1")
+	v.page.MustElementR(".task .markdown", "First.")
+	v.page.MustEval(`() => { const send = fetch; window.fetch = (url, options) => options.method ? send(url, options) : new Promise(() => {}) }`)
+	v.apx("session", "send", "night/task-1", "echo Second.")
+	v.pressInTask("task-1", "Accept")
+	v.sees("has gone on since you looked at it")
+}
+
+func TestThePageListsAPlainRepositorysBatchWithTheTerminalsWords(t *testing.T) {
+	v := newVisitor(t)
+	plain := newUser(t) // It has a folder that is in no project.
+	plain.write("garden/night.txt", asksTwice+"\ntrue\n")
+	v.dir = plain.path("garden")
+	plain.shell("garden", "git init -q")
+	v.apx("batch", "run", "night.txt", "--runtime", "script", "--no-worktree", "--ask", "--background")
+	v.press("Batches")
+	v.sees("garden", "1 waiting, 1 queued")
+	v.lacks("running")
+	v.want(strings.Join(strings.Fields(v.apx("batch", "list")), " "), "waiting at work 1 waiting, 1 queued")
+	v.press("night")
+	v.sees("waiting for answer", "garden")
+	v.lacks("running")
+	v.press("Cancel batch")
+	v.sees("State\ncancelled")
+	v.want(strings.Join(strings.Fields(v.apx("batch", "list")), " "), "cancelled 2 cancelled")
+}
+
+func TestThePageLoadsNoTaskOfAThousandUntilItIsOpened(t *testing.T) {
+	v := newVisitor(t)
+	lines := `{"name": "first", "prompt": "exit 1"}` + "\n"
+	for n := range 999 {
+		lines += fmt.Sprintf(`{"name": "t%d", "prompt": "true", "after": "first"}`+"\n", n)
+	}
+	v.write("night.jsonl", lines)
+	_ = v.command("batch", "run", "night.jsonl", "--runtime", "script").Run() // Its first task fails.
+	v.open("/batches/night?project=1")
+	v.sees("999 queued", "200 of 1,000")
+	v.press("Show more")
+	v.sees("400 of 1,000")
+	if n := v.page.MustEval(`() => performance.getEntriesByType("resource").filter(r => r.name.includes("/tasks/")).length`).Int(); n > 0 {
+		t.Errorf("it has loaded %d tasks", n)
+	}
+}
+
+func TestThePageOpensALandedBatchsPullRequest(t *testing.T) {
+	m, hub := onGitHub(t)
+	m.write(".apx/config.json", `{"port": 0}`)
+	m.write("night.txt", "<<touch left>>\n")
+	m.apx("batch", "run", m.path("night.txt"), shopCheck, "--land", "morning")
+	t.Cleanup(func() { m.apx("daemon", "stop") })
+	v := &visitor{station: &station{user: m.user}, browser: browser.Start(t)}
+	visit := func(token string) *rod.Page {
+		m.apx("daemon", "stop")
+		m.setenv(hub.TokenVariable(), token)
+		v.page = v.browser.MustPage(strings.TrimSpace(m.apx("web"))).Timeout(4 * patience)
+		v.sees("touch left")
+		v.press("Batches")
+		v.press("night")
+		v.sees("Open pull request")
+		v.press("Open pull request")
+		return v.page
+	}
+	visit("mistyped").MustElementR(".branch .problem", "token")
+	link := visit(hub.Token(forgetest.Owner)).MustElement(".pulls a")
+	address := *link.MustAttribute("href")
+	v.want(m.apx("pr", "list", "--json"), address, `"draft": true`)
+	v.want(m.onlyPull().Branch, "morning")
+	m.apx("pr", "open", "night/task-1")
+	v.sees("task-1: #2")
+	v.fitsItsWindow("pull")
+
+	m.shell(".apx/pulls", fmt.Sprintf("sed -i 's|%s|ftp://127.0.0.1/|' *.json", address))
+	v.await("the link to go", func() bool { return len(v.page.MustElements(".pulls a")) == 1 })
+	v.sees("#1 The tasks of night")
+}

@@ -1,0 +1,139 @@
+// One task of a batch's review. Its work is loaded when it is opened.
+
+import { get, post, sessionPath } from "./api.js";
+import { changes } from "./diff.js";
+import { dollars, plural } from "./format.js";
+import { action, field, form, withDraft } from "./forms.js";
+import { onceAnswered, update } from "./live.js";
+import { markdown } from "./markdown.js";
+import { forget } from "./storage.js";
+import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings } from "./ui.js";
+
+/** @typedef {import("./api.js").Json} Json */
+/** @typedef {import("./review.js").Batch} Batch */
+/** @typedef {import("./ui.js").Child} Child */
+/** @typedef {{element: HTMLElement, draw: (task: Json) => void}} Part */
+
+/** @param {Batch} batch @param {string} name @returns {Part} */
+export function taskCard(batch, name) {
+  const summary = h("summary");
+  const element = h("details", { className: "task" }, summary);
+  element.dataset.key = name;
+  /** @type {Part | undefined} */
+  let body;
+  /** @type {Json} */
+  let latest = {};
+
+  function drawBody() {
+    if (!element.open) return;
+    body ??= taskBody(batch, name);
+    if (!body.element.parentNode) element.append(body.element);
+    body.draw(latest);
+  }
+  element.ontoggle = drawBody;
+
+  /** @param {Json} task */
+  function draw(task) {
+    if (JSON.stringify(task) === JSON.stringify(latest)) return;
+    latest = task;
+    element.classList.toggle("urgent", task.needs_person);
+    update(summary, summaryOf(task));
+    drawBody();
+  }
+  return { element, draw };
+}
+
+/** Each piece is one line whatever it says, so that news of a task moves nothing below it. @param {Json} task @returns {Child[]} */
+function summaryOf(task) {
+  const badges = [
+    standing({ outcome: task.word, waiting_for: task.word === "waiting" && task.waiting_for }),
+    task.changed && badge("line_changed"),
+    task.decision && badge(task.decision),
+    task.landed && h("span", { className: "badge landed", title: task.landed }, "landed"),
+    task.left_out && badge("left_out"),
+  ];
+  const news = [task.after.length > 0 && `After: ${task.after.join(", ")}`, task.left_out ? `Left out: ${task.left_out}` : task.detail].filter(Boolean).join(" · ");
+  return [h("b", { title: task.name }, task.name), h("span", {}, badges), h("span", { className: "wide" }, task.subject), h("small", { className: "wide", title: news }, news)];
+}
+
+/** @param {Batch} batch @param {string} name @returns {Part} */
+function taskBody({ path, refresh, signal }, name) {
+  const [notice, work] = [h("div"), h("div", {}, empty("Loading…"))];
+  /** The session whose work is on screen, which is all that a button here may act on. */
+  let seen = "";
+  let loaded = "";
+  /** @type {Json} */
+  let latest = {};
+
+  /** @param {string} route @param {string} label @param {string} busy @param {string} className */
+  function decision(route, label, busy, className) {
+    const decide = () => post(path(route), { tasks: [name], seen: seen ? { [name]: seen } : {} }).then(refresh);
+    return h("fieldset", { disabled: true }, action({ label, busy, notice, className }, decide));
+  }
+  const accept = decision("accept", "Accept", "Accepting…", "primary");
+  const reject = decision("reject", "Reject", "Rejecting…", "danger");
+
+  const draftKey = `draft ${path(`tasks/${name}`)}`;
+  /** @param {Record<string, string>} values */
+  async function send({ prompt }) {
+    const started = await post(`${sessionPath(seen)}/continue`, { prompt, queue: true });
+    forget(draftKey);
+    feedback.reset();
+    fill(notice, warnings(started.warnings));
+    await refresh();
+  }
+  const feedback = withDraft(draftKey, form("Send feedback", send, field("Feedback", h("textarea", { name: "prompt", rows: 2, required: true }))));
+  feedback.hidden = true;
+
+  function enable() {
+    const isShown = work.dataset.state === loaded;
+    accept.disabled = !(isShown && latest.can_accept);
+    reject.disabled = !(isShown && latest.can_reject);
+  }
+
+  /** @param {string} state */
+  async function load(state) {
+    try {
+      const task = await onceAnswered(() => get(path(`tasks/${encodeURIComponent(name)}`), signal));
+      const s = task.session && (await get(sessionPath(task.session), signal).catch(() => null)); // It may have been pruned.
+      if (state !== loaded) return;
+      const news = seen && seen !== task.session ? ["the task has gone on since you opened it, and this is its new work"] : [];
+      fill(work, warnings([...news, ...task.warnings]), workOf(task, s, signal));
+      seen = task.session;
+      work.dataset.state = state;
+      feedback.hidden = !s;
+      enable();
+    } catch (error) {
+      if (state === loaded) fill(work, problem(error), action({ label: "Load it again", busy: "Loading…", notice }, () => load(state)));
+    }
+  }
+
+  /** @param {Json} task */
+  function draw(task) {
+    // A rejection ends the reason why a task is left out. That must load nothing, or it would move the tasks below.
+    const isNewlyLeftOut = task.left_out && task.left_out !== latest.left_out;
+    const state = [task.session, task.state, task.outcome].join();
+    latest = task;
+    if (state !== loaded || isNewlyLeftOut) {
+      loaded = state;
+      load(state);
+    }
+    enable();
+  }
+  return { element: h("div", {}, h("div", { className: "actions decision" }, accept, reject), notice, work, feedback), draw };
+}
+
+/** @param {Json} task @param {Json | null} s its session, if it has one @param {AbortSignal} signal @returns {Child[]} */
+function workOf(task, s, signal) {
+  const hasEnded = s && task.state !== "running";
+  const output = task.check_output || (!task.left_out && s?.check_output);
+  return [
+    task.after.length > 0 && empty(`It builds on ${task.after.join(", ")}.`),
+    s && h("p", {}, sessionLink(task.session), ` on ${task.runtime}, ${plural(task.attempts, "attempt")}`, hasEnded && `, cost ${dollars(task.cost_usd)}`),
+    task.detail && h("p", { className: "result" }, task.detail),
+    task.left_out && problem(`Left out: ${task.left_out}`),
+    output && section("Check output", scrolling(output)),
+    task.reply && section("Reply", markdown(task.reply)),
+    hasEnded && s.worktree && changes(s, {}, signal),
+  ];
+}
