@@ -34,6 +34,7 @@ func TestThePageKeepsAChatAndTellsHowEachTurnEnded(t *testing.T) {
 	v.press("Stop")
 	v.sees("This question is no longer open", "Stopped.")
 	v.lacks("Refuse")
+	v.lacks("goes on")
 
 	v.write("other/.apc/project.json", `{"name": "Other", "apx_id": "other"}`)
 	v.apx("project", "add", v.path("other"))
@@ -62,9 +63,66 @@ func TestThePageKeepsAChatAndTellsHowEachTurnEnded(t *testing.T) {
 	v.sees("Half a", "stopped at the limit on tokens")
 
 	v.press("Start over")
+	v.press("Keep it")
+	v.sees("albatross")
+	v.press("Start over")
+	v.press("Forget it")
 	v.page.MustReload()
 	v.sees("Ask about your projects")
 	if strings.Contains(v.text(), "albatross") {
 		t.Error("the conversation came back after Start over")
 	}
+}
+
+func (v *visitor) openChat() {
+	v.press("Chat")
+	v.sees("Start over")
+}
+
+func TestThePageKeepsTheChatsNewestMessageInSight(t *testing.T) {
+	v := newVisitor(t)
+	v.page.MustSetViewport(900, 600, 1, false)
+	v.openChat()
+	isInSight := func() bool {
+		return v.page.MustEval(`() => {
+			const last = document.querySelector(".theirs .plain"), box = last?.getBoundingClientRect();
+			return Boolean(last) && document.elementFromPoint(box.x + 5, box.y + 5) === last;
+		}`).Bool()
+	}
+	v.submit("<<say " + strings.Repeat("- ", 30) + strings.Repeat("a long answer ", 400) + ">>")
+	v.await("the end of the answer", isInSight)
+	v.page.MustReload()
+	v.await("the end of the answer after a reload", isInSight)
+}
+
+func TestThePageSaysThatTheDaemonStoppedAnAnswer(t *testing.T) {
+	v := newVisitor(t)
+	v.openChat()
+	v.submit("<<hang>>")
+	v.page.MustElement(".mine")
+	v.apx("daemon", "stop")
+	v.sees("the daemon was stopped")
+	v.lacks("context canceled")
+}
+
+func TestThePageFollowsAChatsRunThroughAFallbackAndItsQuestions(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", "[runtime.spent]\nplugin = 'script'\nargs = ['-c', 'echo @fail rate_limit spent']\n")
+	v.openChat()
+	v.submit(toolCall("call_runtime", object{"runtime": "spent,script", "ask": true, "prompt": asksTwice}))
+	v.sees("waiting for answer", "make deploy")
+	v.sees("call_runtime on script · " + v.sessions()[0].ID)
+	hasTitle := func(start string) {
+		v.await("the title "+start, func() bool { return strings.HasPrefix(v.page.MustEval(`() => document.title`).Str(), start) })
+	}
+	hasTitle("Waiting for answer")
+	v.fitsItsWindow("chat-asking")
+	v.press("Stop")
+	v.sees("A run that it had started goes on")
+	v.press("Allow")
+	v.sees("make clean")
+	v.press("Deny")
+	v.sees(" · done")
+	v.lacks("goes on")
+	hasTitle("Chat")
 }

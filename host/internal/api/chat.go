@@ -64,14 +64,17 @@ func (c *call) askStreaming() (any, error) {
 	turn.OnTool = func(step superagent.Step) {
 		if step.Result == nil {
 			send(map[string]any{"type": "tool_start", "tool": step.Tool, "args": step.Arguments})
-		} else {
+		} else if c.Context().Err() == nil { // The result of a call that was cut off says nothing of the call.
 			send(map[string]any{"type": "tool_result", "tool": step.Tool, "result": step.Result})
 		}
 	}
-	if answer, err := turn.Take(c.Context()); err != nil {
-		send(map[string]any{"type": "error", "error": err.Error()})
-	} else {
+	switch answer, err := turn.Take(c.Context()); {
+	case err == nil:
 		send(map[string]any{"type": "final", "result": answer})
+	case c.Context().Err() != nil: // A client that is still there to read this has not ended the request itself.
+		send(map[string]any{"type": "error", "error": "the daemon was stopped before the answer was complete; once it is running, ask it to go on"})
+	default:
+		send(map[string]any{"type": "error", "error": err.Error()})
 	}
 	return nil, nil
 }

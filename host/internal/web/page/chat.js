@@ -18,6 +18,7 @@ export async function chat({ signal }) {
   const projects = /** @type {Json[]} */ (await get("/projects", signal));
   const project = select("project", scopeOptions(projects), recall(projectKey));
   const place = h("div");
+  const question = h("div");
   const startOver = h("button", {}, "Start over");
   function show() {
     const chosen = conversations.get(project.value) ?? conversation(project.value);
@@ -25,11 +26,24 @@ export async function chat({ signal }) {
     remember(projectKey, project.value);
     const unreadable = projects.find((p) => p.missing && String(p.id) === project.value);
     fill(place, unreadable && problem(unreadable.missing_reason), chosen.element);
-    startOver.onclick = chosen.startOver;
+    fill(question);
+    startOver.onclick = () => askBeforeForgetting(question, chosen.startOver);
   }
   project.onchange = show;
   show();
-  return [h("h1", {}, "Chat"), h("div", { className: "filters" }, field("Project", project), startOver), place];
+  return [h("h1", {}, "Chat"), h("div", { className: "filters" }, field("Project", project), startOver), question, place];
+}
+
+/** @param {HTMLElement} place @param {() => void} startOver */
+function askBeforeForgetting(place, startOver) {
+  const keep = h("button", { onclick: () => fill(place) }, "Keep it");
+  const drop = h("button", { className: "danger" }, "Forget it");
+  drop.onclick = () => {
+    fill(place);
+    startOver();
+  };
+  fill(place, h("p", { className: "actions" }, "Forget this conversation? Its runs stay in Sessions.", keep, drop));
+  keep.focus();
 }
 
 /** @param {string} project @returns {Conversation} */
@@ -39,7 +53,9 @@ function conversation(project) {
   /** @type {{id: string, turns: Turn[]}} */
   let kept = recall(key) ?? { id: "", turns: [] };
   let current = new AbortController();
+  let forgotten = new AbortController();
   const log = h("div", { className: "chat", role: "log" });
+  const scroller = h("div", { className: "newest", tabIndex: 0 }, log);
   const message = h("textarea", { name: "prompt", rows: 3, required: true, autofocus: true });
   const stop = h("button", { type: "button", hidden: true, onclick: () => current.abort() }, "Stop");
 
@@ -50,7 +66,7 @@ function conversation(project) {
 
   /** @param {Turn} turn */
   function addTurn(turn) {
-    const teller = narrator(turn, save);
+    const teller = narrator(turn, save, forgotten.signal);
     log.querySelector(":scope > .empty")?.remove();
     log.append(h("div", { className: "mine" }, turn.prompt), teller.element);
     return teller;
@@ -68,6 +84,7 @@ function conversation(project) {
     message.value = "";
     forget(draftKey);
     save();
+    scroller.scrollTop = 0; // That is its end.
     return addTurn(turn);
   }
 
@@ -80,11 +97,9 @@ function conversation(project) {
     stop.hidden = false;
     try {
       for await (const line of stream(`/projects/${project}/super-agent/chat/stream`, { body, signal })) {
-        const atEnd = log.isConnected && innerHeight + scrollY >= document.body.scrollHeight - 80;
         if (line.type === "start") teller = begin(prompt, line.conversation.id);
         else if (teller) teller.add(line);
         else throw new Error(line.error); // the turn never began, so the message stays in its box
-        if (atEnd) scrollTo(0, document.body.scrollHeight);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
@@ -96,6 +111,8 @@ function conversation(project) {
 
   function startOver() {
     current.abort();
+    forgotten.abort();
+    forgotten = new AbortController();
     kept = { id: "", turns: [] };
     save();
     redraw();
@@ -105,5 +122,5 @@ function conversation(project) {
   composer.querySelector(".actions")?.append(stop);
   addEventListener("pagehide", save); // for the text of an answer that is under way
   redraw();
-  return { element: h("div", {}, log, composer), startOver };
+  return { element: h("div", {}, scroller, composer), startOver };
 }

@@ -1,9 +1,10 @@
 // One answer of the super-agent, drawn from the lines of its stream.
 
 import { post } from "./api.js";
+import { toolCall } from "./call.js";
 import { allowOr } from "./forms.js";
 import { markdown } from "./markdown.js";
-import { empty, fill, h, problem, sessionLink, warnings } from "./ui.js";
+import { empty, fill, h, problem, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {{prompt: string, lines: Json[]}} Turn */
@@ -23,15 +24,15 @@ function essence(line) {
  * Draws the lines that a turn has, and adds each new one to it.
  * @param {Turn} turn
  * @param {() => void} save
+ * @param {AbortSignal} signal tells that the conversation has been forgotten
  * @returns {{element: HTMLElement, add: (line: Json) => void, end: () => void}}
  */
-export function narrator(turn, save) {
+export function narrator(turn, save, signal) {
   const element = h("div", { className: "theirs" });
   /** @type {HTMLElement | undefined} */
   let text;
-  /** @type {Json} */
-  let call = {};
-  let callLine = h("p");
+  /** @type {ReturnType<typeof toolCall> | undefined} */
+  let call;
   let closeQuestion = () => {};
 
   /** Ends the text or the question that came last. */
@@ -39,12 +40,6 @@ export function narrator(turn, save) {
     text?.replaceWith(markdown(text.textContent ?? ""));
     text = undefined;
     closeQuestion();
-  }
-
-  /** After a fallback, the result names another session and runtime than the start did. @param {Json} news */
-  function updateCall({ tool = call.tool, runtime = call.runtime, apc_session = call.apc_session, outcome }) {
-    call = { tool, runtime, apc_session };
-    fill(callLine, h("b", {}, tool), runtime && ` on ${runtime}`, apc_session && [" · ", sessionLink(apc_session)], outcome && ` · ${outcome}`);
   }
 
   /** @param {Json} line */
@@ -71,13 +66,12 @@ export function narrator(turn, save) {
         text.append(line.text);
         break;
       case "tool_start":
-        call = {};
-        callLine = element.appendChild(h("p", { className: "call" }));
-        updateCall(line);
+        call = toolCall(line, signal);
+        element.append(call.element);
         break;
       case "session":
       case "tool_result":
-        updateCall(line);
+        call?.learn(line);
         break;
       case "confirm":
         ask(line);
@@ -93,6 +87,7 @@ export function narrator(turn, save) {
     const line = essence(received);
     const last = turn.lines.at(-1);
     show(line);
+    if (line.type === "session") call?.follow();
     if (line.type === "text" && last?.type === "text") {
       last.text += line.text;
       return;
@@ -103,9 +98,14 @@ export function narrator(turn, save) {
 
   function end() {
     moveOn();
-    if (!["final", "error"].includes(turn.lines.at(-1)?.type)) element.append(empty("Stopped. A run that it had started goes on."));
+    const ending = turn.lines.at(-1)?.type;
+    if (ending === "final") return;
+    if (ending !== "error") element.append(empty("Stopped."));
+    element.append(h("p", { className: "empty while-going" }, "A run that it had started goes on."));
   }
 
   for (const line of turn.lines) show(line);
+  // Only the last call can have been cut off before its run had ended.
+  if (turn.lines.findLast((line) => line.apc_session)?.type === "session") call?.follow();
   return { element, add, end };
 }

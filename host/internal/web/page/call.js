@@ -1,0 +1,69 @@
+// One tool call of the super-agent, with the run that it has started.
+
+import { get, Outage, sessionPath } from "./api.js";
+import { sleep, update } from "./live.js";
+import { openQuestions } from "./questions.js";
+import { h, sessionLink, standing } from "./ui.js";
+
+/** @typedef {import("./api.js").Json} Json */
+
+/** What each run of the chat that does no work is waiting for. @type {Map<HTMLElement, string>} */
+const waits = new Map();
+const titleMark = /^Waiting for \w+ · /;
+
+/** Each view sets the title anew, so this is done again with each look at a run. */
+function markTitle() {
+  const all = [...waits.values()].filter(Boolean);
+  const wait = all.includes("answer") ? "answer" : all[0];
+  document.title = (wait ? `Waiting for ${wait} · ` : "") + document.title.replace(titleMark, "");
+}
+
+/**
+ * @param {Json} start the line that has begun it
+ * @param {AbortSignal} signal
+ * @returns {{element: HTMLElement, learn: (news: Json) => void, follow: () => void}} follow keeps up with its run, if it has one, until that ends
+ */
+export function toolCall(start, signal) {
+  const line = h("p", { className: "call" });
+  const element = h("div", {}, line);
+  let known = start;
+  let isFollowed = false;
+
+  /** After a fallback or a retry, the news names another session, and perhaps another runtime. @param {Json} news */
+  function learn({ runtime = known.runtime, apc_session = known.apc_session, outcome, waiting_for }) {
+    known = { runtime, apc_session, outcome };
+    const word = outcome === "running" ? standing({ outcome, waiting_for }) : outcome;
+    update(line, h("b", {}, start.tool), runtime && ` on ${runtime}`, apc_session && [" · ", sessionLink(apc_session)], word && [" · ", word]);
+    element.classList.toggle("going", Boolean(apc_session) && (outcome ?? "running") === "running");
+  }
+
+  const isGoing = () => element.classList.contains("going") && !signal.aborted;
+
+  /** It also looks while the tab is out of sight, since that is when the title matters. */
+  async function follow() {
+    if (isFollowed || !isGoing()) return;
+    isFollowed = true;
+    const path = sessionPath(known.apc_session);
+    const questions = openQuestions(path);
+    element.append(questions.element);
+    for (; isGoing(); await sleep(1000)) {
+      const s = await get(path, signal).catch((error) => error);
+      if (s instanceof Outage || !isGoing()) continue;
+      if (s instanceof Error) {
+        learn({ outcome: s.message });
+        break;
+      }
+      const latest = s.latest ?? s;
+      learn({ runtime: latest.runtime, apc_session: s.fallback || s.name, outcome: latest.outcome, waiting_for: latest.waiting_for });
+      questions.draw(latest.questions);
+      waits.set(element, latest.waiting_for);
+      markTitle();
+    }
+    questions.draw([]);
+    waits.delete(element);
+    markTitle();
+  }
+
+  learn(start);
+  return { element, learn, follow };
+}
