@@ -119,7 +119,7 @@ func TestThePageListsAPlainRepositorysBatchWithTheTerminalsWords(t *testing.T) {
 	v.lacks("running")
 	v.press("Cancel batch")
 	v.sees("State\ncancelled")
-	v.want(strings.Join(strings.Fields(v.apx("batch", "list")), " "), "cancelled 2 cancelled")
+	v.want(strings.Join(strings.Fields(v.apx("batch", "list")), " "), "cancelled - 2 cancelled")
 }
 
 func TestThePageLoadsNoTaskOfAThousandUntilItIsOpened(t *testing.T) {

@@ -106,6 +106,6 @@ export function narrator(turn, save, signal) {
 
   for (const line of turn.lines) show(line);
   // Only the last call can have been cut off before its run had ended.
-  if (turn.lines.findLast((line) => line.apc_session)?.type === "session") call?.follow();
+  call?.follow();
   return { element, add, end };
 }
