@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { count } from "./format.js";
 import { action, field, form } from "./forms.js";
 import { update } from "./live.js";
-import { badge, h, section } from "./ui.js";
+import { badge, h, section, webLink } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
@@ -38,9 +38,8 @@ function progressOf(b) {
   return [b.branch && `${count(b.landed)} landed on ${b.branch}`, b.left_out > 0 && `${count(b.left_out)} left out`, `${count(b.to_land)} ready to land`].filter(Boolean).join(", ");
 }
 
-/** The address is the forge's own word, so only one of the web becomes a link. @param {Json} pull @param {string} [task] @returns {HTMLElement} */
+/** @param {Json} pull @param {string} [task] @returns {HTMLElement} */
 function pullItem(pull, task) {
   const name = pull.number ? `#${pull.number} ${pull.title}` : pull.branch;
-  const link = /^https?:\/\//i.test(pull.url) ? h("a", { href: pull.url, target: "_blank", rel: "noreferrer" }, name) : name;
-  return h("li", {}, task && `${task}: `, link, " ", badge(pull.standing), pull.draft && badge("draft"), pull.detail && h("small", {}, pull.detail));
+  return h("li", {}, task && `${task}: `, `${name} `, badge(pull.standing), pull.draft && badge("draft"), h("small", {}, webLink(pull.url)), pull.detail && h("small", {}, pull.detail));
 }
