@@ -14,6 +14,8 @@ const (
 	acceptTasks = "POST /api/projects/{pid}/batches/{name}/accept"
 	rejectTasks = "POST /api/projects/{pid}/batches/{name}/reject"
 	exportBatch = "GET /api/projects/{pid}/batches/{name}/export"
+	reviewBatch = "GET /api/projects/{pid}/batches/{name}/review"
+	getTask     = "GET /api/projects/{pid}/batches/{name}/tasks/{task}"
 )
 
 // notBoth is a check that the tasks of leftAndRight pass alone, but not together.
@@ -107,6 +109,9 @@ func TestHTTPDecidesOnTasksAndReports(t *testing.T) {
 	c.want(c.call(200, acceptTasks, object{"tasks": left, "seen": object{"left": seen}}, "1", "b"), `"decision":"accepted"`)
 	c.want(c.call(200, rejectTasks, object{"tasks": []string{"right"}}, "1", "b"), `"decision":"rejected"`)
 
+	c.want(c.call(200, reviewBatch, nil, "1", "b"), `"to_land":1`, `"can_accept":false,"can_reject":true`, `"pulls":[]`)
+	c.want(c.call(200, getTask, nil, "1", "b", "left"), `"decision":"accepted"`, `"runtime":"script"`)
+	c.want(c.call(404, getTask, nil, "1", "b", "middle"), "has no task")
 	c.want(c.call(200, exportBatch, nil, "1", "b"), `"decision":"accepted"`, `"decision":"rejected"`, `"runtime":"script"`)
 	c.want(c.call(400, exportBatch+"?format=html", nil, "1", "b"), "json or markdown")
 	c.want(c.call(200, exportBatch+"?format=markdown", nil, "1", "b"), "## The batch `b`", "`<b>bold</b>`")

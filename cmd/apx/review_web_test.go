@@ -14,7 +14,9 @@ import (
 
 func taskSelector(name string) string { return fmt.Sprintf(".task[data-key=%q] ", name) }
 
-func (v *visitor) openTask(name string) { browser.Click(v.page, taskSelector(name)+"> summary b", name) }
+func (v *visitor) openTask(name string) {
+	browser.Click(v.page, taskSelector(name)+"> summary b", name)
+}
 
 func (v *visitor) pressInTask(name, label string) {
 	browser.Click(v.page, taskSelector(name)+"button:enabled", "^"+label+"$")
@@ -124,11 +126,11 @@ func TestThePageListsAPlainRepositorysBatchWithTheTerminalsWords(t *testing.T) {
 
 func TestThePageLoadsNoTaskOfAThousandUntilItIsOpened(t *testing.T) {
 	v := newVisitor(t)
-	lines := `{"name": "first", "prompt": "exit 1"}` + "\n"
+	lines := []string{`{"name": "first", "prompt": "exit 1"}`}
 	for n := range 999 {
-		lines += fmt.Sprintf(`{"name": "t%d", "prompt": "true", "after": "first"}`+"\n", n)
+		lines = append(lines, fmt.Sprintf(`{"name": "t%d", "prompt": "true", "after": "first"}`, n))
 	}
-	v.write("night.jsonl", lines)
+	v.write("night.jsonl", strings.Join(lines, "\n"))
 	_ = v.command("batch", "run", "night.jsonl", "--runtime", "script").Run() // Its first task fails.
 	v.open("/batches/night?project=1")
 	v.sees("999 queued", "200 of 1,000")
