@@ -134,8 +134,9 @@ func openNow(a *app, asked pulls.Opening) error {
 	}
 	sayHowToFollow(a, reply.Pulls)
 	if err != nil && ctx.Err() == nil {
-		// The work itself was in order, so this is no error of usage.
-		return fmt.Errorf("%s\nThe work is kept, and `apx pr open %s` goes on with no model.", err.Error(), openable(asked)) //nolint:staticcheck // It is a whole sentence.
+		a.say("apx: %v", err)
+		a.say("apx: next: the work is kept, and `apx pr open %s` goes on with no model", openable(asked))
+		return exitStatus(fault.ExitFailed) // The command itself was in order, so this is no error of usage.
 	}
 	return err
 }
