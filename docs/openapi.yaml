@@ -188,7 +188,8 @@ paths:
     parameters: [{$ref: "#/components/parameters/pid"}]
     post: &run
       summary: Start a run
-      description: It waits for the run, unless background is true. runtime is required.
+      description: It waits for the run, unless background is true. runtime is by default the agent's, or else default_runtime.
+      parameters: [&plainRepository {name: repository, in: query, schema: {type: string}, description: "With project 0, an id from GET /api/repositories."}]
       requestBody: {$ref: "#/components/requestBodies/Run"}
       responses: &runResponses
         "200": {$ref: "#/components/responses/Run"}
@@ -197,6 +198,34 @@ paths:
   /api/projects/{pid}/agents/{slug}/runtime:
     parameters: [{$ref: "#/components/parameters/pid"}, {$ref: "#/components/parameters/slug"}]
     post: *run
+  /api/projects/{pid}/outlook:
+    parameters: [{$ref: "#/components/parameters/pid"}]
+    get:
+      summary: Tell which runtime and check the user's settings would give a new run
+      parameters:
+        - *plainRepository
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: runtime, in: query, schema: {type: string}, description: "This and the next three are as in a run's body."}
+        - {name: permission, in: query, schema: {type: string}}
+        - {name: worktree, in: query, schema: {type: boolean}}
+        - {name: project_check, in: query, schema: {type: boolean}}
+      responses:
+        "200":
+          description: no_check says why check is empty. check_is_optional tells that project_check decides it.
+          content:
+            application/json:
+              schema: {type: object, required: [default_runtime, check, retries, no_check, check_is_optional]}
+        default: {$ref: "#/components/responses/Error"}
+  /api/repositories:
+    get:
+      summary: List the git repositories that apx has been used in, and that are in no project
+      responses:
+        "200":
+          description: Those that are still there.
+          content:
+            application/json:
+              schema: {type: array, items: {type: object, required: [id, name, path]}}
+        default: {$ref: "#/components/responses/Error"}
   /api/runtime-sessions:
     get: &list
       summary: List sessions, newest first and without their replies
@@ -312,6 +341,7 @@ paths:
                 timeout: {type: [string, number]}
                 timeoutMs: {type: integer}
                 background: {type: boolean}
+                uuid: {type: string}
                 model: {type: string}
                 check: {type: string}
                 protect: {type: array, items: {type: string}}
@@ -608,6 +638,8 @@ components:
               timeout: {type: [string, number], description: "Such as 10m, or seconds. It wins over timeoutMs."}
               timeoutMs: {type: integer}
               background: {type: boolean}
+              uuid: {type: string, description: "A random UUID, which gives the run its id. A second request with it starts nothing, and answers with that run."}
+              project_check: {type: boolean, description: "Run the check that runtimes.toml has for the project, also with no worktree. A sign-in may ask for it."}
               agent: {type: string, description: "In a follow-up, another agent to hand the work to."}
               model: {type: string, description: "This and the next nine are the run options of options.md."}
               schema: {type: [object, string], description: "A JSON Schema, or the path of one."}

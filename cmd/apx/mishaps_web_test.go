@@ -34,6 +34,7 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	v.write("other/.apc/project.json", "{")
 	v.press("New run")
 	v.sees("broken.md: the frontmatter", "project.json:1: not valid JSON")
+	v.choose("runtime", "script")
 	v.unfold("Options")
 	v.enter("max_turns", "1.5")
 	v.submit("true")

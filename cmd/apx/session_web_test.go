@@ -56,6 +56,7 @@ func TestThePageTakesOptionsAnswersAndKeepsDrafts(t *testing.T) {
 	v.check(proto.NetworkDisable{}.Call(v.page))
 	v.press("Load again")
 	v.lacks("Load again")
+	v.choose("agent", "cody")
 	v.choose("runtime", "script")
 	v.unfold("Options")
 	v.enter("name", "Deploy <b>it</b>")

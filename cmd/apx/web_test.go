@@ -83,6 +83,7 @@ func (v *visitor) submit(text string) {
 func (v *visitor) start(script string) {
 	v.press("New run")
 	v.sees("Permission")
+	v.choose("agent", "cody")
 	v.choose("runtime", "script")
 	v.submit(script)
 }

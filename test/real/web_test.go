@@ -42,6 +42,7 @@ func TestThePageStartsFollowsUpHandsOffAndCancels(t *testing.T) {
 
 	sees("main", "There are no sessions yet")
 	press("New run")
+	page.MustElement("[name=agent]").MustSelect("reviewer")
 	send("claude-code", "Remember the albatross. <<write {project}/log.txt seen>><<say Noted the **seabird**.>>", "Start run")
 	sees(".markdown strong", "seabird")
 	sees(".timeline", "log.txt")

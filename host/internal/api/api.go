@@ -83,8 +83,10 @@ func routes() map[string]handler {
 
 		"GET /api/projects/{pid}/agent-warnings": with((*call).project, (*call).agentWarnings),
 
-		"POST /api/projects/{pid}/runtime":               with((*call).project, (*call).run),
-		"POST /api/projects/{pid}/agents/{slug}/runtime": with((*call).project, (*call).run),
+		"POST /api/projects/{pid}/runtime":               with((*call).place, (*call).run),
+		"POST /api/projects/{pid}/agents/{slug}/runtime": with((*call).place, (*call).run),
+		"GET /api/projects/{pid}/outlook":                with((*call).place, (*call).outlook),
+		"GET /api/repositories":                          (*call).repositories,
 
 		"GET /api/runtime-sessions":                               with((*call).filter, (*call).sessions),
 		"GET /api/runtime-sessions/{id}":                          with((*call).record, (*call).session),
@@ -127,6 +129,10 @@ func queryKeys(route string) []string {
 		return []string{"project", "refresh"}
 	case "GET /api/runtimes", "GET /api/plugins":
 		return []string{"project"}
+	case "POST /api/projects/{pid}/runtime", "POST /api/projects/{pid}/agents/{slug}/runtime":
+		return []string{"repository"}
+	case "GET /api/projects/{pid}/outlook":
+		return []string{"repository", "agent", "runtime", "permission", "worktree", "project_check"}
 	case "GET /api/usage":
 		return []string{"days", "project"}
 	case "GET /api/runtime-sessions/{id}/diff":

@@ -80,7 +80,7 @@ func TestOpenAPIAndTheWebFormHaveExactlyTheArguments(t *testing.T) {
 		"openapi.yaml, for deciding": {described("/api/projects/{pid}/batches/{name}/accept"), keysOf[decisionBody]()},
 		"the form in options.js":     {slices.Sorted(slices.Values(fields)), keysOf[options]()},
 		// A client may not name any folder, or pass on arguments that could lift the permission.
-		"the body of a run": {keysOf[runBody]("prompt", "background", "timeoutMs", "queue", "interrupt", "title", "task_ref"), keysOf[everything]("cwd", "runtime_arg")},
+		"the body of a run": {keysOf[runBody]("prompt", "background", "timeoutMs", "uuid", "project_check", "queue", "interrupt", "title", "task_ref"), keysOf[everything]("cwd", "runtime_arg")},
 	} {
 		if !slices.Equal(c.got, c.want) {
 			t.Errorf("%s has\n%v\nand should have\n%v", name, c.got, c.want)

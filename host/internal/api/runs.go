@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/apx-runtimes/apx/host/internal/apc"
+	"github.com/google/uuid"
+
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
@@ -24,18 +25,25 @@ type attemptBody struct {
 	request.Origin
 	TimeoutMs  uint32 `json:"timeoutMs"`
 	Background *bool  `json:"background"`
+	// UUID lets a client ask again when it has had no answer.
+	UUID *uuid.UUID `json:"uuid"`
 }
 
 func (b attemptBody) addTo(req *request.Request) {
 	req.RuntimeChoice, req.Attempt, req.Origin = b.RuntimeChoice, b.Attempt, b.Origin
 	req.Timeout = cmp.Or(b.Timeout, request.DurationOf(time.Duration(b.TimeoutMs)*time.Millisecond))
 	req.Background = *cmp.Or(b.Background, &req.Background)
+	if b.UUID != nil {
+		req.UUID = b.UUID.String()
+	}
 }
 
 // runBody is for a new run and for a follow-up. A new run has its agent in its path.
 type runBody struct {
 	attemptBody
 	Prompt string `json:"prompt"`
+	// ProjectCheck asks for the check that the user has set, and so takes no right to name a command.
+	ProjectCheck bool `json:"project_check"`
 	request.AgentChoice
 	request.Place
 	request.IfBusy
@@ -68,8 +76,8 @@ type runReply struct {
 	Warnings   []string `json:"warnings"`
 }
 
-func (c *call) run(project apc.Project) (any, error) {
-	return c.launch(request.Request{Project: project})
+func (c *call) run(at place) (any, error) {
+	return c.launch(request.Request{Project: at.project, Folder: at.folder})
 }
 
 func (c *call) followUp(r session.Record) (any, error) {
@@ -85,23 +93,25 @@ func (c *call) launch(req request.Request) (any, error) {
 		return nil, fault.Usage.Errorf("agent is for a follow-up; for a new run, post to /api/projects/{pid}/agents/{slug}/runtime")
 	}
 	body.addTo(&req)
-	req.Agent, req.Prompt = cmp.Or(body.Agent, c.PathValue("slug")), body.Prompt
+	req.Agent, req.Prompt, req.WantsCheck = cmp.Or(body.Agent, c.PathValue("slug")), body.Prompt, body.ProjectCheck
 	req.Place, req.IfBusy, req.Options, req.Naming = body.Place, body.IfBusy, body.Options, body.Naming
 	return c.start(req)
 }
 
 // start never ties a run to its request: a client that leaves, or a daemon that stops, ends only the waiting.
 func (c *call) start(req request.Request) (any, error) {
-	// The daemon's own folder means nothing to a client.
-	req.Caller, req.Folder = c.caller(), req.Project.Root
-	if req.From != nil {
+	req.Caller = c.caller()
+	if req.From != nil { // The daemon's own folder means nothing to a client.
 		req.Folder = req.From.Cwd
 	}
-	started, err := c.service.Start(context.WithoutCancel(c.Context()), req)
+	started, err := c.service.StartOnce(context.WithoutCancel(c.Context()), req)
 	if err != nil {
 		return nil, err
 	}
 	warnings := append([]string{}, started.Warnings...)
+	if started.StartedBefore {
+		warnings = append(warnings, "this run had been started already, so nothing new was started")
+	}
 	if req.Background && !started.FailedToStart {
 		started.Release()
 		c.status = http.StatusAccepted

@@ -124,13 +124,16 @@ func addOrigin(spec *run.Spec, req Request, defaults taskDefaults) error {
 	return nil
 }
 
-// addCheck leaves the project's check out of a run in the user's own files unless it is asked for: a question would end in edits.
+// isCheckedUnasked is false in the user's own files, and for a run that only reads: a question would end in edits.
+func isCheckedUnasked(spec run.Spec, inWorktree bool) bool {
+	return inWorktree && cmp.Or(spec.Permission, spec.Inherited) != sdk.ReadOnly && spec.Ceiling.Allows(sdk.Edit)
+}
+
 func (v Resolver) addCheck(spec *run.Spec, req Request, defaults taskDefaults, inWorktree bool) error {
 	asksForOne := req.WantsCheck || req.AsksForRetries()
-	onlyReads := cmp.Or(spec.Permission, spec.Inherited) == sdk.ReadOnly || !spec.Ceiling.Allows(sdk.Edit)
 	if req.Check != nil {
 		spec.Check = strings.TrimSpace(*req.Check)
-	} else if asksForOne || inWorktree && !onlyReads {
+	} else if asksForOne || isCheckedUnasked(*spec, inWorktree) {
 		spec.Check = strings.TrimSpace(defaults.Check)
 	}
 	retries := *cmp.Or(req.Retries, &defaults.Retries)

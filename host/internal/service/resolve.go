@@ -35,6 +35,11 @@ func (s Service) Resolve(ctx context.Context, req request.Request) (run.Spec, er
 	return spec, s.Backend(spec.Pool).Check(ctx, spec)
 }
 
+// Outlook tells what the user's settings would add to a new run.
+func (s Service) Outlook(ctx context.Context, req request.Request) (request.Outlook, error) {
+	return s.resolver().Outlook(ctx, req)
+}
+
 func (s Service) resolver() request.Resolver {
 	return request.Resolver{Planner: s.planner(), Warn: s.warn}
 }

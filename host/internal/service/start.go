@@ -41,6 +41,24 @@ func (s Service) Start(ctx context.Context, req request.Request) (*Run, error) {
 	return s.Launch(ctx, spec)
 }
 
+// StartOnce is Start for a caller that may ask again at any time. Start would refuse the second request for a follow-up or a retry,
+// since the first has made the session busy.
+func (s Service) StartOnce(ctx context.Context, req request.Request) (*Run, error) {
+	if req.UUID != "" {
+		if r, err := s.Store().ByID(session.IDOf(req.UUID)); err == nil {
+			return &Run{Chain: run.Chain{Record: r}, Project: req.Project, StartedBefore: true, service: s, handle: noHandle{}}, nil
+		}
+	}
+	return s.Start(ctx, req)
+}
+
+// noHandle is for a run that another request has started.
+type noHandle struct{}
+
+func (noHandle) Cancel()                                   {}
+func (noHandle) Await(context.Context) (*run.Chain, error) { return nil, nil }
+func (noHandle) Release()                                  {}
+
 // Launch is Start for a spec from Resolve.
 func (s Service) Launch(ctx context.Context, spec run.Spec) (*Run, error) {
 	handle, report, err := s.Backend(spec.Pool).Launch(ctx, spec)

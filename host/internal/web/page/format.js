@@ -5,8 +5,8 @@
 /** @param {number | null} n @returns {string} */
 export const count = (n) => (n === null ? "unknown" : n.toLocaleString("en"));
 
-/** @param {number} n @param {string} noun @returns {string} */
-export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+/** @param {number} n @param {string} noun @param {string} [nouns] @returns {string} */
+export const plural = (n, noun, nouns = `${noun}s`) => `${count(n)} ${n === 1 ? noun : nouns}`;
 
 /** @param {number | null} usd @returns {string} */
 export const dollars = (usd) => (usd === null ? "unknown" : `$${usd.toFixed(usd < 1 ? 4 : 2)}`);

@@ -42,10 +42,11 @@ export function scopeOptions(projects) {
 }
 
 /** @param {HTMLFormElement} element @returns {Values} */
-const valuesOf = (element) => /** @type {Values} */ (Object.fromEntries(new FormData(element)));
+export const valuesOf = (element) => /** @type {Values} */ (Object.fromEntries(new FormData(element)));
 
 /**
  * A form that shows its own errors, cannot be sent twice at once, and is sent by Ctrl-Enter too.
+ * Enter alone does not send one that has a text box, whose text may be half written.
  * @param {string} label the button's
  * @param {(values: Values) => Promise<void>} submit
  * @param {Child[]} children
@@ -56,7 +57,9 @@ export function form(label, submit, ...children) {
   const status = h("div");
   const element = h("form", {}, children, status, h("div", { className: "actions" }, button));
   element.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+    if (event.key !== "Enter") return;
+    if (event.target instanceof HTMLInputElement && element.querySelector("textarea")) event.preventDefault();
+    if (event.ctrlKey || event.metaKey) element.requestSubmit();
   };
   element.onsubmit = async (event) => {
     event.preventDefault();
