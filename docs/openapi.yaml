@@ -85,6 +85,7 @@ paths:
       parameters:
         - {name: days, in: query, schema: {type: integer, default: 14, maximum: 366}, description: "Calendar days in the daemon's time zone, with today."}
         - {name: project, in: query, schema: {type: integer}, description: "A project's number. Without it, every project counts."}
+        - &plainRepository {name: repository, in: query, schema: {type: string}, description: "An id from GET /api/repositories, in place of any project but 0."}
       responses:
         "200":
           description: runtimes is as `apx usage --json`, for the whole period and within each of days. total is their sum, or null with no run.
@@ -189,7 +190,7 @@ paths:
     post: &run
       summary: Start a run
       description: It waits for the run, unless background is true. runtime is by default the agent's, or else default_runtime.
-      parameters: [&plainRepository {name: repository, in: query, schema: {type: string}, description: "With project 0, an id from GET /api/repositories."}]
+      parameters: [*plainRepository]
       requestBody: {$ref: "#/components/requestBodies/Run"}
       responses: &runResponses
         "200": {$ref: "#/components/responses/Run"}
@@ -229,19 +230,21 @@ paths:
   /api/runtime-sessions:
     get: &list
       summary: List sessions, newest first and without their replies
-      parameters:
+      parameters: &filters
         - {name: limit, in: query, schema: {type: integer, default: 100, maximum: 500}}
         - {name: offset, in: query, schema: {type: integer, default: 0}}
         - {name: project, in: query, schema: {type: integer}, description: "A project's number, if the path has none."}
+        - *plainRepository
         - {name: agent, in: query, schema: {type: string}}
         - {name: runtime, in: query, schema: {type: string}, description: Its name or an alias.}
         - {name: status, in: query, schema: {type: string}}
-        - {name: outcome, in: query, schema: {type: string}, description: "Only the runs with this outcome, each by the attempt that decides it."}
-        - {name: since, in: query, schema: {type: string}, description: "This and the next four are the flags of `apx session list`. A date is in the daemon's time zone."}
+        - {name: outcome, in: query, schema: {type: string}, description: "Only the runs with this outcome, each by the attempt that decides it. It may be several, with commas between."}
+        - {name: since, in: query, schema: {type: string}, description: "This and the next four are the flags of `apx session list`. A date is in zone, and a path with a dot starts at the project's root."}
         - {name: until, in: query, schema: {type: string}}
         - {name: grep, in: query, schema: {type: string}}
         - {name: file, in: query, schema: {type: string}}
         - {name: label, in: query, schema: {type: array, items: {type: string}}}
+        - {name: zone, in: query, schema: {type: string}, description: "A time zone such as Europe/Berlin. By default the daemon's."}
       responses:
         "200":
           description: With a filter on anything but project and agent, total and pageCount are null before the last page.
@@ -253,6 +256,23 @@ paths:
                 properties:
                   meta: {type: object, required: [total, offset, limit, pageSize, page, pageCount, has_more]}
                   data: {type: array, items: {$ref: "#/components/schemas/Listed"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/runs:
+    get:
+      summary: List the runs of which any attempt matches, each once, newest first
+      parameters: *filters
+      responses:
+        "200":
+          description: name, title and started are the first attempt's. total and pageCount are null before the last page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [meta, data, warnings]
+                properties:
+                  data:
+                    type: array
+                    items: {type: object, required: [name, title, started, attempts, place, last], properties: {last: {$ref: "#/components/schemas/Listed"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/runtime-sessions:
     parameters: [{$ref: "#/components/parameters/pid"}]

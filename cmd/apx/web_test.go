@@ -105,7 +105,7 @@ func TestThePageStartsWatchesFollowsUpAndCancels(t *testing.T) {
 	v.sees("green")
 	v.apx("run", "--runtime", "echo", "APC_RESULT: from a terminal")
 	v.sees("from a terminal")
-	v.choose("status", "cancelled")
+	v.choose("outcome", "cancelled")
 	v.await("the filter", func() bool { return !strings.Contains(v.text(), "green") })
 	v.press("Usage")
 	v.sees("$0.2500 + 1 unknown")
@@ -222,13 +222,13 @@ func (u *user) writeRecords(project string, count int, over time.Duration) {
 func TestThePageListsOnePageOfTenThousand(t *testing.T) {
 	v := newVisitor(t)
 	v.writeRecords("shop", 10_000, 30*24*time.Hour)
-	v.sees("number 49", "Page 1 of 200")
+	v.sees("number 49", "Page 1")
 	if rows := len(v.page.MustElements("tbody tr")); rows != 50 {
 		t.Errorf("%d rows", rows)
 	}
 	v.press("Older")
 	v.sees("number 99")
-	v.choose("status", "failed")
+	v.choose("outcome", "failed")
 	v.sees("number 4758")
 }
 

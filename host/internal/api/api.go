@@ -69,6 +69,8 @@ func routes() map[string]handler {
 		"GET /api/plugins": with((*call).catalog, (*call).plugins),
 		"GET /api/usage":   (*call).usage,
 
+		"GET /api/runs": with((*call).filter, (*call).runs),
+
 		"GET /api/pools":        (*call).pools,
 		"GET /api/pools/{name}": (*call).pool,
 
@@ -123,8 +125,8 @@ func routes() map[string]handler {
 // queryKeys has the keys that a route takes in its query. Most take none.
 func queryKeys(route string) []string {
 	switch route {
-	case "GET /api/runtime-sessions", "GET /api/projects/{pid}/runtime-sessions":
-		return []string{"project", "agent", "runtime", "status", "outcome", "since", "until", "grep", "file", "label", "limit", "offset"}
+	case "GET /api/runs", "GET /api/runtime-sessions", "GET /api/projects/{pid}/runtime-sessions":
+		return []string{"project", "repository", "agent", "runtime", "status", "outcome", "since", "until", "zone", "grep", "file", "label", "limit", "offset"}
 	case "GET /api/env/detect":
 		return []string{"project", "refresh"}
 	case "GET /api/runtimes", "GET /api/plugins":
@@ -134,7 +136,7 @@ func queryKeys(route string) []string {
 	case "GET /api/projects/{pid}/outlook":
 		return []string{"repository", "agent", "runtime", "permission", "worktree", "project_check"}
 	case "GET /api/usage":
-		return []string{"days", "project"}
+		return []string{"days", "project", "repository"}
 	case "GET /api/runtime-sessions/{id}/diff":
 		return []string{"file"}
 	case "DELETE /api/runtime-sessions/{id}":

@@ -3,7 +3,10 @@ package api
 import (
 	"cmp"
 	"strconv"
+	"time"
+	_ "time/tzdata" // The daemon's machine may lack the zone of a browser elsewhere.
 
+	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -26,7 +29,11 @@ func (c *call) moment(name string) (moment home.Moment, err error) {
 	if typed == "" {
 		return moment, nil
 	}
-	if err := moment.UnmarshalText([]byte(typed)); err != nil {
+	zone, err := time.LoadLocation(cmp.Or(c.FormValue("zone"), "Local"))
+	if err != nil {
+		return moment, fault.Usage.Errorf("zone: %q is not a time zone; name one such as Europe/Berlin, or leave it out", c.FormValue("zone"))
+	}
+	if err := moment.ParseIn(zone, []byte(typed)); err != nil {
 		return moment, fault.Usage.Errorf("%s: %w", name, err)
 	}
 	return moment, nil
@@ -48,14 +55,15 @@ func (c *call) filter() (service.Filter, error) {
 	return c.inProject(filter)
 }
 
-// inProject narrows a filter to the project of the path or the query. With neither, it selects every project.
+// inProject narrows a filter to the place of the path or the query, where its File then starts. With none, it selects every project.
 func (c *call) inProject(filter service.Filter) (_ service.Filter, err error) {
-	pid := cmp.Or(c.PathValue("pid"), c.FormValue("project"))
-	if pid == "" {
+	var at place
+	if pid := cmp.Or(c.PathValue("pid"), c.FormValue("project")); pid != "" || c.FormValue("repository") != "" {
+		at, err = c.placeIn(cmp.Or(pid, "0"))
+	} else {
 		filter.AllProjects = true
-		return filter, nil
 	}
-	filter.Project, err = c.numbered(pid)
+	filter.Project, filter.File = at.project, service.FileFrom(cmp.Or(at.folder, "/"), filter.File)
 	return filter, err
 }
 
@@ -70,36 +78,87 @@ type pageMeta struct {
 	PageCount *int `json:"pageCount"`
 }
 
-func (c *call) sessions(filter service.Filter) (any, error) {
+// pageAsked returns the page that the query asks for.
+func (c *call) pageAsked() (pageMeta, error) {
 	limit, err := c.count("limit", defaultPage)
 	if err != nil {
-		return nil, err
+		return pageMeta{}, err
 	}
 	offset, err := c.count("offset", 0)
-	if err != nil {
-		return nil, err
-	}
 	limit = min(cmp.Or(limit, defaultPage), maxPage)
-	end := offset + limit
-	var warnings []string
-	records, err := c.warningService(&warnings).List(c.Context(), filter, end+1)
+	return pageMeta{Offset: offset, Limit: limit, PageSize: limit, Page: offset/limit + 1}, err
+}
+
+// needed is how much of a list tells whether there is more after the page.
+func (m *pageMeta) needed() int { return m.Offset + m.Limit + 1 }
+
+func (m *pageMeta) setTotal(total int) {
+	m.Total, m.PageCount = &total, new((total+m.Limit-1)/m.Limit)
+}
+
+// pageOf cuts the page out of the start of a list, and notes in meta what that start tells of the whole.
+func pageOf[Item any](meta *pageMeta, start []Item) []Item {
+	if meta.HasMore = len(start) >= meta.needed(); !meta.HasMore {
+		meta.setTotal(len(start))
+	}
+	return start[min(meta.Offset, len(start)):min(meta.Offset+meta.Limit, len(start))]
+}
+
+func (c *call) sessions(filter service.Filter) (any, error) {
+	meta, err := c.pageAsked()
 	if err != nil {
 		return nil, err
 	}
-	meta := pageMeta{Offset: offset, Limit: limit, PageSize: limit, Page: offset/limit + 1, HasMore: len(records) > end}
-	total := len(records)
+	var warnings []string
+	records, err := c.warningService(&warnings).List(c.Context(), filter, meta.needed())
+	if err != nil {
+		return nil, err
+	}
+	data, err := c.views(pageOf(&meta, records))
+	if err != nil {
+		return nil, err
+	}
 	if meta.HasMore {
-		if total, err = c.service.Count(c.Context(), filter); err != nil {
+		total, err := c.service.Count(c.Context(), filter)
+		if err != nil {
 			return nil, err
 		}
+		if total >= 0 {
+			meta.setTotal(total)
+		}
 	}
-	if total >= 0 {
-		meta.Total = &total
-		meta.PageCount = new((total + limit - 1) / limit)
-	}
-	data, err := c.views(records[min(offset, len(records)):min(end, len(records))])
+	return map[string]any{"meta": meta, "data": data, "warnings": warnings}, nil
+}
+
+// runView is a run in a list. It has the name, the title and the start of its first attempt.
+type runView struct {
+	Name     string    `json:"name"`
+	Title    string    `json:"title"`
+	Started  time.Time `json:"started"`
+	Attempts int       `json:"attempts"`
+	// Place names its project or its plain repository, and is empty if it has neither.
+	Place string `json:"place"`
+	Last  view   `json:"last"`
+}
+
+func (c *call) runs(filter service.Filter) (any, error) {
+	meta, err := c.pageAsked()
 	if err != nil {
 		return nil, err
+	}
+	var warnings []string
+	runs, err := c.warningService(&warnings).Runs(c.Context(), filter, meta.needed())
+	if err != nil {
+		return nil, err
+	}
+	projects, names := c.viewer(), apc.Names(c.service.Home)
+	data := []runView{}
+	for _, r := range pageOf(&meta, runs) {
+		listed := runView{Name: r.First.Name(), Title: r.First.Subject(200), Started: r.First.Started, Attempts: r.Attempts, Last: projects.view(r.Last, r.Last)}
+		if id := r.Last.ProjectID(); id != apc.Default().ID {
+			listed.Place = cmp.Or(names[id], id)
+		}
+		data = append(data, listed)
 	}
 	return map[string]any{"meta": meta, "data": data, "warnings": warnings}, nil
 }

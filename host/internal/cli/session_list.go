@@ -3,15 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
-	"github.com/apx-runtimes/apx/host/internal/git"
 	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/plain"
 	"github.com/apx-runtimes/apx/host/internal/service"
@@ -46,7 +45,7 @@ type searchFilter struct {
 	sessionFilter
 	Since home.Moment `placeholder:"7d|DATE" help:"Only those that started within this time, or on this date (2026-03-31) or later."`
 	Until home.Moment `placeholder:"7d|DATE" help:"Only those that started before that time, or on this date or earlier."`
-	Grep  string      `type:"verbatim" placeholder:"TEXT" help:"Only those with this text in the prompt, the reply or the result, in any letter case."`
+	Grep  string      `type:"verbatim" placeholder:"TEXT" help:"Only those with this text in the name, task, prompt, reply, result or error, in any letter case, or whose id starts with it."`
 	File  string      `placeholder:"PATH" help:"Only those that changed this file, or a file in this folder. Its name alone will do."`
 }
 
@@ -55,30 +54,14 @@ func (f searchFilter) ProvideFilter(a *app) (service.Filter, error) {
 	filter.Since = f.Since.Start
 	filter.Until = f.Until.End
 	filter.Grep = f.Grep
-	filter.File = inRepository(home.Expand(f.File))
+	cwd, _ := os.Getwd() // Without one, a dot is the root.
+	filter.File = service.FileFrom(cwd, f.File)
 	return filter, err
-}
-
-// inRepository turns a path that starts at the root or at the current folder into one as records have it.
-func inRepository(typed string) string {
-	first, _, _ := strings.Cut(typed, "/")
-	if !filepath.IsAbs(typed) && first != "." && first != ".." {
-		return typed
-	}
-	path, err := filepath.Abs(typed)
-	if err != nil {
-		return typed
-	}
-	if root := git.RootOf(path); root != "" {
-		return path[len(root):] + "/"
-	}
-	cwd, _ := os.Getwd() // Abs has just had it
-	return "/" + strings.TrimPrefix(path+"/", cwd+"/")
 }
 
 type sessionListCmd struct {
 	searchFilter
-	Outcome string `placeholder:"WORD" help:"Only the runs with this outcome, each by its last attempt: passed, done, unchanged, needs_review, unchecked, check_failed, blocked, or a status."`
+	Outcome string `placeholder:"WORD" help:"Only the runs with this outcome, each by its last attempt: passed, done, unchanged, needs_review, unchecked, check_failed, blocked, or a status. Put commas between several."`
 	Last    uint   `short:"n" aliases:"limit" default:"20" placeholder:"N" help:"How many to list, 20 by default; 0 lists all."`
 	jsonFlag
 }
@@ -149,8 +132,19 @@ func (cmd *usageCmd) Run(a *app, filter service.Filter) error {
 	}
 	return printList(a.console, cmd.JSON, groups, "No runs.", []string{strings.ToUpper(cmd.By), "RUNS", "TOKENS IN", "TOKENS OUT", "COST"}, func(u session.Usage) []string {
 		return []string{
-			cmp.Or(u.Group, "(none)"), strconv.Itoa(u.Runs),
-			partly(number(u.InputTokens), u.RunsWithoutTokens, u.Runs), partly(number(u.OutputTokens), u.RunsWithoutTokens, u.Runs), partly(dollars(u.CostUSD), u.RunsWithoutCost, u.Runs),
+			cmp.Or(u.Group, "(none)"), runCount(u),
+			partly(number(u.InputTokens), u.RunsWithoutTokens, u.Attempts), partly(number(u.OutputTokens), u.RunsWithoutTokens, u.Attempts), partly(dollars(u.CostUSD), u.RunsWithoutCost, u.Attempts),
 		}
 	})
+}
+
+// runCount also has the attempts where they differ, since the sums beside it are of those.
+func runCount(u session.Usage) string {
+	switch u.Attempts {
+	case u.Runs:
+		return strconv.Itoa(u.Runs)
+	case 1:
+		return fmt.Sprintf("%d (1 attempt)", u.Runs)
+	}
+	return fmt.Sprintf("%d (%d attempts)", u.Runs, u.Attempts)
 }

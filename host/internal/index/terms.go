@@ -51,6 +51,9 @@ func termsOf(r session.Record, folder session.Folder, isUnfinished, withText boo
 	add("runtime", r.Runtime)
 	add("runtime", r.Plugin)
 	add("status", string(r.Status))
+	if withText {
+		add("id", idStart(session.Fold(r.ID)))
+	}
 	add("outcome", string(r.OwnOutcome()))
 	if r.CheckedTree != "" {
 		add("outcome", string(session.Unchecked))
@@ -78,6 +81,8 @@ func termsOf(r session.Record, folder session.Folder, isUnfinished, withText boo
 	return strings.Join(slices.Sorted(maps.Keys(facts)), "") + searchable(session.Fold(text))
 }
 
+func idStart(id string) string { return id[:min(len(id), session.ShortestID)] }
+
 func searchable(text string) string { return strings.ReplaceAll(text, "\x00", " ") }
 
 // expressionOf returns the search that finds at least what a query may select, apart from its period. It is empty for every record.
@@ -100,29 +105,35 @@ func expressionOf(q session.Query) string {
 	if q.Status != "" {
 		oneOf(fact("status", string(q.Status)), unfinished())
 	}
-	if q.Outcome != "" {
-		oneOf(fact("outcome", string(q.Outcome)), unfinished())
+	if len(q.Outcomes) > 0 {
+		terms := []string{unfinished()}
+		for _, outcome := range q.Outcomes {
+			terms = append(terms, fact("outcome", string(outcome)))
+		}
+		oneOf(terms...)
 	}
 	for part := range strings.FieldsFuncSeq(q.File, func(r rune) bool { return r == '/' }) {
 		oneOf(fact("file", part), unfinished())
 	}
 	if utf8.RuneCountInString(q.Text) >= 3 {
-		oneOf(searchable(q.Text), tooLong(), unfinished())
+		oneOf(searchable(q.Text), fact("id", idStart(q.Text)), tooLong(), unfinished())
 	}
 	return strings.Join(all, " AND ")
 }
 
 // kind is what usage is filtered and grouped by, apart from the folder and the day.
 type kind struct {
-	Agent   string            `json:"a,omitempty"`
-	Runtime string            `json:"r,omitempty"`
-	Plugin  string            `json:"p,omitempty"`
-	Status  session.Status    `json:"s,omitempty"`
-	Model   string            `json:"m,omitempty"`
-	Labels  map[string]string `json:"l,omitempty"`
+	Agent          string            `json:"a,omitempty"`
+	Runtime        string            `json:"r,omitempty"`
+	Plugin         string            `json:"p,omitempty"`
+	Status         session.Status    `json:"s,omitempty"`
+	Model          string            `json:"m,omitempty"`
+	Labels         map[string]string `json:"l,omitempty"`
+	IsLaterAttempt bool              `json:"t,omitempty"`
+	IsCopy         bool              `json:"c,omitempty"`
 }
 
 func kindOf(r session.Record) string {
-	text, _ := json.Marshal(kind{r.Agent, r.Runtime, r.Plugin, r.Status, r.Model, r.Labels}) // plain data
+	text, _ := json.Marshal(kind{r.Agent, r.Runtime, r.Plugin, r.Status, r.Model, r.Labels, r.IsLaterAttempt(), r.CopyOf != ""}) // plain data
 	return string(text)
 }

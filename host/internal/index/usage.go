@@ -86,7 +86,7 @@ func (x *Index) addDays(ledger session.Ledger, first, past int64, byLabel bool) 
 				Path: filepath.Join(string(folder), "any"), Started: timeOf(next),
 				Agent: k.Agent, Runtime: k.Runtime, Plugin: k.Plugin, Status: k.Status, Model: k.Model, Labels: k.Labels,
 			}
-			if wanted && q.Selects(like) {
+			if wanted && !k.IsCopy && q.Selects(like) {
 				ledger.AddLike(like, g.Usage)
 			}
 		}
@@ -129,7 +129,7 @@ func withoutLabels(groups []group) (joined []group) {
 	places := map[string]int{}
 	for _, g := range groups {
 		g.Kind.Labels = nil
-		key := fmt.Sprintf("%d %q", g.Folder, g.Kind)
+		key := fmt.Sprintf("%d %#v", g.Folder, g.Kind)
 		if place, seen := places[key]; seen {
 			joined[place].Usage = joined[place].Usage.Plus(g.Usage)
 			continue
@@ -152,12 +152,15 @@ func (x *Index) addUp(first, past int64) (groups []group, err error) {
 			return new(int64(min(row.ColumnFloat(column), math.MaxInt64/2)))
 		}
 		g := group{Folder: row.ColumnInt64(0), Usage: session.Usage{
-			Runs: row.ColumnInt(2), InputTokens: tokens(3), OutputTokens: tokens(4), RunsWithoutTokens: row.ColumnInt(6), RunsWithoutCost: row.ColumnInt(7),
+			Attempts: row.ColumnInt(2), InputTokens: tokens(3), OutputTokens: tokens(4), RunsWithoutTokens: row.ColumnInt(6), RunsWithoutCost: row.ColumnInt(7),
 		}}
 		if row.ColumnType(5) != sqlite3.NULL {
 			g.Usage.CostUSD = new(row.ColumnFloat(5))
 		}
 		_ = json.Unmarshal(row.ColumnRawText(1), &g.Kind) // kindOf has written it, and the page's checksum is right
+		if !g.Kind.IsLaterAttempt {
+			g.Usage.Runs = g.Usage.Attempts
+		}
 		groups = append(groups, g)
 		return true
 	})

@@ -72,6 +72,8 @@ type Spec struct {
 	Batch        string        `json:"batch,omitempty"`
 	// Pool names the pool to run in, and not on this machine.
 	Pool string `json:"pool,omitempty"`
+	// CopyOf is for the record.
+	CopyOf string `json:"copy_of,omitempty"`
 	// Parent is the path of the record to go on from.
 	Parent string `json:"parent"`
 	// Again makes the run one more attempt in the chain that Parent has ended.

@@ -35,13 +35,15 @@ type ExportedRun struct {
 	Events []run.Event `json:"events"`
 }
 
-// Total adds up some runs, such as those of a Family.
+// Total adds up some records, such as those of a Family. Its Runs counts them all, since an export lists each among its runs.
 func Total(records []session.Record) session.Usage {
 	ledger := session.Ledger{}
 	for _, r := range records {
 		ledger.Add(r)
 	}
-	return append(ledger.By("total"), session.Usage{Group: "total"})[0]
+	total := append(ledger.By("total"), session.Usage{Group: "total"})[0]
+	total.Runs = total.Attempts
+	return total
 }
 
 // Export takes in the record's whole Family, the oldest first.

@@ -4,12 +4,15 @@ import (
 	"context"
 	"iter"
 	"path"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"time"
 
 	"github.com/apx-runtimes/apx/host/internal/apc"
 	"github.com/apx-runtimes/apx/host/internal/fault"
+	"github.com/apx-runtimes/apx/host/internal/git"
+	"github.com/apx-runtimes/apx/host/internal/home"
 	"github.com/apx-runtimes/apx/host/internal/session"
 	"github.com/apx-runtimes/apx/internal/wire"
 )
@@ -23,11 +26,11 @@ type Filter struct {
 	// Runtime may be an alias.
 	Runtime string
 	Status  string
-	// Outcome selects one record of each run that has it.
+	// Outcome selects one record of each run that has it. It may be several, with commas between.
 	Outcome string
 	// A session is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
-	// Grep is text in its prompt, its reply or its result, in any letter case.
+	// Grep is text in its name, task, prompt, reply, result or error, in any letter case, or the start of its id.
 	Grep string
 	// File is a file that it changed, or a folder that holds one: a name, or some whole parts of a path. A slash in front is the repository's root.
 	File string
@@ -46,17 +49,32 @@ func (f Filter) IsNarrow() bool {
 	return !reflect.ValueOf(f).IsZero()
 }
 
+// FileFrom turns a path that starts at the root, at the home or with a dot into a Filter's File. A dot is dir.
+func FileFrom(dir, typed string) string {
+	typed = home.Expand(typed)
+	if first, _, _ := strings.Cut(typed, "/"); first == "." || first == ".." {
+		typed = filepath.Join(dir, typed)
+	} else if !filepath.IsAbs(typed) {
+		return typed
+	}
+	typed = filepath.Clean(typed)
+	if root := git.RootOf(typed); root != "" {
+		return typed[len(root):] + "/"
+	}
+	return "/" + strings.TrimPrefix(typed+"/", dir+"/")
+}
+
 // query resolves a filter's names, and refuses one that can only be a mistake.
 func (s Service) query(ctx context.Context, f Filter) (session.Query, error) {
 	status, err := session.ParseStatus(f.Status)
 	if err != nil {
 		return session.Query{}, err
 	}
-	outcome, err := session.ParseOutcome(f.Outcome)
+	outcomes, err := session.ParseOutcomes(f.Outcome)
 	if err != nil {
 		return session.Query{}, err
 	}
-	q := session.Query{Outcome: outcome, Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since, Until: f.Until}
+	q := session.Query{Outcomes: outcomes, Agent: strings.ToLower(f.Agent), Runtime: s.runtimeName(ctx, f), Status: status, Since: f.Since, Until: f.Until}
 	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return session.Query{}, fault.Usage.Errorf("since is later than until, so no session can match; swap them")
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -142,10 +143,10 @@ func (s Service) Turns(ctx context.Context, first session.Record) (run.Chain, er
 	return chain, nil
 }
 
-// selectsOutcome keeps one record of each run with this outcome: the attempt that decides it.
-func (s Service) selectsOutcome(ctx context.Context, r *session.Record, wanted session.Outcome) (selects bool, err error) {
+// selectsOutcome keeps one record of each run with one of these outcomes: the attempt that decides it.
+func (s Service) selectsOutcome(ctx context.Context, r *session.Record, wanted []session.Outcome) (selects bool, err error) {
 	*r, err = s.WithOutcome(ctx, *r)
-	return r.Outcome == wanted && r.OutcomeOf == "", err
+	return slices.Contains(wanted, r.Outcome) && r.OutcomeOf == "", err
 }
 
 // Spent is what a chain has used of its limits, for a round that goes on from it with nobody asking.

@@ -20,6 +20,8 @@ import (
 // Placement is all that a worker decides about a task.
 type Placement struct {
 	UUID string
+	// Task is the task's id, which is that of the submitter's record.
+	Task string
 	// Project has no folder, so that no pin or setting comes from the task's files.
 	Project apc.Project
 	// Runtimes are those of the task's that the worker has.
@@ -56,6 +58,9 @@ func (s Service) StartTask(ctx context.Context, task pool.Task, at Placement) (*
 		return nil, err
 	}
 	spec.Spent = at.Spent
+	if sent, err := s.Store().ByID(at.Task); err == nil && sent.Pool != "" {
+		spec.CopyOf = sent.ID
+	}
 	spec.Project, spec.Origin = at.Project, worktree.Origin{Snapshot: &at.Source, Archive: at.Archive}
 	if began := cmp.Or(task.Ground, task.Snapshot); task.Start != began {
 		spec.Origin.Earlier = began

@@ -20,8 +20,8 @@ func (s Service) matching(ctx context.Context, q session.Query, refresh bool) it
 			}
 			r = s.Recovered(ctx, r)
 			selects := q.Selects(r)
-			if selects && q.Outcome != "" {
-				selects, err = s.selectsOutcome(ctx, &r, q.Outcome)
+			if selects && len(q.Outcomes) > 0 {
+				selects, err = s.selectsOutcome(ctx, &r, q.Outcomes)
 			}
 			if (selects || err != nil) && !yield(r, err) || err != nil {
 				return
@@ -93,13 +93,13 @@ func (s Service) yieldIndexed(ctx context.Context, x *index.Index, q session.Que
 	return last, true
 }
 
-// Usage adds up the sessions that match. The ledger can be grouped by label only with byLabel, which may take longer.
+// Usage adds up the sessions that match, but for a worker's copies. The ledger can be grouped by label only with byLabel, which may take longer.
 func (s Service) Usage(ctx context.Context, f Filter, byLabel bool) (session.Ledger, error) {
 	q, err := s.query(ctx, f)
 	if err != nil {
 		return nil, err
 	}
-	if q.Text == "" && q.File == "" && q.Outcome == "" {
+	if q.Text == "" && q.File == "" && len(q.Outcomes) == 0 {
 		if ledger, isSummed, err := s.summedUsage(ctx, q, f.Refresh, byLabel); isSummed {
 			return ledger, err
 		}
@@ -109,7 +109,9 @@ func (s Service) Usage(ctx context.Context, f Filter, byLabel bool) (session.Led
 		if err != nil {
 			return nil, err
 		}
-		ledger.Add(r)
+		if r.CopyOf == "" {
+			ledger.Add(r)
+		}
 	}
 	return ledger, nil
 }
@@ -128,7 +130,7 @@ func (s Service) summedUsage(ctx context.Context, q session.Query, refresh, byLa
 	}
 	records, err := s.Store().ReadSome(ctx, q, paths)
 	for _, r := range records {
-		if r = s.Recovered(ctx, r); q.Selects(r) {
+		if r = s.Recovered(ctx, r); r.CopyOf == "" && q.Selects(r) {
 			ledger.Add(r)
 		}
 	}

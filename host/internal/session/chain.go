@@ -56,9 +56,12 @@ func (s Store) LiveAttempt(r Record) (attempt Record, live bool, err error) {
 	return Record{}, false, nil
 }
 
+// IsLaterAttempt tells that a record goes on with a run, where any other begins one.
+func (r Record) IsLaterAttempt() bool { return r.Relation == Retry || r.Relation == Fallback }
+
 // FirstAttempt returns the header of the attempt that a record's chain began with. Its error is fs.ErrNotExist if that has been pruned.
 func (s Store) FirstAttempt(r Record) (first Record, err error) {
-	for r.Relation == Retry || r.Relation == Fallback {
+	for r.IsLaterAttempt() {
 		r, err = s.ByID(r.Parent)
 		if err != nil {
 			return Record{}, err

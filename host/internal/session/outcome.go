@@ -29,13 +29,19 @@ var Outcomes = []Outcome{
 	Outcome(Failed), Outcome(TimedOut), Outcome(Interrupted), Outcome(Cancelled), Outcome(Running),
 }
 
-// ParseOutcome reads one as a user types it. Empty text gives the empty Outcome.
-func ParseOutcome(typed string) (Outcome, error) {
-	outcome := Outcome(asKeyword(typed))
-	if outcome != "" && !slices.Contains(Outcomes, outcome) {
-		return "", fault.Usage.Errorf("%q is not an outcome; use one of %s", typed, fault.Choices(Outcomes))
+// ParseOutcomes reads those that a user has typed, with commas between. Empty text gives none.
+func ParseOutcomes(typed string) (outcomes []Outcome, err error) {
+	if typed == "" {
+		return nil, nil
 	}
-	return outcome, nil
+	for word := range strings.SplitSeq(typed, ",") {
+		outcome := Outcome(asKeyword(strings.TrimSpace(word)))
+		if !slices.Contains(Outcomes, outcome) {
+			return nil, fault.Usage.Errorf("%q is not an outcome; use one of %s", word, fault.Choices(Outcomes))
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes, nil
 }
 
 // IsSuccess tells whether the work may be taken without a person's look.

@@ -13,11 +13,11 @@ type Query struct {
 	Agent   string
 	Runtime string
 	Status  Status
-	// Outcome selects the attempts whose own outcome may have made it that of their run. The service tests the rest.
-	Outcome Outcome
+	// Outcomes selects the attempts whose own outcome may have made one of these that of their run. The service tests the rest.
+	Outcomes []Outcome
 	// A record is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
-	// Text is in its prompt, its reply or its result, and must have been through Fold.
+	// Text is in one of its Searched texts, or is the start of its id. It must have been through Fold.
 	Text string
 	// File is one or more whole parts of the path of a file that it changed. With a slash in front, they are its first.
 	File string
@@ -29,11 +29,26 @@ type Query struct {
 func Fold(text string) string { return strings.ToLower(strings.ToUpper(text)) }
 
 // Searched returns the texts that Query.Text is looked for in, for a whole record.
-func (r Record) Searched() []string { return []string{r.Prompt, r.Output, r.Result} }
+func (r Record) Searched() []string {
+	return []string{r.Title, r.Task, r.Prompt, r.Output, r.Result, r.Error}
+}
+
+// ShortestID is how much of an id a search needs. Less would match by chance.
+const ShortestID = 4
+
+// selectsID wants all of one of the Node APX's ids, which start with a date.
+func (q Query) selectsID(r Record) bool {
+	return len(q.Text) >= ShortestID && (r.Format > 0 && strings.HasPrefix(r.ID, q.Text) || Fold(r.ID) == q.Text)
+}
+
+// SelectsOutcome is the part of Selects that goes by Outcomes.
+func (q Query) SelectsOutcome(r Record) bool {
+	return len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, r.OwnOutcome()) || r.CheckedTree != "" && slices.Contains(q.Outcomes, Unchecked)
+}
 
 // IsFiltered tells whether anything but the names of the records' files is needed to answer it.
 func (q Query) IsFiltered() bool {
-	return q.Runtime != "" || q.Status != "" || q.Outcome != "" || !q.Since.IsZero() || !q.Until.IsZero() || q.Text != "" || q.File != "" || len(q.Labels) > 0
+	return q.Runtime != "" || q.Status != "" || len(q.Outcomes) > 0 || !q.Since.IsZero() || !q.Until.IsZero() || q.Text != "" || q.File != "" || len(q.Labels) > 0
 }
 
 // Selects tells whether a record of its project and agent is one that it asks for. With Text, the record must be whole.
@@ -45,11 +60,11 @@ func (q Query) Selects(r Record) bool {
 		return !found || hasValue && value != wanted
 	}
 	return q.selectsStart(r) && (q.Status == "" || r.Status == q.Status) &&
-		(q.Outcome == "" || r.OwnOutcome() == q.Outcome || q.Outcome == Unchecked && r.CheckedTree != "") &&
+		q.SelectsOutcome(r) &&
 		(q.Runtime == "" || r.Runtime == q.Runtime || r.Plugin == q.Runtime) &&
 		(q.File == "" || slices.ContainsFunc(r.Files, q.selectsFile)) &&
 		!slices.ContainsFunc(q.Labels, lacksLabel) &&
-		(q.Text == "" || slices.ContainsFunc(r.Searched(), hasText))
+		(q.Text == "" || q.selectsID(r) || slices.ContainsFunc(r.Searched(), hasText))
 }
 
 func (q Query) selectsFile(path string) bool {
@@ -67,7 +82,7 @@ func (q Query) selectsStart(r Record) bool {
 // MaySelect is also true for a record that a recovery could make one of those that it asks for.
 func (q Query) MaySelect(r Record) bool {
 	if r.MayBeUnfinished() {
-		q.Status, q.Outcome = "", ""
+		q.Status, q.Outcomes = "", nil
 		q.Text = ""
 		q.File = ""
 	}

@@ -128,8 +128,10 @@ type Record struct {
 	// WaitingReason says why no worker has taken it.
 	WaitingReason string `yaml:"waiting_reason,omitempty" json:"waiting_reason"`
 	// Pool is the pool that it was sent to, and Worker the machine there that has taken it.
-	Pool    string `yaml:"pool,omitempty" json:"pool"`
-	Worker  string `yaml:"worker,omitempty" json:"worker"`
+	Pool   string `yaml:"pool,omitempty" json:"pool"`
+	Worker string `yaml:"worker,omitempty" json:"worker"`
+	// CopyOf is set in a worker's own record of a task that this same home has sent, and names the record that counts for it.
+	CopyOf  string `yaml:"copy_of,omitempty" json:"-"`
 	Verdict `yaml:",inline"`
 	// Blocked is the reason or the question with which the model has stopped.
 	Blocked string `yaml:"blocked,omitempty" json:"blocked"`

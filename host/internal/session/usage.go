@@ -9,15 +9,18 @@ import (
 	"time"
 )
 
-// Usage adds up a group of runs. A sum covers the runs that reported that number, and is nil if none did.
+// Usage adds up a group of runs. A sum covers the attempts that reported that number, and is nil if none did.
 type Usage struct {
-	Group             string   `json:"group"`
-	Runs              int      `json:"runs"`
-	InputTokens       *int64   `json:"input_tokens"`
-	OutputTokens      *int64   `json:"output_tokens"`
-	CostUSD           *float64 `json:"cost_usd"`
-	RunsWithoutTokens int      `json:"runs_without_tokens"`
-	RunsWithoutCost   int      `json:"runs_without_cost"`
+	Group string `json:"group"`
+	// Runs counts each run where its first attempt is.
+	Runs         int      `json:"runs"`
+	InputTokens  *int64   `json:"input_tokens"`
+	OutputTokens *int64   `json:"output_tokens"`
+	CostUSD      *float64 `json:"cost_usd"`
+	// These two count attempts.
+	RunsWithoutTokens int `json:"runs_without_tokens"`
+	RunsWithoutCost   int `json:"runs_without_cost"`
+	Attempts          int `json:"attempts"`
 }
 
 // Ledger holds usage in its finest groups, from which any coarser ones can be added up.
@@ -31,7 +34,10 @@ type ledgerKey struct {
 
 // Add counts a record.
 func (l Ledger) Add(r Record) {
-	one := Usage{Runs: 1, InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUSD: r.CostUSD}
+	one := Usage{Attempts: 1, InputTokens: r.InputTokens, OutputTokens: r.OutputTokens, CostUSD: r.CostUSD}
+	if !r.IsLaterAttempt() {
+		one.Runs = 1
+	}
 	if r.InputTokens == nil && r.OutputTokens == nil {
 		one.RunsWithoutTokens = 1
 	}
@@ -107,6 +113,7 @@ func (k ledgerKey) group(grouping string) string {
 // Plus returns the sum of two.
 func (u Usage) Plus(more Usage) Usage {
 	u.Runs += more.Runs
+	u.Attempts += more.Attempts
 	u.InputTokens = Sum(u.InputTokens, more.InputTokens)
 	u.OutputTokens = Sum(u.OutputTokens, more.OutputTokens)
 	u.CostUSD = AddCosts(u.CostUSD, more.CostUSD)

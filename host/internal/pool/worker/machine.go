@@ -200,7 +200,7 @@ func (m *machine) start(ctx context.Context, t *take, task pool.Task) (*service.
 }
 
 func (m *machine) placement(t *take) service.Placement {
-	return service.Placement{Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
+	return service.Placement{Task: t.Task, Project: m.project, Runtimes: t.runtimes, Ceiling: m.ceiling, Sandbox: m.sandbox}
 }
 
 // finishCheck runs a check once more that a crash has cut short, since another worker would have to do all the work anew.

@@ -24,6 +24,7 @@ func FirstRecord(store session.Store, spec run.Spec, runtime string, redact func
 		Permission: cmp.Or(spec.Permission, spec.Inherited), // so that what goes on from a broken plugin gets no more
 		Title:      redact(spec.Name),
 		Batch:      spec.Batch,
+		CopyOf:     spec.CopyOf,
 		Issue:      spec.Options.Forge.IssueURL(),
 		Prompt:     redact(spec.Prompt),
 	}.ForJSON()

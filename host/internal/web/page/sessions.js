@@ -1,20 +1,23 @@
 import { get } from "./api.js";
-import { clip, took, when } from "./format.js";
+import { clip, plural, took, when } from "./format.js";
 import { field, offer, projectOptions, scopeOptions, select } from "./forms.js";
 import { loader, poll } from "./live.js";
+import { placeOf, repositoryOptions } from "./places.js";
 import { caution, empty, h, sessionLink, shortened, standing, table, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./forms.js").Option} Option */
 
 const pageSize = 50;
-const statuses = ["running", "completed", "failed", "timed_out", "cancelled", "interrupted"];
+const words = ["running", "passed", "done", "unchanged", "needs_review", "unchecked", "blocked", "check_failed", "timed_out", "cancelled", "interrupted"];
+/** @type {Option[]} */
+const outcomes = [["failed,check_failed", "failed, or its check did"], ...words.map((word) => /** @type {Option} */ ([word, word.replace("_", " ")])), ["failed", "failed itself"]];
 /** @type {Option} */
 const all = ["", "All"];
 
-/** The newest sessions of every project, kept up to date. @param {import("./ui.js").Visit} visit */
+/** The newest runs of every project, kept up to date. @param {import("./ui.js").Visit} visit */
 export async function sessions({ signal, query }) {
-  const [projects, runtimes] = await Promise.all([get("/projects", signal), runtimeNames(signal)]);
+  const [projects, repositories, runtimes] = await Promise.all([get("/projects", signal), get("/repositories", signal), runtimeNames(signal)]);
   const agents = await agentsOf(projects, signal);
   const agent = select("agent", [all, ...agents], query.get("agent"));
   /** @param {string} name @param {string} placeholder @param {string | null} [value] */
@@ -23,13 +26,14 @@ export async function sessions({ signal, query }) {
   const filters = h(
     "form",
     { className: "filters search", role: "search" },
-    field("Search", input("grep", "In the prompt, the reply or the result")),
+    field("Search", input("grep", "A name, an id, or text in the task, reply or error")),
     field("Changed file", input("file", "parser.go")),
     labels.map((label) => field("Label", input("label", "KEY=VALUE", label))),
-    field("Project", select("project", [all, ...scopeOptions(projects)], query.get("project"))),
+    field("Project", select("project", [all, ...scopeOptions(projects), ...repositoryOptions(repositories)], query.get("project"))),
     field("Agent", agent),
     field("Runtime", select("runtime", [all, ...runtimes.names], query.get("runtime"))),
-    field("Status", select("status", [all, ...statuses], query.get("status"))),
+    field("Outcome", select("outcome", [all, ...outcomes], query.get("outcome"))),
+    query.has("status") && field("An attempt's status", input("status", "failed")), // A bookmark may have one.
     field("Since", input("since", "2026-01-31, 7d")),
     field("Until", input("until", "2026-02-28, 2h")),
   );
@@ -40,14 +44,14 @@ export async function sessions({ signal, query }) {
 
   /** An agent that has been deleted keeps its sessions, so it can be chosen too. @param {Json[]} data */
   function offerAgentsOf(data) {
-    const more = data.map((s) => s.agent).filter((slug) => slug && !agents.has(slug));
+    const more = data.map((run) => run.last.agent).filter((slug) => slug && !agents.has(slug));
     for (const slug of more) agents.add(slug);
     if (more.length > 0) offer(agent, [all, ...agents], agent.value);
   }
 
   /** @param {URLSearchParams} chosen @param {number} offset */
   async function load(chosen, offset) {
-    const page = await get(`/runtime-sessions?${chosen}&limit=${pageSize}&offset=${offset}`, signal);
+    const page = await get(`/runs?${filterOf(chosen)}&limit=${pageSize}&offset=${offset}`, signal);
     offerAgentsOf(page.data);
     return [h("div", {}, warnings(page.warnings)), ...(page.data.length ? [rows(page.data), pager(chosen, page.meta)] : [nothing(chosen, offset)])];
   }
@@ -66,6 +70,14 @@ export async function sessions({ signal, query }) {
   poll(1500, signal, refresh);
   const remarks = [...runtimes.warnings, ...unknown.map((key) => `the address has "${key}", which is no filter`)];
   return [h("h1", {}, "Sessions"), ...warnings(remarks), filters, list];
+}
+
+/** The address's choices as the daemon takes them. @param {URLSearchParams} chosen @returns {URLSearchParams} */
+function filterOf(chosen) {
+  const filter = new URLSearchParams(chosen);
+  for (const [key, value] of Object.entries(placeOf(chosen.get("project") ?? ""))) filter.set(key, value);
+  filter.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+  return filter;
 }
 
 /** A mistake in runtimes.toml must not hide the sessions. @param {AbortSignal} signal @returns {Promise<{names: string[], warnings: string[]}>} */
@@ -99,25 +111,28 @@ function pager(chosen, meta) {
   return (newer || older) && h("div", { className: "actions" }, newer, h("span", {}, place), older);
 }
 
-/** @param {Json[]} data */
-const rows = (data) =>
-  table(
-    ["Session", "Status", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
-    data.map((s) => [
-      sessionLink(s.name),
-      h("span", { className: "stack" }, standing(s), caution(s)),
-      s.project_id !== 0 && shortened(s.project_name),
-      shortened(s.agent),
-      shortened(s.runtime),
-      when(s.started),
-      took(s),
+/** @param {Json[]} runs */
+function rows(runs) {
+  const element = table(
+    ["Run", "Outcome", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
+    runs.map(({ name, title, started, attempts, place, last }) => [
+      [sessionLink(name), attempts > 1 && h("small", {}, plural(attempts, "attempt"))],
+      h("span", { className: "stack" }, standing(last), caution(last)),
+      shortened(place),
+      shortened(last.agent),
+      shortened(last.runtime),
+      when(started),
+      took({ ...last, started }),
       [
-        h("b", { className: "clamp", title: s.title }, s.batch && `Batch ${s.batch}: `, s.title),
-        h("span", { className: "clamp" }, clip(s.result || s.error, 300)),
+        h("b", { className: "clamp", title }, last.batch && `Batch ${last.batch}: `, title),
+        h("span", { className: "clamp" }, clip(last.blocked || last.result || last.error, 300)),
       ],
     ]),
-    data.map((s) => s.path),
+    runs.map((run) => `${run.place} ${run.name}`),
   );
+  element.classList.add("runs");
+  return element;
+}
 
 /** @param {URLSearchParams} chosen @param {number} offset */
 function nothing(chosen, offset) {
