@@ -78,33 +78,28 @@ func TestThePageRunsTheCheckOfAPlainRepository(t *testing.T) {
 
 func TestThePageStartsOnceThoughTheAnswerIsLost(t *testing.T) {
 	v := newVisitor(t)
-	twice := func(ending, button string, records int) {
-		t.Helper()
-		v.loseNextAnswer(ending)
-		v.press(button)
-		v.sees("The daemon does not answer")
-		v.press(button)
-		v.sees("had been started already")
-		if got := len(v.sessions()); got != records {
-			t.Fatalf("after %s there are %d records, want %d", button, got, records)
-		}
-	}
 	v.press("New run")
 	v.sees("Permission")
 	v.choose("runtime", "script")
 	v.enter("prompt", "echo @session n; "+waitsForGo)
-	twice("/runtime", "Start run", 1)
 	defer v.write("go", "")
+	v.loseNextAnswer("/runtime")
+	v.press("Start run")
+	v.sees("The daemon does not answer")
+	v.press("Start run")
+	v.sees("had been started already")
 
 	first := v.sessions()[0].ID
 	v.apx("session", "cancel", first)
-	retry := `async id => {
+	const launchTwice = `async (path, body) => {
 		const { launch } = await import("/launch.js");
-		await launch("/runtime-sessions/" + id + "/retry", {}).catch(() => launch("/runtime-sessions/" + id + "/retry", {}));
+		await launch(path, body).catch(() => launch(path, body));
 	}`
 	v.loseNextAnswer("/retry")
-	v.page.MustEval(retry, first)
-	if got := len(v.sessions()); got != 2 {
-		t.Errorf("after a retry there are %d records, want 2", got)
+	v.page.MustEval(launchTwice, "/runtime-sessions/"+first+"/retry", object{})
+	v.loseNextAnswer("/continue")
+	v.page.MustEval(launchTwice, "/runtime-sessions/"+first+"/continue", object{"prompt": "true", "queue": true})
+	if got := len(v.sessions()); got != 3 {
+		t.Errorf("after a start, a retry and a follow-up there are %d records, want 3", got)
 	}
 }

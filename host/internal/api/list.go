@@ -63,7 +63,7 @@ func (c *call) inProject(filter service.Filter) (_ service.Filter, err error) {
 	} else {
 		filter.AllProjects = true
 	}
-	filter.Project, filter.File = at.project, service.FileFrom(cmp.Or(at.folder, "/"), filter.File)
+	filter.Project, filter.File = at.project, service.FileFrom(at.folder, filter.File)
 	return filter, err
 }
 

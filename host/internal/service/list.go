@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"path"
@@ -49,9 +50,9 @@ func (f Filter) IsNarrow() bool {
 	return !reflect.ValueOf(f).IsZero()
 }
 
-// FileFrom turns a path that starts at the root, at the home or with a dot into a Filter's File. A dot is dir.
+// FileFrom turns a path that starts at the root, at the home or with a dot into a Filter's File. A dot is dir, or with none the root.
 func FileFrom(dir, typed string) string {
-	typed = home.Expand(typed)
+	dir, typed = cmp.Or(dir, "/"), home.Expand(typed)
 	if first, _, _ := strings.Cut(typed, "/"); first == "." || first == ".." {
 		typed = filepath.Join(dir, typed)
 	} else if !filepath.IsAbs(typed) {

@@ -51,6 +51,8 @@ func (h *history) fill(r *session.Record) {
 	r.Status = pick(h, session.Completed, session.Failed)
 	r.Prompt = pick(h, phrases...)
 	r.SetOutput(pick(h, phrases...))
+	r.Title, r.Error = pick(h, "", "", "The parsing"), pick(h, "", "", "not ok")
+	r.Relation = pick(h, "", session.FollowUp, session.Retry, session.Fallback)
 	r.Model = pick(h, "", "large")
 	r.Files = pick(h, nil, []string{"src/parser.go"}, []string{"parser.go/src", "a.txt"})
 	r.Labels = pick(h, nil, map[string]string{"ticket": "7"}, map[string]string{"ticket": "8", "night": "yes"})
@@ -128,7 +130,7 @@ func (h *history) someFilter() Filter {
 		Status:      pick(h, "", "", "failed"),
 		Since:       pick(h, time.Time{}, time.Time{}, h.someTime()),
 		Until:       pick(h, time.Time{}, h.someTime().Add(108*time.Hour), firstDay.Add(100*time.Hour)),
-		Grep:        pick(h, "", "", "", "", "", "THE PARS", "οδος", `"hi" OR`, "NAÏVE\nl", "ok", "absent"),
+		Grep:        pick(h, "", "", "", "", "", "THE PARS", "οδος", `"hi" OR`, "NAÏVE\nl", "ok", "absent", fmt.Sprintf("%.6s", pick(h, h.records...).ID)),
 		File:        pick(h, "", "", "", "", "parser.go", "src/parser.go", "/src", "/"),
 		Labels:      pick(h, nil, nil, []string{"ticket"}, []string{"ticket=8", "night"}),
 	}
