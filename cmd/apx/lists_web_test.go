@@ -32,7 +32,7 @@ func TestThePageSearchesSessionsAndKeepsItsPlace(t *testing.T) {
 	v.enter("grep", "aLBATROSS")
 	v.lacks("number 0")
 	v.enter("label", "team=api")
-	v.sees("No session matches")
+	v.sees("No run matches")
 	v.press("Clear them")
 	v.sees("number 0")
 	v.choose("agent", "cody")
@@ -44,7 +44,7 @@ func TestThePageSearchesSessionsAndKeepsItsPlace(t *testing.T) {
 	v.sees("number 30")
 
 	v.open("/sessions?runtime=retired&colour=red")
-	v.sees("retired (not available)", "No session matches", `"colour", which is no filter`)
+	v.sees("retired (not available)", "No run matches", `"colour", which is no filter`)
 	v.open("/sessions?offset=500")
 	v.sees("past the end")
 	v.press("Go to the first")

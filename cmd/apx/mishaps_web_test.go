@@ -44,7 +44,7 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	v.sees("no batches yet", "project.json:1: not valid JSON")
 
 	for _, view := range []struct{ link, proof string }{
-		{"Sessions", "Changed file"}, {"Usage", "Period"}, {"Runtimes", "Under the pins of"}, {"Chat", "Start over"},
+		{"Runs", "Changed file"}, {"Usage", "Period"}, {"Runtimes", "Under the pins of"}, {"Chat", "Start over"},
 	} {
 		v.press(view.link)
 		v.sees(view.proof, "(cannot be read)")
@@ -53,7 +53,7 @@ func TestThePageNamesWhatItCannotRead(t *testing.T) {
 	}
 
 	v.write(".apx/runtimes.toml", "oops =")
-	v.press("Sessions")
+	v.press("Runs")
 	v.sees("runtimes.toml:1", "the albatross")
 }
 

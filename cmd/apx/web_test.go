@@ -51,7 +51,7 @@ func newVisitor(t *testing.T) *visitor {
 		v.page.MustEvalOnNewDocument(fmt.Sprintf(lagging, lag.Milliseconds()))
 	}
 	v.page.MustNavigate(v.link)
-	v.sees("There are no sessions yet")
+	v.sees("There are no runs yet")
 	return v
 }
 
@@ -101,7 +101,7 @@ func TestThePageStartsWatchesFollowsUpAndCancels(t *testing.T) {
 	v.press("Cancel run")
 	v.sees("cancelled: it was cancelled")
 
-	v.press("Sessions")
+	v.press("Runs")
 	v.sees("green")
 	v.apx("run", "--runtime", "echo", "APC_RESULT: from a terminal")
 	v.sees("from a terminal")
@@ -112,7 +112,7 @@ func TestThePageStartsWatchesFollowsUpAndCancels(t *testing.T) {
 	v.press("Runtimes")
 	v.sees("unpinned")
 
-	v.press("Sessions")
+	v.press("Runs")
 	v.sees("green")
 	v.apx("daemon", "stop")
 	v.sees("The daemon does not answer")

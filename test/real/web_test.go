@@ -20,6 +20,56 @@ func (w *world) openPage() *rod.Page {
 	return browser.Start(w.t).MustPage(link).Timeout(5 * time.Minute)
 }
 
+// seerOf returns a function that waits until an element of the page has a phrase.
+func (w *world) seerOf(page *rod.Page) func(selector, phrase string) {
+	const shows = `(selector, phrase) => [...document.querySelectorAll(selector)].some(e => e.innerText.includes(phrase))`
+	return func(selector, phrase string) {
+		w.t.Helper()
+		if !eventually(func() bool { return page.MustEval(shows, selector, phrase).Bool() }) {
+			w.t.Fatalf("no %s has %q:\n%s", selector, phrase, page.MustElement("body").MustText())
+		}
+	}
+}
+
+func TestThePageTakesARunThroughAFailedCheckAndARetryToABranch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("~/.apx/runtimes.toml", "default_runtime = 'claude-code'\n"+w.read("~/.apx/runtimes.toml")+
+		"\n[project.'~/project']\ncheck = 'grep -qx hello greeting || { echo FAIL: the greeting is misspelt; exit 1; }'\n")
+	w.model.Rewrite(func(prompt string) string {
+		if strings.Contains(prompt, "FAIL: the greeting is misspelt") && !strings.Contains(prompt, "Write a greeting") {
+			return "<<shell echo hello | tee greeting>><<say It is spelt right now.>>"
+		}
+		return prompt
+	})
+	page := w.openPage()
+	defer w.succeed("", "apx", "daemon", "stop")
+	sees := w.seerOf(page)
+
+	browser.Press(page, "New run")
+	sees("[name=runtime]", "Default (claude-code)")
+	page.MustElement("[name=permission]").MustSelect("full")
+	page.MustElement("[name=worktree]").MustClick()
+	sees(".outlook", "grep -qx hello greeting")
+	page.MustElement("[name=prompt]").MustInput("Write a greeting. <<shell echo helo | tee greeting>>")
+	browser.Press(page, "Start run")
+	sees("h1", "check failed")
+	sees("main", "FAIL: the greeting is misspelt")
+
+	browser.Press(page, "Retry")
+	sees("h1", "passed")
+	sees(".markdown", "It is spelt right now.")
+	browser.Click(page, "summary", "^Apply to a branch$")
+	page.MustElement("[name=branch]").MustInput("greeting")
+	browser.Press(page, "Create branch")
+	if !eventually(func() bool { return w.exec("", "git", "show", "refs/heads/greeting:greeting").stdout == "hello\n" }) {
+		t.Fatalf("the branch lacks the work:\n%s", page.MustElement("body").MustText())
+	}
+	if changed := w.succeed("", "git", "status", "--porcelain").stdout; changed != "" || len(w.attempts()) != 2 {
+		t.Errorf("after %d attempts, the checkout has %q", len(w.attempts()), changed)
+	}
+}
+
 func TestThePageStartsFollowsUpHandsOffAndCancels(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -32,15 +82,9 @@ func TestThePageStartsFollowsUpHandsOffAndCancels(t *testing.T) {
 		page.MustElement("[name=prompt]").MustInput(w.expand(prompt))
 		press(button)
 	}
-	sees := func(selector, phrase string) {
-		t.Helper()
-		const shows = `(selector, phrase) => [...document.querySelectorAll(selector)].some(e => e.innerText.includes(phrase))`
-		if !eventually(func() bool { return page.MustEval(shows, selector, phrase).Bool() }) {
-			t.Fatalf("no %s has %q:\n%s", selector, phrase, page.MustElement("body").MustText())
-		}
-	}
+	sees := w.seerOf(page)
 
-	sees("main", "There are no sessions yet")
+	sees("main", "There are no runs yet")
 	press("New run")
 	page.MustElement("[name=agent]").MustSelect("reviewer")
 	send("claude-code", "Remember the albatross. <<write {project}/log.txt seen>><<say Noted the **seabird**.>>", "Start run")

@@ -42,7 +42,7 @@ function askBeforeForgetting(place, startOver) {
     fill(place);
     startOver();
   };
-  fill(place, h("p", { className: "actions" }, "Forget this conversation? Its runs stay in Sessions.", keep, drop));
+  fill(place, h("p", { className: "actions" }, "Forget this conversation? Its runs stay.", keep, drop));
   keep.focus();
 }
 

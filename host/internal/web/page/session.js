@@ -52,7 +52,7 @@ export async function session({ signal, name }) {
     const startWarnings = [turn.name, s.name].flatMap((id) => recall(startWarningsKey(id)) ?? []);
     settled = !going && !/** @type {Json[]} */ (run.attempts).some((attempt) => attempt.status === "running");
 
-    update(title, h("h1", {}, s.run_name || `Session ${first.name}`, standing(s), caution(s)));
+    update(title, h("h1", {}, s.run_name || `Run ${first.name}`, standing(s), caution(s)));
     update(summary, factsOf(s, own), warnings([...s.warnings, ...startWarnings]));
     update(prompts, promptOf("Prompt", first.prompt), turn.name !== first.name && promptOf("Followed up with", turn.prompt));
     update(verdict, verdictOf(s), run.retry_refusal && empty(`It cannot be retried: ${run.retry_refusal}`));

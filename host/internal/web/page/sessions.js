@@ -69,7 +69,7 @@ export async function sessions({ signal, query }) {
   await refresh();
   poll(1500, signal, refresh);
   const remarks = [...runtimes.warnings, ...unknown.map((key) => `the address has "${key}", which is no filter`)];
-  return [h("h1", {}, "Sessions"), ...warnings(remarks), filters, list];
+  return [h("h1", {}, "Runs"), ...warnings(remarks), filters, list];
 }
 
 /** The address's choices as the daemon takes them. @param {URLSearchParams} chosen @returns {URLSearchParams} */
@@ -137,6 +137,6 @@ function rows(runs) {
 /** @param {URLSearchParams} chosen @param {number} offset */
 function nothing(chosen, offset) {
   if (offset > 0) return empty("This page is past the end of the list. ", h("a", { href: addressOf(chosen, 0) }, "Go to the first"), ".");
-  if (chosen.size) return empty("No session matches these filters. ", h("a", { href: "#/sessions" }, "Clear them"), ".");
-  return empty("There are no sessions yet. Use `apx run` in a terminal, or ", h("a", { href: "#/new" }, "start a run"), ".");
+  if (chosen.size) return empty("No run matches these filters. ", h("a", { href: "#/sessions" }, "Clear them"), ".");
+  return empty("There are no runs yet. Use `apx run` in a terminal, or ", h("a", { href: "#/new" }, "start a run"), ".");
 }
