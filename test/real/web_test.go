@@ -46,6 +46,7 @@ func TestThePageTakesARunThroughAFailedCheckAndARetryToABranch(t *testing.T) {
 	defer w.succeed("", "apx", "daemon", "stop")
 	sees := w.seerOf(page)
 
+	sees("main", "There are no runs yet")
 	browser.Press(page, "New run")
 	sees("[name=runtime]", "Default (claude-code)")
 	page.MustElement("[name=permission]").MustSelect("full")
