@@ -95,13 +95,6 @@ func (l *List) AddProvider(name string) bool {
 	return false
 }
 
-// AddProvidersWithKeys adds every known service whose key is set. It is for a CLI that chooses its service by the keys that it finds.
-func (l *List) AddProvidersWithKeys() {
-	for _, name := range l.ProvidersWithKeys() {
-		l.AddProvider(name)
-	}
-}
-
 // ProviderVariables returns the names of the variables that hold a known service's key or address.
 func ProviderVariables() []string {
 	var names []string
