@@ -166,7 +166,7 @@ func TestHTTPKeepsCommandsAndDeletingFromASignIn(t *testing.T) {
 	c.want(c.call(400, postRetry, object{"check": ""}, id), "need the token")
 	c.want(c.call(400, postRun, object{"runtime": "script", "prompt": "true", "allow_read": []string{"/etc"}}, "1"), "needs the token")
 	c.want(c.call(400, postRetry, object{"sandbox": false}, id), "needs the token")
-	c.want(c.call(400, postApply, nil, id), "not with --worktree")
+	c.want(c.call(400, postApply, nil, id), "ran in your own files")
 	c.call(401, deleteSession, nil, id)
 	c.call(401, postBatch, object{"name": "b", "tasks": []any{"true"}}, "1")
 	c.call(401, applyBatch, nil, "1", "b")

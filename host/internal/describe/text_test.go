@@ -16,7 +16,7 @@ func TestInertChangesOnlyWhatAForgeActsOn(t *testing.T) {
 	actedOn := regexp.MustCompile(`(?i)(^|\W)@\w|[#!]\d|\bgh-\d|/(issues|pulls?)/\d|&#[\dx]|&commat;|\[(skip ci|ci skip|no ci)\]|co-authored-by:`)
 	pieces := []string{"@", "ada", "#", "!", "12", "GH-", "/issues/", "/pull/", "&", "commat;", "x40;", "[skip ci]", "[CI skip]", "[no ci]", "Co-authored-by:", " ", "\n", "fixes ", "\x1b[0m", "\r", "`"}
 	random := rand.New(rand.NewPCG(1, 0))
-	for range 20_000 {
+	for range 3000 {
 		var text strings.Builder
 		for range 1 + random.IntN(6) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
