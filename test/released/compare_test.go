@@ -62,19 +62,21 @@ func (u *user) wantText(text string, phrases ...string) {
 // upgradeKeeping upgrades, and checks that each command still prints, with --json, all that it printed before.
 func (u *user) upgradeKeeping(commands ...string) {
 	u.Helper()
-	output := func(command string) []any {
-		return u.decodeAll(u.apx(strings.Fields(command + " --json")...))
-	}
+	output := func(command string) string { return u.apx(strings.Fields(command + " --json")...) }
 	before := map[string][]any{}
 	for _, command := range commands {
-		before[command] = output(command)
+		printed := output(command)
+		if strings.HasPrefix(command, "usage") { // This is the changelog's upgrade step.
+			printed = strings.ReplaceAll(printed, `"runs":`, `"attempts":`)
+		}
+		before[command] = u.decodeAll(printed)
 		if len(before[command]) == 0 {
 			u.Fatalf("apx %s printed nothing to compare", command)
 		}
 	}
 	u.upgrade()
 	for _, command := range commands {
-		for _, loss := range losses("", before[command], output(command)) {
+		for _, loss := range losses("", before[command], u.decodeAll(output(command))) {
 			u.Errorf("apx %s: %s", command, loss)
 		}
 	}
