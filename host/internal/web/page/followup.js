@@ -45,7 +45,8 @@ export function followUp(run, signal) {
   /** @param {Values} values */
   async function send(values) {
     const { prompt, runtime, permission } = values;
-    await launch(`${sessionPath(s.name)}/continue`, { prompt, runtime, permission, queue: true, ...chosenOptions(values) }, draftKey);
+    const body = { prompt, runtime, permission, queue: true, ...chosenOptions(values) };
+    await launch(`${sessionPath(s.name)}/continue`, body, { draftKey, subject: `follow-up ${run.first.name}` });
   }
   const permission = select("permission", [["", "As before"], "read-only", "edit", "full"], draft.permission);
   const controls = [

@@ -96,7 +96,7 @@ export async function newRun({ signal }) {
     const path = `/projects/${id}${values.agent ? `/agents/${values.agent}` : ""}/runtime${queryOf({ repository })}`;
     // An empty box leaves the sandbox to the user's settings, which false would overrule.
     const confined = values.sandbox ? { sandbox: true } : {};
-    await launch(path, { prompt: values.prompt, background: true, ...settingsOf(values), ...confined, ...chosenOptions(values) }, draftKey);
+    await launch(path, { prompt: values.prompt, background: true, ...settingsOf(values), ...confined, ...chosenOptions(values) }, { draftKey });
     localStorage.setItem(lastPlaceKey, values.project);
   }
 

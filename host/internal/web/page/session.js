@@ -5,11 +5,10 @@ import { attemptList } from "./attempts.js";
 import { changes } from "./diff.js";
 import { followUp } from "./followup.js";
 import { action } from "./forms.js";
-import { launch, startWarningsKey } from "./launch.js";
+import { launch, startWarningsOf } from "./launch.js";
 import { part, poll, update } from "./live.js";
 import { denialsOf, factsOf, filesOf, promptOf, replyOf, verdictOf } from "./outcome.js";
 import { openQuestions } from "./questions.js";
-import { recall } from "./storage.js";
 import { timeline } from "./timeline.js";
 import { caution, empty, h, problem, standing, warnings } from "./ui.js";
 
@@ -28,7 +27,7 @@ export async function session({ signal, name }) {
   const attempts = attemptList(name, view);
   const message = run.current.runtime && followUp(run, signal);
   const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, cancelAll);
-  const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${sessionPath(run.current.name)}/retry`, {}));
+  const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${sessionPath(run.current.name)}/retry`, {}, { subject: `retry ${run.first.name}` }));
   /** @type {Parameters<typeof changes>[1]} */
   const diffVisit = {};
   let settled = false;
@@ -49,7 +48,8 @@ export async function session({ signal, name }) {
     const { current: s, first, turn } = run;
     const own = ownAttempts();
     const going = s.live || own.some((attempt) => attempt.live);
-    const startWarnings = [turn.name, s.name].flatMap((id) => recall(startWarningsKey(id)) ?? []);
+    const sinceTurn = own.slice(own.findIndex((attempt) => attempt.name === turn.name));
+    const startWarnings = sinceTurn.flatMap((attempt) => startWarningsOf(attempt.name, s.name, going));
     settled = !going && !/** @type {Json[]} */ (run.attempts).some((attempt) => attempt.status === "running");
 
     update(title, h("h1", {}, s.run_name || `Run ${first.name}`, standing(s), caution(s)));
