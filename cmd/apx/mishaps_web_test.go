@@ -17,7 +17,7 @@ func TestThePageKeepsUpWithASessionThroughARestart(t *testing.T) {
 	v.apx("daemon", "start")
 	v.lacks("The daemon does not answer")
 
-	// Retry takes the place of Cancel run, and so gets the second half of a double click.
+	// The second half of a double click starts nothing, wherever it lands.
 	v.press("Cancel run")
 	label := v.page.MustElementR("button", "^Retry$").MustEval(`() => { this.dispatchEvent(new MouseEvent("click", {detail: 2})); return this.textContent }`).Str()
 	if label != "Retry" {

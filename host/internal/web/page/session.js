@@ -21,13 +21,13 @@ export async function session({ signal, name }) {
   // The address may have a word such as "last", which would come to mean another run.
   const path = sessionPath(run.first.name);
   const view = { signal, onChange: refresh };
-  const [title, summary, outage, notice, prompts, verdict, denials, files] = Array.from({ length: 8 }, () => h("div"));
-  const [control, reply, diff, events] = Array.from({ length: 4 }, part);
+  const [title, summary, outage, notice, retryNotice, prompts, verdict, denials, files] = Array.from({ length: 9 }, () => h("div"));
+  const [cancelPlace, retryPlace, reply, diff, events] = Array.from({ length: 5 }, part);
   const questions = openQuestions(path);
   const attempts = attemptList(name, view);
   const message = run.current.runtime && followUp(run, signal);
   const cancel = action({ label: "Cancel run", busy: "Cancelling…", notice, className: "danger" }, cancelAll);
-  const retry = action({ label: "Retry", busy: "Starting…", notice }, () => launch(`${sessionPath(run.current.name)}/retry`, {}, { subject: `retry ${run.first.name}` }));
+  const retry = action({ label: "Retry", busy: "Starting…", notice: retryNotice }, () => launch(`${sessionPath(run.current.name)}/retry`, {}, { subject: `retry ${run.first.name}` }));
   /** @type {Parameters<typeof changes>[1]} */
   const diffVisit = {};
   let settled = false;
@@ -58,7 +58,9 @@ export async function session({ signal, name }) {
     update(verdict, verdictOf(s), run.retry_refusal && empty(`It cannot be retried: ${run.retry_refusal}`));
     update(denials, denialsOf(s));
     update(files, filesOf(own));
-    control.draw([going, run.can_retry], () => (going ? cancel : run.can_retry && retry));
+    const offersRetry = !going && run.can_retry;
+    cancelPlace.draw(going, () => going && cancel);
+    retryPlace.draw(offersRetry, () => offersRetry && h("p", { className: "retry" }, retry));
     questions.draw(s.live ? s.questions : [], sessionPath(s.name));
     reply.draw(s.output || s.live, () => replyOf(s));
     diff.draw([going, s.name], () => (going ? diffVisit.notice?.querySelector(".problem") && diffVisit.notice : s.worktree && changes(s, diffVisit, signal)));
@@ -85,8 +87,8 @@ export async function session({ signal, name }) {
   poll(1000, signal, async () => settled || refresh(), { evenHidden: true });
   // A follow-up from elsewhere changes the run, and what Apply would bring.
   poll(3000, signal, async () => settled && refresh());
-  const story = h("div", {}, prompts, verdict, reply.element, denials, diff.element, message?.element);
+  const story = h("div", {}, prompts, verdict, retryPlace.element, retryNotice, reply.element, denials, diff.element, message?.element);
   const aside = h("aside", {}, attempts.element, files, events.element);
-  const heading = h("div", { className: "heading" }, title, control.element);
+  const heading = h("div", { className: "heading run-heading" }, title, cancelPlace.element);
   return [heading, summary, outage, notice, questions.element, h("div", { className: "columns" }, story, aside)];
 }
