@@ -264,7 +264,9 @@ paths:
       parameters: *filters
       responses:
         "200":
-          description: name, title and started are the first attempt's. total and pageCount are null before the last page.
+          description: >
+            A task is one run with all its follow-ups. name, title, started and batch are the first attempt's,
+            and last is the attempt that decides the outcome. total and pageCount are null before the last page.
           content:
             application/json:
               schema:
@@ -273,7 +275,7 @@ paths:
                 properties:
                   data:
                     type: array
-                    items: {type: object, required: [name, title, started, attempts, place, last], properties: {last: {$ref: "#/components/schemas/Listed"}}}
+                    items: {type: object, required: [name, title, started, attempts, batch, place, last], properties: {last: {$ref: "#/components/schemas/Listed"}}}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/runtime-sessions:
     parameters: [{$ref: "#/components/parameters/pid"}]

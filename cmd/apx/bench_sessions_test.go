@@ -49,7 +49,7 @@ func BenchmarkSessions(b *testing.B) {
 				"session,list,--file,part77.go", "session,list,--label,ticket=77",
 				"session,list,--grep,absent", "session,list,--grep,NUMBER", "session,list,--grep,number 7777",
 				"usage", "usage,--by,label,--since,30d", "session,prune,--older-than,200d")
-			index, err := os.Stat(u.path(".apx/cache/index/records-3.db"))
+			index, err := os.Stat(u.path(".apx/cache/index/records-4.db"))
 			u.check(err)
 			b.Logf("the index has %d MB", index.Size()/1e6)
 		})

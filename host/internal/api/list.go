@@ -136,6 +136,8 @@ type runView struct {
 	Title    string    `json:"title"`
 	Started  time.Time `json:"started"`
 	Attempts int       `json:"attempts"`
+	// Batch is that of the first attempt, since a follow-up's record names none.
+	Batch string `json:"batch"`
 	// Place names its project or its plain repository, and is empty if it has neither.
 	Place string `json:"place"`
 	Last  view   `json:"last"`
@@ -154,7 +156,7 @@ func (c *call) runs(filter service.Filter) (any, error) {
 	projects, names := c.viewer(), apc.Names(c.service.Home)
 	data := []runView{}
 	for _, r := range pageOf(&meta, runs) {
-		listed := runView{Name: r.First.Name(), Title: r.First.Subject(200), Started: r.First.Started, Attempts: r.Attempts, Last: projects.view(r.Last, r.Last)}
+		listed := runView{Name: r.First.Name(), Title: r.First.Subject(200), Started: r.First.Started, Attempts: r.Attempts, Batch: r.First.Batch, Last: projects.view(r.Last, r.Last)}
 		if id := r.Last.ProjectID(); id != apc.Default().ID {
 			listed.Place = cmp.Or(names[id], id)
 		}

@@ -24,7 +24,7 @@ const patience = 2 * time.Second
 // A record's key is the second in which it started, and then a count. So keys are in the order of a list, and a period is a range of them.
 // The version is in the file's name, so that releases with different tables leave each other alone.
 const (
-	fileName = "records-3.db"
+	fileName = "records-4.db"
 	tables   = `
 CREATE TABLE settings (has_text INTEGER NOT NULL);
 CREATE TABLE folders (id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL);

@@ -42,6 +42,8 @@ func unfinished() string { return fact("unfinished", "") }
 
 func tooLong() string { return fact("too long", "") }
 
+func ofTask() string { return fact("task", "") }
+
 // termsOf takes a whole record if withText is set.
 func termsOf(r session.Record, folder session.Folder, isUnfinished, withText bool) string {
 	facts := map[string]bool{}
@@ -57,6 +59,9 @@ func termsOf(r session.Record, folder session.Folder, isUnfinished, withText boo
 	add("outcome", string(r.OwnOutcome()))
 	if r.CheckedTree != "" {
 		add("outcome", string(session.Unchecked))
+	}
+	if r.MayBeOfTask() {
+		facts[ofTask()] = true
 	}
 	for key, value := range r.Labels {
 		add("label", key)
@@ -109,6 +114,9 @@ func expressionOf(q session.Query) string {
 		terms := []string{unfinished()}
 		for _, outcome := range q.Outcomes {
 			terms = append(terms, fact("outcome", string(outcome)))
+		}
+		if q.OrTasks {
+			terms = append(terms, ofTask())
 		}
 		oneOf(terms...)
 	}

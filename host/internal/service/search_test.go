@@ -103,7 +103,7 @@ func (h *history) removeAndErase() {
 }
 
 func (h *history) harmIndex() {
-	path := h.service.Home.Path("cache", "index", "records-3.db")
+	path := h.service.Home.Path("cache", "index", "records-4.db")
 	data, _ := os.ReadFile(path)
 	if len(data) == 0 {
 		return

@@ -101,6 +101,9 @@ func (r Record) IsTask() bool {
 	return r.Worktree != "" || r.Batch != "" || r.CheckPassed != nil || r.Blocked != ""
 }
 
+// MayBeOfTask is also true for whatever goes on from another record, which may be a task.
+func (r Record) MayBeOfTask() bool { return r.IsTask() || r.Parent != "" }
+
 // WorksInCopy tells whether a session works on a copy of the user's files. In a pool it does before it has a worktree here.
 // One in their own files has a worktree too, if its sandbox has left edits that could not arrive.
 func (s Store) WorksInCopy(r Record) bool {

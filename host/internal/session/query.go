@@ -15,6 +15,8 @@ type Query struct {
 	Status  Status
 	// Outcomes selects the attempts whose own outcome may have made one of these that of their run. The service tests the rest.
 	Outcomes []Outcome
+	// OrTasks widens Outcomes to all that may be of a task, whose outcome a later turn can decide.
+	OrTasks bool
 	// A record is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
 	// Text is in one of its Searched texts, or is the start of its id. It must have been through Fold.
@@ -43,7 +45,8 @@ func (q Query) selectsID(r Record) bool {
 
 // SelectsOutcome is the part of Selects that goes by Outcomes.
 func (q Query) SelectsOutcome(r Record) bool {
-	return len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, r.OwnOutcome()) || r.CheckedTree != "" && slices.Contains(q.Outcomes, Unchecked)
+	return len(q.Outcomes) == 0 || slices.Contains(q.Outcomes, r.OwnOutcome()) || q.OrTasks && r.MayBeOfTask() ||
+		r.CheckedTree != "" && slices.Contains(q.Outcomes, Unchecked)
 }
 
 // IsFiltered tells whether anything but the names of the records' files is needed to answer it.

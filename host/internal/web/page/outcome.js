@@ -25,7 +25,7 @@ export function factsOf(s, attempts) {
   return facts({
     Session: s.run_name && h("span", { className: "id" }, attempts[0].name),
     Project: s.project_id !== 0 && s.project_name,
-    Batch: batchLink(s),
+    Batch: batchLink(attempts.find((attempt) => attempt.batch) ?? s),
     Issue: issue && webLink(issue),
     Agent: s.agent,
     Runtime: s.runtime,

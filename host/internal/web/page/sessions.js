@@ -115,7 +115,7 @@ function pager(chosen, meta) {
 function rows(runs) {
   const element = table(
     ["Run", "Outcome", "Project", "Agent", "Runtime", "Started", "Time", "Task and result"],
-    runs.map(({ name, title, started, attempts, place, last }) => [
+    runs.map(({ name, title, started, attempts, batch, place, last }) => [
       [sessionLink(name), attempts > 1 && h("small", {}, plural(attempts, "attempt"))],
       h("span", { className: "stack" }, standing(last), caution(last)),
       shortened(place),
@@ -124,7 +124,7 @@ function rows(runs) {
       when(started),
       took({ ...last, started }),
       [
-        h("b", { className: "clamp", title }, last.batch && `Batch ${last.batch}: `, title),
+        h("b", { className: "clamp", title }, batch && `Batch ${batch}: `, title),
         h("span", { className: "clamp" }, clip(last.blocked || last.result || last.error, 300)),
       ],
     ]),
