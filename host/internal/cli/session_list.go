@@ -45,7 +45,7 @@ type searchFilter struct {
 	sessionFilter
 	Since home.Moment `placeholder:"7d|DATE" help:"Only those that started within this time, or on this date (2026-03-31) or later."`
 	Until home.Moment `placeholder:"7d|DATE" help:"Only those that started before that time, or on this date or earlier."`
-	Grep  string      `type:"verbatim" placeholder:"TEXT" help:"Only those with this text in the name, task, prompt, reply, result or error, in any letter case, or whose id starts with it."`
+	Grep  string      `type:"verbatim" placeholder:"TEXT" help:"Only those with this text in the name, batch, task, prompt, reply, result or error, in any letter case, or whose id starts with it."`
 	File  string      `placeholder:"PATH" help:"Only those that changed this file, or a file in this folder. Its name alone will do."`
 }
 

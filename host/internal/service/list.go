@@ -31,7 +31,7 @@ type Filter struct {
 	Outcome string
 	// A session is selected if it started at Since or later, and before Until.
 	Since, Until time.Time
-	// Grep is text in its name, task, prompt, reply, result or error, in any letter case, or the start of its id.
+	// Grep is text in its name, batch, task, prompt, reply, result or error, in any letter case, or the start of its id.
 	Grep string
 	// File is a file that it changed, or a folder that holds one: a name, or some whole parts of a path. A slash in front is the repository's root.
 	File string

@@ -32,7 +32,11 @@ func Fold(text string) string { return strings.ToLower(strings.ToUpper(text)) }
 
 // Searched returns the texts that Query.Text is looked for in, for a whole record.
 func (r Record) Searched() []string {
-	return []string{r.Title, r.Task, r.Prompt, r.Output, r.Result, r.Error}
+	name := r.Title
+	if r.Batch != "" {
+		name = r.Batch + "/" + name
+	}
+	return []string{name, r.Task, r.Prompt, r.Output, r.Result, r.Error}
 }
 
 // ShortestID is how much of an id a search needs. Less would match by chance.

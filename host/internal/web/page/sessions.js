@@ -26,7 +26,7 @@ export async function sessions({ signal, query }) {
   const filters = h(
     "form",
     { className: "filters search", role: "search" },
-    field("Search", input("grep", "Name, id, task, reply or error")),
+    field("Search", input("grep", "Name, id, batch, task or reply")),
     field("Changed file", input("file", "parser.go")),
     labels.map((label) => field("Label", input("label", "KEY=VALUE", label))),
     field("Project", select("project", [all, ...scopeOptions(projects), ...repositoryOptions(repositories)], query.get("project"))),
