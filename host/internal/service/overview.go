@@ -2,11 +2,13 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apx-runtimes/apx/host/internal/request"
 	"github.com/apx-runtimes/apx/host/internal/run"
 	"github.com/apx-runtimes/apx/host/internal/session"
+	"github.com/apx-runtimes/apx/sdk"
 )
 
 // Overview is a run as a person thinks of it: one piece of work, whatever attempts and follow-ups it has taken.
@@ -90,6 +92,25 @@ func (s Service) attemptsOf(ctx context.Context, r session.Record) ([]Attempt, e
 // retryRefusal resolves a retry as a start would, which changes nothing.
 func (s Service) retryRefusal(ctx context.Context, chain run.Chain) error {
 	req := request.Request{Caller: s.Caller, From: &chain.Record, Folder: chain.Record.Cwd, Again: true, Background: true}
-	_, err := s.WarningTo(func(string) {}).resolver().Resolve(ctx, req, chain)
-	return err
+	spec, err := s.WarningTo(func(string) {}).resolver().Resolve(ctx, req, chain)
+	if err != nil || chain.Record.ErrorKind != sdk.KindNotInstalled {
+		return err
+	}
+	return s.wrongBinary(ctx, spec)
+}
+
+// wrongBinary tells only of a binary that the settings name. A plugin would have to be started to learn its default.
+func (s Service) wrongBinary(ctx context.Context, spec run.Spec) error {
+	names := run.SplitRuntimes(spec.Runtime)
+	if len(names) != 1 || spec.Pool != "" { // Another runtime, or a worker, may do.
+		return nil
+	}
+	runtime, err := s.planner().Runtime(ctx, spec, names[0])
+	if err != nil {
+		return err
+	}
+	if setting, found := runtime.Context(); !found && runtime.Settings.Binary != "" {
+		return fmt.Errorf("%s is still not an executable that apx can find; %s", setting.Binary, runtime.BinaryHint())
+	}
+	return nil
 }
