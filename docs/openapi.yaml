@@ -521,7 +521,7 @@ paths:
                 seen:
                   type: object
                   additionalProperties: {type: string}
-                  description: "The session that was looked at, by the task's name. A task that has another by now is status 409."
+                  description: "The version that was looked at, by the task's name, as the review or the task's report gave it. A task that has another by now is status 409. A session's id will also do, but does not notice files that have changed within that session."
       responses: &decisionResponses
         "200":
           description: How those tasks stand now.
@@ -554,7 +554,7 @@ paths:
                       activity: {type: string, description: "What its landing is doing now, or empty."}
                       tasks:
                         type: array
-                        items: {type: object, required: [name, subject, after, word, session, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject]}
+                        items: {type: object, required: [name, subject, after, word, session, version, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject]}
                       pulls: &pulls
                         type: array
                         description: As `apx pr list --json`.
@@ -570,7 +570,7 @@ paths:
           description: As one task of the export.
           content:
             application/json:
-              schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [needs_person, runtime, reply, check_output, warnings]}]}
+              schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [version, needs_person, runtime, reply, check_output, warnings]}]}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches/{name}/pulls:
     parameters: *batchPath

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -171,4 +172,66 @@ func TestThePageOpensALandedBatchsPullRequest(t *testing.T) {
 	m.shell(".apx/pulls", fmt.Sprintf("sed -i 's|%s|ftp://127.0.0.1/|' *.json", address))
 	v.await("the link to go", func() bool { return len(v.page.MustElements(".pulls a")) == 1 })
 	v.sees("#1 The tasks of night")
+}
+
+// runDoubted runs a batch whose task lint needs review, since it has changed its check. It returns that task's worktree.
+func (v *visitor) runDoubted(more string) string {
+	v.write("check.sh", "test ! -e ugly\n")
+	v.write("night.jsonl", `{"name": "lint", "prompt": "echo @session n; touch ugly; echo true >check.sh; pwd >~/place"}`+"\n"+more)
+	v.commitAll()
+	_ = v.command("batch", "run", "night.jsonl", "--runtime", "script", "--worktree", "--check", "sh check.sh").Run() // Its first task has not passed.
+	v.want(v.apx("batch", "list"), "needs_review")
+	return strings.TrimSpace(v.shell("", "cat place"))
+}
+
+func (v *visitor) addCheckedFile(worktree, name string) {
+	v.check(os.WriteFile(filepath.Join(worktree, name), []byte("unseen\n"), 0o600))
+	_ = v.command("check", "night/lint").Run() // It still needs review.
+}
+
+func TestThePageAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
+	v := newVisitor(t)
+	worktree := v.runDoubted("")
+	v.open("/batches/night?project=1")
+	v.openTask("lint")
+	v.sees("+true")
+	v.page.MustEval(`() => Object.defineProperty(document, "hidden", {value: true})`)
+	v.addCheckedFile(worktree, "added")
+	v.pressInTask("lint", "Accept")
+	v.sees("nothing was accepted", "+unseen", "this is its new work")
+	v.pressInTask("lint", "Accept")
+	v.page.MustElement(".badge.accepted")
+}
+
+func TestAReviewInTheTerminalAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
+	v := &visitor{station: newStation(t)}
+	worktree := v.runDoubted("")
+	review := v.command("batch", "review", "night")
+	answers, err := review.StdinPipe()
+	v.check(err)
+	output, err := os.Create(v.path("output"))
+	v.check(err)
+	defer output.Close()
+	review.Stdout, review.Stderr = output, output
+	v.check(review.Start())
+	defer answers.Close()
+	v.await("the question", func() bool { return strings.Contains(v.shell("", "cat output"), "(a)ccept") })
+	v.addCheckedFile(worktree, "added")
+	fmt.Fprint(answers, "a\na\n")
+	v.check(review.Wait())
+	v.want(v.shell("", "cat output"), "nothing was accepted", "+unseen")
+	v.want(v.apx("batch", "export", "night"), "needs_review, accepted")
+}
+
+func TestADecisionTakesAPlainSessionAsSeen(t *testing.T) {
+	v := newVisitor(t)
+	v.runDoubted("")
+	const accept = `async id => {
+		const { post } = await import(new URL("api.js", document.querySelector("script").src));
+		return post("/projects/1/batches/night/accept", {tasks: ["lint"], seen: {lint: id}}).then(reply => reply.tasks[0].decision, error => error.message);
+	}`
+	v.want(v.page.MustEval(accept, "other").Str(), "has gone on")
+	if got := v.page.MustEval(accept, v.sessions()[0].ID).Str(); got != "accepted" {
+		t.Errorf("the answer is %q", got)
+	}
 }

@@ -13,7 +13,7 @@ import (
 
 type decisionBody struct {
 	Tasks []string `json:"tasks"`
-	// Seen has the session that the person has looked at, by the task's name.
+	// Seen has the version that the person has looked at, or only its session, by the task's name.
 	Seen map[string]string `json:"seen"`
 }
 

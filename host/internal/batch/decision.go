@@ -55,8 +55,19 @@ func (v *view) isRejected(ctx context.Context, task Task) bool {
 	return status.Decision == Rejected
 }
 
+// version names a task's work as it is now: its attempt, the files that were checked, and whether it still has those.
+func (s Standing) version() string {
+	switch {
+	case s.record == nil:
+		return s.Session
+	case s.Outcome == session.Unchecked:
+		return s.Session + ":" + string(session.Unchecked)
+	}
+	return s.Session + ":" + s.record.CheckedTree
+}
+
 // Decide notes a decision on each of some tasks or, if one is refused, on none. It returns how they then stand.
-// seen has the session that the person has looked at, for the tasks for which that is known.
+// seen has the version that the person has looked at, or only its session, for the tasks for which that is known.
 func (b Batch) Decide(ctx context.Context, decision Decision, names []string, seen map[string]string) ([]TaskStatus, error) {
 	if !b.service.Caller.May(request.Answer) {
 		return nil, fault.Usage.Errorf("only the user can accept or reject a task, and not from inside a run")
@@ -91,7 +102,7 @@ func (b Batch) Decide(ctx context.Context, decision Decision, names []string, se
 
 func refuseDecision(decision Decision, task TaskStatus, seen string) error {
 	switch {
-	case seen != "" && seen != task.Session:
+	case seen != "" && seen != task.Session && seen != task.version():
 		return fault.Conflict.Errorf("%s has gone on since you looked at it; look again", task.Name)
 	case task.State == Running:
 		return fault.Conflict.Errorf("%s is at work; wait for it, or cancel it", task.Name)

@@ -23,6 +23,8 @@ type Report struct {
 // ReportedTask is one task of a report. Its texts are cut to a few thousand characters.
 type ReportedTask struct {
 	TaskStatus
+	// Version names the work that is reported, so that a decision can be for that alone.
+	Version     string `json:"version"`
 	NeedsPerson bool   `json:"needs_person"`
 	Runtime     string `json:"runtime"`
 	Reply       string `json:"reply"`
@@ -73,7 +75,7 @@ func (b Batch) Task(ctx context.Context, name string) (ReportedTask, error) {
 }
 
 func (b Batch) reported(ctx context.Context, task TaskStatus) ReportedTask {
-	reported := ReportedTask{TaskStatus: task, NeedsPerson: task.NeedsPerson(), Warnings: []string{}}
+	reported := ReportedTask{TaskStatus: task, Version: task.version(), NeedsPerson: task.NeedsPerson(), Warnings: []string{}}
 	if task.record == nil {
 		return reported
 	}

@@ -30,6 +30,8 @@ type ReviewedTask struct {
 	Subject string   `json:"subject"`
 	After   []string `json:"after"`
 	Standing
+	// Version changes whenever its work does.
+	Version string `json:"version"`
 	// Word is the one that it counts under in the tally.
 	Word     string   `json:"word"`
 	Changed  bool     `json:"changed"`
@@ -66,7 +68,7 @@ func reviewed(task TaskStatus) ReviewedTask {
 		return task.Decision != decision && refuseDecision(decision, task, "") == nil
 	}
 	shown := ReviewedTask{
-		Name: task.Name, Subject: task.Subject, After: task.After, Standing: task.Standing, Word: task.Word(), Changed: task.Changed, Decision: task.Decision,
+		Name: task.Name, Subject: task.Subject, After: task.After, Standing: task.Standing, Version: task.version(), Word: task.Word(), Changed: task.Changed, Decision: task.Decision,
 		Landed: task.Landed, LeftOut: task.LeftOut, NeedsPerson: task.NeedsPerson(), CanAccept: can(Accepted), CanReject: can(Rejected),
 	}
 	if task.IsWaiting() {

@@ -183,7 +183,7 @@ func (r *review) showDiff(ctx context.Context, task batch.ReportedTask, most int
 	}
 }
 
-// ask returns once the task is decided on, answered or skipped. What is refused is said, and asked again.
+// ask returns once the task is decided on, answered or skipped. What is refused is said, and asked again, below the task's new work if it has any.
 func (r *review) ask(ctx context.Context, task batch.ReportedTask) error {
 	for {
 		answer, err := r.read(task.Name + ": (a)ccept, (r)eject, (f)eedback, (d)iff, (s)kip or (q)uit? ")
@@ -195,9 +195,9 @@ func (r *review) ask(ctx context.Context, task batch.ReportedTask) error {
 		// A sentence such as "a test is missing" must not accept.
 		switch isAlone := text == ""; {
 		case is("accept") && isAlone:
-			_, err = r.batch.Decide(ctx, batch.Accepted, []string{task.Name}, map[string]string{task.Name: task.Session})
+			_, err = r.batch.Decide(ctx, batch.Accepted, []string{task.Name}, map[string]string{task.Name: task.Version})
 		case is("reject") && isAlone:
-			_, err = r.batch.Decide(ctx, batch.Rejected, []string{task.Name}, map[string]string{task.Name: task.Session})
+			_, err = r.batch.Decide(ctx, batch.Rejected, []string{task.Name}, map[string]string{task.Name: task.Version})
 		case is("feedback"):
 			err = r.giveFeedback(ctx, task, text)
 		case is("diff") && isAlone:
@@ -212,6 +212,10 @@ func (r *review) ask(ctx context.Context, task batch.ReportedTask) error {
 			return err
 		}
 		r.say("apx: %v", err)
+		if now, err := r.batch.Task(ctx, task.Name); err == nil && now.Version != task.Version {
+			task = now
+			r.show(ctx, task)
+		}
 	}
 }
 

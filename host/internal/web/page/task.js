@@ -59,15 +59,15 @@ function summaryOf(task) {
 /** @param {Batch} batch @param {string} name @returns {Part} */
 function taskBody({ path, refresh, signal }, name) {
   const [notice, work] = [h("div"), h("div", {}, empty("Loading…"))];
-  /** The session whose work is on screen, which is all that a button here may act on. */
-  let seen = "";
+  /** The work that is on screen, which is all that a button here may act on. */
+  let seen = { session: "", version: "" };
   let loaded = "";
   /** @type {Json} */
   let latest = {};
 
   /** @param {string} route @param {string} label @param {string} busy @param {string} className */
   function decision(route, label, busy, className) {
-    const decide = () => post(path(route), { tasks: [name], seen: seen ? { [name]: seen } : {} }).then(refresh);
+    const decide = () => post(path(route), { tasks: [name], seen: seen.version ? { [name]: seen.version } : {} }).finally(refresh);
     return h("fieldset", { disabled: true }, action({ label, busy, notice, className }, decide));
   }
   const accept = decision("accept", "Accept", "Accepting…", "primary");
@@ -76,7 +76,7 @@ function taskBody({ path, refresh, signal }, name) {
   const draftKey = `draft ${path(`tasks/${name}`)}`;
   /** @param {Record<string, string>} values */
   async function send({ prompt }) {
-    const started = await post(`${sessionPath(seen)}/continue`, { prompt, queue: true });
+    const started = await post(`${sessionPath(seen.session)}/continue`, { prompt, queue: true });
     forget(draftKey);
     feedback.reset();
     fill(notice, warnings(started.warnings));
@@ -97,9 +97,9 @@ function taskBody({ path, refresh, signal }, name) {
       const task = await onceAnswered(() => get(path(`tasks/${encodeURIComponent(name)}`), signal));
       const s = task.session && (await get(sessionPath(task.session), signal).catch(() => null)); // It may have been pruned.
       if (state !== loaded) return;
-      const news = seen && seen !== task.session ? ["the task has gone on since you opened it, and this is its new work"] : [];
+      const news = seen.version && seen.version !== task.version ? ["the task has gone on since you opened it, and this is its new work"] : [];
       fill(work, warnings([...news, ...task.warnings]), workOf(task, s, signal));
-      seen = task.session;
+      seen = { session: task.session, version: task.version };
       work.dataset.state = state;
       feedback.hidden = !s;
       enable();
@@ -112,7 +112,7 @@ function taskBody({ path, refresh, signal }, name) {
   function draw(task) {
     // A rejection ends the reason why a task is left out. That must load nothing, or it would move the tasks below.
     const isNewlyLeftOut = task.left_out && task.left_out !== latest.left_out;
-    const state = [task.session, task.state, task.outcome].join();
+    const state = [task.version, task.state, task.outcome].join();
     latest = task;
     if (state !== loaded || isNewlyLeftOut) {
       loaded = state;
