@@ -235,3 +235,23 @@ func TestADecisionTakesAPlainSessionAsSeen(t *testing.T) {
 		t.Errorf("the answer is %q", got)
 	}
 }
+
+func TestThePageSendsFeedbackOnceThoughItsAnswerIsLost(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.txt", "echo @session n; echo First.\n")
+	v.apx("batch", "run", "night.txt", "--runtime", "script")
+	v.open("/batches/night?project=1")
+	v.openTask("task-1")
+	v.page.MustElementR(".task .markdown", "First.")
+	v.loseNextAnswer("/continue")
+	v.submit("echo @session n; echo Second.")
+	v.sees("does not answer")
+	v.page.MustReload()
+	v.openTask("task-1")
+	v.page.MustElementR(".task .markdown", "Second.")
+	v.pressInTask("task-1", "Send feedback")
+	v.sees("nothing new was started")
+	if n := len(v.sessions()); n != 2 {
+		t.Errorf("there are %d sessions", n)
+	}
+}

@@ -6,7 +6,7 @@ import { dollars, plural } from "./format.js";
 import { action, field, form, withDraft } from "./forms.js";
 import { onceAnswered, update } from "./live.js";
 import { markdown } from "./markdown.js";
-import { forget } from "./storage.js";
+import { forget, recall, remember } from "./storage.js";
 import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
@@ -74,9 +74,20 @@ function taskBody({ path, refresh, signal }, name) {
   const reject = decision("reject", "Reject", "Rejecting…", "danger");
 
   const draftKey = `draft ${path(`tasks/${name}`)}`;
-  /** @param {Record<string, string>} values */
+  const unansweredKey = `unanswered ${draftKey}`;
+  /**
+   * A draft keeps its UUID and its session until it is answered, also through a reload, so that sending it again starts nothing twice.
+   * @param {Record<string, string>} values
+   */
   async function send({ prompt }) {
-    const started = await post(`${sessionPath(seen.session)}/continue`, { prompt, queue: true });
+    const unanswered = recall(unansweredKey);
+    const { uuid, session } = unanswered?.prompt === prompt ? unanswered : { uuid: crypto.randomUUID(), session: seen.session };
+    remember(unansweredKey, { prompt, uuid, session });
+    const started = await post(`${sessionPath(session)}/continue`, { prompt, queue: true, uuid }).catch((error) => {
+      if (error.cause) forget(unansweredKey); // A refusal is an answer too.
+      throw error;
+    });
+    forget(unansweredKey);
     forget(draftKey);
     feedback.reset();
     fill(notice, warnings(started.warnings));
