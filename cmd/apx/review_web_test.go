@@ -20,7 +20,7 @@ func (v *visitor) openTask(name string) {
 }
 
 func (v *visitor) pressInTask(name, label string) {
-	browser.Click(v.page, taskSelector(name)+"button:enabled", "^"+label+"$")
+	browser.Click(v.page, taskSelector(name)+"button:enabled:not(.unsettled button)", "^"+label+"$")
 }
 
 func (v *visitor) taskOrder() string {
@@ -254,4 +254,36 @@ func TestThePageSendsFeedbackOnceThoughItsAnswerIsLost(t *testing.T) {
 	if n := len(v.sessions()); n != 2 {
 		t.Errorf("there are %d sessions", n)
 	}
+}
+
+func TestThePageKeepsADecisionsButtonsStill(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.txt", "echo @session n; seq 40 >long\necho albatross >short\n")
+	v.commitAll()
+	v.apx("batch", "run", "night.txt", "--runtime", "script", "--worktree")
+	v.open("/batches/night?project=1")
+	v.openTask("task-2")
+	v.openTask("task-1")
+	v.sees("+40", "+albatross")
+	before := v.buttonPlaces()
+	v.submit("until [ -e ~/go ]; do sleep 0.02; done")
+	v.lacks("+40")
+	if after := v.buttonPlaces(); after != before {
+		t.Errorf("the buttons have moved from\n%s to\n%s", before, after)
+	}
+	v.write("go", "")
+	v.sees("+40")
+
+	const takesClick = `() => getComputedStyle(document.querySelector(".task:last-child .decision button")).pointerEvents !== "none"`
+	v.await("the buttons to settle", func() bool { return v.page.MustEval(takesClick).Bool() })
+	const move = `async () => {
+		document.querySelector(".task:last-child").style.translate = "0 30px";
+		await new Promise(requestAnimationFrame);
+		return (` + takesClick + `)();
+	}`
+	if v.page.MustEval(move).Bool() {
+		t.Error("a button that has just moved takes a click")
+	}
+	v.pressInTask("task-2", "Accept")
+	v.page.MustElement(".badge.accepted")
 }

@@ -2,12 +2,11 @@
 
 import { post } from "./api.js";
 import { allowOr } from "./forms.js";
+import { settler } from "./settle.js";
 import { fill, h } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 
-/** For so many milliseconds a question must have stood still in the window before it takes a click. */
-const settling = 800;
 /** For at least so many milliseconds the questions that have ended keep their places. */
 const lingering = 10_000;
 
@@ -24,7 +23,6 @@ export function openQuestions(path) {
   let lastInUse = 0;
   let frame = 0;
 
-  /** Anything on the page can move a question, and no event tells of that, so this looks before each frame. */
   function watch() {
     cancelAnimationFrame(frame);
     const now = performance.now();
@@ -63,19 +61,12 @@ function card(path, q) {
     said = allow ? "Allowed." : "Denied.";
     return said;
   });
-  const element = h("section", { className: "asking unsettled" }, title, h("pre", {}, q.text), buttons);
+  const element = h("section", { className: "asking" }, title, h("pre", {}, q.text), buttons);
   const isOpen = () => element.classList.contains("asking");
-  let place = "";
-  let since = 0;
   return {
     element,
     isOpen,
-    /** @param {number} now */
-    settle(now) {
-      const { x, y } = buttons.getBoundingClientRect();
-      if (place !== `${x} ${y}`) [place, since] = [`${x} ${y}`, now];
-      element.classList.toggle("unsettled", now - since < settling);
-    },
+    settle: settler(element, buttons),
     close() {
       if (!isOpen()) return;
       element.style.minHeight = `${element.getBoundingClientRect().height}px`;

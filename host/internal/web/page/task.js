@@ -6,6 +6,7 @@ import { dollars, plural } from "./format.js";
 import { action, field, form, withDraft } from "./forms.js";
 import { onceAnswered, update } from "./live.js";
 import { markdown } from "./markdown.js";
+import { settler } from "./settle.js";
 import { forget, recall, remember } from "./storage.js";
 import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings } from "./ui.js";
 
@@ -26,7 +27,7 @@ export function taskCard(batch, name) {
 
   function drawBody() {
     if (!element.open) return;
-    body ??= taskBody(batch, name);
+    body ??= taskBody(batch, name, element);
     if (!body.element.parentNode) element.append(body.element);
     body.draw(latest);
   }
@@ -56,9 +57,9 @@ function summaryOf(task) {
   return [h("b", { title: task.name }, task.name), h("span", {}, badges), h("span", { className: "wide" }, task.subject), h("small", { className: "wide", title: news }, news)];
 }
 
-/** @param {Batch} batch @param {string} name @returns {Part} */
-function taskBody({ path, refresh, signal }, name) {
-  const [notice, work] = [h("div"), h("div", {}, empty("Loading…"))];
+/** @param {Batch} batch @param {string} name @param {HTMLDetailsElement} card @returns {Part} */
+function taskBody({ path, refresh, signal }, name, card) {
+  const [notice, work] = [h("div"), h("div", { className: "work" }, empty("Loading…"))];
   /** The work that is on screen, which is all that a button here may act on. */
   let seen = { session: "", version: "" };
   let loaded = "";
@@ -72,6 +73,25 @@ function taskBody({ path, refresh, signal }, name) {
   }
   const accept = decision("accept", "Accept", "Accepting…", "primary");
   const reject = decision("reject", "Reject", "Rejecting…", "danger");
+  const buttons = h("div", { className: "actions decision" }, accept, reject);
+  const settle = settler(buttons, buttons);
+  let frame = 0;
+
+  function watch() {
+    cancelAnimationFrame(frame);
+    settle(performance.now(), card.open ? seen.version : "closed");
+    if (card.open && !signal.aborted) frame = requestAnimationFrame(watch);
+  }
+
+  /** New work takes at least the room of the old, so that the tasks below stay where they are. @param {(Child | Child[])[]} children */
+  function replaceWork(...children) {
+    work.style.minHeight = `${work.getBoundingClientRect().height}px`;
+    fill(work, ...children);
+  }
+  // Whoever folds something wants the room back.
+  card.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.closest("summary")) work.style.minHeight = "";
+  });
 
   const draftKey = `draft ${path(`tasks/${name}`)}`;
   const unansweredKey = `unanswered ${draftKey}`;
@@ -109,13 +129,13 @@ function taskBody({ path, refresh, signal }, name) {
       const s = task.session && (await get(sessionPath(task.session), signal).catch(() => null)); // It may have been pruned.
       if (state !== loaded) return;
       const news = seen.version && seen.version !== task.version ? ["the task has gone on since you opened it, and this is its new work"] : [];
-      fill(work, warnings([...news, ...task.warnings]), workOf(task, s, signal));
+      replaceWork(warnings([...news, ...task.warnings]), workOf(task, s, signal));
       seen = { session: task.session, version: task.version };
       work.dataset.state = state;
       feedback.hidden = !s;
       enable();
     } catch (error) {
-      if (state === loaded) fill(work, problem(error), action({ label: "Load it again", busy: "Loading…", notice }, () => load(state)));
+      if (state === loaded) replaceWork(problem(error), action({ label: "Load it again", busy: "Loading…", notice }, () => load(state)));
     }
   }
 
@@ -130,8 +150,9 @@ function taskBody({ path, refresh, signal }, name) {
       load(state);
     }
     enable();
+    watch();
   }
-  return { element: h("div", {}, h("div", { className: "actions decision" }, accept, reject), notice, work, feedback), draw };
+  return { element: h("div", {}, buttons, notice, work, feedback), draw };
 }
 
 /** @param {Json} task @param {Json | null} s its session, if it has one @param {AbortSignal} signal @returns {Child[]} */
