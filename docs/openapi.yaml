@@ -567,7 +567,7 @@ paths:
       parameters: [{name: task, in: path, required: true, schema: {type: string}}]
       responses:
         "200":
-          description: As one task of the export.
+          description: As one task of the export, and with its whole first prompt as `prompt` if it has begun and that session is still there.
           content:
             application/json:
               schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [version, needs_person, runtime, reply, check_output, warnings]}]}

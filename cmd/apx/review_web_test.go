@@ -287,3 +287,14 @@ func TestThePageKeepsADecisionsButtonsStill(t *testing.T) {
 	v.pressInTask("task-2", "Accept")
 	v.page.MustElement(".badge.accepted")
 }
+
+func TestThePageShowsATasksWholePrompt(t *testing.T) {
+	v := newVisitor(t)
+	const prompt = "echo @session n # This goes on for more than forty characters, up to the albatross."
+	v.write("night.txt", prompt+"\n")
+	v.apx("batch", "run", "night.txt", "--runtime", "script")
+	v.apx("session", "send", "night/task-1", "echo Second.")
+	v.open("/batches/night?project=1")
+	v.openTask("task-1")
+	v.sees("Second.", prompt)
+}

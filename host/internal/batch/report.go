@@ -31,6 +31,8 @@ type ReportedTask struct {
 	// CheckOutput is the end of a check that it has not passed, alone or with the others.
 	CheckOutput string   `json:"check_output"`
 	Warnings    []string `json:"warnings"`
+	// Prompt is the whole of what it was first asked. Only Task reads that, and only from a session that is still there.
+	Prompt string `json:"prompt,omitempty"`
 }
 
 // NeedsPerson tells whether the batch can do no more for it, and nobody has decided on it.
@@ -71,7 +73,13 @@ func (b Batch) Task(ctx context.Context, name string) (ReportedTask, error) {
 	}
 	task, err := v.named(ctx, name)
 	v.addChange(ctx, &task)
-	return b.reported(ctx, task), err
+	reported := b.reported(ctx, task)
+	if task.record != nil {
+		if first, err := b.service.Get(ctx, session.IDOf(task.uuid), ""); err == nil {
+			reported.Prompt = first.Prompt
+		}
+	}
+	return reported, err
 }
 
 func (b Batch) reported(ctx context.Context, task TaskStatus) ReportedTask {

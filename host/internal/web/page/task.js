@@ -6,6 +6,7 @@ import { dollars, plural } from "./format.js";
 import { action, field, form, withDraft } from "./forms.js";
 import { onceAnswered, update } from "./live.js";
 import { markdown } from "./markdown.js";
+import { promptOf } from "./outcome.js";
 import { settler } from "./settle.js";
 import { forget, recall, remember } from "./storage.js";
 import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings } from "./ui.js";
@@ -164,6 +165,7 @@ function workOf(task, s, signal) {
     s && h("p", {}, sessionLink(task.session), ` on ${task.runtime}, ${plural(task.attempts, "attempt")}`, hasEnded && `, cost ${dollars(task.cost_usd)}`),
     task.detail && h("p", { className: "result" }, task.detail),
     task.left_out && problem(`Left out: ${task.left_out}`),
+    promptOf("Prompt", task.prompt),
     output && section("Check output", scrolling(output)),
     task.reply && section("Reply", markdown(task.reply)),
     hasEnded && s.worktree && changes(s, {}, signal),
