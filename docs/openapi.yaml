@@ -548,13 +548,14 @@ paths:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/BatchSummary"
-                  - required: [at_work, need_person, to_land, can_land, activity, notes, tasks, pulls, warnings]
+                  - required: [at_work, need_person, to_land, lack_retry, can_land, activity, notes, tasks, pulls, warnings]
                     properties:
                       to_land: {type: integer, description: "How many tasks have passed or been accepted, and no landing has seen."}
+                      lack_retry: {type: integer, description: "How many tasks are left out that a landing with retries 1 would send back."}
                       activity: {type: string, description: "What its landing is doing now, or empty."}
                       tasks:
                         type: array
-                        items: {type: object, required: [name, subject, after, word, session, version, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject]}
+                        items: {type: object, required: [name, subject, after, word, session, version, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject, hint]}
                       pulls: &pulls
                         type: array
                         description: As `apx pr list --json`.

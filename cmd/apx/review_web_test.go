@@ -298,3 +298,32 @@ func TestThePageShowsATasksWholePrompt(t *testing.T) {
 	v.openTask("task-1")
 	v.sees("Second.", prompt)
 }
+
+func TestThePageSaysHowAQueuedTaskGoesOn(t *testing.T) {
+	v := newVisitor(t)
+	v.runDoubted(`{"name": "tidy", "prompt": "true", "after": "lint"}`)
+	v.open("/batches/night?project=1")
+	v.sees("it needs lint")
+	v.openTask("lint")
+	v.pressInTask("lint", "Accept")
+	v.sees("the same apx batch run goes on with it")
+}
+
+func TestThePageLandsWithOneMoreRetry(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", detectable+`[runtime.coder]
+plugin = "script"
+args = ["-c", 'echo @session n; case $(cat) in *"have landed"*) echo both ;; *gannet*) echo one ;; *) echo two ;; esac >bird']
+`)
+	v.write("night.txt", "Add a gannet.\nAdd a petrel.\n")
+	v.commitAll()
+	v.apx("batch", "run", "night.txt", "--runtime", "coder", "--worktree")
+	_ = v.command("batch", "land", "night", "--branch", "morning", "--retries", "0").Run() // Its second task conflicts.
+	v.open("/batches/night?project=1")
+	v.sees("it has no retry left", "Land with one more retry")
+	v.fitsItsWindow("retry")
+	v.press("Land with one more retry")
+	v.sees("2 landed on morning")
+	v.lacks("one more retry")
+	v.want(v.shell("", "git show morning:bird"), "both")
+}

@@ -16,6 +16,8 @@ type Review struct {
 	// NeedPerson counts the tasks that do, and ToLand those that are good and that no landing has seen.
 	NeedPerson int `json:"need_person"`
 	ToLand     int `json:"to_land"`
+	// LackRetry counts the tasks that are left out, and that a landing with one more retry would send back.
+	LackRetry int `json:"lack_retry"`
 	// CanLand tells that it has changes which a landing could take, once it is not at work.
 	CanLand bool `json:"can_land"`
 	// Activity is what its landing is doing now, and Notes are what that has had to tell the user.
@@ -43,6 +45,8 @@ type ReviewedTask struct {
 	NeedsPerson bool   `json:"needs_person"`
 	CanAccept   bool   `json:"can_accept"`
 	CanReject   bool   `json:"can_reject"`
+	// Hint says how it goes on, if all that it lacks is a runner.
+	Hint string `json:"hint"`
 }
 
 // Review has the tasks in the order of a report.
@@ -51,6 +55,12 @@ func (b Batch) Review(ctx context.Context) (Review, error) {
 	review := Review{Summary: status.Summary, AtWork: status.IsAtWork(), Activity: status.Activity, Notes: append([]string{}, status.Notes...), Tasks: []ReviewedTask{}}
 	for _, task := range status.InReviewOrder() {
 		shown := reviewed(task)
+		if !status.Active && task.awaitsRunner() {
+			shown.Hint = "the batch is not running; the same `apx batch run` goes on with it"
+		}
+		if task.LacksRetry() {
+			review.LackRetry++
+		}
 		review.Tasks = append(review.Tasks, shown)
 		review.CanLand = review.CanLand || shown.Worktree != "" && status.Comparison == nil
 		if shown.NeedsPerson {
@@ -61,6 +71,11 @@ func (b Batch) Review(ctx context.Context) (Review, error) {
 		}
 	}
 	return review, err
+}
+
+// awaitsRunner tells that it has not finished, and has no other reason to wait. Until it has begun, such a reason is its detail.
+func (t TaskStatus) awaitsRunner() bool {
+	return (t.State == Queued || t.State == Cancelled) && t.Decision == "" && (t.Session != "" || t.Detail == "")
 }
 
 func reviewed(task TaskStatus) ReviewedTask {

@@ -14,7 +14,8 @@ export function landing({ path, refresh }) {
   const branch = h("input", { name: "branch", required: true });
   const land = form("Land", (values) => post(path("land"), values).then(refresh), field("Branch", branch));
   const open = action({ label: "Open pull request", busy: "Pushing…", notice }, () => post(path("pulls"), {}).then(refresh));
-  land.querySelector(".actions")?.append(open);
+  const retry = action({ label: "Land with one more retry", busy: "Landing…", notice }, () => post(path("land"), { branch: branch.value, retries: 1 }).then(refresh));
+  land.querySelector(".actions")?.append(open, retry);
   const controls = h("fieldset", {}, land);
   const element = h("div", { className: "branch" }, section("Landing", progress, controls, notice, pulls));
 
@@ -23,6 +24,7 @@ export function landing({ path, refresh }) {
     element.hidden = !b.can_land && !b.branch && b.pulls.length === 0;
     controls.disabled = b.at_work;
     open.hidden = b.landed === 0;
+    retry.hidden = b.lack_retry === 0;
     branch.defaultValue = b.branch || b.name; // What the user has typed stays.
     update(progress, progressOf(b));
     const tasks = new Map(/** @type {Json[]} */ (b.tasks).map((task) => [task.worktree, task.name]));

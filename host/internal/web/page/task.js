@@ -9,7 +9,7 @@ import { markdown } from "./markdown.js";
 import { promptOf } from "./outcome.js";
 import { settler } from "./settle.js";
 import { forget, recall, remember } from "./storage.js";
-import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings } from "./ui.js";
+import { badge, empty, fill, h, problem, scrolling, section, sessionLink, standing, warnings, withCode } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
 /** @typedef {import("./review.js").Batch} Batch */
@@ -54,8 +54,8 @@ function summaryOf(task) {
     task.landed && h("span", { className: "badge landed", title: task.landed }, "landed"),
     task.left_out && badge("left_out"),
   ];
-  const news = [task.after.length > 0 && `After: ${task.after.join(", ")}`, task.left_out ? `Left out: ${task.left_out}` : task.detail].filter(Boolean).join(" · ");
-  return [h("b", { title: task.name }, task.name), h("span", {}, badges), h("span", { className: "wide" }, task.subject), h("small", { className: "wide", title: news }, news)];
+  const news = [task.after.length > 0 && `After: ${task.after.join(", ")}`, task.left_out ? `Left out: ${task.left_out}` : task.detail, task.hint].filter(Boolean).join(" · ");
+  return [h("b", { title: task.name }, task.name), h("span", {}, badges), h("span", { className: "wide" }, task.subject), h("small", { className: "wide", title: news.replaceAll("`", "") }, withCode(news))];
 }
 
 /** @param {Batch} batch @param {string} name @param {HTMLDetailsElement} card @returns {Part} */
