@@ -112,10 +112,12 @@ func TestThePageFollowsAChatsRunThroughAFallbackAndItsQuestions(t *testing.T) {
 	v.submit(toolCall("call_runtime", object{"runtime": "spent,script", "ask": true, "prompt": asksTwice}))
 	v.sees("waiting for answer", "make deploy")
 	v.sees("call_runtime on script · " + v.sessions()[0].ID)
-	hasTitle := func(start string) {
-		v.await("the title "+start, func() bool { return strings.HasPrefix(v.page.MustEval(`() => document.title`).Str(), start) })
-	}
-	hasTitle("Waiting for answer")
+	const title = "(waiting for answer) Chat"
+	v.awaitTitle(title)
+	v.press("Batches")
+	v.awaitTitle("(waiting for answer) Batches")
+	v.openChat()
+	v.awaitTitle(title)
 	v.fitsItsWindow("chat-asking")
 	v.press("Stop")
 	v.sees("A run that it had started goes on")
@@ -124,5 +126,15 @@ func TestThePageFollowsAChatsRunThroughAFallbackAndItsQuestions(t *testing.T) {
 	v.press("Deny")
 	v.sees(" · done")
 	v.lacks("goes on")
-	hasTitle("Chat")
+	v.awaitTitle("Chat")
+}
+
+func TestThePageShowsTheCodeInAToolsError(t *testing.T) {
+	v := newVisitor(t)
+	v.openChat()
+	v.submit(toolCall("call_runtime", object{"runtime": "absent", "prompt": "true"}) + "<<say Sorry.>>")
+	v.page.MustElementR(".theirs .markdown", "Sorry.")
+	if line := v.page.MustElement(".call"); !line.MustHas("code") || strings.Contains(line.MustText(), "`") {
+		t.Errorf("the call is shown as %s", line.MustHTML())
+	}
 }

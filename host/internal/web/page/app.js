@@ -9,6 +9,7 @@ import { batch } from "./review.js";
 import { runtimes } from "./runtimes.js";
 import { session } from "./session.js";
 import { sessions } from "./sessions.js";
+import { retitle } from "./title.js";
 import { empty, fill, problem } from "./ui.js";
 import { usage } from "./usage.js";
 
@@ -36,14 +37,6 @@ function currentEntry() {
 function viewOf(place, name) {
   if (name && Object.hasOwn(namedViews, place)) return namedViews[place];
   return Object.hasOwn(views, place) ? views[place] : sessions;
-}
-
-/** The title names the view, after what that waits for, so that a tab out of sight tells of it. */
-function retitle() {
-  const wait = main.querySelector(".asking") ? "waiting for answer" : main.querySelector("h1 .waiting")?.textContent;
-  const name = main.querySelector("h1")?.firstChild?.textContent;
-  const title = `${wait ? `(${wait}) ` : ""}${name ? `${name} · ` : ""}apx`;
-  if (document.title !== title) document.title = title;
 }
 
 async function show() {

@@ -3,20 +3,10 @@
 import { get, Outage, sessionPath } from "./api.js";
 import { sleep, update } from "./live.js";
 import { openQuestions } from "./questions.js";
-import { h, sessionLink, standing } from "./ui.js";
+import { noteWait } from "./title.js";
+import { h, sessionLink, standing, withCode } from "./ui.js";
 
 /** @typedef {import("./api.js").Json} Json */
-
-/** What each run of the chat that does no work is waiting for. @type {Map<HTMLElement, string>} */
-const waits = new Map();
-const titleMark = /^Waiting for \w+ · /;
-
-/** Each view sets the title anew, so this is done again with each look at a run. */
-function markTitle() {
-  const all = [...waits.values()].filter(Boolean);
-  const wait = all.includes("answer") ? "answer" : all[0];
-  document.title = (wait ? `Waiting for ${wait} · ` : "") + document.title.replace(titleMark, "");
-}
 
 /**
  * @param {Json} start the line that has begun it
@@ -32,8 +22,8 @@ export function toolCall(start, signal) {
   /** After a fallback or a retry, the news names another session, and perhaps another runtime. @param {Json} news */
   function learn({ runtime = known.runtime, apc_session = known.apc_session, outcome, waiting_for }) {
     known = { runtime, apc_session, outcome };
-    const word = outcome === "running" ? standing({ outcome, waiting_for }) : outcome;
-    update(line, h("b", {}, start.tool), runtime && ` on ${runtime}`, apc_session && [" · ", sessionLink(apc_session)], word && [" · ", word]);
+    const word = outcome === "running" ? [standing({ outcome, waiting_for })] : outcome && withCode(outcome);
+    update(line, h("b", {}, start.tool), runtime && ` on ${runtime}`, apc_session && [" · ", sessionLink(apc_session)], word && [" · ", ...word]);
     element.classList.toggle("going", Boolean(apc_session) && (outcome ?? "running") === "running");
   }
 
@@ -56,12 +46,10 @@ export function toolCall(start, signal) {
       const latest = s.latest ?? s;
       learn({ runtime: latest.runtime, apc_session: s.fallback || s.name, outcome: latest.outcome, waiting_for: latest.waiting_for });
       questions.draw(latest.questions);
-      waits.set(element, latest.waiting_for);
-      markTitle();
+      noteWait(element, latest.waiting_for);
     }
     questions.draw([]);
-    waits.delete(element);
-    markTitle();
+    noteWait(element, "");
   }
 
   learn(start);
