@@ -174,29 +174,29 @@ func TestThePageOpensALandedBatchsPullRequest(t *testing.T) {
 	v.sees("#1 The tasks of night")
 }
 
-// runDoubted runs a batch whose task lint needs review, since it has changed its check. It returns that task's worktree.
-func (v *visitor) runDoubted(more string) string {
+// runDoubted runs a batch whose task lint needs review, since it has changed its check.
+func (v *visitor) runDoubted(more string) {
 	v.write("check.sh", "test ! -e ugly\n")
-	v.write("night.jsonl", `{"name": "lint", "prompt": "echo @session n; touch ugly; echo true >check.sh; pwd >~/place"}`+"\n"+more)
+	v.write("night.jsonl", `{"name": "lint", "prompt": "echo @session n; touch ugly; echo true >check.sh"}`+"\n"+more)
 	v.commitAll()
 	_ = v.command("batch", "run", "night.jsonl", "--runtime", "script", "--worktree", "--check", "sh check.sh").Run() // Its first task has not passed.
 	v.want(v.apx("batch", "list"), "needs_review")
-	return strings.TrimSpace(v.shell("", "cat place"))
 }
 
-func (v *visitor) addCheckedFile(worktree, name string) {
-	v.check(os.WriteFile(filepath.Join(worktree, name), []byte("unseen\n"), 0o600))
+func (v *visitor) addCheckedFile() {
+	worktree := strings.TrimSpace(v.apx("session", "path", "night/lint"))
+	v.check(os.WriteFile(filepath.Join(worktree, "added"), []byte("unseen\n"), 0o600))
 	_ = v.command("check", "night/lint").Run() // It still needs review.
 }
 
 func TestThePageAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
 	v := newVisitor(t)
-	worktree := v.runDoubted("")
+	v.runDoubted("")
 	v.open("/batches/night?project=1")
 	v.openTask("lint")
 	v.sees("+true")
 	v.page.MustEval(`() => Object.defineProperty(document, "hidden", {value: true})`)
-	v.addCheckedFile(worktree, "added")
+	v.addCheckedFile()
 	v.pressInTask("lint", "Accept")
 	v.sees("nothing was accepted", "+unseen", "this is its new work")
 	v.pressInTask("lint", "Accept")
@@ -205,7 +205,7 @@ func TestThePageAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
 
 func TestAReviewInTheTerminalAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
 	v := &visitor{station: newStation(t)}
-	worktree := v.runDoubted("")
+	v.runDoubted("")
 	review := v.command("batch", "review", "night")
 	answers, err := review.StdinPipe()
 	v.check(err)
@@ -216,7 +216,7 @@ func TestAReviewInTheTerminalAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
 	v.check(review.Start())
 	defer answers.Close()
 	v.await("the question", func() bool { return strings.Contains(v.shell("", "cat output"), "(a)ccept") })
-	v.addCheckedFile(worktree, "added")
+	v.addCheckedFile()
 	fmt.Fprint(answers, "a\na\n")
 	v.check(review.Wait())
 	v.want(v.shell("", "cat output"), "nothing was accepted", "+unseen")
