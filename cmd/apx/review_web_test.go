@@ -264,15 +264,15 @@ func TestThePageKeepsADecisionsButtonsStill(t *testing.T) {
 	v.open("/batches/night?project=1")
 	v.openTask("task-2")
 	v.openTask("task-1")
-	v.sees("+40", "+albatross")
+	v.sees("+39", "+albatross")
 	before := v.buttonPlaces()
 	v.submit("until [ -e ~/go ]; do sleep 0.02; done")
-	v.lacks("+40")
+	v.lacks("+39")
 	if after := v.buttonPlaces(); after != before {
 		t.Errorf("the buttons have moved from\n%s to\n%s", before, after)
 	}
 	v.write("go", "")
-	v.sees("+40")
+	v.sees("+39")
 
 	const takesClick = `() => getComputedStyle(document.querySelector(".task:last-child .decision button")).pointerEvents !== "none"`
 	v.await("the buttons to settle", func() bool { return v.page.MustEval(takesClick).Bool() })
