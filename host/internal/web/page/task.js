@@ -69,7 +69,13 @@ function taskBody({ path, refresh, signal }, name, card) {
 
   /** @param {string} route @param {string} label @param {string} busy @param {string} className */
   function decision(route, label, busy, className) {
-    const decide = () => post(path(route), { tasks: [name], seen: seen.version ? { [name]: seen.version } : {} }).finally(refresh);
+    async function decide() {
+      await post(path(route), { tasks: [name], seen: seen.version ? { [name]: seen.version } : {} }).catch((error) => {
+        refresh(); // The task may have new work to show, but the refusal does not wait for that.
+        throw error;
+      });
+      await refresh();
+    }
     return h("fieldset", { disabled: true }, action({ label, busy, notice, className }, decide));
   }
   const accept = decision("accept", "Accept", "Accepting…", "primary");
