@@ -523,7 +523,7 @@ paths:
                 seen:
                   type: object
                   additionalProperties: {type: string}
-                  description: "The session that was looked at, by the task's name. A task that has another by now is status 409."
+                  description: "The version that was looked at, by the task's name, as the review or the task's report gave it. A task that has another by now is status 409. A session's id will also do, but does not notice files that have changed within that session."
       responses: &decisionResponses
         "200":
           description: How those tasks stand now.
@@ -550,13 +550,14 @@ paths:
               schema:
                 allOf:
                   - $ref: "#/components/schemas/BatchSummary"
-                  - required: [at_work, need_person, to_land, can_land, activity, notes, tasks, pulls, warnings]
+                  - required: [at_work, need_person, to_land, lack_retry, can_land, activity, notes, tasks, pulls, warnings]
                     properties:
                       to_land: {type: integer, description: "How many tasks have passed or been accepted, and no landing has seen."}
+                      lack_retry: {type: integer, description: "How many tasks are left out that a landing with retries 1 would send back."}
                       activity: {type: string, description: "What its landing is doing now, or empty."}
                       tasks:
                         type: array
-                        items: {type: object, required: [name, subject, after, word, session, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject]}
+                        items: {type: object, required: [name, subject, after, word, session, version, detail, decision, landed, left_out, worktree, needs_person, can_accept, can_reject, hint]}
                       pulls: &pulls
                         type: array
                         description: As `apx pr list --json`.
@@ -569,10 +570,10 @@ paths:
       parameters: [{name: task, in: path, required: true, schema: {type: string}}]
       responses:
         "200":
-          description: As one task of the export.
+          description: As one task of the export, and with its whole first prompt as `prompt` if it has begun and that session is still there.
           content:
             application/json:
-              schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [needs_person, runtime, reply, check_output, warnings]}]}
+              schema: {allOf: [{$ref: "#/components/schemas/BatchTask"}, {required: [version, needs_person, runtime, reply, check_output, warnings]}]}
         default: {$ref: "#/components/responses/Error"}
   /api/projects/{pid}/batches/{name}/pulls:
     parameters: *batchPath

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +20,7 @@ func (v *visitor) openTask(name string) {
 }
 
 func (v *visitor) pressInTask(name, label string) {
-	browser.Click(v.page, taskSelector(name)+"button:enabled", "^"+label+"$")
+	browser.Click(v.page, taskSelector(name)+"button:enabled:not(.unsettled button)", "^"+label+"$")
 }
 
 func (v *visitor) taskOrder() string {
@@ -171,4 +172,158 @@ func TestThePageOpensALandedBatchsPullRequest(t *testing.T) {
 	m.shell(".apx/pulls", fmt.Sprintf("sed -i 's|%s|ftp://127.0.0.1/|' *.json", address))
 	v.await("the link to go", func() bool { return len(v.page.MustElements(".pulls a")) == 1 })
 	v.sees("#1 The tasks of night")
+}
+
+// runDoubted runs a batch whose task lint needs review, since it has changed its check.
+func (v *visitor) runDoubted(more string) {
+	v.write("check.sh", "test ! -e ugly\n")
+	v.write("night.jsonl", `{"name": "lint", "prompt": "echo @session n; touch ugly; echo true >check.sh"}`+"\n"+more)
+	v.commitAll()
+	_ = v.command("batch", "run", "night.jsonl", "--runtime", "script", "--worktree", "--check", "sh check.sh").Run() // Its first task has not passed.
+	v.want(v.apx("batch", "list"), "needs_review")
+}
+
+func (v *visitor) addCheckedFile() {
+	worktree := strings.TrimSpace(v.apx("session", "path", "night/lint"))
+	v.check(os.WriteFile(filepath.Join(worktree, "added"), []byte("unseen\n"), 0o600))
+	_ = v.command("check", "night/lint").Run() // It still needs review.
+}
+
+func TestThePageAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
+	v := newVisitor(t)
+	v.runDoubted("")
+	v.open("/batches/night?project=1")
+	v.openTask("lint")
+	v.sees("+true")
+	v.page.MustEval(`() => Object.defineProperty(document, "hidden", {value: true})`)
+	v.addCheckedFile()
+	v.pressInTask("lint", "Accept")
+	v.sees("nothing was accepted", "+unseen", "this is its new work")
+	v.pressInTask("lint", "Accept")
+	v.page.MustElement(".badge.accepted")
+}
+
+func TestAReviewInTheTerminalAcceptsOnlyTheFilesThatItHasShown(t *testing.T) {
+	v := &visitor{station: newStation(t)}
+	v.runDoubted("")
+	review := v.command("batch", "review", "night")
+	answers, err := review.StdinPipe()
+	v.check(err)
+	output, err := os.Create(v.path("output"))
+	v.check(err)
+	defer output.Close()
+	review.Stdout, review.Stderr = output, output
+	v.check(review.Start())
+	defer answers.Close()
+	v.await("the question", func() bool { return strings.Contains(v.shell("", "cat output"), "(a)ccept") })
+	v.addCheckedFile()
+	fmt.Fprint(answers, "a\na\n")
+	v.check(review.Wait())
+	v.want(v.shell("", "cat output"), "nothing was accepted", "+unseen")
+	v.want(v.apx("batch", "export", "night"), "needs_review, accepted")
+}
+
+func TestADecisionTakesAPlainSessionAsSeen(t *testing.T) {
+	v := newVisitor(t)
+	v.runDoubted("")
+	const accept = `async id => {
+		const { post } = await import(new URL("api.js", document.querySelector("script").src));
+		return post("/projects/1/batches/night/accept", {tasks: ["lint"], seen: {lint: id}}).then(reply => reply.tasks[0].decision, error => error.message);
+	}`
+	v.want(v.page.MustEval(accept, "other").Str(), "has gone on")
+	if got := v.page.MustEval(accept, v.sessions()[0].ID).Str(); got != "accepted" {
+		t.Errorf("the answer is %q", got)
+	}
+}
+
+func TestThePageSendsFeedbackOnceThoughItsAnswerIsLost(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.txt", "echo @session n; echo First.\n")
+	v.apx("batch", "run", "night.txt", "--runtime", "script")
+	v.open("/batches/night?project=1")
+	v.openTask("task-1")
+	v.page.MustElementR(".task .markdown", "First.")
+	v.loseNextAnswer("/continue")
+	v.submit("echo @session n; echo Second.")
+	v.sees("does not answer")
+	v.page.MustReload()
+	v.openTask("task-1")
+	v.page.MustElementR(".task .markdown", "Second.")
+	v.pressInTask("task-1", "Send feedback")
+	v.sees("nothing new was started")
+	if n := len(v.sessions()); n != 2 {
+		t.Errorf("there are %d sessions", n)
+	}
+}
+
+func TestThePageKeepsADecisionsButtonsStill(t *testing.T) {
+	v := newVisitor(t)
+	v.write("night.txt", "echo @session n; seq 40 >long\necho albatross >short\n")
+	v.commitAll()
+	v.apx("batch", "run", "night.txt", "--runtime", "script", "--worktree")
+	v.open("/batches/night?project=1")
+	v.openTask("task-2")
+	v.openTask("task-1")
+	v.sees("+39", "+albatross")
+	before := v.buttonPlaces()
+	v.submit("until [ -e ~/go ]; do sleep 0.02; done")
+	v.lacks("+39")
+	if after := v.buttonPlaces(); after != before {
+		t.Errorf("the buttons have moved from\n%s to\n%s", before, after)
+	}
+	v.write("go", "")
+	v.sees("+39")
+
+	const takesClick = `() => getComputedStyle(document.querySelector(".task:last-child .decision button")).pointerEvents !== "none"`
+	v.await("the buttons to settle", func() bool { return v.page.MustEval(takesClick).Bool() })
+	const move = `async () => {
+		document.querySelector(".task:last-child").style.translate = "0 30px";
+		await new Promise(requestAnimationFrame);
+		return (` + takesClick + `)();
+	}`
+	if v.page.MustEval(move).Bool() {
+		t.Error("a button that has just moved takes a click")
+	}
+	v.pressInTask("task-2", "Accept")
+	v.page.MustElement(".badge.accepted")
+}
+
+func TestThePageShowsATasksWholePrompt(t *testing.T) {
+	v := newVisitor(t)
+	const prompt = "echo @session n # This goes on for more than forty characters, up to the albatross."
+	v.write("night.txt", prompt+"\n")
+	v.apx("batch", "run", "night.txt", "--runtime", "script")
+	v.apx("session", "send", "night/task-1", "echo Second.")
+	v.open("/batches/night?project=1")
+	v.openTask("task-1")
+	v.sees("Second.", prompt)
+}
+
+func TestThePageSaysHowAQueuedTaskGoesOn(t *testing.T) {
+	v := newVisitor(t)
+	v.runDoubted(`{"name": "tidy", "prompt": "true", "after": "lint"}`)
+	v.open("/batches/night?project=1")
+	v.sees("it needs lint")
+	v.openTask("lint")
+	v.pressInTask("lint", "Accept")
+	v.sees("the same apx batch run goes on with it")
+}
+
+func TestThePageLandsWithOneMoreRetry(t *testing.T) {
+	v := newVisitor(t)
+	v.write(".apx/runtimes.toml", detectable+`[runtime.coder]
+plugin = "script"
+args = ["-c", 'echo @session n; case $(cat) in *"have landed"*) echo both ;; *gannet*) echo one ;; *) echo two ;; esac >bird']
+`)
+	v.write("night.txt", "Add a gannet.\nAdd a petrel.\n")
+	v.commitAll()
+	v.apx("batch", "run", "night.txt", "--runtime", "coder", "--worktree")
+	_ = v.command("batch", "land", "night", "--branch", "morning", "--retries", "0").Run() // Its second task conflicts.
+	v.open("/batches/night?project=1")
+	v.sees("it has no retry left", "Land with one more retry")
+	v.fitsItsWindow("retry")
+	v.press("Land with one more retry")
+	v.sees("2 landed on morning")
+	v.lacks("one more retry")
+	v.want(v.shell("", "git show morning:bird"), "both")
 }
