@@ -241,6 +241,7 @@ type rehearsal struct {
 }
 
 func rehearsalKey(spec run.Spec) string {
+	spec.Options.Forge = nil                 // Each task has another issue, which means nothing to a runtime.
 	options, _ := json.Marshal(spec.Options) // plain data
 	return fmt.Sprint(sourceKey(spec), spec.Project.ID, spec.Worktree, spec.Pool, spec.Runtime, spec.Agent, spec.Permission, spec.Args, len(spec.Images) > 0, string(options))
 }
