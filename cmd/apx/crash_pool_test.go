@@ -121,11 +121,12 @@ func (c *cluster) faults() []fault {
 	}
 }
 
-// submit goes on with the batch until its runner has started. The pool may be electing a leader.
+// submit goes on with the batch until its runner has started, unless it has ended. The pool may be electing a leader.
 func (c *cluster) submit() {
 	u := c.submitter
 	u.await("the batch to start", func() bool {
-		return u.command("batch", "run", u.path("tasks.txt"), "--pool", "team", "-r", "script", "--background").Run() == nil
+		said, err := u.command("batch", "run", u.path("tasks.txt"), "--pool", "team", "-r", "script", "--background").CombinedOutput()
+		return err == nil || strings.Contains(string(said), "nothing was run")
 	})
 }
 
