@@ -161,7 +161,10 @@ func (c *Connection) startsWithTask(ctx context.Context, local string, pushed ..
 
 // refuseBranch is for the first push of a batch's branch.
 func (c *Connection) refuseBranch(ctx context.Context, branch, local string, into base) error {
-	if err := cmp.Or(c.refuseProtected(ctx, branch, into.name), c.refuseForeign(ctx, branch, local, into)); err != nil {
+	if err := c.refuseProtected(ctx, branch, into.name); err != nil {
+		return err
+	}
+	if err := c.refuseForeign(ctx, branch, local, into); err != nil {
 		return err
 	}
 	tip, err := c.Remote.Fetch(ctx, branch)
@@ -227,11 +230,17 @@ func (c *Connection) offerOfBranch(ctx context.Context, r *pulls.Record, tasks [
 
 // join starts a stack at a commit that comes after both the local branch and the remote's, and returns that.
 func (c *Connection) join(ctx context.Context, stack *apply.Stack, branch, local, tip string) (string, error) {
-	if isAhead, err := c.Has(ctx, local, tip); err != nil || isAhead || tip == "" {
-		return local, cmp.Or(err, stack.StartAtCommit(ctx, local))
+	isAhead, err := c.Has(ctx, local, tip)
+	if err != nil {
+		return "", err
 	}
-	isBehind, err := c.Has(ctx, tip, local)
-	if err = cmp.Or(err, stack.StartAtCommit(ctx, tip)); err != nil || isBehind {
+	if isAhead || tip == "" {
+		return local, stack.StartAtCommit(ctx, local)
+	}
+	if err := stack.StartAtCommit(ctx, tip); err != nil {
+		return "", err
+	}
+	if isBehind, err := c.Has(ctx, tip, local); err != nil || isBehind {
 		return tip, err
 	}
 	commit, err := stack.Join(ctx, local, "Merge the tasks that have landed on "+describe.Inert(branch)+" since")

@@ -117,7 +117,10 @@ func (p *Publisher) openRun(ctx context.Context, asked pulls.Opening) (*pulls.Re
 			if r.Base = into.name; err != nil {
 				return err
 			}
-			if err := cmp.Or(c.refuseProtected(ctx, r.Branch, r.Base), c.checkIssue(ctx, issue)); err != nil {
+			if err := c.refuseProtected(ctx, r.Branch, r.Base); err != nil {
+				return err
+			}
+			if err := c.checkIssue(ctx, issue); err != nil {
 				return err
 			}
 		}

@@ -123,7 +123,10 @@ func (c *Connection) openIssue(ctx context.Context, typed string) (forge.Issue, 
 // tryOpening takes the branch of a batch that lands, if any.
 func (c *Connection) tryOpening(ctx context.Context, into base, land string, issue int) error {
 	branch := cmp.Or(land, branchFor(issue, anySession))
-	if err := cmp.Or(c.Client.CheckMayOpen(ctx), c.refuseProtected(ctx, branch, into.name)); err != nil {
+	if err := c.Client.CheckMayOpen(ctx); err != nil {
+		return err
+	}
+	if err := c.refuseProtected(ctx, branch, into.name); err != nil {
 		return err
 	}
 	if land != "" {

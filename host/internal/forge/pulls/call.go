@@ -118,7 +118,10 @@ func (c Call) command(s service.Service) (executor.Command, *os.File, error) {
 	}
 	c.Release, c.APX, c.Home, c.Caller = version.Version, self.Link, s.Home, s.Caller
 	encoded, err := json.Marshal(c)
-	if err := cmp.Or(err, os.MkdirAll(s.Home.Path("pulls"), files.PrivateDir)); err != nil {
+	if err != nil {
+		return executor.Command{}, nil, err
+	}
+	if err := os.MkdirAll(s.Home.Path("pulls"), files.PrivateDir); err != nil {
 		return executor.Command{}, nil, err
 	}
 	// A check may hold a secret, so the call is in no argument.
