@@ -46,7 +46,7 @@ func (f Folder) pauseReason() string {
 
 // Paused returns why the batch's runner is waiting for the machine, or "".
 func (b Batch) Paused() string {
-	if active, _ := files.Held(b.folder.Lock()); !active {
+	if !b.IsActive() {
 		return ""
 	}
 	return b.folder.pauseReason()

@@ -33,7 +33,7 @@ func EraseDeleted(ctx context.Context, store session.Store) {
 
 // removeEarlierVersions deletes the files that would keep the text of deleted records.
 func removeEarlierVersions(h home.Home) {
-	for _, name := range []string{"records-1.db", "records-2.db", "records-3.db"} {
+	for _, name := range []string{"records-1.db", "records-2.db"} {
 		_ = os.Remove(filepath.Join(folderIn(h), name)) // As a rule there is none.
 	}
 }
